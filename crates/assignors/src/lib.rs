@@ -1,0 +1,1 @@
+//! Kafka's six partition assignors.

@@ -1,0 +1,1 @@
+//! Turns Kafka settings, manifests and logs into a scenario.

@@ -1,0 +1,1 @@
+//! When Kubernetes and KEDA start and stop consumer processes.

@@ -1,0 +1,1 @@
+//! Turns a trace of a consumer group into figures.

@@ -1,0 +1,1 @@
+//! Terminal text, CSV, plots, HTML and Markdown for rebalance-sim.

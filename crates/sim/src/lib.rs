@@ -1,0 +1,1 @@
+//! The simulated world around Kafka's group protocol.

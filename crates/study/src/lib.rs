@@ -1,0 +1,1 @@
+//! Many runs of a scenario: seeds, comparisons, sweeps and searches.

@@ -1,0 +1,209 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{ConsumerId, ErrorCode, Message, Offset, Pace, PartitionId, PoolId, Time, TopicId};
+
+/// Something that happened at one moment.
+///
+/// A stable start opens with events before t = 0 that set the scene: `Started`, `Subscribed`, the assign callback,
+/// `Generation` or `Epoch`, and `State`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Event {
+    /// One of the scenario's `[[events]]` fired. `label` is for people: "crash worker-3".
+    Action {
+        label: String,
+        until: Option<Time>,
+    },
+
+    /// The process started. It first polls `startup_time` later.
+    Started {
+        consumer: ConsumerId,
+        name: String,
+        pool: PoolId,
+        pace: Pace,
+    },
+    Subscribed {
+        consumer: ConsumerId,
+        topics: Vec<TopicId>,
+    },
+    /// A `slow` event began or ended.
+    PaceChanged {
+        consumer: ConsumerId,
+        pace: Pace,
+    },
+    FaultBegan {
+        consumer: ConsumerId,
+        fault: Fault,
+    },
+    FaultEnded {
+        consumer: ConsumerId,
+        fault: Fault,
+    },
+    /// The application took its last batch and polls no more.
+    Closing {
+        consumer: ConsumerId,
+    },
+    /// The process is gone. It stays the dead holder of whatever it had not revoked.
+    Exited {
+        consumer: ConsumerId,
+        exit: Exit,
+    },
+
+    /// The client learnt that it must rejoin (classic) or got a changed assignment to reconcile (KIP-848).
+    Rejoining {
+        consumer: ConsumerId,
+    },
+    /// The client counted one rebalance in its own metrics, with this `rebalance-latency`.
+    Rebalanced {
+        consumer: ConsumerId,
+        latency: Time,
+    },
+    /// The client has applied its assignment and has no further round of its own to start.
+    Rejoined {
+        consumer: ConsumerId,
+    },
+    CallbackBegan {
+        consumer: ConsumerId,
+        callback: Callback,
+        partitions: Vec<PartitionId>,
+    },
+    CallbackEnded {
+        consumer: ConsumerId,
+        callback: Callback,
+        partitions: Vec<PartitionId>,
+    },
+    /// The consumer will read on from this offset: the committed one, or else where `auto.offset.reset` put it.
+    Positioned {
+        consumer: ConsumerId,
+        partition: PartitionId,
+        offset: Offset,
+        reset: bool,
+    },
+    /// The first records since an assign callback with partitions reached the application.
+    FirstFetch {
+        consumer: ConsumerId,
+    },
+    /// The highest `records-lag-max` that the client has measured so far.
+    RecordsLagMax {
+        consumer: ConsumerId,
+        records: i64,
+    },
+    CommitsFailed {
+        consumer: ConsumerId,
+        error: ErrorCode,
+        count: u64,
+    },
+
+    /// The coordinator entered PreparingRebalance, or (KIP-848) is about to raise the group epoch.
+    RebalanceStarted {
+        trigger: Trigger,
+        consumer: Option<ConsumerId>,
+    },
+    /// The barrier opened. `last` is whom it waited for: the last to join, leave or be evicted.
+    Generation {
+        generation: i32,
+        members: u32,
+        leader: Option<ConsumerId>,
+        last: Option<ConsumerId>,
+    },
+    Epoch {
+        epoch: i32,
+    },
+    State(GroupState),
+    /// A member was removed for a timeout. `since` is when that timer last started.
+    Evicted {
+        consumer: ConsumerId,
+        timer: Timeout,
+        since: Time,
+    },
+    /// The coordinator began or finished moving to another broker.
+    CoordinatorOutage {
+        ongoing: bool,
+    },
+    Message(Message),
+
+    /// A pool on Kubernetes changed. `running` includes terminating pods.
+    Replicas {
+        pool: PoolId,
+        desired: u32,
+        ready: u32,
+        running: u32,
+    },
+    Rollout {
+        pool: PoolId,
+        finished: bool,
+    },
+    /// Kubernetes started a container again in place.
+    Restarted {
+        pool: PoolId,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Paused,
+    Blocked,
+    Poisoned,
+    Disconnected,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Closed,
+    Crashed,
+    /// SIGKILL at the end of the grace period.
+    Killed,
+    /// The client threw an error that the application does not survive.
+    Fatal(ErrorCode),
+    /// `auto.offset.reset = "none"` found no offset.
+    NoOffset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Callback {
+    Assign,
+    Revoke,
+    Lost,
+}
+
+/// Why the coordinator started a rebalance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    Join,
+    Leave,
+    Evicted(Timeout),
+    /// A member rejoined after a cooperative revoke. This round belongs to the rebalance before it.
+    SecondRound,
+    Subscription,
+    /// A subscribed topic gained partitions.
+    Metadata,
+    /// A known member joined again for another reason.
+    Rejoin,
+    /// The group changed between the classic and the consumer protocol.
+    Migration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Timeout {
+    /// `session.timeout.ms`, or the broker's `group.consumer.session.timeout.ms`.
+    Session,
+    /// The client left by itself after `max.poll.interval.ms`.
+    Poll,
+    /// The member did not join, sync or revoke within the rebalance timeout.
+    Rebalance,
+}
+
+/// The states that `kafka-consumer-groups.sh --state` prints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GroupState {
+    Empty,
+    PreparingRebalance,
+    CompletingRebalance,
+    Assigning,
+    Reconciling,
+    Stable,
+}

@@ -1,0 +1,23 @@
+//! What the parts of rebalance-sim say to each other: time, ids, Kafka's settings, the logs, and the trace.
+//!
+//! A trace is what happened, in Kafka's words. The simulator and the real-Kafka lab both feed one to a [`Sink`].
+
+mod chance;
+mod event;
+mod ids;
+mod logs;
+mod message;
+mod pace;
+mod settings;
+mod sink;
+mod time;
+
+pub use chance::{Purpose, Stream, stream};
+pub use event::*;
+pub use ids::{ConsumerId, Offset, PartitionId, PoolId, TopicId};
+pub use logs::{Logs, TopicPlan};
+pub use message::{Api, ErrorCode, Leg, Message};
+pub use pace::Pace;
+pub use settings::*;
+pub use sink::{Alert, Commit, OffsetRange, Order, Setup, Sink, Work};
+pub use time::Time;

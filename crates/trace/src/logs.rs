@@ -1,0 +1,330 @@
+//! Offsets as functions of time. No record is an event: a log's end, and its inverse, are worked out on demand.
+
+use crate::{Offset, PartitionId, Time, TopicId};
+
+/// All that will happen to one topic.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TopicPlan {
+    pub name: String,
+    /// From when the topic has how many partitions, in order. The first entry is at t = 0.
+    pub widths: Vec<(Time, u32)>,
+    /// From when it gets how many records a second, in order. The first entry is at t = 0 and also holds before.
+    pub rates: Vec<(Time, f64)>,
+    /// Relative traffic of the first partitions; the rest weigh 1. Their sum is above zero.
+    pub weights: Vec<f64>,
+    pub backlog: i64,
+    pub record_size: u64,
+    pub retention: Option<Time>,
+    pub transaction_interval: Option<Time>,
+}
+
+/// Every partition's log, for the whole run.
+#[derive(Debug)]
+pub struct Logs {
+    topics: Vec<Topic>,
+    partitions: Vec<Partition>,
+}
+
+#[derive(Debug)]
+struct Topic {
+    plan: TopicPlan,
+    first: u32,
+    spells: Vec<Spell>,
+}
+
+/// A stretch of time at one rate.
+#[derive(Clone, Copy, Debug)]
+struct Spell {
+    start: Time,
+    per_micro: f64,
+    micros_each: f64,
+    /// Records that the topic got between t = 0 and `start`.
+    before: f64,
+}
+
+#[derive(Debug)]
+struct Partition {
+    topic: TopicId,
+    backlog: i64,
+    /// The deal that it starts with, and those after its topic has grown.
+    deal: Deal,
+    later: Vec<Deal>,
+}
+
+/// A partition's part of its topic's traffic, from the moment when the topic has got `from` records.
+#[derive(Clone, Copy, Debug)]
+struct Deal {
+    start: Time,
+    from: f64,
+    /// The partition's records by then. Each whole number that this passes is a record.
+    level: f64,
+    share: f64,
+    one_in: f64,
+}
+
+impl Deal {
+    #[inline]
+    fn level_at(&self, topic_records: f64) -> f64 {
+        self.level + self.share * (topic_records - self.from)
+    }
+}
+
+impl Topic {
+    #[inline]
+    fn spell_at(&self, at: Time) -> &Spell {
+        &self.spells[self.spells[1..].partition_point(|spell| spell.start <= at)]
+    }
+
+    #[inline]
+    fn records_by(&self, at: Time) -> f64 {
+        let spell = self.spell_at(at);
+        spell.before + spell.per_micro * (at - spell.start).micros_f64()
+    }
+
+    /// When the topic passes this many records, in microseconds.
+    #[inline]
+    fn moment_of(&self, records: f64) -> f64 {
+        let spell = &self.spells[self.spells[1..].partition_point(|spell| spell.before <= records)];
+        if spell.per_micro > 0.0 {
+            spell.start.micros_f64() + (records - spell.before) * spell.micros_each
+        } else if records < 0.0 {
+            0.0
+        } else {
+            f64::INFINITY
+        }
+    }
+}
+
+impl Partition {
+    #[inline]
+    fn deal_at(&self, at: Time) -> &Deal {
+        self.later.iter().rev().find(|deal| deal.start <= at).unwrap_or(&self.deal)
+    }
+}
+
+impl Logs {
+    /// The plans come in order of name.
+    pub fn new(plans: Vec<TopicPlan>) -> Self {
+        let mut logs = Self { topics: Vec::new(), partitions: Vec::new() };
+        for plan in plans {
+            let mut spells: Vec<Spell> = Vec::with_capacity(plan.rates.len());
+            for &(start, rate) in &plan.rates {
+                let before =
+                    spells.last().map_or(0.0, |last| last.before + last.per_micro * (start - last.start).micros_f64());
+                spells.push(Spell { start, per_micro: rate / 1e6, micros_each: 1e6 / rate, before });
+            }
+            let topic = Topic { plan, first: logs.partitions.len() as u32, spells };
+            logs.deal(&topic);
+            logs.topics.push(topic);
+        }
+        logs
+    }
+
+    /// Records go to the partitions in turn, so each partition starts a little later than the one before.
+    fn deal(&mut self, topic: &Topic) {
+        let id = TopicId(self.topics.len() as u32);
+        let weight = |number: u32| topic.plan.weights.get(number as usize).copied().unwrap_or(1.0);
+        for (turn, &(start, width)) in topic.plan.widths.iter().enumerate() {
+            let (total, from) = ((0..width).map(weight).sum::<f64>(), topic.records_by(start));
+            let backlog = if turn == 0 { topic.plan.backlog as f64 } else { 0.0 };
+            let dealt = |weight: f64| (backlog * weight / total).round() as i64;
+            let mut before = 0.0;
+            for number in 0..width {
+                let share = weight(number) / total;
+                let level = if share > 0.0 { -(before / total + share / 2.0) } else { 0.0 };
+                let deal = Deal { start, from, level, share, one_in: 1.0 / share };
+                match self.partitions.get_mut((topic.first + number) as usize) {
+                    Some(old) => old.later.push(Deal { level: old.deal_at(start).level_at(from), ..deal }),
+                    None => {
+                        let backlog = dealt(before + weight(number)) - dealt(before);
+                        self.partitions.push(Partition { topic: id, backlog, deal, later: Vec::new() });
+                    }
+                }
+                before += weight(number);
+            }
+        }
+    }
+
+    pub fn topics(&self) -> impl ExactSizeIterator<Item = TopicId> + use<> {
+        (0..self.topics.len() as u32).map(TopicId)
+    }
+
+    #[inline]
+    pub fn plan(&self, topic: TopicId) -> &TopicPlan {
+        &self.topics[topic.index()].plan
+    }
+
+    /// Every partition that the run will ever have.
+    pub fn partitions(&self) -> impl ExactSizeIterator<Item = PartitionId> + use<> {
+        (0..self.partitions.len() as u32).map(PartitionId)
+    }
+
+    /// How many partitions the topic has at that moment.
+    pub fn width(&self, topic: TopicId, at: Time) -> u32 {
+        let widths = &self.plan(topic).widths;
+        widths[widths[1..].partition_point(|&(from, _)| from <= at)].1
+    }
+
+    pub fn partitions_of(&self, topic: TopicId, at: Time) -> impl ExactSizeIterator<Item = PartitionId> + use<> {
+        let first = self.topics[topic.index()].first;
+        (first..first + self.width(topic, at)).map(PartitionId)
+    }
+
+    #[inline]
+    pub fn partition(&self, topic: TopicId, number: u32) -> PartitionId {
+        PartitionId(self.topics[topic.index()].first + number)
+    }
+
+    #[inline]
+    pub fn topic_of(&self, partition: PartitionId) -> TopicId {
+        self.partitions[partition.index()].topic
+    }
+
+    #[inline]
+    pub fn number_of(&self, partition: PartitionId) -> u32 {
+        partition.0 - self.topics[self.topic_of(partition).index()].first
+    }
+
+    /// As Kafka writes it: `orders-3`.
+    pub fn name_of(&self, partition: PartitionId) -> String {
+        format!("{}-{}", self.plan(self.topic_of(partition)).name, self.number_of(partition))
+    }
+
+    pub fn created_at(&self, partition: PartitionId) -> Time {
+        self.partitions[partition.index()].deal.start
+    }
+
+    /// The records `0..backlog` are there at t = 0.
+    #[inline]
+    pub fn backlog(&self, partition: PartitionId) -> i64 {
+        self.partitions[partition.index()].backlog
+    }
+
+    /// The log end offset.
+    #[inline]
+    pub fn end(&self, partition: PartitionId, at: Time) -> Offset {
+        let partition = &self.partitions[partition.index()];
+        let deal = partition.deal_at(at);
+        if deal.start > Time::ZERO && at < deal.start {
+            return 0;
+        }
+        let level = deal.level_at(self.topics[partition.topic.index()].records_by(at));
+        let whole = level as i64;
+        whole + i64::from(level > whole as f64) + if at >= Time::ZERO { partition.backlog } else { 0 }
+    }
+
+    /// The log start offset: what lies below it, retention has deleted.
+    pub fn start(&self, partition: PartitionId, at: Time) -> Offset {
+        match self.plan(self.topic_of(partition)).retention {
+            Some(retention) => self.end(partition, at - retention),
+            None => Offset::MIN,
+        }
+    }
+
+    /// When that record is produced, in microseconds; infinite if it never is.
+    #[inline]
+    pub fn produced_micros(&self, partition: PartitionId, offset: Offset) -> f64 {
+        let partition = &self.partitions[partition.index()];
+        let level = match offset {
+            ..0 => offset as f64,
+            _ if offset < partition.backlog => return 0.0,
+            _ => (offset - partition.backlog) as f64,
+        };
+        let deal = partition.later.iter().rev().find(|deal| deal.level <= level).unwrap_or(&partition.deal);
+        if deal.share == 0.0 {
+            return f64::INFINITY;
+        }
+        self.topics[partition.topic.index()].moment_of(deal.from + (level - deal.level) * deal.one_in)
+    }
+
+    /// The first moment at which [`Logs::end`] is past that record, or [`Time::NEVER`].
+    #[inline]
+    pub fn produced_at(&self, partition: PartitionId, offset: Offset) -> Time {
+        let micros = self.produced_micros(partition, offset);
+        if micros >= Time::NEVER.micros_f64() {
+            return Time::NEVER;
+        }
+        // Rounding can leave the two functions a little apart.
+        let (mut at, mut step) = (Time(micros as i64), Time(1));
+        while at < Time::NEVER && self.end(partition, at) <= offset {
+            at += step;
+            step = step * 2;
+        }
+        at.min(Time::NEVER)
+    }
+
+    /// Records a second at that moment.
+    #[inline]
+    pub fn rate(&self, partition: PartitionId, at: Time) -> f64 {
+        let partition = &self.partitions[partition.index()];
+        let deal = partition.deal_at(at);
+        if deal.start > at.max(Time::ZERO) { 0.0 } else { self.topic_rate(partition.topic, at) * deal.share }
+    }
+
+    #[inline]
+    pub fn topic_rate(&self, topic: TopicId, at: Time) -> f64 {
+        self.topics[topic.index()].spell_at(at).per_micro * 1e6
+    }
+
+    /// Records that the topic got from t = 0 to that moment, backlog aside, as a smooth count.
+    pub fn topic_records(&self, topic: TopicId, at: Time) -> f64 {
+        self.topics[topic.index()].records_by(at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn plan(widths: Vec<(Time, u32)>, rates: Vec<(Time, f64)>, weights: Vec<f64>, backlog: i64) -> Logs {
+        let name = "orders".to_owned();
+        let (record_size, retention, transaction_interval) = (1000, None, None);
+        Logs::new(vec![TopicPlan {
+            name,
+            widths,
+            rates,
+            weights,
+            backlog,
+            record_size,
+            retention,
+            transaction_interval,
+        }])
+    }
+
+    #[test]
+    fn weights_deal_the_backlog_and_the_traffic() {
+        let logs = plan(vec![(Time::ZERO, 3)], vec![(Time::ZERO, 100.0)], vec![3.0], 50);
+        let ends = |at| logs.partitions().map(|partition| logs.end(partition, at)).collect::<Vec<_>>();
+        assert_eq!(ends(Time::ZERO), [30, 10, 10]);
+        assert_eq!(ends(Time::from_secs(10)), [630, 210, 210]);
+    }
+
+    #[test]
+    fn a_topic_that_grows_keeps_its_rate() {
+        let logs = plan(vec![(Time::ZERO, 2), (Time::from_secs(10), 4)], vec![(Time::ZERO, 100.0)], vec![], 0);
+        let ends = |at| logs.partitions().map(|partition| logs.end(partition, at)).collect::<Vec<_>>();
+        assert_eq!(ends(Time::from_secs(5)), [250, 250, 0, 0]);
+        assert_eq!(ends(Time::from_secs(20)), [750, 750, 250, 250]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn production_time_is_the_inverse_of_the_log_end(
+            width in 1..9u32, added in 0..5u32, first in 0.5..5000.0, last in 0.5..5000.0, weight in 0.1..9.0,
+            backlog in 0..100i64, offset in 0..20_000i64,
+        ) {
+            let rates = vec![(Time::ZERO, first), (Time::from_secs(2), 0.0), (Time::from_secs(4), last)];
+            let logs = plan(vec![(Time::ZERO, width), (Time::from_secs(5), width + added)], rates, vec![weight], backlog);
+            for partition in logs.partitions() {
+                let at = logs.produced_at(partition, offset);
+                prop_assert!(logs.end(partition, at) > offset);
+                prop_assert!(logs.end(partition, at - Time(3)) <= offset);
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+use serde::{Deserialize, Serialize};
+
+use crate::Time;
+
+/// How fast a consumer works on average. Lengths are in microseconds and rates in records a second.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    pub per_record: f64,
+    /// The variance of a record's cost over its mean squared: 0 if constant, 1 if exponential.
+    pub variability: f64,
+    /// `batch_time`, and the round trip of a synchronous commit.
+    pub per_batch: f64,
+    pub max_batch: u32,
+    /// Handlers that run side by side.
+    pub lanes: u32,
+    /// Each partition has a handler of its own, whatever `lanes` says.
+    pub lane_per_partition: bool,
+    /// The round trip of a fetch.
+    pub round_trip: f64,
+    /// The longest that a broker holds a record back, for a transaction or for `fetch.min.bytes`.
+    pub held_back: f64,
+}
+
+impl Pace {
+    /// The share of its time that the consumer needs for this traffic, with full batches. Above 1 it falls behind.
+    pub fn utilisation(&self, rate: f64) -> f64 {
+        rate / 1e6 * (self.per_record / f64::from(self.lanes) + self.per_batch / f64::from(self.max_batch))
+    }
+
+    /// How long a batch takes while the consumer keeps up, if `burst` records can arrive together.
+    pub fn steady_batch(&self, rate: f64, burst: f64) -> Time {
+        if self.utilisation(rate) >= 1.0 {
+            return Time::NEVER;
+        }
+        let cost = self.per_record / f64::from(self.lanes);
+        let busy = rate / 1e6 * cost;
+        // What arrives during one turn of the loop is the next batch.
+        let turn = (self.per_batch / (1.0 - busy)).max(self.round_trip).max(self.held_back);
+        // Uneven costs make a queue even below capacity (Kingman's formula, for even arrivals).
+        let queueing = cost * self.variability * busy / (2.0 * (1.0 - busy));
+        let records = (rate / 1e6 * turn).max(burst);
+        Time::from_micros_f64(self.per_batch + (records * cost).max(self.per_record) + queueing)
+    }
+
+    /// The longest that a record normally waits from production to its end: a fetch, the batch in hand, the batch
+    /// that was fetched ahead, and its own.
+    pub fn normal_delay(&self, rate: f64, burst: f64) -> Time {
+        let waiting = Time::from_micros_f64(self.round_trip + self.held_back);
+        (waiting + self.steady_batch(rate, burst) * 3).min(Time::NEVER)
+    }
+}

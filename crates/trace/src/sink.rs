@@ -1,0 +1,84 @@
+use std::sync::Arc;
+
+use crate::{ConsumerId, Event, Logs, Offset, PartitionId, Time};
+
+/// Takes a trace as it comes.
+///
+/// Events come in time order. Work and commits are told afterwards, so that a quiet hour is one call: each consumer's
+/// in its own order, and all that was done to a partition so far before another consumer comes to hold it.
+pub trait Sink {
+    fn event(&mut self, at: Time, event: Event);
+    fn work(&mut self, work: &Work);
+    fn commit(&mut self, commit: &Commit);
+
+    /// All work and commits up to `at` have been told, and none told later starts before it. This comes often
+    /// enough that a sink need not remember what lies before it, and last at the end of the run.
+    fn caught_up(&mut self, at: Time);
+
+    /// Whether to trace [`Event::Message`] too.
+    fn wants_messages(&self) -> bool {
+        false
+    }
+}
+
+/// What a sink must know before the first event.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub duration: Time,
+    pub logs: Arc<Logs>,
+    /// Names by [`PoolId`](crate::PoolId).
+    pub pools: Vec<String>,
+    pub alert: Alert,
+}
+
+/// Fires once committed lag has been above `lag` for `lasting`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Alert {
+    pub lag: i64,
+    pub lasting: Time,
+}
+
+/// The records `from..to` of one partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OffsetRange {
+    pub partition: PartitionId,
+    pub from: Offset,
+    pub to: Offset,
+}
+
+impl OffsetRange {
+    #[inline]
+    pub fn records(&self) -> i64 {
+        self.to - self.from
+    }
+}
+
+/// Records that one consumer finished at an even pace: of n, the k-th at `start + (end - start) * k / n`.
+#[derive(Clone, Copy, Debug)]
+pub struct Work<'a> {
+    pub consumer: ConsumerId,
+    pub start: Time,
+    pub end: Time,
+    pub ranges: &'a [OffsetRange],
+    pub order: Order,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// One range after another.
+    InTurn,
+    /// All ranges side by side, as a caught-up consumer takes them. Delays from production are spread evenly
+    /// between the two bounds. No rate changes within such a span.
+    AsProduced { least_delay: Time, most_delay: Time },
+}
+
+/// Commits that the coordinator accepted. From what was committed before, the offsets came to these in `count` equal
+/// steps, `every` apart, of which the last was at `at`. A single commit has a `count` of 1.
+#[derive(Clone, Copy, Debug)]
+pub struct Commit<'a> {
+    pub consumer: ConsumerId,
+    pub at: Time,
+    pub count: u64,
+    pub every: Time,
+    pub offsets: &'a [(PartitionId, Offset)],
+}
