@@ -1,0 +1,176 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use trace::{PartitionId, Time};
+
+use crate::{DuplicateCause, LossCause, StallCause, Verdict};
+
+pub const FORMAT_VERSION: u32 = 1;
+
+/// A number of the summary, which may be `null`.
+trait Figure {
+    fn number(self) -> Option<f64>;
+}
+
+impl Figure for i64 {
+    fn number(self) -> Option<f64> {
+        Some(self as f64)
+    }
+}
+
+impl Figure for f64 {
+    fn number(self) -> Option<f64> {
+        Some(self)
+    }
+}
+
+impl Figure for Option<i64> {
+    fn number(self) -> Option<f64> {
+        self.and_then(Figure::number)
+    }
+}
+
+macro_rules! summary {
+    ($($(#[$doc:meta])* $key:ident: $kind:ty,)*) => {
+        /// `summary.json`. `docs/results.md` defines each key.
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub struct Summary {
+            pub format_version: u32,
+            pub verdict: Verdict,
+            $($(#[$doc])* pub $key: $kind,)*
+            /// The three breakdowns leave out causes that did not occur.
+            pub stalled_partition_ms_by_cause: BTreeMap<StallCause, i64>,
+            pub duplicates_by_cause: BTreeMap<DuplicateCause, i64>,
+            pub lost_by_cause: BTreeMap<LossCause, i64>,
+            /// One for each name, in order of first start.
+            pub members: Vec<MemberSummary>,
+        }
+
+        impl Summary {
+            /// The keys of all numbers, in the order of the file.
+            pub const KEYS: &[&str] = &[$(stringify!($key)),*];
+
+            /// Each of [`Summary::KEYS`] with its value. `None` is `null`: it never happened.
+            pub fn figures(&self) -> impl Iterator<Item = (&'static str, Option<f64>)> + use<> {
+                [$((stringify!($key), self.$key.number())),*].into_iter()
+            }
+        }
+    };
+}
+
+summary! {
+    generations: i64,
+    rebalances: i64,
+    longest_rebalance_ms: i64,
+    longest_handover_ms: i64,
+    partitions_moved: i64,
+    settled_at_ms: i64,
+    longest_stall_ms: i64,
+    stalled_partition_ms: i64,
+    group_pause_ms: i64,
+    throughput_dip_percent: f64,
+    peak_lag: i64,
+    peak_lag_bytes: i64,
+    peak_lag_at_ms: i64,
+    peak_committed_lag: i64,
+    final_lag: i64,
+    max_delay_ms: i64,
+    p99_delay_ms: i64,
+    oldest_waiting_ms: i64,
+    /// 0 if lag never left its normal level; `None` unless the run ends healthy with its rollouts finished.
+    caught_up_at_ms: Option<i64>,
+    /// From the peak of lag until it was back at its normal level. `None` when `caught_up_at_ms` is.
+    drain_ms: Option<i64>,
+    alert_at_ms: Option<i64>,
+    produced: i64,
+    processed: i64,
+    duplicates: i64,
+    lost: i64,
+    late_records: i64,
+    evictions: i64,
+    failed_commits: i64,
+    /// The highest [`MemberSummary::load_percent`].
+    max_load_percent: f64,
+    /// 0 without a rollout; `None` if one never finished.
+    rollout_ms: Option<i64>,
+    restarts: i64,
+    peak_replicas: i64,
+    final_replicas: i64,
+    pod_seconds: i64,
+}
+
+impl Summary {
+    /// `None` for a key that is not one of [`Summary::KEYS`]; `Some(None)` for `null`.
+    pub fn figure(&self, key: &str) -> Option<Option<f64>> {
+        self.figures().find(|&(name, _)| name == key).map(|(_, value)| value)
+    }
+}
+
+/// All the lives of one member name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemberSummary {
+    pub name: String,
+    /// Whether its process runs at the end.
+    pub running: bool,
+    /// What it holds at the end.
+    pub partitions: i64,
+    /// The traffic of those partitions, in records a second.
+    pub rate: f64,
+    /// The share of its time that this traffic needs. Above 100 it falls behind.
+    pub load_percent: f64,
+    pub processed: i64,
+    pub evictions: i64,
+    /// Kafka's own client metrics, over the whole run. Latencies are in milliseconds, and `None` where Kafka has NaN.
+    #[serde(rename = "rebalance-total")]
+    pub rebalance_total: i64,
+    #[serde(rename = "rebalance-latency-avg")]
+    pub rebalance_latency_avg: Option<i64>,
+    #[serde(rename = "rebalance-latency-max")]
+    pub rebalance_latency_max: Option<i64>,
+    #[serde(rename = "rebalance-rate-per-hour")]
+    pub rebalance_rate_per_hour: f64,
+    #[serde(rename = "records-lag-max")]
+    pub records_lag_max: i64,
+}
+
+/// The evidence for the verdict. `Logs::name_of` names a partition.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Diagnosis {
+    Healthy,
+    /// `lag` records wait, where up to `normal` would with no fault.
+    CatchingUp {
+        lag: i64,
+        normal: i64,
+    },
+    /// The most overloaded member.
+    FallingBehind {
+        member: String,
+        load_percent: f64,
+    },
+    /// `partitions` are stalled. The rest describes the one that has been so the longest.
+    Stalled {
+        partitions: usize,
+        partition: PartitionId,
+        since: Time,
+        cause: StallCause,
+        holder: Option<String>,
+    },
+    /// This partition's commit has stood still `since` then, while its holders were lost `turns` times.
+    Livelock {
+        partition: PartitionId,
+        since: Time,
+        turns: u32,
+    },
+}
+
+impl Diagnosis {
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Healthy => Verdict::Healthy,
+            Self::CatchingUp { .. } => Verdict::CatchingUp,
+            Self::FallingBehind { .. } => Verdict::FallingBehind,
+            Self::Stalled { .. } => Verdict::Stalled,
+            Self::Livelock { .. } => Verdict::Livelock,
+        }
+    }
+}
