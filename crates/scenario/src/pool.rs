@@ -1,0 +1,115 @@
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use trace::{CommitMode, ConsumerConfig, Pace, Time, TopicId};
+
+use crate::{Autoscale, Distribution, Kubernetes};
+
+/// `[consumers.NAME]`: consumers that run the same code with the same settings.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pool {
+    pub name: String,
+    /// Members, or on Kubernetes pods, at t = 0.
+    pub count: u32,
+    /// In order.
+    pub topics: Vec<TopicId>,
+    pub client: Client,
+    pub config: ConsumerConfig,
+    /// The same settings under the client's own names.
+    pub properties: Vec<Property>,
+    pub process_time: Distribution,
+    pub batch_time: Distribution,
+    pub call_timeout: Option<Time>,
+    /// Handlers behind the polling thread. With 0, the polling thread does the work.
+    pub workers: u32,
+    /// Polling pauses when this many records wait for a worker. At least 1 if there are workers.
+    pub queue: u32,
+    pub drain_timeout: Time,
+    /// Spring's `RECORD` ack mode: [`CommitMode::Sync`] after each record rather than each batch.
+    pub commit_each_record: bool,
+    pub on_commit_failure: OnCommitFailure,
+    pub on_assign: Distribution,
+    pub on_revoke: Distribution,
+    pub on_assign_per_partition: Distribution,
+    pub on_revoke_per_partition: Distribution,
+    pub startup_time: Distribution,
+    pub shutdown_time: Distribution,
+    pub poll_timeout: Time,
+    /// Also present for a pool with `autoscale` or a `rollout`.
+    pub kubernetes: Option<Kubernetes>,
+    pub autoscale: Option<Autoscale>,
+}
+
+/// A client library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Client {
+    Java,
+    Spring,
+    Librdkafka,
+    KafkaPython,
+    FranzGo,
+    Sarama,
+    Kafkajs,
+}
+
+impl Client {
+    pub const ALL: [Self; 7] =
+        [Self::Java, Self::Spring, Self::Librdkafka, Self::KafkaPython, Self::FranzGo, Self::Sarama, Self::Kafkajs];
+}
+
+impl std::fmt::Display for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// An effective Kafka property that the model reads.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Property {
+    pub name: &'static str,
+    /// As the real client takes it, so Java's assignors are class names. Ids may hold `{member}`.
+    pub value: Cow<'static, str>,
+    /// The scenario set it. Otherwise it is the client's default.
+    pub given: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnCommitFailure {
+    Continue,
+    Exit,
+}
+
+impl Pool {
+    pub fn consumers_per_pod(&self) -> u32 {
+        self.kubernetes.as_ref().map_or(1, |kubernetes| kubernetes.consumers_per_pod)
+    }
+
+    /// Consumers at t = 0.
+    pub fn members(&self) -> u32 {
+        self.count * self.consumers_per_pod()
+    }
+
+    /// How fast a member works under `config`, which is the pool's own or a rollout's. `latency` is one way.
+    pub fn pace(&self, config: &ConsumerConfig, latency: &Distribution) -> Pace {
+        let cost = match self.call_timeout {
+            Some(limit) => self.process_time.capped(limit.micros_f64()),
+            None => self.process_time.below(f64::INFINITY),
+        };
+        let round_trip = 2.0 * latency.mean();
+        let commit = if config.commit == CommitMode::Sync { round_trip } else { 0.0 };
+        let (commit_per_record, commit_per_batch) = if self.commit_each_record { (commit, 0.0) } else { (0.0, commit) };
+        let per_record = cost.mean + commit_per_record;
+        Pace {
+            per_record,
+            variability: if per_record > 0.0 { cost.variance / (per_record * per_record) } else { 0.0 },
+            per_batch: self.batch_time.mean() + commit_per_batch,
+            max_batch: config.max_poll_records,
+            lanes: self.workers.max(1),
+            lane_per_partition: config.behaviour.lane_per_partition,
+            round_trip,
+            held_back: if config.fetch_min_bytes > 1 { config.fetch_max_wait.micros_f64() } else { 0.0 },
+        }
+    }
+}

@@ -1,0 +1,92 @@
+use std::sync::Arc;
+
+use serde::Serialize;
+use trace::{Alert, BrokerConfig, PoolId, Setup, Time, TopicId};
+
+use crate::{Distribution, Event, Expectation, Pool, Property};
+
+/// A checked scenario, with every default filled in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scenario {
+    /// The stem of the file's name.
+    pub name: String,
+    /// Empty if the file has none.
+    pub description: String,
+    pub duration: Time,
+    pub seed: u64,
+    pub start: Start,
+    pub resolution: Time,
+    /// In order of name, so an index is a [`TopicId`].
+    pub topics: Vec<Topic>,
+    /// In the file's order, so an index is a [`PoolId`].
+    pub pools: Vec<Pool>,
+    pub pins: Vec<Pin>,
+    pub broker: BrokerConfig,
+    /// The broker's effective `group.*` properties.
+    pub broker_properties: Vec<Property>,
+    pub alert: Alert,
+    /// One way.
+    pub latency: Distribution,
+    /// In the file's order.
+    pub events: Vec<Event>,
+    pub expect: Vec<Expectation>,
+    /// `[goal]`, or else `[expect]`.
+    pub goal: Vec<Expectation>,
+    /// What the user should know about how the file was read, a sentence each.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Start {
+    /// At t = 0 the group has long been formed, has committed and is caught up.
+    Stable,
+    /// The members start at t = 0.
+    Cold,
+}
+
+/// A topic as it is before any event. [`Scenario::logs`] has the events folded in.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Topic {
+    pub name: String,
+    pub partitions: u32,
+    /// From when it gets how many records a second. The first entry is at t = 0; a plain `rate` has no other.
+    pub rates: Vec<(Time, f64)>,
+    pub weights: Vec<f64>,
+    pub backlog: i64,
+    pub record_size: u64,
+    pub retention: Option<Time>,
+    pub transaction_interval: Option<Time>,
+}
+
+/// `[members.NAME]`: the state of one member of a stable start, so that a real run can be replayed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pin {
+    pub name: String,
+    pub pool: PoolId,
+    pub first_heartbeat: Option<Time>,
+    pub first_commit: Option<Time>,
+    pub leader: bool,
+    /// Topics and partition numbers, in order.
+    pub holds: Option<Vec<(TopicId, u32)>>,
+}
+
+impl Scenario {
+    pub fn topic(&self, id: TopicId) -> &Topic {
+        &self.topics[id.index()]
+    }
+
+    pub fn pool(&self, id: PoolId) -> &Pool {
+        &self.pools[id.index()]
+    }
+
+    /// What a [`trace::Sink`] must know before the first event.
+    pub fn setup(&self, seed: u64) -> Setup {
+        Setup {
+            duration: self.duration,
+            logs: Arc::new(self.logs(seed)),
+            pools: self.pools.iter().map(|pool| pool.name.clone()).collect(),
+            alert: self.alert,
+        }
+    }
+}
