@@ -13,7 +13,7 @@ mod traffic;
 pub use distribution::{Distribution, Moments};
 pub use event::{Action, Event};
 pub use expectation::{Expectation, Wanted};
-pub use pods::{Amount, Autoscale, Kind, Kubernetes, Ready, Strategy};
+pub use pods::{Amount, Autoscale, Kind, Kubernetes, PodManagement, Policy, Ready, Strategy};
 pub use pool::{Client, OnCommitFailure, Pool, Property};
 pub use scenario::{Pin, Scenario, Start, Topic};
 pub use target::{Live, Named, Target};

@@ -1,11 +1,16 @@
 use serde::Serialize;
 use trace::Time;
 
+use crate::Distribution;
+
 /// `[consumers.NAME.kubernetes]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Kubernetes {
     pub kind: Kind,
     pub strategy: Strategy,
+    pub pod_management: PodManagement,
+    /// From a pod's creation to the start of its container.
+    pub schedule_time: Distribution,
     pub max_surge: Amount,
     pub max_unavailable: Amount,
     pub min_ready: Time,
@@ -22,6 +27,8 @@ impl Default for Kubernetes {
         Self {
             kind: Kind::Deployment,
             strategy: Strategy::Rolling,
+            pod_management: PodManagement::Ordered,
+            schedule_time: Distribution::ZERO,
             max_surge: Amount::Percent(25),
             max_unavailable: Amount::Percent(25),
             min_ready: Time::ZERO,
@@ -48,6 +55,14 @@ pub enum Strategy {
     Recreate,
 }
 
+/// How a StatefulSet scales.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PodManagement {
+    Ordered,
+    Parallel,
+}
+
 /// A number of pods, or a share of the replicas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Amount {
@@ -70,11 +85,14 @@ pub struct Autoscale {
     pub lag_threshold: i64,
     pub min: u32,
     pub max: u32,
-    /// Setting it gives the HPA a `behavior` block. Without one, the window is 300 s.
+    /// These four are the HPA's `behavior` block. With none of them given, it follows another rule.
     pub scale_down_window: Option<Time>,
+    pub scale_up_window: Option<Time>,
+    pub scale_down: Option<Vec<Policy>>,
+    pub scale_up: Option<Vec<Policy>>,
     pub cooldown: Time,
     pub polling_interval: Time,
-    pub activation_lag_threshold: i64,
+    pub activation_lag: i64,
     pub allow_idle_consumers: bool,
 }
 
@@ -86,10 +104,20 @@ impl Default for Autoscale {
             min: 0,
             max: 100,
             scale_down_window: None,
+            scale_up_window: None,
+            scale_down: None,
+            scale_up: None,
             cooldown: Time::from_secs(300),
             polling_interval: Time::from_secs(30),
-            activation_lag_threshold: 0,
+            activation_lag: 0,
             allow_idle_consumers: false,
         }
     }
+}
+
+/// An HPA policy: the replicas change by at most this much in each period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policy {
+    pub change: Amount,
+    pub every: Time,
 }

@@ -44,7 +44,7 @@ impl Scenario {
         timetable
     }
 
-    /// For people: "crash worker-3 for 20 s". `hit` are the names that [`Target::resolve`] gave, if any.
+    /// For people: "crash worker-3 for 20 s". `hit` are the names that [`Target::resolve`] gave; none means a miss.
     pub fn label(&self, occurrence: &Occurrence, hit: &[&str]) -> String {
         let action = &self.events[occurrence.event].action;
         let topic = |&id| self.topic(id).name.as_str();
