@@ -1,1 +1,5 @@
-//! Tests of the real binary.
+//! Tests of the real binary, one module a command.
+
+mod support;
+
+mod frame;

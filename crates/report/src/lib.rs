@@ -1,1 +1,6 @@
 //! Terminal text, CSV, plots, HTML and Markdown for rebalance-sim.
+
+pub mod escape;
+pub mod number;
+pub mod style;
+pub mod table;

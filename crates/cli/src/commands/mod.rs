@@ -1,0 +1,56 @@
+//! The commands. Each has a file with its `Args` and its `run`.
+
+mod completions;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::error::Result;
+use crate::terminal;
+
+/// Simulates a Kafka consumer group: how long partitions stall, how far lag grows, which records repeat, and why.
+#[derive(Parser)]
+#[command(
+    name = "rebalance-sim",
+    version,
+    after_help = "\
+Examples:
+  rebalance-sim examples                      List the bundled scenarios
+  rebalance-sim examples crash > mine.toml    Start a scenario of your own from one
+  rebalance-sim run mine.toml --open          Run it, and open the report
+  rebalance-sim compare mine.toml             The same faults under every assignor
+
+Exit status: 0 done, 1 an expectation missed, 2 bad input, 3 anything else."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// A command's help is the comment on its `Args`.
+#[derive(clap::Subcommand)]
+enum Command {
+    Completions(completions::Args),
+}
+
+impl Command {
+    fn run(self) -> Result {
+        match self {
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    // A panic has printed its message by the time it gets here; only its exit status is ours to set.
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| command.run())) {
+        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Err(error)) => {
+            terminal::tell(&error);
+            ExitCode::from(error.status())
+        }
+        Err(_) => ExitCode::from(3),
+    }
+}

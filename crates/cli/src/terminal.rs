@@ -1,0 +1,92 @@
+//! Answers go to standard output; warnings and progress to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use report::style::{STRONG, WARNING, paint};
+use serde::Serialize;
+
+use crate::error::{Error, Result, labelled};
+
+/// Prints text for people. Its styles are dropped in a pipe and under `NO_COLOR`.
+pub fn print(text: &str) -> Result {
+    let mut out = anstream::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).map_err(Error::printing)
+}
+
+/// Prints bytes as they are: TOML, CSV, Markdown, a line of JSON.
+pub fn print_data(data: impl AsRef<[u8]>) -> Result {
+    let mut out = io::stdout().lock();
+    out.write_all(data.as_ref()).and_then(|()| out.flush()).map_err(Error::printing)
+}
+
+/// Indented JSON with a final newline, for [`print_data`] or a file.
+pub fn json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string_pretty(value).map(|text| text + "\n").map_err(Error::failed)
+}
+
+pub fn warn(message: impl Display) {
+    tell(labelled(&paint(WARNING, "warning:"), message));
+}
+
+pub fn note(message: impl Display) {
+    tell(labelled(&paint(STRONG, "note:"), message));
+}
+
+/// Writes to standard error, where a failure has nobody to be told to.
+pub fn tell(text: impl Display) {
+    let _ = write!(anstream::stderr(), "{text}");
+}
+
+/// A bar on standard error, if that is a terminal, once the work has proved long. Dropping it clears it.
+pub struct Progress {
+    bar: ProgressBar,
+    started: Instant,
+    shown: std::sync::Once,
+}
+
+impl Progress {
+    const PATIENCE: Duration = Duration::from_millis(400);
+
+    /// `unit` names what `total` counts: "runs".
+    pub fn new(total: u64, unit: &str) -> Self {
+        let style = ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} {prefix}, {eta} left {wide_msg}")
+            .expect("the template is valid");
+        let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden());
+        Self {
+            bar: bar.with_style(style).with_prefix(unit.to_owned()),
+            started: Instant::now(),
+            shown: std::sync::Once::new(),
+        }
+    }
+
+    pub fn advance(&self, by: u64) {
+        self.show_if_long();
+        self.bar.inc(by);
+    }
+
+    pub fn set(&self, done: u64, total: u64) {
+        self.show_if_long();
+        self.bar.set_length(total);
+        self.bar.set_position(done);
+    }
+
+    pub fn say(&self, message: impl Display) {
+        self.show_if_long();
+        self.bar.set_message(message.to_string());
+    }
+
+    fn show_if_long(&self) {
+        if self.started.elapsed() > Self::PATIENCE {
+            self.shown.call_once(|| self.bar.set_draw_target(ProgressDrawTarget::stderr()));
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,63 @@
+//! An empty folder to run the binary in.
+
+use std::fs;
+use std::path::PathBuf;
+
+use assert_cmd::Command;
+
+pub struct Sandbox(tempfile::TempDir);
+
+/// What a finished command printed.
+#[derive(Debug)]
+pub struct Printed {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// The binary with these arguments, split as a shell would.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rebalance-sim"));
+        command.current_dir(self.0.path()).env_remove("CLICOLOR_FORCE").args(shlex::split(arguments).unwrap());
+        command
+    }
+
+    /// Runs the binary and checks its exit status.
+    #[track_caller]
+    pub fn exits(&self, status: i32, arguments: &str) -> Printed {
+        let output = self.command(arguments).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(output.status.code(), Some(status), "rebalance-sim {arguments}\n{stdout}{stderr}");
+        Printed { stdout, stderr }
+    }
+
+    /// The standard output of a command that must succeed.
+    #[track_caller]
+    pub fn ok(&self, arguments: &str) -> String {
+        self.exits(0, arguments).stdout
+    }
+
+    #[track_caller]
+    pub fn json(&self, arguments: &str) -> serde_json::Value {
+        serde_json::from_str(&self.ok(arguments)).unwrap()
+    }
+}

@@ -1,0 +1,168 @@
+//! Numbers for people: few digits, a unit, and never more precision than the spread over seeds supports.
+
+use trace::Time;
+
+/// What a figure measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Millis,
+    Bytes,
+    Percent,
+    Count,
+}
+
+impl Unit {
+    /// From the ending of a key of `summary.json` or of a Kafka property.
+    pub fn of(key: &str) -> Self {
+        match key.rsplit(['_', '.']).next() {
+            Some("ms") => Self::Millis,
+            Some("bytes") => Self::Bytes,
+            Some("percent") => Self::Percent,
+            _ => Self::Count,
+        }
+    }
+
+    /// One run's value: `8.2 s`, `1.5 GB`, `12%`, `41,250`.
+    pub fn show(self, value: f64) -> String {
+        match self {
+            Self::Millis => length(Time((value * 1e3).round() as i64)),
+            Self::Count if value.fract() == 0.0 || value.abs() >= 100.0 => count(value.round() as i64),
+            Self::Count => significant(value, 3),
+            Self::Bytes | Self::Percent => self.rounded(value, 0.0),
+        }
+    }
+
+    /// A value to the digit at which a range of this `width` varies, with two to four significant digits.
+    pub fn rounded(self, value: f64, width: f64) -> String {
+        let (scale, suffix) = self.scale(value);
+        format!("{}{suffix}", significant(value / scale, digits(value / scale, width / scale)))
+    }
+
+    /// The divisor and the name of the unit that suits a value.
+    fn scale(self, value: f64) -> (f64, &'static str) {
+        let steps: &[(f64, f64, &str)] = match self {
+            Self::Millis if value == 0.0 => return (1e3, " s"),
+            Self::Millis => &[(72e5, 36e5, " h"), (1e6, 6e4, " min"), (995.0, 1e3, " s"), (0.0, 1.0, " ms")],
+            Self::Bytes => {
+                &[(995e9, 1e12, " TB"), (995e6, 1e9, " GB"), (995e3, 1e6, " MB"), (995.0, 1e3, " KB"), (0.0, 1.0, " B")]
+            }
+            Self::Percent => &[(0.0, 1.0, "%")],
+            Self::Count => &[],
+        };
+        steps.iter().find(|(from, ..)| value.abs() >= *from).map_or((1.0, ""), |&(_, scale, name)| (scale, name))
+    }
+}
+
+/// A figure over several seeds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spread {
+    pub unit: Unit,
+    pub median: f64,
+    pub min: f64,
+    pub max: f64,
+}
+
+impl Spread {
+    /// `44 s`.
+    pub fn median(&self) -> String {
+        self.show(self.median)
+    }
+
+    /// `42 to 45 s`, or nothing if both ends read the same.
+    pub fn range(&self) -> Option<String> {
+        let (low, high) = (self.show(self.min), self.show(self.max));
+        let shared = if self.min == 0.0 { self.unit.scale(0.0).1 } else { self.unit.scale(self.max).1 };
+        (low != high).then(|| format!("{} to {high}", low.strip_suffix(shared).unwrap_or(&low)))
+    }
+
+    fn show(&self, value: f64) -> String {
+        let width = self.max - self.min;
+        let fine = self.unit != Unit::Count && width < value.abs() / 100.0;
+        if width == 0.0 || fine { self.unit.show(value) } else { self.unit.rounded(value, width) }
+    }
+}
+
+/// `44 s (42 to 45 s)`.
+impl std::fmt::Display for Spread {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(&self.range().map_or_else(|| self.median(), |range| format!("{} ({range})", self.median())))
+    }
+}
+
+/// `1,250,000`.
+pub fn count(value: i64) -> String {
+    let digits = value.unsigned_abs().to_string();
+    let mut text = String::from(if value < 0 { "-" } else { "" });
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// `1 partition`, `12 partitions`. The noun's plural must end in a plain `s`.
+pub fn counted(number: impl TryInto<i64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(i64::MAX);
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// A length of time: `12 ms`, `8.2 s`, `300 s`, `25 min`, `2.5 h`.
+pub fn length(time: Time) -> String {
+    if time < Time::from_secs(1_000) { time.to_string() } else { Unit::Millis.rounded(time.secs_f64() * 1e3, 0.0) }
+}
+
+/// A moment of a run, in the seconds that `--at` and `--from` take: `10.0 s`, `1800 s`.
+pub fn moment(time: Time) -> String {
+    let decimals = usize::from(time < Time::from_secs(1_000));
+    format!("{:.decimals$} s", time.secs_f64())
+}
+
+/// Rounded to that many significant digits, with no trailing zeros after the point: `8.2`, `41,000`.
+pub fn significant(value: f64, digits: i32) -> String {
+    let precision = digits.max(1) as usize - 1;
+    let rounded: f64 = format!("{value:.precision$e}").parse().unwrap_or(value);
+    if rounded.abs() >= 1_000.0 { count(rounded.round() as i64) } else { (rounded + 0.0).to_string() }
+}
+
+fn digits(value: f64, width: f64) -> i32 {
+    (if width > 0.0 { magnitude(value) - magnitude(width) + 1 } else { 0 }).clamp(2, 4)
+}
+
+/// The power of ten of the first digit. Formatting gives it exactly, where a logarithm depends on the platform.
+fn magnitude(value: f64) -> i32 {
+    format!("{value:e}").rsplit('e').next().and_then(|exponent| exponent.parse().ok()).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spread(key: &str, median: f64, min: f64, max: f64) -> String {
+        Spread { unit: Unit::of(key), median, min, max }.to_string()
+    }
+
+    #[test]
+    fn a_wide_spread_gets_few_digits() {
+        assert_eq!(spread("longest_stall_ms", 44_213.0, 42_108.0, 45_020.0), "44 s (42 to 45 s)");
+        assert_eq!(spread("longest_stall_ms", 44_213.0, 44_008.0, 44_720.0), "44.2 s (44 to 44.7 s)");
+        assert_eq!(spread("duplicates", 12_345.0, 310.0, 24_871.0), "12,000 (310 to 25,000)");
+        assert_eq!(spread("group_pause_ms", 23.0, 0.0, 2_960.0), "23 ms (0 to 3 s)");
+        assert_eq!(spread("group_pause_ms", 230.0, 12.0, 2_960.0), "230 ms (12 ms to 3 s)");
+    }
+
+    #[test]
+    fn a_spread_too_small_to_read_is_left_out() {
+        assert_eq!(spread("longest_stall_ms", 300_008.0, 300_004.0, 300_012.0), "300 s");
+        assert_eq!(spread("duplicates", 12_345.0, 12_345.0, 12_345.0), "12,345");
+    }
+
+    #[test]
+    fn each_unit_has_its_scale() {
+        assert_eq!(Unit::of("peak_lag_bytes").show(1.512e9), "1.5 GB");
+        assert_eq!(Unit::of("throughput_dip_percent").show(12.4), "12%");
+        assert_eq!(Unit::of("session.timeout.ms").show(1_800_000.0), "30 min");
+        assert_eq!(count(-1_234_567), "-1,234,567");
+    }
+}
