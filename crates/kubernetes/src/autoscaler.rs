@@ -1,0 +1,68 @@
+//! KEDA's Kafka scaler. KEDA itself moves only to and from zero, and feeds the lag to an HPA for the rest.
+
+use rand::RngExt;
+use scenario::Autoscale;
+use trace::{Stream, Time};
+
+use crate::hpa::{Hpa, SYNC_PERIOD};
+use crate::{Due, Effect};
+
+#[derive(Debug)]
+pub(crate) struct Autoscaler {
+    spec: Autoscale,
+    hpa: Hpa,
+    last_active: Option<Time>,
+    /// Who is waiting for the lag.
+    hpa_asked: bool,
+    keda_asked: bool,
+}
+
+impl Autoscaler {
+    pub fn new(spec: &Autoscale) -> Self {
+        Self { spec: spec.clone(), hpa: Hpa::new(spec), last_active: None, hpa_asked: false, keda_asked: false }
+    }
+
+    pub fn start(&mut self, replicas: u32, stable: bool, stream: &mut Stream, out: &mut Vec<Effect>) {
+        self.hpa.start(replicas);
+        self.last_active = stable.then_some(Time::ZERO);
+        for due in [Due::HpaSync, Due::KedaPoll] {
+            out.push(due.at(Time(stream.random_range(1..=self.period(due).0))));
+        }
+    }
+
+    pub fn handle_timeout(&mut self, now: Time, due: Due, out: &mut Vec<Effect>) {
+        self.hpa_asked |= due == Due::HpaSync;
+        self.keda_asked |= due == Due::KedaPoll;
+        out.extend([due.at(now + self.period(due)), Effect::ReadLag]);
+    }
+
+    /// The new desired count.
+    pub fn observe_lag(&mut self, now: Time, lag: u64, partitions: u32, mut replicas: u32, pods: u32) -> u32 {
+        if std::mem::take(&mut self.hpa_asked) {
+            replicas = self.hpa.sync(now, self.metric(lag, partitions), replicas, pods);
+        }
+        if std::mem::take(&mut self.keda_asked) {
+            replicas = self.poll(now, lag, replicas);
+        }
+        replicas
+    }
+
+    fn period(&self, due: Due) -> Time {
+        if due == Due::HpaSync { SYNC_PERIOD } else { self.spec.polling_interval }
+    }
+
+    /// The test rounds down, so a lag just over the cap gets through and asks for one pod too many.
+    fn metric(&self, lag: u64, partitions: u32) -> u64 {
+        let (threshold, partitions) = (self.spec.lag_threshold.max(1) as u64, u64::from(partitions));
+        if !self.spec.allow_idle_consumers && lag / threshold > partitions { partitions * threshold } else { lag }
+    }
+
+    fn poll(&mut self, now: Time, lag: u64, replicas: u32) -> u32 {
+        if lag as i64 > self.spec.activation_lag {
+            self.last_active = Some(now);
+            return if replicas == 0 { self.spec.min.max(1) } else { replicas };
+        }
+        let cooled_down = self.last_active.is_none_or(|at| at + self.spec.cooldown < now);
+        if self.spec.min == 0 && cooled_down { 0 } else { replicas.max(self.spec.min) }
+    }
+}

@@ -1,0 +1,258 @@
+use std::collections::BTreeMap;
+
+use rand::Rng;
+use scenario::{Autoscale, Kind, Kubernetes};
+use trace::{Event, PoolId, Stream, Time};
+
+use crate::autoscaler::Autoscaler;
+use crate::deployment::Deployment;
+use crate::pod::{Kubelet, Pod, Status, Template};
+use crate::stateful_set::StatefulSet;
+use crate::{Due, Effect, PodId, Revision, Timer};
+
+/// The pods of one pool: a Deployment or a StatefulSet, with its autoscaler if it has one.
+///
+/// The first pods are `NAME-0`, `NAME-1`, ... A Deployment never uses a name twice; a StatefulSet's pods keep theirs.
+/// Inputs about a pod that is gone are ignored.
+#[derive(Debug)]
+pub struct Workload {
+    pool: PoolId,
+    name: String,
+    spec: Kubernetes,
+    stream: Stream,
+    goal: Goal,
+    controller: Controller,
+    autoscaler: Option<Autoscaler>,
+    pods: BTreeMap<PodId, Pod>,
+    created: u32,
+    ready: u32,
+    terminating: u32,
+    rolling_out: bool,
+    last_traced: Option<Event>,
+}
+
+#[derive(Debug)]
+enum Controller {
+    Deployment(Deployment),
+    StatefulSet(StatefulSet),
+}
+
+/// What a controller works towards.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Goal {
+    pub replicas: u32,
+    pub template: Template,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Move {
+    Create { ordinal: u32, template: Template },
+    Delete(PodId),
+}
+
+impl Workload {
+    /// A workload with no pods. Call [`start`](Self::start) or [`start_stable`](Self::start_stable) next.
+    pub fn new(pool: PoolId, name: &str, spec: &Kubernetes, autoscale: Option<&Autoscale>, stream: Stream) -> Self {
+        Self {
+            pool,
+            name: name.to_owned(),
+            spec: spec.clone(),
+            stream,
+            goal: Goal::default(),
+            controller: match spec.kind {
+                Kind::Deployment => Controller::Deployment(Deployment::default()),
+                Kind::StatefulSet => Controller::StatefulSet(StatefulSet::default()),
+            },
+            autoscaler: autoscale.map(Autoscaler::new),
+            pods: BTreeMap::new(),
+            created: 0,
+            ready: 0,
+            terminating: 0,
+            rolling_out: false,
+            last_traced: None,
+        }
+    }
+
+    /// The workload is created at t = 0.
+    pub fn start(&mut self, replicas: u32, out: &mut Vec<Effect>) {
+        if let Some(autoscaler) = &mut self.autoscaler {
+            autoscaler.start(replicas, false, &mut self.stream, out);
+        }
+        self.scale(Time::ZERO, replicas, out);
+    }
+
+    /// At t = 0 the pods have long been running. There is an [`Effect::Start`] for each, in order of name, to say which
+    /// they are. Under `ready = "assigned"`, those reported as assigned at t = 0 have long been ready.
+    pub fn start_stable(&mut self, replicas: u32, out: &mut Vec<Effect>) {
+        if let Some(autoscaler) = &mut self.autoscaler {
+            autoscaler.start(replicas, true, &mut self.stream, out);
+        }
+        self.goal.replicas = replicas;
+        if let Controller::Deployment(deployment) = &mut self.controller {
+            deployment.reserve(replicas);
+        }
+        for ordinal in 0..replicas {
+            let id = self.create(Time::ZERO, ordinal, self.goal.template);
+            self.change(Time::ZERO, id, out, Pod::adopt);
+        }
+        self.settle(Time::ZERO, out);
+    }
+
+    pub fn scale(&mut self, now: Time, replicas: u32, out: &mut Vec<Effect>) {
+        let before = std::mem::replace(&mut self.goal.replicas, replicas);
+        match &mut self.controller {
+            Controller::Deployment(deployment) if before != replicas => {
+                let sizes = deployment.rescale(&self.spec, before, replicas);
+                let moves = deployment.resize(&sizes, now, &self.pods);
+                self.make(now, moves, out);
+            }
+            Controller::Deployment(_) => {}
+            Controller::StatefulSet(set) => set.rescale(before, replicas),
+        }
+        self.settle(now, out);
+    }
+
+    /// Replaces every pod with one of `revision`. A rollout that overtakes another is traced as part of it.
+    pub fn rollout(&mut self, now: Time, revision: Revision, out: &mut Vec<Effect>) {
+        self.goal.template = Template { generation: self.goal.template.generation + 1, revision };
+        if let Controller::StatefulSet(set) = &mut self.controller {
+            set.outdate_all();
+        }
+        if !std::mem::replace(&mut self.rolling_out, true) {
+            out.push(Effect::Trace(Event::Rollout { pool: self.pool, finished: false }));
+        }
+        self.settle(now, out);
+    }
+
+    /// The process ended, for any reason. Unless its pod is being deleted it starts again: after `restart_after`, or
+    /// else as CrashLoopBackOff allows.
+    pub fn container_exited(&mut self, now: Time, pod: PodId, restart_after: Option<Time>, out: &mut Vec<Effect>) {
+        self.change(now, pod, out, |pod, kubelet| pod.exited(restart_after, kubelet));
+        self.settle(now, out);
+    }
+
+    /// Whether any of the pod's consumers holds a partition. It matters only under `ready = "assigned"`.
+    pub fn set_assigned(&mut self, now: Time, pod: PodId, assigned: bool, out: &mut Vec<Effect>) {
+        self.change(now, pod, out, |pod, kubelet| pod.set_assigned(assigned, kubelet));
+        self.settle(now, out);
+    }
+
+    /// Stops the container as a deletion would, and then starts it again in the same pod.
+    pub fn liveness_failed(&mut self, now: Time, pod: PodId, out: &mut Vec<Effect>) {
+        self.change(now, pod, out, Pod::stop);
+    }
+
+    /// The answer to [`Effect::ReadLag`]: log end less committed offset, summed over the pool's `partitions`.
+    pub fn observe_lag(&mut self, now: Time, lag: i64, partitions: u32, out: &mut Vec<Effect>) {
+        let Some(autoscaler) = &mut self.autoscaler else { return };
+        let active = self.pods.len() as u32 - self.terminating;
+        let replicas = autoscaler.observe_lag(now, lag.max(0) as u64, partitions, self.goal.replicas, active);
+        self.scale(now, replicas, out);
+    }
+
+    pub fn handle_timeout(&mut self, now: Time, Timer(due): Timer, out: &mut Vec<Effect>) {
+        if let Due::Pod { pod, run, step } = due {
+            let pool = self.pool;
+            self.change(now, pod, out, |pod, kubelet| {
+                pod.handle_timeout(run, step, kubelet);
+                if run > 0 && pod.starts() > run {
+                    kubelet.out.push(Effect::Trace(Event::Restarted { pool }));
+                }
+            });
+            self.settle(now, out);
+        } else if let Some(autoscaler) = &mut self.autoscaler {
+            autoscaler.handle_timeout(now, due, out);
+        }
+    }
+
+    /// The name of consumer `k` in the pod called `pod`: the pod's own if it has one consumer, or else `POD-k`.
+    pub fn member_name(&self, pod: &str, k: u32) -> String {
+        if self.spec.consumers_per_pod == 1 { pod.to_owned() } else { format!("{pod}-{k}") }
+    }
+
+    /// The desired number of pods.
+    pub fn replicas(&self) -> u32 {
+        self.goal.replicas
+    }
+
+    pub fn is_rolling_out(&self) -> bool {
+        self.rolling_out
+    }
+
+    /// Runs the controller until it has nothing more to do.
+    fn settle(&mut self, now: Time, out: &mut Vec<Effect>) {
+        loop {
+            let moves = match &mut self.controller {
+                Controller::Deployment(deployment) => {
+                    deployment.resize(&deployment.pass(&self.spec, self.goal), now, &self.pods)
+                }
+                Controller::StatefulSet(set) => set.pass(&self.spec, self.goal),
+            };
+            if moves.is_empty() {
+                break;
+            }
+            self.make(now, moves, out);
+        }
+        let (pool, running) = (self.pool, self.pods.len() as u32);
+        let replicas = Event::Replicas { pool, desired: self.goal.replicas, ready: self.ready, running };
+        if self.last_traced.as_ref() != Some(&replicas) {
+            out.push(Effect::Trace(replicas.clone()));
+            self.last_traced = Some(replicas);
+        }
+        let rolled_out = || match &self.controller {
+            Controller::Deployment(deployment) => deployment.is_rolled_out(self.goal),
+            Controller::StatefulSet(set) => set.is_rolled_out(),
+        };
+        if self.rolling_out && rolled_out() {
+            self.rolling_out = false;
+            out.push(Effect::Trace(Event::Rollout { pool, finished: true }));
+        }
+    }
+
+    fn make(&mut self, now: Time, moves: Vec<Move>, out: &mut Vec<Effect>) {
+        for one in moves {
+            match one {
+                Move::Create { ordinal, template } => {
+                    let id = self.create(now, ordinal, template);
+                    let wait = self.spec.schedule_time.draw_time(&mut self.stream);
+                    self.change(now, id, out, |pod, kubelet| pod.schedule(wait, kubelet));
+                }
+                Move::Delete(id) => self.change(now, id, out, Pod::delete),
+            }
+        }
+    }
+
+    fn create(&mut self, now: Time, ordinal: u32, template: Template) -> PodId {
+        let id = PodId(self.created);
+        self.created += 1;
+        let name = format!("{}-{ordinal}", self.name);
+        self.pods.insert(id, Pod::new(id, name, ordinal, template, self.stream.next_u32(), now));
+        self.observe(id, Status::Gone);
+        id
+    }
+
+    /// Every change to a pod passes here, which keeps all the counts true.
+    fn change(&mut self, now: Time, id: PodId, out: &mut Vec<Effect>, change: impl FnOnce(&mut Pod, &mut Kubelet)) {
+        let Some(pod) = self.pods.get_mut(&id) else { return };
+        let before = pod.status();
+        change(pod, &mut Kubelet { now, spec: &self.spec, out });
+        if pod.status() != before {
+            self.observe(id, before);
+        }
+    }
+
+    fn observe(&mut self, id: PodId, before: Status) {
+        let pod = &self.pods[&id];
+        let after = pod.status();
+        self.ready = self.ready + u32::from(after >= Status::Ready) - u32::from(before >= Status::Ready);
+        self.terminating =
+            self.terminating + u32::from(after == Status::Terminating) - u32::from(before == Status::Terminating);
+        match &mut self.controller {
+            Controller::Deployment(deployment) => deployment.observe(id, pod, before),
+            Controller::StatefulSet(set) => set.observe(id, pod, self.goal),
+        }
+        if after == Status::Gone {
+            self.pods.remove(&id);
+        }
+    }
+}

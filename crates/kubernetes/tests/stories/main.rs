@@ -1,0 +1,5 @@
+mod autoscaling;
+mod cluster;
+mod limits;
+mod restarts;
+mod rollouts;
