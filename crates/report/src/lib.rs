@@ -2,5 +2,6 @@
 
 pub mod escape;
 pub mod number;
+pub mod story;
 pub mod style;
 pub mod table;

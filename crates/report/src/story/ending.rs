@@ -1,0 +1,110 @@
+//! The evidence for the verdict, and what was still going on when the run ended.
+
+use measure::{Diagnosis, MemberState, Outcome, StallCause, Summary};
+use trace::{Exit, Time};
+
+use super::Run;
+use super::incident::{Kind, Series};
+use crate::number::{count, counted, length, moment};
+
+/// What the run's end cut short, each to follow "but" or "and".
+pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
+    let mut ends = Vec::new();
+    for series in all {
+        let last = &series[series.len() - 1];
+        // A loop goes on if its next turn was not yet overdue. A restart's back-off doubles each time.
+        let longest_gap = series.windows(2).map(|pair| pair[1].at - pair[0].at).max().unwrap_or_default();
+        let goes_on = series.len() >= 3 && run.end() - last.at <= longest_gap * 2;
+        let end = match last.kind {
+            Kind::Rollout(pool) if last.over.is_none() => {
+                format!("the rollout of {} has not finished", run.scenario.pool(pool).name)
+            }
+            Kind::Overrun(state) if goes_on && state != MemberState::Down => {
+                "members are still being evicted".to_owned()
+            }
+            Kind::Exit(Exit::Fatal(_) | Exit::NoOffset) if goes_on && series.iter().any(|it| it.over.is_some()) => {
+                "consumers are still crash-looping".to_owned()
+            }
+            _ => continue,
+        };
+        if !ends.contains(&end) {
+            ends.push(end);
+        }
+    }
+    if ends.is_empty() && run.history.rebalances.last().is_some_and(|rebalance| !rebalance.finished) {
+        ends.push("a rebalance is still under way".to_owned());
+    }
+    ends
+}
+
+pub fn reason(outcome: &Outcome, loose_ends: &[String]) -> String {
+    let Outcome { summary, diagnosis, history } = outcome;
+    let name = |partition| history.as_ref().map_or("a partition".to_owned(), |it| it.setup.logs.name_of(partition));
+    let reason = match diagnosis {
+        Diagnosis::Healthy if !loose_ends.is_empty() => {
+            return format!("the group keeps up, but {}.", loose_ends.join(" and "));
+        }
+        Diagnosis::Healthy => recovery(summary),
+        Diagnosis::CatchingUp { lag, normal } => {
+            format!(
+                "{} still waiting at the end, where up to {} is normal",
+                counted(*lag, "record") + if *lag == 1 { " is" } else { " are" },
+                count(*normal)
+            )
+        }
+        Diagnosis::FallingBehind { member, load_percent } => {
+            format!("{member} gets {load_percent:.0}% of the traffic that it can process, so lag grows without end")
+        }
+        Diagnosis::Stalled { partitions, partition, since, cause, holder } => {
+            let why = match (holder, cause) {
+                (None, _) | (_, StallCause::NoHolder) => "nobody holds it".to_owned(),
+                (Some(holder), StallCause::Dead) => format!("{holder} is dead"),
+                (Some(holder), StallCause::Paused) => format!("{holder} is frozen"),
+                (Some(holder), StallCause::Blocked) => format!("{holder} hangs"),
+                (Some(holder), StallCause::Poisoned) => format!("{holder} is stuck on a poison record"),
+                (Some(holder), StallCause::Disconnected) => format!("{holder} is cut off"),
+                (Some(holder), StallCause::Callback) => format!("{holder} is in a rebalance callback"),
+            };
+            let (partition, since) = (name(*partition), moment(*since));
+            match partitions {
+                1 => format!("{partition} has stood still since {since}, because {why}"),
+                _ => format!(
+                    "{} stand still at the end; {partition} has since {since}, because {why}",
+                    counted(*partitions, "partition")
+                ),
+            }
+        }
+        Diagnosis::Livelock { partition, since, turns } => {
+            let rollouts = loose_ends.iter().filter(|end| end.contains("rollout")).map(|end| format!(", and {end}"));
+            return format!(
+                "the group is still looping at the end. {} has lost its holder {} and had no commit since {}{}.",
+                name(*partition),
+                counted(*turns, "time"),
+                moment(*since),
+                rollouts.collect::<String>()
+            );
+        }
+    };
+    loose_ends.iter().fold(reason, |reason, end| format!("{reason}, and {end}")) + "."
+}
+
+fn recovery(summary: &Summary) -> String {
+    let stall = length(Time::from_ms(summary.longest_stall_ms));
+    let state = match summary.caught_up_at_ms {
+        Some(at) if at > 0 && summary.longest_stall_ms > 0 => {
+            format!(
+                "partitions stalled for up to {stall}, and the group had caught up by {}",
+                moment(Time::from_ms(at))
+            )
+        }
+        Some(at) if at > 0 => {
+            format!("no partition stalled, and the group had caught up by {}", moment(Time::from_ms(at)))
+        }
+        _ if summary.longest_stall_ms > 0 => format!("partitions stalled for up to {stall}, and the group kept up"),
+        _ => "no partition stalled, and the group kept up".to_owned(),
+    };
+    match summary.lost {
+        0 => state,
+        lost => format!("{state}, but it lost {}", counted(lost, "record")),
+    }
+}
