@@ -57,13 +57,32 @@ impl OutputArgs {
     }
 }
 
-/// Files gather in memory, and [`Folder::save`] writes them all or none.
+/// Files gather here, and [`Folder::save`] writes them all or none.
 #[derive(Debug)]
 pub struct Folder {
     path: PathBuf,
     inputs: Vec<PathBuf>,
-    files: BTreeMap<String, Vec<u8>>,
+    files: BTreeMap<String, Contents>,
     open: bool,
+}
+
+#[derive(Debug)]
+enum Contents {
+    Memory(Vec<u8>),
+    Spooled(File),
+}
+
+impl Contents {
+    fn write_to(&self, path: &Path) -> io::Result<()> {
+        match self {
+            Self::Memory(bytes) => fs::write(path, bytes),
+            Self::Spooled(file) => {
+                let mut file = file;
+                file.rewind()?;
+                io::copy(&mut file, &mut File::create(path)?).map(drop)
+            }
+        }
+    }
 }
 
 impl Folder {
@@ -72,7 +91,12 @@ impl Folder {
     }
 
     pub fn add(&mut self, name: &str, contents: impl Into<Vec<u8>>) {
-        self.files.insert(file_name(name), contents.into());
+        self.files.insert(file_name(name), Contents::Memory(contents.into()));
+    }
+
+    /// For contents too large for memory, in a nameless temporary file.
+    pub fn add_file(&mut self, name: &str, contents: File) {
+        self.files.insert(file_name(name), Contents::Spooled(contents));
     }
 
     /// A file to read and append to, which outlasts an interruption. [`Folder::save`] removes it.
@@ -110,18 +134,20 @@ impl Folder {
         let failure = |error| self.failure(error);
         // Whatever can run out of space happens here, before anything in the folder changes.
         let staging = tempfile::Builder::new().prefix(LEDGER).tempdir_in(&self.path).map_err(failure)?;
+        let mut entries = BTreeSet::new();
         for (name, contents) in &self.files {
-            fs::write(staging.path().join(name), contents).map_err(failure)?;
+            let staged = staging.path().join(name);
+            entries
+                .insert((name.clone(), contents.write_to(&staged).and_then(|()| checksum(&staged)).map_err(failure)?));
         }
 
         let mut ledger = Ledger::open(&self.path)?;
-        for (name, contents) in &self.files {
+        for (name, sum) in &entries {
             self.check_free(name, Some(&ledger))?;
-            if self.is_input(name) && fs::read(self.path.join(name)).map_err(failure)? != *contents {
+            if self.is_input(name) && checksum(&self.path.join(name)).map_err(failure)? != *sum {
                 return Err(self.in_the_way(name, "is an input of this command"));
             }
         }
-        let entries = self.files.iter().map(|(name, contents)| (name.clone(), checksum(contents))).collect();
         // Until the end both the old and the new files are ours, so the next run repairs an interrupted one.
         ledger.append(&entries).map_err(failure)?;
         for name in self.files.keys() {
@@ -203,7 +229,7 @@ impl Ledger {
         let path = folder.join(name);
         let listed = |sum: String| self.entries.contains(&(name.to_owned(), sum));
         path.symlink_metadata().is_ok_and(|metadata| metadata.is_file())
-            && (listed(GROWING.to_owned()) || fs::read(path).is_ok_and(|contents| listed(checksum(&contents))))
+            && (listed(GROWING.to_owned()) || checksum(&path).is_ok_and(listed))
     }
 
     fn append(&mut self, entries: &BTreeSet<(String, String)>) -> io::Result<()> {
@@ -219,8 +245,14 @@ impl Ledger {
     }
 }
 
-fn checksum(contents: &[u8]) -> String {
-    format!("{}:{:08x}", contents.len(), crc32fast::hash(contents))
+fn checksum(path: &Path) -> io::Result<String> {
+    let (mut file, mut hasher, mut buffer, mut size) =
+        (File::open(path)?, crc32fast::Hasher::new(), vec![0; 1 << 16], 0);
+    while let read @ 1.. = file.read(&mut buffer)? {
+        hasher.update(&buffer[..read]);
+        size += read;
+    }
+    Ok(format!("{size}:{:08x}", hasher.finalize()))
 }
 
 /// One visible path component, whatever the name holds.

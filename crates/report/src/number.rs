@@ -53,6 +53,28 @@ impl Unit {
     }
 }
 
+/// What people call a key of `summary.json`: "Longest stall".
+pub fn name(key: &str) -> String {
+    let name = match key {
+        "group_pause_ms" => "Whole group paused",
+        "stalled_partition_ms" => "Stalls added up",
+        "max_delay_ms" => "Longest delay",
+        "p99_delay_ms" => "Delay, p99",
+        "alert_at_ms" => "Lag alert at",
+        "drain_ms" => "Time to drain",
+        "peak_lag_bytes" => "Peak lag in bytes",
+        "max_load_percent" => "Highest load",
+        "lost" => "Records lost",
+        _ => return capitalised(&key.trim_end_matches("_ms").trim_end_matches("_percent").replace('_', " ")),
+    };
+    name.to_owned()
+}
+
+pub(crate) fn capitalised(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().map(|first| first.to_uppercase().chain(characters).collect()).unwrap_or_default()
+}
+
 /// A figure over several seeds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {

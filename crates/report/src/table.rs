@@ -32,6 +32,15 @@ impl Table {
         self.rows.push(cells.into_iter().collect());
     }
 
+    /// The header comes first.
+    pub fn rows(&self) -> &[Vec<(String, Style)>] {
+        &self.rows
+    }
+
+    pub fn aligns_right(&self, column: usize) -> bool {
+        column >= self.right_from
+    }
+
     /// Columns two spaces apart, with no rules.
     pub fn text(&self) -> String {
         let rows =
@@ -45,7 +54,7 @@ impl Table {
             format!("{0}{1}{0}", if bold { "**" } else { "" }, escape::markdown(text))
         });
         let rule = |(column, cell): (usize, &String)| {
-            "-".repeat(display_width(cell).max(3) - 1) + if column >= self.right_from { ":" } else { "-" }
+            "-".repeat(display_width(cell).max(3) - 1) + if self.aligns_right(column) { ":" } else { "-" }
         };
         rows.insert(1, rows[0].iter().enumerate().map(rule).collect());
         rows.iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
@@ -65,7 +74,7 @@ impl Table {
                 rows.iter().filter_map(|row| row.get(column)).map(|cell| display_width(cell)).max().unwrap_or(0);
             for cell in rows.iter_mut().filter_map(|row| row.get_mut(column)) {
                 let padding = " ".repeat(width - display_width(cell));
-                cell.insert_str(if column >= self.right_from { 0 } else { cell.len() }, &padding);
+                cell.insert_str(if self.aligns_right(column) { 0 } else { cell.len() }, &padding);
             }
         }
         rows

@@ -9,7 +9,7 @@ use measure::{History, Outcome, Summary, Verdict};
 use scenario::{Action, Pool, Scenario};
 use trace::{ConsumerConfig, ConsumerId, Protocol, Time};
 
-use crate::number::{count, counted, length};
+use crate::number::{capitalised, count, counted, length};
 
 /// Plain text throughout, with users' names in it as they wrote them.
 #[derive(Clone, Debug, PartialEq)]
@@ -159,9 +159,4 @@ fn records(summary: &Summary) -> Vec<Line> {
     };
     let lost = line(summary.lost, "lost", &summary.lost_by_cause, String::new());
     lost.into_iter().chain(line(summary.duplicates, "processed again", &summary.duplicates_by_cause, late)).collect()
-}
-
-fn capitalised(text: &str) -> String {
-    let mut characters = text.chars();
-    characters.next().map(|first| first.to_uppercase().chain(characters).collect()).unwrap_or_default()
 }
