@@ -1,3 +1,4 @@
 //! The crate's tests, as one binary.
 
 mod kafka;
+mod properties;

@@ -1,6 +1,8 @@
 //! `sticky` and `cooperative-sticky`, after Kafka's `AbstractStickyAssignor`.
 
+mod balance;
 mod equal;
+mod sweeper;
 mod unequal;
 
 use crate::group::Group;

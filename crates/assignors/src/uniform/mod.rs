@@ -8,8 +8,7 @@ use crate::group::Group;
 use crate::holders::Holders;
 
 pub(crate) fn assign(group: &Group) -> Holders {
-    // Unlike a client, the broker compares subscriptions without the topics that do not exist.
-    let equal = group.topics.iter().all(|topic| topic.subscribers == 0 || topic.subscribers == group.members.len());
+    let equal = group.same_subscriptions;
 
     // A broker's targets never overlap. If these do, the first member's stands.
     let mut holders = Holders::vacant(group);
