@@ -1,5 +1,6 @@
 //! The commands. Each has a file with its `Args` and its `run`.
 
+mod assign;
 mod completions;
 
 use std::process::ExitCode;
@@ -31,12 +32,14 @@ struct Cli {
 /// A command's help is the comment on its `Args`.
 #[derive(clap::Subcommand)]
 enum Command {
+    Assign(assign::Args),
     Completions(completions::Args),
 }
 
 impl Command {
     fn run(self) -> Result {
         match self {
+            Self::Assign(args) => assign::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }
