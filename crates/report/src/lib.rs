@@ -2,6 +2,8 @@
 
 pub mod escape;
 pub mod number;
+pub mod records;
 pub mod story;
 pub mod style;
 pub mod table;
+pub mod transcript;

@@ -1,0 +1,98 @@
+//! The CSV files of one run. `docs/commands.md` describes their columns.
+
+use measure::History;
+use trace::{ConsumerId, Time};
+
+use crate::table::Csv;
+use crate::transcript::{Transcript, timer_key, trigger_key};
+
+pub fn trace(history: &History) -> Vec<u8> {
+    let mut csv = Csv::new(["time_ms", "who", "event", "detail"]);
+    let mut transcript = Transcript::new(history.setup.clone());
+    for (at, event) in &history.events {
+        transcript.learn(event);
+        if let Some(entry) = transcript.entry(*at, event) {
+            csv.row([&ms(*at), entry.who, &entry.event, &entry.detail]);
+        }
+    }
+    csv.finish()
+}
+
+pub fn rebalances(history: &History) -> Vec<u8> {
+    let header = "start_ms,end_ms,length_ms,finished,trigger,member,timer,rounds,generation,leader,partitions_moved,\
+        held_up_by,held_up_doing,held_up_ms,detection_ms,barrier_ms,sync_ms,callbacks_ms,first_fetch_ms";
+    let mut csv = Csv::new(header.split(','));
+    for rebalance in &history.rebalances {
+        let held_up = rebalance.held_up;
+        let cells = [
+            ms(rebalance.start),
+            ms(rebalance.end),
+            ms(rebalance.length()),
+            rebalance.finished.to_string(),
+            trigger_key(rebalance.trigger).to_owned(),
+            name(history, rebalance.consumer).to_owned(),
+            rebalance.timer.map_or("", timer_key).to_owned(),
+            rebalance.rounds.to_string(),
+            rebalance.generation.to_string(),
+            name(history, rebalance.leader).to_owned(),
+            rebalance.partitions_moved.to_string(),
+            name(history, held_up.map(|it| it.consumer)).to_owned(),
+            held_up.map_or("", |it| it.doing.key()).to_owned(),
+            held_up.map(|it| ms(it.waited)).unwrap_or_default(),
+        ];
+        csv.row(cells.into_iter().chain(rebalance.phases.named().map(|(_, time)| ms(time))));
+    }
+    csv.finish()
+}
+
+pub fn stalls(history: &History) -> Vec<u8> {
+    let mut csv = Csv::new(["topic", "partition", "start_ms", "end_ms", "length_ms", "open", "cause", "holder"]);
+    let logs = &history.setup.logs;
+    for stall in &history.stalls {
+        csv.row([
+            logs.plan(logs.topic_of(stall.partition)).name.as_str(),
+            &logs.number_of(stall.partition).to_string(),
+            &ms(stall.start),
+            &ms(stall.end),
+            &ms(stall.end - stall.start),
+            &stall.open.to_string(),
+            stall.cause.key(),
+            name(history, stall.holder),
+        ]);
+    }
+    csv.finish()
+}
+
+pub fn duplicates(history: &History) -> Vec<u8> {
+    let mut csv = Csv::new(["start_ms", "end_ms", "member", "records", "cause", "uncommitted_by"]);
+    for repeat in &history.repeats {
+        csv.row([
+            &ms(repeat.start),
+            &ms(repeat.end),
+            history.name_of(repeat.consumer),
+            &repeat.records.to_string(),
+            repeat.cause.key(),
+            name(history, repeat.after),
+        ]);
+    }
+    csv.finish()
+}
+
+pub fn timeline(history: &History) -> Vec<u8> {
+    let mut csv = Csv::new(["time_ms", "produced_per_s", "processed_per_s", "lag", "committed_lag"]);
+    for point in &history.timeline {
+        let [produced, processed] = [point.produced, point.throughput].map(|rate| format!("{rate:.1}"));
+        csv.row([ms(point.at), produced, processed, point.lag.to_string(), point.committed_lag.to_string()]);
+    }
+    csv.finish()
+}
+
+fn name(history: &History, consumer: Option<ConsumerId>) -> &str {
+    consumer.map_or("", |consumer| history.name_of(consumer))
+}
+
+/// To the microsecond, so that parts add up exactly.
+fn ms(time: Time) -> String {
+    let micros = time.0.unsigned_abs();
+    format!("{}{}.{:03}", if time < Time::ZERO { "-" } else { "" }, micros / 1_000, micros % 1_000)
+}
