@@ -152,6 +152,11 @@ pub struct Behaviour {
     pub lane_per_partition: bool,
     /// Every rebalance stops all partitions, whatever the assignor.
     pub always_eager: bool,
+    /// Automatic commits come after each revoke callback. Java's come before a rebalance instead.
+    pub commits_on_revoke: bool,
+    /// Every member rejoins when it sees new partitions, and the leader asks for metadata before it assigns.
+    pub all_watch_metadata: bool,
+    pub heartbeat_after_join: HeartbeatAfterJoin,
 }
 
 impl Behaviour {
@@ -165,6 +170,9 @@ impl Behaviour {
         pending_callback_pauses_all: false,
         lane_per_partition: false,
         always_eager: false,
+        commits_on_revoke: false,
+        all_watch_metadata: false,
+        heartbeat_after_join: HeartbeatAfterJoin::Interval,
     };
 }
 
@@ -173,6 +181,17 @@ pub enum Heartbeats {
     Background,
     /// Only when the handler returns, or a fetch comes back empty.
     BetweenRecords,
+}
+
+/// When a classic member sends its first heartbeat in a new generation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeartbeatAfterJoin {
+    /// A whole interval later, so that all members then beat in phase.
+    Interval,
+    /// When it was due anyway, or at once if that has passed.
+    AsDue,
+    /// A cooperative member checks this soon for a second round.
+    Early(Time),
 }
 
 /// Which steps of a rebalance need the application to poll.
@@ -224,6 +243,8 @@ pub struct BrokerConfig {
     pub migration_policy: MigrationPolicy,
     /// How long the coordinator takes to write a commit or an assignment to its log.
     pub log_write: Time,
+    /// How long a client takes to set up its connection to the coordinator.
+    pub connect_time: Time,
 }
 
 /// Kafka 4.4's defaults.
@@ -242,6 +263,7 @@ impl Default for BrokerConfig {
             consumer_max_size: i32::MAX as u32,
             migration_policy: MigrationPolicy::Bidirectional,
             log_write: Time::from_ms(2),
+            connect_time: Time::from_ms(20),
         }
     }
 }
