@@ -1,0 +1,129 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use measure::{Summary, Verdict};
+use scenario::Expectation;
+use serde::ser::{SerializeMap, SerializeStruct};
+use serde::{Serialize, Serializer};
+
+use crate::{Miss, Spread, misses};
+
+/// The most seeds that a study takes.
+pub const MAX_SEEDS: u32 = 100_000;
+
+/// The simulated work that an answer may take when nobody asked for a number of seeds.
+const BUDGET: u64 = 200_000;
+/// More seeds than this move a median or a range too little to be worth any wait.
+const MOST_BY_DEFAULT: u32 = 25;
+
+/// How many seeds to run. They count up from the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Seeds {
+    Exactly(u32),
+    /// As many as fit a fixed budget of simulated work, so the number is the same on every machine.
+    Affordable,
+}
+
+impl Seeds {
+    /// `steps` is the work for one seed.
+    pub fn count(self, steps: u64) -> u32 {
+        match self {
+            Self::Exactly(count) => count.max(1),
+            Self::Affordable => (BUDGET / steps.max(1)).clamp(1, MOST_BY_DEFAULT.into()) as u32,
+        }
+    }
+}
+
+/// From `--seeds`.
+impl From<Option<u32>> for Seeds {
+    fn from(count: Option<u32>) -> Self {
+        count.map_or(Self::Affordable, Self::Exactly)
+    }
+}
+
+/// One scenario on several seeds. It serializes as `{"runs": [...], "median": {...}, "worst": {...}}`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    /// At least one, in order of seed.
+    pub runs: Vec<SeedRun>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SeedRun {
+    pub seed: u64,
+    #[serde(flatten)]
+    pub summary: Summary,
+}
+
+impl Sample {
+    /// # Panics
+    /// If `key` is not one of [`Summary::KEYS`].
+    pub fn spread(&self, key: &str) -> Spread {
+        Spread::of(self.runs.iter().map(|run| run.summary.figure(key).expect("a key of the summary")))
+    }
+
+    /// How many seeds gave each verdict, from best to worst.
+    pub fn verdicts(&self) -> BTreeMap<Verdict, usize> {
+        tally(self.runs.iter().map(|run| run.summary.verdict))
+    }
+
+    /// The run to replay: the worst by verdict, then by records lost, the longest stall, duplicates and lag.
+    pub fn worst(&self) -> &SeedRun {
+        let harm = |run: &&SeedRun| {
+            let Summary { verdict, lost, longest_stall_ms, duplicates, peak_lag, .. } = run.summary;
+            Reverse((verdict, lost, longest_stall_ms, duplicates, peak_lag))
+        };
+        self.runs.iter().min_by_key(harm).expect("at least one run")
+    }
+
+    /// The expectations that any seed misses.
+    pub fn misses(&self, expectations: &[Expectation]) -> Vec<Miss> {
+        misses(expectations, &self.runs)
+    }
+}
+
+pub(crate) fn tally(verdicts: impl Iterator<Item = Verdict>) -> BTreeMap<Verdict, usize> {
+    verdicts.fold(BTreeMap::new(), |mut counts, verdict| {
+        *counts.entry(verdict).or_default() += 1;
+        counts
+    })
+}
+
+impl Serialize for Sample {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let spreads: Vec<_> = Summary::KEYS.iter().map(|&key| (key, self.spread(key))).collect();
+        let mut verdicts: Vec<_> = self.runs.iter().map(|run| run.summary.verdict).collect();
+        verdicts.sort();
+        let figures = |verdict, pick: fn(&Spread, &str) -> Option<f64>| Figures {
+            verdict,
+            values: spreads.iter().map(|(key, spread)| (*key, pick(spread, key))).collect(),
+        };
+        let mut object = serializer.serialize_struct("Sample", 5)?;
+        object.serialize_field("format_version", &measure::FORMAT_VERSION)?;
+        object.serialize_field("runs", &self.runs)?;
+        object.serialize_field("median", &figures(verdicts[verdicts.len() / 2], |spread, _| spread.median))?;
+        object.serialize_field("worst", &figures(verdicts[verdicts.len() - 1], Spread::worst))?;
+        object.serialize_field("worst_seed", &self.worst().seed)?;
+        object.end()
+    }
+}
+
+/// Each figure's own median or worst value, so they need not come from one seed.
+struct Figures {
+    verdict: Verdict,
+    values: Vec<(&'static str, Option<f64>)>,
+}
+
+impl Serialize for Figures {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_map(None)?;
+        object.serialize_entry("verdict", &self.verdict)?;
+        for (key, value) in &self.values {
+            match value {
+                Some(whole) if whole.fract() == 0.0 => object.serialize_entry(key, &(*whole as i64))?,
+                other => object.serialize_entry(key, other)?,
+            }
+        }
+        object.end()
+    }
+}
