@@ -86,7 +86,7 @@ pub struct StallPart {
     pub holder: Option<ConsumerId>,
 }
 
-/// A dead member's holding lasts until another comes to hold the partition, or the coordinator evicts it.
+/// A dead member's holding lasts until another comes to hold the partition.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Holding {
     pub partition: PartitionId,

@@ -1,13 +1,33 @@
 //! Turns a trace of a consumer group into figures, for the simulator and for real Kafka alike.
 //!
 //! [`Measure`] is a [`trace::Sink`]. `docs/results.md` says what each figure means.
+//!
+//! Events drive the group's side (`members`, `ownership`, `rebalances`, `pods`). Work and commits drive the records'
+//! side (`ledger`, `delays`, `flow`, `committed`), where no record is handled alone. `verdict` reads both.
 
 mod cause;
+mod committed;
+mod delays;
+mod flow;
 mod history;
+mod ledger;
+mod loops;
 mod measure;
+mod members;
+mod messages;
+mod outcome;
+mod ownership;
+mod pods;
+mod rebalances;
+mod records;
+mod recovery;
 mod summary;
+mod timeline;
+mod topics;
+mod verdict;
 
 pub use cause::{DuplicateCause, LossCause, MemberState, StallCause, Verdict, Wait};
 pub use history::*;
-pub use measure::{Detail, Measure, Outcome};
+pub use measure::{Detail, Measure};
+pub use outcome::Outcome;
 pub use summary::{Diagnosis, FORMAT_VERSION, MemberSummary, Summary};

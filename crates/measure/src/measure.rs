@@ -1,42 +1,333 @@
-use trace::{Commit, Event, Setup, Sink, Time, Work};
+//! Takes the trace and hands each part of it to the book that it belongs in.
 
-use crate::{Diagnosis, History, Summary};
+use trace::{
+    Callback, Commit, ConsumerId, Event, Exit, PartitionId, Setup, Sink, Time, Timeout, TopicId, Trigger, Work,
+};
+
+use crate::loops::Loops;
+use crate::members::{Consumer, Members};
+use crate::ownership::Ownership;
+use crate::pods::Pods;
+use crate::rebalances::Rebalances;
+use crate::records::Records;
+use crate::recovery::Recovery;
+use crate::topics::Topics;
+use crate::{Eviction, Replicas};
 
 /// How much to remember.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detail {
     /// The summary alone, in memory that does not grow with simulated time.
     Summary,
-    /// Also the [`History`], with the messages of its rebalances.
+    /// Also the [`History`](crate::History), with the messages of its rebalances.
     Full,
-    /// Also every message, in [`History::events`].
+    /// Also every message, in [`History::events`](crate::History).
     Messages,
 }
 
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    pub summary: Summary,
-    pub diagnosis: Diagnosis,
-    /// `None` under [`Detail::Summary`].
-    pub history: Option<History>,
+/// Takes one run's trace. [`Measure::finish`] gives the figures.
+pub struct Measure {
+    pub(crate) setup: Setup,
+    pub(crate) detail: Detail,
+    pub(crate) members: Members,
+    pub(crate) ownership: Ownership,
+    pub(crate) rebalances: Rebalances,
+    pub(crate) records: Records,
+    pub(crate) recovery: Recovery,
+    pub(crate) loops: Loops,
+    pub(crate) pods: Pods,
+    topics: Topics,
+    /// When topics gain partitions, the earliest last.
+    growth: Vec<(Time, TopicId)>,
+    grew_at: Time,
+    /// A callback that has just begun. Most take no time, so the stall of its member's partitions is booked only once
+    /// it is known to.
+    fresh_callback: Option<(Time, ConsumerId)>,
+    pub(crate) failed_commits: i64,
+    /// These two are empty under [`Detail::Summary`].
+    pub(crate) evictions: Vec<Eviction>,
+    pub(crate) events: Vec<(Time, Event)>,
 }
 
-/// Takes one run's trace.
-pub struct Measure;
-
 impl Measure {
-    pub fn new(_setup: &Setup, _detail: Detail) -> Self {
-        Self
+    pub fn new(setup: &Setup, detail: Detail) -> Self {
+        let (logs, full) = (&setup.logs, detail != Detail::Summary);
+        let widths = |topic| logs.plan(topic).widths.iter().map(move |&(at, _)| (at, topic));
+        let mut growth: Vec<_> = logs.topics().flat_map(widths).collect();
+        growth.sort_by(|a, b| b.cmp(a));
+        Self {
+            setup: setup.clone(),
+            detail,
+            members: Members::new(full),
+            ownership: Ownership::new(logs.partitions().len(), full),
+            rebalances: Rebalances::new(full),
+            records: Records::new(setup, full),
+            recovery: Recovery::new(logs),
+            loops: Loops::default(),
+            pods: Pods::new(setup.pools.len(), full),
+            topics: Topics::new(logs),
+            growth,
+            grew_at: Time::ZERO,
+            fresh_callback: None,
+            failed_commits: 0,
+            evictions: Vec::new(),
+            events: Vec::new(),
+        }
     }
 
-    pub fn finish(self) -> Outcome {
-        unimplemented!("the figures")
+    /// Books what happens by itself up to that moment.
+    #[inline]
+    fn advance(&mut self, to: Time) {
+        if let Some((at, consumer)) = self.fresh_callback.take() {
+            self.ownership.review_holder(at, consumer, &self.members);
+        }
+        while let Some((at, topic)) = self.growth.pop_if(|next| next.0 <= to) {
+            self.grew_at = at;
+            self.recount(at, topic);
+        }
+    }
+
+    fn recount(&mut self, at: Time, topic: TopicId) {
+        for partition in self.setup.logs.partitions_of(topic, at) {
+            self.ownership.set_counts(at, partition, self.topics.counts(topic), &self.members);
+        }
+    }
+
+    /// The events that set the scene come here with `at` = 0, and count for nothing.
+    fn take(&mut self, at: Time, is_scene: bool, event: &Event) {
+        match *event {
+            Event::Started { ref name, pool, pace, .. } => {
+                self.members.start(at, name, pool, pace);
+                self.recovery.add_consumer();
+                self.loops.comeback_at = at;
+            }
+            Event::Subscribed { consumer, ref topics } => self.subscribed(at, consumer, topics),
+            Event::PaceChanged { consumer, pace } => {
+                self.change(at, consumer, |one| one.pace = pace);
+                self.recovery.reconsider(consumer);
+            }
+            Event::FaultBegan { consumer, fault } => self.change(at, consumer, |one| one.doing.set_fault(fault, true)),
+            Event::FaultEnded { consumer, fault } => {
+                self.change(at, consumer, |one| one.doing.set_fault(fault, false));
+                if self.members[consumer].evicted {
+                    self.loops.comeback_at = at;
+                }
+            }
+            Event::Closing { consumer } => self.change(at, consumer, |one| one.doing.closing = true),
+            Event::Exited { consumer, exit } => self.exited(at, consumer, exit),
+            Event::Rejoining { consumer } => self.change(at, consumer, |one| one.doing.rejoining = true),
+            Event::Rejoined { consumer } => {
+                self.change(at, consumer, |one| (one.doing.rejoining, one.doing.has_polled) = (false, true));
+                self.rebalances.applied(at, consumer);
+            }
+            Event::CallbackBegan { consumer, callback, ref partitions } => {
+                self.callback_began(at, consumer, callback, partitions);
+            }
+            Event::CallbackEnded { consumer, callback, ref partitions } => {
+                self.change(at, consumer, |one| one.doing.in_callback = false);
+                self.callback_ended(at, consumer, callback, partitions);
+            }
+            Event::Positioned { partition, offset, reset, .. } => self.records.position(at, partition, offset, reset),
+            Event::FirstFetch { consumer } => self.rebalances.got_records(at, consumer),
+            Event::RecordsLagMax { consumer, records } => {
+                let most = &mut self.members.member_mut(consumer).records_lag_max;
+                *most = records.max(*most);
+            }
+            Event::Generation { generation, members, leader, last } => {
+                self.rebalances.generation(at, (generation, members), leader, last, &self.members);
+            }
+            Event::Epoch { epoch } => self.rebalances.epoch(at, epoch),
+            Event::State(state) => self.rebalances.set_state(at, state, &self.members),
+            Event::CoordinatorOutage { .. } => self.recovery.disturb_all(at),
+            Event::Replicas { pool, desired, ready, running } => {
+                self.pods.set_replicas(Replicas { at, pool, desired, ready, running });
+            }
+            Event::Action { .. } | Event::Message(_) => {}
+            _ if is_scene => {}
+            Event::Rebalanced { consumer, latency } => self.members.member_mut(consumer).rebalanced(at, latency),
+            Event::CommitsFailed { consumer, count, .. } => {
+                self.failed_commits += count as i64;
+                self.change(at, consumer, |one| one.commit_failed_at = Some(at));
+            }
+            Event::RebalanceStarted { trigger, consumer } => {
+                let began = self.cause_began(trigger, consumer).unwrap_or(at);
+                self.rebalances.start(at, trigger, consumer, began, &self.members);
+            }
+            Event::Evicted { consumer, timer, since } => self.evicted(at, consumer, timer, since),
+            Event::Rollout { pool, finished } => self.pods.rollout(at, pool, finished),
+            Event::Restarted { .. } => self.pods.restarts += 1,
+        }
+        if is_scene {
+            self.rebalances.first_generation = self.rebalances.generation;
+        }
+    }
+
+    fn change(&mut self, at: Time, id: ConsumerId, change: impl FnOnce(&mut Consumer)) {
+        let before = self.members[id].stall_cause();
+        self.members.change(at, id, change);
+        if before != self.members[id].stall_cause() {
+            self.ownership.review_holder(at, id, &self.members);
+        }
+        self.recovery.disturb(at, id);
+        self.rebalances.review(at, &self.members);
+    }
+
+    fn subscribed(&mut self, at: Time, consumer: ConsumerId, topics: &[TopicId]) {
+        let old = std::mem::replace(&mut self.members[consumer].topics, topics.to_vec());
+        for topic in self.topics.subscribe(&old, topics) {
+            self.recount(at, topic);
+            if self.topics.counts(topic) {
+                self.records.resume(topic, at);
+            } else if at > Time::ZERO {
+                self.records.supply(topic, at);
+            }
+        }
+    }
+
+    fn exited(&mut self, at: Time, id: ConsumerId, exit: Exit) {
+        self.change(at, id, |one| one.exit = Some((at, exit)));
+        let consumer = &self.members[id];
+        self.topics.leave(&consumer.topics);
+        if exit != Exit::Closed && !consumer.evicted {
+            self.loops.turn(at, consumer, &consumer.held, &self.records.ledgers);
+        }
+        if matches!(exit, Exit::Fatal(_) | Exit::NoOffset) {
+            self.loops.refused(at, consumer.member);
+        }
+    }
+
+    fn evicted(&mut self, at: Time, id: ConsumerId, timer: Timeout, since: Time) {
+        let Consumer { state, state_since, evicted: was_evicted, .. } = self.members[id];
+        let eviction = Eviction { at, consumer: id, timer, since, state, state_since };
+        self.members[id].eviction = Some(eviction);
+        self.rebalances.gave_up(at, id, &self.members);
+        self.change(at, id, |one| one.evicted = true);
+        self.members.member_mut(id).evictions += 1;
+        let consumer = &self.members[id];
+        // One that died has had its turn.
+        if consumer.exit.is_none() && !was_evicted {
+            self.loops.turn(at, consumer, &consumer.held, &self.records.ledgers);
+        }
+        if self.detail != Detail::Summary {
+            self.evictions.push(eviction);
+        }
+    }
+
+    /// When the thing happened that the coordinator has only now noticed.
+    fn cause_began(&self, trigger: Trigger, consumer: Option<ConsumerId>) -> Option<Time> {
+        match (trigger, consumer.map(|id| &self.members[id])) {
+            (Trigger::Evicted(_), Some(one)) if one.is_stuck() => Some(one.state_since),
+            (Trigger::Evicted(_), Some(one)) => one.eviction.map(|eviction| eviction.since),
+            (Trigger::Metadata, _) if self.grew_at > Time::ZERO => Some(self.grew_at),
+            _ => None,
+        }
+    }
+
+    fn callback_began(&mut self, at: Time, id: ConsumerId, callback: Callback, partitions: &[PartitionId]) {
+        if callback == Callback::Revoke {
+            self.rebalances.gave_up(at, id, &self.members);
+        }
+        self.members.change(at, id, |one| {
+            (one.doing.in_callback, one.doing.has_polled) = (true, true);
+            match callback {
+                Callback::Assign => one.evicted = false,
+                Callback::Lost => one.lost_at = Some(at),
+                Callback::Revoke => {}
+            }
+        });
+        if callback != Callback::Assign {
+            self.ownership.release(at, id, partitions, &mut self.members);
+            self.recovery.disturb(at, id);
+        }
+        self.fresh_callback = Some((at, id));
+    }
+
+    fn callback_ended(&mut self, at: Time, id: ConsumerId, callback: Callback, partitions: &[PartitionId]) {
+        if !partitions.is_empty() {
+            self.recovery.reconsider(id);
+        }
+        if callback != Callback::Assign {
+            return;
+        }
+        let moved_before = self.ownership.moved;
+        for &partition in partitions {
+            if let Some(last) = self.ownership.last_holder(partition) {
+                self.records.hand_over(partition, last, &self.members[last]);
+            }
+            self.ownership.take(at, id, partition, &mut self.members);
+        }
+        self.rebalances.assigned(at, id, partitions.len(), self.ownership.moved - moved_before, &self.members);
+        // The callback itself outlasted a timer.
+        if self.members[id].evicted {
+            self.loops.turn(at, &self.members[id], partitions, &self.records.ledgers);
+        }
     }
 }
 
 impl Sink for Measure {
-    fn event(&mut self, _at: Time, _event: Event) {}
-    fn work(&mut self, _work: &Work) {}
-    fn commit(&mut self, _commit: &Commit) {}
-    fn caught_up(&mut self, _at: Time) {}
+    fn event(&mut self, at: Time, event: Event) {
+        if at > self.setup.duration {
+            return;
+        }
+        let now = at.max(Time::ZERO);
+        if let Event::Message(message) = event {
+            self.rebalances.message(at, message, &self.members);
+            if self.detail == Detail::Messages {
+                self.events.push((at, event));
+            }
+            return;
+        }
+        self.rebalances.advance(now, &self.members);
+        match event {
+            Event::CallbackEnded { consumer, callback, ref partitions }
+                if self.fresh_callback == Some((now, consumer)) =>
+            {
+                self.fresh_callback = None;
+                self.members.change(now, consumer, |one| one.doing.in_callback = false);
+                self.recovery.disturb(now, consumer);
+                self.callback_ended(now, consumer, callback, partitions);
+            }
+            _ => {
+                self.advance(now);
+                self.take(now, at < Time::ZERO, &event);
+            }
+        }
+        if self.detail != Detail::Summary {
+            self.events.push((at, event));
+        }
+    }
+
+    fn work(&mut self, work: &Work) {
+        if work.end < Time::ZERO || work.end > self.setup.duration {
+            return;
+        }
+        let worker = &mut self.members[work.consumer];
+        let done = self.records.work(work, worker, &self.ownership);
+        worker.processed += done.records;
+        self.recovery.work(work, &done, worker, &self.records.ledgers, &self.setup.logs);
+        if done.records > 0 {
+            self.rebalances.got_records(work.start, work.consumer);
+        }
+    }
+
+    fn commit(&mut self, commit: &Commit) {
+        if commit.at <= self.setup.duration {
+            self.records.commit(commit);
+            self.loops.committed(commit.at, self.members[commit.consumer].member);
+        }
+    }
+
+    fn caught_up(&mut self, at: Time) {
+        let at = at.clamp(Time::ZERO, self.setup.duration);
+        self.advance(at);
+        for (at, stalled) in self.ownership.any_stalled.drain(..) {
+            self.records.flow.set_stalled(at, stalled);
+        }
+        self.records.play(at, |topic| self.topics.counts(topic));
+        self.recovery.tidy(at, self.records.flow.peak_lag_at);
+    }
+
+    fn wants_messages(&self) -> bool {
+        self.detail != Detail::Summary
+    }
 }

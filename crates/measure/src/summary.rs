@@ -147,7 +147,7 @@ pub enum Diagnosis {
         member: String,
         load_percent: f64,
     },
-    /// `partitions` are stalled. The rest describes the one that has been so the longest.
+    /// `partitions` are stalled. The rest describes the oldest stall that has a holder at fault, or else the oldest.
     Stalled {
         partitions: usize,
         partition: PartitionId,

@@ -1,0 +1,71 @@
+//! The distribution of delays, in a histogram that takes a whole range of records in one step.
+
+/// Each doubling has 2^6 buckets, so a bucket is 0.8% to 1.6% wide.
+const SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - 6;
+/// Added to each delay, so that no buckets are spent on fractions of a millisecond.
+const FLOOR: f64 = 512.0;
+
+#[derive(Default)]
+pub struct Delays {
+    buckets: Vec<Bucket>,
+    records: f64,
+    /// In microseconds, like all delays here.
+    pub longest: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Bucket {
+    records: f64,
+    /// How the records for each microsecond of width change, from this bucket on.
+    density_change: f64,
+}
+
+#[inline]
+fn bucket_of(delay: f64) -> usize {
+    (((delay + FLOOR).to_bits() >> SHIFT) - (FLOOR.to_bits() >> SHIFT)) as usize
+}
+
+#[inline]
+fn edge_of(bucket: usize) -> f64 {
+    f64::from_bits(FLOOR.to_bits() + ((bucket as u64) << SHIFT)) - FLOOR
+}
+
+impl Delays {
+    /// Adds records whose delays are spread evenly between two bounds, given in either order.
+    #[inline]
+    pub fn add(&mut self, records: f64, one: f64, other: f64) {
+        let (least, most) = if one < other { (one, other) } else { (other, one) };
+        let (least, most) = (if least > 0.0 { least } else { 0.0 }, if most > 0.0 { most } else { 0.0 });
+        let (first, last) = (bucket_of(least), bucket_of(most));
+        if most > self.longest || self.buckets.is_empty() {
+            self.longest = most;
+            self.buckets.resize(last + 1, Bucket::default());
+        }
+        self.records += records;
+        if first == last {
+            self.buckets[first].records += records;
+            return;
+        }
+        let density = records / (most - least);
+        self.buckets[first].records += density * (edge_of(first + 1) - least);
+        self.buckets[last].records += density * (most - edge_of(last));
+        if last > first + 1 {
+            self.buckets[first + 1].density_change += density;
+            self.buckets[last].density_change -= density;
+        }
+    }
+
+    pub fn quantile(&self, share: f64) -> f64 {
+        let (mut left, mut density) = (self.records * share, 0.0);
+        for (index, bucket) in self.buckets.iter().enumerate() {
+            let (from, to) = (edge_of(index), edge_of(index + 1));
+            density += bucket.density_change;
+            let records = bucket.records + density * (to - from);
+            if records >= left && records > 0.0 {
+                return from + (to.min(self.longest) - from) * left / records;
+            }
+            left -= records;
+        }
+        self.longest
+    }
+}

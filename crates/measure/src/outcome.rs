@@ -1,0 +1,165 @@
+//! Closes the books at the end of a run.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use trace::{Event, GroupState, Sink, Time};
+
+use crate::members::percent;
+use crate::{
+    Action, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Span, StallCause, Summary, timeline,
+};
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub summary: Summary,
+    pub diagnosis: Diagnosis,
+    /// `None` under [`Detail::Summary`](crate::Detail).
+    pub history: Option<History>,
+}
+
+impl Measure {
+    pub fn finish(mut self) -> Outcome {
+        let end = self.setup.duration;
+        self.caught_up(end);
+        self.pods.advance(end);
+        let diagnosis = self.diagnose();
+        let summary = self.summary(&diagnosis);
+        Outcome { summary, diagnosis, history: self.history() }
+    }
+
+    fn summary(&mut self, diagnosis: &Diagnosis) -> Summary {
+        let (end, logs) = (self.setup.duration, &*self.setup.logs);
+        let rollout = self.pods.longest_rollout();
+        let has_recovered =
+            *diagnosis == Diagnosis::Healthy && rollout.is_some() && self.open_stalls().next().is_none();
+        let (mut final_lag, mut final_bytes, mut oldest) = (0, 0.0, Time::ZERO);
+        // Of a topic that nobody subscribes to any more, only what the group got to counts as produced.
+        let mut produced: i64 = self.records.ledgers.iter().map(|ledger| ledger.next).sum();
+        for (partition, _) in self.ownership.counted() {
+            let ledger = &self.records.ledgers[partition.index()];
+            let waiting = ledger.waiting(logs, end);
+            produced += logs.end(partition, end) - ledger.next;
+            final_lag += waiting;
+            final_bytes += waiting as f64 * ledger.record_size;
+            oldest = oldest.max(ledger.age(logs, end));
+        }
+        self.ownership.finish(end);
+        self.rebalances.finish(end, &self.members);
+
+        let (ownership, records, flow) = (&self.ownership, &self.records, &self.records.flow);
+        let members = self.members.summaries(logs, end);
+        let ms = |micros: f64| Time::from_micros_f64(micros).ms();
+        let stalled = ownership.stalled_micros.map(|micros| ((micros + 500) / 1000) as i64);
+        let peak_lag = final_lag.max(flow.peak_lag.round() as i64);
+        let caught_up_at = self.recovery.caught_up_at.max(records.skipped_at);
+        Summary {
+            format_version: FORMAT_VERSION,
+            verdict: diagnosis.verdict(),
+            generations: i64::from(self.rebalances.generation) - i64::from(self.rebalances.first_generation),
+            rebalances: self.rebalances.count,
+            longest_rebalance_ms: self.rebalances.longest.ms(),
+            longest_handover_ms: ownership.longest_handover.ms(),
+            partitions_moved: ownership.moved,
+            settled_at_ms: ownership.settled_at.ms(),
+            longest_stall_ms: ownership.longest_stall.ms(),
+            stalled_partition_ms: stalled.iter().sum(),
+            group_pause_ms: ownership.group_pause.ms(),
+            throughput_dip_percent: percent(flow.deepest_dip),
+            peak_lag,
+            peak_lag_bytes: whole_records(flow.peak_lag_bytes, flow.peak_lag).max(final_bytes as i64),
+            peak_lag_at_ms: flow.peak_lag_at.ms(),
+            peak_committed_lag: records.committed.peak.round() as i64,
+            final_lag,
+            max_delay_ms: ms(records.delays.longest),
+            p99_delay_ms: ms(records.delays.quantile(0.99)),
+            oldest_waiting_ms: oldest.ms(),
+            caught_up_at_ms: has_recovered.then(|| caught_up_at.ms()),
+            drain_ms: has_recovered.then(|| self.recovery.drain(flow.peak_lag_at).ms()),
+            alert_at_ms: records.committed.alert_at.map(Time::ms),
+            produced,
+            processed: members.iter().map(|member| member.processed).sum(),
+            duplicates: records.duplicates.iter().sum(),
+            lost: records.lost.iter().sum(),
+            late_records: records.late,
+            evictions: members.iter().map(|member| member.evictions).sum(),
+            failed_commits: self.failed_commits,
+            max_load_percent: members.iter().map(|member| member.load_percent).fold(0.0, f64::max),
+            rollout_ms: rollout.map(Time::ms),
+            restarts: self.pods.restarts,
+            peak_replicas: self.pods.peak.max(self.pods.running),
+            final_replicas: self.pods.running,
+            pod_seconds: self.pods.pod_seconds.round() as i64,
+            stalled_partition_ms_by_cause: by_cause(StallCause::ALL, stalled),
+            duplicates_by_cause: by_cause(DuplicateCause::ALL, records.duplicates),
+            lost_by_cause: by_cause(LossCause::ALL, records.lost),
+            members,
+        }
+    }
+
+    fn history(self) -> Option<History> {
+        let end = self.setup.duration;
+        let (books, (replicas, rollouts)) = (self.ownership.books?, self.pods.books?);
+        let [produced, throughput, lag] = self.records.flow.lines?;
+        let mut repeats = self.records.repeats?;
+        repeats.sort_by_key(|repeat| repeat.start);
+        Some(History {
+            lives: self.members.into_lives(end),
+            rebalances: self.rebalances.books?.0,
+            stalls: books.stalls,
+            stall_parts: books.stall_parts,
+            holdings: books.holdings,
+            evictions: self.evictions,
+            repeats,
+            coordinator: coordinator_states(&self.events, end),
+            outages: outages(&self.events, end),
+            replicas,
+            rollouts,
+            actions: actions(&self.events),
+            timeline: timeline::join([produced, throughput, lag, self.records.committed.line?], end),
+            events: self.events,
+            setup: self.setup,
+        })
+    }
+}
+
+/// Rounds bytes as the records that they belong to are rounded.
+fn whole_records(bytes: f64, records: f64) -> i64 {
+    if records > 0.0 { (bytes / records * records.round()).round() as i64 } else { 0 }
+}
+
+fn by_cause<Cause: Ord, const N: usize>(causes: [Cause; N], amounts: [i64; N]) -> BTreeMap<Cause, i64> {
+    causes.into_iter().zip(amounts).filter(|&(_, amount)| amount > 0).collect()
+}
+
+fn coordinator_states(events: &[(Time, Event)], end: Time) -> Vec<Span<GroupState>> {
+    let (mut spans, mut start, mut state) = (Vec::new(), Time::ZERO, GroupState::Empty);
+    for (at, event) in events {
+        if let Event::State(next) = *event {
+            Span { start, end: *at, state }.append_to(&mut spans);
+            (start, state) = (start.max(*at), next);
+        }
+    }
+    Span { start, end, state }.append_to(&mut spans);
+    spans
+}
+
+fn outages(events: &[(Time, Event)], end: Time) -> Vec<Range<Time>> {
+    let mut outages: Vec<Range<Time>> = Vec::new();
+    for (at, event) in events {
+        match (event, outages.last_mut().filter(|last| last.end == end)) {
+            (Event::CoordinatorOutage { ongoing: true }, None) => outages.push(*at..end),
+            (Event::CoordinatorOutage { ongoing: false }, Some(open)) => open.end = *at,
+            _ => {}
+        }
+    }
+    outages
+}
+
+fn actions(events: &[(Time, Event)]) -> Vec<Action> {
+    let action = |(at, event): &(Time, Event)| match event {
+        Event::Action { label, until } => Some(Action { at: *at, until: *until, label: label.clone() }),
+        _ => None,
+    };
+    events.iter().filter_map(action).collect()
+}

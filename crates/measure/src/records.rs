@@ -1,0 +1,307 @@
+//! From work and commits to counts, delays and lag.
+
+use std::sync::Arc;
+
+use trace::{Commit, ConsumerId, Logs, Offset, Order, PartitionId, Setup, Time, TopicId, Work};
+
+use crate::committed::CommittedLag;
+use crate::delays::Delays;
+use crate::flow::{Amounts, Flow};
+use crate::ledger::{Ledger, Past};
+use crate::members::Consumer;
+use crate::ownership::Ownership;
+use crate::timeline::Line;
+use crate::{DuplicateCause, LossCause, Repeat, topics};
+
+/// Duplicates of one consumer that are no further apart than this are told as one stretch.
+const SAME_REPEAT: Time = Time::from_secs(5);
+
+pub struct Records {
+    logs: Arc<Logs>,
+    duration: Time,
+    pub ledgers: Vec<Ledger>,
+    /// For each topic, how far its production is in `flow` and `committed`.
+    supplied: Vec<Option<Time>>,
+    pub flow: Flow,
+    pub committed: CommittedLag,
+    pub delays: Delays,
+    pub duplicates: [i64; DuplicateCause::ALL.len()],
+    pub lost: [i64; LossCause::ALL.len()],
+    pub late: i64,
+    /// When a consumer last skipped records.
+    pub skipped_at: Time,
+    pub repeats: Option<Vec<Repeat>>,
+    /// For each consumer, its latest entry in `repeats`.
+    latest_repeat: Vec<Option<usize>>,
+}
+
+/// What one piece of work came to.
+#[derive(Default)]
+pub struct Done {
+    pub records: i64,
+    pub repeated: bool,
+    /// The longest delay of a batch, in microseconds. Work that keeps pace with production has none to speak of.
+    pub longest_delay: f64,
+}
+
+impl Records {
+    pub fn new(setup: &Setup, full: bool) -> Self {
+        let logs = &setup.logs;
+        let line = || Line::new(setup.duration);
+        Self {
+            logs: Arc::clone(logs),
+            duration: setup.duration,
+            ledgers: logs.partitions().map(|partition| Ledger::new(logs, partition)).collect(),
+            supplied: vec![None; logs.topics().len()],
+            flow: Flow::new(logs.partitions().len(), full.then(|| [line(), line(), line()])),
+            committed: CommittedLag::new(setup.alert, full.then(line)),
+            delays: Delays::default(),
+            duplicates: Default::default(),
+            lost: Default::default(),
+            late: 0,
+            skipped_at: Time::ZERO,
+            repeats: full.then(Vec::new),
+            latest_repeat: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn work(&mut self, work: &Work, worker: &Consumer, ownership: &Ownership) -> Done {
+        let mut done = Done { records: work.ranges.iter().map(|range| range.records()).sum(), ..Done::default() };
+        if done.records <= 0 {
+            return done;
+        }
+        let (start, length) = (work.start.micros_f64(), (work.end - work.start).micros_f64());
+        let (in_turn, each) = (work.order == Order::InTurn, length / done.records as f64);
+        // `amounts` gathers what was finished between `since` and `clock`.
+        let (mut amounts, mut since, mut clock) = (Amounts::default(), work.start, start);
+        for range in work.ranges {
+            let late_from = ownership.superseded_at(range.partition, work.consumer);
+            if let Some(late_from) = late_from {
+                let (start, each) = if in_turn { (clock, each) } else { (start, length / range.records() as f64) };
+                self.late += finished_from(late_from, start, each, range.records());
+            }
+            let mut from = range.from;
+            while from < range.to {
+                let ledger = &mut self.ledgers[range.partition.index()];
+                let (to, is_first) = if from == ledger.next {
+                    ledger.next = range.to;
+                    (range.to, true)
+                } else {
+                    self.out_of_order(work, worker, range.partition, from..range.to, late_from.is_some())
+                };
+                // Lag stands still while duplicates are processed, so they get a line of their own.
+                if in_turn && amounts.processed > 0.0 && is_first != (amounts.lag < 0.0) {
+                    let until = Time(clock as i64);
+                    self.flow.add_work(work.consumer, since, until, std::mem::take(&mut amounts));
+                    since = until;
+                }
+                let (ledger, records) = (&mut self.ledgers[range.partition.index()], (to - from) as f64);
+                amounts.processed += records;
+                done.repeated |= !is_first;
+                if is_first {
+                    amounts.lag -= records;
+                    amounts.lag_bytes -= records * ledger.record_size;
+                }
+                let (mut offset, mut finish) = (from, clock);
+                while is_first && in_turn && offset < to {
+                    let arrivals = ledger.arrivals(&self.logs, offset, self.duration);
+                    let end = arrivals.to.min(to);
+                    let (count, first) = ((end - offset) as f64, finish + each - arrivals.of(offset));
+                    finish += each * count;
+                    let last = finish - arrivals.of(end - 1);
+                    self.delays.add(count, first, last);
+                    done.longest_delay = done.longest_delay.max(first).max(last);
+                    offset = end;
+                }
+                clock += each * records;
+                from = to;
+            }
+        }
+        if let Order::AsProduced { least_delay, most_delay } = work.order
+            && amounts.lag < 0.0
+        {
+            self.delays.add(-amounts.lag, least_delay.micros_f64(), most_delay.micros_f64());
+        }
+        self.flow.add_work(work.consumer, since, work.end, amounts);
+        done
+    }
+
+    /// Books the first of these records that share a past. Gives their end, and whether nobody had processed them.
+    fn out_of_order(
+        &mut self,
+        work: &Work,
+        worker: &Consumer,
+        partition: PartitionId,
+        offsets: std::ops::Range<Offset>,
+        is_late: bool,
+    ) -> (Offset, bool) {
+        let ledger = &mut self.ledgers[partition.index()];
+        if offsets.start > ledger.next {
+            if worker.pace.lanes > 1 {
+                ledger.pass(offsets.start, None);
+            } else {
+                let reset = ledger.advanced_at.is_none();
+                self.skip(partition, offsets.start, work.start, reset);
+            }
+            self.ledgers[partition.index()].next = offsets.end;
+            return (offsets.end, true);
+        }
+        let (to, past) = ledger.revisit(offsets.start, offsets.end);
+        let records = to - offsets.start;
+        match past {
+            Past::Waiting => {}
+            Past::Lost(cause, at) => {
+                self.lost[cause as usize] -= records;
+                self.flow.add(at, at, Amounts::waiting(records as f64, ledger.record_size));
+            }
+            Past::Processed => {
+                let (cause, after) = match ledger.blame {
+                    _ if is_late => (worker.mishap_since(Time::ZERO), Some(work.consumer)),
+                    Some((DuplicateCause::Handover, _)) | None if ledger.reset => (DuplicateCause::OffsetReset, None),
+                    Some((cause, after)) => (cause, Some(after)),
+                    None => (DuplicateCause::Handover, None),
+                };
+                let (start, end) = (work.start.max(Time::ZERO), work.end);
+                self.repeat(Repeat { start, end, consumer: work.consumer, records, cause, after });
+            }
+        }
+        (to, !matches!(past, Past::Processed))
+    }
+
+    fn repeat(&mut self, repeat: Repeat) {
+        self.duplicates[repeat.cause as usize] += repeat.records;
+        let Some(repeats) = &mut self.repeats else { return };
+        let consumer = repeat.consumer.index();
+        self.latest_repeat.resize(self.latest_repeat.len().max(consumer + 1), None);
+        match self.latest_repeat[consumer].map(|index| &mut repeats[index]) {
+            Some(old)
+                if (old.cause, old.after) == (repeat.cause, repeat.after) && repeat.start <= old.end + SAME_REPEAT =>
+            {
+                old.records += repeat.records;
+                old.end = old.end.max(repeat.end);
+            }
+            _ => {
+                self.latest_repeat[consumer] = Some(repeats.len());
+                repeats.push(repeat);
+            }
+        }
+    }
+
+    /// The partition has a new holder. Whatever that repeats is down to what befell the one before.
+    pub fn hand_over(&mut self, partition: PartitionId, from: ConsumerId, old: &Consumer) {
+        let ledger = &mut self.ledgers[partition.index()];
+        let cause = old.mishap_since(ledger.advanced_at.unwrap_or(Time::ZERO));
+        let only_repeated = ledger.next == ledger.handed_over_at && ledger.blame.is_some();
+        if cause != DuplicateCause::Handover || !only_repeated {
+            ledger.blame = Some((cause, from));
+        }
+        (ledger.handed_over_at, ledger.reset) = (ledger.next, false);
+    }
+
+    pub fn position(&mut self, at: Time, partition: PartitionId, offset: Offset, reset: bool) {
+        let ledger = &mut self.ledgers[partition.index()];
+        ledger.reset = reset;
+        for gap in ledger.gaps.iter_mut().filter(|gap| gap.lost.is_none() && gap.to <= offset) {
+            gap.lost = Some((LossCause::CommittedEarly, at));
+            self.lost[LossCause::CommittedEarly as usize] += gap.to - gap.from;
+            self.flow.add(at, at, Amounts::waiting((gap.from - gap.to) as f64, ledger.record_size));
+        }
+        self.skip(partition, offset, at, reset);
+    }
+
+    /// A consumer went on from `to`, so all that waits below it is lost.
+    fn skip(&mut self, partition: PartitionId, to: Offset, at: Time, reset: bool) {
+        if to <= self.ledgers[partition.index()].next {
+            return;
+        }
+        self.expire(partition, self.logs.start(partition, at).min(to), at);
+        self.skipped_at = self.skipped_at.max(at);
+        let ledger = &mut self.ledgers[partition.index()];
+        if to > ledger.next {
+            let cause = if reset { LossCause::OffsetReset } else { LossCause::CommittedEarly };
+            self.lost[cause as usize] += to - ledger.next;
+            self.flow.add(at, at, Amounts::waiting((ledger.next - to) as f64, ledger.record_size));
+            ledger.pass(to, Some((cause, at)));
+        }
+    }
+
+    /// Retention has deleted all below `to` by `at`. Each record that was waiting left the lag when it expired.
+    fn expire(&mut self, partition: PartitionId, to: Offset, at: Time) {
+        let ledger = &mut self.ledgers[partition.index()];
+        let Some(retention) = self.logs.plan(self.logs.topic_of(partition)).retention else { return };
+        let mut from = ledger.next;
+        if to <= from {
+            return;
+        }
+        self.lost[LossCause::Retention as usize] += to - from;
+        ledger.pass(to, Some((LossCause::Retention, at)));
+        while from < to {
+            let arrivals = ledger.arrivals(&self.logs, from, self.duration);
+            let end = arrivals.to.min(to);
+            let [first, last] = [from, end - 1].map(|offset| Time(arrivals.of(offset) as i64) + retention);
+            self.flow.add(first, last, Amounts::waiting((from - end) as f64, ledger.record_size));
+            from = end;
+        }
+    }
+
+    pub fn commit(&mut self, commit: &Commit) {
+        let mut records = 0;
+        for &(partition, offset) in commit.offsets {
+            let ledger = &mut self.ledgers[partition.index()];
+            records += offset - ledger.committed;
+            if offset > ledger.committed || commit.at < Time::ZERO {
+                ledger.advanced_at = ledger.advanced_at.max(Some(commit.at));
+            }
+            ledger.committed = offset;
+        }
+        if records != 0 {
+            self.committed.commit(commit.at, commit.count, commit.every, records as f64);
+        }
+    }
+
+    /// Adds what a topic that counts was sent up to that moment.
+    pub fn supply(&mut self, topic: TopicId, until: Time) {
+        let mut from = self.supplied[topic.index()].unwrap_or_else(|| self.resume(topic, Time::ZERO));
+        let size = self.logs.plan(topic).record_size as f64;
+        while from < until {
+            let to = topics::next_change(&self.logs, topic, from).min(until);
+            let records = self.logs.topic_records(topic, to) - self.logs.topic_records(topic, from);
+            self.flow.add(from, to, Amounts { produced: records, ..Amounts::waiting(records, size) });
+            self.committed.add(from, to, records);
+            from = to;
+        }
+        self.supplied[topic.index()] = Some(from);
+    }
+
+    /// The topic counts from this moment on. What it got while it did not is lag at once.
+    pub fn resume(&mut self, topic: TopicId, at: Time) -> Time {
+        let plan = self.logs.plan(topic);
+        let known = self.supplied[topic.index()].replace(at);
+        let records = self.logs.topic_records(topic, at)
+            - known.map_or(-plan.backlog as f64, |until| self.logs.topic_records(topic, until));
+        self.flow.add(at, at, Amounts::waiting(records, plan.record_size as f64));
+        self.committed.add(at, at, records);
+        at
+    }
+
+    /// Works out lag and throughput up to that moment.
+    pub fn play(&mut self, until: Time, counts: impl Fn(TopicId) -> bool) {
+        for topic in self.logs.topics().filter(|&topic| counts(topic)) {
+            self.supply(topic, until);
+            if self.logs.plan(topic).retention.is_some() {
+                for partition in self.logs.partitions_of(topic, until) {
+                    self.expire(partition, self.logs.start(partition, until), until);
+                }
+            }
+        }
+        self.flow.play(until);
+        self.committed.play(until);
+    }
+}
+
+/// Of `records` that are finished `each` apart after `start`, how many are finished at that moment or later.
+fn finished_from(at: Time, start: f64, each: f64, records: i64) -> i64 {
+    let before = at.micros_f64() - start;
+    if before <= 0.0 { records } else { records - ((before / each).ceil() as i64 - 1).clamp(0, records) }
+}

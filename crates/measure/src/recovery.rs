@@ -1,0 +1,150 @@
+//! When lag is above its normal level, which is what the same group has with no fault.
+//!
+//! A consumer is behind while its records wait longer than its pace explains. Random costs do that now and then with
+//! no fault at all, so it counts only from a disturbance until the consumer is next on time with all that it holds.
+
+use std::ops::Range;
+
+use trace::{ConsumerId, Logs, Time, Work};
+
+use crate::ledger::Ledger;
+use crate::members::Consumer;
+use crate::records::Done;
+use crate::topics;
+
+/// Real clients' threads wake this often, whatever the pace.
+pub const SLACK: Time = Time::from_ms(100);
+
+#[derive(Default)]
+pub struct Recovery {
+    /// By consumer.
+    standings: Vec<Standing>,
+    /// When the traffic of some partition changes, in order.
+    changes: Vec<Time>,
+    all_disturbed_at: Time,
+    /// Finished spells of being behind that may yet matter.
+    spells: Vec<Range<Time>>,
+    /// When the last overdue record was done with.
+    pub caught_up_at: Time,
+}
+
+#[derive(Default)]
+struct Standing {
+    disturbed_at: Time,
+    /// When it was first on time after a disturbance.
+    settled_at: Time,
+    /// The longest that its records normally wait, which holds until the traffic or its holdings change.
+    normal: Time,
+    normal_until: Time,
+    overloaded: bool,
+    behind: Option<Range<Time>>,
+}
+
+impl Standing {
+    /// No run of bad luck explains a longer wait.
+    fn beyond_chance(&self) -> Time {
+        self.normal * 10 + Time::from_secs(5)
+    }
+}
+
+impl Recovery {
+    pub fn new(logs: &Logs) -> Self {
+        let mut changes: Vec<Time> = logs.topics().flat_map(|topic| topics::changes(logs, topic)).collect();
+        changes.sort();
+        Self { changes, ..Self::default() }
+    }
+
+    pub fn add_consumer(&mut self) {
+        self.standings.push(Standing::default());
+    }
+
+    pub fn disturb(&mut self, at: Time, consumer: ConsumerId) {
+        let standing = &mut self.standings[consumer.index()];
+        standing.disturbed_at = standing.disturbed_at.max(at);
+    }
+
+    pub fn disturb_all(&mut self, at: Time) {
+        self.all_disturbed_at = at;
+    }
+
+    /// Its holdings or its pace changed.
+    pub fn reconsider(&mut self, consumer: ConsumerId) {
+        self.standings[consumer.index()].normal_until = Time(-1);
+    }
+
+    #[inline]
+    pub fn work(&mut self, work: &Work, done: &Done, worker: &Consumer, ledgers: &[Ledger], logs: &Logs) {
+        let at = work.end;
+        if done.repeated {
+            self.disturb(at, work.consumer);
+        }
+        let allowed = self.allowed(at, work.consumer, worker, logs);
+        let standing = &mut self.standings[work.consumer.index()];
+        let disturbed_at = standing.disturbed_at.max(self.all_disturbed_at);
+        if done.longest_delay > allowed.micros_f64() {
+            let from = work.start + standing.normal - Time(done.longest_delay as i64);
+            let behind = standing.behind.get_or_insert(from..at);
+            *behind = behind.start.min(from)..behind.end.max(at);
+            standing.disturbed_at = standing.disturbed_at.max(at);
+            self.caught_up_at = self.caught_up_at.max(at);
+        } else if standing.settled_at <= disturbed_at
+            && at > disturbed_at
+            && !standing.overloaded
+            && worker.held.iter().all(|partition| ledgers[partition.index()].age(logs, at) <= standing.normal)
+        {
+            standing.settled_at = at;
+            self.spells.extend(standing.behind.take());
+        }
+    }
+
+    /// How long this consumer's records may have waited at that moment without its being behind.
+    #[inline]
+    pub fn allowed(&mut self, at: Time, id: ConsumerId, consumer: &Consumer, logs: &Logs) -> Time {
+        if at > self.standings[id.index()].normal_until {
+            self.work_out_normal(at - Time(1), id, consumer, logs);
+        }
+        let standing = &self.standings[id.index()];
+        let is_settled = standing.settled_at > standing.disturbed_at.max(self.all_disturbed_at);
+        if is_settled { standing.beyond_chance() } else { standing.normal }
+    }
+
+    pub fn normal(&self, consumer: ConsumerId) -> Time {
+        self.standings[consumer.index()].normal
+    }
+
+    fn work_out_normal(&mut self, at: Time, id: ConsumerId, consumer: &Consumer, logs: &Logs) {
+        let standing = &mut self.standings[id.index()];
+        let next = self.changes.partition_point(|&change| change <= at);
+        standing.normal_until = self.changes.get(next).copied().unwrap_or(Time::NEVER);
+        standing.disturbed_at = standing.disturbed_at.max(self.changes[..next].last().copied().unwrap_or_default());
+        let load = consumer.load(logs, at);
+        // Records go to a topic's partitions in turn, so those of one holder can come faster than it takes them.
+        let topics = consumer.topics.iter().map(|&topic| logs.topic_rate(topic, at));
+        let pile_up = 1.0 - 1.0 / load.pace.utilisation(topics.sum()).max(1.0);
+        let queues = if load.pace.lane_per_partition { 0 } else { consumer.held.len().saturating_sub(1) };
+        standing.overloaded = load.utilisation() >= 1.0;
+        let (rate, burst) =
+            if standing.overloaded { (0.0, 1.0) } else { (load.lane_rate, 1.0 + queues as f64 * pile_up) };
+        standing.normal = (load.pace.normal_delay(rate, burst) + SLACK).min(Time::NEVER / 16);
+    }
+
+    /// Joins spells that overlap, and forgets those that neither hold the peak of lag nor can hold a later one.
+    pub fn tidy(&mut self, now: Time, peak_at: Time) {
+        self.spells.sort_by_key(|spell| spell.start);
+        self.spells.dedup_by(|later, earlier| {
+            let overlap = later.start <= earlier.end;
+            if overlap {
+                earlier.end = earlier.end.max(later.end);
+            }
+            overlap
+        });
+        self.spells.retain(|spell| spell.end >= now || (spell.start..=spell.end).contains(&peak_at));
+    }
+
+    /// How long after its peak lag was first back at its normal level.
+    pub fn drain(&mut self, peak_at: Time) -> Time {
+        self.spells.extend(self.standings.iter_mut().filter_map(|standing| standing.behind.take()));
+        self.tidy(Time::NEVER, peak_at);
+        self.spells.first().map_or(Time::ZERO, |spell| spell.end - peak_at)
+    }
+}
