@@ -34,7 +34,7 @@ fn other_keys_pass_through_and_an_earlier_answer_is_replaced() {
 
 #[test]
 fn a_file_as_people_save_it_gets_the_same_answer() {
-    let typed = CASE.replace("range", " Range").replace(":3", r#": "3""#).replace(r#"["t"]"#, r#"["t", "t"]"#);
+    let typed = CASE.replace("range", " Range").replace(":3", r#": "3.0""#).replace(r#"["t"]"#, r#"["t", "t"]"#);
     let answer = Sandbox::new().write("case.jsonl", format!("\u{feff}{typed} \r\n\r\n")).json("assign case.jsonl");
     assert_eq!(answer["assignment"], assignment());
 }
@@ -63,6 +63,8 @@ fn each_mistake_is_explained() {
         (CASE.replace(":3", ":3.5"), "expected a whole number, found 3.5"),
         (CASE.replace(":3", ":2000001"), "2000001 partitions is over the limit of 2000000"),
         (CASE.replace("[{", &crowd), "100001 members is over the limit of 100000"),
+        (CASE.replace(":3", r#":3,"t":4"#), r#"the key "t" is repeated"#),
+        (format!("[{CASE}]"), "expected an object"),
         (both_own, r#"two members own partition 1 of "t""#),
         (" ".repeat((64 << 20) + 1), "over the limit of 64 MB"),
     ] {

@@ -7,12 +7,15 @@
 //! # Ok::<(), rebalance_sim_assignors::json::Error>(())
 //! ```
 
+mod values;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::{Assignor, Member, TopicPartition};
+use values::{Number, Object};
 
 /// The most members in a case.
 pub const MAX_MEMBERS: usize = 100_000;
@@ -46,7 +49,7 @@ pub fn answer(line: &str) -> Result<String, Error> {
         assignment: BTreeMap<&'a str, ByTopic<'a>>,
     }
 
-    let mut keys: BTreeMap<String, &RawValue> = serde_json::from_str(line)?;
+    let Object::<&RawValue>(mut keys) = serde_json::from_str(line)?;
     keys.retain(|key, _| key != "assignment" && key != "error");
     let mut case: Case = serde_json::from_str(line)?;
     case.members.sort_by(|a, b| a.id.cmp(&b.id));
@@ -58,7 +61,7 @@ type ByTopic<'a> = BTreeMap<&'a str, Vec<u32>>;
 #[derive(Deserialize)]
 struct Case {
     assignor: String,
-    topics: BTreeMap<String, Number<u32>>,
+    topics: Object<Number<u32>>,
     members: Vec<NamedMember>,
 }
 
@@ -68,7 +71,7 @@ struct NamedMember {
     id: String,
     instance_id: Option<String>,
     topics: Vec<String>,
-    owned: Option<BTreeMap<String, Vec<Number<u32>>>>,
+    owned: Option<Object<Vec<Number<u32>>>>,
     generation: Option<Number<i32>>,
 }
 
@@ -79,7 +82,7 @@ impl Case {
         self.check_unique("id", |member| Some(&member.id))?;
         self.check_unique("instance_id", |member| member.instance_id.as_ref())?;
 
-        let names: Vec<&str> = self.topics.keys().map(String::as_str).collect();
+        let names: Vec<&str> = self.topics.0.keys().map(String::as_str).collect();
         let mut indexes: BTreeMap<&str, u32> = names.iter().copied().zip(0..).collect();
         let numbered: Vec<_> = self.members.iter().map(|member| member.numbered(&mut indexes)).collect();
         let members: Vec<Member> = (self.members.iter().zip(&numbered))
@@ -95,7 +98,7 @@ impl Case {
             check_targets(&members, &names)?;
         }
 
-        let counts: Vec<u32> = self.topics.values().map(|count| count.0).collect();
+        let counts: Vec<u32> = self.topics.0.values().map(|count| count.0).collect();
         let assignment = assignor.assign(&counts, &members);
         let by_topic = |member| {
             let mut topics = ByTopic::new();
@@ -113,7 +116,7 @@ impl Case {
     }
 
     fn check_size(&self) -> Result<(), Error> {
-        let partitions = self.topics.values().map(|count| u64::from(count.0)).sum();
+        let partitions = self.topics.0.values().map(|count| u64::from(count.0)).sum();
         if self.members.len() > MAX_MEMBERS {
             Err(Error::TooManyMembers(self.members.len()))
         } else if partitions > MAX_PARTITIONS {
@@ -138,7 +141,7 @@ impl NamedMember {
         };
         let topics: BTreeSet<u32> = self.topics.iter().map(&mut index).collect();
         let mut owned = BTreeSet::new();
-        for (name, partitions) in self.owned.iter().flatten() {
+        for (name, partitions) in self.owned.iter().flat_map(|owned| &owned.0) {
             let topic = index(name);
             owned.extend(partitions.iter().map(|number| TopicPartition { topic, partition: number.0 }));
         }
@@ -156,17 +159,4 @@ fn check_targets(members: &[Member], names: &[&str]) -> Result<(), Error> {
 fn first_repeat<T: Copy + Ord>(mut items: impl Iterator<Item = T>) -> Option<T> {
     let mut seen = BTreeSet::new();
     items.find(|&item| !seen.insert(item))
-}
-
-/// A whole number, in quotes or not.
-#[derive(Clone, Copy)]
-struct Number<T>(T);
-
-impl<'de, T: TryFrom<i64>> Deserialize<'de> for Number<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = <&RawValue>::deserialize(deserializer)?.get();
-        let whole = text.trim_matches(['"', ' ']).parse::<i64>();
-        let whole = whole.map_err(|_| de::Error::custom(format!("expected a whole number, found {text:.40}")))?;
-        T::try_from(whole).map(Self).map_err(|_| de::Error::custom(format!("{whole} is out of range")))
-    }
 }
