@@ -1,7 +1,10 @@
 //! Terminal text, CSV, plots, HTML and Markdown for rebalance-sim.
 
 pub mod escape;
+pub mod layout;
 pub mod number;
+pub mod page;
+pub mod plot;
 pub mod records;
 pub mod story;
 pub mod style;

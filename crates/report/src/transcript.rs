@@ -41,7 +41,9 @@ impl Transcript {
     /// `None` for an event that only feeds a metric.
     pub fn entry(&self, at: Time, event: &Event) -> Option<Entry<'_>> {
         let logs = &*self.setup.logs;
-        let named = |word: &str, consumer: &Option<ConsumerId>| consumer.map(|it| format!(", {word} {}", self.name(it))).unwrap_or_default();
+        let named = |word: &str, consumer: &Option<ConsumerId>| {
+            consumer.map(|it| format!(", {word} {}", self.name(it))).unwrap_or_default()
+        };
         let none = String::new;
         let (word, detail) = match event {
             Event::Message(message) => return Some(self.message(message)),
@@ -59,26 +61,37 @@ impl Transcript {
             Event::Rejoining { .. } => ("rejoining", none()),
             Event::Rebalanced { latency, .. } => ("rebalanced", format!("rebalance-latency {latency}")),
             Event::Rejoined { .. } => ("rejoined", none()),
-            Event::CallbackBegan { callback, partitions, .. } => (callback_words(*callback).0, assignment(logs, partitions)),
-            Event::CallbackEnded { callback, partitions, .. } => (callback_words(*callback).1, assignment(logs, partitions)),
-            Event::Positioned { partition, offset, reset, .. } => {
-                (if *reset { "offset_reset" } else { "positioned" }, format!("{} at offset {offset}", logs.name_of(*partition)))
+            Event::CallbackBegan { callback, partitions, .. } => {
+                (callback_words(*callback).0, assignment(logs, partitions))
             }
+            Event::CallbackEnded { callback, partitions, .. } => {
+                (callback_words(*callback).1, assignment(logs, partitions))
+            }
+            Event::Positioned { partition, offset, reset, .. } => (
+                if *reset { "offset_reset" } else { "positioned" },
+                format!("{} at offset {offset}", logs.name_of(*partition)),
+            ),
             Event::FirstFetch { .. } => ("first_fetch", none()),
             Event::CommitsFailed { error, count: 1, .. } => ("commit_failed", error.to_string()),
             Event::CommitsFailed { error, count, .. } => ("commit_failed", format!("{error}, {count} times")),
-            Event::RebalanceStarted { trigger, consumer } => ("rebalance", format!("{}{}", trigger_key(*trigger), named("by", consumer))),
-            Event::Generation { generation, members, leader, last } => {
-                ("generation", format!("{generation}, members {members}{}{}", named("leader", leader), named("last", last)))
+            Event::RebalanceStarted { trigger, consumer } => {
+                ("rebalance", format!("{}{}", trigger_key(*trigger), named("by", consumer)))
             }
+            Event::Generation { generation, members, leader, last } => (
+                "generation",
+                format!("{generation}, members {members}{}{}", named("leader", leader), named("last", last)),
+            ),
             Event::Epoch { epoch } => ("epoch", epoch.to_string()),
             Event::State(state) => ("state", format!("{state:?}")),
             Event::Evicted { timer, since, .. } => ("evicted", format!("{} after {}", timer_key(*timer), at - *since)),
             Event::CoordinatorOutage { ongoing } => (if *ongoing { "moving" } else { "loaded" }, none()),
-            Event::Replicas { pool, desired, ready, running } => {
-                ("replicas", format!("{}: desired {desired}, ready {ready}, running {running}", self.setup.pools[pool.index()]))
+            Event::Replicas { pool, desired, ready, running } => (
+                "replicas",
+                format!("{}: desired {desired}, ready {ready}, running {running}", self.setup.pools[pool.index()]),
+            ),
+            Event::Rollout { pool, finished } => {
+                (if *finished { "rolled_out" } else { "rollout" }, self.setup.pools[pool.index()].clone())
             }
-            Event::Rollout { pool, finished } => (if *finished { "rolled_out" } else { "rollout" }, self.setup.pools[pool.index()].clone()),
             Event::Restarted { pool } => ("restart", self.setup.pools[pool.index()].clone()),
         };
         let who = match (event, concerns(event)) {
@@ -96,8 +109,13 @@ impl Transcript {
             Leg::Response(error) => ("<-", Some(error.map_or("OK".to_owned(), |error| error.to_string()))),
         };
         let counter = if message.api == trace::Api::ConsumerGroupHeartbeat { "epoch" } else { "generation" };
-        let details: Vec<String> = outcome.into_iter().chain(message.generation.map(|it| format!("{counter} {it}"))).collect();
-        Entry { who: self.name(message.consumer), event: format!("{arrow} {:?}", message.api), detail: details.join(", ") }
+        let details: Vec<String> =
+            outcome.into_iter().chain(message.generation.map(|it| format!("{counter} {it}"))).collect();
+        Entry {
+            who: self.name(message.consumer),
+            event: format!("{arrow} {:?}", message.api),
+            detail: details.join(", "),
+        }
     }
 }
 
@@ -124,7 +142,11 @@ impl<Print: FnMut(&str)> Tracer<Print> {
     /// A name in the filter that no consumer has had so far, with some that they have had.
     pub fn unknown_member(&self) -> Option<(&str, String)> {
         let names = &self.transcript.names;
-        let unknown = self.filter.members.iter().find(|&wanted| !names.iter().any(|(name, pool)| name == wanted || pool == wanted))?;
+        let unknown = self
+            .filter
+            .members
+            .iter()
+            .find(|&wanted| !names.iter().any(|(name, pool)| name == wanted || pool == wanted))?;
         let known: Vec<&str> = names.iter().take(4).map(|(name, _)| name.as_str()).collect();
         Some((unknown, known.join(", ") + if names.len() > known.len() { " and so on" } else { "" }))
     }
@@ -133,7 +155,8 @@ impl<Print: FnMut(&str)> Tracer<Print> {
         let Filter { members, from, until } = &self.filter;
         let names = concerns(event).and_then(|consumer| self.transcript.names.get(consumer.index()));
         (*from..=*until).contains(&at)
-            && (members.is_empty() || names.is_some_and(|(name, pool)| members.contains(name) || members.contains(pool)))
+            && (members.is_empty()
+                || names.is_some_and(|(name, pool)| members.contains(name) || members.contains(pool)))
     }
 }
 

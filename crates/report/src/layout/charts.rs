@@ -1,0 +1,148 @@
+//! The lines under the rows: throughput, lag, and where they apply, stalled partitions and replicas.
+
+use std::collections::BTreeMap;
+
+use measure::{History, Point, Replicas};
+use serde::Serialize;
+
+use super::palette::*;
+
+#[derive(Serialize)]
+pub struct Chart {
+    pub title: &'static str,
+    /// The highest value worth showing. The burst after a stall would flatten everything else.
+    pub ceiling: f64,
+    /// In the order of drawing.
+    pub lines: Vec<Line>,
+}
+
+#[derive(Serialize)]
+pub struct Line {
+    pub name: &'static str,
+    pub colour: Colour,
+    /// The area beneath it is shaded.
+    pub filled: bool,
+    pub points: Vec<(i64, f64)>,
+}
+
+impl Line {
+    pub fn peak(&self) -> f64 {
+        self.points.iter().fold(0.0, |peak, point| point.1.max(peak))
+    }
+}
+
+impl Chart {
+    fn new(title: &'static str, lines: Vec<Line>) -> Self {
+        Self { title, ceiling: lines.iter().map(Line::peak).fold(0.0, f64::max), lines }
+    }
+}
+
+/// Each line has at most about `most` points. `grouped` rows do not show how many partitions stall, so a line does.
+pub fn all(history: &History, grouped: bool, most: usize) -> Vec<Chart> {
+    let duration = history.setup.duration.ms();
+    let line = |name, colour, filled, points| Line { name, colour, filled, points: thin(points, duration, most) };
+    let timeline = |value: fn(&Point) -> f64| -> Vec<_> {
+        history.timeline.iter().map(|point| (point.at.ms(), (value(point) * 100.0).round() / 100.0)).collect()
+    };
+
+    let produced = line("produced", FAINT, false, timeline(|point| point.produced));
+    let usual = (2.0 * produced.peak()).max(usual_throughput(&history.timeline));
+    let processed = line("processed", BLUE, true, timeline(|point| point.throughput));
+    let mut throughput = Chart::new("Records a second", vec![produced, processed]);
+    if usual > 0.0 {
+        throughput.ceiling = throughput.ceiling.min(usual);
+    }
+    let committed = line("committed", FAINT, false, timeline(|point| point.committed_lag as f64));
+    let lag = Chart::new("Lag", vec![committed, line("true", RED, true, timeline(|point| point.lag as f64))]);
+    let mut charts = vec![throughput, lag];
+
+    if grouped {
+        let changes = history.stalls.iter().flat_map(|stall| [(stall.start.ms(), 1), (stall.end.ms() + 1, -1)]);
+        charts.insert(0, Chart::new("Partitions", vec![line("stalled", RED, true, steps(changes, duration))]));
+    }
+    if !history.replicas.is_empty() {
+        let total = |count: fn(&Replicas) -> u32| {
+            let mut before = vec![0; history.setup.pools.len()];
+            let change = move |now: &Replicas| {
+                let count = i64::from(count(now));
+                (now.at.ms().max(0), count - std::mem::replace(&mut before[now.pool.index()], count))
+            };
+            steps(history.replicas.iter().map(change), duration)
+        };
+        let lines = vec![
+            line("desired", FAINT, false, total(|replicas| replicas.desired)),
+            line("running", AMBER, false, total(|replicas| replicas.running)),
+            line("ready", GREEN, true, total(|replicas| replicas.ready)),
+        ];
+        charts.push(Chart::new("Replicas", lines));
+    }
+    charts
+}
+
+/// The throughput that is exceeded for a tenth of the run.
+fn usual_throughput(timeline: &[Point]) -> f64 {
+    let span = |pair: &[Point]| (pair[0].throughput.min(pair[1].throughput), (pair[1].at - pair[0].at).0);
+    let mut spans: Vec<_> = timeline.windows(2).map(span).collect();
+    spans.sort_by(|one, other| other.0.total_cmp(&one.0));
+    let mut left = spans.iter().map(|span| span.1).sum::<i64>() / 10;
+    let used_up = |span: &&(f64, i64)| {
+        left -= span.1;
+        left <= 0
+    };
+    spans.iter().find(used_up).map_or(0.0, |span| span.0)
+}
+
+/// The running total of changes, as a staircase from t = 0 to the end.
+fn steps(changes: impl Iterator<Item = (i64, i64)>, duration: i64) -> Vec<(i64, f64)> {
+    let mut net = BTreeMap::from([(0, 0), (duration, 0)]);
+    changes.filter(|&(at, _)| at <= duration).for_each(|(at, change)| *net.entry(at).or_default() += change);
+    let (mut points, mut total) = (Vec::new(), 0);
+    for (at, change) in net {
+        if at > 0 {
+            points.push((at, total as f64));
+        }
+        total += change;
+        points.push((at, total as f64));
+    }
+    points
+}
+
+/// Keeps the first, lowest, highest and last point of each stretch of time, so that no peak or dip is lost.
+fn thin(points: Vec<(i64, f64)>, duration: i64, most: usize) -> Vec<(i64, f64)> {
+    let stretch = if points.len() > most { duration * 4 / most as i64 + 1 } else { 1 };
+    let mut kept: Vec<(i64, f64)> = Vec::new();
+    for chunk in points.chunk_by(|one, next| one.0 / stretch == next.0 / stretch) {
+        let by_value = |one: &usize, other: &usize| chunk[*one].1.total_cmp(&chunk[*other].1);
+        let (lowest, highest) = ((0..chunk.len()).min_by(by_value), (0..chunk.len()).max_by(by_value));
+        let mut places = [Some(0), lowest, highest, Some(chunk.len() - 1)];
+        places.sort();
+        for point in places.into_iter().flatten().map(|place| chunk[place]) {
+            match kept.as_mut_slice() {
+                [.., last] if *last == point => {}
+                [.., before, last] if before.1 == point.1 && last.1 == point.1 => *last = point,
+                _ => kept.push(point),
+            }
+        }
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thinned_day_keeps_a_dip_and_a_peak_of_one_second() {
+        let mut day: Vec<_> = (0..86_400).map(|second| (second * 1_000, 100.0 + (second % 2) as f64)).collect();
+        (day[40_001].1, day[40_002].1) = (0.0, 900.0);
+        let kept = thin(day, 86_400_000, 400);
+        assert!(kept.len() <= 400);
+        assert!(kept.contains(&(40_001_000, 0.0)) && kept.contains(&(40_002_000, 900.0)));
+    }
+
+    #[test]
+    fn changes_at_one_moment_make_one_step() {
+        let points = steps([(0, 3), (5, -1), (5, 2)].into_iter(), 9);
+        assert_eq!(thin(points, 9, 400), [(0, 3.0), (5, 3.0), (5, 4.0), (9, 4.0)]);
+    }
+}

@@ -1,0 +1,143 @@
+//! Which row a partition is on, and who holds it.
+
+use measure::{History, Holding};
+use serde::{Serialize, Serializer};
+use trace::PartitionId;
+
+use super::marks::{Label, Rows, widening};
+use super::{member_of, shortened};
+
+const MOST_ROWS: usize = 200;
+/// Up to this many partitions each row has room for its name and its holder's.
+const NAMED_ROWS: usize = 32;
+
+#[derive(Serialize)]
+pub struct Holders {
+    /// What is drawn, in order of start. A row of several partitions shows the holder of its first.
+    pub bands: Vec<Band>,
+    /// The axis names each band that starts at t = 0.
+    pub by_holder: bool,
+    /// Partition, member, from and to, exactly, for the partitions whose id is a multiple of `stride` (0: none).
+    holdings: Vec<(u32, u32, i64, i64)>,
+    stride: u32,
+    topics: Vec<Topic>,
+}
+
+/// Neighbouring rows that one member holds for the same time.
+#[derive(Clone, Copy)]
+pub struct Band {
+    pub row: u32,
+    pub rows: u32,
+    pub from: i64,
+    pub to: i64,
+    pub member: u32,
+}
+
+impl Serialize for Band {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (self.row, self.rows, self.from, self.to, self.member).serialize(serializer)
+    }
+}
+
+#[derive(Serialize)]
+struct Topic {
+    name: String,
+    /// The id of its partition 0.
+    first: u32,
+    /// From when it has how many partitions.
+    widths: Vec<(i64, u32)>,
+}
+
+/// The rows, and for each partition its row and whether it is the first on it.
+///
+/// Many partitions are sorted by their first holder. Otherwise a sticky assignment is a field of thin stripes, and one
+/// member's stall is spread over all of it.
+pub fn partition_rows(history: &History, name: impl Fn(u32) -> String) -> (Rows, Vec<(u32, bool)>) {
+    let logs = &history.setup.logs;
+    let mut order: Vec<PartitionId> = logs.partitions().collect();
+    let mut first_holder = vec![None; order.len()];
+    for holding in history.holdings.iter().rev() {
+        first_holder[holding.partition.index()] = Some(member_of(history, holding.consumer));
+    }
+    let by_holder = order.len() > NAMED_ROWS;
+    if by_holder {
+        order.sort_by_key(|partition| first_holder[partition.index()].unwrap_or(u32::MAX));
+    }
+    let mut rows = Rows::new("partition", order.len(), MOST_ROWS, |place| shortened(&logs.name_of(order[place])));
+    if by_holder {
+        let holders: Vec<_> = order.iter().step_by(rows.per_row).map(|first| first_holder[first.index()]).collect();
+        rows.title += ", sorted by first holder";
+        rows.labels.clear();
+        for block in holders.chunk_by(PartialEq::eq) {
+            let row = rows.labels.last().map_or(0, |last| last.row + last.rows);
+            let text = block[0].map_or_else(|| "never held".to_owned(), &name);
+            rows.labels.push(Label { row, rows: block.len() as u32, text });
+        }
+    }
+    let mut row_of = vec![(0, false); order.len()];
+    for (place, partition) in order.iter().enumerate() {
+        row_of[partition.index()] = ((place / rows.per_row) as u32, place.is_multiple_of(rows.per_row));
+    }
+    (rows, row_of)
+}
+
+impl Holders {
+    pub fn new(history: &History, row_of: &[(u32, bool)], budget: usize) -> Self {
+        let logs = &history.setup.logs;
+        let exact = |holding: &Holding| {
+            (holding.partition.0, member_of(history, holding.consumer), holding.start.ms(), holding.end.ms())
+        };
+        let most = budget / 2;
+        let stride = history.holdings.len().div_ceil(most).max(1) as u32;
+        let sampled = history.holdings.iter().filter(|holding| holding.partition.0.is_multiple_of(stride));
+        let mut holdings: Vec<_> = sampled.map(exact).collect();
+        // Even one partition can change hands too often to list.
+        let stride = if holdings.len() > 2 * most { 0 } else { stride };
+        holdings.retain(|_| stride > 0);
+
+        let drawn = history.holdings.iter().filter(|holding| row_of[holding.partition.index()].1).map(exact);
+        let band =
+            |(partition, member, from, to)| Band { row: row_of[partition as usize].0, rows: 1, from, to, member };
+        let topic = |topic| Topic {
+            name: shortened(&logs.plan(topic).name),
+            first: logs.partition(topic, 0).0,
+            widths: logs.plan(topic).widths.iter().map(|&(from, width)| (from.ms(), width)).collect(),
+        };
+        Self {
+            bands: bands(drawn.map(band).collect(), history.setup.duration.ms(), budget / 8),
+            by_holder: row_of.len() > NAMED_ROWS,
+            holdings,
+            stride,
+            topics: logs.topics().map(topic).collect(),
+        }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = u32> {
+        self.bands.iter().map(|band| band.member).chain(self.holdings.iter().map(|holding| holding.1))
+    }
+}
+
+/// Takes one-row bands, each row's in order. While there are too many, a band swallows those that start soon after it.
+fn bands(mut bands: Vec<Band>, duration: i64, most: usize) -> Vec<Band> {
+    for soon in widening(duration) {
+        if bands.len() <= most {
+            break;
+        }
+        bands.dedup_by(|next, kept| {
+            let same = next.member == kept.member && next.from - kept.to <= soon;
+            let swallowed = next.row == kept.row && (same || next.to - kept.from <= soon);
+            if swallowed {
+                kept.to = kept.to.max(next.to);
+            }
+            swallowed
+        });
+    }
+    bands.sort_by_key(|band| (band.from, band.to, band.member, band.row));
+    bands.dedup_by(|next, kept| {
+        let below =
+            (next.from, next.to, next.member, next.row) == (kept.from, kept.to, kept.member, kept.row + kept.rows);
+        kept.rows += u32::from(below);
+        below
+    });
+    bands
+}

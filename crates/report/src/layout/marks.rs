@@ -1,0 +1,161 @@
+//! Coloured spans on rows, and how they are thinned without losing any.
+
+use std::cmp::Reverse;
+
+use serde::{Serialize, Serializer};
+
+use super::palette::Colour;
+
+#[derive(Serialize)]
+pub struct Track {
+    pub rows: Rows,
+    /// By [`Mark::key`].
+    pub keys: Vec<Key>,
+    /// In the order of drawing: a short mark comes after the long ones that would cover it.
+    pub marks: Vec<Mark>,
+}
+
+/// Partitions or members, `per_row` of them on each row.
+#[derive(Serialize)]
+pub struct Rows {
+    pub title: String,
+    pub per_row: usize,
+    /// The first on each row.
+    pub names: Vec<String>,
+    /// For the axis.
+    pub labels: Vec<Label>,
+}
+
+#[derive(Serialize)]
+pub struct Label {
+    pub row: u32,
+    pub rows: u32,
+    pub text: String,
+}
+
+/// One entry of a legend.
+#[derive(Serialize)]
+pub struct Key {
+    pub name: String,
+    pub colour: Colour,
+    /// Nothing is wrong in this state, so it lies beneath the others and may be too short to see.
+    pub quiet: bool,
+}
+
+/// One span, or `count` of them with one key that lie close together on one row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mark {
+    pub row: u32,
+    pub key: u8,
+    pub from: i64,
+    pub to: i64,
+    pub count: u32,
+    /// The rest describes the longest. For a stall this is its whole window, which may have other causes too.
+    pub length: i64,
+    pub member: Option<u32>,
+    pub partition: Option<u32>,
+}
+
+/// As an array, since the names of the fields would be most of the page.
+impl Serialize for Mark {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { row, key, from, to, count, length, member, partition } = self;
+        (row, key, from, to, count, length, member, partition).serialize(serializer)
+    }
+}
+
+impl Mark {
+    pub fn new(row: u32, key: u8, from: trace::Time, to: trace::Time) -> Self {
+        let length = (to - from).ms();
+        Self { row, key, from: from.ms(), to: to.ms(), count: 1, length, member: None, partition: None }
+    }
+}
+
+impl Rows {
+    /// Groups `count` things into at most `most` rows. Each row is labelled with the first on it.
+    pub fn new(noun: &str, count: usize, most: usize, name: impl Fn(usize) -> String) -> Self {
+        let per_row = count.div_ceil(most).max(1);
+        let names: Vec<_> = (0..count).step_by(per_row).map(name).collect();
+        let labels = (0..).zip(&names).map(|(row, name)| Label { row, rows: 1, text: name.clone() }).collect();
+        let mut title = crate::number::counted(count, noun);
+        if per_row > 1 {
+            title += &format!(", {per_row} to a row");
+        }
+        Self { title, per_row, names, labels }
+    }
+}
+
+impl Track {
+    /// Joins neighbours, the closest first, until there are at most `most` marks or one for each row and key.
+    pub fn new(rows: Rows, keys: Vec<Key>, mut marks: Vec<Mark>, most: usize) -> Self {
+        if marks.len() > most {
+            marks.sort_by_key(|mark| (mark.row, mark.key, mark.from));
+            let end = marks.iter().map(|mark| mark.to).max().unwrap_or(0);
+            for gap in widening(end) {
+                marks.dedup_by(|next, kept| kept.absorb(next, gap));
+                if marks.len() <= most {
+                    break;
+                }
+            }
+        }
+        marks.sort_by_key(|mark| {
+            let layer = if keys[usize::from(mark.key)].quiet { mark.key } else { u8::MAX };
+            (layer, Reverse(mark.to - mark.from), mark.from, mark.key, mark.row)
+        });
+        Self { rows, keys, marks }
+    }
+
+    pub fn key_of(&self, mark: &Mark) -> &Key {
+        &self.keys[usize::from(mark.key)]
+    }
+}
+
+impl Mark {
+    fn absorb(&mut self, next: &Self, gap: i64) -> bool {
+        let near = (self.row, self.key) == (next.row, next.key) && next.from - self.to <= gap;
+        if near {
+            let longest = if next.length > self.length { *next } else { *self };
+            *self = Self { from: self.from, to: self.to.max(next.to), count: self.count + next.count, ..longest };
+        }
+        near
+    }
+}
+
+/// Distances from zero up to `end` or beyond, each half as much again as the last.
+pub fn widening(end: i64) -> impl Iterator<Item = i64> {
+    std::iter::successors(Some(0), move |&gap| (gap < end).then(|| (gap + gap / 2 + 1).max(end / 100_000)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use trace::Time;
+
+    use super::*;
+    use crate::layout::palette::RED;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn thinning_hides_no_span(
+            spans in prop::collection::vec((0..3u32, 0..2u8, 0..86_400_000i64, 0..5_000i64), 1..80), most in 6..40usize,
+        ) {
+            let mark = |&(row, key, from, length)| Mark::new(row, key, Time::from_ms(from), Time::from_ms(from + length));
+            let marks: Vec<_> = spans.iter().map(mark).collect();
+            let keys = (0..2).map(|_| Key { name: String::new(), colour: RED, quiet: false }).collect();
+            let track = Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, marks.clone(), most);
+
+            prop_assert!(track.marks.len() <= most);
+            prop_assert_eq!(track.marks.iter().map(|mark| mark.count as usize).sum::<usize>(), marks.len());
+            for mark in marks {
+                let covers = |kept: &Mark| {
+                    let inside = kept.from <= mark.from && mark.to <= kept.to;
+                    (kept.row, kept.key) == (mark.row, mark.key) && inside && kept.length >= mark.length
+                };
+                prop_assert!(track.marks.iter().any(covers));
+            }
+        }
+    }
+}

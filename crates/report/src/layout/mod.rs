@@ -1,0 +1,171 @@
+//! What a run looks like: rows, marks and lines on one time axis, thinned to a size that can be drawn.
+//!
+//! The static plots draw a [`Layout`] and the page gets it as JSON, so both show the same thing. Times are in
+//! milliseconds.
+
+mod charts;
+mod holders;
+mod marks;
+pub(crate) mod palette;
+mod rebalances;
+mod tracks;
+
+use std::collections::BTreeMap;
+
+use measure::{History, Outcome};
+use scenario::Scenario;
+use serde::Serialize;
+use study::{Comparison, Sample};
+
+pub(crate) use self::charts::{Chart, Line};
+use self::holders::Holders;
+pub(crate) use self::marks::{Key, Mark, Track};
+use self::rebalances::Rebalance;
+
+/// More runs than this cannot be told apart on one picture.
+pub(crate) const MOST_RUNS: usize = 24;
+
+/// The figures that people are paged on.
+pub(crate) const HEADLINE: [&str; 9] = [
+    "longest_stall_ms",
+    "longest_handover_ms",
+    "throughput_dip_percent",
+    "peak_lag",
+    "duplicates",
+    "lost",
+    "group_pause_ms",
+    "evictions",
+    "rebalances",
+];
+
+/// One run to be shown.
+#[derive(Clone, Copy)]
+pub struct Shown<'a> {
+    /// What sets it apart from the runs beside it.
+    pub label: &'a str,
+    pub scenario: &'a Scenario,
+    /// It must have its history.
+    pub outcome: &'a Outcome,
+    /// The same scenario on several seeds.
+    pub sample: Option<&'a Sample>,
+}
+
+impl<'a> Shown<'a> {
+    pub fn all(comparison: &'a Comparison) -> Vec<Self> {
+        let shown = |variant: &'a study::Variant| Self {
+            label: &variant.label,
+            scenario: &variant.scenario,
+            outcome: &variant.outcome,
+            sample: Some(&variant.sample),
+        };
+        comparison.variants.iter().map(shown).collect()
+    }
+
+    fn history(&self) -> &'a History {
+        self.outcome.history.as_ref().expect("a run that is drawn was measured in full")
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct Layout {
+    pub duration: i64,
+    /// Where its time axis ends.
+    pub axis: i64,
+    /// The names of the members that the rest refers to.
+    pub names: BTreeMap<u32, String>,
+    pub events: Vec<Event>,
+    pub stalls: Track,
+    pub holders: Holders,
+    pub members: Track,
+    pub coordinator: Track,
+    pub charts: Vec<Chart>,
+    pub rebalances: Vec<Rebalance>,
+    /// How many there were, listed or not.
+    pub rebalance_count: usize,
+}
+
+/// One of the scenario's events, or `count` of them that are too close to tell apart.
+#[derive(Serialize)]
+pub(crate) struct Event {
+    pub from: i64,
+    pub to: i64,
+    pub label: String,
+    pub count: u32,
+}
+
+impl Layout {
+    /// Lays out runs on shared axes. Each gets about `budget` marks, holdings, points and messages in all.
+    pub fn all(runs: &[Shown], budget: usize) -> Vec<Self> {
+        let mut layouts: Vec<_> = runs.iter().take(MOST_RUNS).map(|run| Self::new(run, budget)).collect();
+        let longest = layouts.iter().map(|layout| layout.duration).max().unwrap_or(0);
+        // A much shorter run would shrink to a sliver, so then each keeps its own axis.
+        if layouts.iter().all(|layout| layout.duration * 4 >= longest) {
+            layouts.iter_mut().for_each(|layout| layout.axis = longest);
+        }
+        layouts
+    }
+
+    /// The spans in which the coordinator is rebalancing.
+    pub fn rebalancing(&self) -> impl Iterator<Item = &Mark> {
+        let track = &self.coordinator;
+        track.marks.iter().filter(|mark| !track.key_of(mark).quiet && mark.key != tracks::OUTAGE)
+    }
+
+    fn new(run: &Shown, budget: usize) -> Self {
+        let (history, members) = (run.history(), &run.outcome.summary.members);
+        let name = |member: u32| shortened(&members[member as usize].name);
+        let (rows, row_of) = holders::partition_rows(history, name);
+        let holders = Holders::new(history, &row_of, budget);
+        let stalls = tracks::stalls(history, rows, &row_of, budget / 4);
+        let states = tracks::members(history, members.len(), name, budget / 8);
+        let rebalances = rebalances::longest(history, budget / 8);
+
+        let named = (stalls.marks.iter().chain(&states.marks).filter_map(|mark| mark.member))
+            .chain(holders.members())
+            .chain(rebalances.iter().flat_map(Rebalance::members));
+        let mut names = BTreeMap::new();
+        for member in named {
+            names.entry(member).or_insert_with(|| name(member));
+        }
+        let duration = history.setup.duration.ms().max(1);
+        Self {
+            duration,
+            axis: duration,
+            names,
+            events: events(history, (budget / 50).clamp(50, 1_000)),
+            charts: charts::all(history, stalls.rows.per_row > 1, (budget / 16).clamp(400, 4_000)),
+            stalls,
+            holders,
+            members: states,
+            coordinator: tracks::coordinator(history, (budget / 32).max(200)),
+            rebalances,
+            rebalance_count: history.rebalances.len(),
+        }
+    }
+}
+
+fn events(history: &History, most: usize) -> Vec<Event> {
+    let duration = history.setup.duration;
+    let apart = if history.actions.len() > most { duration.ms() / most as i64 } else { -1 };
+    let mut events: Vec<Event> = Vec::new();
+    for action in &history.actions {
+        let (from, to) = (action.at.ms(), action.until.unwrap_or(action.at).min(duration).ms());
+        match events.last_mut() {
+            Some(last) if from - last.from <= apart => (last.to, last.count) = (last.to.max(to), last.count + 1),
+            _ => events.push(Event { from, to, label: shortened(&action.label), count: 1 }),
+        }
+    }
+    events
+}
+
+/// A name is repeated many times, so a very long one must not decide the size of the page.
+fn shortened(name: &str) -> String {
+    match name.char_indices().nth(100) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.to_owned(),
+    }
+}
+
+fn member_of(history: &History, consumer: trace::ConsumerId) -> u32 {
+    history.lives[consumer.index()].member as u32
+}

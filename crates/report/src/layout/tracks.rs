@@ -1,0 +1,86 @@
+//! The three tracks of a run: stalls, members and the coordinator.
+
+use measure::{History, MemberState, StallCause};
+use trace::GroupState;
+
+use super::marks::{Key, Mark, Rows, Track};
+use super::member_of;
+use super::palette::*;
+
+const MOST_MEMBER_ROWS: usize = 100;
+/// The key of an outage in the coordinator's track, which follows those of the group's states.
+pub const OUTAGE: u8 = 6;
+
+pub fn stalls(history: &History, rows: Rows, row_of: &[(u32, bool)], most: usize) -> Track {
+    let key = |cause: StallCause| {
+        let colour = match cause {
+            StallCause::NoHolder => RED,
+            StallCause::Dead => INK,
+            StallCause::Paused => BLUE,
+            StallCause::Blocked => PLUM,
+            StallCause::Poisoned => GREEN,
+            StallCause::Disconnected => LILAC,
+            StallCause::Callback => AMBER,
+        };
+        Key { name: cause.to_string(), colour, quiet: false }
+    };
+    let marks = history.stalls.iter().flat_map(|stall| {
+        history.parts_of(stall).iter().map(|part| Mark {
+            length: (stall.end - stall.start).ms(),
+            member: part.holder.map(|holder| member_of(history, holder)),
+            partition: Some(stall.partition.0),
+            ..Mark::new(row_of[stall.partition.index()].0, part.cause as u8, part.start, part.end)
+        })
+    });
+    Track::new(rows, StallCause::ALL.map(key).into(), marks.collect(), most)
+}
+
+/// A state has the colour of the stall that it causes.
+pub fn members(history: &History, count: usize, name: impl Fn(u32) -> String, most: usize) -> Track {
+    const STATES: [(MemberState, Colour, bool); MemberState::ALL.len()] = [
+        (MemberState::Down, FAINT, true),
+        (MemberState::Starting, TINTS[4], true),
+        (MemberState::Polling, TINTS[0], true),
+        (MemberState::Joining, RED, false),
+        (MemberState::Callback, AMBER, false),
+        (MemberState::Paused, BLUE, false),
+        (MemberState::Blocked, PLUM, false),
+        (MemberState::Poisoned, GREEN, false),
+        (MemberState::Disconnected, LILAC, false),
+        (MemberState::Closing, INK, false),
+    ];
+    let rows = Rows::new("member", count, MOST_MEMBER_ROWS, |member| name(member as u32));
+    let per_row = rows.per_row;
+    let marks = history.lives.iter().flat_map(|life| {
+        life.states.iter().map(move |span| Mark {
+            member: Some(life.member as u32),
+            ..Mark::new((life.member / per_row) as u32, place(&STATES, span.state), span.start, span.end)
+        })
+    });
+    Track::new(rows, keys(&STATES, MemberState::to_string), marks.collect(), most)
+}
+
+pub fn coordinator(history: &History, most: usize) -> Track {
+    const STATES: [(GroupState, Colour, bool); OUTAGE as usize] = [
+        (GroupState::Empty, FAINT, true),
+        (GroupState::Stable, TINTS[0], true),
+        (GroupState::PreparingRebalance, RED, false),
+        (GroupState::CompletingRebalance, AMBER, false),
+        (GroupState::Assigning, LILAC, false),
+        (GroupState::Reconciling, BLUE, false),
+    ];
+    let mut keys = keys(&STATES, |state| format!("{state:?}"));
+    keys.push(Key { name: "moving to another broker".to_owned(), colour: INK, quiet: false });
+    let states = history.coordinator.iter().map(|span| Mark::new(0, place(&STATES, span.state), span.start, span.end));
+    let outages = history.outages.iter().map(|outage| Mark::new(0, OUTAGE, outage.start, outage.end));
+    let rows = Rows { title: "Coordinator".to_owned(), ..Rows::new("coordinator", 1, 1, |_| "group".to_owned()) };
+    Track::new(rows, keys, states.chain(outages).collect(), most)
+}
+
+fn keys<State>(states: &[(State, Colour, bool)], name: impl Fn(&State) -> String) -> Vec<Key> {
+    states.iter().map(|(state, colour, quiet)| Key { name: name(state), colour: *colour, quiet: *quiet }).collect()
+}
+
+fn place<State: PartialEq>(states: &[(State, Colour, bool)], state: State) -> u8 {
+    states.iter().position(|(listed, ..)| *listed == state).expect("every state has a colour") as u8
+}

@@ -1,0 +1,27 @@
+/** @type {Data} */
+export const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
+
+export const systemDark = matchMedia("(prefers-color-scheme: dark)");
+
+export function isDark() {
+  const chosen = document.documentElement.style.colorScheme;
+  return chosen ? chosen === "dark" : systemDark.matches;
+}
+
+/** @param {number} rgb */
+const hex = (rgb) => `#${rgb.toString(16).padStart(6, "0")}`;
+
+/** For a canvas, which must be drawn again when the theme changes. @param {Colour} colour */
+export const canvasColour = (colour) => hex(isDark() ? colour.dark : colour.light);
+
+/** For an element, which follows the theme by itself. @param {Colour} colour */
+export const cssColour = (colour) => `light-dark(${hex(colour.light)}, ${hex(colour.dark)})`;
+
+/** @param {number} member */
+export const tintOf = (member) => data.tints[member % data.tints.length];
+
+/** @param {Layout} run @param {number} partition */
+export function partitionName(run, partition) {
+  const topic = run.holders.topics.findLast(({ first }) => first <= partition);
+  return `${topic?.name}-${partition - (topic?.first ?? 0)}`;
+}

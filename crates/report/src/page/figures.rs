@@ -1,0 +1,68 @@
+//! The figures at the top of the page: tiles for one run, and bars over the seeds for several.
+
+use serde::Serialize;
+
+use crate::layout::{HEADLINE, MOST_RUNS, Shown};
+use crate::number::{self, Spread, Unit};
+
+#[derive(Serialize)]
+pub struct Tile {
+    name: String,
+    value: String,
+    /// Over the seeds, if they differ.
+    range: Option<String>,
+    zero: bool,
+}
+
+/// One figure of every run, on one scale.
+#[derive(Serialize)]
+pub struct Bars {
+    name: String,
+    bars: Vec<Bar>,
+}
+
+/// The places are percentages of the scale.
+#[derive(Serialize)]
+struct Bar {
+    label: String,
+    value: String,
+    range: Option<String>,
+    min: f64,
+    median: f64,
+    max: f64,
+}
+
+pub fn tiles(run: &Shown) -> Vec<Tile> {
+    let tile = |key: &str| {
+        let value = run.outcome.summary.figure(key).flatten().unwrap_or(0.0);
+        let range = spread(run, key).and_then(|spread| spread.range());
+        Tile { name: number::name(key), value: Unit::of(key).show(value), range, zero: value == 0.0 }
+    };
+    HEADLINE.map(tile).into()
+}
+
+/// The figures that are not zero everywhere, if there are several runs and each has a sample.
+pub fn spreads(runs: &[Shown]) -> Vec<Bars> {
+    let runs = &runs[..runs.len().min(MOST_RUNS)];
+    let bars = |key: &str| {
+        let spreads: Vec<Spread> = runs.iter().map(|run| spread(run, key)).collect::<Option<_>>()?;
+        let top = spreads.iter().fold(0.0, |top, spread| spread.max.max(top));
+        let place = |value: f64| (value / top * 1_000.0).round() / 10.0;
+        let bar = |(run, spread): (&Shown, &Spread)| Bar {
+            label: run.label.to_owned(),
+            value: spread.median(),
+            range: spread.range(),
+            min: place(spread.min),
+            median: place(spread.median),
+            max: place(spread.max),
+        };
+        (runs.len() > 1 && top > 0.0)
+            .then(|| Bars { name: number::name(key), bars: runs.iter().zip(&spreads).map(bar).collect() })
+    };
+    HEADLINE.into_iter().filter_map(bars).take(6).collect()
+}
+
+fn spread(run: &Shown, key: &str) -> Option<Spread> {
+    let spread = run.sample?.spread(key);
+    Some(Spread { unit: Unit::of(key), median: spread.median?, min: spread.min?, max: spread.max? })
+}

@@ -1,0 +1,30 @@
+/** @param {number} value @param {Intl.NumberFormatOptions} options */
+const english = (value, options) => value.toLocaleString("en-US", options);
+
+/** `41,250`. @param {number} value */
+export const count = (value) => english(value, { maximumFractionDigits: value < 10 ? 1 : 0 });
+
+/** `40k`. @param {number} value */
+export const brief = (value) => english(value, { notation: "compact", maximumSignificantDigits: 3 }).replace("K", "k");
+
+/** `1 partition`, `12 partitions`. @param {number} number @param {string} noun */
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** A length of time: `12 ms`, `8.2 s`, `25 min`. @param {number} ms */
+export function lasting(ms) {
+  if (ms < 999.5) return `${count(ms)} ms`;
+  const [unit, name] = ms < 1e6 ? [1e3, "s"] : ms < 7.2e6 ? [6e4, "min"] : [3.6e6, "h"];
+  return `${english(ms / unit, { maximumFractionDigits: ms / unit < 100 ? 1 : 0 })} ${name}`;
+}
+
+/** A moment in seconds, as finely as a view of that width can show. @param {number} ms @param {number} width */
+export function moment(ms, width) {
+  return `${(ms / 1000).toFixed(width > 1e6 ? 0 : width > 1e4 ? 1 : width > 1e3 ? 2 : 3)} s`;
+}
+
+/** Sorted numbers as `0–7, 12`. @param {number[]} numbers */
+export function ranges(numbers) {
+  const starts = numbers.filter((number, index) => numbers[index - 1] !== number - 1);
+  const ends = numbers.filter((number, index) => numbers[index + 1] !== number + 1);
+  return starts.map((start, index) => (start === ends[index] ? start : `${start}–${ends[index]}`)).join(", ");
+}

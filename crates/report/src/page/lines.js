@@ -1,0 +1,95 @@
+// The panels that have lines: throughput, lag, stalled partitions and replicas.
+
+import { canvasColour, data } from "./data.js";
+import { heading, html } from "./dom.js";
+import { brief, count, moment } from "./format.js";
+import { view } from "./view.js";
+
+/** Room for half a label above the top and below zero. */
+const MARGIN = 7;
+
+/** @param {Point[]} points @param {number} at */
+function valueAt(points, at) {
+  const next = points.findIndex(([time]) => time > at);
+  if (next <= 0) return points.at(next)?.[1] ?? 0;
+  const [[from, before], [to, after]] = [points[next - 1], points[next]];
+  return before + ((after - before) * (at - from)) / (to - from);
+}
+
+/** The part of a line that lies within a stretch of time. @param {Point[]} points @param {Span} span @returns {Point[]} */
+function within(points, [from, to]) {
+  const last = Math.min(to, points.at(-1)?.[0] ?? -1);
+  if (last < from) return [];
+  const inner = points.filter(([at]) => from < at && at <= last);
+  return [[from, valueAt(points, from)], ...inner, [last, valueAt(points, last)]];
+}
+
+/** The top of the axis that all runs share for this chart: round, and just above what is in view. @param {string} title */
+function sharedTop(title) {
+  const charts = data.runs.flatMap((run) => run.charts.filter((chart) => chart.title === title));
+  const shown = charts.flatMap(({ lines }) => lines.flatMap(({ points }) => within(points, view.span())));
+  const highest = shown.reduce((highest, [, value]) => Math.max(highest, value), 2);
+  const needed = Math.min(highest, Math.max(2, ...charts.map(({ ceiling }) => ceiling)));
+  const power = 10 ** Math.floor(Math.log10(needed));
+  const tops = [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].map((top) => Math.round(top * power * 10) / 10);
+  return tops.find((top) => top >= needed && top % 2 === 0) ?? needed;
+}
+
+/** @type {Map<string, number>} */
+const topsInView = new Map();
+view.addEventListener("zoom", () => topsInView.clear());
+
+/** @param {Layout} run @param {Chart} chart @param {boolean} small @returns {Panel} */
+export function linesPanel(run, chart, small) {
+  const height = small ? 70 : 96;
+  const listed = chart.lines.toReversed();
+  return {
+    kind: chart.title.toLowerCase().replaceAll(" ", "-"),
+    heading: heading(chart.title, listed),
+    height,
+    draw(surface) {
+      const { context, left, right } = surface;
+      const top = topsInView.get(chart.title) ?? sharedTop(chart.title);
+      topsInView.set(chart.title, top);
+      /** @param {number} value */
+      const y = (value) => height - MARGIN - (value / top) * (height - 2 * MARGIN);
+      for (const value of [0, top / 2, top]) {
+        surface.fill([left, right], [y(value), y(value) + 1], value ? data.colours.grid : data.colours.faint);
+        surface.label(brief(value), y(value));
+      }
+      surface.guides(run);
+
+      context.save();
+      context.rect(left, MARGIN - 1, right - left, height);
+      context.clip();
+      context.lineWidth = 1.5;
+      context.lineJoin = "round";
+      let peak = 0;
+      for (const { points, colour, filled } of chart.lines) {
+        const shown = within(points, [surface.from, surface.to]);
+        const path = new Path2D();
+        for (const [at, value] of shown) {
+          path.lineTo(surface.x(at), y(value));
+          peak = Math.max(peak, value);
+        }
+        context.strokeStyle = context.fillStyle = canvasColour(colour);
+        context.stroke(path);
+        if (!filled) continue;
+        path.lineTo(surface.x(shown.at(-1)?.[0] ?? surface.from), y(0));
+        path.lineTo(left, y(0));
+        context.globalAlpha = 0.14;
+        context.fill(path);
+        context.globalAlpha = 1;
+      }
+      context.restore();
+      this.heading?.querySelector(".peak")?.remove();
+      if (peak > top) this.heading?.append(html("span", { class: "key peak" }, `(peak ${brief(peak)})`));
+    },
+    describe(surface, x) {
+      const at = surface.time(x);
+      if (at > run.duration) return undefined;
+      const values = listed.map(({ name, points }) => `${name}: ${count(valueAt(points, at))}`);
+      return [`${chart.title} at ${moment(at, surface.to - surface.from)}`, ...values];
+    },
+  };
+}

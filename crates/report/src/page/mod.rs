@@ -1,0 +1,175 @@
+//! `report.html`: one file that works offline.
+//!
+//! The words, figures and tables are plain HTML. The scripts beside this file draw the timelines from a [`Layout`].
+
+mod figures;
+mod settings;
+
+use std::collections::BTreeMap;
+
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+use scenario::Scenario;
+use serde::Serialize;
+use study::Grid;
+
+use crate::layout::palette::{self, Colour};
+use crate::layout::{Layout, MOST_RUNS, Shown};
+use crate::plot::{TIME_STEPS, sweep_panels};
+use crate::story::Story;
+use crate::style::{self, Style};
+use crate::table::Table;
+
+/// Bytes of layout. With the rest of the page, that is under 5 MB.
+const MOST_DATA: usize = 4_000_000;
+/// About the bytes of one mark, holding, point or message.
+const ITEM: usize = 30;
+const MOST_TABLE_ROWS: usize = 500;
+
+/// In the order of their imports. They are joined into one script, so their top-level names must differ.
+const SCRIPTS: [&str; 13] = [
+    include_str!("data.js"),
+    include_str!("dom.js"),
+    include_str!("format.js"),
+    include_str!("view.js"),
+    include_str!("surface.js"),
+    include_str!("rows.js"),
+    include_str!("lines.js"),
+    include_str!("ruler.js"),
+    include_str!("diagram.js"),
+    include_str!("rebalances.js"),
+    include_str!("holdings.js"),
+    include_str!("timeline.js"),
+    include_str!("main.js"),
+];
+
+/// What a command has to say. All text is plain.
+#[derive(Default)]
+pub struct Page<'a> {
+    /// The command's name: `run`, `compare`.
+    pub kind: &'a str,
+    pub title: String,
+    pub description: String,
+    /// The answer, in one line.
+    pub verdict: String,
+    pub story: Vec<String>,
+    pub blocks: Vec<Block>,
+    pub runs: Vec<Shown<'a>>,
+    pub grid: Option<&'a Grid>,
+    /// For the settings at the foot, besides those of the runs.
+    pub scenarios: Vec<&'a Scenario>,
+    pub seed: u64,
+    /// The command line that repeats it.
+    pub command: String,
+}
+
+/// A section under the story, with its caption.
+pub enum Block {
+    Table(String, Table),
+    Code(String, String),
+    Notes(String, Vec<String>),
+}
+
+impl Page<'_> {
+    /// # Panics
+    /// If a run has no history.
+    pub fn html(&self) -> String {
+        let stories: Vec<_> =
+            self.runs.iter().take(MOST_RUNS).map(|run| Story::new(run.scenario, run.outcome)).collect();
+        let tone = |story: &Story| if story.all_clear { "good" } else { "bad" };
+        let run = |(run, story): (&Shown, &Story)| {
+            context! { label => run.label, verdict => story.verdict(), story => story.sentences(), tone => tone(story) }
+        };
+        let alone = (self.runs.len() == 1).then(|| &self.runs[0]);
+        let panels = self.grid.map(sweep_panels).unwrap_or_default();
+        let panel =
+            |(title, figure): &(String, crate::plot::Figure)| context! { title => title.as_str(), svg => figure.svg() };
+        let colours = palette::NAMED.map(|(name, Colour { light, dark })| (name, hex(light), hex(dark)));
+        let scenarios: Vec<_> = (self.runs.iter().take(MOST_RUNS).map(|run| (run.label, run.scenario)))
+            .chain(self.scenarios.iter().map(|scenario| (scenario.name.as_str(), *scenario)))
+            .collect();
+
+        let page = context! {
+            kind => self.kind,
+            title => self.title.as_str(),
+            description => self.description.as_str(),
+            verdict => self.verdict.as_str(),
+            tone => alone.map_or("", |_| tone(&stories[0])),
+            story => Serde(&self.story),
+            tiles => Serde(alone.map(figures::tiles).unwrap_or_default()),
+            spreads => Serde(figures::spreads(&self.runs)),
+            seeds => self.runs.iter().filter_map(|run| run.sample).map(|sample| sample.runs.len()).min().unwrap_or(1),
+            blocks => self.blocks.iter().map(Block::context).collect::<Vec<_>>(),
+            runs => self.runs.iter().zip(&stories).map(run).collect::<Vec<_>>(),
+            undrawn => self.runs.len() - stories.len(),
+            panels => panels.iter().map(panel).collect::<Vec<_>>(),
+            settings => Serde(settings::sections(&scenarios)),
+            files => Serde(settings::files(&scenarios)),
+            accuracy => settings::accuracy(&scenarios),
+            seed => self.seed,
+            command => self.command.as_str(),
+            version => env!("CARGO_PKG_VERSION"),
+            colours => Serde(colours),
+            style => include_str!("page.css"),
+            data => data(&self.runs),
+            script => script(),
+        };
+        let mut environment = Environment::new();
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        // The name's ending turns escaping on.
+        environment.render_named_str("page.html", include_str!("page.html"), page).expect("the template fits its data")
+    }
+}
+
+impl Block {
+    fn context(&self) -> Value {
+        match self {
+            Self::Code(caption, code) => context! { caption => caption.as_str(), code => code.as_str() },
+            Self::Notes(caption, notes) => context! { caption => caption.as_str(), notes => Serde(notes) },
+            Self::Table(caption, table) => {
+                let cell = |(column, (text, style)): (usize, &(String, Style))| {
+                    let tones = [(style::GOOD, "good"), (style::WARNING, "warning"), (style::BAD, "bad")];
+                    let weights = [(style::STRONG, "strong"), (style::FAINT, "faint")];
+                    let look = tones.iter().chain(&weights).find(|look| look.0 == *style).map_or("", |look| look.1);
+                    (text.clone(), format!("{} {look}", if table.aligns_right(column) { "right" } else { "left" }))
+                };
+                let shown = table.rows().iter().take(1 + MOST_TABLE_ROWS);
+                let rows: Vec<Vec<_>> = shown.map(|row| row.iter().enumerate().map(cell).collect()).collect();
+                context! { caption => caption.as_str(), more => table.rows().len() - rows.len(), rows => Serde(rows) }
+            }
+        }
+    }
+}
+
+/// The runs' layouts as JSON, in as much detail as fits.
+fn data(runs: &[Shown]) -> String {
+    #[derive(Serialize)]
+    struct Data {
+        runs: Vec<Layout>,
+        colours: BTreeMap<&'static str, Colour>,
+        tints: &'static [Colour],
+        time_steps: &'static [i64],
+    }
+    let mut budget = MOST_DATA / ITEM / runs.len().clamp(1, MOST_RUNS);
+    loop {
+        let runs = Layout::all(runs, budget);
+        let data = Data { runs, colours: palette::NAMED.into(), tints: &palette::TINTS, time_steps: &TIME_STEPS };
+        // Only a `<` could end the element that holds it.
+        let json = serde_json::to_string(&data).expect("a layout is plain data").replace('<', "\\u003c");
+        if json.len() <= MOST_DATA || budget < 1_000 {
+            return json;
+        }
+        budget /= 2;
+    }
+}
+
+/// Joins the modules, which needs no bundler as long as each import is one line.
+fn script() -> String {
+    let lines = SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import "));
+    lines.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"]).collect()
+}
+
+/// As plotters writes it, since the style sheet finds an embedded plot's colours by their text.
+fn hex(rgb: u32) -> String {
+    format!("#{rgb:06X}")
+}

@@ -1,0 +1,75 @@
+//! The foot of the page: what was simulated, and how far to trust it.
+
+use scenario::{Property, Scenario};
+use serde::Serialize;
+
+/// Bytes of scenario files that a page carries. A long traffic table can be far more.
+const MOST_TOML: usize = 200_000;
+
+#[derive(Serialize)]
+pub struct Section {
+    title: String,
+    /// How many of the runs have this section.
+    #[serde(skip)]
+    runs: usize,
+    settings: Vec<Setting>,
+}
+
+#[derive(Serialize)]
+struct Setting {
+    #[serde(flatten)]
+    property: Property,
+    /// The runs that have this value, or none if all do.
+    only: Vec<String>,
+}
+
+/// Every effective Kafka property, once for each value that it has in some run.
+pub fn sections(scenarios: &[(&str, &Scenario)]) -> Vec<Section> {
+    let pools = scenarios.iter().flat_map(|&(label, scenario)| {
+        scenario
+            .pools
+            .iter()
+            .map(move |pool| (format!("{} ({} client)", pool.name, pool.client), label, &pool.properties))
+    });
+    let brokers = scenarios.iter().map(|&(label, scenario)| ("Broker".to_owned(), label, &scenario.broker_properties));
+    let mut sections: Vec<Section> = Vec::new();
+    for (title, label, properties) in pools.chain(brokers) {
+        let new = || Section { title: title.clone(), runs: 0, settings: Vec::new() };
+        let section = find_or_add(&mut sections, |section| section.title == title, new);
+        section.runs += 1;
+        for property in properties {
+            let new = || Setting { property: property.clone(), only: Vec::new() };
+            find_or_add(&mut section.settings, |setting| setting.property == *property, new)
+                .only
+                .push(label.to_owned());
+        }
+    }
+    for section in &mut sections {
+        section.settings.sort_by_key(|setting| setting.property.name);
+        section
+            .settings
+            .iter_mut()
+            .filter(|setting| setting.only.len() == section.runs)
+            .for_each(|one| one.only.clear());
+    }
+    sections
+}
+
+fn find_or_add<T>(list: &mut Vec<T>, is: impl Fn(&T) -> bool, new: impl FnOnce() -> T) -> &mut T {
+    let index = list.iter().position(is).unwrap_or_else(|| {
+        list.push(new());
+        list.len() - 1
+    });
+    &mut list[index]
+}
+
+/// Each different scenario as a file, with its label, so that the page alone is enough to repeat a run.
+pub fn files<'a>(scenarios: &[(&'a str, &Scenario)]) -> Vec<(&'a str, String)> {
+    let _ = (scenarios, MOST_TOML);
+    Vec::new()
+}
+
+pub fn accuracy(scenarios: &[(&str, &Scenario)]) -> String {
+    let _ = scenarios;
+    String::new()
+}

@@ -1,0 +1,140 @@
+//! The partition rows of a stall-window plot: holders, stalls, and their labels.
+
+use super::SMALL;
+use super::figure::{Area, Figure};
+use crate::layout::palette::{self, INK, PANEL, PAPER, TINTS};
+use crate::layout::{Layout, Mark};
+use crate::number::Unit;
+
+/// However short a stall is, it is drawn this wide.
+const THINNEST: f64 = 1.5;
+const LINE_HEIGHT: f64 = 12.0;
+
+/// Places a run's times and rows in an area.
+#[derive(Clone, Copy)]
+pub struct Grid {
+    pub area: Area,
+    pub axis: i64,
+    pub rows: usize,
+}
+
+impl Grid {
+    pub fn x(&self, at: i64) -> f64 {
+        self.area.left + self.area.width() * at as f64 / self.axis as f64
+    }
+
+    /// It ends on the half pixels that a figure is drawn on, so that spans that look alike are equal.
+    pub fn span(&self, row: u32, rows: u32, from: i64, to: i64) -> Area {
+        let snapped = |value: f64| (value * 2.0).round() / 2.0;
+        let y = |row: u32| snapped(self.area.top + self.area.height() * f64::from(row) / self.rows as f64);
+        let left = snapped(self.x(from).min(self.area.right - THINNEST));
+        Area { left, top: y(row), right: snapped(self.x(to)).max(left + THINNEST), bottom: y(row + rows) }
+    }
+}
+
+pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
+    let (track, bands) = (&layout.stalls, &layout.holders.bands);
+    let grid = Grid { area, axis: layout.axis, rows: track.rows.names.len() };
+    figure.fill(Area { right: grid.x(layout.duration), ..area }, PANEL);
+    let held: Vec<_> = bands.iter().map(|band| grid.span(band.row, band.rows, band.from, band.to)).collect();
+    for (band, &area) in bands.iter().zip(&held) {
+        figure.fill(area, TINTS[band.member as usize % TINTS.len()]);
+    }
+    let stalls = blocks(&track.marks, grid);
+    for (area, mark) in &stalls {
+        figure.fill(*area, track.key_of(mark).colour);
+    }
+
+    let row_height = area.height() / grid.rows as f64;
+    let mut rule = |row: u32, thickness: f64, opacity: f64| {
+        let y = grid.span(row, 0, 0, 0).top;
+        figure.wash(Area::new(area.left, y, area.width(), thickness), PAPER, opacity);
+    };
+    if row_height >= 3.5 {
+        (1..grid.rows as u32).for_each(|row| rule(row, 0.5, 0.45));
+    }
+    for label in track.rows.labels.iter().skip(1).filter(|label| f64::from(label.rows) * row_height >= 6.0) {
+        rule(label.row, 1.0, 1.0);
+    }
+    let mut free = area.top - 4.0;
+    for label in &track.rows.labels {
+        let y = grid.span(label.row, label.rows, 0, 0).centre().1;
+        if y - LINE_HEIGHT / 2.0 >= free && y <= area.bottom - 2.0 {
+            figure.text((area.left - 6.0, y), &SMALL.clip(&label.text, gutter - 6.0), SMALL.right());
+            // Rows that are too thin for a label each get a sparse scale rather than a wall of names.
+            free = y + LINE_HEIGHT / 2.0 + if f64::from(label.rows) * row_height < LINE_HEIGHT { 12.0 } else { 0.0 };
+        }
+    }
+
+    let mut taken: Vec<Area> = stalls.iter().map(|(area, _)| *area).collect();
+    label_stalls(figure, layout, &stalls, area, &mut taken);
+    for (index, band) in bands.iter().enumerate().rev() {
+        let named_by_axis = layout.holders.by_holder && band.from == 0;
+        if !named_by_axis && held[index].height() >= LINE_HEIGHT - 1.0 {
+            label_holder(figure, &layout.names[&band.member], held[index], &taken);
+        }
+        // It covers the bands that started before it.
+        taken.push(held[index]);
+    }
+}
+
+/// Joins the marks that lie one above another and look alike. Each block comes with its longest mark.
+fn blocks(marks: &[Mark], grid: Grid) -> Vec<(Area, &Mark)> {
+    let mut blocks: Vec<_> = marks.iter().map(|mark| (grid.span(mark.row, 1, mark.from, mark.to), mark)).collect();
+    let look = |(area, mark): &(Area, &Mark)| (-(area.width() * 2.0) as i64, (area.left * 2.0) as i64, mark.key);
+    blocks.sort_by_key(|block| (look(block), block.1.row));
+    blocks.dedup_by(|next, kept| {
+        let below = look(next) == look(kept) && next.0.top <= kept.0.bottom;
+        if below {
+            kept.0.bottom = next.0.bottom;
+            kept.1 = std::cmp::max_by_key(kept.1, next.1, |mark| mark.to - mark.from);
+        }
+        below
+    });
+    blocks
+}
+
+/// Names the longest stall of each cause, inside it or else beside it, so that colour is not the only sign.
+fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], within: Area, taken: &mut Vec<Area>) {
+    let pen = SMALL.bold();
+    for (index, key) in layout.stalls.keys.iter().enumerate() {
+        let own = stalls.iter().enumerate().filter(|(_, (_, mark))| usize::from(mark.key) == index);
+        // A mark that stands for several may be longer than any of them.
+        let length = |mark: &Mark| (mark.to - mark.from).min(mark.length);
+        let Some((place, &(area, mark))) = own.rev().max_by_key(|(_, (_, mark))| length(mark)) else { continue };
+        if length(mark) < 100 {
+            continue;
+        }
+        let text = format!("{} {}", key.name, Unit::Millis.show(length(mark) as f64));
+        let (width, (x, y)) = (pen.width(&text), area.centre());
+        let y = y.min(within.bottom - LINE_HEIGHT / 2.0).max(within.top + LINE_HEIGHT / 2.0);
+        let from = |left: f64| Area::new(left, y - LINE_HEIGHT / 2.0, width, LINE_HEIGHT);
+        let inside = from(x - width / 2.0);
+        let covered = stalls[place + 1..].iter().any(|(other, above)| above.key != mark.key && other.overlaps(&inside));
+        let labelled = taken[stalls.len()..].iter().any(|other| other.overlaps(&inside));
+        if width + 6.0 <= area.width() && area.height() >= LINE_HEIGHT - 1.0 && !covered && !labelled {
+            figure.text((inside.left, y), &text, pen.coloured(palette::legible_on(key.colour.light)));
+            taken.push(inside);
+            continue;
+        }
+        let mut beside = [from(area.right + 6.0), from(area.left - 6.0 - width)].into_iter();
+        let fits = |spot: &Area| spot.left >= within.left && spot.right <= within.right;
+        if let Some(spot) = beside.find(|spot| fits(spot) && !taken.iter().any(|other| other.overlaps(spot))) {
+            figure.wash(Area { left: spot.left - 3.0, right: spot.right + 3.0, ..spot }, PAPER, 0.85);
+            figure.text((spot.left, y), &text, pen.coloured(INK));
+            taken.push(spot);
+        }
+    }
+}
+
+/// Writes the name in the first part of the band that nothing covers.
+fn label_holder(figure: &mut Figure, name: &str, band: Area, taken: &[Area]) {
+    let y = band.centre().1;
+    let mut spot = Area::new(band.left, y - 4.0, SMALL.width(name) + 8.0, 8.0);
+    while spot.right <= band.right {
+        match taken.iter().find(|other| other.overlaps(&spot)) {
+            Some(other) => spot = Area::new(other.right, spot.top, spot.width(), spot.height()),
+            None => return figure.text((spot.left + 4.0, y), name, SMALL),
+        }
+    }
+}

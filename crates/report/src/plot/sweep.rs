@@ -1,0 +1,259 @@
+//! A sweep: a line plot of each figure over one key, or a heat map of each over several.
+
+use measure::Verdict;
+use study::{Cell, Grid, Spread};
+
+use super::axes::{brief, round_top};
+use super::figure::{Area, Figure};
+use super::{HEADING, MARGIN, SMALL};
+use crate::layout::palette::{self, *};
+use crate::number::{self, Unit, counted};
+
+const WIDTH: f64 = 540.0;
+const MOST_PANELS: usize = 8;
+/// A heat map with more rows or columns than this shows the worst of neighbouring cells.
+const MOST_CELLS: usize = 48;
+
+/// All of a sweep's panels on one picture.
+pub fn sweep(grid: &Grid) -> Figure {
+    let mut figure = Figure::new(2.0 * (MARGIN + WIDTH) + 24.0);
+    let keys: Vec<_> = grid.axes.iter().map(|axis| axis.key.as_str()).collect();
+    let varied = if keys.is_empty() { String::new() } else { format!(" over {}", keys.join(" and ")) };
+    let subtitle = format!("The median of {} for each setting.", counted(grid.seeds, "seed"));
+    let mut y = figure.head(&format!("{}{varied}", grid.files.join(", ")), &subtitle);
+    let mut top = y;
+    for (index, (_, panel)) in sweep_panels(grid).into_iter().enumerate() {
+        if index % 2 == 0 {
+            top = y + 14.0;
+        }
+        y = y.max(top + panel.height);
+        figure.place(panel, (MARGIN + (index % 2) as f64 * (WIDTH + 24.0), top));
+    }
+    figure.height = y + MARGIN;
+    figure
+}
+
+/// Each panel with its title. A figure that is zero in every cell gets none.
+pub(crate) fn sweep_panels(grid: &Grid) -> Vec<(String, Figure)> {
+    let table = Table::new(grid);
+    let results = || grid.cells.iter().filter_map(|cell| cell.result.as_ref().ok());
+    let telling = |&index: &usize| results().any(|result| result.spreads[index].max.is_some_and(|max| max > 0.0));
+    let mut panels = Vec::new();
+    let mut add = |title: String, draw: &dyn Fn(&mut Figure)| {
+        let mut figure = Figure::new(WIDTH);
+        figure.text((0.0, 10.0), &title, HEADING);
+        draw(&mut figure);
+        panels.push((title, figure));
+    };
+    let mut figures = (0..grid.figures.len()).filter(telling).peekable();
+    let eventful = grid.cells.iter().any(|cell| verdict(cell) != Some(Verdict::Healthy));
+    if eventful || figures.peek().is_none() {
+        add("Verdict of the worst seed".to_owned(), &|figure| table.verdicts(figure));
+    }
+    for index in figures.take(MOST_PANELS - usize::from(eventful)) {
+        let key = grid.figures[index];
+        if grid.axes.len() <= 1 && table.rows.len() <= SERIES.len() {
+            add(number::name(key), &|figure| table.lines(figure, index, Unit::of(key)));
+        } else {
+            add(number::name(key), &|figure| table.heat(figure, index, Unit::of(key)));
+        }
+    }
+    panels
+}
+
+fn verdict(cell: &Cell) -> Option<Verdict> {
+    cell.result.as_ref().ok().and_then(|result| result.verdicts.keys().last().copied())
+}
+
+fn spread(cell: &Cell, figure: usize) -> Option<Spread> {
+    cell.result.as_ref().ok().map(|result| result.spreads[figure])
+}
+
+/// The cells with the last key across, and the files and the other keys down.
+struct Table<'a> {
+    across: &'a str,
+    down: String,
+    columns: &'a [String],
+    rows: Vec<&'a [Cell]>,
+    grid: &'a Grid,
+}
+
+impl<'a> Table<'a> {
+    fn new(grid: &'a Grid) -> Self {
+        let (across, columns, others) = match grid.axes.split_last() {
+            Some((last, others)) => (last.key.as_str(), last.values.as_slice(), others),
+            None => ("scenario", grid.files.as_slice(), [].as_slice()),
+        };
+        let file = (grid.files.len() > 1 && !grid.axes.is_empty()).then_some("scenario");
+        let down: Vec<_> = file.into_iter().chain(others.iter().map(|axis| axis.key.as_str())).collect();
+        Self { across, down: down.join(", "), columns, rows: grid.cells.chunks(columns.len().max(1)).collect(), grid }
+    }
+
+    fn row_name(&self, row: usize) -> String {
+        let (grid, cell) = (self.grid, &self.rows[row][0]);
+        let file = (grid.files.len() > 1 && !grid.axes.is_empty()).then(|| grid.files[cell.file].as_str());
+        let others = grid.axes.iter().zip(&cell.place).take(grid.axes.len().saturating_sub(1));
+        let values = others.map(|(axis, &place)| axis.values[place].as_str());
+        file.into_iter().chain(values).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Labels the columns under `area`, `each` of them to a cell, and ends the figure there.
+    fn foot(&self, figure: &mut Figure, area: Area, each: usize) {
+        let cells = self.columns.len().div_ceil(each) as f64;
+        let pitch = area.width() / cells;
+        // Names are all needed, where numbers can be thinned.
+        let room = if self.numeric() || cells > 12.0 { 90.0 } else { pitch - 7.0 };
+        let mut lines = 1.0;
+        let mut ticks = Vec::new();
+        for (index, value) in self.columns.iter().step_by(each).enumerate() {
+            let share = (index as f64 + 0.5) / cells;
+            let (first, rest) = match value.rsplit_once('-') {
+                Some((first, rest)) if SMALL.width(value) > room && room < 90.0 => (format!("{first}-"), rest),
+                _ => (value.clone(), ""),
+            };
+            if !rest.is_empty() {
+                lines = 2.0;
+                figure.text((area.at(share, 0.0).0, area.bottom + 26.0), &SMALL.clip(rest, room), SMALL.centred());
+            }
+            ticks.push((share, SMALL.clip(&first, room)));
+        }
+        figure.bottom_axis(area, ticks);
+        let y = area.bottom + 13.0 * lines + 18.0;
+        figure.text((area.centre().0, y), &SMALL.clip(self.across, area.width()), SMALL.centred().coloured(INK));
+        figure.height = y + 10.0;
+    }
+
+    fn numeric(&self) -> bool {
+        !self.grid.axes.is_empty() && self.columns.iter().all(|value| value.starts_with(|c: char| c.is_ascii_digit()))
+    }
+
+    fn lines(&self, figure: &mut Figure, index: usize, unit: Unit) {
+        let mut entries: Vec<_> = (0..self.rows.len()).map(|row| (self.row_name(row), vec![SERIES[row]])).collect();
+        entries.retain(|(name, _)| !name.is_empty());
+        if self.grid.seeds > 1 {
+            entries.push(("Bars span the seeds.".to_owned(), Vec::new()));
+        }
+        let spreads = || self.grid.cells.iter().filter_map(|cell| spread(cell, index));
+        if spreads().any(|spread| spread.median.is_none()) {
+            entries.push(("No point: it never happened.".to_owned(), Vec::new()));
+        }
+        let area = Area::new(58.0, figure.legend((0.0, 18.0), WIDTH, &entries) + 12.0, WIDTH - 76.0, 170.0);
+        let highest =
+            spreads().flat_map(|spread| [spread.min, spread.median, spread.max]).flatten().fold(0.0, f64::max);
+        let top = round_top(highest);
+        figure.value_axis(area, top, unit);
+        let sparse = self.columns.len() <= MOST_CELLS;
+        for (row, cells) in self.rows.iter().enumerate() {
+            // Series stand a little apart, so that equal values do not hide each other.
+            let nudge = 3.0 * (row as f64 - (self.rows.len() - 1) as f64 / 2.0);
+            let at = |column: usize, value: f64| {
+                let (x, y) = area.at((column as f64 + 0.5) / self.columns.len() as f64, value / top);
+                (x + nudge, y)
+            };
+            let mut points = Vec::new();
+            for (column, cell) in cells.iter().enumerate() {
+                let spread = spread(cell, index);
+                if let Some(Spread { min: Some(min), max, .. }) = spread {
+                    let ((x, bottom), (_, top)) = (at(column, min), at(column, max.unwrap_or(top)));
+                    figure.wash(Area { left: x - 1.5, right: x + 1.5, top, bottom }, SERIES[row], 0.35);
+                }
+                points.push(spread.and_then(|spread| spread.median).map(|median| at(column, median)));
+            }
+            for unbroken in points.split(Option::is_none) {
+                let points: Vec<_> = unbroken.iter().flatten().copied().collect();
+                if sparse || !self.numeric() || points.len() == 1 {
+                    points.iter().for_each(|&point| figure.dot(point, SERIES[row], 1.0));
+                }
+                if self.numeric() && points.len() > 1 {
+                    figure.line(points, SERIES[row]);
+                }
+            }
+        }
+        self.foot(figure, area, 1);
+    }
+
+    fn heat(&self, figure: &mut Figure, index: usize, unit: Unit) {
+        let median = |cell: &Cell| spread(cell, index).map(|spread| spread.median.unwrap_or(f64::INFINITY));
+        let finite = || self.grid.cells.iter().filter_map(median).filter(|value| value.is_finite());
+        let top = finite().fold(0.0, f64::max);
+        let look = |value: f64| match value {
+            f64::INFINITY => ("never".to_owned(), MUTED),
+            _ => (brief(unit, value), heat(if top > 0.0 { value / top } else { 0.0 })),
+        };
+        let mut entries: Vec<_> = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| look((top * share).round())).into();
+        entries.dedup();
+        entries.extend(self.grid.cells.iter().filter_map(median).find(|value| value.is_infinite()).map(look));
+        self.map(figure, entries, median, look);
+    }
+
+    fn verdicts(&self, figure: &mut Figure) {
+        let rank = |cell: &Cell| verdict(cell).map(|verdict| f64::from(verdict as u8));
+        let colours = [Colour::fixed(TINTS[0].light), heat(0.25), heat(0.5), heat(0.75), heat(1.0)];
+        let look = |rank: f64| (Verdict::ALL[rank as usize].to_string(), colours[rank as usize]);
+        let seen = |&one: &f64| self.grid.cells.iter().any(|cell| rank(cell) == Some(one));
+        self.map(figure, (0..5).map(f64::from).filter(seen).map(look).collect(), rank, look);
+    }
+
+    /// Colours each cell by the `look` of its `value`. Settings that were refused have none.
+    fn map(
+        &self,
+        figure: &mut Figure,
+        legend: Vec<(String, Colour)>,
+        value: impl Fn(&Cell) -> Option<f64>,
+        look: impl Fn(f64) -> (String, Colour),
+    ) {
+        let (down, across) = (self.rows.len().div_ceil(MOST_CELLS), self.columns.len().div_ceil(MOST_CELLS));
+        let (down, across) = (down.max(1), across.max(1));
+        let mut entries: Vec<_> = legend.into_iter().map(|(name, colour)| (name, vec![colour])).collect();
+        if self.grid.cells.iter().any(|cell| cell.result.is_err()) {
+            entries.push(("refused".to_owned(), vec![GRID]));
+        }
+        if down * across > 1 {
+            entries.push((format!("Each cell is the highest of {}.", down * across), Vec::new()));
+        }
+        let mut top = figure.legend((0.0, 18.0), WIDTH, &entries) + 4.0;
+        if !self.down.is_empty() {
+            figure.text((0.0, top + 8.0), &SMALL.clip(&self.down, WIDTH), SMALL.coloured(INK));
+            top += 18.0;
+        }
+        let names: Vec<_> = (0..self.rows.len()).step_by(down).map(|row| self.row_name(row)).collect();
+        let gutter = (names.iter().map(|name| SMALL.width(name)).fold(0.0, f64::max) + 8.0).ceil().clamp(58.0, 220.0);
+        let height = (200.0 / names.len().max(1) as f64).floor().clamp(if names.len() > 32 { 9.0 } else { 14.0 }, 34.0);
+        let area = Area::new(gutter, top, WIDTH - gutter - 18.0, height * names.len() as f64);
+        let width = area.width() / self.columns.len().div_ceil(across) as f64;
+        for (row, (rows, name)) in self.rows.chunks(down).zip(&names).enumerate() {
+            let top = area.top + row as f64 * height;
+            if height >= 14.0 || row % 2 == 0 {
+                figure.text((gutter - 6.0, top + height / 2.0), &SMALL.clip(name, gutter - 6.0), SMALL.right());
+            }
+            for (column, first) in (0..self.columns.len()).step_by(across).enumerate() {
+                let cells = rows.iter().flat_map(|cells| cells.iter().skip(first).take(across));
+                let worst = cells.filter_map(&value).reduce(f64::max);
+                let (text, colour) = worst.map_or_else(|| ("refused".to_owned(), GRID), &look);
+                let cell = Area::new(area.left + column as f64 * width, top, width - 1.0, height - 1.0);
+                figure.fill(cell, colour);
+                if SMALL.width(&text) + 3.0 <= cell.width() && height >= 14.0 {
+                    let ink = match colour {
+                        GRID => MUTED,
+                        MUTED => PAPER,
+                        _ => palette::legible_on(colour.light),
+                    };
+                    figure.text(cell.centre(), &text, SMALL.centred().coloured(ink));
+                }
+            }
+        }
+        self.foot(figure, area, across);
+    }
+}
+
+/// From pale at 0 to dark at 1, so that the order shows without colour too.
+fn heat(share: f64) -> Colour {
+    let stops = [0xfaf3dd, 0xf7c156, 0xe4702a, 0xb02a3c, 0x54124a].map(|rgb: u32| rgb.to_be_bytes());
+    let place = share.clamp(0.0, 1.0) * (stops.len() - 1) as f64;
+    let low = (place as usize).min(stops.len() - 2);
+    let mix = |channel: usize| {
+        let (from, to) = (f64::from(stops[low][channel]), f64::from(stops[low + 1][channel]));
+        (from + (to - from) * (place - low as f64)).round() as u8
+    };
+    Colour::fixed(u32::from_be_bytes([0, mix(1), mix(2), mix(3)]))
+}

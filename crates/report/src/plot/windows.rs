@@ -1,0 +1,235 @@
+//! The stall-window plot: one run, or several side by side.
+
+use std::collections::BTreeMap;
+
+use measure::Verdict;
+
+use super::axes::{brief, round_top, time_ticks};
+use super::figure::{Area, Figure};
+use super::font::Pen;
+use super::rows::{self, Grid};
+use super::{HEADING, MARGIN, SMALL};
+use crate::layout::palette::*;
+use crate::layout::{Chart, HEADLINE, Key, Layout, Line, Shown};
+use crate::number::{Unit, count};
+
+/// About as many marks as a picture has room to show.
+const BUDGET: usize = 24_000;
+const MOST_LANES: usize = 4;
+const LANE: f64 = 15.0;
+/// Between panels that stand side by side.
+const GAP: f64 = 28.0;
+
+/// The sizes and scales that all panels share.
+struct Frame {
+    gutter: f64,
+    /// Of the time axis.
+    width: f64,
+    lanes: usize,
+    rows_height: f64,
+    chart_height: f64,
+    tops: BTreeMap<&'static str, f64>,
+}
+
+/// A row for each partition, coloured by holder and marked where it stalls, above throughput and lag.
+///
+/// # Panics
+/// If a run has no history.
+pub fn stall_windows(title: &str, subtitle: &str, runs: &[Shown]) -> Figure {
+    let layouts = Layout::all(runs, BUDGET);
+    let (columns, panel_width) = match layouts.len() {
+        0 | 1 => (1, 1_060.0),
+        2 | 4 => (2, 566.0),
+        _ => (3, 520.0),
+    };
+    let frame = Frame::new(&layouts, panel_width, layouts.len() > columns);
+    let mut figure = Figure::new(2.0 * MARGIN + columns as f64 * (panel_width + GAP) - GAP + 6.0);
+    let mut y = figure.head(title, subtitle);
+    let mut entries = legend(&layouts);
+    if runs.len() > layouts.len() {
+        entries.push((format!("The first {} of {} runs are drawn.", layouts.len(), runs.len()), Vec::new()));
+    }
+    y = figure.legend((MARGIN, y + 6.0), figure.width - MARGIN, &entries);
+    for (runs, layouts) in runs.chunks(columns).zip(layouts.chunks(columns)) {
+        let top = y + 14.0;
+        for (column, (run, layout)) in runs.iter().zip(layouts).enumerate() {
+            let left = MARGIN + column as f64 * (panel_width + GAP);
+            let below = heading(&mut figure, run, Area::new(left, top, panel_width, 0.0));
+            y = y.max(panel(&mut figure, layout, &frame, (left, below)));
+        }
+    }
+    figure.height = y + 12.0;
+    figure
+}
+
+impl Frame {
+    fn new(layouts: &[Layout], panel_width: f64, stacked: bool) -> Self {
+        let labels = layouts.iter().flat_map(|layout| &layout.stalls.rows.labels);
+        let gutter = (labels.map(|label| SMALL.width(&label.text)).fold(0.0, f64::max) + 8.0).ceil().clamp(62.0, 136.0);
+        let width = panel_width - gutter;
+        let lanes = layouts.iter().flat_map(|layout| event_labels(layout, width)).map(|label| label.lane + 1).max();
+        let rows = layouts.iter().map(|layout| layout.stalls.rows.names.len()).max().unwrap_or(1).max(1) as f64;
+        let room = if stacked && rows > 32.0 { 200.0 } else { 400.0 };
+        let mut tops = BTreeMap::new();
+        for chart in layouts.iter().flat_map(|layout| &layout.charts) {
+            let top: &mut f64 = tops.entry(chart.title).or_default();
+            *top = top.max(round_top(chart.ceiling));
+        }
+        Self {
+            gutter,
+            width,
+            lanes: lanes.unwrap_or(0),
+            rows_height: rows * ((room / rows * 2.0).floor() / 2.0).clamp(1.0, if stacked { 14.0 } else { 26.0 }),
+            chart_height: if stacked { 48.0 } else { 72.0 },
+            tops,
+        }
+    }
+}
+
+fn legend(layouts: &[Layout]) -> Vec<(String, Vec<Colour>)> {
+    let marks = layouts.iter().flat_map(|layout| layout.stalls.marks.iter().map(|mark| (mark, &layout.stalls)));
+    let causes: BTreeMap<u8, &Key> = marks.map(|(mark, track)| (mark.key, track.key_of(mark))).collect();
+    let mut entries = vec![("served (a tint for each holder)".to_owned(), TINTS[..4].to_vec())];
+    entries.push((if causes.is_empty() { "No partition stalls." } else { "Stalled:" }.to_owned(), Vec::new()));
+    entries.extend(causes.values().map(|key| (key.name.clone(), vec![key.colour])));
+    entries
+}
+
+/// Writes the run's name, verdict and figures, and returns where they end.
+fn heading(figure: &mut Figure, run: &Shown, area: Area) -> f64 {
+    let (summary, name, value) = (&run.outcome.summary, Pen::new(15.0, INK).bold(), Pen::new(17.0, INK));
+    figure.fill(Area { bottom: area.top + 1.0, ..area }, GRID);
+    let verdict = format!("ends {}", summary.verdict).replace("ends livelock", "ends in livelock");
+    let pen = if summary.verdict == Verdict::Healthy { SMALL } else { SMALL.bold().coloured(RED) };
+    let label = name.clip(run.label, area.width() - pen.width(&verdict) - 12.0);
+    figure.text((area.left, area.top + 18.0), &label, name);
+    figure.text((area.right, area.top + 19.0), &verdict, pen.right());
+
+    let mut x = area.left;
+    for key in HEADLINE {
+        let words = &crate::number::name(key).to_lowercase();
+        let number = summary.figure(key).flatten().unwrap_or(0.0);
+        let text = if number < 1e5 { Unit::of(key).show(number) } else { brief(Unit::of(key), number) };
+        let width = value.width(&text).max(SMALL.width(words));
+        if x + width > area.right {
+            break;
+        }
+        figure.text((x, area.top + 44.0), &text, value);
+        figure.text((x, area.top + 61.0), words, SMALL);
+        x += width + if area.width() > 1_000.0 { 36.0 } else { 14.0 };
+    }
+    area.top + 76.0
+}
+
+/// Draws everything on a run's time axis, and returns where it ends.
+fn panel(figure: &mut Figure, layout: &Layout, frame: &Frame, (left, top): (f64, f64)) -> f64 {
+    let across = |top: f64, height: f64| Area::new(left + frame.gutter, top, frame.width, height);
+    figure.text((left, top + 8.0), &layout.stalls.rows.title, HEADING);
+    let lanes = across(top + 20.0, frame.lanes as f64 * LANE);
+    let rows = across(lanes.bottom + 2.0, frame.rows_height);
+    rows::draw(figure, layout, rows, frame.gutter);
+
+    let strip = Grid { area: across(rows.bottom + 7.0, 8.0), axis: layout.axis, rows: 1 };
+    figure.text((strip.area.left - 6.0, strip.area.top + 4.0), "rebalance", SMALL.right());
+    figure.fill(strip.span(0, 1, 0, layout.duration), PANEL);
+    for mark in layout.rebalancing() {
+        figure.fill(strip.span(0, 1, mark.from, mark.to), MUTED);
+    }
+
+    let mut last = strip.area;
+    let mut guides = vec![rows];
+    for chart in &layout.charts {
+        let area = across(last.bottom + 33.0, frame.chart_height);
+        lines(figure, chart, Grid { area, ..strip }, frame.tops[chart.title], left);
+        guides.push(area);
+        last = area;
+    }
+    let ticks = time_ticks(layout.axis, frame.width / 60.0);
+    figure.bottom_axis(last, ticks.into_iter().map(|(at, label)| (at as f64 / layout.axis as f64, label)));
+    events(figure, layout, Grid { area: lanes, ..strip }, &guides);
+    last.bottom + 24.0
+}
+
+fn lines(figure: &mut Figure, chart: &Chart, grid: Grid, top: f64, left: f64) {
+    let area = grid.area;
+    figure.text((left, area.top - 16.0), chart.title, HEADING);
+    let entry = |line: &Line| match line.peak() {
+        peak if peak > top => (format!("{} (peak {})", line.name, count(peak.round() as i64)), vec![line.colour]),
+        _ => (line.name.to_owned(), vec![line.colour]),
+    };
+    let entries: Vec<_> = chart.lines.iter().rev().map(entry).collect();
+    figure.legend((left + HEADING.width(chart.title) + 14.0, area.top - 24.0), area.right, &entries);
+    figure.value_axis(area, top, Unit::Count);
+    for line in &chart.lines {
+        let points = line.points.iter().map(|&(at, value)| (grid.x(at), area.at(0.0, value / top).1));
+        let points = cut_off(points, area.top);
+        if line.filled {
+            figure.shade(points.clone(), area.bottom, line.colour);
+        }
+        figure.line(points, line.colour);
+    }
+}
+
+/// The line, running along `ceiling` wherever it would rise above it.
+fn cut_off(points: impl Iterator<Item = (f64, f64)>, ceiling: f64) -> Vec<(f64, f64)> {
+    let (mut kept, mut before) = (Vec::new(), None);
+    for (x, y) in points {
+        if let Some((x0, y0)) = before.replace((x, y))
+            && (y0 < ceiling) != (y < ceiling)
+        {
+            kept.push((x0 + (x - x0) * (ceiling - y0) / (y - y0), ceiling));
+        }
+        kept.push((x, y.max(ceiling)));
+    }
+    kept
+}
+
+struct EventLabel {
+    text: String,
+    /// From the start of the time axis.
+    left: f64,
+    at: i64,
+    lane: usize,
+}
+
+/// Each label goes in the highest lane that has room. An event that repeats is labelled once.
+fn event_labels(layout: &Layout, width: f64) -> Vec<EventLabel> {
+    let mut times: BTreeMap<&str, u32> = BTreeMap::new();
+    layout.events.iter().for_each(|event| *times.entry(&event.label).or_default() += event.count);
+    let (mut labels, mut free) = (Vec::new(), [f64::MIN; MOST_LANES]);
+    for event in &layout.events {
+        let Some(times) = times.remove(event.label.as_str()) else { continue };
+        let text =
+            SMALL.clip(&event.label, width * 0.6) + &if times > 1 { format!(" ×{times}") } else { String::new() };
+        let (x, length) = (width * event.from as f64 / layout.axis as f64, SMALL.width(&text));
+        let left = if x + 4.0 + length <= width { x + 4.0 } else { (x - 4.0 - length).max(0.0) };
+        if let Some(lane) = free.iter().position(|&free| free <= left) {
+            free[lane] = left + length + 12.0;
+            labels.push(EventLabel { text, left, at: event.from, lane });
+        }
+    }
+    labels
+}
+
+/// Labels the events in `grid`, and carries their moments down through the areas below it.
+fn events(figure: &mut Figure, layout: &Layout, grid: Grid, below: &[Area]) {
+    let (lanes, labels) = (grid.area, event_labels(layout, grid.area.width()));
+    for event in &layout.events {
+        let x = grid.x(event.from);
+        figure.fill(Area::new(x - 0.5, lanes.bottom - 3.0, 1.0, 5.0), INK);
+        // More guides than this would read as a pattern of their own.
+        for area in below.iter().filter(|_| layout.events.len() <= 12) {
+            figure.wash(Area::new(x - 0.5, area.top, 1.0, area.height()), INK, 0.3);
+        }
+    }
+    let middle = |label: &EventLabel| lanes.top + LANE * label.lane as f64 + 5.5;
+    for label in &labels {
+        let x = grid.x(label.at);
+        figure.fill(Area { left: x - 0.5, right: x + 0.5, top: middle(label) - 5.0, bottom: lanes.bottom }, INK);
+    }
+    for label in &labels {
+        let left = lanes.left + label.left;
+        figure.fill(Area::new(left - 1.0, middle(label) - 6.0, SMALL.width(&label.text) + 2.0, 12.0), PAPER);
+        figure.text((left, middle(label)), &label.text, SMALL.coloured(INK));
+    }
+}
