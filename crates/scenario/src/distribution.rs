@@ -8,11 +8,19 @@ use trace::{Stream, Time};
 pub enum Distribution {
     Constant(f64),
     /// The logarithm is normal, with mean `mu` and a standard deviation `sigma` above zero.
-    LogNormal { mu: f64, sigma: f64 },
+    LogNormal {
+        mu: f64,
+        sigma: f64,
+    },
     /// `min` is below `max`.
-    Uniform { min: f64, max: f64 },
+    Uniform {
+        min: f64,
+        max: f64,
+    },
     /// `mean` is above zero.
-    Exponential { mean: f64 },
+    Exponential {
+        mean: f64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

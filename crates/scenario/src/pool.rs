@@ -1,9 +1,7 @@
-use std::borrow::Cow;
+use serde::Serialize;
+use trace::{CommitMode, ConsumerConfig, OnClose, Pace, Time, TopicId};
 
-use serde::{Deserialize, Serialize};
-use trace::{CommitMode, ConsumerConfig, Pace, Time, TopicId};
-
-use crate::{Autoscale, Distribution, Kubernetes};
+use crate::{Autoscale, Client, Distribution, Kubernetes, Property};
 
 /// `[consumers.NAME]`: consumers that run the same code with the same settings.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +15,7 @@ pub struct Pool {
     pub config: ConsumerConfig,
     /// The same settings under the client's own names.
     pub properties: Vec<Property>,
+    pub usage: Usage,
     pub process_time: Distribution,
     pub batch_time: Distribution,
     pub call_timeout: Option<Time>,
@@ -40,38 +39,40 @@ pub struct Pool {
     pub autoscale: Option<Autoscale>,
 }
 
-/// A client library.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Client {
-    Java,
-    Spring,
-    Librdkafka,
-    KafkaPython,
-    FranzGo,
-    Sarama,
-    Kafkajs,
+/// How the application uses its client, beyond properties. [`Pool::config`] already reflects all this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Usage {
+    /// `None` goes by `enable.auto.commit`.
+    pub commit: Option<CommitMode>,
+    pub on_close: OnClose,
+    pub ack_mode: AckMode,
+    pub ack_time: Time,
+    /// The count that a librdkafka application passes to a batch call.
+    pub batch_size: Option<u32>,
+    pub rebalance_callback: bool,
+    pub block_rebalance_on_poll: bool,
 }
 
-impl Client {
-    pub const ALL: [Self; 7] =
-        [Self::Java, Self::Spring, Self::Librdkafka, Self::KafkaPython, Self::FranzGo, Self::Sarama, Self::Kafkajs];
-}
-
-impl std::fmt::Display for Client {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+impl Default for Usage {
+    fn default() -> Self {
+        Self {
+            commit: None,
+            on_close: OnClose::Default,
+            ack_mode: AckMode::Batch,
+            ack_time: Time::from_secs(5),
+            batch_size: None,
+            rebalance_callback: true,
+            block_rebalance_on_poll: false,
+        }
     }
 }
 
-/// An effective Kafka property that the model reads.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Property {
-    pub name: &'static str,
-    /// As the real client takes it, so Java's assignors are class names. Ids may hold `{member}`.
-    pub value: Cow<'static, str>,
-    /// The scenario set it. Otherwise it is the client's default.
-    pub given: bool,
+/// When Spring's container commits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AckMode {
+    Batch,
+    Record,
+    Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

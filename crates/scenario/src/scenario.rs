@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use trace::{Alert, BrokerConfig, PoolId, Setup, Time, TopicId};
 
-use crate::{Distribution, Event, Expectation, Pool, Property};
+use crate::{Action, Distribution, Event, Expectation, Named, Pool, Property};
 
 /// A checked scenario, with every default filled in.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +59,13 @@ pub struct Topic {
     pub transaction_interval: Option<Time>,
 }
 
+impl Topic {
+    /// The highest of its own rates, events aside.
+    pub fn peak_rate(&self) -> f64 {
+        self.rates.iter().map(|&(_, rate)| rate).fold(0.0, f64::max)
+    }
+}
+
 /// `[members.NAME]`: the state of one member of a stable start, so that a real run can be replayed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pin {
@@ -78,6 +85,25 @@ impl Scenario {
 
     pub fn pool(&self, id: PoolId) -> &Pool {
         &self.pools[id.index()]
+    }
+
+    pub(crate) fn name_of<'a>(&'a self, named: &'a Named) -> &'a str {
+        match named {
+            Named::Pool(pool) => &self.pool(*pool).name,
+            Named::Member(_, name) => name,
+        }
+    }
+
+    /// For each pool, the highest count that the scenario can ask for.
+    pub fn largest_counts(&self) -> Vec<u32> {
+        let largest = |pool: &Pool| pool.count.max(pool.autoscale.as_ref().map_or(0, |autoscale| autoscale.max));
+        let mut counts: Vec<u32> = self.pools.iter().map(largest).collect();
+        for event in &self.events {
+            if let Action::Scale { pool, count } = event.action {
+                counts[pool.index()] = counts[pool.index()].max(count);
+            }
+        }
+        counts
     }
 
     /// What a [`trace::Sink`] must know before the first event.

@@ -47,6 +47,11 @@ impl Target {
 }
 
 impl Named {
+    pub fn pool(&self) -> PoolId {
+        let (Self::Pool(pool) | Self::Member(pool, _)) = self;
+        *pool
+    }
+
     fn covers(&self, member: &Live<'_>) -> bool {
         match self {
             Self::Pool(pool) => member.pool == *pool,

@@ -1,7 +1,7 @@
 use rand::Rng;
 use trace::{Purpose, Time, stream};
 
-use crate::{Action, Distribution, Named, Scenario, Target};
+use crate::{Action, Distribution, Scenario, Target};
 
 /// One firing of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,13 +73,7 @@ impl Scenario {
 
     fn whom(&self, target: &Target, hit: &[&str]) -> String {
         let written = match target {
-            Target::Named(names) => {
-                let names = names.iter().map(|named| match named {
-                    Named::Pool(pool) => self.pool(*pool).name.as_str(),
-                    Named::Member(_, name) => name,
-                });
-                few(&names.collect::<Vec<_>>())
-            }
+            Target::Named(names) => few(&names.iter().map(|named| self.name_of(named)).collect::<Vec<_>>()),
             _ if !hit.is_empty() => few(hit),
             Target::Leader => "the leader".to_owned(),
             Target::Random => "a random member".to_owned(),

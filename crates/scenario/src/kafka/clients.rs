@@ -1,0 +1,332 @@
+//! The client libraries, as data. To add one, add a [`Profile`].
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+use trace::Assignor::{self, CooperativeSticky, Range, RoundRobin, ServerRange, Sticky, Uniform};
+use trace::{Behaviour, CommitTimer, Committable, Heartbeats, PollLimit, WaitsForApp};
+
+use super::property::PropertyKind::{Assignors, Flag, OffsetReset, RemoteAssignor, Text, Whole, Word};
+use super::property::{Definition, INT, PROTOCOLS, RESETS, listed, property};
+use crate::keys::Words;
+
+/// A client library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Client {
+    Java,
+    Spring,
+    Librdkafka,
+    KafkaPython,
+    FranzGo,
+    Sarama,
+    Kafkajs,
+}
+
+pub(super) struct Profile {
+    /// Clients that are set up in code go by Java's property names.
+    base: &'static [Definition],
+    /// Where its defaults differ from those of `base`. An empty one is unset.
+    defaults: &'static [(&'static str, &'static str)],
+    /// Properties of `base` that it has nothing like.
+    lacks: &'static [&'static str],
+    /// Real properties that change nothing here.
+    inert: &'static str,
+    assignors: &'static [Assignor],
+    pub behaviour: Behaviour,
+    /// The most records in a poll, if no property says.
+    pub batch: u32,
+    pub refuses_heartbeat_past_session: bool,
+    /// The model has been held against recordings of this client.
+    pub recorded: bool,
+}
+
+const CLASSIC: &[Assignor] = &[Range, RoundRobin, Sticky, CooperativeSticky];
+
+const JAVA: Profile = Profile {
+    base: JAVA_PROPERTIES,
+    defaults: &[],
+    lacks: &[],
+    inert: JAVA_INERT,
+    assignors: &Assignor::ALL,
+    behaviour: Behaviour::JAVA,
+    batch: INT as u32,
+    refuses_heartbeat_past_session: true,
+    recorded: true,
+};
+
+/// The Go clients heartbeat and commit from goroutines, and never watch the application.
+const GO: Behaviour = Behaviour {
+    poll_limit: PollLimit::None,
+    commit_timer: CommitTimer::Background,
+    gives_up_when_cut_off: true,
+    ..Behaviour::JAVA
+};
+
+/// In the order of [`Client::ALL`].
+const PROFILES: [Profile; 7] = [
+    JAVA,
+    // Spring for Apache Kafka 4.2
+    Profile { defaults: &[("enable.auto.commit", "false")], recorded: false, ..JAVA },
+    // librdkafka 2.15
+    Profile {
+        base: LIBRDKAFKA_PROPERTIES,
+        inert: LIBRDKAFKA_INERT,
+        assignors: &[Range, RoundRobin, CooperativeSticky, Uniform, ServerRange],
+        behaviour: Behaviour {
+            waits_for_app: WaitsForApp::Callbacks,
+            committable: Committable::Delivered,
+            commit_timer: CommitTimer::Background,
+            gives_up_when_cut_off: true,
+            pending_callback_pauses_all: true,
+            ..Behaviour::JAVA
+        },
+        batch: 1,
+        refuses_heartbeat_past_session: false,
+        ..JAVA
+    },
+    // kafka-python 3
+    Profile {
+        defaults: &[("partition.assignment.strategy", "range,roundrobin")],
+        assignors: CLASSIC,
+        recorded: false,
+        ..JAVA
+    },
+    // franz-go 1.21
+    Profile {
+        defaults: &[
+            ("partition.assignment.strategy", "cooperative-sticky"),
+            ("max.poll.interval.ms", "60000"),
+            ("max.poll.records", ""),
+            ("auto.offset.reset", "earliest"),
+            ("fetch.max.wait.ms", "5000"),
+            ("retry.backoff.ms", "250"),
+            ("retry.backoff.max.ms", "5000"),
+        ],
+        behaviour: Behaviour { waits_for_app: WaitsForApp::Nothing, ..GO },
+        refuses_heartbeat_past_session: false,
+        recorded: false,
+        ..JAVA
+    },
+    // sarama 1.60
+    Profile {
+        defaults: &[
+            ("partition.assignment.strategy", "range"),
+            ("session.timeout.ms", "10000"),
+            ("max.poll.interval.ms", "60000"),
+            ("auto.commit.interval.ms", "1000"),
+            ("metadata.max.age.ms", "600000"),
+            ("retry.backoff.ms", "2000"),
+            ("retry.backoff.max.ms", "2000"),
+        ],
+        lacks: &["max.poll.records"],
+        assignors: CLASSIC,
+        behaviour: Behaviour {
+            committable: Committable::Processed,
+            pending_callback_pauses_all: true,
+            lane_per_partition: true,
+            always_eager: true,
+            ..GO
+        },
+        batch: 1,
+        recorded: false,
+        ..JAVA
+    },
+    // KafkaJS 2.2
+    Profile {
+        defaults: &[
+            ("partition.assignment.strategy", "roundrobin"),
+            ("session.timeout.ms", "30000"),
+            ("max.poll.interval.ms", "60000"),
+            ("auto.commit.interval.ms", ""),
+            ("fetch.max.wait.ms", "5000"),
+        ],
+        lacks: &["max.poll.records", "group.instance.id"],
+        assignors: &[RoundRobin],
+        behaviour: Behaviour {
+            heartbeats: Heartbeats::BetweenRecords,
+            poll_limit: PollLimit::None,
+            committable: Committable::Processed,
+            gives_up_when_cut_off: true,
+            pending_callback_pauses_all: true,
+            always_eager: true,
+            ..Behaviour::JAVA
+        },
+        recorded: false,
+        ..JAVA
+    },
+];
+
+const ISOLATION: Words<&str> = &[("read_uncommitted", "read_uncommitted"), ("read_committed", "read_committed")];
+
+/// Kafka 4.4's `ConsumerConfig`.
+const JAVA_PROPERTIES: &[Definition] = &[
+    property("group.protocol", Word(PROTOCOLS), "classic"),
+    property(
+        "partition.assignment.strategy",
+        Assignors { classes: true },
+        "org.apache.kafka.clients.consumer.RangeAssignor,org.apache.kafka.clients.consumer.CooperativeStickyAssignor",
+    ),
+    property("group.remote.assignor", RemoteAssignor, ""),
+    property("client.id", Text, ""),
+    property("group.instance.id", Text, ""),
+    property("session.timeout.ms", Whole(1, INT), "45000"),
+    property("heartbeat.interval.ms", Whole(1, INT), "3000"),
+    property("max.poll.interval.ms", Whole(1, INT), "300000"),
+    property("max.poll.records", Whole(1, INT), "500"),
+    property("enable.auto.commit", Flag, "true"),
+    property("auto.commit.interval.ms", Whole(0, INT), "5000"),
+    property("auto.offset.reset", OffsetReset, "latest"),
+    property("isolation.level", Word(ISOLATION), "read_uncommitted"),
+    property("fetch.min.bytes", Whole(0, INT), "1"),
+    property("fetch.max.wait.ms", Whole(0, INT), "500"),
+    property("max.partition.fetch.bytes", Whole(0, INT), "1048576"),
+    property("fetch.max.bytes", Whole(0, INT), "52428800"),
+    property("request.timeout.ms", Whole(1, INT), "30000"),
+    property("default.api.timeout.ms", Whole(0, INT), "60000"),
+    property("retry.backoff.ms", Whole(1, INT), "100"),
+    property("retry.backoff.max.ms", Whole(1, INT), "1000"),
+    property("metadata.max.age.ms", Whole(1, i64::MAX), "300000"),
+];
+
+const JAVA_INERT: &str = "allow.auto.create.topics auto.include.jmx.reporter bootstrap.resolve.timeout.ms \
+    bootstrap.servers check.crcs client.dns.lookup client.rack config.providers config.providers. \
+    connections.max.idle.ms enable.metrics.push exclude.internal.topics group.id interceptor.classes internal. \
+    key.deserializer key.deserializer. metadata.cluster.check.enable metadata.recovery. metric.reporters metrics. \
+    receive.buffer.bytes reconnect.backoff.max.ms reconnect.backoff.ms sasl. security.protocol security.providers \
+    send.buffer.bytes share. socket.connection.setup. ssl. value.deserializer value.deserializer. \
+    basic.auth. bearer.auth. schema.registry. specific. spring.deserializer. spring.json.";
+
+const HOUR: i64 = 3_600_000;
+
+const LIBRDKAFKA_RESETS: Words<&str> = &[
+    ("earliest", "earliest"),
+    ("smallest", "earliest"),
+    ("beginning", "earliest"),
+    ("latest", "latest"),
+    ("largest", "latest"),
+    ("end", "latest"),
+    ("error", "error"),
+];
+
+const LIBRDKAFKA_PROPERTIES: &[Definition] = &[
+    property("group.protocol", Word(PROTOCOLS), "classic"),
+    property("partition.assignment.strategy", Assignors { classes: false }, "range,roundrobin"),
+    property("group.remote.assignor", RemoteAssignor, ""),
+    property("client.id", Text, ""),
+    property("group.instance.id", Text, ""),
+    property("session.timeout.ms", Whole(1, HOUR), "45000"),
+    property("heartbeat.interval.ms", Whole(1, HOUR), "3000"),
+    property("max.poll.interval.ms", Whole(1, 24 * HOUR), "300000"),
+    property("enable.auto.commit", Flag, "true"),
+    property("enable.auto.offset.store", Flag, "true"),
+    property("auto.commit.interval.ms", Whole(0, 24 * HOUR), "5000"),
+    property("auto.offset.reset", Word(LIBRDKAFKA_RESETS), "latest"),
+    property("isolation.level", Word(ISOLATION), "read_committed"),
+    property("fetch.min.bytes", Whole(1, 100_000_000), "1"),
+    Definition { role: "fetch.max.wait.ms", ..property("fetch.wait.max.ms", Whole(0, 300_000), "500") },
+    property("max.partition.fetch.bytes", Whole(1, 1_000_000_000), "1048576"),
+    property("fetch.max.bytes", Whole(0, INT - 512), "52428800"),
+    Definition { role: "request.timeout.ms", ..property("socket.timeout.ms", Whole(10, 300_000), "60000") },
+    property("retry.backoff.ms", Whole(1, 300_000), "100"),
+    property("retry.backoff.max.ms", Whole(1, 300_000), "1000"),
+    Definition {
+        role: "metadata.max.age.ms",
+        ..property("topic.metadata.refresh.interval.ms", Whole(-1, HOUR), "300000")
+    },
+];
+
+const LIBRDKAFKA_INERT: &str = "allow.auto.create.topics api.version. bootstrap.servers broker.address. \
+    broker.version.fallback builtin.features check.crcs client.dns.lookup client.rack client.software. \
+    connections.max.idle.ms consume.callback.max.messages coordinator.query.interval.ms debug dotnet. \
+    enable.metrics.push enable.partition.eof enable.random.seed enable.sasl. enable.ssl. fetch.error.backoff.ms \
+    fetch.queue.backoff.ms go. group.id group.protocol.type https. internal. log. log_level max.in.flight \
+    max.in.flight.requests.per.connection max.poll.records message.copy.max.bytes message.max.bytes \
+    metadata.broker.list metadata.max.age.ms metadata.recovery. offset.store. plugin.library.paths \
+    queued.max.messages.kbytes queued.min.messages receive.message.max.bytes reconnect.backoff. request.timeout.ms \
+    sasl. security.protocol share. socket.connection.setup. socket.keepalive.enable socket.max.fails \
+    socket.nagle.disable socket.receive.buffer.bytes socket.send.buffer.bytes ssl. statistics.interval.ms \
+    topic.blacklist topic.metadata.propagation.max.ms topic.metadata.refresh.fast. topic.metadata.refresh.sparse";
+
+static PROPERTIES: LazyLock<[Vec<Definition>; 7]> = LazyLock::new(|| {
+    Client::ALL.map(|client| {
+        let profile = client.profile();
+        let kept = profile.base.iter().filter(|definition| !profile.lacks.contains(&definition.name));
+        let adapted = kept.map(|&definition| {
+            let own = profile.defaults.iter().find(|&&(name, _)| name == definition.name);
+            let definition = own.map_or(definition, |&(name, default)| property(name, definition.kind, default));
+            match definition.kind {
+                Assignors { .. } if !client.is_java() => {
+                    Definition { kind: Assignors { classes: false }, ..definition }
+                }
+                OffsetReset if !client.is_java() => Definition { kind: Word(RESETS), ..definition },
+                _ => definition,
+            }
+        });
+        adapted.collect()
+    })
+});
+
+impl Client {
+    pub const ALL: [Self; 7] =
+        [Self::Java, Self::Spring, Self::Librdkafka, Self::KafkaPython, Self::FranzGo, Self::Sarama, Self::Kafkajs];
+
+    pub(super) fn profile(self) -> &'static Profile {
+        &PROFILES[self as usize]
+    }
+
+    /// Whether it is, or wraps, Kafka's own client.
+    pub fn is_java(self) -> bool {
+        matches!(self, Self::Java | Self::Spring)
+    }
+
+    /// Whether the model has been held against recordings of it. If not, its profile was read from its source.
+    pub fn is_recorded(self) -> bool {
+        self.profile().recorded
+    }
+
+    pub fn assignors(self) -> &'static [Assignor] {
+        self.profile().assignors
+    }
+
+    /// Its properties that the model reads.
+    pub fn properties(self) -> &'static [Definition] {
+        &PROPERTIES[self as usize]
+    }
+
+    pub fn property(self, name: &str) -> Option<&'static Definition> {
+        let alias = self == Self::Librdkafka && name == "fetch.message.max.bytes";
+        let name = if alias { "max.partition.fetch.bytes" } else { name };
+        self.properties().iter().find(|definition| definition.name == name)
+    }
+
+    /// Whether a scenario may set it, though it changes nothing here.
+    pub fn ignores(self, name: &str) -> bool {
+        listed(self.profile().inert, name) || name == "max.poll.records" && self.property(name).is_none()
+    }
+
+    /// Every name that it takes, but for whole families such as `ssl.*`.
+    pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {
+        let inert = self.profile().inert.split_whitespace().filter(|name| !name.ends_with('.'));
+        self.properties().iter().map(|definition| definition.name).chain(inert)
+    }
+
+    pub(super) fn knows(self, name: &str) -> bool {
+        self.property(name).is_some() || self.ignores(name)
+    }
+}
+
+impl std::fmt::Display for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub(crate) fn is_consumer_property(name: &str) -> bool {
+    Client::ALL.iter().any(|client| client.knows(name))
+}
+
+/// Whether the model reads it for some client, which means that its value is no secret.
+pub(crate) fn is_modelled(name: &str) -> bool {
+    Client::ALL.iter().any(|client| client.property(name).is_some())
+}

@@ -1,0 +1,324 @@
+//! From layers of properties to a [`ConsumerConfig`], refusing what the real client or broker would.
+
+use trace::{Assignor, CommitMode, Committable, ConsumerConfig, OffsetReset, PollLimit, Protocol, Time, WaitsForApp};
+
+use super::broker::{Broker, is_broker_property};
+use super::property::{self, Values, is_legal_name, offset_reset, remote_assignors, remote_name};
+use crate::document::{Node, Value};
+use crate::error::{Fault, Origin, quote, suggest};
+use crate::read::Findings;
+use crate::{AckMode, Client, Property, Usage, parse_assignor};
+
+const PROTOCOL: &str = "group.protocol";
+const STRATEGY: &str = "partition.assignment.strategy";
+const REMOTE_ASSIGNOR: &str = "group.remote.assignor";
+const SESSION: &str = "session.timeout.ms";
+const HEARTBEAT: &str = "heartbeat.interval.ms";
+const POLL_INTERVAL: &str = "max.poll.interval.ms";
+const AUTO_COMMIT: &str = "enable.auto.commit";
+const INSTANCE_ID: &str = "group.instance.id";
+
+/// The properties that a client refuses under this protocol, even at their default values.
+pub(crate) fn refused_by(protocol: Protocol) -> &'static [&'static str] {
+    match protocol {
+        Protocol::Classic => &[REMOTE_ASSIGNOR],
+        Protocol::Consumer => &[SESSION, HEARTBEAT, STRATEGY],
+    }
+}
+
+/// The properties that one pool has been given so far.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    client: Client,
+    usage: Usage,
+    values: Values,
+}
+
+impl Settings {
+    pub fn new(client: Client, usage: Usage) -> Self {
+        Self { client, usage, values: Values::new(client.properties()) }
+    }
+
+    /// Lays a table of properties over those so far. What only one of the `sharers` of the table knows is theirs.
+    pub fn apply(&mut self, table: Option<&Node>, sharers: &[Client], findings: &mut Findings) {
+        let entries = table.map(property::entries).and_then(|entries| findings.keep(entries));
+        for entry in entries.unwrap_or_default() {
+            let name = entry.key.as_str();
+            if let Some(definition) = self.client.property(name) {
+                findings.keep(self.values.give(definition, entry));
+            } else if self.client.ignores(name) {
+                findings.inert(name, super::is_modelled(name).then_some(self.client));
+            } else if name != INSTANCE_ID && sharers.iter().any(|sharer| sharer.knows(name)) {
+                findings.inert(name, Some(self.client));
+            } else {
+                findings.faults.push(self.unknown(entry));
+            }
+        }
+    }
+
+    fn unknown(&self, entry: &Node) -> Fault {
+        let (client, name) = (self.client, entry.key.as_str());
+        let Some(owner) = Client::ALL.into_iter().find(|other| other.knows(name)) else {
+            let fault = entry.key_at.fault(format!("unknown property {}", quote(name)));
+            return fault.help(match (suggest(name, client.names()), crate::keys::home_of(name)) {
+                _ if is_broker_property(name) => "it belongs under [broker]".to_owned(),
+                (_, Some(home)) => format!("it belongs {home}"),
+                (Some(near), _) => format!("did you mean `{near}`?"),
+                _ => format!("the {client} consumer has no such property: remove it"),
+            });
+        };
+        let role = owner.property(name).map(|definition| definition.role);
+        let own = client.properties().iter().find(|definition| Some(definition.role) == role);
+        entry.key_at.fault(format!("the {client} client has no {}", quote(name))).help(match own {
+            Some(own) => format!("did you mean `{}`?", own.name),
+            None => format!("remove it, or set client = \"{owner}\""),
+        })
+    }
+
+    /// The pool's `commit` key decides over `enable.auto.commit`.
+    pub fn apply_commit(&mut self, at: &Origin, findings: &mut Findings) {
+        let Some(commit) = self.usage.commit else { return };
+        let auto = (commit == CommitMode::Auto).to_string();
+        if self.values.given.insert(AUTO_COMMIT, (auto.clone(), at.clone())).is_some_and(|(old, _)| old != auto) {
+            findings.note(format!("`commit` overrides {AUTO_COMMIT}, which is taken as {auto}."));
+        }
+    }
+
+    /// A rollout that changes the protocol also takes out the old pods' properties that the new one refuses.
+    pub fn roll_out(&mut self, table: Option<&Node>, findings: &mut Findings) {
+        let before = self.protocol();
+        self.apply(table, &[], findings);
+        if self.protocol() == before {
+            return;
+        }
+        for name in refused_by(self.protocol()) {
+            if table.and_then(|table| table.get(name)).is_none() && self.values.given.remove(name).is_some() {
+                findings.note(format!("The rollout drops {name}, which the new pods' protocol refuses."));
+            }
+        }
+    }
+
+    fn protocol(&self) -> Protocol {
+        if self.values.is(PROTOCOL, "consumer") { Protocol::Consumer } else { Protocol::Classic }
+    }
+
+    pub fn origin(&self, names: &[&str]) -> &Origin {
+        self.values.origin(names)
+    }
+
+    pub fn properties(&self) -> Vec<Property> {
+        let mut properties = self.values.properties();
+        properties.retain(|property| !refused_by(self.protocol()).contains(&property.name));
+        properties
+    }
+
+    pub fn config(&self) -> ConsumerConfig {
+        let (values, java) = (&self.values, ConsumerConfig::default());
+        let protocol = self.protocol();
+        let time = |role| values.time(role).unwrap_or_default();
+        let bytes = |role| values.number(role).unwrap_or_default() as u64;
+        let id = |role| values.text(role).filter(|id| !id.is_empty()).map(str::to_owned);
+        let assignors = match protocol {
+            Protocol::Classic => {
+                values.text(STRATEGY).unwrap_or_default().split(',').flat_map(parse_assignor).collect()
+            }
+            Protocol::Consumer => remote_assignors(values.text(REMOTE_ASSIGNOR).unwrap_or_default()),
+        };
+        let batch = values.number("max.poll.records").map(|records| records as u32).or(self.usage.batch_size);
+        let mut config = ConsumerConfig {
+            protocol,
+            assignors,
+            client_id: id("client.id"),
+            instance_id: id(INSTANCE_ID),
+            session_timeout: time(SESSION),
+            heartbeat_interval: time(HEARTBEAT),
+            max_poll_interval: time(POLL_INTERVAL),
+            max_poll_records: batch.unwrap_or(self.client.profile().batch),
+            commit: match self.usage.commit {
+                _ if values.is(AUTO_COMMIT, "true") => CommitMode::Auto,
+                Some(CommitMode::Async) => CommitMode::Async,
+                _ => CommitMode::Sync,
+            },
+            auto_commit_interval: values.time("auto.commit.interval.ms").unwrap_or(Time::NEVER),
+            auto_offset_reset: values.text("auto.offset.reset").and_then(offset_reset).unwrap_or(OffsetReset::Latest),
+            read_committed: values.is("isolation.level", "read_committed"),
+            fetch_min_bytes: bytes("fetch.min.bytes"),
+            fetch_max_wait: time("fetch.max.wait.ms"),
+            max_partition_fetch_bytes: bytes("max.partition.fetch.bytes"),
+            fetch_max_bytes: bytes("fetch.max.bytes"),
+            request_timeout: time("request.timeout.ms"),
+            default_api_timeout: values.time("default.api.timeout.ms").unwrap_or(java.default_api_timeout),
+            retry_backoff: time("retry.backoff.ms"),
+            retry_backoff_max: time("retry.backoff.max.ms"),
+            metadata_max_age: time("metadata.max.age.ms"),
+            on_close: self.usage.on_close,
+            behaviour: self.client.profile().behaviour,
+        };
+        self.adapt(&mut config);
+        config
+    }
+
+    /// Where a client's behaviour depends on its settings.
+    fn adapt(&self, config: &mut ConsumerConfig) {
+        let (usage, behaviour) = (&self.usage, &mut config.behaviour);
+        match self.client {
+            // With enable.auto.commit the container leaves commits to the Java client.
+            Client::Spring if config.commit != CommitMode::Auto => {
+                behaviour.committable = Committable::Processed;
+                if usage.ack_mode == AckMode::Time {
+                    (config.commit, config.auto_commit_interval) = (CommitMode::Auto, usage.ack_time);
+                }
+            }
+            Client::Librdkafka => {
+                if self.values.is("enable.auto.offset.store", "false") {
+                    behaviour.committable = Committable::Processed;
+                }
+                if config.protocol == Protocol::Consumer {
+                    (behaviour.poll_limit, behaviour.gives_up_when_cut_off) = (PollLimit::LeaveAfterRevoke, false);
+                }
+                if !usage.rebalance_callback {
+                    (behaviour.waits_for_app, behaviour.poll_limit) = (WaitsForApp::Nothing, PollLimit::Leave);
+                    behaviour.pending_callback_pauses_all = false;
+                }
+                for timer in [&mut config.auto_commit_interval, &mut config.metadata_max_age] {
+                    if *timer <= Time::ZERO {
+                        *timer = Time::NEVER;
+                    }
+                }
+            }
+            Client::FranzGo if usage.block_rebalance_on_poll => behaviour.waits_for_app = WaitsForApp::Join,
+            // Without an interval, its automatic commit follows each batch.
+            Client::Kafkajs if config.commit == CommitMode::Auto && config.auto_commit_interval == Time::NEVER => {
+                config.commit = CommitMode::Sync;
+            }
+            _ => {}
+        }
+    }
+
+    /// Why the client would not start with `config`, or the broker would not let it join. `pool` is its pool's name.
+    pub fn refusals(&self, config: &ConsumerConfig, broker: &Broker, pool: &str) -> Vec<Fault> {
+        let (client, at) = (self.client, |names: &[&str]| self.origin(names));
+        let mut faults = Vec::new();
+        let protocol = self.values.text(PROTOCOL).unwrap_or_default();
+        if !client.assignors().iter().any(|assignor| assignor.protocol() == config.protocol) {
+            let fault =
+                at(&[PROTOCOL]).fault(format!("the {client} client does not have the consumer protocol (KIP-848)"));
+            return vec![fault.help("use \"group.protocol\" = \"classic\", or another client")];
+        }
+        if !broker.protocols.contains(&config.protocol) {
+            let fault = at(&[PROTOCOL]).fault(format!("the broker has the {protocol} protocol switched off"));
+            faults.push(fault.help("add it to group.coordinator.rebalance.protocols under [broker]"));
+        }
+        for name in refused_by(config.protocol).iter().filter(|name| self.values.given.contains_key(*name)) {
+            let fault = at(&[name]).fault(format!("the client refuses `{name}` when group.protocol is {protocol}"));
+            faults.push(fault.help(match *name {
+                REMOTE_ASSIGNOR => "set \"group.protocol\" = \"consumer\", or remove it".to_owned(),
+                STRATEGY => format!("remove it: {REMOTE_ASSIGNOR} chooses the broker's assignor"),
+                _ => format!("remove it: the broker's group.consumer.{name} applies"),
+            }));
+        }
+        if let Some(id) = self.values.text(INSTANCE_ID)
+            && client.is_java()
+            && !is_legal_name(&id.replace("{member}", &format!("{pool}-0")))
+        {
+            let fault = at(&[INSTANCE_ID]).fault(format!("the client refuses {} as a `{INSTANCE_ID}`", quote(id)));
+            faults.push(
+                fault.help("use 1 to 249 letters, digits, dots, dashes and underscores; {member} is the member's name"),
+            );
+        }
+        match config.protocol {
+            Protocol::Classic => self.classic_refusals(config, broker, &mut faults),
+            Protocol::Consumer => {
+                if let Some(&assignor) =
+                    config.assignors.iter().find(|one| !broker.config.consumer_assignors.contains(one))
+                {
+                    let message = format!("the broker does not offer the assignor `{}`", remote_name(assignor));
+                    faults.push(
+                        at(&[REMOTE_ASSIGNOR]).fault(message).help("add it to group.consumer.assignors under [broker]"),
+                    );
+                }
+            }
+        }
+        faults
+    }
+
+    fn classic_refusals(&self, config: &ConsumerConfig, broker: &Broker, faults: &mut Vec<Fault>) {
+        let client = self.client;
+        let mut refuse = |names: &[&str], message: String, help: String| {
+            let at = Some(self.origin(names)).filter(|at| **at != Origin::Whole).unwrap_or(&broker.session_bounds_at);
+            faults.push(at.fault(message).help(help));
+        };
+        let [session, heartbeat, poll] =
+            [config.session_timeout, config.heartbeat_interval, config.max_poll_interval].map(Time::ms);
+        if let Some(lacking) = config.assignors.iter().find(|one| !client.assignors().contains(one)) {
+            let own = client.assignors().iter().filter(|one| one.protocol() == Protocol::Classic);
+            let own: Vec<String> = own.map(Assignor::to_string).collect();
+            refuse(
+                &[STRATEGY],
+                format!("the {client} client has no `{lacking}` assignor"),
+                format!("choose from {}", own.join(", ")),
+            );
+        }
+        if client == Client::Librdkafka && config.is_eager() && config.assignors.contains(&Assignor::CooperativeSticky)
+        {
+            let help = "name cooperative-sticky alone, or only eager assignors".to_owned();
+            refuse(
+                &[STRATEGY],
+                "librdkafka refuses a list that mixes eager and cooperative assignors".to_owned(),
+                help,
+            );
+        }
+        if client == Client::Librdkafka && poll < session {
+            let message = format!("librdkafka refuses a `{POLL_INTERVAL}` ({poll}) below `{SESSION}` ({session})");
+            refuse(&[POLL_INTERVAL, SESSION], message, format!("raise it to {session}, or lower {SESSION} to {poll}"));
+        }
+        if client.profile().refuses_heartbeat_past_session && heartbeat >= session {
+            let message =
+                format!("the client refuses a `{HEARTBEAT}` ({heartbeat}) that is not below `{SESSION}` ({session})");
+            refuse(
+                &[HEARTBEAT, SESSION],
+                message,
+                format!("a third of the session is usual: set {HEARTBEAT} to {}", session / 3),
+            );
+        }
+        let (least, most) = (broker.config.min_session_timeout.ms(), broker.config.max_session_timeout.ms());
+        if !(least..=most).contains(&session) {
+            let bound = if session < least { "min" } else { "max" };
+            let message = format!("the broker refuses a `{SESSION}` of {session} with INVALID_SESSION_TIMEOUT");
+            refuse(
+                &[SESSION],
+                message,
+                format!("give {least} to {most}, or change group.{bound}.{SESSION} under [broker]"),
+            );
+        }
+    }
+}
+
+/// A reason why a real consumer would not start, or not join.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    /// The property at fault, as it was given.
+    pub property: Option<String>,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+impl Client {
+    /// All that this client, or a broker on its defaults, would refuse among these names and values.
+    pub fn refusals<'a>(self, properties: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<Refusal> {
+        let entry = |(name, value): (&str, &str)| {
+            Node::new(name, &Origin::Outside(name.into()), Value::Scalar(value.to_owned()))
+        };
+        let table = Node::new("config", &Origin::Whole, Value::Table(properties.into_iter().map(entry).collect()));
+        let (mut settings, mut findings) = (Settings::new(self, Usage::default()), Findings::default());
+        settings.apply(Some(&table), &[], &mut findings);
+        let broker = Broker::read(None, &mut findings);
+        findings.faults.extend(settings.refusals(&settings.config(), &broker, "member"));
+        let refusals = findings.faults.into_iter().map(|Fault { at, message, help }| Refusal {
+            property: if let Origin::Outside(name) = at { Some(name.to_string()) } else { None },
+            message,
+            help,
+        });
+        refusals.collect()
+    }
+}

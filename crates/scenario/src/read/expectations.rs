@@ -1,0 +1,41 @@
+use crate::document::Node;
+use crate::error::Checked;
+use crate::expectation::VERDICTS;
+use crate::units::parse_number;
+use crate::{Expectation, FIGURES, Wanted, keys};
+
+pub(super) fn read(table: &Node) -> Checked<Vec<Expectation>> {
+    table.entries()?.iter().map(expectation).collect()
+}
+
+fn expectation(entry: &Node) -> Checked<Expectation> {
+    let known = || ["verdict"].iter().chain(FIGURES).copied();
+    let key =
+        known().find(|&key| key == entry.key).ok_or_else(|| entry.key_at.unknown("result", &entry.key, known()))?;
+    let figure = |node: &Node| match parse_number(node.text()?) {
+        None if key.ends_with("_ms") => Ok(node.micros()? / 1e3),
+        None if key.ends_with("_bytes") => node.size(),
+        _ => node.number(-1e19..=1e19),
+    };
+    let wanted = if key == "verdict" {
+        let verdicts = VERDICTS.map(|verdict| (verdict, verdict));
+        let words = entry.items()?.iter().map(|word| word.choice(&verdicts)).collect::<Checked<Vec<_>>>()?;
+        if words.is_empty() {
+            return Err(entry.fault("is empty").help("name a verdict, such as \"healthy\""));
+        }
+        Wanted::OneOf(words)
+    } else if entry.is_table() {
+        entry.only(keys::BOUNDS)?;
+        match (entry.optional("min", figure)?, entry.optional("max", figure)?) {
+            (None, None) => return Err(entry.fault("has no bounds").help("give `min`, `max` or both")),
+            (Some(min), Some(max)) if min > max => return Err(entry.min_above_max()),
+            (min, max) => Wanted::Between { min, max },
+        }
+    } else if entry.says(keys::NEVER) {
+        Wanted::Never
+    } else {
+        let exact = Some(figure(entry)?);
+        Wanted::Between { min: exact, max: exact }
+    };
+    Ok(Expectation { key, wanted })
+}

@@ -1,0 +1,103 @@
+use serde_json::{Map, Value, json};
+
+use crate::expectation::VERDICTS;
+use crate::keys::{self, Key, Shape};
+use crate::{Client, Definition, FIGURES, PropertyKind, broker_properties};
+
+/// A JSON Schema (draft 7) by which editors complete and check scenarios.
+pub fn json_schema() -> Value {
+    let mut schema = table(keys::TOP);
+    schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    schema["title"] = json!("rebalance-sim scenario");
+    let clients = [Client::Librdkafka, Client::Java].into_iter().flat_map(Client::properties);
+    let bounds = json!({ "anyOf": [{ "type": ["number", "string"] }, table(keys::BOUNDS)] });
+    let mut results: Map<_, _> = FIGURES.iter().map(|&key| (key.to_owned(), reference("bounds"))).collect();
+    results.insert(
+        "verdict".to_owned(),
+        json!({ "anyOf": [{ "enum": VERDICTS }, { "type": "array", "items": { "enum": VERDICTS } }] }),
+    );
+    schema["definitions"] = json!({
+        "time": { "anyOf": [{ "type": "string", "pattern": "^\\s*([0-9].*|none|never|forever)$" }, { "const": 0 }] },
+        "length": { "anyOf": [reference("time"), table(keys::DISTRIBUTION)] },
+        "bounds": bounds,
+        "expectations": { "type": "object", "properties": results, "additionalProperties": false },
+        // Other keys stay open: a bare dotted name is nested tables, and many real properties have no effect here.
+        "config": { "type": "object", "properties": clients.map(property).collect::<Map<_, _>>() },
+    });
+    schema
+}
+
+fn reference(name: &str) -> Value {
+    json!({ "allOf": [{ "$ref": format!("#/definitions/{name}") }] })
+}
+
+fn properties(keys: &[Key]) -> Map<String, Value> {
+    let described = keys.iter().map(|key| {
+        let mut schema = shape(key.shape);
+        schema["description"] = json!(key.doc);
+        (key.name.to_owned(), schema)
+    });
+    described.collect()
+}
+
+fn table(keys: &[Key]) -> Value {
+    let required: &[&str] = match keys[0].name {
+        "description" => &["duration", "topics", "consumers"],
+        "at" => &["at", "action"],
+        "partitions" => &["partitions"],
+        "count" => &["count"],
+        "csv" => &["csv"],
+        _ => &[],
+    };
+    json!({ "type": "object", "properties": properties(keys), "required": required, "additionalProperties": false })
+}
+
+fn shape(shape: Shape) -> Value {
+    let list = |items: Value| json!({ "type": "array", "items": items });
+    match shape {
+        Shape::Text => json!({ "type": "string" }),
+        Shape::Flag => json!({ "type": "boolean" }),
+        Shape::Whole => json!({ "type": "integer", "minimum": 0 }),
+        Shape::Number => json!({ "type": "number", "minimum": 0 }),
+        Shape::Time => reference("time"),
+        Shape::Length => reference("length"),
+        Shape::Size => json!({ "type": ["string", "number"] }),
+        Shape::Amount => json!({ "type": ["string", "integer"], "pattern": "^[0-9]+%?$" }),
+        Shape::Names => json!({ "type": ["string", "array"], "items": { "type": "string" } }),
+        Shape::Numbers => list(json!({ "type": "number", "minimum": 0 })),
+        Shape::Rate => {
+            let step = json!({ "type": "array", "items": [reference("time"), { "type": "number" }], "minItems": 2, "maxItems": 2 });
+            json!({ "anyOf": [{ "type": "number", "minimum": 0 }, list(step), table(keys::RATE_FILE)] })
+        }
+        Shape::Holds => json!({ "type": "object", "additionalProperties": list(json!({ "type": "integer" })) }),
+        Shape::Choice(words) => json!({ "enum": words() }),
+        Shape::Table(keys) => table(keys),
+        Shape::Named(keys) => json!({ "type": "object", "additionalProperties": table(keys) }),
+        Shape::List(keys) => list(table(keys)),
+        Shape::ConsumerProperties => reference("config"),
+        Shape::Broker => {
+            let all: Map<_, _> =
+                properties(keys::BROKER).into_iter().chain(broker_properties().iter().map(property)).collect();
+            json!({ "type": "object", "properties": all })
+        }
+        Shape::Expectations => reference("expectations"),
+    }
+}
+
+fn property(definition: &Definition) -> (String, Value) {
+    let examples = |words: &[&str]| json!({ "type": ["string", "array"], "examples": words });
+    let mut schema = match definition.kind {
+        PropertyKind::Whole(min, _) => json!({ "type": ["integer", "string"], "minimum": min }),
+        PropertyKind::Flag => json!({ "type": ["boolean", "string"] }),
+        PropertyKind::Text => examples(&["{member}"]),
+        PropertyKind::Word(words) | PropertyKind::Words(words) => {
+            examples(&words.iter().map(|word| word.0).collect::<Vec<_>>())
+        }
+        PropertyKind::OffsetReset => examples(&["earliest", "latest", "none", "by_duration:PT1H"]),
+        PropertyKind::Assignors { .. } => examples(&["range", "roundrobin", "sticky", "cooperative-sticky"]),
+        PropertyKind::RemoteAssignor | PropertyKind::RemoteAssignors => examples(&["uniform", "range"]),
+    };
+    schema["description"] =
+        json!(definition.default.map_or("Unset by default.".to_owned(), |value| format!("Default {value}.")));
+    (definition.name.to_owned(), schema)
+}
