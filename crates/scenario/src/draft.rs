@@ -14,7 +14,7 @@ use crate::{Client, Scenario, broker_properties, keys, read};
 #[derive(Clone, Debug)]
 pub struct Draft {
     source: Arc<Source>,
-    root: Node,
+    pub(crate) root: Node,
     files: Arc<RateFiles>,
     notes: Vec<String>,
 }
@@ -53,7 +53,7 @@ impl Draft {
 
     /// Sets a value, written as in a scenario but with the quotes optional. [`Draft::check`] judges it.
     ///
-    /// The key is a consumer property, which then holds for every pool; a broker property; a path such as
+    /// The key is a consumer property, which then holds for every pool and rollout; a broker property; a path such as
     /// `consumers.worker.count` or `events.0.for`; or a key such as `rate`, for every topic or pool.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
         let (key, value) = (key.trim(), value.trim());
@@ -84,7 +84,6 @@ impl Draft {
         for_each_config(&mut self.root, |config| {
             dropped
                 .extend(refused_by(assignor.protocol()).iter().copied().filter(|name| config.remove(name).is_some()));
-            chosen.iter().for_each(|(name, _)| _ = config.remove(name));
         });
         dropped.sort();
         dropped.dedup();
@@ -148,9 +147,9 @@ impl Draft {
     }
 
     fn set_property(&mut self, name: &str, value: Option<Value>, at: &Origin) {
+        for_each_config(&mut self.root, |config| _ = config.remove(name));
         let auto = value.clone().and_then(|value| Node::new(name, at, value).flag().ok());
         for pool in self.root.get_mut("consumers").map(Node::children_mut).unwrap_or_default() {
-            pool.get_mut("config").map(|config| config.remove(name));
             // A pool's `commit` would decide over this property.
             if name == "enable.auto.commit"
                 && pool.get("commit").is_some_and(|commit| auto == Some(!commit.says(&["auto"])))

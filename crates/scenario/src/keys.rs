@@ -220,7 +220,10 @@ pub(crate) const ALERT: &[Key] = &[
     key("for", Shape::Time, "How long lag must stay above that. Default 0s."),
 ];
 
-pub(crate) const NETWORK: &[Key] = &[key("latency", Shape::Length, "One way. Default 500us.")];
+pub(crate) const NETWORK: &[Key] = &[
+    key("latency", Shape::Length, "One way. Default 500us."),
+    key("connect_time", Shape::Time, "How long a client takes to connect to the coordinator."),
+];
 
 pub(crate) const EVENT: &[Key] = &[
     key("at", Shape::Time, "When it happens."),

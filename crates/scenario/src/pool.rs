@@ -11,6 +11,8 @@ pub struct Pool {
     pub count: u32,
     /// In order.
     pub topics: Vec<TopicId>,
+    /// The longest `transaction_interval` among those topics, or zero.
+    pub transaction_interval: Time,
     pub client: Client,
     pub config: ConsumerConfig,
     /// The same settings under the client's own names.
@@ -102,6 +104,8 @@ impl Pool {
         let commit = if config.commit == CommitMode::Sync { round_trip } else { 0.0 };
         let (commit_per_record, commit_per_batch) = if self.commit_each_record { (commit, 0.0) } else { (0.0, commit) };
         let per_record = cost.mean + commit_per_record;
+        let filling = if config.fetch_min_bytes > 1 { config.fetch_max_wait } else { Time::ZERO };
+        let open_transaction = if config.read_committed { self.transaction_interval } else { Time::ZERO };
         Pace {
             per_record,
             variability: if per_record > 0.0 { cost.variance / (per_record * per_record) } else { 0.0 },
@@ -110,7 +114,7 @@ impl Pool {
             lanes: self.workers.max(1),
             lane_per_partition: config.behaviour.lane_per_partition,
             round_trip,
-            held_back: if config.fetch_min_bytes > 1 { config.fetch_max_wait.micros_f64() } else { 0.0 },
+            held_back: (filling + open_transaction).micros_f64(),
         }
     }
 }

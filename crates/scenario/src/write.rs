@@ -32,6 +32,7 @@ impl Scenario {
         out.set("for", time(self.alert.lasting));
         out.table("network");
         out.set("latency", length(self.latency));
+        out.set("connect_time", time(self.broker.connect_time));
         self.events.iter().for_each(|event| out.event(event));
         if !self.expect.is_empty() {
             out.expectations("expect", &self.expect);

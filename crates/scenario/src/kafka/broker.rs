@@ -99,6 +99,7 @@ impl Broker {
                 _ => MigrationPolicy::Bidirectional,
             },
             log_write: log_write.unwrap_or(default.log_write),
+            connect_time: default.connect_time,
         };
         let enabled = values.text("group.coordinator.rebalance.protocols").unwrap_or_default();
         let protocols = [("classic", Protocol::Classic), ("consumer", Protocol::Consumer)];

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use trace::Assignor::{self, CooperativeSticky, Range, RoundRobin, ServerRange, Sticky, Uniform};
-use trace::{Behaviour, CommitTimer, Committable, Heartbeats, PollLimit, WaitsForApp};
+use trace::{Behaviour, CommitTimer, Committable, HeartbeatAfterJoin, Heartbeats, PollLimit, Time, WaitsForApp};
 
 use super::property::PropertyKind::{Assignors, Flag, OffsetReset, RemoteAssignor, Text, Whole, Word};
 use super::property::{Definition, INT, PROTOCOLS, RESETS, listed, property};
@@ -57,6 +57,7 @@ const JAVA: Profile = Profile {
 
 /// The Go clients heartbeat and commit from goroutines, and never watch the application.
 const GO: Behaviour = Behaviour {
+    commits_on_revoke: true,
     poll_limit: PollLimit::None,
     commit_timer: CommitTimer::Background,
     gives_up_when_cut_off: true,
@@ -75,6 +76,9 @@ const PROFILES: [Profile; 7] = [
         assignors: &[Range, RoundRobin, CooperativeSticky, Uniform, ServerRange],
         behaviour: Behaviour {
             waits_for_app: WaitsForApp::Callbacks,
+            commits_on_revoke: true,
+            all_watch_metadata: true,
+            heartbeat_after_join: HeartbeatAfterJoin::AsDue,
             committable: Committable::Delivered,
             commit_timer: CommitTimer::Background,
             gives_up_when_cut_off: true,
@@ -103,7 +107,11 @@ const PROFILES: [Profile; 7] = [
             ("retry.backoff.ms", "250"),
             ("retry.backoff.max.ms", "5000"),
         ],
-        behaviour: Behaviour { waits_for_app: WaitsForApp::Nothing, ..GO },
+        behaviour: Behaviour {
+            waits_for_app: WaitsForApp::Nothing,
+            heartbeat_after_join: HeartbeatAfterJoin::Early(Time::from_ms(500)),
+            ..GO
+        },
         refuses_heartbeat_past_session: false,
         recorded: false,
         ..JAVA
@@ -145,6 +153,8 @@ const PROFILES: [Profile; 7] = [
         assignors: &[RoundRobin],
         behaviour: Behaviour {
             heartbeats: Heartbeats::BetweenRecords,
+            commits_on_revoke: true,
+            all_watch_metadata: true,
             poll_limit: PollLimit::None,
             committable: Committable::Processed,
             gives_up_when_cut_off: true,

@@ -218,7 +218,7 @@ impl Values {
 
     /// Where the first of these that was given stands.
     pub fn origin(&self, roles: &[&str]) -> &Origin {
-        roles.iter().find_map(|role| self.given.get(role)).map_or(&Origin::Whole, |(_, at)| at)
+        roles.iter().find_map(|&role| self.given.get(role)).map_or(&Origin::Whole, |(_, at)| at)
     }
 
     pub fn properties(&self) -> Vec<Property> {

@@ -70,7 +70,7 @@ fn read(name: &str, root: &Node, files: &RateFiles, findings: &mut Findings) -> 
     let duration = root.required("duration", "\"2m\" at the top of the file")?.interval()?;
     let topics = topics::read(root, files)?;
     let broker = Broker::read(root.get("broker"), findings);
-    let (pools, settings) = pools::read(root, &topics, &broker, findings)?.into_iter().unzip();
+    let (pools, settings): (_, Vec<_>) = pools::read(root, &topics, &broker, findings)?.into_iter().unzip();
     let expect = root.or("expect", Vec::new(), expectations::read)?;
     let alert = Alert { lag: 10_000, lasting: Time::ZERO };
     let latency = Distribution::Constant(500.0);
@@ -100,7 +100,9 @@ fn read(name: &str, root: &Node, files: &RateFiles, findings: &mut Findings) -> 
         expect,
         notes: Vec::new(),
     };
-    let settings: Vec<_> = settings;
+    if let Some(node) = root.get("network").and_then(|network| network.get("connect_time")) {
+        scenario.broker.connect_time = node.time()?;
+    }
     if findings.faults.is_empty() {
         group::check_start(&scenario, root, &settings)?;
     }

@@ -46,10 +46,13 @@ pub(super) fn read(
         let autoscale = table.optional("autoscale", pods::autoscale)?;
         let kubernetes = table.optional("kubernetes", |table| pods::kubernetes(table, findings))?;
         let all_topics = || (0..topics.len() as u32).map(TopicId).collect();
+        let subscribed = table.optional("topics", |names| topics::list(topics, names))?.unwrap_or_else(all_topics);
+        let transactions = subscribed.iter().filter_map(|id| topics[id.index()].transaction_interval);
         let pool = Pool {
             name: table.key.clone(),
             count: table.required("count", "3")?.whole(0..=limits::MEMBERS)?,
-            topics: table.optional("topics", |names| topics::list(topics, names))?.unwrap_or_else(all_topics),
+            transaction_interval: transactions.max().unwrap_or_default(),
+            topics: subscribed,
             client,
             properties: settings.properties(),
             usage,
