@@ -90,6 +90,13 @@ impl Error {
     }
 }
 
+impl From<scenario::Error> for Error {
+    fn from(error: scenario::Error) -> Self {
+        let texts: Vec<String> = error.problems().iter().map(|problem| Self::diagnostic(problem).text).collect();
+        Self { status: Status::BadInput, text: texts.join("\n") }
+    }
+}
+
 impl Display for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.text)

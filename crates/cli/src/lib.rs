@@ -1,8 +1,11 @@
 //! The command line of rebalance-sim.
 
+pub mod bundled;
 mod commands;
 #[doc(hidden)]
 pub mod error;
+#[doc(hidden)]
+pub mod input;
 #[doc(hidden)]
 pub mod output;
 #[doc(hidden)]

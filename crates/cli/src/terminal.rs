@@ -85,6 +85,16 @@ impl Progress {
     }
 }
 
+impl study::Progress for Progress {
+    fn planned(&self, runs: u64) {
+        self.bar.inc_length(runs);
+    }
+
+    fn finished(&self, runs: u64) {
+        self.advance(runs);
+    }
+}
+
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();

@@ -1,9 +1,30 @@
 //! An empty folder to run the binary in.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
 use assert_cmd::Command;
+
+/// One of four members dies, and a 10 s session finds it out.
+pub const CRASH: &str = r#"duration = "40s"
+
+[topics.orders]
+partitions = 12
+rate = 1200
+
+[consumers.worker]
+count = 4
+process_time = "1ms"
+
+[config]
+"session.timeout.ms" = 10000
+
+[[events]]
+at = "4s"
+action = "crash"
+target = "worker-3"
+"#;
 
 pub struct Sandbox(tempfile::TempDir);
 
@@ -32,6 +53,12 @@ impl Sandbox {
 
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// The names and contents of all that is in a folder.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let entries = fs::read_dir(self.path(folder)).unwrap().map(Result::unwrap);
+        entries.map(|entry| (entry.file_name().into_string().unwrap(), fs::read(entry.path()).unwrap())).collect()
     }
 
     /// The binary with these arguments, split as a shell would.

@@ -2,6 +2,8 @@
 
 mod assign;
 mod completions;
+mod examples;
+mod schema;
 
 use std::process::ExitCode;
 
@@ -33,6 +35,8 @@ struct Cli {
 #[derive(clap::Subcommand)]
 enum Command {
     Assign(assign::Args),
+    Examples(examples::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
 }
 
@@ -40,6 +44,8 @@ impl Command {
     fn run(self) -> Result {
         match self {
             Self::Assign(args) => assign::run(args),
+            Self::Examples(args) => examples::run(args),
+            Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

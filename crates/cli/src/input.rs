@@ -1,0 +1,117 @@
+//! Reading users' files, and the flags that change a scenario.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use report::escape;
+use report::number::Unit;
+use scenario::{Draft, Scenario};
+use trace::Assignor;
+
+use crate::bundled;
+use crate::error::{Error, Result};
+
+const FILE_BYTES: u64 = scenario::limits::FILE_BYTES as u64;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Changes to the scenario")]
+pub struct Settings {
+    /// Change a Kafka property, or a key by its path such as consumers.worker.count (repeatable)
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pub set: Vec<(String, String)>,
+
+    /// The seed, which decides timer phases and random draws [default: the scenario's, or 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=i64::MAX as u64))]
+    pub seed: Option<u64>,
+}
+
+pub struct Loaded {
+    pub scenario: Scenario,
+    /// The same before checking, to make variants from.
+    pub draft: Draft,
+    /// The files that were read.
+    pub paths: Vec<PathBuf>,
+}
+
+impl Settings {
+    /// `file` is a path, `-` for standard input, or the name of a bundled scenario.
+    pub fn load(&self, file: &Path) -> Result<Loaded> {
+        self.load_with(file, None)
+    }
+
+    pub fn load_with(&self, file: &Path, assignor: Option<Assignor>) -> Result<Loaded> {
+        let (mut draft, paths) = read_draft(file)?;
+        if let Some(assignor) = assignor {
+            draft.set_assignor(assignor);
+        }
+        for (key, value) in &self.set {
+            draft.set(key, value)?;
+        }
+        if let Some(seed) = self.seed {
+            draft.set("seed", &seed.to_string())?;
+        }
+        Ok(Loaded { scenario: draft.check()?, draft, paths })
+    }
+}
+
+/// A scenario before it is checked, and the files that it came from.
+pub fn read_draft(file: &Path) -> Result<(Draft, Vec<PathBuf>)> {
+    let label = file.to_string_lossy();
+    if label != "-" && (file.is_dir() || !file.exists()) {
+        return match bundled::find(&label) {
+            Some(example) => Ok((example.draft()?, Vec::new())),
+            None if file.is_dir() => Err(Error::reading(file, "it is a folder").help("name a scenario file")),
+            None => Err(bundled::unknown(&label, "file or bundled scenario")),
+        };
+    }
+    let text = read_text(file, FILE_BYTES)?;
+    let mut paths = vec![file.to_owned()];
+    let beside = |name: &str| {
+        let path = file.with_file_name(name);
+        let text = limited(File::open(&path)?, FILE_BYTES);
+        paths.push(path);
+        text
+    };
+    let draft = Draft::parse_with(if label == "-" { "stdin" } else { &label }, &text, beside)?;
+    Ok((draft, paths))
+}
+
+/// A whole file of at most `limit` bytes. `-` is standard input.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    if path == Path::new("-") {
+        limited(io::stdin(), limit).map_err(|error| Error::reading(Path::new("standard input"), error))
+    } else {
+        File::open(path).and_then(|file| limited(file, limit)).map_err(|error| Error::reading(path, error))
+    }
+}
+
+fn limited(source: impl Read, limit: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if source.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {}", Unit::Bytes.show(limit as f64))));
+    }
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))
+}
+
+/// This command as it was typed, less the flags that only say where its output goes.
+pub fn command_line() -> String {
+    let mut words = vec!["rebalance-sim".to_owned()];
+    let mut arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    while let Some(word) = arguments.next() {
+        match word.as_str() {
+            "--out" => drop(arguments.next()),
+            "--open" | "--no-files" | "--json" | "--markdown" => {}
+            _ if word.starts_with("--out=") => {}
+            _ => words.push(escape::shell(&word)),
+        }
+    }
+    words.join(" ")
+}
+
+pub fn key_and_value(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.trim().to_owned())),
+        _ => Err("write KEY=VALUE, such as session.timeout.ms=10000".to_owned()),
+    }
+}

@@ -1,0 +1,287 @@
+//! What `run` prints: the verdict, the story, the figures and the advice, on one screen.
+
+use measure::{Outcome, Verdict};
+use scenario::{Client, Scenario};
+use study::{Miss, Sample};
+use trace::{ConsumerConfig, Protocol};
+
+use crate::escape;
+use crate::number::{self, Spread, Unit, counted, length};
+use crate::story::{Line, Story};
+use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH, paint, wrap};
+use crate::table::Table;
+
+/// A screen of 24 lines, less one for the prompt.
+const HEIGHT: usize = 23;
+
+/// The figures in the order shown, each with its rank: 0 is always shown, and the others if they are not zero and
+/// there is room.
+const FIGURES: [(&str, u8); 19] = [
+    ("longest_stall_ms", 0),
+    ("group_pause_ms", 0),
+    ("rebalances", 0),
+    ("longest_rebalance_ms", 2),
+    ("longest_handover_ms", 3),
+    ("partitions_moved", 13),
+    ("throughput_dip_percent", 4),
+    ("evictions", 8),
+    ("rollout_ms", 1),
+    ("restarts", 9),
+    ("peak_replicas", 11),
+    ("peak_lag", 0),
+    ("peak_lag_bytes", 10),
+    ("max_delay_ms", 6),
+    ("alert_at_ms", 5),
+    ("drain_ms", 7),
+    ("late_records", 12),
+    ("duplicates", 0),
+    ("lost", 0),
+];
+
+pub struct Answer<'a> {
+    pub scenario: &'a Scenario,
+    /// The sample's first run, with its history.
+    pub outcome: &'a Outcome,
+    pub sample: &'a Sample,
+    /// They are printed apart from the answer, which leaves a line for each.
+    pub misses: &'a [Miss],
+    /// Where the page was written.
+    pub report: Option<String>,
+}
+
+/// What is shown, while it is cut down to fit.
+struct Contents {
+    story: Story,
+    /// Incidents that were left out.
+    untold: usize,
+    figures: usize,
+    /// Each with its label, from the most to the least needed.
+    remarks: Vec<(&'static str, String)>,
+    unshown: usize,
+}
+
+impl Answer<'_> {
+    /// Styled, and at most 24 lines of 100 columns together with the misses.
+    pub fn text(&self) -> String {
+        let story = Story::new(self.scenario, self.outcome);
+        let mut contents = Contents { story, untold: 0, figures: 14, remarks: self.remarks(), unshown: 0 };
+        let figures = self.figures();
+        loop {
+            let text = self.lay_out(&contents, &figures);
+            if text.lines().count() + self.misses.len() <= HEIGHT || !contents.shrink() {
+                return text;
+            }
+        }
+    }
+
+    fn lay_out(&self, contents: &Contents, figures: &[(u8, String, String)]) -> String {
+        let Contents { story, untold, remarks, unshown, .. } = contents;
+        let style = match self.outcome.summary.verdict {
+            _ if story.all_clear => GOOD,
+            Verdict::Healthy | Verdict::CatchingUp => WARNING,
+            _ => BAD,
+        };
+        let title = paint(style, format_args!("{}:", story.title));
+        let mut text = wrap("", &format!("{title} {}{}", escape::line(&story.reason), self.dissent()));
+        text += &format!("{}\n\n", paint(FAINT, clipped(&escape::line(&subject(self.scenario)), WIDTH)));
+
+        let mut told: String = story.lines.iter().map(|line| wrap("- ", &escape::line(&line.full()))).collect();
+        if *untold > 0 {
+            told += &format!("- And {} of less weight, in report.html.\n", counted(*untold, "more incident"));
+        }
+        if let Some(governing) = &story.governing {
+            told += &wrap("", &paint(STRONG, escape::line(governing)));
+        }
+        if !told.is_empty() {
+            text += &(told + "\n");
+        }
+
+        text += &self.table(figures, contents.figures);
+        let mut foot: String = remarks
+            .iter()
+            .map(|(label, remark)| wrap(&format!("{} ", paint(WARNING, label)), &escape::line(remark)))
+            .collect();
+        foot += &self.footer(*unshown);
+        if foot.is_empty() { text } else { format!("{text}\n{foot}") }
+    }
+
+    /// Says so if other seeds end otherwise.
+    fn dissent(&self) -> String {
+        let others =
+            self.sample.verdicts().into_iter().rev().filter(|&(verdict, _)| verdict != self.outcome.summary.verdict);
+        let ending = |verdict: Verdict| {
+            if verdict == Verdict::Livelock { "in livelock".to_owned() } else { verdict.to_string() }
+        };
+        let total = self.sample.runs.len();
+        let others: Vec<String> = others
+            .map(|(verdict, seeds)| {
+                format!("{seeds} of {total} seeds {} {}", if seeds == 1 { "ends" } else { "end" }, ending(verdict))
+            })
+            .collect();
+        if others.is_empty() {
+            String::new()
+        } else {
+            format!(" {}", paint(WARNING, format_args!("But {}.", others.join(" and "))))
+        }
+    }
+
+    /// The rank, name and value of each figure that says something.
+    fn figures(&self) -> Vec<(u8, String, String)> {
+        let autoscales = self.scenario.pools.iter().any(|pool| pool.autoscale.is_some());
+        let figures = FIGURES.iter().filter_map(|&(key, rank)| {
+            let spread = self.sample.spread(key);
+            let silent = match key {
+                "alert_at_ms" | "drain_ms" if spread.min.is_none() => true,
+                "peak_replicas" => !autoscales,
+                _ => spread.max == Some(0.0),
+            };
+            (rank == 0 || !silent).then(|| (rank, number::name(key), figure(key, spread)))
+        });
+        figures.collect()
+    }
+
+    /// The best-ranked figures in two columns.
+    fn table(&self, figures: &[(u8, String, String)], most: usize) -> String {
+        let mut ranks: Vec<u8> = figures.iter().map(|&(rank, ..)| rank).collect();
+        ranks.sort();
+        let cutoff = ranks.get(most).copied().unwrap_or(u8::MAX).max(1);
+        let shown: Vec<_> = figures.iter().filter(|&&(rank, ..)| rank < cutoff).collect();
+        let (left, right) = shown.split_at(shown.len().div_ceil(2));
+        let mut table = Table::new([""; 0]);
+        for (row, &figure) in left.iter().enumerate() {
+            let cells = [Some(figure), right.get(row).copied()].into_iter().flatten();
+            table.styled_row(
+                cells.flat_map(|(_, name, value)| [(format!("  {name}"), Style::new()), (value.clone(), STRONG)]),
+            );
+        }
+        let runs = &self.sample.runs;
+        let caption = match runs.len() {
+            1 => format!("Seed {} alone; --seeds N shows how much timer phases matter:", runs[0].seed),
+            seeds => format!(
+                "That was seed {}. Median (and range) of {seeds} seeds, of which the worst is --seed {}:",
+                runs[0].seed,
+                self.sample.worst().seed
+            ),
+        };
+        paint(FAINT, caption) + &table.text()
+    }
+
+    fn remarks(&self) -> Vec<(&'static str, String)> {
+        let notes = self.scenario.notes.iter().map(|note| ("note:", note.clone()));
+        let advice = scenario::advice(self.scenario)
+            .into_iter()
+            .map(|it| ("advice:", format!("{} {}.", it.problem, number::capitalised(&it.change))));
+        notes.chain(advice).collect()
+    }
+
+    fn footer(&self, unshown: usize) -> String {
+        let parts = [
+            (unshown > 0).then(|| format!("`rebalance-sim check` has {}.", counted(unshown, "more remark"))),
+            (!self.scenario.expect.is_empty() && self.misses.is_empty())
+                .then(|| format!("[expect] {}.", paint(GOOD, "holds"))),
+            self.report.as_ref().map(|path| format!("Report: {}", escape::line(path))),
+        ];
+        let parts: Vec<String> = parts.into_iter().flatten().collect();
+        if parts.is_empty() { String::new() } else { wrap("", &parts.join(" ")) }
+    }
+}
+
+impl Contents {
+    /// Gives up the least needed thing. False if nothing more can go.
+    fn shrink(&mut self) -> bool {
+        self.fewer_figures(12)
+            || self.fewer_remarks(3)
+            || self.fewer_details(3)
+            || self.fewer_figures(10)
+            || self.fewer_details(1)
+            || self.fewer_remarks(2)
+            || self.fewer_lines(6)
+            || self.fewer_figures(6)
+            || self.fewer_remarks(1)
+            || self.fewer_details(0)
+            || self.fewer_lines(1)
+            || self.fewer_remarks(0)
+    }
+
+    fn fewer_figures(&mut self, keep: usize) -> bool {
+        let spare = self.figures > keep;
+        self.figures -= if spare { 2 } else { 0 };
+        spare
+    }
+
+    fn fewer_remarks(&mut self, keep: usize) -> bool {
+        let spare = self.remarks.len().saturating_sub(keep);
+        self.unshown += spare;
+        self.remarks.truncate(keep);
+        spare > 0
+    }
+
+    fn fewer_details(&mut self, keep: usize) -> bool {
+        let mut detailed: Vec<&mut Line> = self.story.lines.iter_mut().filter(|line| !line.detail.is_empty()).collect();
+        let spare = detailed.len() > keep;
+        if let Some(least) = detailed.iter_mut().min_by_key(|line| line.weight).filter(|_| spare) {
+            least.detail.clear();
+        }
+        spare
+    }
+
+    fn fewer_lines(&mut self, keep: usize) -> bool {
+        let lines = &mut self.story.lines;
+        let least = (0..lines.len()).min_by_key(|&index| lines[index].weight).filter(|_| lines.len() > keep);
+        self.untold += usize::from(least.is_some());
+        least.map(|index| lines.remove(index)).is_some()
+    }
+}
+
+/// A figure over seeds, where `null` reads as "never".
+pub fn figure(key: &str, spread: study::Spread) -> String {
+    let unit = Unit::of(key);
+    let show = |value: Option<f64>| value.map_or("never".to_owned(), |value| unit.show(value));
+    match (spread.median, spread.min, spread.max) {
+        (Some(median), Some(min), Some(max)) => Spread { unit, median, min, max }.to_string(),
+        (median, min @ Some(_), _) => format!("{} ({} to never)", show(median), show(min)),
+        _ => show(None),
+    }
+}
+
+/// The group in one line: "crash: 4 consumers, 12 partitions, 1,000 records/s, range (eager), for 70 s".
+pub fn subject(scenario: &Scenario) -> String {
+    let members: u32 = scenario.pools.iter().map(|pool| pool.members()).sum();
+    let partitions: u32 = scenario.topics.iter().map(|topic| topic.partitions).sum();
+    let rate: f64 = scenario.topics.iter().filter_map(|topic| Some(topic.rates.first()?.1)).sum();
+    let mut protocols: Vec<String> = Vec::new();
+    for pool in &scenario.pools {
+        let protocol = protocol(scenario, &pool.config, pool.client);
+        if !protocols.contains(&protocol) {
+            protocols.push(protocol);
+        }
+    }
+    format!(
+        "{}: {}, {}, {} records/s, {}, for {}",
+        scenario.name,
+        counted(members, "consumer"),
+        counted(partitions, "partition"),
+        Unit::Count.show(rate),
+        protocols.join(" and "),
+        length(scenario.duration)
+    )
+}
+
+fn protocol(scenario: &Scenario, config: &ConsumerConfig, client: Client) -> String {
+    let assignor = config.assignors.first().or(scenario.broker.consumer_assignors.first());
+    let traits = [
+        (config.protocol == Protocol::Consumer).then(|| "KIP-848".to_owned()),
+        config.is_eager().then(|| "eager".to_owned()),
+        config.instance_id.is_some().then(|| "static".to_owned()),
+        (client != Client::Java).then(|| client.to_string()),
+    ];
+    let traits: Vec<String> = traits.into_iter().flatten().collect();
+    let name = assignor.map(ToString::to_string).unwrap_or_default();
+    if traits.is_empty() { name } else { format!("{name} ({})", traits.join(", ")) }
+}
+
+fn clipped(text: &str, width: usize) -> String {
+    let mut lines = textwrap::wrap(text, width).into_iter();
+    let first = lines.next().unwrap_or_default();
+    if lines.next().is_some() { textwrap::wrap(text, width - 4)[0].to_string() + " ..." } else { first.into_owned() }
+}
