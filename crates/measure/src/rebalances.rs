@@ -38,8 +38,9 @@ struct Current {
     /// As far as its latest known end.
     rebalance: Rebalance,
     stage: Stage,
-    /// The phases up to `clock`, which may be past that end.
+    /// These two are as of `clock`, which may be past that end.
     phases: Phases,
+    held_up: Option<HoldUp>,
     clock: Time,
     round_start: Time,
     from_empty: bool,
@@ -61,7 +62,7 @@ enum Stage {
 
 impl Current {
     fn reach(&mut self, at: Time) {
-        (self.rebalance.end, self.rebalance.phases) = (at, self.phases);
+        (self.rebalance.end, self.rebalance.phases, self.rebalance.held_up) = (at, self.phases, self.held_up);
     }
 }
 
@@ -132,6 +133,7 @@ impl Rebalances {
             rebalance,
             stage: Stage::Joining,
             phases,
+            held_up: None,
             clock: at,
             round_start: at,
             from_empty: !self.has_members,
@@ -209,8 +211,7 @@ impl Rebalances {
 
     /// Under KIP-848 the wait for members to give up partitions, or to be evicted, stands in for the barrier.
     pub fn gave_up(&mut self, at: Time, consumer: ConsumerId, members: &Members) {
-        if self.open_since(members).is_some()
-            && let Some(current) = &mut self.current
+        if let Some(current) = &mut self.current
             && matches!(current.stage, Stage::Reconciling { .. })
         {
             current.phases.barrier += std::mem::take(&mut current.phases.sync);
@@ -224,10 +225,10 @@ impl Rebalances {
         match current.stage {
             Stage::Applying(0) | Stage::Reconciled => return,
             Stage::Reconciling { .. } if gained > 0 => {
-                current.reach(at);
                 if current.phases.barrier == Time::ZERO {
                     self.waited_for(at, consumer, members);
                 }
+                self.current.iter_mut().for_each(|current| current.reach(at));
             }
             _ => {}
         }
@@ -271,11 +272,11 @@ impl Rebalances {
         let Some(current) = self.current.as_mut().filter(|_| self.books.is_some()) else { return };
         let is_classic = current.stage == Stage::Joining;
         let since = if is_classic { current.round_start } else { current.rebalance.start };
-        if at - since > current.rebalance.held_up.map_or(Time::ZERO, |held_up| held_up.waited) {
+        if at - since > current.held_up.map_or(Time::ZERO, |held_up| held_up.waited) {
             let late = &members[consumer];
             let doing = if is_classic && current.from_empty { Wait::InitialDelay } else { mostly(late, since, at) };
             let timer = late.eviction.filter(|eviction| eviction.at == at).map(|eviction| eviction.timer);
-            current.rebalance.held_up = Some(HoldUp { consumer, doing, waited: at - since, timer });
+            current.held_up = Some(HoldUp { consumer, doing, waited: at - since, timer });
         }
     }
 
@@ -308,18 +309,13 @@ impl Rebalances {
     pub fn finish(&mut self, end: Time, members: &Members) {
         self.advance(end, members);
         let is_open = self.open_since(members).is_some();
-        if let Some(current) = self.current.as_mut().filter(|_| is_open) {
-            if !matches!(current.stage, Stage::Applying(_)) {
-                current.reach(end);
-            }
+        if is_open && self.current.as_ref().is_some_and(|current| !matches!(current.stage, Stage::Applying(_))) {
             // The trace names whom a barrier waited for only when it opens.
-            let absent = (0..)
-                .map(ConsumerId)
-                .zip(&members.consumers)
-                .find(|(_, one)| one.is_stuck() && !one.evicted && !one.held.is_empty());
-            if let Some((consumer, _)) = absent {
-                self.waited_for(end, consumer, members);
+            let is_absent = |one: &Consumer| one.is_stuck() && !one.evicted && !one.held.is_empty();
+            if let Some(absent) = members.consumers.iter().position(is_absent) {
+                self.waited_for(end, ConsumerId(absent as u32), members);
             }
+            self.current.iter_mut().for_each(|current| current.reach(end));
         }
         self.close(!is_open);
     }

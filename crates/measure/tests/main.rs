@@ -1,0 +1,6 @@
+mod against_brute_force;
+mod rebalances;
+mod records;
+mod script;
+mod stalls;
+mod verdicts;
