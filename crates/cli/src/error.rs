@@ -10,6 +10,7 @@ use report::style::{BAD, STRONG, WIDTH, paint};
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
+/// A message for the user, with the file and line at fault where there is one.
 #[derive(Debug)]
 pub struct Error {
     status: Status,
@@ -81,6 +82,12 @@ impl Error {
         self
     }
 
+    /// With its colours and a final newline.
+    pub(crate) fn styled(&self) -> &str {
+        &self.text
+    }
+
+    /// The exit status: 1 an expectation missed, 2 bad input, 3 anything else.
     pub fn status(&self) -> u8 {
         self.status as u8
     }
@@ -97,9 +104,11 @@ impl From<scenario::Error> for Error {
     }
 }
 
+impl std::error::Error for Error {}
+
 impl Display for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.text)
+        anstream::adapter::strip_str(self.text.trim_end()).fmt(f)
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use report::style::{STRONG, WARNING, paint};
 use serde::Serialize;
+use trace::Time;
 
 use crate::error::{Error, Result, labelled};
 
@@ -60,6 +61,16 @@ impl Progress {
             started: Instant::now(),
             shown: std::sync::Once::new(),
         }
+    }
+
+    /// For one run, up to this simulated time.
+    pub fn simulating(until: Time) -> Self {
+        Self::new(until.ms().unsigned_abs() / 1_000, "simulated seconds")
+    }
+
+    pub fn reach(&self, at: Time) {
+        self.show_if_long();
+        self.bar.set_position(at.ms().unsigned_abs() / 1_000);
     }
 
     pub fn advance(&self, by: u64) {

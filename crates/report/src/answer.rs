@@ -64,7 +64,7 @@ impl Answer<'_> {
     /// Styled, and at most 24 lines of 100 columns together with the misses.
     pub fn text(&self) -> String {
         let story = Story::new(self.scenario, self.outcome);
-        let mut contents = Contents { story, untold: 0, figures: 14, remarks: self.remarks(), unshown: 0 };
+        let mut contents = Contents { story, untold: 0, figures: 14, remarks: remarks(self.scenario), unshown: 0 };
         let figures = self.figures();
         loop {
             let text = self.lay_out(&contents, &figures);
@@ -166,14 +166,6 @@ impl Answer<'_> {
         paint(FAINT, caption) + &table.text()
     }
 
-    fn remarks(&self) -> Vec<(&'static str, String)> {
-        let notes = self.scenario.notes.iter().map(|note| ("note:", note.clone()));
-        let advice = scenario::advice(self.scenario)
-            .into_iter()
-            .map(|it| ("advice:", format!("{} {}.", it.problem, number::capitalised(&it.change))));
-        notes.chain(advice).collect()
-    }
-
     fn footer(&self, unshown: usize) -> String {
         let parts = [
             (unshown > 0).then(|| format!("`rebalance-sim check` has {}.", counted(unshown, "more remark"))),
@@ -233,6 +225,13 @@ impl Contents {
     }
 }
 
+/// The scenario's notes and advice, each with its label.
+pub fn remarks(scenario: &Scenario) -> Vec<(&'static str, String)> {
+    let notes = scenario.notes.iter().map(|note| ("note:", note.clone()));
+    let advice = scenario::advice(scenario).into_iter();
+    notes.chain(advice.map(|it| ("advice:", format!("{} {}.", it.problem, number::capitalised(&it.change))))).collect()
+}
+
 /// A figure over seeds, where `null` reads as "never".
 pub fn figure(key: &str, spread: study::Spread) -> String {
     let unit = Unit::of(key);
@@ -249,6 +248,19 @@ pub fn subject(scenario: &Scenario) -> String {
     let members: u32 = scenario.pools.iter().map(|pool| pool.members()).sum();
     let partitions: u32 = scenario.topics.iter().map(|topic| topic.partitions).sum();
     let rate: f64 = scenario.topics.iter().filter_map(|topic| Some(topic.rates.first()?.1)).sum();
+    format!(
+        "{}: {}, {}, {} records/s, {}, for {}",
+        scenario.name,
+        counted(members, "consumer"),
+        counted(partitions, "partition"),
+        Unit::Count.show(rate),
+        protocols(scenario),
+        length(scenario.duration)
+    )
+}
+
+/// The pools' assignors, with what sets each apart: "range (eager, static)".
+pub fn protocols(scenario: &Scenario) -> String {
     let mut protocols: Vec<String> = Vec::new();
     for pool in &scenario.pools {
         let protocol = protocol(scenario, &pool.config, pool.client);
@@ -256,15 +268,7 @@ pub fn subject(scenario: &Scenario) -> String {
             protocols.push(protocol);
         }
     }
-    format!(
-        "{}: {}, {}, {} records/s, {}, for {}",
-        scenario.name,
-        counted(members, "consumer"),
-        counted(partitions, "partition"),
-        Unit::Count.show(rate),
-        protocols.join(" and "),
-        length(scenario.duration)
-    )
+    protocols.join(" and ")
 }
 
 fn protocol(scenario: &Scenario, config: &ConsumerConfig, client: Client) -> String {

@@ -1,6 +1,7 @@
 //! The CSV files of one run. `docs/commands.md` describes their columns.
 
-use measure::History;
+use measure::{History, Summary};
+use study::Sample;
 use trace::{ConsumerId, Time};
 
 use crate::table::Csv;
@@ -83,6 +84,16 @@ pub fn timeline(history: &History) -> Vec<u8> {
     for point in &history.timeline {
         let [produced, processed] = [point.produced, point.throughput].map(|rate| format!("{rate:.1}"));
         csv.row([ms(point.at), produced, processed, point.lag.to_string(), point.committed_lag.to_string()]);
+    }
+    csv.finish()
+}
+
+/// Each seed's figures, as `summary.json` has them. An empty cell is its `null`.
+pub fn seeds(sample: &Sample) -> Vec<u8> {
+    let mut csv = Csv::new(["seed", "verdict"].iter().chain(Summary::KEYS));
+    for run in &sample.runs {
+        let figures = run.summary.figures().map(|(_, value)| value.map(|value| value.to_string()).unwrap_or_default());
+        csv.row([run.seed.to_string(), run.summary.verdict.key().to_owned()].into_iter().chain(figures));
     }
     csv.finish()
 }

@@ -57,7 +57,7 @@ pub fn main() -> ExitCode {
     match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| command.run())) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(error)) => {
-            terminal::tell(&error);
+            terminal::tell(error.styled());
             ExitCode::from(error.status())
         }
         Err(_) => ExitCode::from(3),
