@@ -1,0 +1,191 @@
+//! What one machine can play: a scenario is passed, scaled down or refused.
+
+use scenario::{Action, Client, Distribution, Property, Scenario, Start};
+use trace::{PoolId, Time};
+
+use crate::Error;
+use crate::traffic::{LINGER_MS, peak_rate};
+
+// What two cores carry with time to spare, over all the runs of a wave.
+const RECORDS_A_SECOND: f64 = 20_000.0;
+const PYTHON_RECORDS_A_SECOND: f64 = 4_000.0;
+const BYTES_A_SECOND: f64 = 25e6;
+const FETCHES_A_SECOND: f64 = 4_000.0;
+const RECORDS: f64 = 4e6;
+const BYTES: f64 = 2e9;
+/// A stable start's backlog is produced in one go at t = 0.
+const SUDDEN_RECORDS: f64 = 2_000.0;
+const MEMBERS: u32 = 250;
+const PARTITIONS: u32 = 2_000;
+const BROKERS: u32 = 5;
+/// A broker's `message.max.bytes`, less the batch's own header.
+const RECORD_SIZE: u64 = 1_000_000;
+
+const SHRINK_WITH_TRAFFIC: [&str; 5] =
+    ["max.poll.records", "max.partition.fetch.bytes", "fetch.max.bytes", "fetch.min.bytes", "queued.min.messages"];
+
+/// The scenario as the lab will play it. Only its TOML form counts: read that again before use.
+pub struct Fitted {
+    pub scenario: Scenario,
+    /// A sentence for each change.
+    pub changes: Vec<String>,
+}
+
+pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
+    refuse(scenario)?;
+    let mut fitted = Fitted { scenario: scenario.clone(), changes: Vec::new() };
+    if !std::mem::take(&mut fitted.scenario.pins).is_empty() {
+        fitted.changes.push("[members] is left out: each real run brings its own starting state".to_owned());
+    }
+    let moves = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
+    let brokers = scenario.broker.count.clamp(if moves { 3 } else { 1 }, BROKERS);
+    if std::mem::replace(&mut fitted.scenario.broker.count, brokers) != brokers {
+        fitted.changes.push(format!("it plays on {brokers} brokers in place of {}", scenario.broker.count));
+    }
+    let excess = Load::of(scenario).traffic;
+    if excess > 1.0 {
+        let factor = [1.0, 2.0, 5.0, 10.0].map(|step| step * 10f64.powi(excess.log10() as i32));
+        let factor = factor.into_iter().find(|&factor| factor >= excess).unwrap_or(excess);
+        scale_down(&mut fitted.scenario, factor);
+        fitted.changes.push(format!(
+            "its traffic is more than one machine carries, so both sides play it scaled down by {factor}: rates, batches \
+             and fetches that much smaller, and each record that much slower. Times keep their size; multiply counts \
+             of records by {factor}"
+        ));
+    }
+    Ok(fitted)
+}
+
+fn refuse(scenario: &Scenario) -> Result<(), Error> {
+    let refusal = |why: String, help: String| Err(Error::Refused { why, help });
+    for pool in &scenario.pools {
+        let name = &pool.name;
+        if !matches!(pool.client, Client::Java | Client::Librdkafka) {
+            let why = format!("verify drives the Java client and librdkafka, and `{name}` uses {}", pool.client);
+            return refusal(why, format!("to check the rest of the scenario, add --set consumers.{name}.client=java"));
+        }
+        if !pool.usage.rebalance_callback {
+            let why = format!("librdkafka's Python binding always has a rebalance callback, and `{name}` has none");
+            return refusal(why, format!("add --set consumers.{name}.rebalance_callback=true"));
+        }
+        if pool.workers > 0 {
+            let why = format!("verify's consumers work in the polling thread, and `{name}` has workers");
+            return refusal(why, format!("to check the rest of the scenario, add --set consumers.{name}.workers=0"));
+        }
+    }
+    let Load { members, partitions, .. } = Load::of(scenario);
+    if members > MEMBERS || partitions > PARTITIONS {
+        let why = format!(
+            "one machine plays up to {MEMBERS} members on {PARTITIONS} partitions, and {} has {members} on {partitions}",
+            scenario.name
+        );
+        return refusal(why, "verify a smaller group with the same settings, through --set".to_owned());
+    }
+    match scenario.topics.iter().find(|topic| topic.record_size > RECORD_SIZE) {
+        Some(topic) => refusal(
+            format!("the records of `{}` are larger than a broker takes by default", topic.name),
+            format!("add --set topics.{}.record_size=1MB", topic.name),
+        ),
+        None => Ok(()),
+    }
+}
+
+/// Fewer records that each take longer: every batch, and so every timeout, stays as it was.
+fn scale_down(scenario: &mut Scenario, factor: f64) {
+    let fewer = |count: &mut i64| *count = (*count as f64 / factor).ceil() as i64;
+    let shrink = |properties: &mut Vec<Property>| {
+        for property in properties.iter_mut().filter(|property| SHRINK_WITH_TRAFFIC.contains(&property.name)) {
+            if let Ok(mut count @ 2..) = property.value.parse::<i64>() {
+                fewer(&mut count);
+                (property.value, property.given) = (count.to_string().into(), true);
+            }
+        }
+    };
+    fewer(&mut scenario.alert.lag);
+    for topic in &mut scenario.topics {
+        fewer(&mut topic.backlog);
+        topic.rates.iter_mut().for_each(|(_, rate)| *rate /= factor);
+    }
+    for pool in &mut scenario.pools {
+        shrink(&mut pool.properties);
+        pool.usage.batch_size = pool.usage.batch_size.map(|size| (f64::from(size) / factor).ceil() as u32);
+        if let Some(autoscale) = &mut pool.autoscale {
+            fewer(&mut autoscale.lag_threshold);
+            fewer(&mut autoscale.activation_lag);
+        }
+        pool.process_time = match pool.process_time {
+            Distribution::Constant(cost) => Distribution::Constant(cost * factor),
+            Distribution::Uniform { min, max } => Distribution::Uniform { min: min * factor, max: max * factor },
+            Distribution::Exponential { mean } => Distribution::Exponential { mean: mean * factor },
+            cost => Distribution::from_percentiles(cost.quantile(0.5) * factor, cost.quantile(0.99) * factor),
+        };
+    }
+    for event in &mut scenario.events {
+        match &mut event.action {
+            Action::SetRate { rate, .. } => *rate /= factor,
+            Action::Rollout { properties, .. } => shrink(properties),
+            _ => {}
+        }
+    }
+}
+
+/// What one run asks of the machine.
+pub struct Load {
+    /// As a share of what it carries.
+    traffic: f64,
+    fetches_a_second: f64,
+    members: u32,
+    partitions: u32,
+}
+
+impl Load {
+    pub fn of(scenario: &Scenario) -> Self {
+        let logs = scenario.logs(scenario.seed);
+        let python = scenario.pools.iter().any(|pool| pool.client == Client::Librdkafka);
+        let pools = (0..).map(PoolId).zip(&scenario.pools);
+        let members: u32 = pools.map(|(id, pool)| most_processes(scenario, id) * pool.consumers_per_pod()).sum();
+        let (mut rate, mut flow, mut records, mut bytes, mut sudden) = (0.0, 0.0, 0.0, 0.0, 0.0);
+        for topic in logs.topics() {
+            let plan = logs.plan(topic);
+            let all = plan.backlog as f64 + logs.topic_records(topic, scenario.duration + Time::from_secs(10));
+            rate += peak_rate(plan);
+            flow += peak_rate(plan) * plan.record_size as f64;
+            records += all;
+            bytes += all * plan.record_size as f64;
+            sudden += if scenario.start == Start::Stable { plan.backlog as f64 } else { 0.0 };
+        }
+        let shares = [
+            rate / if python { PYTHON_RECORDS_A_SECOND } else { RECORDS_A_SECOND },
+            flow / BYTES_A_SECOND,
+            records / RECORDS,
+            bytes / BYTES,
+            sudden / SUDDEN_RECORDS,
+        ];
+        let connections = f64::from(members * scenario.broker.count);
+        Self {
+            traffic: shares.into_iter().fold(0.0, f64::max),
+            fetches_a_second: rate.min(connections * 1e3 / f64::from(LINGER_MS)),
+            members,
+            partitions: logs.partitions().len() as u32,
+        }
+    }
+
+    /// Of the whole machine.
+    pub fn share(&self) -> f64 {
+        let members = f64::from(self.members) / f64::from(MEMBERS);
+        let partitions = f64::from(self.partitions) / f64::from(PARTITIONS);
+        self.traffic.max(self.fetches_a_second / FETCHES_A_SECOND).max(members).max(partitions)
+    }
+}
+
+/// The most processes, or pods, that a pool may run at once.
+pub fn most_processes(scenario: &Scenario, id: PoolId) -> u32 {
+    let pool = scenario.pool(id);
+    let scaled = scenario.events.iter().filter_map(|event| match event.action {
+        Action::Scale { pool, count } if pool == id => Some(count),
+        _ => None,
+    });
+    let most = scaled.chain(pool.autoscale.as_ref().map(|autoscale| autoscale.max)).fold(pool.count, u32::max);
+    let rolls = scenario.events.iter().any(|event| matches!(event.action, Action::Rollout { pool, .. } if pool == id));
+    if rolls { most.saturating_mul(2) } else { most }
+}

@@ -1,0 +1,73 @@
+//! Which runs play together.
+
+use scenario::{Action, Occurrence, Scenario};
+use trace::Time;
+
+use crate::Error;
+use crate::fit::Load;
+use crate::host::{HostKey, MOST_HOSTS};
+
+const USUAL_RUNS: u32 = 5;
+
+/// One playing of a scenario.
+pub struct Run<'a> {
+    pub scenario: &'a Scenario,
+    /// The scenario's place among those given.
+    pub index: usize,
+    pub seed: u64,
+    pub timetable: Vec<Occurrence>,
+}
+
+impl Run<'_> {
+    pub fn action(&self, occurrence: &Occurrence) -> &Action {
+        &self.scenario.events[occurrence.event].action
+    }
+
+    pub fn occurrences(&self, wanted: impl Fn(&Action) -> bool) -> Vec<Occurrence> {
+        self.timetable.iter().filter(|occurrence| wanted(self.action(occurrence))).copied().collect()
+    }
+
+    /// From when until when.
+    pub fn outages(&self) -> Vec<(Time, Time)> {
+        let outages = self.occurrences(|action| *action == Action::CoordinatorOutage);
+        outages.iter().map(|outage| (outage.at, outage.until().unwrap_or(Time::NEVER))).collect()
+    }
+
+    /// Groups on one cluster share its settings, and its one coordinator.
+    fn shares_cluster_with(&self, other: &Self) -> bool {
+        self.scenario.broker == other.scenario.broker && self.outages() == other.outages()
+    }
+}
+
+/// Deals the runs into waves, each of which is one cluster that the machine can carry.
+pub fn waves<'a>(scenarios: &[&'a Scenario], runs: Option<u32>) -> Result<Vec<Vec<Run<'a>>>, Error> {
+    let mut waves: Vec<Vec<Run>> = Vec::new();
+    for (index, &scenario) in scenarios.iter().enumerate() {
+        let seeds = (0..runs.unwrap_or(USUAL_RUNS)).map(|run| scenario.seed.wrapping_add(run.into()));
+        let mut own: Vec<_> =
+            seeds.map(|seed| Run { scenario, index, seed, timetable: scenario.timetable(seed) }).collect();
+        while runs.is_none() && own.len() > 1 && !fit_together(own.iter()) {
+            own.pop();
+        }
+        for run in own {
+            if HostKey::foreseen([&run]).len() > MOST_HOSTS {
+                return Err(Error::Refused {
+                    why: format!("the GC pauses of {} need more than {MOST_HOSTS} processes", scenario.name),
+                    help: "name the members that pause, in place of \"random\" or \"leader\"".to_owned(),
+                });
+            }
+            match waves.iter_mut().find(|wave| fit_together(wave.iter().chain([&run]))) {
+                Some(wave) => wave.push(run),
+                None => waves.push(vec![run]),
+            }
+        }
+    }
+    Ok(waves)
+}
+
+fn fit_together<'a>(runs: impl Iterator<Item = &'a Run<'a>>) -> bool {
+    let runs: Vec<&Run> = runs.collect();
+    runs.iter().all(|run| run.shares_cluster_with(runs[0]))
+        && runs.iter().map(|run| Load::of(run.scenario).share()).sum::<f64>() <= 1.0
+        && HostKey::foreseen(runs).len() <= MOST_HOSTS
+}

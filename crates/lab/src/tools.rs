@@ -1,0 +1,201 @@
+//! Finds or fetches Java, Kafka and librdkafka, and builds the programs that use them.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use scenario::{Client, Scenario};
+use tempfile::TempDir;
+
+use crate::child::Child;
+use crate::{Error, Options, Watcher};
+
+const KAFKA: &str = "4.4.0";
+const CONFLUENT_KAFKA: &str = "2.15.1";
+
+const JAVA_SOURCES: [(&str, &str); 3] = [
+    ("Host.java", include_str!("../hosts/Host.java")),
+    ("Cluster.java", include_str!("../hosts/Cluster.java")),
+    ("Consumers.java", include_str!("../hosts/Consumers.java")),
+];
+const OTHER_FILES: [(&str, &str); 3] = [
+    ("consumers.py", include_str!("../hosts/consumers.py")),
+    ("log4j2.properties", include_str!("../hosts/log4j2.properties")),
+    ("pom.xml", include_str!("../hosts/pom.xml")),
+];
+const BROKER_LOG: &str = "broker.log";
+
+const GET_JDK: &str = "install one, such as Debian's default-jdk-headless or Homebrew's openjdk, or set JAVA_HOME";
+const GET_MAVEN: &str = "install Maven, or name an unpacked Kafka 4.4 with --kafka DIR or KAFKA_HOME";
+const GET_PYTHON: &str = "install Python 3.10 or later with pip, such as Debian's python3-pip";
+
+/// The temporary folder, in which every program runs, and what runs there.
+pub struct Tools {
+    folder: TempDir,
+    classpath: OsString,
+    python_packages: PathBuf,
+    keep_logs: bool,
+}
+
+impl Tools {
+    pub fn find(scenarios: &[&Scenario], options: &Options, watcher: &dyn Watcher) -> Result<Self, Error> {
+        let given = options.kafka.as_deref().map(jars_in).transpose()?;
+        let folder = tempfile::Builder::new().prefix("rebalance-sim-").tempdir()?;
+        for (name, text) in JAVA_SOURCES.iter().chain(&OTHER_FILES) {
+            fs::write(folder.path().join(name), text)?;
+        }
+        let mut tools =
+            Self { folder, classpath: OsString::new(), python_packages: PathBuf::new(), keep_logs: options.keep_logs };
+        tools.check_jdk(watcher)?;
+        let jars = given.map_or_else(|| tools.fetch_jars(watcher), Ok)?;
+        tools.classpath = std::env::join_paths([tools.path("."), jars.join("*")]).map_err(io::Error::other)?;
+        if scenarios.iter().flat_map(|scenario| &scenario.pools).any(|pool| pool.client == Client::Librdkafka) {
+            tools.python_packages = tools.fetch_librdkafka(watcher)?;
+        }
+        watcher.step("compiling the consumers");
+        let mut javac = jdk_tool("javac");
+        javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:-UsePerfData", "-proc:none", "-cp"]).arg(&tools.classpath);
+        javac.args(JAVA_SOURCES.map(|(name, _)| name));
+        tools.run(&mut javac, &format!("compile against {} (is it Kafka 4.4?)", jars.display()), watcher)?;
+        Ok(tools)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// The quick compiler and the serial collector leave the most of a small machine to the scenario.
+    pub fn java(&self, class: &str, client_log_level: &str) -> Command {
+        let mut java = jdk_tool("java");
+        java.current_dir(self.folder.path()).arg("-cp").arg(&self.classpath).args([
+            "-XX:TieredStopAtLevel=1",
+            "-XX:+UseSerialGC",
+            "-XX:-UsePerfData",
+            "-XX:MetaspaceSize=256m",
+            "-Xms512m",
+            "-Xmn96m",
+            "-Djava.io.tmpdir=.",
+            "-Duser.timezone=UTC",
+            "-Dlog4j2.configurationFile=log4j2.properties",
+            "-Dorg.slf4j.simpleLogger.showDateTime=true",
+            "-Dorg.slf4j.simpleLogger.dateTimeFormat=[yyyy-MM-dd HH:mm:ss,SSS]",
+            "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.coordinator.group.GroupMetadataManager=debug",
+        ]);
+        java.arg(format!("-Dlab.clients={client_log_level}"));
+        java.arg(format!("-Dorg.slf4j.simpleLogger.log.org.apache.kafka.clients={client_log_level}")).arg(class);
+        java
+    }
+
+    pub fn consumers(&self, client: Client) -> Command {
+        if client != Client::Librdkafka {
+            return self.java("Consumers", if self.keep_logs { "info" } else { "error" });
+        }
+        let mut python = Command::new("python3");
+        python.current_dir(self.folder.path()).env("PYTHONPATH", &self.python_packages).args(["-u", "consumers.py"]);
+        python
+    }
+
+    pub fn broker_log(&self) -> PathBuf {
+        self.path(BROKER_LOG)
+    }
+
+    pub fn client_log(&self, client: Client) -> PathBuf {
+        self.path(&format!("{client}.log"))
+    }
+
+    pub fn logs(&self) -> io::Result<Vec<(String, Vec<u8>)>> {
+        let logs = [self.broker_log(), self.client_log(Client::Java), self.client_log(Client::Librdkafka)];
+        let named = |log: &PathBuf| Ok((log.file_name().unwrap_or_default().to_string_lossy().into(), fs::read(log)?));
+        logs.iter().filter(|log| log.exists()).map(named).collect()
+    }
+
+    fn run(&self, command: &mut Command, what: &str, watcher: &dyn Watcher) -> Result<String, Error> {
+        Child::run(command.current_dir(self.folder.path()), what, &self.path("tool.log"), watcher)
+    }
+
+    fn check_jdk(&self, watcher: &dyn Watcher) -> Result<(), Error> {
+        let needed = "a JDK, version 17 or later";
+        let said = self.run(jdk_tool("javac").args(["-J-XX:-UsePerfData", "-version"]), "run javac", watcher);
+        let said = said.map_err(|error| absent(error, needed, GET_JDK))?;
+        let version = said.lines().find_map(|line| line.strip_prefix("javac ")).unwrap_or("unknown");
+        match version.split(['.', '-']).next().and_then(|major| major.parse::<u32>().ok()) {
+            Some(17..) => Ok(()),
+            _ => Err(Error::Missing { what: format!("{needed}, and this one is {version}"), help: GET_JDK }),
+        }
+    }
+
+    fn fetch_jars(&self, watcher: &dyn Watcher) -> Result<PathBuf, Error> {
+        cached(&format!("kafka-{KAFKA}"), |into| {
+            watcher.step(&format!("fetching Kafka {KAFKA} with Maven, once"));
+            let mut maven = Command::new(if cfg!(windows) { "mvn.cmd" } else { "mvn" });
+            maven.args([
+                "--batch-mode",
+                "--quiet",
+                "dependency:copy-dependencies",
+                &format!("-Dkafka.version={KAFKA}"),
+            ]);
+            maven.arg(format!("-DoutputDirectory={}", into.display()));
+            let fetched = self.run(&mut maven, "fetch Kafka with Maven", watcher);
+            fetched.map_err(|error| absent(error, "Kafka's jars, or Maven to fetch them", GET_MAVEN))
+        })
+    }
+
+    fn fetch_librdkafka(&self, watcher: &dyn Watcher) -> Result<PathBuf, Error> {
+        let probe = "import pip, sys; assert sys.version_info >= (3, 10); print(sys.implementation.cache_tag)";
+        let python = self.run(Command::new("python3").args(["-c", probe]), "run Python", watcher);
+        let python = python.map_err(|error| match error {
+            Error::Interrupted => error,
+            _ => Error::Missing { what: "python3 with pip to drive librdkafka".to_owned(), help: GET_PYTHON },
+        })?;
+        // A wheel serves one version of Python.
+        cached(&format!("confluent-kafka-{CONFLUENT_KAFKA}-{}", crate::plain(python.trim())), |into| {
+            watcher.step(&format!("fetching confluent-kafka {CONFLUENT_KAFKA} with pip, once"));
+            let mut pip = Command::new("python3");
+            pip.args(["-m", "pip", "install", "--quiet", "--only-binary=:all:", "--target"]).arg(into);
+            pip.arg(format!("confluent-kafka=={CONFLUENT_KAFKA}")).env("TMPDIR", self.folder.path());
+            self.run(&mut pip, "fetch confluent-kafka with pip", watcher)
+        })
+    }
+}
+
+pub fn append(log: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(log)
+}
+
+fn jdk_tool(name: &str) -> Command {
+    match std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty()) {
+        Some(home) => Command::new(Path::new(&home).join("bin").join(name)),
+        None => Command::new(name),
+    }
+}
+
+fn absent(error: Error, what: &str, help: &'static str) -> Error {
+    match error {
+        Error::Io(error) if error.kind() == io::ErrorKind::NotFound => Error::Missing { what: what.to_owned(), help },
+        other => other,
+    }
+}
+
+fn jars_in(home: &Path) -> Result<PathBuf, Error> {
+    let is_broker = |entry: fs::DirEntry| entry.file_name().to_string_lossy().starts_with("kafka_2.13-");
+    let has_broker = |folder: &PathBuf| fs::read_dir(folder).is_ok_and(|entries| entries.flatten().any(is_broker));
+    let jars = [home.join("libs"), home.to_owned()].into_iter().find(has_broker);
+    Ok(std::path::absolute(jars.ok_or_else(|| Error::NotKafka(home.to_owned()))?)?)
+}
+
+/// A folder of the user's cache, which is there whole or not at all.
+fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<String, Error>) -> Result<PathBuf, Error> {
+    let missing = || Error::Missing { what: "a folder for its cache".to_owned(), help: "set HOME or XDG_CACHE_HOME" };
+    let cache = dirs::cache_dir().ok_or_else(missing)?.join("rebalance-sim");
+    let folder = cache.join(name);
+    if !folder.exists() {
+        fs::create_dir_all(&cache)?;
+        let partial = tempfile::tempdir_in(&cache)?;
+        fill(partial.path())?;
+        // Another `verify` may have been quicker.
+        fs::rename(partial.path(), &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
+    }
+    Ok(folder)
+}
