@@ -1,7 +1,6 @@
 //! Terminal text, CSV, plots, HTML and Markdown for rebalance-sim.
 
 pub mod answer;
-pub mod describe;
 pub mod escape;
 pub mod layout;
 pub mod number;
