@@ -74,7 +74,12 @@ impl Subject<'_> {
         let fetched =
             self.pool.config.fetch_max_bytes.max(1).div_ceil(topics.map(|topic| topic.record_size).min().unwrap_or(1));
         let brokers = u64::from(self.scenario.broker.count);
-        if self.pool.workers > 0 { 0.0 } else { (fetched * brokers).min(self.pace.max_batch.into()) as f64 }
+        match self.pool.config.behaviour.heartbeats {
+            _ if self.pool.workers > 0 => 0.0,
+            // It hears of a rebalance after any record, and drops the rest.
+            Heartbeats::BetweenRecords => 1.0,
+            Heartbeats::Background => (fetched * brokers).min(self.pace.max_batch.into()) as f64,
+        }
     }
 
     fn batch_time(&self) -> Time {

@@ -1,0 +1,115 @@
+use rebalance_sim_scenario::{Client, Pool};
+use trace::{Assignor, CommitMode, Committable, OffsetReset, PollLimit, Time, WaitsForApp};
+
+use crate::{assert_repeats, assert_says, complaint, parse, secs, small};
+
+#[track_caller]
+fn pool(client: &str, more: &str) -> Pool {
+    let scenario = small(&format!("client = '{client}'\n{more}"));
+    assert_repeats(&scenario);
+    scenario.pools[0].clone()
+}
+
+#[test]
+fn each_client_has_its_own_defaults() {
+    let expected = [
+        (45, 300, Assignor::Range, CommitMode::Auto),
+        (45, 300, Assignor::Range, CommitMode::Sync),
+        (45, 300, Assignor::Range, CommitMode::Auto),
+        (45, 300, Assignor::Range, CommitMode::Auto),
+        (45, 60, Assignor::CooperativeSticky, CommitMode::Auto),
+        (10, 60, Assignor::Range, CommitMode::Auto),
+        (30, 60, Assignor::RoundRobin, CommitMode::Sync),
+    ];
+    for (client, (session, poll, assignor, commit)) in Client::ALL.into_iter().zip(expected) {
+        let config = pool(&client.to_string(), "").config;
+        let found = (config.session_timeout, config.max_poll_interval, config.assignors[0], config.commit);
+        assert_eq!(found, (secs(session), secs(poll), assignor, commit), "{client}");
+        for definition in client.properties() {
+            definition.default.inspect(|default| assert_eq!(definition.check(default).unwrap(), *default));
+        }
+    }
+}
+
+#[test]
+fn librdkafka_goes_by_its_own_names() {
+    assert_eq!(pool("librdkafka", "").config.behaviour.committable, Committable::Delivered);
+    let config = pool(
+        "librdkafka",
+        "[config]\nenable.auto.offset.store = false\nfetch.wait.max.ms = 20\nauto.offset.reset = 'smallest'\n\
+         topic.metadata.refresh.interval.ms = -1\nauto.commit.interval.ms = 0\nmax.poll.records = 50",
+    )
+    .config;
+    assert_eq!(
+        (config.behaviour.committable, config.auto_offset_reset),
+        (Committable::Processed, OffsetReset::Earliest)
+    );
+    assert_eq!((config.fetch_max_wait, config.max_poll_records), (Time::from_ms(20), 1));
+    assert_eq!((config.metadata_max_age, config.auto_commit_interval), (Time::NEVER, Time::NEVER));
+}
+
+#[test]
+fn librdkafka_under_kip_848_leaves_only_after_its_callback() {
+    let behaviour = pool("librdkafka", "config.group.protocol = 'consumer'").config.behaviour;
+    assert_eq!((behaviour.poll_limit, behaviour.gives_up_when_cut_off), (PollLimit::LeaveAfterRevoke, false));
+    let behaviour =
+        pool("librdkafka", "rebalance_callback = false\nconfig.group.protocol = 'consumer'").config.behaviour;
+    assert_eq!((behaviour.poll_limit, behaviour.waits_for_app), (PollLimit::Leave, WaitsForApp::Nothing));
+}
+
+#[test]
+fn each_client_has_its_own_refusals() {
+    let cases = [
+        ("librdkafka", "max.poll.interval.ms = 30000", "below `session.timeout.ms`"),
+        ("librdkafka", "partition.assignment.strategy = 'range,cooperative-sticky'", "mixes eager and cooperative"),
+        ("librdkafka", "partition.assignment.strategy = 'sticky'", "no `sticky` assignor"),
+        ("librdkafka", "fetch.max.wait.ms = 1", "did you mean `fetch.wait.max.ms`?"),
+        ("java", "enable.auto.offset.store = false", "client = \"librdkafka\""),
+        ("kafka-python", "group.protocol = 'consumer'", "KIP-848"),
+        ("sarama", "group.protocol = 'consumer'", "KIP-848"),
+        ("kafkajs", "group.instance.id = '{member}'", "has no `group.instance.id`"),
+    ];
+    for (client, property, reason) in cases {
+        assert_says(&complaint(parse(&format!("client = '{client}'\n[config]\n{property}"))), &["test.toml:9", reason]);
+    }
+    pool("librdkafka", "config.heartbeat.interval.ms = 60000");
+}
+
+#[test]
+fn a_shared_property_may_belong_to_one_pools_client() {
+    let scenario = small("[consumers.python]\ncount = 1\nclient = 'librdkafka'\n[config]\nfetch.wait.max.ms = 20");
+    let waits: Vec<_> = scenario.pools.iter().map(|pool| pool.config.fetch_max_wait.ms()).collect();
+    assert_eq!(waits, [500, 20]);
+    assert_says(&scenario.notes[0], &["no effect on the java client: fetch.wait.max.ms"]);
+}
+
+#[test]
+fn springs_ack_mode_decides_its_commits() {
+    assert!(pool("spring", "ack_mode = 'MANUAL_IMMEDIATE'").commit_each_record);
+    let timed = pool("spring", "ack_mode = 'time'\nack_time = '2s'").config;
+    assert_eq!((timed.commit, timed.auto_commit_interval), (CommitMode::Auto, secs(2)));
+    assert_eq!(pool("spring", "config.enable.auto.commit = true").config, pool("java", "").config);
+}
+
+#[test]
+fn java_gets_class_names_and_can_reset_by_duration() {
+    let java = pool(
+        "java",
+        "[config]\npartition.assignment.strategy = 'RoundRobin'\nauto.offset.reset = 'by_duration:P1DT30M'",
+    );
+    assert_eq!(java.config.auto_offset_reset, OffsetReset::ByDuration(secs(88_200)));
+    let given: Vec<_> =
+        java.properties.iter().filter(|property| property.given).map(|property| &*property.value).collect();
+    assert_eq!(given, ["org.apache.kafka.clients.consumer.RoundRobinAssignor", "by_duration:P1DT30M"]);
+}
+
+#[test]
+fn loose_properties_are_refused_by_name() {
+    let refusals = Client::Java.refusals([
+        ("group.protocol", "consumer"),
+        ("session.timeout.ms", "9000"),
+        ("max.poll.records", "x"),
+    ]);
+    let names: Vec<_> = refusals.iter().map(|refusal| refusal.property.as_deref().unwrap()).collect();
+    assert_eq!(names, ["max.poll.records", "session.timeout.ms"]);
+}
