@@ -1,3 +1,14 @@
 //! Kafka's group coordinators and consumer client, as state machines with no clock, queue or I/O.
+//!
+//! Each is told the time with every input, and hands back what it wants done.
 
+mod assignment;
+pub mod client;
+pub mod coordinator;
+mod formed;
+mod sets;
 pub mod wire;
+
+pub use client::Client;
+pub use coordinator::Coordinator;
+pub use formed::Seat;

@@ -15,6 +15,13 @@ pub struct MemberId {
     pub text: Rc<str>,
 }
 
+impl MemberId {
+    pub fn new(consumer: ConsumerId, prefix: &str, uuid: u64) -> Self {
+        // The digits are reversed so that the order of the text tells nothing about the hash order.
+        Self { consumer, uuid, text: format!("{prefix}-{:016x}", uuid.reverse_bits()).into() }
+    }
+}
+
 /// Topics in ascending order.
 pub type Topics = Rc<[TopicId]>;
 /// Partitions in ascending order.
@@ -125,7 +132,8 @@ pub enum Response {
 pub struct Joined {
     pub id: MemberId,
     pub generation: i32,
-    pub assignor: Assignor,
+    /// None if the server assigns.
+    pub assignor: Option<Assignor>,
     pub leader: bool,
     /// For a leader that has to assign: every member, in hash order. Otherwise empty.
     pub members: Vec<(Identity, Subscription)>,

@@ -1,5 +1,7 @@
 use trace::{Assignor, ConsumerId, GroupState, Offset, PartitionId, Protocol};
 
+use crate::world::World;
+
 /// The group as its coordinator sees it, which is what `kafka-consumer-groups.sh --describe` prints.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Description {
@@ -33,4 +35,37 @@ pub struct PartitionDescription {
     pub log_end: Offset,
     /// An index into [`Description::members`].
     pub member: Option<usize>,
+}
+
+impl World<'_> {
+    pub fn describe(&mut self) -> Description {
+        self.each_consumer(|consumer, world| consumer.settle_commits(world));
+        let view = self.coordinator.view();
+        let mut holders = vec![None; self.logs.partitions().len()];
+        let mut members = Vec::with_capacity(view.members.len());
+        for member in view.members {
+            member.assignment.iter().for_each(|partition| holders[partition.index()] = Some(members.len()));
+            let consumer = member.identity.id.consumer;
+            let life = &self.lives[consumer.index()];
+            members.push(MemberDescription {
+                consumer,
+                name: life.name.to_string(),
+                member_id: member.identity.id.text.to_string(),
+                client_id: life.client_id.to_string(),
+                instance_id: member.identity.instance_id.as_deref().map(str::to_owned),
+                epoch: member.epoch,
+                assignment: member.assignment.to_vec(),
+                target: member.target.as_deref().map(<[_]>::to_vec),
+            });
+        }
+        let existing = self.logs.topics().flat_map(|topic| self.logs.partitions_of(topic, self.now));
+        let partitions = existing.map(|partition| PartitionDescription {
+            partition,
+            committed: self.coordinator.committed(partition),
+            log_end: self.logs.end(partition, self.now),
+            member: holders[partition.index()],
+        });
+        let (state, protocol, generation, assignor) = (view.state, view.protocol, view.generation, view.assignor);
+        Description { state, protocol, generation, assignor, members, partitions: partitions.collect() }
+    }
 }

@@ -266,6 +266,14 @@ impl Logs {
         self.topics[topic.index()].spell_at(at).per_micro * 1e6
     }
 
+    /// When the topic's rate or partition count next changes, or [`Time::NEVER`].
+    pub fn next_change(&self, topic: TopicId, after: Time) -> Time {
+        fn next<T>(changes: &[(Time, T)], after: Time) -> Time {
+            changes.get(changes.partition_point(|change| change.0 <= after)).map_or(Time::NEVER, |change| change.0)
+        }
+        next(&self.plan(topic).rates, after).min(next(&self.plan(topic).widths, after))
+    }
+
     /// Records that the topic got from t = 0 to that moment, backlog aside, as a smooth count.
     pub fn topic_records(&self, topic: TopicId, at: Time) -> f64 {
         self.topics[topic.index()].records_by(at)

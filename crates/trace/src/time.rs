@@ -26,6 +26,13 @@ impl Time {
         Self(((micros + 0.5) as i64).clamp(0, Self::NEVER.0))
     }
 
+    /// The first of `self`, `self + every`, `self + 2 * every` and so on that is not before `at`.
+    #[inline]
+    pub fn next_on_grid(self, every: Self, at: Self) -> Self {
+        let every = every.0.max(1);
+        if at <= self { self } else { self + Self(((at - self).0 + every - 1) / every * every) }
+    }
+
     /// Rounded to the nearest millisecond.
     pub const fn ms(self) -> i64 {
         (self.0 + 500).div_euclid(1_000)

@@ -1,0 +1,89 @@
+//! Runs an assignor for a leader or a coordinator.
+
+use assignors::TopicPartition;
+use trace::{Assignor, Logs, PartitionId, Time};
+
+use crate::wire::{Identity, Partitions, Topics};
+
+/// What an assignor is told about one member.
+pub struct Claim<'a> {
+    pub member: &'a Identity,
+    pub topics: &'a Topics,
+    pub partitions: &'a Partitions,
+    pub generation: i32,
+}
+
+/// Each claimant's partitions, among those that exist at `metadata_at`. The claims come in hash order.
+pub fn assign(assignor: Assignor, logs: &Logs, metadata_at: Time, claims: &[Claim]) -> Vec<Partitions> {
+    let widths: Vec<u32> = logs.topics().map(|topic| logs.width(topic, metadata_at)).collect();
+    let owned: Vec<TopicPartition> = (claims.iter().flat_map(|claim| claim.partitions.iter()))
+        .map(|&id| TopicPartition { topic: logs.topic_of(id).0, partition: logs.number_of(id) })
+        .collect();
+    // Members that subscribe alike share one list, which the assignors notice.
+    let mut lists: Vec<(&Topics, Vec<u32>)> = Vec::new();
+    let list_of: Vec<usize> = (claims.iter())
+        .map(|claim| {
+            lists.iter().position(|(topics, _)| *topics == claim.topics).unwrap_or_else(|| {
+                lists.push((claim.topics, claim.topics.iter().map(|topic| topic.0).collect()));
+                lists.len() - 1
+            })
+        })
+        .collect();
+    let mut rest = owned.as_slice();
+    let members: Vec<assignors::Member> = (claims.iter().zip(list_of))
+        .map(|(claim, list)| {
+            let owned;
+            (owned, rest) = rest.split_at(claim.partitions.len());
+            assignors::Member {
+                id: &claim.member.id.text,
+                instance_id: claim.member.instance_id.as_deref(),
+                topics: &lists[list].1,
+                owned,
+                generation: claim.generation,
+            }
+        })
+        .collect();
+    let assignment = implementation(assignor).assign(&widths, &members);
+    let mut given: Vec<PartitionId> = Vec::new();
+    (claims.iter().enumerate())
+        .map(|(index, claim)| {
+            given.clear();
+            given.extend(assignment.of(index).map(|one| logs.partition(trace::TopicId(one.topic), one.partition)));
+            if *given == **claim.partitions { claim.partitions.clone() } else { given.as_slice().into() }
+        })
+        .collect()
+}
+
+fn implementation(assignor: Assignor) -> assignors::Assignor {
+    match assignor {
+        Assignor::Range => assignors::Assignor::Range,
+        Assignor::RoundRobin => assignors::Assignor::RoundRobin,
+        Assignor::Sticky => assignors::Assignor::Sticky,
+        Assignor::CooperativeSticky => assignors::Assignor::CooperativeSticky,
+        Assignor::Uniform => assignors::Assignor::Uniform,
+        Assignor::ServerRange => assignors::Assignor::ServerRange,
+    }
+}
+
+/// How many members name each assignor.
+#[derive(Clone, Debug, Default)]
+pub struct Tally([usize; Assignor::ALL.len()]);
+
+impl Tally {
+    pub fn add(&mut self, assignors: &[Assignor]) {
+        Assignor::ALL.iter().filter(|one| assignors.contains(one)).for_each(|&one| self.0[one as usize] += 1);
+    }
+
+    pub fn remove(&mut self, assignors: &[Assignor]) {
+        Assignor::ALL.iter().filter(|one| assignors.contains(one)).for_each(|&one| self.0[one as usize] -= 1);
+    }
+
+    pub fn of(&self, assignor: Assignor) -> usize {
+        self.0[assignor as usize]
+    }
+
+    /// Kafka breaks a tie by the hash of the names. Here the first in [`Assignor::ALL`] wins.
+    pub fn winner(&self) -> Option<Assignor> {
+        Assignor::ALL.into_iter().rev().filter(|&one| self.of(one) > 0).max_by_key(|&one| self.of(one))
+    }
+}

@@ -1,0 +1,149 @@
+//! The three ways to commit: on a timer, without waiting, and waiting with retries.
+
+use trace::{Api, CommitMode, CommitTimer, ErrorCode, Event, Time};
+
+use super::core::{Core, Output};
+
+#[derive(Debug)]
+pub struct Commits {
+    pub next_auto: Time,
+    blocking: Option<Blocking>,
+}
+
+impl Default for Commits {
+    fn default() -> Self {
+        Self { next_auto: Time::NEVER, blocking: None }
+    }
+}
+
+/// A commit that somebody waits for.
+#[derive(Clone, Copy, Debug)]
+struct Blocking {
+    reason: Reason,
+    attempt: Attempt,
+    failures: u32,
+    gives_up: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Attempt {
+    InFlight(u32),
+    Due(Time),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// `commitSync`.
+    Application,
+    /// The client's own, around a revoke or on close.
+    Revoking,
+}
+
+impl Commits {
+    pub fn is_blocking(&self) -> bool {
+        self.blocking.is_some()
+    }
+
+    pub fn blocks_application(&self) -> bool {
+        self.blocking.is_some_and(|blocking| blocking.reason == Reason::Application)
+    }
+}
+
+impl Core {
+    /// Why a commit would fail without being sent.
+    pub fn local_commit_error(&self) -> Option<ErrorCode> {
+        self.commit_refusal.or(self.member.is_none().then_some(ErrorCode::UnknownMemberId))
+    }
+
+    /// Commits, with retries for as long as `patience`.
+    pub fn commit(&mut self, now: Time, reason: Reason, patience: Time) {
+        if !self.assigned.is_empty() {
+            let blocking = Blocking { reason, attempt: Attempt::Due(now), failures: 0, gives_up: now + patience };
+            self.commits.blocking = Some(blocking);
+            self.retry_commit(now);
+        }
+    }
+
+    /// Commits once, and waits for nothing.
+    pub fn commit_async(&mut self, now: Time, after_poll: bool) {
+        let error = self.local_commit_error().or((!self.link.is_known()).then_some(ErrorCode::NotCoordinator));
+        match error {
+            _ if self.assigned.is_empty() => {}
+            Some(error) => self.commit_failed(error, self.config.commit != CommitMode::Auto),
+            None => drop(self.send_commit(now, after_poll)),
+        }
+    }
+
+    pub fn restart_auto_commit_timer(&mut self, now: Time) {
+        if self.config.commit == CommitMode::Auto {
+            self.commits.next_auto = (now + self.auto_commit_interval()).min(Time::NEVER);
+        }
+    }
+
+    /// Kafka's clock counts milliseconds, so no timer is shorter than one.
+    pub fn auto_commit_interval(&self) -> Time {
+        self.config.auto_commit_interval.max(Time::from_ms(1))
+    }
+
+    pub fn auto_commit_is_due(&self, now: Time, timer: CommitTimer) -> bool {
+        self.commits.next_auto <= now && self.config.behaviour.commit_timer == timer
+    }
+
+    pub fn commit_deadline(&self) -> Time {
+        self.commits.blocking.map_or(Time::NEVER, |blocking| match blocking.attempt {
+            Attempt::Due(at) if self.link.is_known() => at.min(blocking.gives_up),
+            _ => blocking.gives_up,
+        })
+    }
+
+    pub fn retry_commit(&mut self, now: Time) {
+        let Some(blocking) = self.commits.blocking else { return };
+        let due = matches!(blocking.attempt, Attempt::Due(at) if at <= now);
+        let timed_out = (blocking.gives_up <= now).then_some(ErrorCode::RequestTimedOut);
+        if let Some(error) = timed_out.or(self.local_commit_error().filter(|_| due)) {
+            self.commits.blocking = None;
+            self.commit_failed(error, blocking.reason == Reason::Application);
+        } else if due && self.link.is_known() {
+            let attempt = self.send_commit(now, false).map_or(blocking.attempt, Attempt::InFlight);
+            self.commits.blocking = Some(Blocking { attempt, ..blocking });
+        }
+    }
+
+    pub fn commit_answered(&mut self, now: Time, correlation: u32, error: Option<ErrorCode>) {
+        let blocking = self.commits.blocking.take_if(|blocking| blocking.attempt == Attempt::InFlight(correlation));
+        let Some(error) = error else { return };
+        let retriable = match error {
+            ErrorCode::NotCoordinator | ErrorCode::CoordinatorLoadInProgress | ErrorCode::RequestTimedOut => true,
+            ErrorCode::StaleMemberEpoch => blocking.is_some_and(|blocking| blocking.reason == Reason::Revoking),
+            _ => false,
+        };
+        match blocking {
+            Some(blocking) if retriable => {
+                let attempt = Attempt::Due(now + self.backoff(blocking.failures));
+                self.commits.blocking = Some(Blocking { attempt, failures: blocking.failures + 1, ..blocking });
+            }
+            Some(blocking) => self.commit_failed(error, blocking.reason == Reason::Application),
+            None => {
+                if retriable && self.commits.next_auto < Time::NEVER {
+                    self.commits.next_auto = self.commits.next_auto.min(now + self.backoff(0));
+                }
+                self.commit_failed(error, self.config.commit == CommitMode::Async);
+            }
+        }
+    }
+
+    fn send_commit(&mut self, now: Time, after_poll: bool) -> Option<u32> {
+        let (member, generation) = self.member.clone()?;
+        let correlation = self.link.send(Api::OffsetCommit, Some(generation), now + self.config.request_timeout);
+        self.out.push(Output::Commit { correlation, member, generation, after_poll });
+        Some(correlation)
+    }
+
+    /// The client only logs a failure of its own commits.
+    fn commit_failed(&mut self, error: ErrorCode, tell_application: bool) {
+        self.trace(Event::CommitsFailed { consumer: self.consumer, error, count: 1 });
+        if tell_application {
+            self.out.push(Output::CommitFailed(error));
+        }
+    }
+}

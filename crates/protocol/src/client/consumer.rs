@@ -1,0 +1,257 @@
+//! Membership under KIP-848, after the Java client's `AbstractMembershipManager` and `AbstractHeartbeatRequestManager`.
+
+use trace::{Api, Callback, CommitMode, CommitTimer, ErrorCode, Event, OnClose, PollLimit, Time, WaitsForApp};
+
+use super::core::{Core, Output};
+use crate::sets;
+use crate::wire::{ConsumerHeartbeat, Identity, LEAVE_EPOCH, Partitions, Request, Response, STATIC_LEAVE_EPOCH};
+
+#[derive(Debug)]
+pub struct Consumer {
+    identity: Identity,
+    state: State,
+    pub interval: Time,
+    /// The newest assignment that it was sent, and the last that it reconciled.
+    target: Option<Partitions>,
+    reconciled: Option<Partitions>,
+    reconciling: Option<(Step, Partitions)>,
+    target_since: Time,
+    /// The next heartbeat lists what it owns.
+    must_list: bool,
+    failures: u32,
+    /// The heartbeat in flight is one that the application's thread woke for.
+    pub regular: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    /// The first poll starts the join.
+    Unsubscribed,
+    Member,
+    /// Told that it is out. It sends no heartbeats until it has lost its partitions.
+    Fenced,
+    /// Its poll timer ran out. It rejoins after the next poll, and leaves then if it has not yet.
+    Stale { left: bool, polled: bool },
+    Leaving,
+}
+
+/// One reconciliation at a time; a newer assignment waits its turn.
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    Committing,
+    Revoking,
+    Assigning,
+}
+
+impl Consumer {
+    pub fn new(identity: Identity, interval: Time) -> Self {
+        Self {
+            identity,
+            state: State::Unsubscribed,
+            interval,
+            target: None,
+            reconciled: None,
+            reconciling: None,
+            target_since: Time::ZERO,
+            must_list: true,
+            failures: 0,
+            regular: false,
+        }
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    /// As a member that joined long ago.
+    pub fn seat(&mut self, core: &Core) {
+        (self.state, self.must_list) = (State::Member, false);
+        (self.target, self.reconciled) = (Some(core.assigned.clone()), Some(core.assigned.clone()));
+    }
+
+    pub fn is_steady(&self) -> bool {
+        self.state == State::Member && self.reconciling.is_none() && self.target == self.reconciled && !self.must_list
+    }
+
+    /// Makes sure that the next heartbeat is played, since it carries news.
+    pub fn subscription_changed(&mut self) {
+        self.must_list = true;
+    }
+
+    /// Whether it needs passes of `poll()` to get on.
+    pub fn awaits_polls(&self) -> bool {
+        self.state != State::Member || self.reconciling.is_some() || self.target != self.reconciled
+    }
+
+    /// Any pass of `poll()`, whether or not it sends a poll event.
+    pub fn polled(&mut self, core: &mut Core, now: Time) {
+        match &mut self.state {
+            State::Unsubscribed => self.join(core, now),
+            State::Stale { polled, .. } => *polled = true,
+            _ => {}
+        }
+    }
+
+    fn join(&mut self, core: &mut Core, now: Time) {
+        (self.state, self.target, self.reconciled, self.must_list) = (State::Member, None, None, true);
+        (core.member, core.next_heartbeat) = (None, now);
+    }
+
+    /// `poll_event` is the application's leave to start a reconciliation that revokes or commits.
+    pub fn advance(&mut self, core: &mut Core, now: Time, poll_event: bool) {
+        while !core.is_busy() && self.step(core, now, poll_event) {}
+    }
+
+    fn step(&mut self, core: &mut Core, now: Time, poll_event: bool) -> bool {
+        match (self.state, self.reconciling.take()) {
+            (State::Fenced | State::Stale { .. }, _) if !core.assigned.is_empty() => {
+                core.release(Callback::Lost, core.assigned.clone());
+            }
+            (State::Stale { left: false, polled: true }, _) => {
+                self.send_leave(core, now, core.instance_id.is_none(), Some(self.target_since));
+                self.state = State::Stale { left: true, polled: true };
+            }
+            (State::Fenced | State::Stale { polled: true, .. }, _) => self.join(core, now),
+            (State::Member, None) => {
+                let Some(target) = self.target.clone().filter(|_| self.target != self.reconciled) else { return false };
+                let revoked = sets::without(&core.assigned, &target);
+                let needs_poll = core.config.behaviour.waits_for_app == WaitsForApp::Join
+                    && (core.config.commit == CommitMode::Auto || !revoked.is_empty());
+                if needs_poll && !poll_event {
+                    return false;
+                }
+                core.withhold(revoked);
+                core.commit_before_revoking(now, core.config.max_poll_interval);
+                self.reconciling = Some((Step::Committing, target));
+            }
+            (State::Member, Some((Step::Committing, target))) => {
+                core.release(Callback::Revoke, sets::without(&core.assigned, &target));
+                self.reconciling = Some((Step::Revoking, target));
+            }
+            (State::Member, Some((Step::Revoking, target))) => {
+                core.acquire(target.clone());
+                self.reconciling = Some((Step::Assigning, target));
+            }
+            (State::Member, Some((Step::Assigning, target))) => self.acknowledge(core, now, target),
+            _ => return false,
+        }
+        true
+    }
+
+    /// The acknowledgement goes at once, which shifts the heartbeat's phase.
+    fn acknowledge(&mut self, core: &mut Core, now: Time, reconciled: Partitions) {
+        (self.reconciled, self.must_list, core.next_heartbeat) = (Some(reconciled), true, now);
+        if core.config.behaviour.commit_timer == CommitTimer::InPoll {
+            core.restart_auto_commit_timer(now);
+        }
+        core.trace(Event::Rebalanced { consumer: core.consumer, latency: now - self.target_since });
+        self.target_since = now;
+        core.set_rejoining(self.target != self.reconciled);
+    }
+
+    pub fn handle_response(&mut self, core: &mut Core, now: Time, api: Api, response: Response) {
+        if api != Api::ConsumerGroupHeartbeat || self.state != State::Member {
+            return;
+        }
+        match response {
+            Response::ConsumerGroupHeartbeat { epoch, interval, assignment } if epoch >= 0 => {
+                (core.member, self.interval, self.failures) = (Some((self.identity.clone(), epoch)), interval, 0);
+                if assignment.is_some() && assignment != self.target {
+                    if self.target == self.reconciled {
+                        self.target_since = now;
+                    }
+                    self.target = assignment;
+                    core.set_rejoining(self.target != self.reconciled || self.reconciling.is_some());
+                }
+            }
+            Response::Error(_, ErrorCode::UnknownMemberId | ErrorCode::FencedMemberEpoch) if core.member.is_some() => {
+                self.drop_out(core, State::Fenced);
+            }
+            Response::Error(
+                _,
+                error @ (ErrorCode::UnreleasedInstanceId
+                | ErrorCode::FencedInstanceId
+                | ErrorCode::UnsupportedAssignor
+                | ErrorCode::GroupMaxSizeReached
+                | ErrorCode::GroupIdNotFound),
+            ) => core.out.push(Output::Fatal(error)),
+            Response::Error(..) => {
+                core.next_heartbeat = now + core.backoff(self.failures);
+                (self.failures, self.must_list) = (self.failures + 1, true);
+            }
+            _ => {}
+        }
+    }
+
+    /// Delivery stops at once, with no commit.
+    fn drop_out(&mut self, core: &mut Core, state: State) {
+        (self.state, core.member) = (state, None);
+        core.withhold(core.assigned.clone());
+        core.set_rejoining(true);
+    }
+
+    /// Java's background thread sleeps until the next heartbeat, and only then looks at the poll timer.
+    fn poll_deadline(&self, core: &Core) -> Time {
+        match core.poll_deadline() {
+            Some(at) if core.config.behaviour.waits_for_app == WaitsForApp::Join => core.next_heartbeat.next_on_grid(self.interval, at),
+            at => at.unwrap_or(Time::NEVER),
+        }
+    }
+
+    /// There is no session timeout in the client, and one heartbeat is in flight at a time.
+    pub fn deadline(&self, core: &Core, resting: bool) -> Time {
+        if self.state != State::Member || !core.link.is_known() {
+            Time::NEVER
+        } else if resting || core.link.awaits(Api::ConsumerGroupHeartbeat) {
+            self.poll_deadline(core)
+        } else {
+            self.poll_deadline(core).min(core.next_heartbeat)
+        }
+    }
+
+    pub fn handle_timeout(&mut self, core: &mut Core, now: Time) {
+        if self.deadline(core, false) > now {
+            return;
+        }
+        if self.poll_deadline(core) <= now {
+            let left = core.config.behaviour.poll_limit == PollLimit::Leave;
+            self.target_since = core.last_poll.unwrap_or(now);
+            if left {
+                self.send_leave(core, now, core.instance_id.is_none(), core.last_poll);
+            }
+            return self.drop_out(core, State::Stale { left, polled: false });
+        }
+        self.regular = !self.must_list;
+        core.next_heartbeat = now + self.interval;
+        let owned = std::mem::take(&mut self.must_list).then(|| self.reconciled.clone().unwrap_or_else(sets::none));
+        self.send(core, now, core.generation().unwrap_or(0), owned, None);
+    }
+
+    /// Returns whether there is nothing more to wait for. With no known coordinator there is no leave.
+    pub fn leave(&mut self, core: &mut Core, now: Time) -> bool {
+        let member = matches!(std::mem::replace(&mut self.state, State::Leaving), State::Member | State::Stale { left: false, .. });
+        if member && (core.instance_id.is_some() || core.config.on_close != OnClose::RemainInGroup) {
+            self.send_leave(core, now, core.leaves_on_close(), None);
+        }
+        !core.link.awaits(Api::ConsumerGroupHeartbeat)
+    }
+
+    fn send_leave(&mut self, core: &mut Core, now: Time, for_good: bool, last_poll: Option<Time>) {
+        if core.link.is_known() {
+            self.send(core, now, if for_good { LEAVE_EPOCH } else { STATIC_LEAVE_EPOCH }, None, last_poll);
+        }
+    }
+
+    fn send(&self, core: &mut Core, now: Time, epoch: i32, owned: Option<Partitions>, last_poll: Option<Time>) {
+        let heartbeat = ConsumerHeartbeat {
+            member: self.identity.clone(),
+            epoch,
+            rebalance_timeout: core.config.max_poll_interval,
+            topics: core.topics.clone(),
+            assignor: core.config.assignors.first().copied(),
+            owned,
+            last_poll,
+        };
+        core.send(now, Request::ConsumerGroupHeartbeat(Box::new(heartbeat)));
+    }
+}

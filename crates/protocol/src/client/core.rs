@@ -1,0 +1,189 @@
+//! What the client has under either protocol: its assignment, its callbacks and its way out.
+
+use std::rc::Rc;
+
+use rand::RngExt;
+use trace::{Api, Callback, CommitMode, ConsumerConfig, ConsumerId, ErrorCode, Event, Offset, PartitionId, Stream, Time};
+
+use super::commits::{Commits, Reason};
+use super::link::Link;
+use crate::sets;
+use crate::wire::{Identity, Partitions, Request, Topics};
+
+/// What the client wants done, in order.
+#[derive(Debug)]
+pub enum Output {
+    Send { correlation: u32, request: Request },
+    /// Send an OffsetCommit with the offsets that are committable now. If `after_poll`, they are taken only once
+    /// this poll has returned its records.
+    Commit { correlation: u32, member: Identity, generation: i32, after_poll: bool },
+    /// These are the partitions to fetch. Kept ones keep their positions.
+    Assign(Partitions),
+    /// Deliver nothing from these until the next `Assign`.
+    Withhold(Partitions),
+    Offsets(Vec<(PartitionId, Option<Offset>)>),
+    /// One of the application's own commits failed.
+    CommitFailed(ErrorCode),
+    /// `poll()` throws, and the client is of no further use.
+    Fatal(ErrorCode),
+    Closed,
+    Trace(Event),
+}
+
+#[derive(Debug)]
+pub struct Core {
+    pub consumer: ConsumerId,
+    pub config: Rc<ConsumerConfig>,
+    pub client_id: Rc<str>,
+    pub instance_id: Option<Rc<str>>,
+    pub topics: Topics,
+    /// Its id and its generation or epoch, while it has both.
+    pub member: Option<(Identity, i32)>,
+    /// Why a commit fails before it is sent, though the client is a member.
+    pub commit_refusal: Option<ErrorCode>,
+    pub assigned: Partitions,
+    pub callback: Option<Queued>,
+    pub link: Link,
+    pub commits: Commits,
+    pub next_heartbeat: Time,
+    /// When the poll timer started. It does not run while the application waits inside `poll()`.
+    pub last_poll: Option<Time>,
+    rejoining: bool,
+    pub chance: Stream,
+    pub out: Vec<Output>,
+}
+
+/// A callback that waits for the application, or that it is running.
+#[derive(Debug)]
+pub struct Queued {
+    pub callback: Callback,
+    pub partitions: Partitions,
+    /// The assignment once it has run.
+    then: Partitions,
+    pub running: bool,
+}
+
+impl Core {
+    pub fn new(consumer: ConsumerId, name: &str, config: Rc<ConsumerConfig>, topics: Topics, chance: Stream) -> Self {
+        let named = |id: &String| Rc::from(id.replace("{member}", name));
+        Self {
+            consumer,
+            client_id: config.client_id.as_ref().map_or_else(|| Rc::from("consumer"), named),
+            instance_id: config.instance_id.as_ref().map(named),
+            config,
+            topics,
+            member: None,
+            commit_refusal: None,
+            assigned: sets::none(),
+            callback: None,
+            link: Link::new(),
+            commits: Commits::default(),
+            next_heartbeat: Time::ZERO,
+            last_poll: None,
+            rejoining: false,
+            chance,
+            out: Vec::new(),
+        }
+    }
+
+    pub fn generation(&self) -> Option<i32> {
+        self.member.as_ref().map(|&(_, generation)| generation)
+    }
+
+    pub fn send(&mut self, now: Time, request: Request) {
+        let mut timeout = self.config.request_timeout;
+        if request.api() == Api::JoinGroup {
+            // The barrier may hold it for a whole rebalance timeout.
+            timeout = timeout.max(self.config.max_poll_interval + Time::from_secs(5));
+        }
+        let correlation = self.link.send(request.api(), self.generation(), now + timeout);
+        self.out.push(Output::Send { correlation, request });
+    }
+
+    /// A callback or a commit has to finish before the rebalance can go on.
+    pub fn is_busy(&self) -> bool {
+        self.callback.is_some() || self.commits.is_blocking()
+    }
+
+    /// Java commits before it lets partitions go; other clients commit after the revoke callback.
+    pub fn commit_before_revoking(&mut self, now: Time, patience: Time) {
+        if self.config.commit == CommitMode::Auto && !self.config.behaviour.commits_on_revoke {
+            self.commit(now, Reason::Revoking, patience);
+        }
+    }
+
+    /// Queues the revoke or lost callback, if there is anything to give up.
+    pub fn release(&mut self, callback: Callback, partitions: Partitions) {
+        if !partitions.is_empty() {
+            self.withhold(partitions.clone());
+            self.queue(callback, sets::without(&self.assigned, &partitions), partitions);
+        }
+    }
+
+    /// Queues the assign callback, which runs even if it brings nothing new.
+    pub fn acquire(&mut self, assignment: Partitions) {
+        let added = sets::without(&assignment, &self.assigned);
+        self.queue(Callback::Assign, assignment, added);
+    }
+
+    pub fn withhold(&mut self, partitions: Partitions) {
+        if !partitions.is_empty() {
+            self.out.push(Output::Withhold(partitions));
+        }
+    }
+
+    fn queue(&mut self, callback: Callback, then: Partitions, partitions: Partitions) {
+        if self.config.behaviour.pending_callback_pauses_all {
+            self.withhold(self.assigned.clone());
+        }
+        self.callback = Some(Queued { callback, partitions, then, running: false });
+    }
+
+    pub fn start_callback(&mut self) -> Option<(Callback, Partitions)> {
+        let queued = self.callback.as_mut().filter(|queued| !queued.running)?;
+        queued.running = true;
+        Some((queued.callback, queued.partitions.clone()))
+    }
+
+    pub fn finish_callback(&mut self, now: Time) {
+        let Some(queued) = self.callback.take() else { return };
+        let commits = self.config.commit == CommitMode::Auto && self.config.behaviour.commits_on_revoke;
+        if commits && queued.callback == Callback::Revoke {
+            self.commit(now, Reason::Revoking, self.config.session_timeout);
+        }
+        self.assigned = queued.then;
+        self.out.push(Output::Assign(self.assigned.clone()));
+    }
+
+    pub fn set_rejoining(&mut self, rejoining: bool) {
+        let consumer = self.consumer;
+        if std::mem::replace(&mut self.rejoining, rejoining) != rejoining {
+            self.trace(if rejoining { Event::Rejoining { consumer } } else { Event::Rejoined { consumer } });
+        }
+    }
+
+    pub fn trace(&mut self, event: Event) {
+        self.out.push(Output::Trace(event));
+    }
+
+    /// Doubles with each failure up to its maximum, with 20% of jitter either way.
+    pub fn backoff(&mut self, failures: u32) -> Time {
+        let plain = (self.config.retry_backoff * (1 << failures.min(16))).min(self.config.retry_backoff_max);
+        Time::from_micros_f64(plain.micros_f64() * self.chance.random_range(0.8..1.2)).max(Time::from_ms(1))
+    }
+
+    /// When the poll timer runs out, if it is running.
+    pub fn poll_deadline(&self) -> Option<Time> {
+        let limited = self.config.behaviour.poll_limit != trace::PollLimit::None;
+        self.last_poll.filter(|_| limited).map(|last| last + self.config.max_poll_interval)
+    }
+
+    /// Whether closing tells the coordinator that the member is gone for good.
+    pub fn leaves_on_close(&self) -> bool {
+        match self.config.on_close {
+            trace::OnClose::Default => self.instance_id.is_none(),
+            trace::OnClose::LeaveGroup => true,
+            trace::OnClose::RemainInGroup => false,
+        }
+    }
+}

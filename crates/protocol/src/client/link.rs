@@ -1,0 +1,113 @@
+//! The client's connection to the coordinator: finding it, and the requests in flight.
+
+use trace::{Api, Time};
+
+#[derive(Debug)]
+pub struct Link {
+    state: State,
+    in_flight: Vec<Sent>,
+    correlation: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    /// The next lookup is due at that time.
+    Unknown(Time),
+    LookingUp,
+    Connecting(Time),
+    Known,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Sent {
+    pub correlation: u32,
+    pub api: Api,
+    /// The generation at the time, so that a late error cannot spoil a newer one.
+    pub generation: Option<i32>,
+    deadline: Time,
+}
+
+/// What [`Link::handle_timeout`] found due.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Due {
+    Lookup,
+    Connected,
+    RequestTimeout,
+}
+
+impl Link {
+    /// It looks for nothing until [`Link::start`].
+    pub fn new() -> Self {
+        Self { state: State::Unknown(Time::NEVER), in_flight: Vec::new(), correlation: 0 }
+    }
+
+    pub fn start(&mut self, now: Time) {
+        if self.state == State::Unknown(Time::NEVER) {
+            self.state = State::Unknown(now);
+        }
+    }
+
+    pub fn connect(&mut self, until: Time) {
+        self.state = State::Connecting(until);
+    }
+
+    pub fn set_known(&mut self) {
+        self.state = State::Known;
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.state == State::Known
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.in_flight.is_empty()
+    }
+
+    pub fn awaits(&self, api: Api) -> bool {
+        self.in_flight.iter().any(|sent| sent.api == api)
+    }
+
+    pub fn awaits_correlation(&self, correlation: u32) -> bool {
+        self.in_flight.iter().any(|sent| sent.correlation == correlation)
+    }
+
+    pub fn send(&mut self, api: Api, generation: Option<i32>, deadline: Time) -> u32 {
+        self.correlation = self.correlation.wrapping_add(1);
+        self.in_flight.push(Sent { correlation: self.correlation, api, generation, deadline });
+        self.correlation
+    }
+
+    /// None if the client has given up on that request.
+    pub fn answered(&mut self, correlation: u32) -> Option<Sent> {
+        let index = self.in_flight.iter().position(|sent| sent.correlation == correlation)?;
+        Some(self.in_flight.remove(index))
+    }
+
+    /// Closes the connection, which fails everything in flight.
+    pub fn lose(&mut self, retry_at: Time) -> Vec<Sent> {
+        self.state = State::Unknown(retry_at);
+        std::mem::take(&mut self.in_flight)
+    }
+
+    pub fn deadline(&self) -> Time {
+        let own = match self.state {
+            State::Unknown(at) | State::Connecting(at) => at,
+            State::LookingUp | State::Known => Time::NEVER,
+        };
+        self.in_flight.iter().map(|sent| sent.deadline).fold(own, Time::min)
+    }
+
+    pub fn handle_timeout(&mut self, now: Time) -> Option<Due> {
+        match self.state {
+            State::Unknown(at) if at <= now => {
+                self.state = State::LookingUp;
+                Some(Due::Lookup)
+            }
+            State::Connecting(at) if at <= now => {
+                self.state = State::Known;
+                Some(Due::Connected)
+            }
+            _ => self.in_flight.iter().any(|sent| sent.deadline <= now).then_some(Due::RequestTimeout),
+        }
+    }
+}

@@ -1,0 +1,317 @@
+//! The consumer client: everything between the application's calls and the coordinator, but not fetching.
+//!
+//! `handle_*` is its background thread, and `poll`, `commit_*` and `close` are the application's. The two fail
+//! separately, and an evicted member does not know it until one of them is told.
+
+mod classic;
+mod closing;
+mod commits;
+mod consumer;
+mod core;
+mod link;
+mod metadata;
+mod poll;
+mod routine;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rand::Rng;
+use trace::{
+    Api, BrokerConfig, Callback, CommitTimer, ConsumerConfig, ConsumerId, ErrorCode, Logs, PartitionId, Protocol, Stream,
+    Time, Trigger, WaitsForApp,
+};
+
+use self::classic::Classic;
+use self::closing::Closing;
+use self::commits::Reason;
+use self::consumer::Consumer;
+use self::core::Core;
+pub use self::core::Output;
+use self::link::{Due, Sent};
+use self::metadata::Metadata;
+pub use self::poll::{Pass, PassKind, Step};
+pub use self::routine::{Series, Skipped};
+use crate::coordinator::classic::Settings;
+use crate::formed::Seat;
+use crate::wire::{Identity, MemberId, Partitions, Request, Response, Topics};
+
+#[derive(Debug)]
+pub struct Client {
+    core: Core,
+    membership: Membership,
+    closing: Option<Closing>,
+    connect_time: Time,
+    started: bool,
+    /// No OffsetFetch before this time.
+    seek_backoff: Time,
+    /// Java under KIP-848: whether the last pass sent a poll event, and whether this one may look up positions.
+    sent_poll_event: bool,
+    may_seek: bool,
+}
+
+#[derive(Debug)]
+enum Membership {
+    Classic(Classic),
+    Consumer(Consumer),
+}
+
+/// What a client is built from.
+pub struct Blueprint<'a> {
+    pub consumer: ConsumerId,
+    /// Stands for `{member}` in its ids.
+    pub name: &'a str,
+    pub config: Rc<ConsumerConfig>,
+    pub topics: Topics,
+    pub broker: &'a BrokerConfig,
+    pub logs: &'a Arc<Logs>,
+    pub chance: Stream,
+}
+
+impl Client {
+    pub fn new(blueprint: Blueprint) -> Self {
+        let Blueprint { consumer, name, config, topics, broker, logs, chance } = blueprint;
+        let mut core = Core::new(consumer, name, config, topics, chance);
+        let membership = match core.config.protocol {
+            Protocol::Classic => {
+                Membership::Classic(Classic::new(&core, Metadata::new(logs.clone(), core.config.metadata_max_age)))
+            }
+            Protocol::Consumer => {
+                let id = MemberId::new(consumer, "member", core.chance.next_u64());
+                let identity = Identity { id, instance_id: core.instance_id.clone() };
+                Membership::Consumer(Consumer::new(identity, broker.consumer_heartbeat_interval))
+            }
+        };
+        let connect_time = broker.connect_time;
+        let seek_backoff = Time::ZERO;
+        Self { core, membership, closing: None, connect_time, started: false, seek_backoff, sent_poll_event: false, may_seek: false }
+    }
+
+    pub fn config(&self) -> &ConsumerConfig {
+        &self.core.config
+    }
+
+    pub fn client_id(&self) -> &Rc<str> {
+        &self.core.client_id
+    }
+
+    pub fn topics(&self) -> &Topics {
+        &self.core.topics
+    }
+
+    pub fn assigned(&self) -> &Partitions {
+        &self.core.assigned
+    }
+
+    pub fn has_outputs(&self) -> bool {
+        !self.core.out.is_empty()
+    }
+
+    /// Swaps what it wants done, in order, for an empty list.
+    pub fn take_outputs(&mut self, empty: &mut Vec<Output>) {
+        std::mem::swap(&mut self.core.out, empty);
+    }
+
+    /// Whether it still waits for the answer to that request.
+    pub fn awaits(&self, correlation: u32) -> bool {
+        self.core.link.awaits_correlation(correlation)
+    }
+
+    pub fn subscribe(&mut self, now: Time, topics: Topics) {
+        if std::mem::replace(&mut self.core.topics, topics) == self.core.topics {
+            return;
+        }
+        match &mut self.membership {
+            Membership::Classic(classic) => {
+                classic.metadata.refreshed = now;
+                classic.request_rejoin(&mut self.core, Trigger::Subscription);
+            }
+            Membership::Consumer(consumer) => consumer.subscription_changed(),
+        }
+    }
+
+    /// A classic leader will see this at its next refresh of the metadata.
+    pub fn topic_grew(&mut self, now: Time) {
+        if let Membership::Classic(classic) = &mut self.membership {
+            classic.metadata.topic_grew(now);
+        }
+    }
+
+    /// Asks for the committed offsets of partitions with no position. [`Output::Offsets`] brings them.
+    pub fn seek(&mut self, now: Time, partitions: impl FnOnce() -> Vec<PartitionId>) {
+        if self.core.link.is_known() && !self.core.link.awaits(Api::OffsetFetch) && self.seek_backoff <= now {
+            self.core.send(now, Request::OffsetFetch { partitions: partitions() });
+        }
+    }
+
+    /// The application waits for as long as [`Client::is_committing`].
+    pub fn commit_sync(&mut self, now: Time) {
+        self.core.commit(now, Reason::Application, self.core.config.default_api_timeout);
+    }
+
+    pub fn commit_async(&mut self, now: Time) {
+        self.core.commit_async(now, false);
+    }
+
+    pub fn is_committing(&self) -> bool {
+        self.core.commits.blocks_application()
+    }
+
+    /// A callback that needs no `poll()`: the one in `close()`, or any of a client that does not wait for the
+    /// application.
+    pub fn take_callback(&mut self) -> Option<(Callback, Partitions)> {
+        let free = self.closing.is_some() || self.core.config.behaviour.waits_for_app == WaitsForApp::Nothing;
+        if free { self.core.start_callback() } else { None }
+    }
+
+    pub fn callback_done(&mut self, now: Time) {
+        self.core.finish_callback(now);
+        self.advance(now);
+    }
+
+    pub fn handle_response(&mut self, now: Time, correlation: u32, response: Response) {
+        let Some(sent) = self.core.link.answered(correlation) else { return };
+        let moved = response.error() == Some(ErrorCode::NotCoordinator);
+        self.answer(now, sent, response);
+        if moved {
+            self.lose_coordinator(now);
+        }
+        self.advance(now);
+    }
+
+    /// When [`Client::handle_timeout`] is next due.
+    pub fn deadline(&self, now: Time, skipped: Skipped) -> Time {
+        let core = &self.core;
+        let membership = match &self.membership {
+            Membership::Classic(_) if self.has_stopped_beating() => Time::NEVER,
+            Membership::Classic(classic) => classic.deadline(core, now, skipped.heartbeats),
+            Membership::Consumer(consumer) => consumer.deadline(core, skipped.heartbeats),
+        };
+        let in_background = core.config.behaviour.commit_timer == CommitTimer::Background && !skipped.commits;
+        let auto_commit = if in_background { core.commits.next_auto } else { Time::NEVER };
+        let closing = self.closing.map(|closing| closing.gives_up).filter(|&at| at > now).unwrap_or(Time::NEVER);
+        membership.min(auto_commit).min(closing).min(core.link.deadline()).min(core.commit_deadline())
+    }
+
+    pub fn handle_timeout(&mut self, now: Time) {
+        while let Some(due) = self.core.link.handle_timeout(now) {
+            match (due, &mut self.membership) {
+                (Due::Lookup, _) => self.core.send(now, Request::FindCoordinator),
+                (Due::RequestTimeout, _) => self.lose_coordinator(now),
+                (Due::Connected, Membership::Classic(classic)) => classic.reconnected(&mut self.core, now),
+                (Due::Connected, Membership::Consumer(_)) => {}
+            }
+        }
+        self.core.retry_commit(now);
+        if self.core.auto_commit_is_due(now, CommitTimer::Background) {
+            let (first, every) = (self.core.commits.next_auto, self.core.auto_commit_interval());
+            self.core.commits.next_auto = first.next_on_grid(every, now + Time(1));
+            if self.is_steady() {
+                self.core.commit_async(now, false);
+            }
+        }
+        let beating = !self.has_stopped_beating();
+        match &mut self.membership {
+            Membership::Classic(classic) => {
+                if beating && classic.handle_timeout(&mut self.core, now) {
+                    self.lose_coordinator(now);
+                }
+            }
+            Membership::Consumer(consumer) => consumer.handle_timeout(&mut self.core, now),
+        }
+        self.advance(now);
+    }
+
+    /// A classic Java consumer stops its heartbeat thread before the last revoke callback.
+    fn has_stopped_beating(&self) -> bool {
+        self.closing.is_some_and(|closing| closing.step != closing::Step::Committing) && !self.core.config.behaviour.commits_on_revoke
+    }
+
+    /// The first poll starts everything.
+    fn start(&mut self, now: Time) {
+        if !std::mem::replace(&mut self.started, true) {
+            self.core.link.start(now);
+            self.core.restart_auto_commit_timer(now);
+            if let Membership::Classic(classic) = &mut self.membership {
+                classic.metadata.refreshed = now;
+            }
+        }
+    }
+
+    /// What the background may do about the group.
+    fn advance(&mut self, now: Time) {
+        match (self.closing, &mut self.membership) {
+            (Some(closing), _) => self.advance_closing(now, closing),
+            (None, Membership::Classic(classic)) => classic.advance(&mut self.core, now, false),
+            (None, Membership::Consumer(consumer)) => consumer.advance(&mut self.core, now, false),
+        }
+    }
+
+    fn answer(&mut self, now: Time, sent: Sent, response: Response) {
+        match (sent.api, response) {
+            (_, Response::FindCoordinator) => self.core.link.connect(now + self.connect_time),
+            (_, Response::OffsetFetch(offsets)) => self.core.out.push(Output::Offsets(offsets)),
+            (Api::OffsetFetch, _) => self.seek_backoff = now + self.core.backoff(0),
+            (api, response) => {
+                if api == Api::OffsetCommit {
+                    self.core.commit_answered(now, sent.correlation, response.error());
+                }
+                match &mut self.membership {
+                    Membership::Classic(classic) => classic.handle_response(&mut self.core, now, sent, response),
+                    Membership::Consumer(consumer) => consumer.handle_response(&mut self.core, now, api, response),
+                }
+            }
+        }
+    }
+
+    /// It keeps its partitions, and consumes them, until a coordinator says otherwise.
+    fn lose_coordinator(&mut self, now: Time) {
+        let retry_at = now + self.core.backoff(0);
+        for sent in self.core.link.lose(retry_at) {
+            self.answer(now, sent, Response::Error(sent.api, ErrorCode::RequestTimedOut));
+        }
+    }
+
+    /// Its id if it makes its own, as under KIP-848; otherwise one with this random part.
+    pub(crate) fn identity_with(&self, uuid: u64) -> Identity {
+        let core = &self.core;
+        match &self.membership {
+            Membership::Consumer(consumer) => consumer.identity().clone(),
+            Membership::Classic(_) => {
+                let prefix = core.instance_id.as_ref().unwrap_or(&core.client_id);
+                Identity { id: MemberId::new(core.consumer, prefix, uuid), instance_id: core.instance_id.clone() }
+            }
+        }
+    }
+
+    /// Makes it a member that joined long ago. Returns what a classic member said when it did.
+    pub(crate) fn seat(&mut self, identity: Identity, generation: i32, held: Partitions, seat: &Seat, leader: bool) -> Option<Settings> {
+        let core = &mut self.core;
+        self.started = true;
+        core.link.set_known();
+        (core.assigned, core.next_heartbeat) = (held, seat.first_heartbeat);
+        core.member = Some((identity.clone(), generation));
+        if core.config.commit == trace::CommitMode::Auto && core.config.auto_commit_interval < Time::NEVER {
+            core.commits.next_auto = seat.first_commit;
+        }
+        match &mut self.membership {
+            Membership::Consumer(consumer) => {
+                consumer.seat(core);
+                None
+            }
+            Membership::Classic(classic) => {
+                let config = &core.config;
+                let settings = Settings {
+                    session_timeout: config.session_timeout,
+                    rebalance_timeout: config.max_poll_interval,
+                    assignors: config.assignors.as_slice().into(),
+                    subscription: classic.subscription(core),
+                };
+                classic.seat(core, identity.id, generation);
+                (classic.leader, classic.metadata.refreshed) = (leader, -seat.metadata_age);
+                classic.last_good_heartbeat = seat.first_heartbeat - config.heartbeat_interval;
+                Some(settings)
+            }
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The client's part of `poll()`: what one pass does before it looks for records.
+
+use rand::RngExt;
+use trace::{Callback, CommitTimer, Time, WaitsForApp};
+
+use super::{Client, Membership};
+use crate::wire::Partitions;
+
+/// Under KIP-848 `poll()` does not wait for the auto-commit's snapshot. This often, it returns its records first.
+const POLL_BEATS_SNAPSHOT: f64 = 1.0 / 3.0;
+
+/// One turn of the loop inside `poll()`.
+#[derive(Clone, Copy, Debug)]
+pub struct Pass {
+    pub kind: PassKind,
+    /// Fetched records are waiting.
+    pub buffered: bool,
+    /// The poll's timeout has run out.
+    pub last: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PassKind {
+    /// The application has just called `poll()`.
+    First,
+    /// It waited inside `poll()`, and something woke it.
+    Woken,
+    /// The same pass goes on after a callback.
+    Resumed,
+}
+
+/// What the application's thread does next.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Run this callback, call [`Client::callback_done`], and resume the pass.
+    Callback(Callback, Partitions),
+    /// Take no records: it is looking for the coordinator.
+    Wait,
+    /// Take records or wait for them. If `seek`, look up missing positions first.
+    Records { seek: bool },
+}
+
+impl Client {
+    pub fn poll(&mut self, now: Time, pass: Pass) -> Step {
+        self.start(now);
+        let java = self.core.config.behaviour.waits_for_app == WaitsForApp::Join;
+        let step = match &mut self.membership {
+            Membership::Consumer(_) if java => self.poll_in_background(now, pass),
+            membership => {
+                if pass.kind != PassKind::Resumed {
+                    self.core.last_poll = Some(now);
+                }
+                match membership {
+                    Membership::Classic(classic) => classic.advance(&mut self.core, now, true),
+                    Membership::Consumer(consumer) => consumer.polled(&mut self.core, now),
+                }
+                self.advance(now);
+                self.poll_in_place(now, pass, java)
+            }
+        };
+        self.advance(now);
+        step
+    }
+
+    /// The classic Java consumer does its own group work, and the other clients have done it in the background.
+    fn poll_in_place(&mut self, now: Time, pass: Pass, java: bool) -> Step {
+        if self.core.config.behaviour.waits_for_app != WaitsForApp::Nothing
+            && let Some((callback, partitions)) = self.core.start_callback()
+        {
+            return Step::Callback(callback, partitions);
+        }
+        if java && !self.core.link.is_known() && !pass.last {
+            return Step::Wait;
+        }
+        let steady = self.is_steady();
+        if steady && self.core.auto_commit_is_due(now, CommitTimer::InPoll) {
+            self.core.restart_auto_commit_timer(now);
+            self.core.commit_async(now, false);
+        }
+        Step::Records { seek: steady || !java }
+    }
+
+    /// Java's KIP-848 consumer runs the callbacks that were queued before this pass, and sends its background
+    /// thread a poll event. A pass that finds records from the last event sends none, so under backlog only every
+    /// second poll counts (`AsyncKafkaConsumer.checkInflightPoll`).
+    fn poll_in_background(&mut self, now: Time, pass: Pass) -> Step {
+        let (core, Membership::Consumer(consumer)) = (&mut self.core, &mut self.membership) else { return Step::Wait };
+        let lost = core.callback.as_ref().is_some_and(|queued| queued.callback == Callback::Lost);
+        let callback = if pass.kind != PassKind::Resumed || lost { core.start_callback() } else { None };
+        if pass.kind != PassKind::Resumed {
+            consumer.polled(core, now);
+            self.sent_poll_event = match pass.kind {
+                _ if !pass.buffered => true,
+                // Which pass the records came in on is a race between the two threads.
+                PassKind::Woken => core.chance.random_bool(0.5),
+                _ => !self.sent_poll_event,
+            };
+            if self.sent_poll_event || pass.kind == PassKind::Woken {
+                core.last_poll = Some(now);
+                consumer.advance(core, now, true);
+                if core.auto_commit_is_due(now, CommitTimer::InPoll) && core.link.is_known() && core.member.is_some() {
+                    core.restart_auto_commit_timer(now);
+                    let after_poll = pass.buffered && callback.is_none() && core.chance.random_bool(POLL_BEATS_SNAPSHOT);
+                    core.commit_async(now, after_poll);
+                }
+                self.may_seek = true;
+            }
+        }
+        match callback {
+            // What this callback assigns came too late for this pass's event.
+            Some((callback, partitions)) => {
+                self.may_seek &= callback != Callback::Assign;
+                Step::Callback(callback, partitions)
+            }
+            None => Step::Records { seek: std::mem::take(&mut self.may_seek) },
+        }
+    }
+
+    /// Whether an application that waits in `poll()` notices what the background has just done. Java's KIP-848
+    /// consumer sleeps on, except around a regular heartbeat, which bounds its wait.
+    pub fn wakes_poll(&mut self) -> bool {
+        let java = self.core.config.behaviour.waits_for_app == WaitsForApp::Join;
+        match &mut self.membership {
+            Membership::Consumer(consumer) if java => self.core.link.is_idle() && std::mem::take(&mut consumer.regular),
+            _ => true,
+        }
+    }
+
+    /// When a `poll()` that has waited `since` makes another pass of its own accord. `seeking` says that positions
+    /// are missing. Passes that would change nothing are left out.
+    pub fn next_pass(&self, now: Time, since: Time, seeking: bool) -> Time {
+        let config = &self.core.config;
+        let polls_needed = match &self.membership {
+            Membership::Consumer(consumer) => consumer.awaits_polls() && config.behaviour.waits_for_app == WaitsForApp::Join,
+            Membership::Classic(_) => false,
+        };
+        let tick = config.retry_backoff.max(Time::from_ms(1));
+        let tick = if polls_needed || seeking { (since + tick).next_on_grid(tick, now) } else { Time::NEVER };
+        let commit = self.core.commits.next_auto;
+        let commits = config.behaviour.commit_timer == CommitTimer::InPoll && commit > now;
+        if commits { tick.min(commit) } else { tick }
+    }
+
+    /// Java's KIP-848 consumer, whose `poll()` only sends events to a background thread.
+    pub fn polls_in_background(&self) -> bool {
+        matches!(self.membership, Membership::Consumer(_)) && self.core.config.behaviour.waits_for_app == WaitsForApp::Join
+    }
+
+    /// The application has left `poll()`, so the poll timer runs.
+    pub fn ensure_poll_timer(&mut self, now: Time) {
+        self.core.last_poll.get_or_insert(now);
+    }
+
+    /// Starts the poll timer at that time, or stops it while the application waits inside `poll()`.
+    pub fn set_last_poll(&mut self, at: Option<Time>) {
+        self.core.last_poll = at;
+    }
+}

@@ -1,0 +1,90 @@
+//! Heartbeats and commits that change only a deadline or an offset need not be played one by one.
+
+use trace::{ErrorCode, Time};
+
+use super::{Client, Membership};
+use crate::wire::Identity;
+
+/// What the driver takes as read, so that the client needs no timer for it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Skipped {
+    pub heartbeats: bool,
+    pub commits: bool,
+}
+
+/// Automatic commits that were due, `every` apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Series {
+    pub last: Time,
+    pub count: u64,
+    pub every: Time,
+}
+
+impl Client {
+    /// A member with its assignment, and nothing to do about the group but beat.
+    pub fn is_steady(&self) -> bool {
+        let steady = match &self.membership {
+            Membership::Classic(classic) => classic.is_steady(),
+            Membership::Consumer(consumer) => consumer.is_steady(),
+        };
+        steady && self.closing.is_none() && self.core.link.is_known() && self.core.callback.is_none()
+    }
+
+    /// Whether records reach the application as they come, with no poll needing special care.
+    pub fn delivers_freely(&self) -> bool {
+        let undisturbed = match &self.membership {
+            Membership::Classic(_) => self.core.member.is_some(),
+            Membership::Consumer(consumer) => !consumer.awaits_polls(),
+        };
+        undisturbed && self.closing.is_none() && self.core.link.is_known() && self.core.callback.is_none()
+    }
+
+    /// Whether its heartbeats are all that it would send, and come well within its session.
+    pub fn can_rest(&self, round_trip: Time) -> bool {
+        let config = &self.core.config;
+        let timely = match &self.membership {
+            Membership::Classic(_) => config.heartbeat_interval + round_trip < config.session_timeout,
+            Membership::Consumer(consumer) => round_trip < consumer.interval,
+        };
+        timely && round_trip < config.request_timeout && self.core.link.is_idle() && self.is_steady()
+    }
+
+    /// Its id and its generation or epoch.
+    pub fn member(&self) -> Option<(&Identity, i32)> {
+        self.core.member.as_ref().map(|(identity, generation)| (identity, *generation))
+    }
+
+    /// Why a commit would fail without being sent.
+    pub fn local_commit_error(&self) -> Option<ErrorCode> {
+        self.core.local_commit_error()
+    }
+
+    /// Takes the heartbeats before `now` as sent and answered. Returns when the last one was sent.
+    pub fn skip_heartbeats(&mut self, now: Time) -> Time {
+        let interval = self.heartbeat_interval();
+        self.core.next_heartbeat = self.core.next_heartbeat.next_on_grid(interval, now);
+        let last = self.core.next_heartbeat - interval;
+        if let Membership::Classic(classic) = &mut self.membership {
+            classic.last_good_heartbeat = classic.last_good_heartbeat.max(last);
+        }
+        last
+    }
+
+    /// Takes the automatic commits before `now` as made. None are made in the middle of a rebalance.
+    pub fn skip_auto_commits(&mut self, now: Time) -> Option<Series> {
+        let (first, every) = (self.core.commits.next_auto, self.core.auto_commit_interval());
+        if first >= now || !self.is_steady() {
+            return None;
+        }
+        self.core.commits.next_auto = first.next_on_grid(every, now);
+        let count = ((self.core.commits.next_auto - first).0 / every.0) as u64;
+        Some(Series { last: self.core.commits.next_auto - every, count, every })
+    }
+
+    pub fn heartbeat_interval(&self) -> Time {
+        match &self.membership {
+            Membership::Classic(_) => self.core.config.heartbeat_interval,
+            Membership::Consumer(consumer) => consumer.interval,
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! A classic group, after Kafka's `ClassicGroup` and `GroupMetadataManager`: its members, heartbeats and syncs.
+
+mod barrier;
+mod join;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use trace::{Api, Assignor, ConsumerId, ErrorCode, Event, GroupState, Time, Timeout, Trigger};
+
+use self::barrier::Barrier;
+use super::roster::{Listed, Roster};
+use super::session::Session;
+use super::turn::{Timer, Turn};
+use crate::assignment::Tally;
+use crate::sets;
+use crate::wire::{Caller, Identity, MemberId, Partitions, Response, Subscription};
+
+#[derive(Clone, Debug)]
+pub struct ClassicGroup {
+    pub state: GroupState,
+    pub generation: i32,
+    pub leader: Option<u64>,
+    pub assignor: Option<Assignor>,
+    pub members: Roster<Member>,
+    /// Those that were given an id and have not joined with it. They hold a running barrier.
+    pending: BTreeSet<u64>,
+    /// How many members are parked in JoinGroup.
+    parked: usize,
+    support: Tally,
+    barrier: Barrier,
+    /// When the barrier last opened, and when syncs are overdue.
+    sync_window: (Time, Time),
+    /// The group has changed in a way that Kafka writes to its log, and that a failover therefore keeps.
+    pub written: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub identity: Identity,
+    pub settings: Settings,
+    pub assignment: Partitions,
+    pub session: Session,
+    join: Option<Caller>,
+    sync: Option<Caller>,
+    synced: bool,
+    /// It has not been through a barrier yet.
+    new: bool,
+}
+
+/// What a classic member said in its last JoinGroup.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub session_timeout: Time,
+    pub rebalance_timeout: Time,
+    pub assignors: Rc<[Assignor]>,
+    pub subscription: Subscription,
+}
+
+impl Member {
+    /// A member that has its assignment.
+    pub fn settled(identity: Identity, settings: Settings, assignment: Partitions, now: Time) -> Self {
+        let session = Session::new(settings.session_timeout, now);
+        Self { identity, settings, assignment, session, join: None, sync: None, synced: true, new: false }
+    }
+
+    fn renew(&mut self, turn: &mut Turn) {
+        self.session.renew(self.identity.id.uuid, turn);
+    }
+}
+
+impl Listed for Member {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+}
+
+impl ClassicGroup {
+    /// A stable group of these members, or an empty one.
+    pub fn new(generation: i32, members: impl IntoIterator<Item = Member>) -> Self {
+        let mut group = Self {
+            state: GroupState::Empty,
+            generation,
+            leader: None,
+            assignor: None,
+            members: Roster::default(),
+            pending: BTreeSet::new(),
+            parked: 0,
+            support: Tally::default(),
+            barrier: Barrier::default(),
+            sync_window: (Time::ZERO, Time::NEVER),
+            written: true,
+        };
+        for member in members {
+            group.add(member);
+            group.state = GroupState::Stable;
+        }
+        group.assignor = group.vote();
+        group
+    }
+
+    pub fn sync(
+        &mut self,
+        from: Caller,
+        who: &Identity,
+        generation: i32,
+        assignments: Vec<(MemberId, Partitions)>,
+        turn: &mut Turn,
+    ) -> Result<(), ErrorCode> {
+        let state = self.state;
+        let member = self.validate(who, generation)?;
+        member.synced |= state != GroupState::PreparingRebalance;
+        match state {
+            GroupState::Stable => turn.respond(from, Response::SyncGroup(member.assignment.clone())),
+            GroupState::CompletingRebalance => {
+                member.sync = Some(from);
+                if self.leader == Some(who.id.uuid) {
+                    self.hand_out(assignments, turn);
+                }
+            }
+            _ => return Err(ErrorCode::RebalanceInProgress),
+        }
+        Ok(())
+    }
+
+    /// The group is stable once the leader's assignment is written. Followers are not awaited.
+    fn hand_out(&mut self, assignments: Vec<(MemberId, Partitions)>, turn: &mut Turn) {
+        // Both are in hash order.
+        let mut assignments = assignments.into_iter().peekable();
+        for member in self.members.iter_mut() {
+            while assignments.next_if(|(id, _)| id.uuid < member.key()).is_some() {}
+            let given = assignments.next_if(|(id, _)| id.uuid == member.key());
+            member.assignment = given.map_or_else(sets::none, |(_, partitions)| partitions);
+            if let Some(caller) = member.sync.take() {
+                turn.respond_after_write(caller, Response::SyncGroup(member.assignment.clone()));
+                member.renew(turn);
+            }
+        }
+        self.written = true;
+        self.enter(GroupState::Stable, turn);
+    }
+
+    pub fn heartbeat(&mut self, who: &Identity, generation: i32, turn: &mut Turn) -> Result<(), ErrorCode> {
+        self.validate(who, generation)?.renew(turn);
+        if self.state == GroupState::PreparingRebalance { Err(ErrorCode::RebalanceInProgress) } else { Ok(()) }
+    }
+
+    /// Ownership and order are not checked, so offsets can move back.
+    pub fn check_commit(&mut self, who: &Identity, generation: i32) -> Result<&mut Session, ErrorCode> {
+        let completing = self.state == GroupState::CompletingRebalance;
+        let member = self.validate(who, generation)?;
+        if completing { Err(ErrorCode::RebalanceInProgress) } else { Ok(&mut member.session) }
+    }
+
+    /// The session of a member whose heartbeats would change nothing else.
+    pub fn routine_session(&mut self, who: &Identity, generation: i32) -> Option<&mut Session> {
+        let stable = self.state == GroupState::Stable;
+        self.validate(who, generation).ok().filter(|member| stable && member.synced).map(|member| &mut member.session)
+    }
+
+    pub fn leave(&mut self, who: &Identity, last_poll: Option<Time>, turn: &mut Turn) -> Result<(), ErrorCode> {
+        let consumer = who.id.consumer;
+        if self.pending.remove(&who.id.uuid) {
+            self.try_to_open(Some(consumer), turn);
+            return Ok(());
+        }
+        self.members.validate(who)?;
+        match last_poll {
+            Some(since) => self.evict(who.id.uuid, Timeout::Poll, since, turn),
+            None => drop(self.remove(who.id.uuid, ErrorCode::UnknownMemberId, turn)),
+        }
+        let trigger = last_poll.map_or(Trigger::Leave, |_| Trigger::Evicted(Timeout::Poll));
+        self.rebalance(trigger, Some(consumer), turn);
+        Ok(())
+    }
+
+    pub fn handle_timeout(&mut self, timer: Timer, turn: &mut Turn) {
+        match timer {
+            Timer::Session(key) => self.check_session(key, turn),
+            Timer::PendingMember(key) if self.pending.remove(&key) => self.try_to_open(None, turn),
+            Timer::Barrier => self.barrier_timed_out(turn),
+            Timer::PendingSync if turn.now == self.sync_window.1 => self.expire_pending_sync(turn),
+            _ => {}
+        }
+    }
+
+    /// A crashed process sends no LeaveGroup, so its partitions sit unread until this removes it.
+    fn check_session(&mut self, key: u64, turn: &mut Turn) {
+        let Some(member) = self.members.get_mut(key) else { return };
+        let parked = member.join.is_some() || member.sync.is_some();
+        if member.session.has_lapsed(key, turn) && (member.new || !parked) {
+            let (consumer, since) = (member.identity.id.consumer, member.session.renewed);
+            self.evict(key, Timeout::Session, since, turn);
+            self.rebalance(Trigger::Evicted(Timeout::Session), Some(consumer), turn);
+        }
+    }
+
+    fn expire_pending_sync(&mut self, turn: &mut Turn) {
+        let overdue = self.members.keys_where(|member| !member.synced);
+        let Some(first) = overdue.first().and_then(|&key| self.members.get(key)) else { return };
+        let consumer = first.identity.id.consumer;
+        overdue.into_iter().for_each(|key| self.evict(key, Timeout::Rebalance, self.sync_window.0, turn));
+        self.rebalance(Trigger::Evicted(Timeout::Rebalance), Some(consumer), turn);
+    }
+
+    /// Answers every parked request, as the group goes away or changes its protocol.
+    pub fn refuse_parked(&mut self, error: ErrorCode, turn: &mut Turn) {
+        self.members.iter_mut().for_each(|member| refuse_parked(member, error, turn));
+        self.parked = 0;
+    }
+
+    /// A new coordinator has read this group from the log, where requests and pending members are not kept.
+    pub fn load(&mut self, turn: &mut Turn) {
+        self.pending.clear();
+        for member in self.members.iter_mut() {
+            member.synced = true;
+            member.session.restart(member.identity.id.uuid, turn);
+        }
+        self.enter(self.state, turn);
+    }
+
+    fn validate(&mut self, who: &Identity, generation: i32) -> Result<&mut Member, ErrorCode> {
+        let member = self.members.validate(who)?;
+        if generation == self.generation { Ok(member) } else { Err(ErrorCode::IllegalGeneration) }
+    }
+
+    fn add(&mut self, member: Member) {
+        self.leader.get_or_insert(member.key());
+        self.support.add(&member.settings.assignors);
+        self.parked += usize::from(member.join.is_some());
+        self.members.insert(member);
+    }
+
+    fn evict(&mut self, key: u64, timer: Timeout, since: Time, turn: &mut Turn) {
+        if let Some(member) = self.remove(key, ErrorCode::UnknownMemberId, turn) {
+            turn.evicted(member.identity.id.consumer, timer, since);
+        }
+    }
+
+    /// Its parked requests get `error`. The next leader is the first in hash order, and so a random one.
+    fn remove(&mut self, key: u64, error: ErrorCode, turn: &mut Turn) -> Option<Member> {
+        let mut member = self.members.remove(key)?;
+        self.support.remove(&member.settings.assignors);
+        self.parked -= usize::from(member.join.is_some());
+        refuse_parked(&mut member, error, turn);
+        if self.leader == Some(key) {
+            self.leader = self.members.iter().next().map(Listed::key);
+        }
+        Some(member)
+    }
+
+    pub fn leading_consumer(&self) -> Option<ConsumerId> {
+        Some(self.members.get(self.leader?)?.identity.id.consumer)
+    }
+
+    pub fn supports(&self, assignor: Assignor) -> bool {
+        self.support.of(assignor) == self.members.len()
+    }
+
+    /// Each member votes for its first assignor that all support.
+    fn vote(&self) -> Option<Assignor> {
+        let mut votes = Tally::default();
+        for member in self.members.iter() {
+            votes.add(member.settings.assignors.iter().copied().find(|&one| self.supports(one)).as_slice());
+        }
+        votes.winner()
+    }
+
+    fn enter(&mut self, state: GroupState, turn: &mut Turn) {
+        self.state = state;
+        turn.trace(Event::State(state));
+    }
+}
+
+fn refuse_parked(member: &mut Member, error: ErrorCode, turn: &mut Turn) {
+    for (caller, api) in [(member.join.take(), Api::JoinGroup), (member.sync.take(), Api::SyncGroup)] {
+        if let Some(caller) = caller {
+            turn.refuse(caller, api, error);
+        }
+    }
+}

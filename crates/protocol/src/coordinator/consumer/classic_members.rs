@@ -1,0 +1,90 @@
+//! Classic members of a consumer group. The server assigns, so there is no leader and no barrier.
+
+use trace::{ErrorCode, Time, Timeout, Trigger};
+
+use super::member::State;
+use super::{ConsumerGroup, Member};
+use crate::coordinator::classic::Settings;
+use crate::coordinator::turn::Turn;
+use crate::sets;
+use crate::wire::{Caller, Identity, JoinGroup, Joined, Response};
+
+impl ConsumerGroup {
+    /// Acts as a heartbeat that lists what the member owns, and is answered at once.
+    pub fn classic_join(&mut self, from: Caller, join: &JoinGroup, turn: &mut Turn) -> Result<(), ErrorCode> {
+        let id = match (&join.id, &join.instance_id) {
+            (Some(id), _) => id.clone(),
+            (None, Some(instance)) => turn.new_id(from.consumer, instance),
+            (None, None) => {
+                let id = turn.new_id(from.consumer, &join.client_id);
+                turn.respond(from, Response::MemberIdRequired(id));
+                return Ok(());
+            }
+        };
+        let who = Identity { id, instance_id: join.instance_id.clone() };
+        let mut change = None;
+        if self.members.get(who.id.uuid).is_none() && (join.id.is_none() || join.instance_id.is_none()) {
+            let others = || self.members.iter().filter_map(|member| member.classic.as_ref());
+            if !join.assignors.iter().any(|one| others().all(|other| other.assignors.contains(one))) {
+                return Err(ErrorCode::InconsistentGroupProtocol);
+            }
+            change = self.admit(Member::classic(who.clone(), 0, Settings::of(join), sets::none(), turn.now), turn)?;
+        }
+        let member = self.members.validate(&who)?;
+        if member.topics != join.subscription.topics {
+            member.topics = join.subscription.topics.clone();
+            change = change.or(Some(Trigger::Subscription));
+        }
+        member.classic = Some(Settings::of(join));
+        self.advance(who.id.uuid, change, Some(&join.subscription.owned), turn);
+        let member = self.members.validate(&who)?;
+        member.start_rebalance_timeout(turn);
+        let joined = Joined { id: who.id, generation: member.epoch, assignor: None, leader: false, members: Vec::new() };
+        turn.respond_after_write(from, Response::JoinGroup(Box::new(joined)));
+        Ok(())
+    }
+
+    pub fn classic_sync(&mut self, from: Caller, who: &Identity, epoch: i32, turn: &mut Turn) -> Result<(), ErrorCode> {
+        let behind = epoch < self.assignment_epoch;
+        let member = self.validate_classic(who, epoch)?;
+        if behind && member.state != State::Unrevoked {
+            return Err(ErrorCode::RebalanceInProgress);
+        }
+        member.overdue = None;
+        member.session.renew(who.id.uuid, turn);
+        turn.respond(from, Response::SyncGroup(member.assigned.clone()));
+        Ok(())
+    }
+
+    /// Computes nothing. Each new target makes every classic member rejoin.
+    pub fn classic_heartbeat(&mut self, who: &Identity, epoch: i32, turn: &mut Turn) -> Result<(), ErrorCode> {
+        self.validate_classic(who, epoch)?;
+        let member = self.members.validate(who)?;
+        member.session.renew(who.id.uuid, turn);
+        let free = |partition: &trace::PartitionId| self.grants[partition.index()].is_none_or(|grant| grant.member == who.id.uuid);
+        let must_rejoin = match member.state {
+            _ if epoch < self.assignment_epoch => true,
+            State::Unrevoked => true,
+            State::Unreleased => member.target.iter().all(free),
+            State::Stable => false,
+        };
+        if !must_rejoin {
+            return Ok(());
+        }
+        if member.overdue.is_none() {
+            member.start_rebalance_timeout(turn);
+        }
+        Err(ErrorCode::RebalanceInProgress)
+    }
+
+    pub fn classic_leave(&mut self, who: &Identity, last_poll: Option<Time>, turn: &mut Turn) -> Result<(), ErrorCode> {
+        self.members.validate(who)?;
+        self.fence(who.id.uuid, last_poll.map(|since| (Timeout::Poll, since)), turn);
+        Ok(())
+    }
+
+    fn validate_classic(&mut self, who: &Identity, epoch: i32) -> Result<&mut Member, ErrorCode> {
+        let member = self.members.validate(who)?;
+        if epoch == member.epoch { Ok(member) } else { Err(ErrorCode::IllegalGeneration) }
+    }
+}

@@ -1,0 +1,98 @@
+//! ConsumerGroupHeartbeat: joining, leaving and everything between. It is never parked.
+
+use trace::{ErrorCode, Timeout, Trigger};
+
+use super::{ConsumerGroup, Member};
+use crate::coordinator::roster::Listed;
+use crate::coordinator::session::Session;
+use crate::coordinator::turn::{Effect, Turn};
+use crate::sets;
+use crate::wire::{Caller, ConsumerHeartbeat, LEAVE_EPOCH, Response, STATIC_LEAVE_EPOCH};
+
+impl ConsumerGroup {
+    pub fn heartbeat(&mut self, from: Caller, request: &ConsumerHeartbeat, turn: &mut Turn) -> Result<(), ErrorCode> {
+        let (key, interval) = (request.member.id.uuid, turn.config.consumer_heartbeat_interval);
+        if request.epoch < 0 {
+            self.leave(request, turn)?;
+            turn.respond_after_write(from, Response::ConsumerGroupHeartbeat { epoch: request.epoch, interval, assignment: None });
+            return Ok(());
+        }
+        let assignor = self.assignor(&turn.config.consumer_assignors);
+        let mut change = None;
+        if request.epoch == 0 && self.members.get(key).is_none_or(|member| member.epoch == STATIC_LEAVE_EPOCH) {
+            let session = Session::new(turn.config.consumer_session_timeout, turn.now);
+            change = self.admit(Member::new(request.member.clone(), 0, request.topics.clone(), sets::none(), session), turn)?;
+        }
+        let member = self.members.validate(&request.member)?;
+        // The previous epoch passes if the answer that raised it was lost.
+        let lost_answer = request.epoch == member.previous_epoch
+            && request.owned.as_ref().is_some_and(|owned| sets::without(owned, &member.assigned).is_empty());
+        if request.epoch != 0 && request.epoch != member.epoch && !lost_answer {
+            return Err(ErrorCode::FencedMemberEpoch);
+        }
+        if member.topics != request.topics {
+            member.topics = request.topics.clone();
+            change = change.or(Some(Trigger::Subscription));
+        }
+        member.rebalance_timeout = request.rebalance_timeout;
+        let before = (member.epoch, member.assigned.clone());
+        if member.assignor != request.assignor {
+            self.votes.remove(std::mem::replace(&mut member.assignor, request.assignor).as_slice());
+            self.votes.add(request.assignor.as_slice());
+            change = change.or((self.assignor(&turn.config.consumer_assignors) != assignor).then_some(Trigger::Rejoin));
+        }
+        self.advance(key, change, request.owned.as_deref(), turn);
+
+        let member = self.members.validate(&request.member)?;
+        let changed = member.assigned != before.1;
+        let assignment = (changed || request.owned.is_some()).then(|| member.assigned.clone());
+        let response = Response::ConsumerGroupHeartbeat { epoch: member.epoch, interval, assignment };
+        if changed || member.epoch != before.0 {
+            turn.respond_after_write(from, response);
+        } else {
+            turn.respond(from, response);
+        }
+        Ok(())
+    }
+
+    /// Returns why the epoch must rise, if it must. A static member that takes its own place raises nothing.
+    pub(super) fn admit(&mut self, mut member: Member, turn: &mut Turn) -> Result<Option<Trigger>, ErrorCode> {
+        let Some(old) = self.members.holder_of(member.identity.instance_id.as_deref()) else {
+            if self.members.len() >= turn.config.consumer_max_size as usize {
+                return Err(ErrorCode::GroupMaxSizeReached);
+            }
+            self.add(member);
+            return Ok(Some(Trigger::Join));
+        };
+        // A crashed static member said no goodbye, so it is locked out until its session ends.
+        if old.epoch != STATIC_LEAVE_EPOCH && old.classic.is_none() && member.classic.is_none() {
+            return Err(ErrorCode::UnreleasedInstanceId);
+        }
+        let change = (old.topics != member.topics).then_some(Trigger::Subscription);
+        if let Some(old) = self.remove(old.key()) {
+            turn.out.push(Effect::Wake(old.identity.id.consumer));
+            (member.target, member.assigned) = (old.target, old.assigned);
+            member.assignor = old.assignor.filter(|_| member.classic.is_none());
+        }
+        self.add(member);
+        Ok(change)
+    }
+
+    fn leave(&mut self, request: &ConsumerHeartbeat, turn: &mut Turn) -> Result<(), ErrorCode> {
+        let member = self.members.validate(&request.member)?;
+        let eviction = request.last_poll.map(|since| (Timeout::Poll, since));
+        if request.epoch == LEAVE_EPOCH {
+            self.fence(request.member.id.uuid, eviction, turn);
+            return Ok(());
+        }
+        // It keeps its partitions, and its session runs on from its last ordinary heartbeat.
+        self.settled -= usize::from(member.is_settled(self.assignment_epoch));
+        member.finish_revoking(&mut self.grants);
+        member.epoch = STATIC_LEAVE_EPOCH;
+        if let Some((timer, since)) = eviction {
+            turn.evicted(request.member.id.consumer, timer, since);
+        }
+        self.update_state(turn);
+        Ok(())
+    }
+}

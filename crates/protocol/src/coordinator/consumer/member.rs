@@ -1,0 +1,132 @@
+//! One member's way to its target, after Kafka's `CurrentAssignmentBuilder`.
+
+use trace::{Assignor, PartitionId, Time};
+
+use crate::coordinator::classic::Settings;
+use crate::coordinator::roster::Listed;
+use crate::coordinator::session::Session;
+use crate::coordinator::turn::{Timer, Turn};
+use crate::sets;
+use crate::wire::{Identity, Partitions, Topics};
+
+#[derive(Debug)]
+pub struct Member {
+    pub identity: Identity,
+    pub epoch: i32,
+    pub(super) previous_epoch: i32,
+    pub(super) state: State,
+    pub topics: Topics,
+    pub assignor: Option<Assignor>,
+    pub target: Partitions,
+    pub assigned: Partitions,
+    pub(super) revoking: Partitions,
+    pub session: Session,
+    pub rebalance_timeout: Time,
+    /// When it must have revoked or, as a classic member, have joined or synced.
+    pub(super) overdue: Option<Time>,
+    /// For a member that speaks the classic protocol.
+    pub classic: Option<Settings>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    Stable,
+    /// It was told to give up partitions and has not said that it has.
+    Unrevoked,
+    /// It waits for partitions that others still have.
+    Unreleased,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Grant {
+    pub member: u64,
+    pub epoch: i32,
+}
+
+impl Listed for Member {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+}
+
+impl Member {
+    /// A member that holds its target.
+    pub fn new(identity: Identity, epoch: i32, topics: Topics, held: Partitions, session: Session) -> Self {
+        Self {
+            identity,
+            epoch,
+            previous_epoch: epoch,
+            state: State::Stable,
+            topics,
+            assignor: None,
+            target: held.clone(),
+            assigned: held,
+            revoking: sets::none(),
+            session,
+            rebalance_timeout: Time::NEVER,
+            overdue: None,
+            classic: None,
+        }
+    }
+
+    /// One that speaks the classic protocol keeps its own session timeout.
+    pub fn classic(identity: Identity, epoch: i32, settings: Settings, held: Partitions, now: Time) -> Self {
+        let (topics, session) = (settings.subscription.topics.clone(), Session::new(settings.session_timeout, now));
+        let member = Self::new(identity, epoch, topics, held, session);
+        Self { rebalance_timeout: settings.rebalance_timeout, classic: Some(settings), ..member }
+    }
+
+    pub(super) fn is_settled(&self, assignment_epoch: i32) -> bool {
+        self.state == State::Stable && self.epoch == assignment_epoch
+    }
+
+    /// `owned` is what the request listed, if it listed anything.
+    pub(super) fn reconcile(
+        &mut self,
+        assignment_epoch: i32,
+        owned: Option<&[PartitionId]>,
+        grants: &mut [Option<Grant>],
+        turn: &mut Turn,
+    ) {
+        let may_own = |partitions: &[PartitionId]| owned.is_none_or(|owned| sets::overlap(partitions, owned));
+        // A member that must revoke gains nothing, and hears of no newer target, until it acknowledges.
+        if self.is_settled(assignment_epoch) || (self.state == State::Unrevoked && may_own(&self.revoking)) {
+            return;
+        }
+        self.finish_revoking(grants);
+        self.revoking = sets::without(&self.assigned, &self.target);
+        self.assigned = sets::without(&self.assigned, &self.revoking);
+        if !self.revoking.is_empty() && may_own(&self.revoking) {
+            self.state = State::Unrevoked;
+            return self.start_rebalance_timeout(turn);
+        }
+        self.finish_revoking(grants);
+        if self.epoch != assignment_epoch {
+            (self.previous_epoch, self.epoch) = (self.epoch, assignment_epoch);
+        }
+        let key = self.key();
+        self.assigned = sets::filtered(&self.target, |one| grants[one.index()].is_none_or(|grant| grant.member == key));
+        self.claim(grants);
+        self.state = if self.assigned.len() < self.target.len() { State::Unreleased } else { State::Stable };
+    }
+
+    pub(super) fn finish_revoking(&mut self, grants: &mut [Option<Grant>]) {
+        self.revoking.iter().for_each(|partition| grants[partition.index()] = None);
+        (self.revoking, self.state, self.overdue) = (sets::none(), State::Stable, None);
+    }
+
+    pub(super) fn claim(&self, grants: &mut [Option<Grant>]) {
+        for partition in self.assigned.iter().chain(&*self.revoking) {
+            grants[partition.index()].get_or_insert(Grant { member: self.key(), epoch: self.epoch });
+        }
+    }
+
+    pub(super) fn release(&self, grants: &mut [Option<Grant>]) {
+        self.assigned.iter().chain(&*self.revoking).for_each(|partition| grants[partition.index()] = None);
+    }
+
+    pub(super) fn start_rebalance_timeout(&mut self, turn: &mut Turn) {
+        self.overdue = Some(turn.now + self.rebalance_timeout);
+        turn.set_timer(turn.now + self.rebalance_timeout, Timer::Rebalance(self.key()));
+    }
+}

@@ -1,0 +1,204 @@
+//! A consumer group (KIP-848), after Kafka's `ConsumerGroup` and `GroupMetadataManager`: epochs and the target.
+
+mod classic_members;
+mod heartbeat;
+mod member;
+
+use trace::{Assignor, ConsumerId, ErrorCode, Event, GroupState, Logs, Offset, PartitionId, Time, Timeout, TopicId, Trigger};
+
+pub use self::member::Member;
+use self::member::Grant;
+use super::roster::{Listed, Roster};
+use super::session::Session;
+use super::turn::{Effect, Timer, Turn};
+use crate::assignment::{Claim, Tally, assign};
+use crate::wire::Identity;
+
+#[derive(Debug)]
+pub struct ConsumerGroup {
+    pub state: GroupState,
+    pub epoch: i32,
+    assignment_epoch: i32,
+    /// When the target was last computed. A new, emptied or converted group computes at once.
+    computed_at: Option<Time>,
+    pub members: Roster<Member>,
+    /// Who has each partition assigned or pending revocation.
+    grants: Vec<Option<Grant>>,
+    /// How many members are stable at the assignment epoch.
+    settled: usize,
+    classic_members: usize,
+    votes: Tally,
+    /// A subscribed topic grew. The next heartbeat from anyone raises the epoch.
+    metadata_changed: bool,
+}
+
+impl ConsumerGroup {
+    pub const FIRST_EPOCH: i32 = 1;
+
+    /// A group whose members hold their targets.
+    pub fn new(epoch: i32, members: impl IntoIterator<Item = Member>, logs: &Logs) -> Self {
+        let mut group = Self {
+            state: GroupState::Empty,
+            epoch,
+            assignment_epoch: epoch,
+            computed_at: None,
+            members: Roster::default(),
+            grants: vec![None; logs.partitions().len()],
+            settled: 0,
+            classic_members: 0,
+            votes: Tally::default(),
+            metadata_changed: false,
+        };
+        for member in members {
+            group.add(member);
+            group.state = GroupState::Stable;
+        }
+        group
+    }
+
+    pub fn assignor(&self, default: &[Assignor]) -> Assignor {
+        self.votes.winner().or(default.first().copied()).unwrap_or(Assignor::Uniform)
+    }
+
+    /// Only classic members are left, so the group may turn classic.
+    pub fn is_all_classic(&self) -> bool {
+        !self.members.is_empty() && self.classic_members == self.members.len()
+    }
+
+    pub fn topic_grew(&mut self, topic: TopicId, turn: &mut Turn) {
+        if self.members.iter().any(|member| member.topics.contains(&topic)) {
+            self.metadata_changed = true;
+            turn.out.push(Effect::WakeAll);
+        }
+    }
+
+    /// The current epoch passes with no check of ownership, and an older one for partitions held since then.
+    pub fn check_commit(&mut self, who: &Identity, epoch: i32, offsets: &[(PartitionId, Offset)]) -> Result<(), ErrorCode> {
+        let member = self.members.validate(who)?;
+        let held = |&(partition, _): &(PartitionId, Offset)| {
+            self.grants[partition.index()].is_some_and(|grant| grant.member == who.id.uuid && grant.epoch <= epoch)
+        };
+        if epoch == member.epoch || (epoch < member.epoch && offsets.iter().all(held)) {
+            Ok(())
+        } else if member.classic.is_some() {
+            Err(ErrorCode::IllegalGeneration)
+        } else {
+            Err(ErrorCode::StaleMemberEpoch)
+        }
+    }
+
+    /// The session of a member whose heartbeats would change nothing else.
+    pub fn routine_session(&mut self, who: &Identity, epoch: i32) -> Option<&mut Session> {
+        let current = epoch == self.epoch && epoch == self.assignment_epoch && !self.metadata_changed;
+        let member = self.members.validate(who).ok()?;
+        (current && member.is_settled(epoch) && member.overdue.is_none()).then_some(&mut member.session)
+    }
+
+    pub fn handle_timeout(&mut self, timer: Timer, turn: &mut Turn) {
+        let (Timer::Session(key) | Timer::Rebalance(key)) = timer else { return };
+        let Some(member) = self.members.get_mut(key) else { return };
+        let expired = match timer {
+            Timer::Session(_) => member.session.has_lapsed(key, turn).then_some((Timeout::Session, member.session.renewed)),
+            _ => member.overdue.filter(|&due| due <= turn.now).map(|due| (Timeout::Rebalance, due - member.rebalance_timeout)),
+        };
+        if expired.is_some() {
+            self.fence(key, expired, turn);
+        }
+    }
+
+    /// A new coordinator has all epochs and assignments. Every timer starts afresh, a dead member's too.
+    pub fn load(&mut self, turn: &mut Turn) {
+        for member in self.members.iter_mut() {
+            member.session.restart(member.identity.id.uuid, turn);
+            if member.overdue.take().is_some() {
+                member.start_rebalance_timeout(turn);
+            }
+        }
+    }
+
+    /// Removes a member that left, or that a timer which started at the given time has evicted.
+    fn fence(&mut self, key: u64, eviction: Option<(Timeout, Time)>, turn: &mut Turn) {
+        let Some(member) = self.remove(key) else { return };
+        let consumer = member.identity.id.consumer;
+        if let Some((timer, since)) = eviction {
+            turn.evicted(consumer, timer, since);
+        }
+        self.raise_epoch(eviction.map_or(Trigger::Leave, |(timer, _)| Trigger::Evicted(timer)), Some(consumer), turn);
+        if self.members.is_empty() {
+            self.computed_at = None;
+        }
+        self.update_state(turn);
+    }
+
+    fn add(&mut self, member: Member) {
+        member.claim(&mut self.grants);
+        self.settled += usize::from(member.is_settled(self.assignment_epoch));
+        self.classic_members += usize::from(member.classic.is_some());
+        self.votes.add(member.assignor.as_slice());
+        self.members.insert(member);
+    }
+
+    fn remove(&mut self, key: u64) -> Option<Member> {
+        let member = self.members.remove(key)?;
+        member.release(&mut self.grants);
+        self.settled -= usize::from(member.is_settled(self.assignment_epoch));
+        self.classic_members -= usize::from(member.classic.is_some());
+        self.votes.remove(member.assignor.as_slice());
+        Some(member)
+    }
+
+    fn raise_epoch(&mut self, trigger: Trigger, consumer: Option<ConsumerId>, turn: &mut Turn) {
+        self.epoch += 1;
+        self.metadata_changed = false;
+        turn.trace(Event::RebalanceStarted { trigger, consumer });
+        turn.trace(Event::Epoch { epoch: self.epoch });
+        turn.out.push(Effect::WakeAll);
+    }
+
+    /// What every heartbeat does once the member is up to date: at most one rise of the epoch, perhaps a new
+    /// target, and a step for this member alone. `change` is what the member itself brought.
+    fn advance(&mut self, key: u64, change: Option<Trigger>, owned: Option<&[PartitionId]>, turn: &mut Turn) {
+        if let Some(trigger) = change {
+            self.raise_epoch(trigger, self.members.get(key).map(|member| member.identity.id.consumer), turn);
+        } else if self.metadata_changed {
+            self.raise_epoch(Trigger::Metadata, None, turn);
+        }
+        let rested = self.computed_at.is_none_or(|at| turn.now >= at + turn.config.consumer_assignment_interval);
+        if self.epoch > self.assignment_epoch && rested {
+            self.compute_target(turn);
+        }
+        if let Some(member) = self.members.get_mut(key) {
+            self.settled -= usize::from(member.is_settled(self.assignment_epoch));
+            member.reconcile(self.assignment_epoch, owned, &mut self.grants, turn);
+            self.settled += usize::from(member.is_settled(self.assignment_epoch));
+            member.session.renew(key, turn);
+        }
+        self.update_state(turn);
+    }
+
+    /// The assignors start from the previous target, not from what members hold.
+    fn compute_target(&mut self, turn: &mut Turn) {
+        let generation = self.assignment_epoch;
+        let claims: Vec<Claim> = (self.members.iter())
+            .map(|member| Claim { member: member.identity(), topics: &member.topics, partitions: &member.target, generation })
+            .collect();
+        let targets = assign(self.assignor(&turn.config.consumer_assignors), turn.logs, turn.now, &claims);
+        self.members.iter_mut().zip(targets).for_each(|(member, target)| member.target = target);
+        (self.assignment_epoch, self.computed_at, self.settled) = (self.epoch, Some(turn.now), 0);
+    }
+
+    fn update_state(&mut self, turn: &mut Turn) {
+        let state = if self.members.is_empty() {
+            GroupState::Empty
+        } else if self.epoch > self.assignment_epoch {
+            GroupState::Assigning
+        } else if self.settled < self.members.len() {
+            GroupState::Reconciling
+        } else {
+            GroupState::Stable
+        };
+        if std::mem::replace(&mut self.state, state) != state {
+            turn.trace(Event::State(state));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use trace::ErrorCode;
+
+use crate::wire::Identity;
+
+/// A group's members, in hash order, by the random part of their ids and by instance id.
+#[derive(Clone, Debug)]
+pub struct Roster<M> {
+    members: BTreeMap<u64, Box<M>>,
+    instances: BTreeMap<Rc<str>, u64>,
+}
+
+pub trait Listed {
+    fn identity(&self) -> &Identity;
+
+    fn key(&self) -> u64 {
+        self.identity().id.uuid
+    }
+}
+
+impl<M> Default for Roster<M> {
+    fn default() -> Self {
+        Self { members: BTreeMap::new(), instances: BTreeMap::new() }
+    }
+}
+
+impl<M: Listed> Roster<M> {
+    pub fn insert(&mut self, member: M) {
+        if let Some(instance) = &member.identity().instance_id {
+            self.instances.insert(instance.clone(), member.key());
+        }
+        self.members.insert(member.key(), Box::new(member));
+    }
+
+    pub fn remove(&mut self, key: u64) -> Option<M> {
+        let member = self.members.remove(&key)?;
+        if let Some(instance) = &member.identity().instance_id {
+            self.instances.remove(instance);
+        }
+        Some(*member)
+    }
+
+    pub fn get(&self, key: u64) -> Option<&M> {
+        self.members.get(&key).map(|member| &**member)
+    }
+
+    pub fn get_mut(&mut self, key: u64) -> Option<&mut M> {
+        self.members.get_mut(&key).map(|member| &mut **member)
+    }
+
+    /// The member that has this instance id now.
+    pub fn holder_of(&self, instance: Option<&str>) -> Option<&M> {
+        self.get(*self.instances.get(instance?)?)
+    }
+
+    /// The check that every request starts with.
+    pub fn validate(&mut self, who: &Identity) -> Result<&mut M, ErrorCode> {
+        let taken = || who.instance_id.as_ref().is_some_and(|instance| self.instances.contains_key(instance));
+        match self.members.get_mut(&who.id.uuid) {
+            Some(member) => Ok(member),
+            None if taken() => Err(ErrorCode::FencedInstanceId),
+            None => Err(ErrorCode::UnknownMemberId),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &M> {
+        self.members.values().map(|member| &**member)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut M> {
+        self.members.values_mut().map(|member| &mut **member)
+    }
+
+    pub fn keys_where(&self, wanted: impl Fn(&M) -> bool) -> Vec<u64> {
+        self.iter().filter(|member| wanted(member)).map(Listed::key).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+}

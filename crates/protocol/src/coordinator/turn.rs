@@ -1,0 +1,73 @@
+use rand::Rng;
+use trace::{Api, BrokerConfig, ConsumerId, ErrorCode, Event, Logs, Stream, Time, Timeout};
+
+use crate::wire::{Caller, MemberId, Response};
+
+/// What the coordinator wants done.
+#[derive(Debug)]
+pub enum Effect {
+    /// The response leaves `after` this long, which is the wait for a write to the log.
+    Respond { to: Caller, response: Response, after: Time },
+    /// Timers are never cancelled. One that is no longer due does nothing when it fires.
+    SetTimer(Time, Timer),
+    /// The next heartbeat of this consumer would no longer be routine: it must not rest.
+    Wake(ConsumerId),
+    WakeAll,
+    Trace(Event),
+}
+
+/// A member is named by the random part of its id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timer {
+    Session(u64),
+    /// A member that was given an id has not joined with it.
+    PendingMember(u64),
+    /// The initial delay, or the rebalance timeout of the join phase.
+    Barrier,
+    /// Members that have not synced by now are removed.
+    PendingSync,
+    /// KIP-848: a member has not revoked, joined or synced.
+    Rebalance(u64),
+    /// The new coordinator has loaded the group.
+    Loaded,
+}
+
+/// What a group has at hand while it takes one input.
+pub(crate) struct Turn<'a> {
+    pub now: Time,
+    pub config: &'a BrokerConfig,
+    pub logs: &'a Logs,
+    pub ids: &'a mut Stream,
+    pub out: &'a mut Vec<Effect>,
+}
+
+impl Turn<'_> {
+    pub fn respond(&mut self, to: Caller, response: Response) {
+        self.out.push(Effect::Respond { to, response, after: Time::ZERO });
+    }
+
+    pub fn respond_after_write(&mut self, to: Caller, response: Response) {
+        self.out.push(Effect::Respond { to, response, after: self.config.log_write });
+    }
+
+    pub fn refuse(&mut self, to: Caller, api: Api, error: ErrorCode) {
+        self.respond(to, Response::Error(api, error));
+    }
+
+    pub fn set_timer(&mut self, at: Time, timer: Timer) {
+        self.out.push(Effect::SetTimer(at, timer));
+    }
+
+    pub fn trace(&mut self, event: Event) {
+        self.out.push(Effect::Trace(event));
+    }
+
+    pub fn evicted(&mut self, consumer: ConsumerId, timer: Timeout, since: Time) {
+        self.trace(Event::Evicted { consumer, timer, since });
+        self.out.push(Effect::Wake(consumer));
+    }
+
+    pub fn new_id(&mut self, consumer: ConsumerId, prefix: &str) -> MemberId {
+        MemberId::new(consumer, prefix, self.ids.next_u64())
+    }
+}

@@ -1,0 +1,72 @@
+//! The group as DescribeGroups reports it.
+
+use trace::{Assignor, ConsumerId, GroupState, Protocol};
+
+use super::{Coordinator, Group};
+use crate::sets;
+use crate::wire::{Identity, Partitions};
+
+#[derive(Debug)]
+pub struct GroupView {
+    pub state: GroupState,
+    pub protocol: Protocol,
+    /// The generation, or the group epoch.
+    pub generation: i32,
+    pub assignor: Option<Assignor>,
+    pub members: Vec<MemberView>,
+}
+
+#[derive(Debug)]
+pub struct MemberView {
+    pub identity: Identity,
+    pub epoch: i32,
+    pub assignment: Partitions,
+    /// Under KIP-848 only.
+    pub target: Option<Partitions>,
+}
+
+impl Coordinator {
+    pub fn view(&self) -> GroupView {
+        match &self.group {
+            Group::Classic(group) => {
+                // Kafka shows a classic group's assignments only while it is stable.
+                let stable = group.state == GroupState::Stable;
+                let members = group.members.iter().map(|member| MemberView {
+                    identity: member.identity.clone(),
+                    epoch: group.generation,
+                    assignment: if stable { member.assignment.clone() } else { sets::none() },
+                    target: None,
+                });
+                let (state, generation, assignor) = (group.state, group.generation, group.assignor.filter(|_| stable));
+                GroupView { state, protocol: Protocol::Classic, generation, assignor, members: members.collect() }
+            }
+            Group::Consumer(group) => {
+                let members = group.members.iter().map(|member| MemberView {
+                    identity: member.identity.clone(),
+                    epoch: member.epoch,
+                    assignment: member.assigned.clone(),
+                    target: Some(member.target.clone()),
+                });
+                let assignor = Some(group.assignor(&self.config.consumer_assignors));
+                GroupView { state: group.state, protocol: Protocol::Consumer, generation: group.epoch, assignor, members: members.collect() }
+            }
+        }
+    }
+
+    /// A consumer group has no leader.
+    pub fn leader(&self) -> Option<ConsumerId> {
+        match &self.group {
+            Group::Classic(group) => group.leading_consumer(),
+            Group::Consumer(_) => None,
+        }
+    }
+
+    /// How many members it has, if the group is stable or empty.
+    pub fn settled_size(&self) -> Option<usize> {
+        let (state, size) = match &self.group {
+            Group::Classic(group) => (group.state, group.members.len()),
+            Group::Consumer(group) => (group.state, group.members.len()),
+        };
+        matches!(state, GroupState::Stable | GroupState::Empty).then_some(size)
+    }
+}

@@ -1,0 +1,137 @@
+//! What can hit a running consumer.
+
+use trace::{Event, Fault, Pace, Time};
+
+use super::app::App;
+use super::{Consumer, brokers};
+use crate::pods::Probe;
+use crate::world::{Due, World};
+
+#[derive(Debug, Default)]
+pub struct Faults {
+    /// Since when and until when the whole process stands still.
+    pub frozen: Option<(Time, Time)>,
+    pub cut_until: Option<Time>,
+    /// The factors of the `slow` events in force.
+    slowdowns: Vec<f64>,
+    liveness_failed: bool,
+}
+
+impl Faults {
+    pub fn deadline(&self) -> Time {
+        self.frozen.map_or(Time::NEVER, |(_, until)| until).min(self.cut_until.unwrap_or(Time::NEVER))
+    }
+}
+
+impl Consumer<'_> {
+    /// The time as far as the process has lived it.
+    pub(super) fn clock(&self, world: &World) -> Time {
+        self.faults.frozen.map_or(world.now, |(since, _)| since)
+    }
+
+    /// Both threads stop, so the heartbeats do too.
+    pub fn freeze(&mut self, until: Time, world: &mut World) {
+        self.leave_flow(world);
+        self.wake(world);
+        self.handlers.tell_progress(self.clock(world), world);
+        if self.faults.frozen.is_none() {
+            world.trace(Event::FaultBegan { consumer: self.id, fault: Fault::Paused });
+            if matches!(self.app, App::Waiting(_)) {
+                self.last_pass = world.now;
+            }
+        }
+        let (_, end) = self.faults.frozen.get_or_insert((world.now, until));
+        *end = until.max(*end);
+        self.run(world);
+    }
+
+    pub fn cut_off(&mut self, until: Time, world: &mut World) {
+        self.leave_flow(world);
+        self.wake(world);
+        if self.faults.cut_until.is_none() {
+            world.trace(Event::FaultBegan { consumer: self.id, fault: Fault::Disconnected });
+        }
+        self.faults.cut_until = self.faults.cut_until.max(Some(until));
+        self.fetcher.cut_off(world.now, until, brokers(&self.config, world));
+        self.run(world);
+    }
+
+    /// The application hangs in the handler of the next record that it takes. The heartbeat thread lives on.
+    pub fn block(&mut self, length: Time, world: &mut World) {
+        self.leave_flow(world);
+        self.handlers.interrupt(self.clock(world), world);
+        self.handlers.block(length);
+        self.run(world);
+    }
+
+    pub fn slow(&mut self, factor: f64, begins: bool, world: &mut World) {
+        self.leave_flow(world);
+        self.handlers.interrupt(self.clock(world), world);
+        let slowdowns = &mut self.faults.slowdowns;
+        match slowdowns.iter().position(|&other| other == factor) {
+            Some(place) if !begins => drop(slowdowns.remove(place)),
+            _ => slowdowns.push(factor),
+        }
+        self.handlers.costs.factor = slowdowns.iter().product();
+        (self.next_plan, self.behind_since) = (Time::ZERO, None);
+        world.trace(Event::PaceChanged { consumer: self.id, pace: self.present_pace() });
+        self.run(world);
+    }
+
+    /// `slow` does not touch the round trip of a commit.
+    pub(super) fn present_pace(&self) -> Pace {
+        let extra = self.handlers.costs.factor - 1.0;
+        if extra == 0.0 {
+            return self.pace;
+        }
+        let limit = self.pool.call_timeout.unwrap_or(Time::NEVER).micros_f64();
+        let per_record = (self.pace.per_record + extra * self.pool.process_time.mean()).min(limit.max(self.pace.per_record));
+        Pace { per_record, per_batch: self.pace.per_batch + extra * self.pool.batch_time.mean(), ..self.pace }
+    }
+
+    pub fn topic_grew(&mut self, world: &mut World) {
+        self.client.topic_grew(world.now);
+        self.run(world);
+    }
+
+    pub(super) fn end_faults(&mut self, world: &mut World) {
+        let now = world.now;
+        if self.faults.cut_until.take_if(|until| *until <= now).is_some() {
+            world.trace(Event::FaultEnded { consumer: self.id, fault: Fault::Disconnected });
+            // What the client gave up on during the cut never arrives.
+            for (correlation, request) in std::mem::take(&mut self.outbox) {
+                if self.client.awaits(correlation) {
+                    self.send(correlation, request, world);
+                }
+            }
+        }
+        if let Some((since, _)) = self.faults.frozen.take_if(|&mut (_, until)| until <= now) {
+            world.trace(Event::FaultEnded { consumer: self.id, fault: Fault::Paused });
+            let length = now - since;
+            self.handlers.delay(length);
+            self.callback.iter_mut().for_each(|running| running.delay(length));
+            self.fetcher.time_out(now, &self.config);
+            match &mut self.app {
+                App::Starting(at) | App::Preparing(at) | App::ShuttingDown(at) => *at += length,
+                App::Waiting(_) => self.last_pass = now,
+                _ => {}
+            }
+            self.nudge();
+        }
+    }
+
+    /// When the liveness probe finds that the application has not polled for too long.
+    pub(super) fn liveness_deadline(&self) -> Time {
+        let Some(limit) = self.pool.kubernetes.as_ref().and_then(|kubernetes| kubernetes.liveness) else { return Time::NEVER };
+        let polling = matches!(self.app, App::Waiting(_)) && self.faults.frozen.is_none();
+        let exempt = self.faults.liveness_failed || matches!(self.app, App::Starting(_));
+        if polling || exempt { Time::NEVER } else { self.last_pass + limit }
+    }
+
+    pub(super) fn probe_liveness(&mut self, world: &mut World) {
+        if self.liveness_deadline() <= world.now {
+            self.faults.liveness_failed = true;
+            world.schedule(world.now, Due::Probe(self.id, Probe::LivenessFailed));
+        }
+    }
+}

@@ -1,0 +1,409 @@
+//! Positions and fetches, after the Java client's `AbstractFetch`, `FetchCollector` and `OffsetFetcher`.
+//!
+//! A log's end is a function of time, so a fetch is worked out when it is sent and needs no event of its own.
+
+use std::collections::VecDeque;
+
+use trace::{ConsumerConfig, Logs, Offset, OffsetRange, OffsetReset, PartitionId, Time};
+
+#[derive(Debug, Default)]
+pub struct Fetcher {
+    /// In order of partition.
+    pub held: Vec<Held>,
+    leaders: Vec<Leader>,
+    /// First in, first out. A poll empties one chunk before the next.
+    buffer: VecDeque<Chunk>,
+    /// How many partitions have no valid position.
+    unready: usize,
+    /// No request gets through before this time.
+    pub offline_until: Time,
+    pub lag_max: i64,
+    /// Positions that `auto.offset.reset` has set and nobody has been told of. None is a reset that it refuses.
+    pub resets: Vec<(PartitionId, Option<Offset>)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Held {
+    pub id: PartitionId,
+    /// The next offset to hand to the application.
+    pub position: Offset,
+    state: Seek,
+    /// It is about to be revoked, or the application has paused it.
+    pub withheld: bool,
+    /// It has given no record since it was assigned.
+    pub fresh: bool,
+    /// The most records that one fetch brings.
+    pub chunk: i64,
+    pub leader: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Seek {
+    Unknown,
+    /// The committed offset has to be checked with the partition's leader.
+    Unvalidated,
+    /// The leader's answer, to that or to a reset, comes at this time.
+    Asking { until: Time, reset: bool },
+    Ready,
+}
+
+/// A broker that leads some of the held partitions. It has at most one fetch in flight.
+#[derive(Debug)]
+struct Leader {
+    broker: u32,
+    /// Indexes into `held`. Partitions that gave data move to the back, so a backlog is served in rotation.
+    order: Vec<usize>,
+    fetch: Option<Fetch>,
+    /// The partitions in that fetch.
+    asked: Vec<usize>,
+    chunks: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Fetch {
+    sent: Time,
+    answered: Time,
+    arrives: Time,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Chunk {
+    slot: usize,
+    to: Offset,
+    log_end: Offset,
+}
+
+/// What fetching depends on.
+#[derive(Clone, Copy)]
+pub struct Brokers<'a> {
+    pub logs: &'a Logs,
+    pub config: &'a ConsumerConfig,
+    pub latency: Time,
+}
+
+impl Brokers<'_> {
+    /// How often a transaction makes this partition's records visible, if the consumer waits for that.
+    pub fn transaction_interval(&self, partition: PartitionId) -> Option<Time> {
+        self.logs.plan(self.logs.topic_of(partition)).transaction_interval.filter(|_| self.config.read_committed)
+    }
+
+    /// The high watermark, or under `read_committed` the last stable offset.
+    fn visible_end(&self, partition: PartitionId, at: Time) -> Offset {
+        let at = self.transaction_interval(partition).map_or(at, |every| every * (at.0 / every.0));
+        self.logs.end(partition, at)
+    }
+
+    fn visible_at(&self, partition: PartitionId, offset: Offset) -> Time {
+        let at = self.logs.produced_at(partition, offset);
+        self.transaction_interval(partition).map_or(at, |every| Time::ZERO.next_on_grid(every, at))
+    }
+
+    fn record_size(&self, partition: PartitionId) -> u64 {
+        self.logs.plan(self.logs.topic_of(partition)).record_size.max(1)
+    }
+
+    fn reset_offset(&self, partition: PartitionId, at: Time) -> Option<Offset> {
+        let start = self.logs.start(partition, at).max(0);
+        match self.config.auto_offset_reset {
+            OffsetReset::Earliest => Some(start),
+            OffsetReset::Latest => Some(self.visible_end(partition, at)),
+            OffsetReset::ByDuration(back) => Some(self.logs.end(partition, at - back).max(start)),
+            OffsetReset::None => None,
+        }
+    }
+}
+
+impl Held {
+    pub fn is_fetchable(&self) -> bool {
+        self.state == Seek::Ready && !self.withheld
+    }
+
+    pub fn has_position(&self) -> bool {
+        !matches!(self.state, Seek::Unknown | Seek::Asking { reset: true, .. })
+    }
+}
+
+impl Fetcher {
+    pub fn slot(&self, partition: PartitionId) -> Option<usize> {
+        self.held.binary_search_by_key(&partition, |held| held.id).ok()
+    }
+
+    /// Whether assigning these would change nothing.
+    pub fn has_exactly(&self, partitions: &[PartitionId]) -> bool {
+        self.held.len() == partitions.len() && self.held.iter().zip(partitions).all(|(held, &id)| held.id == id && !held.withheld)
+    }
+
+    /// Kept partitions keep their positions and their buffered records. `hash` stands for Java's order of a set.
+    pub fn assign(&mut self, partitions: &[PartitionId], count: u32, hash: u64, brokers: Brokers) {
+        let moved: Vec<Option<usize>> = self.held.iter().map(|held| partitions.binary_search(&held.id).ok()).collect();
+        self.drop_chunks(|slot| moved[slot].is_none());
+        self.buffer.iter_mut().for_each(|chunk| chunk.slot = moved[chunk.slot].unwrap_or_default());
+        for slots in self.leaders.iter_mut().flat_map(|leader| [&mut leader.order, &mut leader.asked]) {
+            slots.retain_mut(|slot| moved[*slot].map(|new| *slot = new).is_some());
+        }
+        let mut added = Vec::new();
+        let held = partitions.iter().enumerate().map(|(slot, &id)| match self.slot(id) {
+            Some(kept) => Held { withheld: false, ..self.held[kept] },
+            None => {
+                added.push(slot);
+                let chunk = (brokers.config.max_partition_fetch_bytes / brokers.record_size(id)).max(1) as i64;
+                Held { id, position: 0, state: Seek::Unknown, withheld: false, fresh: true, chunk, leader: 0 }
+            }
+        });
+        self.held = held.collect();
+        added.sort_by_key(|&slot| (u64::from(partitions[slot].0) + 1).wrapping_mul(hash | 1));
+        for slot in added {
+            let broker = partitions[slot].0 % count;
+            let leader = self.leaders.iter().position(|leader| leader.broker == broker).unwrap_or_else(|| {
+                self.leaders.push(Leader { broker, order: Vec::new(), fetch: None, asked: Vec::new(), chunks: 0 });
+                self.leaders.len() - 1
+            });
+            self.held[slot].leader = leader;
+            self.leaders[leader].order.push(slot);
+        }
+        self.unready = self.held.iter().filter(|held| held.state != Seek::Ready).count();
+    }
+
+    /// Their buffered records are dropped, to be fetched again by whoever has them next.
+    pub fn withhold(&mut self, partitions: &[PartitionId]) {
+        for &partition in partitions {
+            if let Some(slot) = self.slot(partition) {
+                self.held[slot].withheld = true;
+            }
+        }
+        let held = std::mem::take(&mut self.held);
+        self.drop_chunks(|slot| held[slot].withheld);
+        self.leaders.iter_mut().for_each(|leader| leader.asked.retain(|&slot| !held[slot].withheld));
+        self.held = held;
+    }
+
+    /// Records that were handed out go back, as if they had not been.
+    pub fn rewind(&mut self, range: OffsetRange) {
+        if let Some(slot) = self.slot(range.partition) {
+            self.held[slot].position = self.held[slot].position.min(range.from);
+        }
+    }
+
+    /// For a stable start, where everything before t = 0 has been read.
+    pub fn start_at_zero(&mut self) {
+        self.held.iter_mut().for_each(|held| (held.state, held.fresh) = (Seek::Ready, false));
+        self.unready = 0;
+    }
+
+    pub fn is_seeking(&self) -> bool {
+        self.unready > 0
+    }
+
+    pub fn without_offsets(&self) -> impl Iterator<Item = PartitionId> {
+        self.held.iter().filter(|held| held.state == Seek::Unknown && !held.withheld).map(|held| held.id)
+    }
+
+    /// Takes one answer of OffsetFetch, and returns whether it was wanted.
+    pub fn set_committed(&mut self, partition: PartitionId, offset: Option<Offset>, now: Time, latency: Time) -> bool {
+        let Some(slot) = self.slot(partition).filter(|&slot| self.held[slot].state == Seek::Unknown) else { return false };
+        match offset {
+            Some(offset) => (self.held[slot].position, self.held[slot].state) = (offset, Seek::Unvalidated),
+            None => self.ask_leader(slot, true, now, latency),
+        }
+        true
+    }
+
+    pub fn validate_positions(&mut self, now: Time, latency: Time) {
+        for slot in 0..self.held.len() {
+            if self.held[slot].state == Seek::Unvalidated {
+                self.ask_leader(slot, false, now, latency);
+            }
+        }
+    }
+
+    /// The question shares a connection with the fetches, so it waits behind a long poll.
+    fn ask_leader(&mut self, slot: usize, reset: bool, now: Time, latency: Time) {
+        let free = self.leaders[self.held[slot].leader].fetch.map_or(now, |fetch| fetch.answered);
+        let until = (now.max(self.offline_until) + latency).max(free) + latency;
+        self.held[slot].state = Seek::Asking { until, reset };
+    }
+
+    /// Sends a fetch to each leader that has none in flight and nothing buffered. If the consumer has been
+    /// `waiting_since` some time, its empty long polls have followed one another from then.
+    pub fn send(&mut self, now: Time, waiting_since: Time, brokers: Brokers) {
+        let (held, sent) = (&self.held, now.max(self.offline_until));
+        for leader in self.leaders.iter_mut().filter(|leader| leader.fetch.is_none() && leader.chunks == 0) {
+            leader.asked.clear();
+            leader.asked.extend(leader.order.iter().filter(|&&slot| held[slot].is_fetchable()));
+            if leader.asked.is_empty() || sent >= Time::NEVER {
+                continue;
+            }
+            let (received, wait) = (sent + brokers.latency, brokers.config.fetch_max_wait.max(Time::from_ms(1)));
+            let asked = leader.asked.iter().map(|&slot| &held[slot]);
+            let answered = match enough_at(asked, received, brokers) {
+                at if at <= received => received,
+                at => at.min((waiting_since + brokers.latency + wait).next_on_grid(wait + brokers.latency * 2, received)),
+            };
+            leader.fetch = Some(Fetch { sent, answered, arrives: answered + brokers.latency });
+        }
+    }
+
+    /// When the next fetch comes back.
+    pub fn next_fetch(&self) -> Time {
+        self.fetches().min().unwrap_or(Time::NEVER)
+    }
+
+    /// When the last one does. Closing the fetch sessions waits for that.
+    pub fn last_fetch(&self) -> Option<Time> {
+        self.fetches().max()
+    }
+
+    fn fetches(&self) -> impl Iterator<Item = Time> {
+        self.leaders.iter().filter_map(|leader| leader.fetch).map(|fetch| fetch.arrives)
+    }
+
+    /// When the next position becomes valid.
+    pub fn next_position(&self) -> Time {
+        let asking = self.held.iter().take(if self.is_seeking() { usize::MAX } else { 0 });
+        let answers = asking.filter_map(|held| if let Seek::Asking { until, .. } = held.state { Some(until) } else { None });
+        answers.min().unwrap_or(Time::NEVER)
+    }
+
+    /// Takes in what has arrived.
+    pub fn receive(&mut self, now: Time, brokers: Brokers) {
+        if self.is_seeking() {
+            self.receive_positions(now, brokers);
+        }
+        loop {
+            let fetches = self.leaders.iter().enumerate().filter_map(|(index, leader)| Some((index, leader.fetch?)));
+            match fetches.min_by_key(|(_, fetch)| fetch.arrives) {
+                Some((index, fetch)) if fetch.arrives <= now => self.receive_fetch(index, fetch.answered, brokers),
+                _ => break,
+            }
+        }
+    }
+
+    fn receive_positions(&mut self, now: Time, brokers: Brokers) {
+        for held in &mut self.held {
+            let Seek::Asking { until, reset } = held.state else { continue };
+            if until > now {
+                continue;
+            }
+            if reset {
+                let offset = brokers.reset_offset(held.id, until - brokers.latency);
+                self.resets.push((held.id, offset));
+                (held.position, held.withheld) = (offset.unwrap_or_default(), held.withheld || offset.is_none());
+            }
+            held.state = Seek::Ready;
+            self.unready -= 1;
+        }
+    }
+
+    fn receive_fetch(&mut self, index: usize, answered: Time, brokers: Brokers) {
+        let leader = &mut self.leaders[index];
+        let (mut room, first) = (brokers.config.fetch_max_bytes, self.buffer.len());
+        leader.fetch = None;
+        for &slot in &leader.asked {
+            let held = &mut self.held[slot];
+            if held.position < brokers.logs.start(held.id, answered) {
+                // OFFSET_OUT_OF_RANGE: retention has deleted what comes next.
+                held.state = Seek::Asking { until: answered + brokers.latency * 3, reset: true };
+                self.unready += 1;
+                continue;
+            }
+            let (log_end, size) = (brokers.visible_end(held.id, answered), brokers.record_size(held.id));
+            let mut records = (log_end - held.position).min(held.chunk);
+            if records > 0 && records as u64 * size > room {
+                // A broker always gives the first record, however large.
+                records = ((room / size) as i64).max(i64::from(self.buffer.len() == first));
+            }
+            if records > 0 {
+                room = room.saturating_sub(records as u64 * size);
+                self.buffer.push_back(Chunk { slot, to: held.position + records, log_end });
+            }
+        }
+        leader.chunks = self.buffer.len() - first;
+        if leader.chunks < leader.order.len() {
+            let mut served = self.buffer.range(first..).map(|chunk| chunk.slot).peekable();
+            leader.order.retain(|&slot| served.next_if_eq(&slot).is_none());
+            leader.order.extend(self.buffer.range(first..).map(|chunk| chunk.slot));
+        }
+    }
+
+    pub fn has_records(&self) -> bool {
+        !self.buffer.is_empty()
+    }
+
+    /// Whether a whole chunk waits behind the one that is being drained.
+    pub fn has_queued_fetches(&self, mid_chunk: bool) -> bool {
+        self.buffer.len() > usize::from(mid_chunk)
+    }
+
+    /// Hands out up to `most` records. Returns whether any is the first from a newly assigned partition, and
+    /// whether a chunk is left half drained.
+    pub fn take(&mut self, mut most: i64, batch: &mut Vec<OffsetRange>) -> (bool, bool) {
+        let mut fresh = false;
+        while let Some(&Chunk { slot, to, log_end }) = self.buffer.front().filter(|_| most > 0) {
+            let held = &mut self.held[slot];
+            let range = OffsetRange { partition: held.id, from: held.position, to: to.min(held.position.saturating_add(most)) };
+            batch.push(range);
+            (most, held.position) = (most - range.records(), range.to);
+            fresh |= std::mem::take(&mut held.fresh);
+            self.lag_max = self.lag_max.max(log_end - range.to);
+            if range.to < to {
+                return (fresh, true);
+            }
+            self.leaders[held.leader].chunks -= 1;
+            self.buffer.pop_front();
+        }
+        (fresh, false)
+    }
+
+    /// Forgets all that was fetched or asked for.
+    pub fn forget_fetches(&mut self) {
+        self.buffer.clear();
+        self.leaders.iter_mut().for_each(|leader| (leader.fetch, leader.chunks) = (None, 0));
+    }
+
+    /// No packet passes until then. An answer that is on its way comes afterwards, unless its request times out.
+    pub fn cut_off(&mut self, now: Time, until: Time, brokers: Brokers) {
+        self.offline_until = self.offline_until.max(until);
+        for fetch in self.leaders.iter_mut().filter_map(|leader| leader.fetch.as_mut()).filter(|fetch| fetch.arrives > now) {
+            if fetch.sent + brokers.config.request_timeout < until {
+                (fetch.sent, fetch.answered) = (until, until + brokers.latency);
+            }
+            fetch.arrives = fetch.answered.max(until) + brokers.latency;
+        }
+    }
+
+    /// After a long pause the client times its requests out before it reads their answers, and has to reconnect.
+    pub fn time_out(&mut self, now: Time, config: &ConsumerConfig) {
+        for leader in &mut self.leaders {
+            if leader.fetch.take_if(|fetch| fetch.sent + config.request_timeout < now).is_some() {
+                self.offline_until = self.offline_until.max(now + config.retry_backoff);
+            }
+        }
+    }
+
+    fn drop_chunks(&mut self, dropped: impl Fn(usize) -> bool) {
+        self.buffer.retain(|chunk| !dropped(chunk.slot));
+        for leader in self.leaders.iter_mut().filter(|leader| leader.chunks > 0) {
+            let mut slots = leader.order.clone();
+            slots.sort_unstable();
+            leader.chunks = self.buffer.iter().filter(|chunk| slots.binary_search(&chunk.slot).is_ok()).count();
+        }
+    }
+}
+
+/// When these partitions have `fetch.min.bytes` between them.
+fn enough_at<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: Time, brokers: Brokers) -> Time {
+    let mut missing = brokers.config.fetch_min_bytes as f64;
+    for held in asked.clone() {
+        missing -= (brokers.visible_end(held.id, now) - held.position).clamp(0, held.chunk) as f64 * brokers.record_size(held.id) as f64;
+        if missing <= 0.0 {
+            return now;
+        }
+    }
+    let next = |held: &Held| brokers.visible_at(held.id, brokers.visible_end(held.id, now).max(held.position));
+    let first = asked.clone().map(next).min().unwrap_or(Time::NEVER);
+    if missing <= 1.0 {
+        return first;
+    }
+    let bytes_a_second: f64 = asked.map(|held| brokers.logs.rate(held.id, now) * brokers.record_size(held.id) as f64).sum();
+    first.max(now + Time::from_micros_f64(missing / bytes_a_second * 1e6))
+}

@@ -1,0 +1,147 @@
+//! Many polls as one step. While batches are shorter than the resolution nothing depends on which poll is which, so
+//! positions and commits are functions of time until something concerns the consumer.
+
+use trace::{Commit, CommitMode, Event, Offset, OffsetRange, Order, PartitionId, Time, Work};
+
+use super::fetcher::Held;
+use super::{Consumer, brokers};
+use crate::world::World;
+
+#[derive(Debug)]
+pub struct Flow {
+    /// Positions are as of this time, and the work before it has been told.
+    pub since: Time,
+    pub committed_until: Time,
+    /// When it stops being true: a rate changes, a backlog runs low, or a slow record comes.
+    pub until: Time,
+    /// From a record's production to the end of its processing, on partitions that are caught up.
+    pub least_delay: Time,
+    pub most_delay: Time,
+    /// From one poll with records to the next.
+    pub turn: Time,
+    /// For each held partition, the records a microsecond at which its backlog is read, or 0 if it has none.
+    /// Empty if none has.
+    pub speeds: Vec<f64>,
+}
+
+impl Flow {
+    fn speed(&self, slot: usize) -> f64 {
+        self.speeds.get(slot).copied().unwrap_or(0.0)
+    }
+
+    fn position(&self, slot: usize, held: &Held, at: Time, world: &World) -> Offset {
+        let speed = self.speed(slot);
+        if speed > 0.0 {
+            held.position + (speed * (at - self.since).micros_f64()) as i64
+        } else {
+            held.position.max(world.logs.end(held.id, at - (self.least_delay + self.most_delay) / 2))
+        }
+    }
+}
+
+impl Consumer<'_> {
+    /// Of the partitions that have a position. `at` differs from now only in a flow.
+    pub(super) fn positions_at(&self, at: Time, world: &World) -> Vec<(PartitionId, Offset)> {
+        let position = |slot, held: &Held| self.flow.as_ref().map_or(held.position, |flow| flow.position(slot, held, at, world));
+        let mut positions = Vec::with_capacity(self.fetcher.held.len());
+        let known = self.fetcher.held.iter().enumerate().filter(|(_, held)| held.has_position());
+        positions.extend(known.map(|(slot, held)| (held.id, position(slot, held))));
+        positions
+    }
+
+    /// Whether every poll and commit would go as the last one did.
+    pub(super) fn may_flow(&self, world: &mut World) -> bool {
+        let commits_are_sure = match (self.client.local_commit_error(), self.client.member()) {
+            (None, Some((identity, generation))) => world.coordinator.would_accept_commit(world.now, identity, generation),
+            _ => self.config.commit == CommitMode::Auto || self.pool.on_commit_failure == scenario::OnCommitFailure::Continue,
+        };
+        commits_are_sure && self.client.delivers_freely()
+    }
+
+    /// Ends a flow that no longer holds. Returns whether it did.
+    pub(super) fn check_flow(&mut self, world: &mut World) -> bool {
+        let over = self.flow.as_ref().is_some_and(|flow| flow.until <= world.now || !self.may_flow(world));
+        if over {
+            self.leave_flow(world);
+        }
+        over
+    }
+
+    /// Back to single polls, as a consumer that waits inside one with its fetches in flight.
+    pub fn leave_flow(&mut self, world: &mut World) {
+        self.tell_flow(world);
+        let Some(flow) = self.flow.take() else { return };
+        let last_record = self.fetcher.held.iter().map(|held| world.logs.produced_micros(held.id, held.position - 1)).fold(0.0, f64::max);
+        let waiting_since = (Time::from_micros_f64(last_record) + flow.least_delay).clamp(Time::ZERO, world.now);
+        self.poll_began = self.poll_began.max(waiting_since);
+        self.last_pass = waiting_since.max(world.now - self.config.fetch_max_wait);
+        self.fetcher.send(world.now, waiting_since, brokers(&self.config, world));
+        if matches!(self.app, super::App::Waiting(_)) {
+            self.wait(Time::NEVER, false, world.now);
+            if flow.until <= world.now {
+                self.nudge();
+            }
+        }
+    }
+
+    /// Tells the work and the commits of the flow so far. It goes on.
+    pub(super) fn tell_flow(&mut self, world: &mut World) {
+        self.settle_commits(world);
+        let now = world.now;
+        let Some(flow) = self.flow.as_mut().filter(|flow| flow.since < now) else { return };
+        let work = |ranges, order| Work { consumer: self.id, start: flow.since, end: now, ranges, order };
+        let (mut caught_up, mut behind) = (Vec::with_capacity(self.fetcher.held.len()), Vec::new());
+        for (slot, held) in self.fetcher.held.iter_mut().enumerate() {
+            let range = OffsetRange { partition: held.id, from: held.position, to: flow.position(slot, held, now, world) };
+            held.position = range.to;
+            self.handlers.costs.spend(range.records());
+            match range.records() {
+                0 => {}
+                _ if flow.speed(slot) > 0.0 => behind.push(range),
+                _ => caught_up.push(range),
+            }
+        }
+        if !caught_up.is_empty() {
+            world.tell_work(work(&caught_up, Order::AsProduced { least_delay: flow.least_delay, most_delay: flow.most_delay }));
+        }
+        for range in &behind {
+            self.fetcher.lag_max = self.fetcher.lag_max.max(world.logs.end(range.partition, now) - range.to);
+            world.tell_work(work(std::slice::from_ref(range), Order::InTurn));
+        }
+        flow.since = now;
+    }
+
+    /// Makes the commits that the flow has skipped so far.
+    pub fn settle_commits(&mut self, world: &mut World) {
+        let now = world.now;
+        let Some(flow) = self.flow.as_mut().filter(|flow| flow.committed_until < now) else { return };
+        let (since, turn) = (std::mem::replace(&mut flow.committed_until, now), flow.turn);
+        if self.config.commit == CommitMode::Auto {
+            if let Some(series) = self.client.skip_auto_commits(now) {
+                // The first also covers what came before the flow, so it is unlike the rest.
+                let first = series.last - series.every * (series.count as i64 - 1);
+                self.skip_commits(first, 1, series.every, world);
+                self.skip_commits(series.last, series.count - 1, series.every, world);
+            }
+            return;
+        }
+        let total = |at| self.positions_at(at, world).iter().map(|&(_, offset)| offset).sum::<i64>();
+        let count = (total(now) - total(since)).min(((now - since).0 / turn.0).max(1)) as u64;
+        match self.client.local_commit_error() {
+            _ if count == 0 => {}
+            Some(error) => world.trace(Event::CommitsFailed { consumer: self.id, error, count }),
+            None => {
+                let every = (now - since) / count as i64;
+                self.skip_commits(since + every, 1, every, world);
+                self.skip_commits(now, count - 1, every, world);
+            }
+        }
+    }
+
+    fn skip_commits(&mut self, at: Time, count: u64, every: Time, world: &mut World) {
+        let Some((identity, _)) = self.client.member().filter(|_| count > 0 && !self.fetcher.held.is_empty()) else { return };
+        let offsets = self.positions_at(at, world);
+        world.coordinator.take_commit_as_read(world.now, (at + world.latency).min(world.now), identity, &offsets);
+        world.tell_commit(&Commit { consumer: self.id, at, count, every, offsets: &offsets });
+    }
+}

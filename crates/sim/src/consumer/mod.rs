@@ -1,0 +1,230 @@
+//! One consumer's process: the client, the application around it, and the faults that hit them.
+//!
+//! It has one timer. Whatever wakes it, [`Consumer::run`] does all that is due and sets the timer again.
+
+mod app;
+mod callbacks;
+mod costs;
+mod faults;
+mod fetcher;
+mod flow;
+mod flow_plan;
+mod handlers;
+mod outputs;
+mod rest;
+
+use std::rc::Rc;
+
+use protocol::Client;
+use protocol::client::{Blueprint, Output, Skipped};
+use protocol::wire::{Identity, Request, Response, Topics};
+use scenario::Pool;
+use trace::{
+    ConsumerConfig, ConsumerId, Event, Exit, Heartbeats, OffsetRange, Pace, PoolId, Purpose, Stream, Time, stream,
+};
+
+use self::app::App;
+use self::callbacks::Running;
+pub use self::costs::CostModel;
+use self::costs::Costs;
+use self::faults::Faults;
+use self::fetcher::{Brokers, Fetcher};
+use self::flow::Flow;
+use self::handlers::{Handlers, Layout};
+use crate::world::{Due, World};
+
+pub struct Consumer<'a> {
+    id: ConsumerId,
+    pool: &'a Pool,
+    config: Rc<ConsumerConfig>,
+    pub client: Client,
+    fetcher: Fetcher,
+    handlers: Handlers,
+    /// With no `slow` in force.
+    pace: Pace,
+    lifecycle: Stream,
+
+    app: App,
+    /// When the present `poll()` was called, and when the application last made a pass of it.
+    poll_began: Time,
+    last_pass: Time,
+    /// What the last poll returned, and whether it left a chunk half drained.
+    batch: Vec<OffsetRange>,
+    mid_chunk: bool,
+    callback: Option<Running>,
+    /// Workers have finished records since the application last committed.
+    uncommitted: bool,
+    /// Partitions that are paused because their own handler is behind.
+    paused: Vec<trace::PartitionId>,
+    next_subscription: Option<Topics>,
+    /// It closes after the batch in hand, and then exits this way.
+    stopping: Option<Exit>,
+
+    flow: Option<Flow>,
+    /// No flow is planned before this time, and since when it has had a deep backlog.
+    next_plan: Time,
+    behind_since: Option<Time>,
+    /// Who it is to the coordinator, while its heartbeats are skipped.
+    resting: Option<Identity>,
+    /// It is in [`World::resting`].
+    pub listed: bool,
+
+    faults: Faults,
+    inbox: Vec<(u32, Response)>,
+    /// Requests that wait for the end of a disconnection.
+    outbox: Vec<(u32, Request)>,
+    /// A commit whose offsets are taken once this poll has returned its records.
+    late_commit: Option<(u32, Identity, i32)>,
+    outputs: Vec<Output>,
+    armed: Time,
+}
+
+impl<'a> Consumer<'a> {
+    pub fn new(id: ConsumerId, name: &str, pool_id: PoolId, config: Rc<ConsumerConfig>, world: &mut World<'a>) -> Self {
+        let (state, scenario) = (&world.pools[pool_id.index()], world.scenario);
+        let (pool, topics, chance) = (state.pool, state.topics.clone(), |purpose| stream(world.seed, purpose, id.0));
+        let layout = match pool.workers {
+            0 if config.behaviour.lane_per_partition => Layout::PerPartition,
+            0 => Layout::Inline,
+            workers => Layout::Workers(workers as usize),
+        };
+        let blueprint = Blueprint {
+            consumer: id,
+            name,
+            config: config.clone(),
+            topics,
+            broker: &scenario.broker,
+            logs: world.logs,
+            chance: chance(Purpose::Client),
+        };
+        let consumer = Self {
+            id,
+            pool,
+            client: Client::new(blueprint),
+            fetcher: Fetcher::default(),
+            handlers: Handlers::new(id, layout, pool.call_timeout, Costs::new(state.costs, chance(Purpose::Cost))),
+            pace: pool.pace(&config, &scenario.latency),
+            config,
+            lifecycle: chance(Purpose::Lifecycle),
+            app: App::Starting(Time::NEVER),
+            poll_began: Time::ZERO,
+            last_pass: Time::ZERO,
+            batch: Vec::new(),
+            mid_chunk: false,
+            callback: None,
+            uncommitted: false,
+            paused: Vec::new(),
+            next_subscription: None,
+            stopping: None,
+            flow: None,
+            next_plan: Time::ZERO,
+            behind_since: None,
+            resting: None,
+            listed: false,
+            faults: Faults::default(),
+            inbox: Vec::new(),
+            outbox: Vec::new(),
+            late_commit: None,
+            outputs: Vec::new(),
+            armed: Time::NEVER,
+        };
+        world.trace(Event::Started { consumer: id, name: name.to_owned(), pool: pool_id, pace: consumer.pace });
+        world.trace(Event::Subscribed { consumer: id, topics: pool.topics.clone() });
+        consumer
+    }
+
+    pub fn start(&mut self, world: &mut World) {
+        self.app = App::Starting(world.now + self.pool.startup_time.draw_time(&mut self.lifecycle));
+        self.run(world);
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.app == App::Gone
+    }
+
+    pub fn handle_timer(&mut self, world: &mut World) {
+        if world.now >= self.armed {
+            self.armed = Time::NEVER;
+            self.run(world);
+        }
+    }
+
+    pub fn receive(&mut self, correlation: u32, response: Response, world: &mut World) {
+        self.inbox.push((correlation, response));
+        self.run(world);
+    }
+
+    /// Does all that is due, and sets the timer for what comes next.
+    fn run(&mut self, world: &mut World) {
+        self.end_faults(world);
+        if self.faults.frozen.is_none() {
+            self.settle_commits(world);
+            while !self.is_gone() && self.progress(world) {
+                world.steps += 1;
+            }
+            self.rest_if_quiet(world);
+        }
+        if self.is_gone() {
+            return;
+        }
+        self.probe_liveness(world);
+        let next = self.deadline(world.now);
+        if next < self.armed {
+            self.armed = next;
+            world.schedule(next, Due::Consumer(self.id));
+        }
+    }
+
+    /// Takes one step of whichever thread has one to take.
+    fn progress(&mut self, world: &mut World) -> bool {
+        let now = world.now;
+        if self.handlers.deadline() <= now {
+            self.handlers_finished(world);
+        } else if self.client_deadline(now) <= now {
+            self.wake(world);
+            self.client.handle_timeout(now);
+            self.background_acted(world);
+        } else if !self.inbox.is_empty() && self.faults.cut_until.is_none() {
+            let (correlation, response) = self.inbox.remove(0);
+            self.client.handle_response(now, correlation, response);
+            self.background_acted(world);
+        } else {
+            return self.advance_callback(world) || self.advance_app(world) || self.check_flow(world);
+        }
+        true
+    }
+
+    fn deadline(&self, now: Time) -> Time {
+        let outside = self.faults.deadline().min(self.liveness_deadline());
+        if self.faults.frozen.is_some() {
+            return outside;
+        }
+        let callback = self.callback.as_ref().map_or(Time::NEVER, Running::deadline);
+        let flow = self.flow.as_ref().map_or(Time::NEVER, |flow| flow.until);
+        outside.min(callback).min(flow).min(self.app.deadline()).min(self.handlers.deadline()).min(self.client_deadline(now))
+    }
+
+    fn client_deadline(&self, now: Time) -> Time {
+        let deadline = self.client.deadline(now, Skipped { heartbeats: self.resting.is_some(), commits: self.flow.is_some() });
+        match (self.config.behaviour.heartbeats, self.app) {
+            (Heartbeats::BetweenRecords, App::Preparing(until)) => deadline.max(until),
+            (Heartbeats::BetweenRecords, App::Working) => self.handlers.next_gap(deadline),
+            _ => deadline,
+        }
+    }
+
+    /// Brings the sink up to date with this consumer's work and commits.
+    pub fn tell_progress(&mut self, world: &mut World) {
+        self.tell_flow(world);
+        self.handlers.tell_progress(self.clock(world), world);
+    }
+
+    pub fn report_metrics(&mut self, world: &mut World) {
+        self.leave_flow(world);
+        world.trace(Event::RecordsLagMax { consumer: self.id, records: self.fetcher.lag_max });
+    }
+}
+
+fn brokers<'a>(config: &'a ConsumerConfig, world: &World<'a>) -> Brokers<'a> {
+    Brokers { logs: world.logs, config, latency: world.latency.max(Time(1)) }
+}
