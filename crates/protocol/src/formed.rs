@@ -45,11 +45,14 @@ impl Coordinator {
         for (index, ((identity, client, seat), held)) in founders.into_iter().zip(shares).enumerate() {
             let last_seen = seat.first_heartbeat - client.heartbeat_interval();
             match client.seat(identity.clone(), generation, held.clone(), &seat, leader == Some(index)) {
-                Some(settings) if modern => consumers.push(consumer::Member::classic(identity, generation, settings, held, last_seen)),
+                Some(settings) if modern => {
+                    consumers.push(consumer::Member::classic(identity, generation, settings, held, last_seen))
+                }
                 Some(settings) => classics.push(classic::Member::settled(identity, settings, held, last_seen)),
                 None => {
                     let session = Session::new(self.config.consumer_session_timeout, last_seen);
-                    let mut member = consumer::Member::new(identity, generation, client.topics().clone(), held, session);
+                    let mut member =
+                        consumer::Member::new(identity, generation, client.topics().clone(), held, session);
                     member.assignor = client.config().assignors.first().copied();
                     member.rebalance_timeout = client.config().max_poll_interval;
                     consumers.push(member);
@@ -88,11 +91,18 @@ impl Coordinator {
     }
 
     fn winner(&self, founders: &[Founder], modern: bool) -> Assignor {
-        let lists = || founders.iter().map(|(_, client, _)| client.config()).filter(|config| modern == (config.protocol == Protocol::Consumer));
+        let lists = || {
+            founders
+                .iter()
+                .map(|(_, client, _)| client.config())
+                .filter(|config| modern == (config.protocol == Protocol::Consumer))
+        };
         let (mut support, mut votes) = (Tally::default(), Tally::default());
         lists().for_each(|config| support.add(&config.assignors));
         for config in lists() {
-            votes.add(config.assignors.iter().copied().find(|&one| modern || support.of(one) == founders.len()).as_slice());
+            votes.add(
+                config.assignors.iter().copied().find(|&one| modern || support.of(one) == founders.len()).as_slice(),
+            );
         }
         match votes.winner().or(self.config.consumer_assignors.first().copied()).unwrap_or(Assignor::Uniform) {
             // The rounds in which it withholds are long past.
@@ -108,7 +118,12 @@ type Founder<'a> = (Identity, &'a mut Client, Seat);
 fn shares(assignor: Assignor, logs: &Logs, founders: &[Founder]) -> Vec<Partitions> {
     let nothing = sets::none();
     let claims: Vec<Claim> = (founders.iter())
-        .map(|(member, client, seat)| Claim { member, topics: client.topics(), partitions: seat.holds.as_ref().unwrap_or(&nothing), generation: 0 })
+        .map(|(member, client, seat)| Claim {
+            member,
+            topics: client.topics(),
+            partitions: seat.holds.as_ref().unwrap_or(&nothing),
+            generation: 0,
+        })
         .collect();
     let assigned = assign(assignor, logs, -Time(1), &claims);
     let pinned: BTreeSet<PartitionId> = claims.iter().flat_map(|claim| claim.partitions.iter().copied()).collect();
@@ -119,7 +134,8 @@ fn shares(assignor: Assignor, logs: &Logs, founders: &[Founder]) -> Vec<Partitio
     let mut shares: Vec<Vec<PartitionId>> = claims.iter().map(|claim| claim.partitions.to_vec()).collect();
     for (index, partitions) in assigned.iter().enumerate() {
         for &partition in partitions.iter().filter(|partition| !pinned.contains(partition)) {
-            let takers = (0..founders.len()).filter(|&other| is_free(other) && claims[other].topics.contains(&logs.topic_of(partition)));
+            let takers = (0..founders.len())
+                .filter(|&other| is_free(other) && claims[other].topics.contains(&logs.topic_of(partition)));
             let taker = if is_free(index) { None } else { takers.min_by_key(|&other| shares[other].len()) };
             shares[taker.unwrap_or(index)].push(partition);
         }

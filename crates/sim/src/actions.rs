@@ -58,8 +58,9 @@ impl World<'_> {
         let Some(target) = action.target() else { return Vec::new() };
         let leader = self.coordinator.leader();
         let running = self.lives.iter().zip((0..).map(ConsumerId)).filter(|(life, _)| life.consumer.is_some());
-        let (live, ids): (Vec<Live>, Vec<ConsumerId>) =
-            running.map(|(life, id)| (Live { name: &life.name, pool: life.pool, leader: leader == Some(id) }, id)).unzip();
+        let (live, ids): (Vec<Live>, Vec<ConsumerId>) = running
+            .map(|(life, id)| (Live { name: &life.name, pool: life.pool, leader: leader == Some(id) }, id))
+            .unzip();
         target.resolve(occurrence, &live).into_iter().map(|index| ids[index]).collect()
     }
 }

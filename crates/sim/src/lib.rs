@@ -22,7 +22,9 @@ pub const STEP_LIMIT: u64 = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    #[error("the run took {STEP_LIMIT} steps to reach {at}; shorten `duration`, or raise `resolution` above the time of a batch")]
+    #[error(
+        "the run took {STEP_LIMIT} steps to reach {at}; shorten `duration`, or raise `resolution` above the time of a batch"
+    )]
     TooMuchWork { at: Time },
 }
 

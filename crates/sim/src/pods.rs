@@ -80,7 +80,9 @@ impl World<'_> {
         if !running.contains(&id) {
             return;
         }
-        let holds = |id: &ConsumerId| self.lives[id.index()].consumer.as_ref().is_some_and(|one| !one.client.assigned().is_empty());
+        let holds = |id: &ConsumerId| {
+            self.lives[id.index()].consumer.as_ref().is_some_and(|one| !one.client.assigned().is_empty())
+        };
         let assigned = running.iter().any(holds);
         self.drive_pods(pool, |workload, out| match probe {
             Probe::Readiness => workload.set_assigned(now, pod, assigned, out),
@@ -112,7 +114,10 @@ impl World<'_> {
 
     fn start_pod(&mut self, pool: PoolId, pod: PodId, name: &str, revision: usize) {
         let state = &self.pools[pool.index()];
-        let members = state.pods.iter().flat_map(|pods| (0..state.pool.consumers_per_pod()).map(|k| pods.workload.member_name(name, k)));
+        let members = state
+            .pods
+            .iter()
+            .flat_map(|pods| (0..state.pool.consumers_per_pod()).map(|k| pods.workload.member_name(name, k)));
         let names: Vec<String> = members.collect();
         let running = names.into_iter().map(|name| self.spawn(pool, name, Home::Pod(pod), revision)).collect();
         *self.pod_mut(pool, pod) = Pod { running, restart_at: None };

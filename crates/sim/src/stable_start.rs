@@ -22,7 +22,8 @@ impl World<'_> {
     pub fn form_group(&mut self) {
         let pins: BTreeMap<&str, &Pin> = self.scenario.pins.iter().map(|pin| (pin.name.as_str(), pin)).collect();
         let seats: Vec<Seat> = (0..self.lives.len()).filter_map(|index| self.seat(index, &pins)).collect();
-        let clients = self.lives.iter_mut().filter_map(|life| life.consumer.as_mut()).map(|consumer| &mut consumer.client);
+        let clients =
+            self.lives.iter_mut().filter_map(|life| life.consumer.as_mut()).map(|consumer| &mut consumer.client);
         self.coordinator.form(clients.zip(seats.iter().cloned()).collect());
         self.apply_effects();
         for (seat, id) in seats.iter().zip((0..).map(ConsumerId)) {

@@ -9,7 +9,8 @@ use protocol::coordinator::{Effect, Timer};
 use protocol::wire::{Caller, Request, Response};
 use scenario::{Action, Occurrence, Scenario};
 use trace::{
-    Commit, ConsumerId, Event, Leg, Logs, Message, Offset, PartitionId, PoolId, Purpose, Sink, Stream, Time, Work, stream,
+    Commit, ConsumerId, Event, Leg, Logs, Message, Offset, PartitionId, PoolId, Purpose, Sink, Stream, Time, Work,
+    stream,
 };
 
 use crate::consumer::Consumer;
@@ -82,7 +83,8 @@ impl<'a> World<'a> {
         for occurrence in &timetable {
             if let Action::Poison { topic, partition, cost } = scenario.events[occurrence.event].action {
                 let partition = logs.partition(topic, partition);
-                let free = (logs.end(partition, occurrence.at)..).find(|&offset| !poisons.contains_key(&(partition, offset)));
+                let free =
+                    (logs.end(partition, occurrence.at)..).find(|&offset| !poisons.contains_key(&(partition, offset)));
                 poisons.extend(free.map(|offset| ((partition, offset), cost)));
             }
         }
@@ -93,7 +95,12 @@ impl<'a> World<'a> {
             seed,
             now: Time::ZERO,
             steps: 0,
-            coordinator: Coordinator::new(scenario.broker.clone(), logs.clone(), stream(seed, Purpose::MemberId, 0), may_move),
+            coordinator: Coordinator::new(
+                scenario.broker.clone(),
+                logs.clone(),
+                stream(seed, Purpose::MemberId, 0),
+                may_move,
+            ),
             lives: Vec::new(),
             pools: PoolState::all(scenario, seed),
             holders: vec![None; logs.partitions().len()],
@@ -121,10 +128,18 @@ impl<'a> World<'a> {
             Due::Consumer(id) => self.with(id, Consumer::handle_timer),
             Due::Request(from, request) => {
                 if let Some(offsets) = self.coordinator.handle_request(at, from, request) {
-                    self.tell_commit(&Commit { consumer: from.consumer, at, count: 1, every: Time::ZERO, offsets: &offsets });
+                    self.tell_commit(&Commit {
+                        consumer: from.consumer,
+                        at,
+                        count: 1,
+                        every: Time::ZERO,
+                        offsets: &offsets,
+                    });
                 }
             }
-            Due::Response(to, response) => self.with(to.consumer, |consumer, world| consumer.receive(to.correlation, response, world)),
+            Due::Response(to, response) => {
+                self.with(to.consumer, |consumer, world| consumer.receive(to.correlation, response, world))
+            }
             Due::Coordinator(timer) => self.coordinator.handle_timeout(at, timer),
             Due::SlowEnds(id, factor) => self.with(id, |consumer, world| consumer.slow(factor, false, world)),
             Due::Restart(pool, number) => self.restart(pool, number),
@@ -158,7 +173,11 @@ impl<'a> World<'a> {
         match effect {
             Effect::Respond { to, response, after } => {
                 let arrives = self.arrival(to.consumer, 1, self.now + after);
-                self.trace_message(to.consumer, || (response.api(), Leg::Response(response.error()), response.generation()), arrives);
+                self.trace_message(
+                    to.consumer,
+                    || (response.api(), Leg::Response(response.error()), response.generation()),
+                    arrives,
+                );
                 self.schedule(arrives, Due::Response(to, response));
             }
             Effect::SetTimer(at, timer) => self.schedule(at, Due::Coordinator(timer)),
@@ -191,7 +210,12 @@ impl<'a> World<'a> {
         self.scenario.latency.draw_time(&mut self.network).max(Time(1))
     }
 
-    fn trace_message(&mut self, consumer: ConsumerId, what: impl FnOnce() -> (trace::Api, Leg, Option<i32>), arrives: Time) {
+    fn trace_message(
+        &mut self,
+        consumer: ConsumerId,
+        what: impl FnOnce() -> (trace::Api, Leg, Option<i32>),
+        arrives: Time,
+    ) {
         if self.traces_messages {
             let (api, leg, generation) = what();
             self.trace(Event::Message(Message { consumer, api, leg, generation, arrives }));
@@ -224,6 +248,12 @@ impl<'a> World<'a> {
     }
 
     pub fn tell_work(&mut self, mut work: Work) {
+        // Whoever holds these partitions now may have got to the same records first.
+        for range in work.ranges {
+            if let Some(holder) = self.holders[range.partition.index()].filter(|&holder| holder != work.consumer) {
+                self.with(holder, Consumer::tell_progress);
+            }
+        }
         // A record that was in hand at the last checkpoint began before it.
         work.start = work.start.max(self.checkpoint).min(work.end);
         self.told += 1;

@@ -104,8 +104,13 @@ impl Classic {
                 Round::Committing
             }
             Round::Committing => {
-                let callback = if core.member.is_none() && core.commit_refusal.is_none() { Callback::Lost } else { Callback::Revoke };
-                let kept = |partition| !self.eager && callback == Callback::Revoke && self.subscribes_to(core, partition);
+                let callback = if core.member.is_none() && core.commit_refusal.is_none() {
+                    Callback::Lost
+                } else {
+                    Callback::Revoke
+                };
+                let kept =
+                    |partition| !self.eager && callback == Callback::Revoke && self.subscribes_to(core, partition);
                 core.release(callback, sets::filtered(&core.assigned, |partition| !kept(partition)));
                 Round::Releasing(now)
             }
@@ -138,7 +143,12 @@ impl Classic {
     pub fn subscription(&self, core: &Core) -> Subscription {
         // The eager `sticky` owns nothing by now, and claims its last assignment in its user data.
         let claimed = if self.eager { self.last_assignment.0.clone() } else { core.assigned.clone() };
-        Subscription { topics: core.topics.clone(), owned: core.assigned.clone(), claimed, generation: self.last_assignment.1 }
+        Subscription {
+            topics: core.topics.clone(),
+            owned: core.assigned.clone(),
+            claimed,
+            generation: self.last_assignment.1,
+        }
     }
 
     fn send_join(&mut self, core: &mut Core, now: Time) -> Round {
@@ -174,11 +184,20 @@ impl Classic {
         }
         let view = self.metadata.take_view(now);
         let claims: Vec<Claim> = (joined.members.iter())
-            .map(|(member, told)| Claim { member, topics: &told.topics, partitions: &told.claimed, generation: told.generation })
+            .map(|(member, told)| Claim {
+                member,
+                topics: &told.topics,
+                partitions: &told.claimed,
+                generation: told.generation,
+            })
             .collect();
         // Where the members are eager, nothing has to be withheld for a second round.
         let assignor = joined.assignor.filter(|_| !claims.is_empty()).map(|assignor| match assignor {
-            Assignor::CooperativeSticky if self.eager && joined.members.iter().all(|(_, told)| told.owned.is_empty()) => Assignor::Sticky,
+            Assignor::CooperativeSticky
+                if self.eager && joined.members.iter().all(|(_, told)| told.owned.is_empty()) =>
+            {
+                Assignor::Sticky
+            }
             other => other,
         });
         let shares = assignor.map(|assignor| assign(assignor, &self.metadata.logs, view, &claims)).unwrap_or_default();
@@ -227,7 +246,8 @@ impl Classic {
             Api::SyncGroup => matches!(self.round, Round::Syncing),
             _ => false,
         };
-        let current = joining || (sent.generation == core.generation() && !matches!(self.round, Round::Joining | Round::Joined(_)));
+        let current = joining
+            || (sent.generation == core.generation() && !matches!(self.round, Round::Joining | Round::Joined(_)));
         match error {
             ErrorCode::FencedInstanceId
             | ErrorCode::InconsistentGroupProtocol
@@ -240,13 +260,17 @@ impl Classic {
             _ if joining => self.round = Round::Releasing(now + core.backoff(0)),
             ErrorCode::RebalanceInProgress => {
                 self.last_good_heartbeat = now;
-                if current && matches!(self.round, Round::None | Round::Synced(_) | Round::Revoking(_) | Round::Assigning) {
+                if current
+                    && matches!(self.round, Round::None | Round::Synced(_) | Round::Revoking(_) | Round::Assigning)
+                {
                     self.request_rejoin(core, Trigger::Rejoin);
                 }
             }
             // A loading coordinator answers heartbeats blindly. Clients that give up are taken to see the silence
             // with which a real failover begins.
-            ErrorCode::CoordinatorLoadInProgress if sent.api == Api::Heartbeat && !core.config.behaviour.gives_up_when_cut_off => {
+            ErrorCode::CoordinatorLoadInProgress
+                if sent.api == Api::Heartbeat && !core.config.behaviour.gives_up_when_cut_off =>
+            {
                 self.last_good_heartbeat = now;
             }
             _ => {}
@@ -274,17 +298,22 @@ impl Classic {
 
     /// The heartbeat thread is off from sending JoinGroup until the answer is read.
     fn is_beating(&self, core: &Core) -> bool {
-        core.member.is_some() && !(core.commit_refusal.is_some() && matches!(self.round, Round::Releasing(_) | Round::Joining | Round::Joined(_)))
+        core.member.is_some()
+            && !(core.commit_refusal.is_some()
+                && matches!(self.round, Round::Releasing(_) | Round::Joining | Round::Joined(_)))
     }
 
     fn session_deadline(&self, core: &Core) -> Time {
-        let watched = if core.config.behaviour.gives_up_when_cut_off { !self.is_mid_join() } else { core.link.is_known() };
+        let watched =
+            if core.config.behaviour.gives_up_when_cut_off { !self.is_mid_join() } else { core.link.is_known() };
         if watched { self.last_good_heartbeat + core.config.session_timeout } else { Time::NEVER }
     }
 
     /// The heartbeat thread looks every `retry.backoff.ms`, so on average it is half of that late.
     fn poll_deadline(core: &Core) -> Time {
-        core.poll_deadline().filter(|_| core.link.is_known()).map_or(Time::NEVER, |at| at + core.config.retry_backoff / 2)
+        core.poll_deadline()
+            .filter(|_| core.link.is_known())
+            .map_or(Time::NEVER, |at| at + core.config.retry_backoff / 2)
     }
 
     fn metadata_deadline(&self, core: &Core) -> Time {

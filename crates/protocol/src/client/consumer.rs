@@ -31,7 +31,10 @@ enum State {
     /// Told that it is out. It sends no heartbeats until it has lost its partitions.
     Fenced,
     /// Its poll timer ran out. It rejoins after the next poll, and leaves then if it has not yet.
-    Stale { left: bool, polled: bool },
+    Stale {
+        left: bool,
+        polled: bool,
+    },
     Leaving,
 }
 
@@ -193,7 +196,9 @@ impl Consumer {
     /// Java's background thread sleeps until the next heartbeat, and only then looks at the poll timer.
     fn poll_deadline(&self, core: &Core) -> Time {
         match core.poll_deadline() {
-            Some(at) if core.config.behaviour.waits_for_app == WaitsForApp::Join => core.next_heartbeat.next_on_grid(self.interval, at),
+            Some(at) if core.config.behaviour.waits_for_app == WaitsForApp::Join => {
+                core.next_heartbeat.next_on_grid(self.interval, at)
+            }
             at => at.unwrap_or(Time::NEVER),
         }
     }
@@ -229,7 +234,10 @@ impl Consumer {
 
     /// Returns whether there is nothing more to wait for. With no known coordinator there is no leave.
     pub fn leave(&mut self, core: &mut Core, now: Time) -> bool {
-        let member = matches!(std::mem::replace(&mut self.state, State::Leaving), State::Member | State::Stale { left: false, .. });
+        let member = matches!(
+            std::mem::replace(&mut self.state, State::Leaving),
+            State::Member | State::Stale { left: false, .. }
+        );
         if member && (core.instance_id.is_some() || core.config.on_close != OnClose::RemainInGroup) {
             self.send_leave(core, now, core.leaves_on_close(), None);
         }

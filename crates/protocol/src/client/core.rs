@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use rand::RngExt;
-use trace::{Api, Callback, CommitMode, ConsumerConfig, ConsumerId, ErrorCode, Event, Offset, PartitionId, Stream, Time};
+use trace::{
+    Api, Callback, CommitMode, ConsumerConfig, ConsumerId, ErrorCode, Event, Offset, PartitionId, Stream, Time,
+};
 
 use super::commits::{Commits, Reason};
 use super::link::Link;
@@ -13,10 +15,18 @@ use crate::wire::{Identity, Partitions, Request, Topics};
 /// What the client wants done, in order.
 #[derive(Debug)]
 pub enum Output {
-    Send { correlation: u32, request: Request },
+    Send {
+        correlation: u32,
+        request: Request,
+    },
     /// Send an OffsetCommit with the offsets that are committable now. If `after_poll`, they are taken only once
     /// this poll has returned its records.
-    Commit { correlation: u32, member: Identity, generation: i32, after_poll: bool },
+    Commit {
+        correlation: u32,
+        member: Identity,
+        generation: i32,
+        after_poll: bool,
+    },
     /// These are the partitions to fetch. Kept ones keep their positions.
     Assign(Partitions),
     /// Deliver nothing from these until the next `Assign`.

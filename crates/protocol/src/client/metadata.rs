@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use trace::{Logs, Time};
 
-
 /// A classic member's cache of partition counts, which it refreshes every `metadata.max.age.ms`.
 #[derive(Debug)]
 pub struct Metadata {

@@ -18,8 +18,8 @@ use std::sync::Arc;
 
 use rand::Rng;
 use trace::{
-    Api, BrokerConfig, Callback, CommitTimer, ConsumerConfig, ConsumerId, ErrorCode, Logs, PartitionId, Protocol, Stream,
-    Time, Trigger, WaitsForApp,
+    Api, BrokerConfig, Callback, CommitTimer, ConsumerConfig, ConsumerId, ErrorCode, Logs, PartitionId, Protocol,
+    Stream, Time, Trigger, WaitsForApp,
 };
 
 use self::classic::Classic;
@@ -84,7 +84,16 @@ impl Client {
         };
         let connect_time = broker.connect_time;
         let seek_backoff = Time::ZERO;
-        Self { core, membership, closing: None, connect_time, started: false, seek_backoff, sent_poll_event: false, may_seek: false }
+        Self {
+            core,
+            membership,
+            closing: None,
+            connect_time,
+            started: false,
+            seek_backoff,
+            sent_poll_event: false,
+            may_seek: false,
+        }
     }
 
     pub fn config(&self) -> &ConsumerConfig {
@@ -224,7 +233,8 @@ impl Client {
 
     /// A classic Java consumer stops its heartbeat thread before the last revoke callback.
     fn has_stopped_beating(&self) -> bool {
-        self.closing.is_some_and(|closing| closing.step != closing::Step::Committing) && !self.core.config.behaviour.commits_on_revoke
+        self.closing.is_some_and(|closing| closing.step != closing::Step::Committing)
+            && !self.core.config.behaviour.commits_on_revoke
     }
 
     /// The first poll starts everything.
@@ -285,7 +295,14 @@ impl Client {
     }
 
     /// Makes it a member that joined long ago. Returns what a classic member said when it did.
-    pub(crate) fn seat(&mut self, identity: Identity, generation: i32, held: Partitions, seat: &Seat, leader: bool) -> Option<Settings> {
+    pub(crate) fn seat(
+        &mut self,
+        identity: Identity,
+        generation: i32,
+        held: Partitions,
+        seat: &Seat,
+        leader: bool,
+    ) -> Option<Settings> {
         let core = &mut self.core;
         self.started = true;
         core.link.set_known();

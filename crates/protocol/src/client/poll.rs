@@ -100,7 +100,8 @@ impl Client {
                 consumer.advance(core, now, true);
                 if core.auto_commit_is_due(now, CommitTimer::InPoll) && core.link.is_known() && core.member.is_some() {
                     core.restart_auto_commit_timer(now);
-                    let after_poll = pass.buffered && callback.is_none() && core.chance.random_bool(POLL_BEATS_SNAPSHOT);
+                    let after_poll =
+                        pass.buffered && callback.is_none() && core.chance.random_bool(POLL_BEATS_SNAPSHOT);
                     core.commit_async(now, after_poll);
                 }
                 self.may_seek = true;
@@ -131,7 +132,9 @@ impl Client {
     pub fn next_pass(&self, now: Time, since: Time, seeking: bool) -> Time {
         let config = &self.core.config;
         let polls_needed = match &self.membership {
-            Membership::Consumer(consumer) => consumer.awaits_polls() && config.behaviour.waits_for_app == WaitsForApp::Join,
+            Membership::Consumer(consumer) => {
+                consumer.awaits_polls() && config.behaviour.waits_for_app == WaitsForApp::Join
+            }
             Membership::Classic(_) => false,
         };
         let tick = config.retry_backoff.max(Time::from_ms(1));
@@ -143,7 +146,8 @@ impl Client {
 
     /// Java's KIP-848 consumer, whose `poll()` only sends events to a background thread.
     pub fn polls_in_background(&self) -> bool {
-        matches!(self.membership, Membership::Consumer(_)) && self.core.config.behaviour.waits_for_app == WaitsForApp::Join
+        matches!(self.membership, Membership::Consumer(_))
+            && self.core.config.behaviour.waits_for_app == WaitsForApp::Join
     }
 
     /// The application has left `poll()`, so the poll timer runs.

@@ -11,7 +11,9 @@ mod view;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use trace::{Api, BrokerConfig, ConsumerId, ErrorCode, Event, Logs, MigrationPolicy, Offset, PartitionId, Stream, Time, TopicId};
+use trace::{
+    Api, BrokerConfig, ConsumerId, ErrorCode, Event, Logs, MigrationPolicy, Offset, PartitionId, Stream, Time, TopicId,
+};
 
 use self::classic::ClassicGroup;
 use self::consumer::ConsumerGroup;
@@ -170,7 +172,12 @@ impl Coordinator {
         }
     }
 
-    fn route(&mut self, now: Time, from: Caller, request: Request) -> Result<Option<Vec<(PartitionId, Offset)>>, ErrorCode> {
+    fn route(
+        &mut self,
+        now: Time,
+        from: Caller,
+        request: Request,
+    ) -> Result<Option<Vec<(PartitionId, Offset)>>, ErrorCode> {
         match request {
             Request::OffsetFetch { partitions } => {
                 let offsets = partitions.into_iter().map(|partition| (partition, self.committed(partition))).collect();
@@ -214,7 +221,10 @@ impl Coordinator {
     }
 
     pub(crate) fn turn(&mut self, now: Time) -> (&mut Group, Turn<'_>) {
-        (&mut self.group, Turn { now, config: &self.config, logs: &self.logs, ids: &mut self.ids, out: &mut self.effects })
+        (
+            &mut self.group,
+            Turn { now, config: &self.config, logs: &self.logs, ids: &mut self.ids, out: &mut self.effects },
+        )
     }
 }
 
@@ -264,7 +274,9 @@ impl Group {
         }
         match self {
             Self::Classic(group) => group.join(from, join, turn),
-            Self::Consumer(_) if turn.config.migration_policy == MigrationPolicy::Disabled => Err(ErrorCode::InconsistentGroupProtocol),
+            Self::Consumer(_) if turn.config.migration_policy == MigrationPolicy::Disabled => {
+                Err(ErrorCode::InconsistentGroupProtocol)
+            }
             Self::Consumer(group) => group.classic_join(from, join, turn),
         }
     }

@@ -7,7 +7,11 @@ use crate::wire::{Caller, MemberId, Response};
 #[derive(Debug)]
 pub enum Effect {
     /// The response leaves `after` this long, which is the wait for a write to the log.
-    Respond { to: Caller, response: Response, after: Time },
+    Respond {
+        to: Caller,
+        response: Response,
+        after: Time,
+    },
     /// Timers are never cancelled. One that is no longer due does nothing when it fires.
     SetTimer(Time, Timer),
     /// The next heartbeat of this consumer would no longer be routine: it must not rest.

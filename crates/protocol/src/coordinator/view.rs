@@ -48,7 +48,13 @@ impl Coordinator {
                     target: Some(member.target.clone()),
                 });
                 let assignor = Some(group.assignor(&self.config.consumer_assignors));
-                GroupView { state: group.state, protocol: Protocol::Consumer, generation: group.epoch, assignor, members: members.collect() }
+                GroupView {
+                    state: group.state,
+                    protocol: Protocol::Consumer,
+                    generation: group.epoch,
+                    assignor,
+                    members: members.collect(),
+                }
             }
         }
     }

@@ -34,7 +34,11 @@ pub enum App {
 impl App {
     pub fn deadline(self) -> Time {
         match self {
-            Self::Starting(at) | Self::Waiting(at) | Self::Preparing(at) | Self::ShuttingDown(at) | Self::Exiting(at) => at,
+            Self::Starting(at)
+            | Self::Waiting(at)
+            | Self::Preparing(at)
+            | Self::ShuttingDown(at)
+            | Self::Exiting(at) => at,
             _ => Time::NEVER,
         }
     }
@@ -49,7 +53,8 @@ impl Consumer<'_> {
             App::InCallback if self.callback.is_none() => self.app = App::Polling(PassKind::Resumed),
             App::Working if !self.handlers.is_running() => self.work(world),
             App::Committing if !self.client.is_committing() => {
-                self.app = if self.is_inline() && self.handlers.waiting > 0 { self.take_records(world) } else { next_poll };
+                self.app =
+                    if self.is_inline() && self.handlers.waiting > 0 { self.take_records(world) } else { next_poll };
             }
             app if app.deadline() > now => return false,
             App::Starting(_) => self.app = next_poll,
@@ -92,7 +97,11 @@ impl Consumer<'_> {
         let buffered = self.fetcher.has_queued_fetches(self.mid_chunk);
         let step = self.client.poll(now, Pass { kind, buffered, last: timed_out == now });
         self.drain_outputs(world);
-        if kind == PassKind::Woken && self.fetcher.has_records() && step == (Step::Records { seek: true }) && !self.client.polls_in_background() {
+        if kind == PassKind::Woken
+            && self.fetcher.has_records()
+            && step == (Step::Records { seek: true })
+            && !self.client.polls_in_background()
+        {
             // Records that end a wait are returned by the pass that began it, so the poll timer runs from then.
             self.client.set_last_poll(Some(self.last_pass));
         }
@@ -215,7 +224,14 @@ impl Consumer<'_> {
             self.fetcher.slot(range.partition).into_iter().for_each(|slot| queued[slot] += range.records());
         }
         self.fetcher.held.iter_mut().for_each(|held| held.withheld = false);
-        self.paused = self.fetcher.held.iter().zip(queued).filter(|&(_, queued)| queued >= LANE_QUEUE).map(|(held, _)| held.id).collect();
+        self.paused = self
+            .fetcher
+            .held
+            .iter()
+            .zip(queued)
+            .filter(|&(_, queued)| queued >= LANE_QUEUE)
+            .map(|(held, _)| held.id)
+            .collect();
         self.fetcher.withhold(&self.paused);
     }
 
@@ -252,7 +268,8 @@ impl Consumer<'_> {
 
     /// `poll()` has returned, and what it returned has been dealt with.
     fn end_batch(&mut self, world: &mut World) {
-        let worth_committing = if self.is_inline() { !self.batch.is_empty() } else { std::mem::take(&mut self.uncommitted) };
+        let worth_committing =
+            if self.is_inline() { !self.batch.is_empty() } else { std::mem::take(&mut self.uncommitted) };
         match self.config.commit {
             CommitMode::Sync if worth_committing => self.client.commit_sync(world.now),
             CommitMode::Async if worth_committing => self.client.commit_async(world.now),

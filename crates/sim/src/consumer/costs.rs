@@ -24,10 +24,22 @@ impl CostModel {
         let (distribution, limit) = (pool.process_time, pool.call_timeout.unwrap_or(Time::NEVER).micros_f64());
         if let Some(cost) = distribution.constant() {
             let body = Moments { mean: cost.min(limit), variance: 0.0 };
-            return Self { distribution: Distribution::Constant(body.mean), threshold: body.mean, slow_share: 0.0, body, limit };
+            return Self {
+                distribution: Distribution::Constant(body.mean),
+                threshold: body.mean,
+                slow_share: 0.0,
+                body,
+                limit,
+            };
         }
         let threshold = distribution.quantile(0.99).max(resolution.micros_f64()).min(limit);
-        Self { distribution, threshold, slow_share: 1.0 - distribution.cdf(threshold), body: distribution.below(threshold), limit }
+        Self {
+            distribution,
+            threshold,
+            slow_share: 1.0 - distribution.cdf(threshold),
+            body: distribution.below(threshold),
+            limit,
+        }
     }
 }
 
@@ -67,12 +79,16 @@ impl Costs {
         }
         let total = if records <= FEW {
             let stream = &mut self.stream;
-            std::iter::repeat_with(|| distribution.draw(stream)).filter(|&cost| cost <= threshold).take(records as usize).sum()
+            std::iter::repeat_with(|| distribution.draw(stream))
+                .filter(|&cost| cost <= threshold)
+                .take(records as usize)
+                .sum()
         } else {
             // The log-normal with the sum's mean and variance (Fenton and Wilkinson).
             let mean = body.mean * records as f64;
             let spread = libm::log1p(body.variance * records as f64 / (mean * mean));
-            Distribution::LogNormal { mu: libm::log(mean) - spread / 2.0, sigma: libm::sqrt(spread) }.draw(&mut self.stream)
+            Distribution::LogNormal { mu: libm::log(mean) - spread / 2.0, sigma: libm::sqrt(spread) }
+                .draw(&mut self.stream)
         };
         Time::from_micros_f64((total * self.factor).min(self.ceiling() * records as f64))
     }

@@ -85,7 +85,8 @@ impl Consumer<'_> {
             return self.pace;
         }
         let limit = self.pool.call_timeout.unwrap_or(Time::NEVER).micros_f64();
-        let per_record = (self.pace.per_record + extra * self.pool.process_time.mean()).min(limit.max(self.pace.per_record));
+        let per_record =
+            (self.pace.per_record + extra * self.pool.process_time.mean()).min(limit.max(self.pace.per_record));
         Pace { per_record, per_batch: self.pace.per_batch + extra * self.pool.batch_time.mean(), ..self.pace }
     }
 
@@ -122,7 +123,9 @@ impl Consumer<'_> {
 
     /// When the liveness probe finds that the application has not polled for too long.
     pub(super) fn liveness_deadline(&self) -> Time {
-        let Some(limit) = self.pool.kubernetes.as_ref().and_then(|kubernetes| kubernetes.liveness) else { return Time::NEVER };
+        let Some(limit) = self.pool.kubernetes.as_ref().and_then(|kubernetes| kubernetes.liveness) else {
+            return Time::NEVER;
+        };
         let polling = matches!(self.app, App::Waiting(_)) && self.faults.frozen.is_none();
         let exempt = self.faults.liveness_failed || matches!(self.app, App::Starting(_));
         if polling || exempt { Time::NEVER } else { self.last_pass + limit }

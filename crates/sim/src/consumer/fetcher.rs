@@ -43,7 +43,10 @@ enum Seek {
     /// The committed offset has to be checked with the partition's leader.
     Unvalidated,
     /// The leader's answer, to that or to a reset, comes at this time.
-    Asking { until: Time, reset: bool },
+    Asking {
+        until: Time,
+        reset: bool,
+    },
     Ready,
 }
 
@@ -130,7 +133,8 @@ impl Fetcher {
 
     /// Whether assigning these would change nothing.
     pub fn has_exactly(&self, partitions: &[PartitionId]) -> bool {
-        self.held.len() == partitions.len() && self.held.iter().zip(partitions).all(|(held, &id)| held.id == id && !held.withheld)
+        self.held.len() == partitions.len()
+            && self.held.iter().zip(partitions).all(|(held, &id)| held.id == id && !held.withheld)
     }
 
     /// Kept partitions keep their positions and their buffered records. `hash` stands for Java's order of a set.
@@ -200,7 +204,9 @@ impl Fetcher {
 
     /// Takes one answer of OffsetFetch, and returns whether it was wanted.
     pub fn set_committed(&mut self, partition: PartitionId, offset: Option<Offset>, now: Time, latency: Time) -> bool {
-        let Some(slot) = self.slot(partition).filter(|&slot| self.held[slot].state == Seek::Unknown) else { return false };
+        let Some(slot) = self.slot(partition).filter(|&slot| self.held[slot].state == Seek::Unknown) else {
+            return false;
+        };
         match offset {
             Some(offset) => (self.held[slot].position, self.held[slot].state) = (offset, Seek::Unvalidated),
             None => self.ask_leader(slot, true, now, latency),
@@ -237,7 +243,9 @@ impl Fetcher {
             let asked = leader.asked.iter().map(|&slot| &held[slot]);
             let answered = match enough_at(asked, received, brokers) {
                 at if at <= received => received,
-                at => at.min((waiting_since + brokers.latency + wait).next_on_grid(wait + brokers.latency * 2, received)),
+                at => {
+                    at.min((waiting_since + brokers.latency + wait).next_on_grid(wait + brokers.latency * 2, received))
+                }
             };
             leader.fetch = Some(Fetch { sent, answered, arrives: answered + brokers.latency });
         }
@@ -260,7 +268,8 @@ impl Fetcher {
     /// When the next position becomes valid.
     pub fn next_position(&self) -> Time {
         let asking = self.held.iter().take(if self.is_seeking() { usize::MAX } else { 0 });
-        let answers = asking.filter_map(|held| if let Seek::Asking { until, .. } = held.state { Some(until) } else { None });
+        let answers =
+            asking.filter_map(|held| if let Seek::Asking { until, .. } = held.state { Some(until) } else { None });
         answers.min().unwrap_or(Time::NEVER)
     }
 
@@ -340,7 +349,8 @@ impl Fetcher {
         let mut fresh = false;
         while let Some(&Chunk { slot, to, log_end }) = self.buffer.front().filter(|_| most > 0) {
             let held = &mut self.held[slot];
-            let range = OffsetRange { partition: held.id, from: held.position, to: to.min(held.position.saturating_add(most)) };
+            let range =
+                OffsetRange { partition: held.id, from: held.position, to: to.min(held.position.saturating_add(most)) };
             batch.push(range);
             (most, held.position) = (most - range.records(), range.to);
             fresh |= std::mem::take(&mut held.fresh);
@@ -363,7 +373,9 @@ impl Fetcher {
     /// No packet passes until then. An answer that is on its way comes afterwards, unless its request times out.
     pub fn cut_off(&mut self, now: Time, until: Time, brokers: Brokers) {
         self.offline_until = self.offline_until.max(until);
-        for fetch in self.leaders.iter_mut().filter_map(|leader| leader.fetch.as_mut()).filter(|fetch| fetch.arrives > now) {
+        for fetch in
+            self.leaders.iter_mut().filter_map(|leader| leader.fetch.as_mut()).filter(|fetch| fetch.arrives > now)
+        {
             if fetch.sent + brokers.config.request_timeout < until {
                 (fetch.sent, fetch.answered) = (until, until + brokers.latency);
             }
@@ -394,7 +406,8 @@ impl Fetcher {
 fn enough_at<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: Time, brokers: Brokers) -> Time {
     let mut missing = brokers.config.fetch_min_bytes as f64;
     for held in asked.clone() {
-        missing -= (brokers.visible_end(held.id, now) - held.position).clamp(0, held.chunk) as f64 * brokers.record_size(held.id) as f64;
+        missing -= (brokers.visible_end(held.id, now) - held.position).clamp(0, held.chunk) as f64
+            * brokers.record_size(held.id) as f64;
         if missing <= 0.0 {
             return now;
         }
@@ -404,6 +417,7 @@ fn enough_at<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: Time, broke
     if missing <= 1.0 {
         return first;
     }
-    let bytes_a_second: f64 = asked.map(|held| brokers.logs.rate(held.id, now) * brokers.record_size(held.id) as f64).sum();
+    let bytes_a_second: f64 =
+        asked.map(|held| brokers.logs.rate(held.id, now) * brokers.record_size(held.id) as f64).sum();
     first.max(now + Time::from_micros_f64(missing / bytes_a_second * 1e6))
 }

@@ -42,7 +42,8 @@ impl Flow {
 impl Consumer<'_> {
     /// Of the partitions that have a position. `at` differs from now only in a flow.
     pub(super) fn positions_at(&self, at: Time, world: &World) -> Vec<(PartitionId, Offset)> {
-        let position = |slot, held: &Held| self.flow.as_ref().map_or(held.position, |flow| flow.position(slot, held, at, world));
+        let position =
+            |slot, held: &Held| self.flow.as_ref().map_or(held.position, |flow| flow.position(slot, held, at, world));
         let mut positions = Vec::with_capacity(self.fetcher.held.len());
         let known = self.fetcher.held.iter().enumerate().filter(|(_, held)| held.has_position());
         positions.extend(known.map(|(slot, held)| (held.id, position(slot, held))));
@@ -52,8 +53,13 @@ impl Consumer<'_> {
     /// Whether every poll and commit would go as the last one did.
     pub(super) fn may_flow(&self, world: &mut World) -> bool {
         let commits_are_sure = match (self.client.local_commit_error(), self.client.member()) {
-            (None, Some((identity, generation))) => world.coordinator.would_accept_commit(world.now, identity, generation),
-            _ => self.config.commit == CommitMode::Auto || self.pool.on_commit_failure == scenario::OnCommitFailure::Continue,
+            (None, Some((identity, generation))) => {
+                world.coordinator.would_accept_commit(world.now, identity, generation)
+            }
+            _ => {
+                self.config.commit == CommitMode::Auto
+                    || self.pool.on_commit_failure == scenario::OnCommitFailure::Continue
+            }
         };
         commits_are_sure && self.client.delivers_freely()
     }
@@ -71,7 +77,12 @@ impl Consumer<'_> {
     pub fn leave_flow(&mut self, world: &mut World) {
         self.tell_flow(world);
         let Some(flow) = self.flow.take() else { return };
-        let last_record = self.fetcher.held.iter().map(|held| world.logs.produced_micros(held.id, held.position - 1)).fold(0.0, f64::max);
+        let last_record = self
+            .fetcher
+            .held
+            .iter()
+            .map(|held| world.logs.produced_micros(held.id, held.position - 1))
+            .fold(0.0, f64::max);
         let waiting_since = (Time::from_micros_f64(last_record) + flow.least_delay).clamp(Time::ZERO, world.now);
         self.poll_began = self.poll_began.max(waiting_since);
         self.last_pass = waiting_since.max(world.now - self.config.fetch_max_wait);
@@ -92,7 +103,8 @@ impl Consumer<'_> {
         let work = |ranges, order| Work { consumer: self.id, start: flow.since, end: now, ranges, order };
         let (mut caught_up, mut behind) = (Vec::with_capacity(self.fetcher.held.len()), Vec::new());
         for (slot, held) in self.fetcher.held.iter_mut().enumerate() {
-            let range = OffsetRange { partition: held.id, from: held.position, to: flow.position(slot, held, now, world) };
+            let range =
+                OffsetRange { partition: held.id, from: held.position, to: flow.position(slot, held, now, world) };
             held.position = range.to;
             self.handlers.costs.spend(range.records());
             match range.records() {
@@ -102,7 +114,10 @@ impl Consumer<'_> {
             }
         }
         if !caught_up.is_empty() {
-            world.tell_work(work(&caught_up, Order::AsProduced { least_delay: flow.least_delay, most_delay: flow.most_delay }));
+            world.tell_work(work(
+                &caught_up,
+                Order::AsProduced { least_delay: flow.least_delay, most_delay: flow.most_delay },
+            ));
         }
         for range in &behind {
             self.fetcher.lag_max = self.fetcher.lag_max.max(world.logs.end(range.partition, now) - range.to);
@@ -139,7 +154,9 @@ impl Consumer<'_> {
     }
 
     fn skip_commits(&mut self, at: Time, count: u64, every: Time, world: &mut World) {
-        let Some((identity, _)) = self.client.member().filter(|_| count > 0 && !self.fetcher.held.is_empty()) else { return };
+        let Some((identity, _)) = self.client.member().filter(|_| count > 0 && !self.fetcher.held.is_empty()) else {
+            return;
+        };
         let offsets = self.positions_at(at, world);
         world.coordinator.take_commit_as_read(world.now, (at + world.latency).min(world.now), identity, &offsets);
         world.tell_commit(&Commit { consumer: self.id, at, count, every, offsets: &offsets });

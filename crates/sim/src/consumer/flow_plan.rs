@@ -71,7 +71,8 @@ impl Consumer<'_> {
         let (resolution, brokers) = (world.scenario.resolution, brokers(&self.config, world));
         let batch_time = self.pool.batch_time.quantile(0.999) * self.handlers.costs.factor;
         let mut transactions = self.fetcher.held.iter().filter_map(|held| brokers.transaction_interval(held.id));
-        self.handlers.costs.ceiling().max(batch_time) <= resolution.micros_f64() && transactions.all(|every| every <= resolution)
+        self.handlers.costs.ceiling().max(batch_time) <= resolution.micros_f64()
+            && transactions.all(|every| every <= resolution)
     }
 
     fn plan_keeping_up(&self, pace: &Pace, rate: f64, world: &World) -> Result<Flow, Later> {
@@ -80,7 +81,9 @@ impl Consumer<'_> {
         let burst = self.burst(&pace, world);
         let batch = if rate > 0.0 { pace.steady_batch(rate, burst) } else { Time::ZERO };
         // A fetch brings only so much, however fast the application is.
-        let starved = held.iter().any(|held| logs.rate(held.id, now) * (pace.round_trip + batch.micros_f64()) / 1e6 > held.chunk as f64);
+        let starved = held
+            .iter()
+            .any(|held| logs.rate(held.id, now) * (pace.round_trip + batch.micros_f64()) / 1e6 > held.chunk as f64);
         if batch > resolution || pace.held_back > resolution.micros_f64() || starved {
             return Err(now + batch.min(Time::from_secs(1)).max(resolution));
         }
@@ -88,20 +91,30 @@ impl Consumer<'_> {
         if held.iter().any(|held| held.position < logs.end(held.id, oldest.max(Time::ZERO))) {
             return Err(now);
         }
-        let least_delay = Time::from_micros_f64(pace.round_trip / 2.0 + pace.per_record) + Time::from_micros_f64(self.pool.batch_time.mean());
+        let least_delay = Time::from_micros_f64(pace.round_trip / 2.0 + pace.per_record)
+            + Time::from_micros_f64(self.pool.batch_time.mean());
         let busy = rate / 1e6 * pace.per_record / f64::from(pace.lanes);
         let turn = Time::from_micros_f64((pace.per_batch / (1.0 - busy)).max(pace.round_trip)).max(Time(1));
         // A record waits for the next fetch only if records come faster than fetches do.
         let queued = if rate * turn.secs_f64() > 1.0 { turn } else { Time::ZERO };
         let most_delay = least_delay.max(Time::from_micros_f64(pace.round_trip / 2.0) + batch) + queued;
-        Ok(Flow { since: now, committed_until: now, until: Time::NEVER, least_delay, most_delay, turn, speeds: Vec::new() })
+        Ok(Flow {
+            since: now,
+            committed_until: now,
+            until: Time::NEVER,
+            least_delay,
+            most_delay,
+            turn,
+            speeds: Vec::new(),
+        })
     }
 
     /// Each round of fetches takes a full chunk from every partition that is behind, and all there is from the rest.
     fn plan_catching_up(&mut self, pace: &Pace, world: &World) -> Result<Flow, Later> {
         let (now, logs, held) = (world.now, world.logs, &self.fetcher.held);
         let cost = pace.per_record / f64::from(pace.lanes);
-        let batch = pace.per_batch + cost * f64::from(pace.max_batch).min(held.iter().map(|held| held.chunk as f64).sum());
+        let batch =
+            pace.per_batch + cost * f64::from(pace.max_batch).min(held.iter().map(|held| held.chunk as f64).sum());
         if batch > world.scenario.resolution.micros_f64() {
             return Err(now + Time::from_secs(1));
         }
@@ -123,7 +136,10 @@ impl Consumer<'_> {
         let fetches = (chunks / leaders.len() as f64 / self.records_per_fetch(world)).max(1.0);
         round = round.max(per_leader + fetches * (pace.round_trip - batch.min(per_leader)).max(0.0)).max(1.0);
         let round_time = Time::from_micros_f64(round);
-        let keeps_up = |held: &Held| logs.rate(held.id, now) / 1e6 * round < held.chunk as f64 && held.position >= logs.end(held.id, now - round_time * 3);
+        let keeps_up = |held: &Held| {
+            logs.rate(held.id, now) / 1e6 * round < held.chunk as f64
+                && held.position >= logs.end(held.id, now - round_time * 3)
+        };
         // The first rounds are played, since they have the oldest records.
         let warm = *self.behind_since.get_or_insert(now) + round_time * 2 <= now;
         if spare <= 0.0 || !warm || !shallow().all(keeps_up) {
@@ -138,12 +154,21 @@ impl Consumer<'_> {
             }
             if logs.plan(logs.topic_of(held.id)).retention.is_some() {
                 // Retention deletes no faster than the topic's highest rate, and must not overtake the position.
-                let safe = logs.produced_at(held.id, held.position) + logs.plan(logs.topic_of(held.id)).retention.unwrap_or_default();
+                let safe = logs.produced_at(held.id, held.position)
+                    + logs.plan(logs.topic_of(held.id)).retention.unwrap_or_default();
                 until = until.min(safe);
             }
         }
         let (least_delay, turn) = (Time::from_micros_f64(batch), Time::from_micros_f64(batch).max(Time(1)));
-        Ok(Flow { since: now, committed_until: now, until, least_delay, most_delay: least_delay + round_time, turn, speeds })
+        Ok(Flow {
+            since: now,
+            committed_until: now,
+            until,
+            least_delay,
+            most_delay: least_delay + round_time,
+            turn,
+            speeds,
+        })
     }
 
     fn records_per_fetch(&self, world: &World) -> f64 {
@@ -169,15 +194,24 @@ impl Consumer<'_> {
         if self.fetcher.held.iter().all(|held| size(held) >= self.config.fetch_min_bytes as f64) {
             return 0.0;
         }
-        let bytes: f64 = self.fetcher.held.iter().map(|held| world.logs.rate(held.id, world.now) / 1e6 * size(held)).sum();
+        let bytes: f64 =
+            self.fetcher.held.iter().map(|held| world.logs.rate(held.id, world.now) / 1e6 * size(held)).sum();
         let leaders = self.fetcher.held.len().min(world.scenario.broker.count as usize) as f64;
-        if bytes > 0.0 { (self.config.fetch_min_bytes as f64 * leaders / bytes).min(self.config.fetch_max_wait.micros_f64()) } else { 0.0 }
+        if bytes > 0.0 {
+            (self.config.fetch_min_bytes as f64 * leaders / bytes).min(self.config.fetch_max_wait.micros_f64())
+        } else {
+            0.0
+        }
     }
 
     /// When the traffic of one of its partitions next changes.
     fn next_change(&self, world: &World) -> Time {
-        let topics = self.fetcher.held.chunk_by(|one, next| world.logs.topic_of(one.id) == world.logs.topic_of(next.id));
-        topics.map(|held| world.logs.next_change(world.logs.topic_of(held[0].id), world.now)).min().unwrap_or(Time::NEVER)
+        let topics =
+            self.fetcher.held.chunk_by(|one, next| world.logs.topic_of(one.id) == world.logs.topic_of(next.id));
+        topics
+            .map(|held| world.logs.next_change(world.logs.topic_of(held[0].id), world.now))
+            .min()
+            .unwrap_or(Time::NEVER)
     }
 
     /// When it reaches a poison record, or one from the tail of its costs.
@@ -191,6 +225,10 @@ impl Consumer<'_> {
                 first = first.min(reached.unwrap_or_else(|| world.logs.produced_at(held.id, offset)));
             }
         }
-        if total_speed > 0.0 { first.min(world.now + Time::from_micros_f64(self.handlers.costs.ordinary_left as f64 / total_speed)) } else { first }
+        if total_speed > 0.0 {
+            first.min(world.now + Time::from_micros_f64(self.handlers.costs.ordinary_left as f64 / total_speed))
+        } else {
+            first
+        }
     }
 }

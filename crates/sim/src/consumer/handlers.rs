@@ -52,7 +52,8 @@ impl Lane {
         if now >= self.end {
             return self.records;
         }
-        (i128::from((now - self.start).0.max(0)) * i128::from(self.records) / i128::from((self.end - self.start).0.max(1))) as i64
+        (i128::from((now - self.start).0.max(0)) * i128::from(self.records)
+            / i128::from((self.end - self.start).0.max(1))) as i64
     }
 
     /// Keeps its first `count` records and returns the others.
@@ -64,7 +65,13 @@ impl Lane {
     }
 
     fn tell(&self, consumer: ConsumerId, world: &mut World) {
-        world.tell_work(Work { consumer, start: self.start, end: self.end, ranges: &self.ranges, order: Order::InTurn });
+        world.tell_work(Work {
+            consumer,
+            start: self.start,
+            end: self.end,
+            ranges: &self.ranges,
+            order: Order::InTurn,
+        });
     }
 }
 
@@ -146,7 +153,8 @@ impl Handlers {
             Layout::Inline => self.lanes.is_empty(),
             Layout::Workers(workers) => self.lanes.len() < workers,
             Layout::PerPartition => {
-                let free = |range: &OffsetRange| self.lanes.iter().all(|lane| lane.ranges[0].partition != range.partition);
+                let free =
+                    |range: &OffsetRange| self.lanes.iter().all(|lane| lane.ranges[0].partition != range.partition);
                 let range = self.queue.iter().position(free).and_then(|place| self.queue.remove(place));
                 range.map(|range| self.queue.push_front(range)).is_some()
             }

@@ -201,11 +201,17 @@ impl<'a> Consumer<'a> {
         }
         let callback = self.callback.as_ref().map_or(Time::NEVER, Running::deadline);
         let flow = self.flow.as_ref().map_or(Time::NEVER, |flow| flow.until);
-        outside.min(callback).min(flow).min(self.app.deadline()).min(self.handlers.deadline()).min(self.client_deadline(now))
+        outside
+            .min(callback)
+            .min(flow)
+            .min(self.app.deadline())
+            .min(self.handlers.deadline())
+            .min(self.client_deadline(now))
     }
 
     fn client_deadline(&self, now: Time) -> Time {
-        let deadline = self.client.deadline(now, Skipped { heartbeats: self.resting.is_some(), commits: self.flow.is_some() });
+        let deadline =
+            self.client.deadline(now, Skipped { heartbeats: self.resting.is_some(), commits: self.flow.is_some() });
         match (self.config.behaviour.heartbeats, self.app) {
             (Heartbeats::BetweenRecords, App::Preparing(until)) => deadline.max(until),
             (Heartbeats::BetweenRecords, App::Working) => self.handlers.next_gap(deadline),
@@ -225,6 +231,6 @@ impl<'a> Consumer<'a> {
     }
 }
 
-fn brokers<'a>(config: &'a ConsumerConfig, world: &World<'a>) -> Brokers<'a> {
+fn brokers<'a, 'w: 'a>(config: &'a ConsumerConfig, world: &World<'w>) -> Brokers<'a> {
     Brokers { logs: world.logs, config, latency: world.latency.max(Time(1)) }
 }

@@ -110,7 +110,9 @@ impl Consumer<'_> {
             return offsets;
         }
         self.handlers.tell_progress(world.now, world);
-        let by_poll = automatic && behaviour.committable == Committable::NextPoll && behaviour.commit_timer == CommitTimer::Background;
+        let by_poll = automatic
+            && behaviour.committable == Committable::NextPoll
+            && behaviour.commit_timer == CommitTimer::Background;
         let last_batch: &[OffsetRange] = if by_poll { &self.batch } else { &[] };
         for range in self.handlers.unfinished().chain(last_batch) {
             if let Ok(place) = offsets.binary_search_by_key(&range.partition, |&(partition, _)| partition) {

@@ -53,7 +53,9 @@ impl ClassicGroup {
             return;
         }
         // The initial delay grows by whole windows, so two members that start together wait twice as long as one.
-        if let Some(latest) = self.barrier.initial_delay.filter(|&latest| self.barrier.member_added && turn.now < latest) {
+        if let Some(latest) =
+            self.barrier.initial_delay.filter(|&latest| self.barrier.member_added && turn.now < latest)
+        {
             self.barrier.member_added = false;
             return self.wait_until(latest.min(turn.now + turn.config.initial_rebalance_delay), turn);
         }

@@ -89,7 +89,8 @@ impl ClassicGroup {
     fn rejoin(&mut self, from: Caller, who: &Identity, join: &JoinGroup, turn: &mut Turn) -> Result<(), ErrorCode> {
         let member = self.members.validate(who)?;
         // Java's metadata has its generation in it, so in practice only a retried join is unchanged.
-        let unchanged = member.settings.subscription == join.subscription && member.settings.assignors == join.assignors;
+        let unchanged =
+            member.settings.subscription == join.subscription && member.settings.assignors == join.assignors;
         let leads_stable_group = self.state == GroupState::Stable && self.leader == Some(who.id.uuid);
         if unchanged && self.state != GroupState::PreparingRebalance && !leads_stable_group {
             turn.respond(from, self.joined(&who.id));

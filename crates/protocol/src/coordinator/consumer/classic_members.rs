@@ -39,7 +39,8 @@ impl ConsumerGroup {
         self.advance(who.id.uuid, change, Some(&join.subscription.owned), turn);
         let member = self.members.validate(&who)?;
         member.start_rebalance_timeout(turn);
-        let joined = Joined { id: who.id, generation: member.epoch, assignor: None, leader: false, members: Vec::new() };
+        let joined =
+            Joined { id: who.id, generation: member.epoch, assignor: None, leader: false, members: Vec::new() };
         turn.respond_after_write(from, Response::JoinGroup(Box::new(joined)));
         Ok(())
     }
@@ -61,7 +62,9 @@ impl ConsumerGroup {
         self.validate_classic(who, epoch)?;
         let member = self.members.validate(who)?;
         member.session.renew(who.id.uuid, turn);
-        let free = |partition: &trace::PartitionId| self.grants[partition.index()].is_none_or(|grant| grant.member == who.id.uuid);
+        let free = |partition: &trace::PartitionId| {
+            self.grants[partition.index()].is_none_or(|grant| grant.member == who.id.uuid)
+        };
         let must_rejoin = match member.state {
             _ if epoch < self.assignment_epoch => true,
             State::Unrevoked => true,

@@ -14,14 +14,18 @@ impl ConsumerGroup {
         let (key, interval) = (request.member.id.uuid, turn.config.consumer_heartbeat_interval);
         if request.epoch < 0 {
             self.leave(request, turn)?;
-            turn.respond_after_write(from, Response::ConsumerGroupHeartbeat { epoch: request.epoch, interval, assignment: None });
+            turn.respond_after_write(
+                from,
+                Response::ConsumerGroupHeartbeat { epoch: request.epoch, interval, assignment: None },
+            );
             return Ok(());
         }
         let assignor = self.assignor(&turn.config.consumer_assignors);
         let mut change = None;
         if request.epoch == 0 && self.members.get(key).is_none_or(|member| member.epoch == STATIC_LEAVE_EPOCH) {
             let session = Session::new(turn.config.consumer_session_timeout, turn.now);
-            change = self.admit(Member::new(request.member.clone(), 0, request.topics.clone(), sets::none(), session), turn)?;
+            change = self
+                .admit(Member::new(request.member.clone(), 0, request.topics.clone(), sets::none(), session), turn)?;
         }
         let member = self.members.validate(&request.member)?;
         // The previous epoch passes if the answer that raised it was lost.

@@ -4,10 +4,12 @@ mod classic_members;
 mod heartbeat;
 mod member;
 
-use trace::{Assignor, ConsumerId, ErrorCode, Event, GroupState, Logs, Offset, PartitionId, Time, Timeout, TopicId, Trigger};
+use trace::{
+    Assignor, ConsumerId, ErrorCode, Event, GroupState, Logs, Offset, PartitionId, Time, Timeout, TopicId, Trigger,
+};
 
-pub use self::member::Member;
 use self::member::Grant;
+pub use self::member::Member;
 use super::roster::{Listed, Roster};
 use super::session::Session;
 use super::turn::{Effect, Timer, Turn};
@@ -73,7 +75,12 @@ impl ConsumerGroup {
     }
 
     /// The current epoch passes with no check of ownership, and an older one for partitions held since then.
-    pub fn check_commit(&mut self, who: &Identity, epoch: i32, offsets: &[(PartitionId, Offset)]) -> Result<(), ErrorCode> {
+    pub fn check_commit(
+        &mut self,
+        who: &Identity,
+        epoch: i32,
+        offsets: &[(PartitionId, Offset)],
+    ) -> Result<(), ErrorCode> {
         let member = self.members.validate(who)?;
         let held = |&(partition, _): &(PartitionId, Offset)| {
             self.grants[partition.index()].is_some_and(|grant| grant.member == who.id.uuid && grant.epoch <= epoch)
@@ -98,8 +105,13 @@ impl ConsumerGroup {
         let (Timer::Session(key) | Timer::Rebalance(key)) = timer else { return };
         let Some(member) = self.members.get_mut(key) else { return };
         let expired = match timer {
-            Timer::Session(_) => member.session.has_lapsed(key, turn).then_some((Timeout::Session, member.session.renewed)),
-            _ => member.overdue.filter(|&due| due <= turn.now).map(|due| (Timeout::Rebalance, due - member.rebalance_timeout)),
+            Timer::Session(_) => {
+                member.session.has_lapsed(key, turn).then_some((Timeout::Session, member.session.renewed))
+            }
+            _ => member
+                .overdue
+                .filter(|&due| due <= turn.now)
+                .map(|due| (Timeout::Rebalance, due - member.rebalance_timeout)),
         };
         if expired.is_some() {
             self.fence(key, expired, turn);
@@ -180,7 +192,12 @@ impl ConsumerGroup {
     fn compute_target(&mut self, turn: &mut Turn) {
         let generation = self.assignment_epoch;
         let claims: Vec<Claim> = (self.members.iter())
-            .map(|member| Claim { member: member.identity(), topics: &member.topics, partitions: &member.target, generation })
+            .map(|member| Claim {
+                member: member.identity(),
+                topics: &member.topics,
+                partitions: &member.target,
+                generation,
+            })
             .collect();
         let targets = assign(self.assignor(&turn.config.consumer_assignors), turn.logs, turn.now, &claims);
         self.members.iter_mut().zip(targets).for_each(|(member, target)| member.target = target);
