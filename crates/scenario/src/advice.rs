@@ -116,12 +116,13 @@ impl Subject<'_> {
         Some(Advice {
             id: "slow_batch",
             problem: format!(
-                "A full batch takes {name} {batch} ({records} × {cost}): {effect} max.poll.interval.ms ({limit}), and the member is evicted."
+                "A full batch takes {name} {batch} ({records} × {cost}): {effect} max.poll.interval.ms \
+                 ({limit}), and the member is evicted."
             ),
             change: format!(
                 "{}raise max.poll.interval.ms to {}",
                 self.smaller_batch(limit / (polls + 1)).unwrap_or_default(),
-                (batch * (polls + 1)).ms()
+                ((batch * (polls + 1)).secs_f64().round().max(1.0) * 1e3)
             ),
         })
     }
@@ -194,7 +195,11 @@ impl Subject<'_> {
         let config = &self.pool.config;
         (config.commit == CommitMode::Auto && config.behaviour.committable == Committable::Delivered).then(|| Advice {
             id: "early_store",
-            problem: format!("{} stores an offset when it hands the record over, so a crash after the next commit loses that record.", self.pool.client),
+            problem: format!(
+                "{} stores an offset when it hands the record over, so a crash after the next commit \
+                 loses that record.",
+                self.pool.client
+            ),
             change: "set enable.auto.offset.store to false, and store each offset after the work".to_owned(),
         })
     }
@@ -207,12 +212,15 @@ impl Subject<'_> {
         (needed > pods.grace_period).then(|| Advice {
             id: "short_grace",
             problem: format!(
-                "A pod of {} can need {needed} to stop (preStop {} + a full batch {batch} + shutdown {shutdown}), but its grace period is {}: it is killed with no commit and no leave.",
+                "A pod of {} can need {needed} to stop (preStop {} + a full batch {batch} + shutdown \
+                 {shutdown}), but its grace period is {}: it is killed with no commit and no leave.",
                 self.pool.name, pods.pre_stop, pods.grace_period
             ),
             change: format!(
                 "{}raise grace_period (terminationGracePeriodSeconds) to {:.0} s",
-                self.smaller_batch((pods.grace_period - pods.pre_stop - shutdown) / 2).filter(|_| self.pool.workers == 0).unwrap_or_default(),
+                self.smaller_batch((pods.grace_period - pods.pre_stop - shutdown) / 2)
+                    .filter(|_| self.pool.workers == 0)
+                    .unwrap_or_default(),
                 needed.secs_f64().ceil() + 5.0
             ),
         })
@@ -229,8 +237,16 @@ impl Subject<'_> {
         (pods.kind == Kind::Deployment && config.on_close != trace::OnClose::LeaveGroup).then(|| Advice {
             id: "instance_ids",
             problem: match own {
-                true => format!("{} has instance ids on a Deployment, whose new pods get new names: each old pod's partitions wait out its session ({session}).", self.pool.name),
-                false => format!("{} has one instance id on a Deployment, so a new pod and an old one fence each other.", self.pool.name),
+                true => format!(
+                    "{} has instance ids on a Deployment, whose new pods get new names: each old pod's \
+                 partitions wait out its session ({session}).",
+                    self.pool.name
+                ),
+                false => format!(
+                    "{} has one instance id on a Deployment, so a new pod and an \
+                 old one fence each other.",
+                    self.pool.name
+                ),
             },
             change: "use a StatefulSet, or remove group.instance.id".to_owned(),
         })
@@ -264,7 +280,11 @@ impl Subject<'_> {
         }
         (most > fewest + 1).then(|| Advice {
             id: "range_skew",
-            problem: format!("Range deals each of {} topics from the same end, so the first member gets {most} partitions and the last {fewest}.", self.pool.topics.len()),
+            problem: format!(
+                "Range deals each of {} topics from the same end, so the first member gets {most} \
+                 partitions and the last {fewest}.",
+                self.pool.topics.len()
+            ),
             change: format!("set {other}, unless the topics must be partitioned alike"),
         })
     }
@@ -290,7 +310,8 @@ impl Subject<'_> {
         {
             Some(eager) if !config.behaviour.always_eager => (
                 format!(
-                    "The assignor list names cooperative-sticky but also {eager}, so it is eager: every rebalance stops all partitions."
+                    "The assignor list names cooperative-sticky but also {eager}, so it is eager: every \
+                 rebalance stops all partitions."
                 ),
                 "set partition.assignment.strategy to cooperative-sticky alone, once every member lists it",
             ),

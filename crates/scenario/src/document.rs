@@ -46,7 +46,7 @@ impl Node {
             let fault = syntax_fault(text, &error);
             Fault { at: outside.cloned().unwrap_or(fault.at), ..fault }
         })?;
-        Ok(Self::new("", whole, Converter { text, outside }.table(table.into_inner())))
+        Ok(Self::new("", whole, Converter { text, outside }.table(table.into_inner(), 0)?))
     }
 
     /// A table's entries or a list's items.
@@ -135,14 +135,20 @@ impl Converter<'_> {
         self.outside.cloned().unwrap_or(Origin::Span(span))
     }
 
-    fn table(&self, table: DeTable<'_>) -> Value {
+    /// `path` is the length of the keys that lead here.
+    fn table(&self, table: DeTable<'_>, path: usize) -> Checked<Value> {
         let mut entries: Vec<_> = table.into_iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
-        let nodes = entries.into_iter().map(|(key, value)| self.node(key.get_ref().trim(), key.span(), value));
-        Value::Table(nodes.collect())
+        let nodes = entries.into_iter().map(|(key, value)| match path + key.get_ref().len() + 1 {
+            path if path <= limits::KEY_BYTES => self.node(key.get_ref().trim(), key.span(), value, path),
+            _ => Err(self
+                .origin(key.span())
+                .fault(format!("a key is longer than the limit of {} bytes", limits::KEY_BYTES))),
+        });
+        nodes.collect::<Checked<_>>().map(Value::Table)
     }
 
-    fn node(&self, key: &str, key_span: Range<usize>, value: Spanned<DeValue<'_>>) -> Node {
+    fn node(&self, key: &str, key_span: Range<usize>, value: Spanned<DeValue<'_>>, path: usize) -> Checked<Node> {
         let span = value.span();
         let value = match value.into_inner() {
             DeValue::String(text) => Value::Scalar(text.into_owned()),
@@ -154,12 +160,15 @@ impl Converter<'_> {
             DeValue::Boolean(flag) => Value::Scalar(flag.to_string()),
             DeValue::Datetime(moment) => Value::Scalar(moment.to_string()),
             DeValue::Array(items) => {
-                Value::List(items.into_iter().map(|item| self.node(key, self.opening(&item), item)).collect())
+                // Each of what may be millions of items has a copy of the key, which only messages use.
+                let key = &key[..key.floor_char_boundary(40)];
+                let items = items.into_iter().map(|item| self.node(key, self.opening(&item), item, path));
+                Value::List(items.collect::<Checked<_>>()?)
             }
-            DeValue::Table(table) => self.table(table),
+            DeValue::Table(table) => self.table(table, path)?,
         };
         let span = if matches!(value, Value::Scalar(_)) { span } else { key_span.clone() };
-        Node { key: key.to_owned(), key_at: self.origin(key_span), at: self.origin(span), value }
+        Ok(Node { key: key.to_owned(), key_at: self.origin(key_span), at: self.origin(span), value })
     }
 
     /// What stands in for the key of a list's item: its `[[header]]`, or its first character.

@@ -6,6 +6,8 @@ use trace::Time;
 pub const FILE_BYTES: usize = 8 << 20;
 /// Each `.`, `[` and `{` can open a table, which takes the parser a kilobyte.
 pub const TABLE_MARKS: usize = 600_000;
+/// A key with the names of the tables that it is in.
+pub const KEY_BYTES: usize = 500;
 /// Any length of time.
 pub const TIME: Time = Time::from_secs(366 * 86_400);
 pub const TOPICS: usize = 10_000;

@@ -95,7 +95,8 @@ impl Sheet<'_> {
                     continue;
                 }
                 None => {
-                    let help = "the first column takes 2026-05-01 12:00:00, Unix seconds or milliseconds, or a length such as 90s";
+                    let help = "the first column takes 2026-05-01 12:00:00, Unix seconds or milliseconds, or a length \
+                 such as 90s";
                     return Err(fault(&format!("{} is not a time", quote(&row[0]))).help(help));
                 }
             };

@@ -66,7 +66,8 @@ fn shape(shape: Shape) -> Value {
         Shape::Names => json!({ "type": ["string", "array"], "items": { "type": "string" } }),
         Shape::Numbers => list(json!({ "type": "number", "minimum": 0 })),
         Shape::Rate => {
-            let step = json!({ "type": "array", "items": [reference("time"), { "type": "number" }], "minItems": 2, "maxItems": 2 });
+            let pair = json!([reference("time"), { "type": "number" }]);
+            let step = json!({ "type": "array", "items": pair, "minItems": 2, "maxItems": 2 });
             json!({ "anyOf": [{ "type": "number", "minimum": 0 }, list(step), table(keys::RATE_FILE)] })
         }
         Shape::Holds => json!({ "type": "object", "additionalProperties": list(json!({ "type": "integer" })) }),

@@ -30,9 +30,8 @@ impl Node {
             return Ok(());
         };
         let fault = stray.key_at.unknown("key", &stray.key, keys.iter().map(|key| key.name));
-        let mut whole = Node::new("", &stray.at, Value::Table(vec![stray.clone()]));
-        whole.flatten();
-        let dotted = whole.children()[0].key.as_str();
+        let parts = std::iter::successors(Some(stray), |node| node.children().first().filter(|_| node.is_table()));
+        let dotted = &parts.map(|node| node.key.as_str()).collect::<Vec<_>>().join(".");
         Err(if kafka::is_broker_property(dotted) {
             fault.help(format!("{} belongs under [broker]", quote(dotted)))
         } else if kafka::is_consumer_property(dotted) {

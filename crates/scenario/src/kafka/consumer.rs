@@ -5,7 +5,7 @@ use trace::{Assignor, CommitMode, Committable, ConsumerConfig, OffsetReset, Poll
 use super::broker::{Broker, is_broker_property};
 use super::property::{self, Values, is_legal_name, offset_reset, remote_assignors, remote_name};
 use crate::document::{Node, Value};
-use crate::error::{Fault, Origin, quote, suggest};
+use crate::error::{Fault, MOST_PROBLEMS, Origin, quote, suggest};
 use crate::read::Findings;
 use crate::{AckMode, Client, Property, Usage, parse_assignor};
 
@@ -50,7 +50,7 @@ impl Settings {
                 findings.inert(name, super::is_modelled(name).then_some(self.client));
             } else if name != INSTANCE_ID && sharers.iter().any(|sharer| sharer.knows(name)) {
                 findings.inert(name, Some(self.client));
-            } else {
+            } else if findings.faults.len() < MOST_PROBLEMS {
                 findings.faults.push(self.unknown(entry));
             }
         }

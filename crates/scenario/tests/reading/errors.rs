@@ -136,7 +136,7 @@ fn input_past_a_limit_is_refused() {
     }
     let long = format!("{SMALL}#{}", " ".repeat(limits::FILE_BYTES));
     let dotted = "a.".repeat(limits::TABLE_MARKS + 1);
-    for text in [long, dotted] {
+    for text in [long, dotted, format!("{} = 1", "k".repeat(limits::KEY_BYTES + 1))] {
         assert_says(&complaint(Scenario::parse("test.toml", &text)), &["limit"]);
     }
     assert_says(&complaint(parse(&format!("topics = {}", "[".repeat(10_000)))), &["not valid TOML"]);

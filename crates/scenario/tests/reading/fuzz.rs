@@ -91,12 +91,14 @@ proptest! {
     #[test]
     fn any_damage_to_the_text(index: Index, cut in 0..30usize, noise in "[\\[\\]{}'\"=.,#\\\\\r\n a1é\u{feff}]{0,6}") {
         let start = index.index(EVERYTHING.len());
-        exercise(Draft::parse("fuzz.toml", &format!("{}{noise}{}", &EVERYTHING[..start], EVERYTHING.get(start + cut..).unwrap_or(""))));
+        let (before, after) = (&EVERYTHING[..start], EVERYTHING.get(start + cut..).unwrap_or(""));
+        exercise(Draft::parse("fuzz.toml", &format!("{before}{noise}{after}")));
     }
 
     #[test]
     fn any_change(
-        key in "((topics|consumers|worker|events|config|broker|members|rate|orders.eu|0|1|for|min|count|é|)\\.){0,4}(rate|count|0|é|)",
+        key in "((topics|consumers|worker|events|config|broker|members|rate|orders.eu|0|1|for|min|count|é|)\\.){0,4}\
+                (rate|count|0|é|)",
         value in select(VALUES),
     ) {
         let mut draft = Draft::parse("fuzz.toml", EVERYTHING).unwrap();
@@ -104,8 +106,10 @@ proptest! {
     }
 
     #[test]
-    fn any_csv(csv in "((Time|-?[0-9]{1,14}|1e30[0-9]|2026-0[0-3]-[0-3]1[ T]12:00(:00)?([+-][0-9:é]{0,5})?|[0-9]s|\"|é{0,8})[,;]\
-                       ([0-9.]{0,5}( K)?|null|-1|1e308K)(,1)?\r?\n){0,4}") {
+    fn any_csv(
+        csv in "((Time|-?[0-9]{1,14}|1e30[0-9]|2026-0[0-3]-[0-3]1[ T]12:00(:00)?([+-][0-9:é]{0,5})?|[0-9]s|\"|é{0,8})[,;]\
+                       ([0-9.]{0,5}( K)?|null|-1|1e308K)(,1)?\r?\n){0,4}",
+    ) {
         exercise(Draft::parse_with("fuzz.toml", &SMALL.replace("100", "{ csv = 'x' }"), |_| Ok(csv.clone())));
     }
 }

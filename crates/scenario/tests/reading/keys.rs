@@ -39,7 +39,8 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
          [[events]]\nat = '90s'\naction = 'gc_pause'\ntarget = 'leader'",
     );
     let typed = "process_time = ' 1.5 MS '\n[config]\nsession.timeout.ms = ' 30000'\nenable.auto.commit = 'FALSE'\n\
-         partition.assignment.strategy = '[class org.apache.kafka.clients.consumer.RangeAssignor, COOPERATIVE_STICKY]'\n\
+         partition.assignment.strategy = '[class org.apache.kafka.clients.consumer.RangeAssignor, \
+         COOPERATIVE_STICKY]'\n\
          [[events]]\nat = '1 min 30 s'\naction = 'GC-Pause'\ntarget = 'Leader'";
     let saved = format!("\u{feff}{}{typed}", SMALL.replace("12", "'12'").replace("= 4", "= 4.0")).replace('\n', "\r\n");
     assert_eq!(Scenario::parse("test.toml", &saved).unwrap(), clean);
@@ -72,8 +73,12 @@ fn expectations_judge_a_summary() {
          alert_at_ms = 'never'\ncaught_up_at_ms = { min = 5 }",
     );
     let held = |summary: Value| scenario.expect.iter().map(|one| one.holds(&summary)).collect::<Vec<_>>();
-    let good = json!({ "verdict": "catching_up", "longest_stall_ms": 10_000, "lost": 0, "alert_at_ms": null, "caught_up_at_ms": 5 });
-    let bad = json!({ "verdict": "stalled", "longest_stall_ms": 10_001, "lost": 1, "alert_at_ms": 3, "caught_up_at_ms": null });
+    let good = json!({
+        "verdict": "catching_up", "longest_stall_ms": 10_000, "lost": 0, "alert_at_ms": null, "caught_up_at_ms": 5
+    });
+    let bad = json!({
+        "verdict": "stalled", "longest_stall_ms": 10_001, "lost": 1, "alert_at_ms": 3, "caught_up_at_ms": null
+    });
     assert_eq!((held(good), held(bad)), (vec![true; 5], vec![false; 5]));
     assert_eq!(scenario.expect[1].to_string(), "longest_stall_ms at most 10000");
     assert_eq!(scenario.goal, scenario.expect);

@@ -35,7 +35,11 @@ fn a_ramp_carries_as_many_records_as_the_straight_line() {
 
 #[test]
 fn a_change_at_the_start_leaves_the_past_alone() {
-    let logs = small("[[events]]\nat = 0\naction = 'set_rate'\nrate = 0\n[[events]]\nat = 0\naction = 'add_partitions'\npartitions = 20").logs(1);
+    let logs = small(
+        "[[events]]\nat = 0\naction = 'set_rate'\nrate = 0\n\
+         [[events]]\nat = 0\naction = 'add_partitions'\npartitions = 20",
+    )
+    .logs(1);
     assert_eq!((logs.plan(ORDERS).rates[0].1, logs.topic_rate(ORDERS, secs(1))), (100.0, 0.0));
     assert_eq!((logs.width(ORDERS, -secs(1)), logs.width(ORDERS, secs(1))), (12, 20));
 }
@@ -44,7 +48,8 @@ fn a_change_at_the_start_leaves_the_past_alone() {
 fn the_forms_of_a_grafana_export_give_the_same_rates() {
     for csv in [
         "\"Time\",\"orders\"\n2026-05-01 23:59:00,1200\n2026-05-02 00:00:00,35.5\n",
-        "\u{feff}sep=,\r\n\"Time\",\"orders\"\r\n2026-05-01 12:00:00,1.2 K\r\n2026-05-01 12:00:30,\r\n2026-05-01 12:01:00,35.5 ops/s\r\n\r\n",
+        "\u{feff}sep=,\r\n\"Time\",\"orders\"\r\n2026-05-01 12:00:00,1.2 K\r\n\
+         2026-05-01 12:00:30,\r\n2026-05-01 12:01:00,35.5 ops/s\r\n\r\n",
         "Time;orders\n1777636860000;35.5\n1777636800000;1.2e3\n",
         "1777636800\t1200\n1777636860\t35.5",
         "time,rate\n2026-05-01T12:00:00Z,1.2K msg/s\n2026-05-01T14:01:00+02:00,35.5\n,\n",
