@@ -104,6 +104,12 @@ impl From<scenario::Error> for Error {
     }
 }
 
+impl From<sim::Error> for Error {
+    fn from(error: sim::Error) -> Self {
+        Self::bad_input(error)
+    }
+}
+
 impl std::error::Error for Error {}
 
 impl Display for Error {

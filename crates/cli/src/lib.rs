@@ -8,6 +8,7 @@ pub mod error;
 pub mod input;
 #[doc(hidden)]
 pub mod output;
+mod studies;
 #[doc(hidden)]
 pub mod terminal;
 

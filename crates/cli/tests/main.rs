@@ -3,4 +3,9 @@
 mod support;
 
 mod assign;
+mod compare;
+mod drill;
 mod frame;
+mod headroom;
+mod sweep;
+mod tune;

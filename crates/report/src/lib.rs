@@ -8,6 +8,7 @@ pub mod page;
 pub mod plot;
 pub mod records;
 pub mod story;
+pub mod studies;
 pub mod style;
 pub mod table;
 pub mod transcript;

@@ -1,18 +1,29 @@
 //! Many runs of a scenario: seeds, comparisons, sweeps and searches.
 //!
-//! [`run`] joins the simulator to the measurements. Everything else here is made of such runs, spread over all cores
+//! [`run()`] joins the simulator to the measurements. Everything else here is made of such runs, spread over all cores
 //! in a way that does not change the answer.
 
 mod check;
 mod compare;
-mod grid;
+mod drill;
+mod headroom;
 mod run;
 mod sample;
 mod spread;
+mod sweep;
+mod tune;
 
 pub use check::{Found, Miss, misses};
-pub use compare::{Comparison, LeftOut, Variant};
-pub use grid::{Axis, Cell, CellResult, Grid};
-pub use run::{Progress, Run};
-pub use sample::{MAX_SEEDS, Sample, SeedRun, Seeds};
+pub use compare::{Candidate, Comparison, LeftOut, Runs, Variant, lineup};
+pub use drill::{Drill, Incident};
+pub use headroom::{Breach, Dial, Headroom, Limit};
+pub use run::{Progress, Run, run, run_watched};
+pub use sample::{Figures, MAX_SEEDS, Sample, SeedRun, Seeds};
 pub use spread::Spread;
+pub use sweep::*;
+pub use tune::{Change, Cure, Knob, Price, TuneError, TunedFile, Tuning};
+
+/// Why settings were refused, without the place: a file's path differs between machines, and results must not.
+fn reason(error: &scenario::Error) -> String {
+    error.problems()[0].message.clone()
+}

@@ -1,4 +1,10 @@
-use measure::Outcome;
+use measure::{Detail, Measure, Outcome};
+use scenario::Scenario;
+use sim::Simulation;
+use trace::Time;
+
+/// How many times a watched run reports.
+const REPORTS: i64 = 100;
 
 /// One run, with what it cost.
 #[derive(Clone, Debug)]
@@ -17,3 +23,52 @@ pub trait Progress: Sync {
 }
 
 impl Progress for () {}
+
+/// Tells of a run that could not be planned ahead.
+pub(crate) fn counted<T>(progress: &dyn Progress, run: impl FnOnce() -> T) -> T {
+    progress.planned(1);
+    let result = run();
+    progress.finished(1);
+    result
+}
+
+/// Plays a scenario on one seed and measures it.
+pub fn run(scenario: &Scenario, seed: u64, detail: Detail) -> Result<Outcome, sim::Error> {
+    Run::new(scenario, seed, detail).map(|run| run.outcome)
+}
+
+/// As [`run`], and tells `reached` the simulated time now and then.
+pub fn run_watched(
+    scenario: &Scenario,
+    seed: u64,
+    detail: Detail,
+    reached: impl FnMut(Time),
+) -> Result<Run, sim::Error> {
+    play(scenario, seed, detail, REPORTS, reached)
+}
+
+impl Run {
+    pub fn new(scenario: &Scenario, seed: u64, detail: Detail) -> Result<Self, sim::Error> {
+        play(scenario, seed, detail, 1, |_| {})
+    }
+}
+
+fn play(
+    scenario: &Scenario,
+    seed: u64,
+    detail: Detail,
+    legs: i64,
+    mut reached: impl FnMut(Time),
+) -> Result<Run, sim::Error> {
+    let setup = scenario.setup(seed);
+    let mut measure = Measure::new(&setup, detail);
+    let mut simulation = Simulation::new(scenario, &setup, seed, &mut measure);
+    for leg in 1..=legs {
+        let until = scenario.duration * leg / legs;
+        simulation.run_until(until)?;
+        reached(until);
+    }
+    let steps = simulation.steps();
+    simulation.finish()?;
+    Ok(Run { seed, outcome: measure.finish(), steps })
+}

@@ -1,12 +1,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use measure::{Summary, Verdict};
-use scenario::Expectation;
+use measure::{Detail, Summary, Verdict};
+use rayon::prelude::*;
+use scenario::{Expectation, Scenario};
 use serde::ser::{SerializeMap, SerializeStruct};
 use serde::{Serialize, Serializer};
 
-use crate::{Miss, Spread, misses};
+use crate::{Miss, Progress, Run, Spread, misses};
 
 /// The most seeds that a study takes.
 pub const MAX_SEEDS: u32 = 100_000;
@@ -27,9 +28,13 @@ pub enum Seeds {
 impl Seeds {
     /// `steps` is the work for one seed.
     pub fn count(self, steps: u64) -> u32 {
+        self.within(BUDGET, MOST_BY_DEFAULT, steps)
+    }
+
+    pub(crate) fn within(self, budget: u64, most: u32, steps: u64) -> u32 {
         match self {
             Self::Exactly(count) => count.max(1),
-            Self::Affordable => (BUDGET / steps.max(1)).clamp(1, MOST_BY_DEFAULT.into()) as u32,
+            Self::Affordable => (budget / steps.max(1)).clamp(1, most.into()) as u32,
         }
     }
 }
@@ -55,7 +60,25 @@ pub struct SeedRun {
     pub summary: Summary,
 }
 
+impl SeedRun {
+    pub fn new(scenario: &Scenario, seed: u64) -> Result<Self, sim::Error> {
+        Ok(Self { seed, summary: crate::run(scenario, seed, Detail::Summary)?.summary })
+    }
+}
+
 impl Sample {
+    /// Runs `count` seeds from `first`, on all cores.
+    pub fn new(scenario: &Scenario, first: u64, count: u32, progress: &dyn Progress) -> Result<Self, sim::Error> {
+        Ok(Self { runs: play(scenario, first, count.max(1), progress)? })
+    }
+
+    /// Keeps a run that was made already, and adds the seeds that follow it.
+    pub fn after(first: &Run, scenario: &Scenario, seeds: Seeds, progress: &dyn Progress) -> Result<Self, sim::Error> {
+        let mut runs = play(scenario, first.seed.wrapping_add(1), seeds.count(first.steps) - 1, progress)?;
+        runs.insert(0, SeedRun { seed: first.seed, summary: first.outcome.summary.clone() });
+        Ok(Self { runs })
+    }
+
     /// # Panics
     /// If `key` is not one of [`Summary::KEYS`].
     pub fn spread(&self, key: &str) -> Spread {
@@ -80,6 +103,18 @@ impl Sample {
     pub fn misses(&self, expectations: &[Expectation]) -> Vec<Miss> {
         misses(expectations, &self.runs)
     }
+
+    pub fn median(&self) -> Figures {
+        self.figures(self.runs.len() / 2, |spread, _| spread.median)
+    }
+
+    /// The verdict is that of the run at `place`, from best to worst.
+    fn figures(&self, place: usize, pick: fn(&Spread, &str) -> Option<f64>) -> Figures {
+        let mut verdicts: Vec<_> = self.runs.iter().map(|run| run.summary.verdict).collect();
+        verdicts.sort();
+        let values = Summary::KEYS.iter().map(|&key| (key, pick(&self.spread(key), key))).collect();
+        Figures { verdict: verdicts[place], values }
+    }
 }
 
 pub(crate) fn tally(verdicts: impl Iterator<Item = Verdict>) -> BTreeMap<Verdict, usize> {
@@ -89,27 +124,30 @@ pub(crate) fn tally(verdicts: impl Iterator<Item = Verdict>) -> BTreeMap<Verdict
     })
 }
 
+fn play(scenario: &Scenario, first: u64, count: u32, progress: &dyn Progress) -> Result<Vec<SeedRun>, sim::Error> {
+    progress.planned(count.into());
+    let one = |index: u32| {
+        let run = SeedRun::new(scenario, first.wrapping_add(index.into()));
+        progress.finished(1);
+        run
+    };
+    (0..count).into_par_iter().map(one).collect()
+}
+
 impl Serialize for Sample {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let spreads: Vec<_> = Summary::KEYS.iter().map(|&key| (key, self.spread(key))).collect();
-        let mut verdicts: Vec<_> = self.runs.iter().map(|run| run.summary.verdict).collect();
-        verdicts.sort();
-        let figures = |verdict, pick: fn(&Spread, &str) -> Option<f64>| Figures {
-            verdict,
-            values: spreads.iter().map(|(key, spread)| (*key, pick(spread, key))).collect(),
-        };
         let mut object = serializer.serialize_struct("Sample", 5)?;
         object.serialize_field("format_version", &measure::FORMAT_VERSION)?;
         object.serialize_field("runs", &self.runs)?;
-        object.serialize_field("median", &figures(verdicts[verdicts.len() / 2], |spread, _| spread.median))?;
-        object.serialize_field("worst", &figures(verdicts[verdicts.len() - 1], Spread::worst))?;
+        object.serialize_field("median", &self.median())?;
+        object.serialize_field("worst", &self.figures(self.runs.len() - 1, Spread::worst))?;
         object.serialize_field("worst_seed", &self.worst().seed)?;
         object.end()
     }
 }
 
 /// Each figure's own median or worst value, so they need not come from one seed.
-struct Figures {
+pub struct Figures {
     verdict: Verdict,
     values: Vec<(&'static str, Option<f64>)>,
 }

@@ -1,9 +1,14 @@
 //! The commands. Each has a file with its `Args` and its `run`.
 
 mod assign;
+mod compare;
 mod completions;
+mod drill;
 mod examples;
+mod headroom;
 mod schema;
+mod sweep;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -34,6 +39,11 @@ struct Cli {
 /// A command's help is the comment on its `Args`.
 #[derive(clap::Subcommand)]
 enum Command {
+    Compare(compare::Args),
+    Drill(drill::Args),
+    Sweep(sweep::Args),
+    Headroom(headroom::Args),
+    Tune(tune::Args),
     Assign(assign::Args),
     Examples(examples::Args),
     Schema(schema::Args),
@@ -43,6 +53,11 @@ enum Command {
 impl Command {
     fn run(self) -> Result {
         match self {
+            Self::Compare(args) => compare::run(args),
+            Self::Drill(args) => drill::run(args),
+            Self::Sweep(args) => sweep::run(args),
+            Self::Headroom(args) => headroom::run(args),
+            Self::Tune(args) => tune::run(args),
             Self::Assign(args) => assign::run(args),
             Self::Examples(args) => examples::run(args),
             Self::Schema(args) => schema::run(args),

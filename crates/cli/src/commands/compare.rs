@@ -1,0 +1,63 @@
+use std::path::PathBuf;
+
+use study::Comparison;
+use trace::Assignor;
+
+use crate::error::Result;
+use crate::input::Settings;
+use crate::output::OutputArgs;
+use crate::studies::{self, ComparisonFiles, ComparisonJson, Files, Format};
+use crate::terminal::Progress;
+
+/// Play the same faults under several assignors, or set several scenarios side by side
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rebalance-sim compare crash                           All six assignors
+  rebalance-sim compare crash --assignors range,uniform --static
+  rebalance-sim compare before.toml after.toml --markdown")]
+pub struct Args {
+    /// Scenario files, or names of bundled scenarios
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// From range, roundrobin, sticky, cooperative-sticky, uniform and server-range [default: all for one file; for
+    /// several, each file's own]
+    #[arg(long, alias = "assignor", value_name = "A,B", value_delimiter = ',', value_parser = scenario::parse_assignor)]
+    assignors: Vec<Assignor>,
+
+    /// Run each both without and with instance ids
+    #[arg(long = "static")]
+    with_static: bool,
+
+    /// How many seeds to run, all of which then go into the files and the JSON [default: as many as are quick]
+    #[arg(long, value_name = "N", value_parser = studies::seed_count())]
+    seeds: Option<u32>,
+
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(args: Args) -> Result {
+    let Files { drafts, paths, seed, stem } = Files::load(&args.files, &args.settings)?;
+    let files = ComparisonFiles::reserve(&args.output, "compare", &stem, &paths)?;
+    let mut assignors = Vec::new();
+    for &assignor in if args.assignors.is_empty() && drafts.len() == 1 { &Assignor::ALL[..] } else { &args.assignors } {
+        if !assignors.contains(&assignor) {
+            assignors.push(assignor);
+        }
+    }
+    let candidates = study::lineup(&drafts, &assignors, args.with_static);
+    let comparison = Comparison::run(candidates, files.runs(seed, args.seeds, &Progress::new(0, "runs")));
+    studies::require_variants(&comparison)?;
+
+    let names: Vec<_> = drafts.iter().map(|(name, _)| name.as_str()).collect();
+    let answer = report::studies::compare(&names.join(", "), &comparison);
+    let json = ComparisonJson::new(&comparison, args.seeds.is_some());
+    let saved = files.save(&answer, &comparison, args.seeds.is_some(), &json)?;
+    args.format.print(&answer, &json, saved)
+}

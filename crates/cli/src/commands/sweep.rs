@@ -1,0 +1,227 @@
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use measure::Summary;
+use report::number::{count, counted};
+use report::page::Page;
+use report::studies::SweepCsv;
+use report::{escape, plot};
+use scenario::Scenario;
+use study::{Axis, Grid, Merge, PlanError, Shard, Share, Sweep};
+
+use crate::error::{Error, Result};
+use crate::input::Settings;
+use crate::output::{Folder, OutputArgs};
+use crate::studies::{self, Files};
+use crate::terminal::{self, Progress};
+
+const TABLES: [&str; 2] = ["sweep.csv", "cells.csv"];
+const FILES: [&str; 5] = [TABLES[0], TABLES[1], "sweep.svg", "sweep.png", "report.html"];
+/// What is shown without `--figure`, unless it is zero throughout.
+const FIGURES: [&str; 7] =
+    ["longest_stall_ms", "peak_lag", "duplicates", "lost", "evictions", "group_pause_ms", "rebalances"];
+
+/// Run a grid of settings over many seeds, on all cores
+///
+/// It writes sweep.csv with a row for each run, cells.csv with one for each cell, and plots. If it is interrupted,
+/// the same command goes on where it stopped.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rebalance-sim sweep crash --vary session.timeout.ms=10000,20000,45000 --vary assignor=range,uniform
+  rebalance-sim sweep mine.toml --vary consumers.worker.count=4..24:4 --figure peak_lag
+  rebalance-sim sweep mine.toml --vary process_time=1ms,2ms --seeds 1000 --shard 0/4 --out parts
+  rebalance-sim sweep --merge parts --out whole")]
+pub struct Args {
+    /// Scenario files, or names of bundled scenarios
+    #[arg(required_unless_present = "merge", value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// A key as for --set, or `assignor`, and its values. A range such as 10s..60s:10s stands for several (repeatable)
+    #[arg(long, value_name = "KEY=A,B,C")]
+    vary: Vec<Axis>,
+
+    /// How many seeds each cell gets
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = studies::seed_count())]
+    seeds: u32,
+
+    /// The keys of the summary to print and plot; the CSV files have all
+    #[arg(long, value_name = "KEY,KEY", value_delimiter = ',', value_parser = figure)]
+    figure: Vec<&'static str>,
+
+    /// Do only share I of N, counting from 0, and leave it for --merge
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["no_files", "open", "markdown"])]
+    shard: Option<Shard>,
+
+    /// Join the shards in these folders
+    #[arg(long, value_name = "DIR", num_args = 1..,
+        conflicts_with_all = ["files", "vary", "seeds", "shard", "restart", "set", "seed"])]
+    merge: Vec<PathBuf>,
+
+    /// Throw away what an interrupted sweep left in the folder
+    #[arg(long)]
+    restart: bool,
+
+    /// Print the answer as Markdown, for a review or a CI summary
+    #[arg(long)]
+    markdown: bool,
+
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+fn figure(key: &str) -> Result<&'static str, String> {
+    let keys = || Summary::KEYS.iter().copied();
+    keys().find(|known| *known == key.trim()).ok_or_else(|| match scenario::suggest(key, keys()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("choose from {}", Summary::KEYS.join(", ")),
+    })
+}
+
+pub fn run(args: Args) -> Result {
+    if !args.merge.is_empty() {
+        let (merge, paths) = gather(&args.merge)?;
+        let folder = args.output.folder(&format!("{}-sweep", merge.plan().files[0].name), &FILES, &paths)?;
+        return finish(merge, folder, &args);
+    }
+    let Files { drafts, paths, seed, stem } = Files::load(&args.files, &args.settings)?;
+    let sweep = Sweep::new(drafts, args.vary.clone(), seed, args.seeds).map_err(|error| match error {
+        PlanError::Scenario(error) => error.into(),
+        other => Error::bad_input(other),
+    })?;
+    let (journal, names) = match args.shard {
+        Some(Shard { index, of }) => (format!("shard-{index}-of-{of}.jsonl"), &[][..]),
+        None => ("unfinished-sweep.jsonl".to_owned(), &FILES[..]),
+    };
+    let folder = args.output.folder(&format!("{stem}-sweep"), names, &paths)?;
+    let (path, file) = match &folder {
+        Some(folder) => (folder.path().join(&journal), folder.journal(&journal)?),
+        None => (std::env::temp_dir(), spool()?),
+    };
+    play(&sweep, &args, &path, &file)?;
+    match args.shard {
+        Some(shard) => {
+            let (runs, path) = (counted(shard.runs(&sweep.plan), "run"), escape::line(&path.to_string_lossy()));
+            terminal::print(&format!("Shard {shard} is done: {runs} in {path}\n"))
+        }
+        None => finish(Merge::new(Vec::from_iter(read(&path, file)?)).map_err(Error::failed)?, folder, &args),
+    }
+}
+
+/// Brings the shard's file to its end, keeping the runs that it has of this same sweep.
+fn play(sweep: &Sweep, args: &Args, path: &Path, file: &File) -> Result {
+    let writing = |error: io::Error| Error::writing(path, error);
+    // A file system without locks cannot tell, and is no reason to stop.
+    if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        return Err(Error::bad_input(format_args!("another sweep is writing to {}", path.display())));
+    }
+    let shard = args.shard.unwrap_or(Shard::WHOLE);
+    let (mut finished, mut length) = (0, 0);
+    if let Some(kept) = if args.restart { None } else { read(path, file)? } {
+        match kept.plan.difference(&sweep.plan) {
+            None => (finished, length) = (kept.finished, kept.length),
+            Some(_) if kept.is_complete() || kept.finished == 0 => {}
+            Some(difference) => {
+                let problem = format!("{} holds an unfinished sweep that has {difference}", path.display());
+                let help =
+                    format!("add --restart to throw it away, choose another --out, or finish it:\n{}", kept.command);
+                return Err(Error::bad_input(problem).help(help));
+            }
+        }
+    }
+    file.set_len(length).map_err(writing)?;
+    if length == 0 {
+        sweep.begin(shard, command(args), file).map_err(writing)?;
+    } else {
+        let all = counted(shard.runs(&sweep.plan), "run");
+        terminal::note(format_args!("resuming: {} of {all} are already done", count(finished as i64)));
+    }
+    sweep.play(shard, finished, file, &Progress::new(0, "runs")).map_err(writing)
+}
+
+/// The whole sweep's command line, the same from every shard.
+fn command(args: &Args) -> String {
+    let mut words = vec!["rebalance-sim sweep".to_owned()];
+    words.extend(args.files.iter().map(|file| escape::shell(&file.to_string_lossy())));
+    let vary = |axis: &Axis| format!("--vary {}", escape::shell(&format!("{}={}", axis.key, axis.values.join(","))));
+    words.extend(args.vary.iter().map(vary).chain(studies::set_words(&args.settings)));
+    words.extend(args.settings.seed.map(|seed| format!("--seed {seed}")));
+    format!("{} --seeds {}", words.join(" "), args.seeds)
+}
+
+fn read<F: io::Read + io::Seek>(path: &Path, file: F) -> Result<Option<Share<F>>> {
+    Share::read(path.display().to_string(), file).map_err(|error| Error::reading(path, error))
+}
+
+fn spool() -> Result<File> {
+    tempfile::tempfile().map_err(|error| Error::writing(&std::env::temp_dir(), error))
+}
+
+/// The shards in these folders, and their paths. A shard's file may be named instead of its folder.
+fn gather(places: &[PathBuf]) -> Result<(Merge<File>, Vec<PathBuf>)> {
+    let mut paths = Vec::new();
+    for place in places {
+        if place.is_file() {
+            paths.push(place.clone());
+            continue;
+        }
+        let entries = fs::read_dir(place).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let mut found: Vec<_> =
+            entries.map_err(|error| Error::reading(place, error))?.iter().map(fs::DirEntry::path).collect();
+        let is_shard = |name: &str| name.starts_with("shard-") && name.ends_with(".jsonl");
+        found.retain(|path| path.file_name().and_then(|name| name.to_str()).is_some_and(is_shard));
+        if found.is_empty() {
+            terminal::warn(format_args!("{} holds no shard", place.display()));
+        }
+        found.sort();
+        paths.extend(found);
+    }
+    let mut shares = Vec::new();
+    for path in &paths {
+        shares.extend(read(path, File::open(path).map_err(|error| Error::reading(path, error))?)?);
+    }
+    let merge = Merge::new(shares).map_err(|problems| {
+        Error::bad_input(problems)
+            .help("run each shard to its end with the same files and flags, changing only --shard")
+    })?;
+    Ok((merge, paths))
+}
+
+/// Turns the finished shards into the answer and the files.
+fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
+    let (plan, mut command) = (merge.plan().clone(), merge.command().to_owned());
+    let mut grid = Grid::new(&plan, if args.figure.is_empty() { FIGURES.to_vec() } else { args.figure.clone() });
+    let csv = SweepCsv(&plan);
+    let spooling = |error| Error::writing(&std::env::temp_dir(), error);
+    let mut tables = [BufWriter::new(spool()?), BufWriter::new(spool()?)];
+    let mut append =
+        |pieces: [Vec<u8>; 2]| tables.iter_mut().zip(pieces).try_for_each(|(to, piece)| to.write_all(&piece));
+    append(csv.headers()).map_err(spooling)?;
+    for cell in merge {
+        let cell = cell.map_err(Error::failed)?;
+        append(csv.rows(&cell)).map_err(spooling)?;
+        grid.add(cell);
+    }
+    if args.figure.is_empty() {
+        grid.drop_empty_figures();
+    } else {
+        command += &format!(" --figure {}", args.figure.join(","));
+    }
+
+    let answer = report::studies::sweep(&grid);
+    let Some(mut folder) = folder else { return studies::print(&answer, args.markdown, None) };
+    for (name, table) in TABLES.into_iter().zip(tables) {
+        folder.add_file(name, table.into_inner().map_err(|error| spooling(error.into_error()))?);
+    }
+    let figure = plot::sweep(&grid);
+    folder.add("sweep.svg", figure.svg());
+    folder.add("sweep.png", figure.png());
+    let scenarios = plan.files.iter().map(|file| Scenario::parse(&format!("{}.toml", file.name), &file.toml));
+    let scenarios = scenarios.collect::<Result<Vec<_>, _>>()?;
+    let page = answer.page("sweep", plan.first_seed, command);
+    folder.add("report.html", Page { grid: Some(&grid), scenarios: scenarios.iter().collect(), ..page }.html());
+    studies::print(&answer, args.markdown, Some(folder.save()?))
+}

@@ -1,0 +1,85 @@
+use serde_json::Value;
+
+use crate::support::{CRASH, Sandbox};
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("crash.toml", CRASH);
+    sandbox
+}
+
+pub fn labels(list: &Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|variant| variant["label"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn one_file_gets_six_assignors_with_the_figures_that_run_gives() {
+    let sandbox = sandbox();
+    let variants = &sandbox.json("compare crash.toml --json --no-files --seed 7")["variants"];
+    assert_eq!(labels(variants), ["range", "roundrobin", "sticky", "cooperative-sticky", "uniform", "server-range"]);
+    for variant in variants.as_array().unwrap() {
+        let alone = sandbox.json(&format!("run crash.toml --json --no-files --seed 7 --assignor {}", variant["label"]));
+        for key in ["verdict", "longest_stall_ms", "duplicates", "members"] {
+            assert_eq!(variant[key], alone[key], "{key} of {}", variant["label"]);
+        }
+    }
+}
+
+#[test]
+fn the_answer_fits_the_terminal_and_says_what_was_dropped() {
+    let text = sandbox().ok("compare crash.toml --no-files --seeds 3");
+    assert!(text.starts_with("All end healthy."), "{text}");
+    assert!(text.contains("median and range over 3 seeds") && text.contains("session.timeout.ms"), "{text}");
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+}
+
+#[test]
+fn assignors_that_the_client_lacks_are_left_out_and_named() {
+    let sandbox = sandbox();
+    let command = "compare crash.toml --no-files --seeds 1 --set client=librdkafka";
+    assert_eq!(labels(&sandbox.json(&format!("{command} --json"))["left_out"]), ["sticky"]);
+    assert!(sandbox.ok(command).contains("Left out sticky: not offered by the librdkafka client."));
+    assert!(sandbox.exits(2, &format!("{command} --assignors sticky")).stderr.contains("nothing could be run"));
+}
+
+#[test]
+fn static_members_sit_out_a_restart() {
+    let sandbox = sandbox();
+    sandbox.write("restart.toml", CRASH.replace("\"crash\"", "\"stop\"\nfor = \"3s\""));
+    let variants = &sandbox.json("compare restart.toml --assignors Range --static --json --no-files")["variants"];
+    assert_eq!(labels(variants), ["range", "range + static"]);
+    assert!(variants[0]["rebalances"].as_i64() > Some(0));
+    assert_eq!(variants[1]["rebalances"], 0);
+}
+
+#[test]
+fn several_files_keep_their_own_settings_and_are_told_apart() {
+    let sandbox = sandbox();
+    sandbox.write("new/crash.toml", CRASH.replace("10000", "20000"));
+    let variants = &sandbox.json("compare crash.toml new/crash.toml --seeds 3 --json --no-files")["variants"];
+    assert_eq!(labels(variants), ["crash.toml", "new/crash.toml"]);
+    assert_eq!(variants[1]["runs"].as_array().unwrap().len(), 3);
+    let stall = |index: usize| variants[index]["median"]["longest_stall_ms"].as_f64().unwrap();
+    assert!(stall(1) > stall(0) + 7_000.0);
+}
+
+#[test]
+fn each_saved_scenario_repeats_its_run() {
+    let sandbox = sandbox();
+    sandbox.ok("compare crash.toml --assignors range,uniform --seed 5 --out out");
+    assert!(sandbox.read("out/stall-windows.svg").contains("uniform"));
+    assert!(sandbox.read("out/report.html").contains("uniform"));
+    assert_eq!(sandbox.read("out/compare.csv").lines().count(), 3);
+    let saved: Value = serde_json::from_str(&sandbox.read("out/compare.json")).unwrap();
+    let again = sandbox.json("run out/uniform.scenario.toml --json --no-files");
+    assert_eq!(again["stalled_partition_ms"], saved["variants"][1]["stalled_partition_ms"]);
+}
+
+#[test]
+fn markdown_keeps_a_name_as_text() {
+    let sandbox = sandbox();
+    sandbox.write("a|<b>.toml", CRASH);
+    let text = sandbox.ok("compare crash.toml 'a|<b>.toml' --markdown --no-files --seeds 2");
+    assert!(text.contains(r"| a\|\<b\> "), "{text}");
+    assert!(text.contains("```\nrebalance-sim compare crash.toml 'a|<b>.toml' --seeds 2\n```"), "{text}");
+}

@@ -1,0 +1,82 @@
+use serde_json::Value;
+
+use crate::support::{CRASH, Sandbox};
+
+/// One batch of 100 records, which must fit a 10 s poll interval.
+const BATCH: &str = r#"duration = "60s"
+topics.orders = { partitions = 1, backlog = 100 }
+consumers.worker = { count = 1, process_time = "10ms" }
+config = { "max.poll.records" = 100, "max.poll.interval.ms" = 10000 }
+goal = { evictions = 0 }
+"#;
+
+const PAUSE: &str = r#"duration = "70s"
+topics.orders = { partitions = 2, rate = 2 }
+consumers.worker = { count = 2 }
+events = [{ at = "5s", action = "gc_pause", target = "worker-1", for = "20s" }]
+goal = { evictions = 0 }
+"#;
+
+fn sandbox(scenario: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("it.toml", scenario);
+    sandbox
+}
+
+#[track_caller]
+fn assert_within_a_percent(found: &Value, by_hand: f64) {
+    assert!((found.as_f64().unwrap() / by_hand - 1.0).abs() < 0.01, "found {found}, and by hand {by_hand}");
+}
+
+#[test]
+fn a_record_may_take_the_poll_interval_over_the_batch_size() {
+    let found = sandbox(BATCH).json("headroom it.toml --vary process_time --seeds 5 --json");
+    assert_within_a_percent(&found["highest"]["holds"], 10_000.0 / 100.0);
+    assert_eq!(found["lowest"]["fails"], Value::Null);
+}
+
+#[test]
+fn it_searches_down_as_well_and_from_a_value_that_fails() {
+    let sandbox = sandbox(BATCH);
+    let found = sandbox.json("headroom it.toml --vary max.poll.interval.ms --set process_time=50ms --seeds 5 --json");
+    assert_within_a_percent(&found["lowest"]["holds"], 100.0 * 50.0);
+
+    let found = sandbox.json("headroom it.toml --vary max.poll.records --set process_time=300ms --seeds 5 --json");
+    assert_eq!(found["holds_now"], false);
+    assert_eq!([&found["highest"]["holds"], &found["highest"]["fails"]], [33.0, 34.0]);
+}
+
+#[test]
+fn a_pause_may_last_the_session_less_a_heartbeat_and_the_printed_command_breaks_it() {
+    let sandbox = sandbox(PAUSE);
+    let found = sandbox.json("headroom it.toml --vary events.0.for --json");
+    assert_within_a_percent(&found["highest"]["holds"], 45_000.0 - 3_000.0);
+
+    let text = sandbox.ok("headroom it.toml --vary events.0.for --seeds 5");
+    let replay = text.lines().find_map(|line| line.trim().strip_prefix("rebalance-sim ")).unwrap();
+    assert_eq!(sandbox.json(&format!("{replay} --json --no-files"))["evictions"], 1);
+}
+
+#[test]
+fn without_a_goal_the_rate_may_rise_to_the_capacity() {
+    let steady = CRASH.split("[[events]]").next().unwrap();
+    let found = sandbox(steady).json("headroom it.toml --vary rate --seeds 2 --json");
+    assert_within_a_percent(&found["highest"]["holds"], 4.0 * 1_000.0);
+}
+
+#[test]
+fn a_distribution_is_scaled_as_a_whole() {
+    let sandbox = sandbox(&BATCH.replace(r#""10ms""#, r#"{ min = "10ms", max = "30ms" }"#));
+    let text = sandbox.ok("headroom it.toml --vary process_time --seeds 5");
+    assert!(text.contains("--set process_time.max=") && text.contains("--set process_time.min="), "{text}");
+}
+
+#[test]
+fn it_exits_with_1_if_no_value_holds_and_2_if_there_is_none_to_vary() {
+    let sandbox = sandbox(BATCH);
+    let text = sandbox.exits(1, "headroom it.toml --vary session.timeout.ms --set process_time=200ms --seeds 1").stdout;
+    assert!(text.starts_with("No session.timeout.ms from"), "{text}");
+    assert!(sandbox.exits(2, "headroom it.toml --vary proces_time").stderr.contains("`process_time`"));
+    assert!(sandbox.exits(2, "headroom it.toml --vary consumers.worker.cont").stderr.contains("`count`"));
+    assert!(sandbox.exits(2, "headroom it.toml --vary client").stderr.contains("no number"));
+}

@@ -1,0 +1,107 @@
+use std::collections::BTreeMap;
+
+use crate::support::{CRASH, Sandbox};
+
+/// Three cells of three seeds. The broker refuses the first.
+const SWEEP: &str = "sweep crash.toml --vary session.timeout.ms=4000,10000,20000 --seeds 3";
+const RESULTS: [&str; 4] = ["sweep.csv", "cells.csv", "sweep.svg", "report.html"];
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("crash.toml", CRASH);
+    sandbox
+}
+
+/// Good for files in which only the last cell of a row can have a comma.
+fn rows(csv: &str) -> Vec<BTreeMap<&str, &str>> {
+    let header: Vec<_> = csv.lines().next().unwrap().split(',').collect();
+    csv.lines().skip(1).map(|line| header.iter().copied().zip(line.splitn(header.len(), ',')).collect()).collect()
+}
+
+#[test]
+fn each_row_is_what_run_gives_and_a_refused_cell_says_why() {
+    let sandbox = sandbox();
+    sandbox.write("fewer.toml", CRASH.replace("partitions = 12", "partitions = 8"));
+    let text = sandbox.ok(
+        "sweep crash.toml fewer.toml --vary session.timeout.ms=4000,10000 --vary assignor=range,sticky --seeds 2 --out out",
+    );
+    assert!(text.starts_with("8 cells of 2 seeds: 4 healthy, 4 refused."), "{text}");
+    let csv = sandbox.read("out/sweep.csv");
+    let rows = rows(&csv);
+    assert_eq!(rows.len(), 16);
+    for row in rows {
+        if row["session.timeout.ms"] == "4000" {
+            assert!(row["verdict"] == "refused" && row["refusal"].contains("group.min.session.timeout.ms"), "{row:?}");
+            continue;
+        }
+        let run =
+            format!("run {}.toml --assignor {} --seed {} --json --no-files", row["file"], row["assignor"], row["seed"]);
+        assert_eq!(sandbox.json(&run)["stalled_partition_ms"].to_string(), row["stalled_partition_ms"]);
+    }
+}
+
+#[test]
+fn merged_shards_are_the_same_bytes_as_one_machine_on_one_thread() {
+    let sandbox = sandbox();
+    sandbox.command(&format!("{SWEEP} --out whole")).env("RAYON_NUM_THREADS", "1").assert().success();
+    for (shard, folder) in ["a", "b", "a", "c"].into_iter().enumerate() {
+        sandbox.ok(&format!("{SWEEP} --shard {shard}/4 --out {folder}"));
+    }
+    sandbox.ok("sweep --merge c a b --out merged");
+    for name in RESULTS {
+        assert!(sandbox.read(&format!("whole/{name}")) == sandbox.read(&format!("merged/{name}")), "{name} differs");
+    }
+}
+
+#[test]
+fn a_merge_names_every_shard_that_is_missing_mismatched_or_unfinished() {
+    let sandbox = sandbox();
+    for shard in [0, 1] {
+        sandbox.ok(&format!("{SWEEP} --shard {shard}/4 --out parts"));
+    }
+    sandbox.ok(&format!("{SWEEP} --set rate=100 --shard 2/4 --out parts"));
+    let whole = sandbox.read("parts/shard-1-of-4.jsonl");
+    sandbox.write("parts/shard-1-of-4.jsonl", &whole[..whole.len() - 5]);
+
+    let error = sandbox.exits(2, "sweep --merge parts --out merged").stderr;
+    for problem in ["has 1 of its 2 runs", "another version of the scenario crash", "shards 2/4, 3/4 are missing"] {
+        assert!(error.contains(problem), "{error}");
+    }
+    assert!(!sandbox.path("merged").exists());
+}
+
+#[test]
+fn an_interrupted_sweep_keeps_its_runs_and_goes_on() {
+    let sandbox = sandbox();
+    let (command, file) = (format!("{SWEEP} --shard 0/1 --out out"), "out/shard-0-of-1.jsonl");
+    sandbox.ok(&command);
+    // A changed verdict shows that the run is kept, and not played again.
+    let whole = sandbox.read(file).replacen(r#"["healthy""#, r#"["stalled""#, 1);
+    assert!(whole.contains("stalled"));
+    sandbox.write(file, &whole[..whole.find("\n[6,").unwrap() + 9]);
+
+    let error = sandbox.exits(2, &command.replace("--seeds 3", "--seeds 4")).stderr;
+    assert!(error.contains("unfinished sweep that has --seeds 3, not 4"), "{error}");
+    assert!(sandbox.exits(0, &command).stderr.contains("6 of 9 runs"));
+    assert_eq!(sandbox.read(file), whole);
+    sandbox.ok(&format!("{command} --restart"));
+    assert!(!sandbox.read(file).contains(r#"["stalled""#));
+}
+
+#[test]
+fn mistakes_are_refused_before_any_run() {
+    let sandbox = sandbox();
+    for (flags, message) in [
+        ("--vary session.timout.ms=1,2", "did you mean `session.timeout.ms`"),
+        ("--vary process_time=fast,slow", "fast"),
+        ("--vary assignor=range,stiky", "sticky"),
+        ("--vary rate=1 --vary rate=2", "varied twice"),
+        ("--vary rate=1..1000 --vary count=1..1000", "1000000 cells"),
+        ("--vary rate=1,2 --shard 2/2", "the last is 1/2"),
+        ("--vary rate=1,2 --figure peak_lg", "peak_lag"),
+    ] {
+        let error = sandbox.exits(2, &format!("sweep crash.toml {flags}")).stderr;
+        assert!(error.contains(message), "{flags}: {error}");
+    }
+    assert!(!sandbox.path("results").exists());
+}

@@ -1,0 +1,96 @@
+use serde_json::Value;
+
+use crate::support::{CRASH, Sandbox};
+
+const FAST_RECOVERY: &str = "[goal]\nlongest_stall_ms = { max = 20_000 }\n";
+
+fn strings(list: &Value) -> Vec<&str> {
+    list.as_array().unwrap().iter().map(|item| item.as_str().unwrap()).collect()
+}
+
+/// The crash on Kafka's default session.
+fn slow_crash() -> String {
+    CRASH.replace("\"session.timeout.ms\" = 10000", "").replace("40s", "80s")
+}
+
+/// Tunes, and then holds the answer against each file's goal with `run`, on seeds that `tune` never saw.
+fn tune(sandbox: &Sandbox, files: &[&str]) -> Value {
+    let answer = sandbox.json(&format!("tune {} --seeds 8 --json --no-files", files.join(" ")));
+    for file in files {
+        let text = if file.ends_with(".toml") { sandbox.read(file) } else { sandbox.ok(&format!("examples {file}")) };
+        let mut scenario = scenario::Scenario::parse(file, &text).unwrap();
+        scenario.expect = scenario.goal.clone();
+        sandbox.write("check.toml", scenario.to_toml());
+        let run = "run check.toml --seed 5000 --seeds 10 --no-files";
+        sandbox.ok(&format!("{run} {}", strings(&answer["arguments"]).join(" ")));
+    }
+    answer
+}
+
+#[test]
+fn it_cures_the_bundled_incidents_with_one_round_value_and_a_margin() {
+    for (name, setting) in [
+        ("livelock", "max.poll.records="),
+        ("gc-pause-long", "session.timeout.ms="),
+        ("zombie-deadlock", "max.poll.interval.ms="),
+    ] {
+        let answer = tune(&Sandbox::new(), &[name]);
+        let properties = strings(&answer["properties"]);
+        assert!(matches!(properties[..], [one] if one.starts_with(setting) && one.ends_with('0')), "{properties:?}");
+        assert_eq!(answer["has_margin"], true, "{name}");
+    }
+}
+
+#[test]
+fn one_answer_meets_goals_that_pull_both_ways() {
+    let sandbox = Sandbox::new();
+    sandbox.write("crash.toml", slow_crash() + FAST_RECOVERY);
+    sandbox.write(
+        "pause.toml",
+        slow_crash().replace("\"crash\"", "\"gc_pause\"\nfor = \"8s\"") + "[goal]\nevictions = 0\n",
+    );
+    assert_eq!(strings(&tune(&sandbox, &["crash.toml", "pause.toml"])["properties"]), ["session.timeout.ms=15000"]);
+}
+
+#[test]
+fn it_finds_changes_that_help_only_together() {
+    let sandbox = Sandbox::new();
+    sandbox.write("restart.toml", CRASH.replace("\"crash\"", "\"stop\"\nfor = \"12s\"") + "[goal]\nrebalances = 0\n");
+    let answer = tune(&sandbox, &["restart.toml"]);
+    let mut properties = strings(&answer["properties"]);
+    properties.sort();
+    assert_eq!(properties, ["group.instance.id={member}", "session.timeout.ms=20000"]);
+}
+
+#[test]
+fn it_keeps_to_what_the_broker_accepts_and_exits_with_1_when_that_is_not_enough() {
+    let sandbox = Sandbox::new();
+    let broker = "[broker]\n\"group.min.session.timeout.ms\" = 30000\n";
+    let quiet = slow_crash().replace("rate = 1200", "rate = 0");
+    sandbox.write("crash.toml", quiet + broker + FAST_RECOVERY);
+    let text = sandbox.exits(1, "tune crash.toml --no-files").stdout;
+    assert!(
+        text.starts_with("No settings meet the goal. Closest:") && text.contains("session.timeout.ms=30000"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_longer_session_is_paid_for_in_a_crash() {
+    let sandbox = Sandbox::new();
+    sandbox.write("pause.toml", CRASH.replace("\"crash\"", "\"gc_pause\"\nfor = \"20s\"") + "[goal]\nevictions = 0\n");
+    let text = sandbox.ok("tune pause.toml --seeds 8 --markdown --out out");
+    let row = |incident: &str| text.lines().find(|line| line.starts_with(&format!("| {incident} "))).unwrap();
+    assert!(row("crash").contains("Longest stall") && row("crash").contains("**worse**"), "{text}");
+    assert!(row("rollout").contains("nothing gets worse"), "{text}");
+    assert_eq!(sandbox.read("out/tuned.properties"), "session.timeout.ms=30000\n");
+}
+
+#[test]
+fn a_goal_that_is_met_needs_no_change_and_a_missing_one_is_bad_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("crash.toml", CRASH);
+    assert!(sandbox.exits(2, "tune crash.toml").stderr.contains("[goal]"));
+    let text = sandbox.ok("tune crash.toml --set goal.longest_stall_ms.max=15000 --seeds 8 --no-files");
+    assert!(text.starts_with("The goal is met as it is"), "{text}");
+}

@@ -1,0 +1,113 @@
+use crate::escape;
+use crate::page::{Block, Page};
+use crate::style::{FAINT, STRONG, Style, paint, wrap};
+use crate::table::Table;
+
+/// A study's answer, to be written for the terminal, as Markdown or into a page. It holds plain text.
+pub struct Answer {
+    pub(super) title: String,
+    pub(super) verdict: (String, Style),
+    pub(super) parts: Vec<Part>,
+}
+
+/// Each has a caption, which may be empty.
+pub(super) enum Part {
+    /// The second table stands in for the first where the terminal is too narrow for it.
+    Table(String, Table, Option<Table>),
+    Code(String, String),
+    Notes(String, Vec<String>),
+}
+
+impl Answer {
+    pub(super) fn new(title: String, verdict: String, style: Style) -> Self {
+        Self { title, verdict: (verdict, style), parts: Vec::new() }
+    }
+
+    pub(super) fn notes(&mut self, caption: &str, notes: impl IntoIterator<Item = String>) {
+        let mut unique = Vec::new();
+        for note in notes {
+            if !unique.contains(&note) {
+                unique.push(note);
+            }
+        }
+        if !unique.is_empty() {
+            self.parts.push(Part::Notes(caption.to_owned(), unique));
+        }
+    }
+
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    pub fn verdict(&self) -> &str {
+        &self.verdict.0
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = wrap("", &paint(self.verdict.1, escape::line(&self.verdict.0)));
+        for part in &self.parts {
+            let (caption, style, body) = match part {
+                Part::Table(caption, wide, narrow) => (caption, FAINT, narrow.as_ref().unwrap_or(wide).text()),
+                Part::Code(caption, code) => (caption, STRONG, code_lines(code, "  ")),
+                Part::Notes(caption, notes) => {
+                    let lead = if caption.is_empty() { "" } else { "  - " };
+                    (caption, STRONG, notes.iter().map(|note| wrap(lead, &escape::line(note))).collect())
+                }
+            };
+            text.push('\n');
+            if !caption.is_empty() {
+                text += &wrap("", &paint(style, escape::line(caption)));
+            }
+            text += &body;
+        }
+        text
+    }
+
+    /// `command` repeats the study.
+    pub fn markdown(&self, command: &str) -> String {
+        let mut text = format!("### {}\n\n{}\n", escape::markdown(&self.title), escape::markdown(&self.verdict.0));
+        let repeat = Part::Code(format!("Simulated by rebalance-sim {}", env!("CARGO_PKG_VERSION")), command.into());
+        for part in self.parts.iter().chain([&repeat]) {
+            let (caption, body) = match part {
+                Part::Table(caption, table, _) => (caption, table.markdown()),
+                Part::Code(caption, code) => {
+                    // A fence ends only at as many backticks as opened it.
+                    let fence = "`".repeat(3 + code.matches('`').count());
+                    (caption, format!("{fence}\n{}{fence}\n", code_lines(code, "")))
+                }
+                Part::Notes(caption, notes) => {
+                    (caption, notes.iter().map(|note| format!("- {}\n", escape::markdown(note))).collect())
+                }
+            };
+            if !caption.is_empty() {
+                text += &format!("\n{}:\n", escape::markdown(caption));
+            }
+            text += &format!("\n{body}");
+        }
+        text
+    }
+
+    /// A page with this answer on top, for the caller to add runs or a grid to.
+    pub fn page<'a>(&self, kind: &'static str, seed: u64, command: String) -> Page<'a> {
+        let block = |part: &Part| match part {
+            Part::Table(caption, table, _) => Block::Table(caption.clone(), table.clone()),
+            Part::Code(caption, code) => Block::Code(caption.clone(), code.clone()),
+            Part::Notes(caption, notes) => Block::Notes(caption.clone(), notes.clone()),
+        };
+        let (title, verdict) = (self.title.clone(), self.verdict.0.clone());
+        Page { kind, title, verdict, blocks: self.parts.iter().map(block).collect(), seed, command, ..Page::default() }
+    }
+}
+
+fn code_lines(code: &str, indent: &str) -> String {
+    code.lines().map(|line| format!("{indent}{}\n", escape::line(line))).collect()
+}
+
+/// `a, b and c`.
+pub(super) fn listed(items: &[impl AsRef<str>]) -> String {
+    let items: Vec<_> = items.iter().map(AsRef::as_ref).collect();
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}

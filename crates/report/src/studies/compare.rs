@@ -1,0 +1,170 @@
+//! `compare` and `drill`.
+
+use measure::{Summary, Verdict};
+use study::{Comparison, Drill, Variant};
+
+use super::answer::{Answer, Part, listed};
+use super::figures::{FigureTable, Row, csv_number, median, verdict_style};
+use crate::number::{capitalised, counted};
+use crate::style::STRONG;
+use crate::table::{Csv, Table};
+
+const COMPARED: &[&str] = &[
+    "longest_stall_ms",
+    "stalled_partition_ms",
+    "lost",
+    "duplicates",
+    "peak_lag",
+    "group_pause_ms",
+    "longest_handover_ms",
+    "evictions",
+    "rollout_ms",
+    "throughput_dip_percent",
+    "partitions_moved",
+    "rebalances",
+];
+pub(super) const DRILLED: &[&str] = &[
+    "longest_stall_ms",
+    "group_pause_ms",
+    "lost",
+    "duplicates",
+    "peak_lag",
+    "rebalances",
+    "evictions",
+    "max_delay_ms",
+    "rollout_ms",
+];
+/// Medians within this factor of each other are called equal.
+const ALIKE: f64 = 1.1;
+
+/// `name` says what was compared: a scenario, or several.
+pub fn compare(name: &str, comparison: &Comparison) -> Answer {
+    let variants = &comparison.variants;
+    let best = variants.iter().map(worst_verdict).min().unwrap_or(Verdict::Healthy);
+    let contenders: Vec<_> = variants.iter().filter(|variant| worst_verdict(variant) == best).collect();
+    let verdict = format!("{} {}", endings(variants), least_stalled(&contenders));
+    let mut answer = Answer::new(format!("Comparison: {name}"), verdict, STRONG);
+    answer.parts.push(table(name, "", variants, COMPARED, true));
+
+    let notes = variants.iter().flat_map(|variant| &variant.scenario.notes).cloned();
+    answer.notes("", goal(variants).into_iter().chain(left_out(comparison)).chain(notes));
+    answer
+}
+
+pub fn drill(name: &str, drill: &Drill) -> Answer {
+    let variants = &drill.comparison.variants;
+    let stall = |variant: &&Variant| variant.sample.spread("longest_stall_ms");
+    let longest =
+        variants.iter().max_by(|a, b| stall(a).median.partial_cmp(&stall(b).median).expect("stalls are numbers"));
+    let longest = longest.map(|variant| {
+        format!(" The longest stall is {} ({}).", median("longest_stall_ms", &stall(&variant)), variant.label)
+    });
+    let worst = variants.iter().map(worst_verdict).max().unwrap_or(Verdict::Healthy);
+    let verdict = endings(variants) + &longest.unwrap_or_default();
+    let mut answer = Answer::new(format!("Drill: {name}"), verdict, verdict_style(worst).bold());
+    answer.parts.push(table(name, "Incident", variants, DRILLED, false));
+
+    let mut incidents = Table::new(["Incident", "What happens"]);
+    variants.iter().for_each(|variant| incidents.row([&variant.label, &variant.scenario.description]));
+    answer.parts.push(Part::Table(String::new(), incidents, None));
+    let notes = variants.iter().flat_map(|variant| &variant.scenario.notes);
+    answer.notes("", left_out(&drill.comparison).into_iter().chain(drill.notes.iter().chain(notes).cloned()));
+    answer
+}
+
+/// A row for each variant and seed, or with `all_seeds` false for the first seed alone.
+pub fn runs_csv(comparison: &Comparison, all_seeds: bool) -> Vec<u8> {
+    let mut csv = Csv::new(["label", "seed", "verdict"].iter().chain(Summary::KEYS));
+    for Variant { label, sample, .. } in &comparison.variants {
+        for run in sample.runs.iter().take(if all_seeds { usize::MAX } else { 1 }) {
+            let lead = [label.clone(), run.seed.to_string(), run.summary.verdict.key().to_owned()];
+            csv.row(lead.into_iter().chain(run.summary.figures().map(|(_, value)| csv_number(value))));
+        }
+    }
+    csv.finish()
+}
+
+pub(super) fn table(
+    caption: &str,
+    header: &str,
+    variants: &[Variant],
+    keys: &[&'static str],
+    marks_lowest: bool,
+) -> Part {
+    let rows = variants.iter().map(|variant| Row::of(vec![variant.label.clone()], &variant.sample, keys)).collect();
+    let seeds = variants.first().map_or(1, |variant| variant.sample.runs.len());
+    FigureTable { labels: vec![header.to_owned()], keys: keys.to_vec(), rows, seeds, marks_lowest }.part(caption)
+}
+
+fn worst_verdict(variant: &Variant) -> Verdict {
+    variant.sample.worst().summary.verdict
+}
+
+fn labels<'a>(variants: impl IntoIterator<Item = &'a Variant>) -> Vec<&'a str> {
+    variants.into_iter().map(|variant| variant.label.as_str()).collect()
+}
+
+/// `All end healthy.`, or which do not.
+fn endings(variants: &[Variant]) -> String {
+    let mut sentences = Vec::new();
+    for verdict in Verdict::ALL.into_iter().rev() {
+        let ending = if verdict == Verdict::Livelock { "in livelock".to_owned() } else { verdict.to_string() };
+        let those = labels(variants.iter().filter(|variant| worst_verdict(variant) == verdict));
+        if those.len() == variants.len() {
+            let always = variants.iter().all(|variant| variant.sample.verdicts().len() == 1);
+            let subject = match (always, those.len()) {
+                (true, 1) => "It ends",
+                (true, _) => "All end",
+                (false, 1) => "It can end",
+                (false, _) => "All can end",
+            };
+            return format!("{subject} {ending}.");
+        }
+        match verdict {
+            _ if those.is_empty() => {}
+            Verdict::Healthy => sentences.push(format!("Healthy at the end: {} of {}.", those.len(), variants.len())),
+            _ => sentences.push(format!("{}: {}.", capitalised(&verdict.to_string()), those.join(", "))),
+        }
+    }
+    sentences.join(" ")
+}
+
+fn least_stalled(variants: &[&Variant]) -> String {
+    let stalled = |variant: &Variant| variant.sample.spread("stalled_partition_ms");
+    let middle = |variant: &Variant| stalled(variant).median.unwrap_or(f64::INFINITY);
+    let show = |variant: &Variant| median("stalled_partition_ms", &stalled(variant));
+    let mut ranked = variants.to_vec();
+    ranked.sort_by(|a, b| middle(a).total_cmp(&middle(b)));
+    let &[least, .., most] = &ranked[..] else { return String::new() };
+    let alike = labels(variants.iter().copied().filter(|variant| middle(variant) <= middle(least) * ALIKE));
+    if middle(most) == 0.0 {
+        "No partition stalls on the median seed.".to_owned()
+    } else if alike.len() == variants.len() {
+        format!("Stalls add up to about the same, {} over all partitions.", show(least))
+    } else {
+        let (alike, least, label) = (listed(&alike), show(least), &most.label);
+        format!(
+            "Stalls add up to least with {alike}: {least} over all partitions, against {} with {label}.",
+            show(most)
+        )
+    }
+}
+
+fn goal(variants: &[Variant]) -> Option<String> {
+    let with_goal: Vec<_> = variants.iter().filter(|one| one.scenario.goal != one.scenario.expect).collect();
+    let seeds = counted(with_goal.first()?.sample.runs.len(), "seed");
+    Some(match &labels(with_goal.into_iter().filter(|one| one.sample.misses(&one.scenario.goal).is_empty()))[..] {
+        [] => format!("None meets the [goal] on {seeds}; `tune` looks for settings that do."),
+        those => format!("The [goal] is met on {seeds} by {}.", listed(those)),
+    })
+}
+
+/// A sentence for each reason.
+fn left_out(comparison: &Comparison) -> Vec<String> {
+    let all = &comparison.left_out;
+    let sentence = |reason: &String| {
+        let those: Vec<_> = all.iter().filter(|one| one.reason == *reason).map(|one| &one.label).collect();
+        format!("Left out {}: {}.", listed(&those), reason.trim_end_matches('.'))
+    };
+    all.iter().map(|one| sentence(&one.reason)).collect()
+}

@@ -1,0 +1,14 @@
+//! What the studies say, as terminal text, Markdown and CSV.
+
+mod answer;
+mod compare;
+mod figures;
+mod headroom;
+mod sweep;
+mod tune;
+
+pub use answer::Answer;
+pub use compare::{compare, drill, runs_csv};
+pub use headroom::{headroom, set_flag};
+pub use sweep::{SweepCsv, sweep};
+pub use tune::{properties, tune};

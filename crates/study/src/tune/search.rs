@@ -1,0 +1,195 @@
+//! Tries every single change, then pairs, and so on. Where there are too many to try, it extends those that came
+//! closest.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use scenario::Scenario;
+
+use super::Change;
+use super::case::{Case, MET};
+use crate::Progress;
+
+/// More changes than this are no longer one decision.
+const MOST_CHANGES: usize = 5;
+/// The simulated work for each number of changes above one.
+const BUDGET: u64 = 4_000_000;
+/// Checking a scenario costs about as much as this many steps.
+const SETUP_STEPS: u64 = 500;
+const LEAST_PARENTS: usize = 3;
+const MOST_ALTERNATIVES: usize = 3;
+/// The near misses that are run on every seed to find the closest.
+const FINALISTS: usize = 8;
+/// A further change has to bring the goal this much nearer to count as closer.
+const WORTH_A_CHANGE: f64 = 1.05;
+
+/// Changes that met the goal on every seed of the search and then on fresh ones.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cure {
+    pub changes: Vec<Change>,
+    /// They also work when each number is taken back towards the old one by a factor of 1.25.
+    pub has_margin: bool,
+    /// The first of the fresh seeds.
+    pub confirmed_from: u64,
+}
+
+#[derive(Clone)]
+struct Trial {
+    changes: Vec<Change>,
+    /// On each file's hardest seed.
+    shortfall: f64,
+    steps: u64,
+}
+
+impl Trial {
+    fn settings(&self) -> Vec<Change> {
+        self.changes.iter().map(|change| change.setting()).collect()
+    }
+
+    fn distance(&self) -> f64 {
+        self.changes.iter().fold(self.shortfall, |distance, _| distance * WORTH_A_CHANGE)
+    }
+}
+
+pub(super) struct Search<'a> {
+    pub cases: Vec<Case>,
+    /// No choice has yet depended on this seed or a later one.
+    pub fresh_from: u64,
+    pub fresh_count: u32,
+    /// How many sets of changes were run.
+    pub tried: usize,
+    pub progress: &'a dyn Progress,
+}
+
+impl Search<'_> {
+    /// The cures with the fewest changes, the best first. Or else the changes that came closest.
+    pub fn run(&mut self) -> Result<Vec<Cure>, Vec<Change>> {
+        let mut candidates = BTreeSet::from([Vec::new()]);
+        let mut nearest: Vec<Trial> = Vec::new();
+        for _ in 0..=MOST_CHANGES {
+            let mut trials = self.screen(candidates);
+            trials.sort_by(|a, b| self.preference(a).partial_cmp(&self.preference(b)).expect("reaches are numbers"));
+            let cures = self.cures(&trials);
+            if !cures.is_empty() {
+                return Ok(cures);
+            }
+            trials.sort_by(|a, b| a.shortfall.total_cmp(&b.shortfall));
+            nearest.extend(trials.iter().take(FINALISTS).cloned());
+            candidates = extend(&trials);
+        }
+        for trial in &mut nearest {
+            let scenarios = self.scenarios(&trial.changes).expect("it has been run");
+            trial.shortfall = self.cases.iter().zip(&scenarios).map(|(case, one)| case.worst_shortfall(one)).product();
+        }
+        let closest = nearest.into_iter().min_by(|a, b| a.distance().total_cmp(&b.distance()));
+        Err(closest.map(|trial| trial.changes).unwrap_or_default())
+    }
+
+    fn scenarios(&self, changes: &[Change]) -> Option<Vec<Scenario>> {
+        self.cases.iter().map(|case| case.with(changes)).collect()
+    }
+
+    /// Runs each candidate that is accepted and sensible on one seed of each file.
+    fn screen(&mut self, candidates: BTreeSet<Vec<Change>>) -> Vec<Trial> {
+        self.progress.planned(candidates.len() as u64);
+        let trial = |changes: Vec<Change>| {
+            self.progress.finished(1);
+            let scenarios = self.scenarios(&changes)?;
+            let pairs = || self.cases.iter().zip(&scenarios);
+            let sensible = |change: &Change| {
+                pairs().any(|(case, after)| change.took_effect(&case.before, after))
+                    && !scenarios.iter().any(|after| change.is_unwise(after))
+            };
+            changes.iter().all(sensible).then(|| {
+                let results = pairs().map(|(case, scenario)| case.trial(scenario, case.seeds[0]));
+                let (shortfall, steps) =
+                    results.fold((MET, 0), |all, one| (all.0 * one.0, all.1 + one.1 + SETUP_STEPS));
+                Trial { changes: changes.clone(), shortfall, steps }
+            })
+        };
+        let trials: Vec<_> = Vec::from_iter(candidates).into_par_iter().with_max_len(1).filter_map(trial).collect();
+        self.tried += trials.len();
+        trials
+    }
+
+    /// The least effort, and then the shortest way from today's values.
+    fn preference(&self, trial: &Trial) -> (u32, f64) {
+        let reach = trial.changes.iter().map(|change| change.reach(&self.cases[0].before)).product();
+        (trial.changes.iter().map(|change| change.effort()).sum(), reach)
+    }
+
+    /// One for each set of settings, those with a margin first. `trials` are in order of preference.
+    fn cures(&mut self, trials: &[Trial]) -> Vec<Cure> {
+        let mut cures = Vec::new();
+        let mut cured = BTreeSet::new();
+        for has_margin in [true, false] {
+            for trial in trials.iter().filter(|trial| trial.shortfall == MET) {
+                if cures.len() > MOST_ALTERNATIVES || cured.contains(&trial.settings()) {
+                    continue;
+                }
+                let scenarios = self.scenarios(&trial.changes).expect("it has been run");
+                if (!has_margin || self.has_margin(&trial.changes, &scenarios))
+                    && self.holds(&scenarios)
+                    && self.confirm(&scenarios)
+                {
+                    cured.insert(trial.settings());
+                    cures.push(Cure { changes: trial.changes.clone(), has_margin, confirmed_from: self.fresh_from });
+                }
+            }
+        }
+        cures
+    }
+
+    fn has_margin(&self, changes: &[Change], scenarios: &[Scenario]) -> bool {
+        let weakened: Vec<_> = changes.iter().map(|change| change.weakened(&self.cases[0].before)).collect();
+        !changes.iter().any(|change| scenarios.iter().any(|scenario| change.is_tight(scenario)))
+            && (weakened == changes || self.scenarios(&weakened).is_some_and(|scenarios| self.holds(&scenarios)))
+    }
+
+    fn holds(&self, scenarios: &[Scenario]) -> bool {
+        self.cases.iter().zip(scenarios).all(|(case, one)| case.failure(one, &case.seeds, self.progress).is_none())
+    }
+
+    /// A fresh seed that fails joins the search, and the next candidate gets new ones.
+    fn confirm(&mut self, scenarios: &[Scenario]) -> bool {
+        let fresh: Vec<_> = (0..self.fresh_count).map(|nth| self.fresh_from.wrapping_add(nth.into())).collect();
+        for (case, scenario) in self.cases.iter_mut().zip(scenarios) {
+            if let Some(seed) = case.failure(scenario, &fresh, self.progress) {
+                case.seeds.insert(0, seed);
+                self.fresh_from = self.fresh_from.wrapping_add(self.fresh_count.into());
+                return false;
+            }
+        }
+        true
+    }
+}
+
+/// Each of the most promising trials with one more change. `trials` are in order of shortfall.
+///
+/// Some changes help only together, as a longer session does with static membership. So the best of every set of
+/// settings is extended before the second best of any.
+fn extend(trials: &[Trial]) -> BTreeSet<Vec<Change>> {
+    let changes = Change::all();
+    let steps = trials.iter().map(|trial| trial.steps).sum::<u64>() / trials.len().max(1) as u64;
+    let affordable = (BUDGET / steps.max(1)) as usize;
+    let mut seen = BTreeMap::<_, usize>::new();
+    let mut parents: Vec<_> = trials
+        .iter()
+        .map(|trial| (*seen.entry(trial.settings()).and_modify(|n| *n += 1).or_default(), trial))
+        .collect();
+    parents.sort_by_key(|(place, _)| *place);
+
+    let mut children = BTreeSet::new();
+    for (index, (_, parent)) in parents.into_iter().enumerate() {
+        if index >= LEAST_PARENTS && children.len() >= affordable {
+            break;
+        }
+        let settings = parent.settings();
+        for &change in changes.iter().filter(|change| !settings.contains(&change.setting())) {
+            let mut child = [&parent.changes[..], &[change]].concat();
+            child.sort();
+            children.insert(child);
+        }
+    }
+    children
+}
