@@ -43,6 +43,10 @@ impl World<'_> {
         let Some(pods) = &mut self.pools[pool.index()].pods else { return };
         let mut effects = Vec::new();
         input(&mut pods.workload, &mut effects);
+        self.apply_to_pods(pool, effects);
+    }
+
+    fn apply_to_pods(&mut self, pool: PoolId, effects: Vec<Effect>) {
         for effect in effects {
             match effect {
                 Effect::Start { pod, name, revision } => self.start_pod(pool, pod, &name, revision as usize),
