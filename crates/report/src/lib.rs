@@ -1,6 +1,7 @@
 //! Terminal text, CSV, plots, HTML and Markdown for rebalance-sim.
 
 pub mod answer;
+pub mod describe;
 pub mod escape;
 pub mod layout;
 pub mod number;

@@ -3,9 +3,11 @@
 mod assign;
 mod compare;
 mod completions;
+mod describe;
 mod drill;
 mod examples;
 mod headroom;
+mod run;
 mod schema;
 mod sweep;
 mod tune;
@@ -39,6 +41,8 @@ struct Cli {
 /// A command's help is the comment on its `Args`.
 #[derive(clap::Subcommand)]
 enum Command {
+    Run(run::Args),
+    Describe(describe::Args),
     Compare(compare::Args),
     Drill(drill::Args),
     Sweep(sweep::Args),
@@ -53,6 +57,8 @@ enum Command {
 impl Command {
     fn run(self) -> Result {
         match self {
+            Self::Run(args) => run::run(args),
+            Self::Describe(args) => describe::run(args),
             Self::Compare(args) => compare::run(args),
             Self::Drill(args) => drill::run(args),
             Self::Sweep(args) => sweep::run(args),

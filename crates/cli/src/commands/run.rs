@@ -1,0 +1,227 @@
+use std::cell::{Cell, RefCell};
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use measure::{Detail, Outcome};
+use report::answer::Answer;
+use report::layout::Shown;
+use report::page::{Block, Page};
+use report::story::Story;
+use report::transcript::{Filter, Tracer};
+use report::{plot, records};
+use scenario::Scenario;
+use study::{Miss, Run, Sample, Seeds};
+use trace::{Assignor, Time};
+
+use crate::error::{Error, Result};
+use crate::input::{self, Loaded, Settings};
+use crate::output::{Folder, OutputArgs};
+use crate::terminal::{self, Progress};
+
+/// Play a scenario: what stalls, how far lag grows, what repeats, and why
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rebalance-sim run crash                                   A bundled scenario; files go to results/crash
+  rebalance-sim run crash --set session.timeout.ms=10000    The same with one setting changed
+  rebalance-sim run crash --assignor uniform --open         Under KIP-848, and open the report
+  rebalance-sim run mine.toml --seeds 100 --no-files        Hold [expect] against 100 seeds
+  rebalance-sim run crash --json --no-files                 The summary alone
+  rebalance-sim run crash --trace --member worker-0 --from 50s --until 60s")]
+pub struct Args {
+    /// A scenario file, - for standard input, or the name of a bundled scenario
+    file: PathBuf,
+
+    /// Run this many seeds, counting up from --seed; all must meet [expect]
+    #[arg(long, value_name = "N", value_parser = crate::studies::seed_count())]
+    seeds: Option<u32>,
+
+    /// Print summary.json in place of the answer
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    settings: Settings,
+
+    /// range, roundrobin, sticky, cooperative-sticky, or for KIP-848 uniform or server-range
+    #[arg(long, value_name = "NAME", value_parser = scenario::parse_assignor)]
+    assignor: Option<Assignor>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    tracing: Tracing,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The protocol's messages")]
+struct Tracing {
+    /// Print every message and event, one a line, in place of the answer
+    #[arg(long, conflicts_with_all = ["json", "seeds"])]
+    trace: bool,
+
+    /// Only this member's or this pool's lines (repeatable)
+    #[arg(long, value_name = "NAME", requires = "trace", value_delimiter = ',')]
+    member: Vec<String>,
+
+    /// Only from this time on, such as 30s
+    #[arg(long, value_name = "TIME", requires = "trace", value_parser = scenario::parse_time)]
+    from: Option<Time>,
+
+    /// Only up to this time
+    #[arg(long, alias = "to", value_name = "TIME", requires = "trace", value_parser = scenario::parse_time)]
+    until: Option<Time>,
+}
+
+const FILES: [&str; 10] = [
+    "summary.json",
+    "scenario.toml",
+    "trace.csv",
+    "rebalances.csv",
+    "stalls.csv",
+    "duplicates.csv",
+    "timeline.csv",
+    "stall-windows.svg",
+    "stall-windows.png",
+    "report.html",
+];
+
+pub fn run(args: Args) -> Result {
+    let Loaded { scenario, paths, .. } = args.settings.load_with(&args.file, args.assignor)?;
+    let files: Vec<&str> = FILES.into_iter().chain(args.seeds.map(|_| "seeds.csv")).collect();
+    let folder = args.output.folder(&scenario.name, &files, &paths)?;
+    let answers = !args.json && !args.tracing.trace;
+    if !answers {
+        scenario.notes.iter().for_each(terminal::note);
+    }
+    if args.tracing.trace {
+        print_trace(&scenario, args.tracing)?;
+    }
+
+    // Only the answer and the files need a run's history, and only the answer runs seeds that nobody asked for.
+    let first = (answers || folder.is_some() || args.seeds.is_none())
+        .then(|| play(&scenario, if answers || folder.is_some() { Detail::Full } else { Detail::Summary }))
+        .transpose()?;
+    let seeds = if answers { Seeds::from(args.seeds) } else { Seeds::Exactly(args.seeds.unwrap_or(1)) };
+    let sample = {
+        let progress = Progress::new(0, "runs");
+        match &first {
+            Some(first) => Sample::after(first, &scenario, seeds, &progress)?,
+            None => Sample::new(&scenario, scenario.seed, args.seeds.unwrap_or(1), &progress)?,
+        }
+    };
+    let asked_for = args.seeds.is_some().then_some(&sample);
+    let misses = study::misses(&scenario.expect, &sample.runs[..args.seeds.unwrap_or(1) as usize]);
+    let summary = || asked_for.map_or_else(|| terminal::json(&sample.runs[0]), terminal::json);
+
+    let saved = match (folder, &first) {
+        (Some(mut folder), Some(first)) => {
+            folder.add("summary.json", summary()?);
+            add_files(&mut folder, &scenario, &first.outcome, asked_for);
+            Some(folder.save()?.join("report.html"))
+        }
+        _ => None,
+    };
+    let printed = match &first {
+        Some(first) if answers => {
+            let answer = Answer {
+                scenario: &scenario,
+                outcome: &first.outcome,
+                sample: &sample,
+                misses: &misses,
+                report: saved.map(|path| path.display().to_string()),
+            };
+            terminal::print(&answer.text())
+        }
+        _ if args.json => terminal::print_data(summary()?),
+        _ => Ok(()),
+    };
+    // A missed expectation outranks a closed pipe.
+    check(&misses, args.seeds).and(printed)
+}
+
+fn play(scenario: &Scenario, detail: Detail) -> Result<Run> {
+    let progress = Progress::simulating(scenario.duration);
+    Ok(study::run_watched(scenario, scenario.seed, detail, |at| progress.reach(at))?)
+}
+
+fn add_files(folder: &mut Folder, scenario: &Scenario, outcome: &Outcome, sample: Option<&Sample>) {
+    let history = outcome.history.as_ref().expect("a run for files keeps its history");
+    folder.add("scenario.toml", scenario.to_toml());
+    folder.add("trace.csv", records::trace(history));
+    folder.add("rebalances.csv", records::rebalances(history));
+    folder.add("stalls.csv", records::stalls(history));
+    folder.add("duplicates.csv", records::duplicates(history));
+    folder.add("timeline.csv", records::timeline(history));
+
+    let label = format!("{}, seed {}", report::answer::protocols(scenario), scenario.seed);
+    let runs = vec![Shown { label: &label, scenario, outcome, sample }];
+    let picture = plot::stall_windows(&scenario.name, &scenario.description, &runs);
+    let story = Story::new(scenario, outcome);
+    let page = Page {
+        kind: "run",
+        title: scenario.name.clone(),
+        description: scenario.description.clone(),
+        verdict: story.verdict(),
+        story: story.sentences(),
+        blocks: Vec::from_iter(Some(report::answer::remarks(scenario)).filter(|remarks| !remarks.is_empty()).map(
+            |remarks| {
+                Block::Notes("Notes and advice".to_owned(), remarks.into_iter().map(|(_, remark)| remark).collect())
+            },
+        )),
+        runs,
+        seed: scenario.seed,
+        command: input::command_line(),
+        ..Page::default()
+    };
+    let (png, html) = std::thread::scope(|scope| {
+        let png = scope.spawn(|| picture.png());
+        let html = page.html();
+        (png.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), html)
+    });
+    folder.add("stall-windows.svg", picture.svg());
+    folder.add("stall-windows.png", png);
+    folder.add("report.html", html);
+    if let Some(sample) = sample {
+        folder.add("seeds.csv", records::seeds(sample));
+    }
+}
+
+fn check(misses: &[Miss], seeds: Option<u32>) -> Result {
+    let line = |miss: &Miss| match seeds {
+        Some(seeds @ 2..) => format!("expected {miss} ({} of {seeds} seeds miss it)", miss.seeds),
+        _ => format!("expected {miss}"),
+    };
+    let lines: Vec<String> = misses.iter().map(line).collect();
+    if lines.is_empty() { Ok(()) } else { Err(Error::missed(lines.join("\n"))) }
+}
+
+/// Lines are printed as they happen, so a trace of any length takes no memory and `| head` ends it.
+fn print_trace(scenario: &Scenario, Tracing { member: members, from, until, .. }: Tracing) -> Result {
+    const LEGS: i64 = 1_000;
+    let (from, until) = (from.unwrap_or_default(), until.unwrap_or(Time::NEVER).min(scenario.duration));
+    if from > until {
+        return Err(Error::bad_input(format_args!("--from ({from}) is after the end of the trace ({until})")));
+    }
+    let (out, failure) = (RefCell::new(BufWriter::new(io::stdout().lock())), Cell::new(None));
+    let print = |line: &str| {
+        if let Err(error) = out.borrow_mut().write_all(line.as_bytes()) {
+            failure.set(Some(error));
+        }
+    };
+    let setup = scenario.setup(scenario.seed);
+    let mut tracer = Tracer::new(setup.clone(), Filter { members, from, until }, print);
+    let mut simulation = sim::Simulation::new(scenario, &setup, scenario.seed, &mut tracer);
+    for leg in 1..=LEGS {
+        simulation.run_until(until * leg / LEGS)?;
+        failure.take().map_or(Ok(()), |error| Err(Error::printing(error)))?;
+    }
+    drop(simulation);
+    out.borrow_mut().flush().map_err(Error::printing)?;
+    match tracer.unknown_member() {
+        Some((name, known)) => Err(Error::bad_input(format_args!("no member named `{name}` had started by {until}"))
+            .help(format_args!("the members are {known}"))),
+        None => Ok(()),
+    }
+}
