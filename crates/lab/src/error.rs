@@ -15,8 +15,6 @@ pub enum Error {
     Failed { what: String, log: String },
     #[error("interrupted; Kafka has been stopped and its folder removed")]
     Interrupted,
-    #[error(transparent)]
-    Scenario(#[from] scenario::Error),
     #[error("cannot set up Kafka: {0}")]
     Io(#[from] io::Error),
 }

@@ -35,7 +35,7 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
     refuse(scenario)?;
     let mut fitted = Fitted { scenario: scenario.clone(), changes: Vec::new() };
     if !std::mem::take(&mut fitted.scenario.pins).is_empty() {
-        fitted.changes.push("[members] is left out: each real run brings its own starting state".to_owned());
+        fitted.changes.push("[members] is left out, since each real run brings its own starting state".to_owned());
     }
     let moves = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
     let brokers = scenario.broker.count.clamp(if moves { 3 } else { 1 }, BROKERS);
@@ -48,9 +48,8 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
         let factor = factor.into_iter().find(|&factor| factor >= excess).unwrap_or(excess);
         scale_down(&mut fitted.scenario, factor);
         fitted.changes.push(format!(
-            "its traffic is more than one machine carries, so both sides play it scaled down by {factor}: rates, batches \
-             and fetches that much smaller, and each record that much slower. Times keep their size; multiply counts \
-             of records by {factor}"
+            "both sides play it scaled down by {factor}: rates, batches and fetches are that much smaller, and each \
+             record that much slower. Times keep their size; multiply counts of records by {factor}"
         ));
     }
     Ok(fitted)

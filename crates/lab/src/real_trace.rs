@@ -88,6 +88,7 @@ struct Teller<'a> {
     /// The last join or departure, which the rebalance that follows is put down to.
     cause: Option<(Trigger, Option<ConsumerId>)>,
     holders: BTreeMap<PartitionId, ConsumerId>,
+    furthest: BTreeMap<PartitionId, Offset>,
     closing: BTreeSet<ConsumerId>,
     rejoining: BTreeSet<ConsumerId>,
     subscribed: BTreeMap<ConsumerId, Event>,
@@ -105,6 +106,7 @@ impl<'a> Teller<'a> {
             books: Books::default(),
             cause: None,
             holders: BTreeMap::new(),
+            furthest: BTreeMap::new(),
             closing: BTreeSet::new(),
             rejoining: BTreeSet::new(),
             subscribed: BTreeMap::new(),
@@ -151,7 +153,12 @@ impl<'a> Teller<'a> {
             Seen::Event(event) => self.event(event),
             Seen::Logged(logged) => self.logged(at, &logged),
             Seen::Processed(consumer, partition, offset) => {
-                self.entries.push((self.now, Entry::Processed(consumer, partition, offset)));
+                // A trace takes all that was produced before t = 0 as done, though the last of it is still on its way.
+                let furthest = self.furthest.entry(partition).or_insert(Offset::MIN);
+                if offset >= 0 || offset <= *furthest {
+                    self.entries.push((self.now, Entry::Processed(consumer, partition, offset)));
+                }
+                *furthest = offset.max(*furthest);
             }
             Seen::Committed(partition, offset) => {
                 let holder = self.holders.get(&partition).copied().unwrap_or(ConsumerId(0));

@@ -3,6 +3,7 @@
 //! [`run()`] joins the simulator to the measurements. Everything else here is made of such runs, spread over all cores
 //! in a way that does not change the answer.
 
+pub mod accuracy;
 mod check;
 mod compare;
 mod drill;

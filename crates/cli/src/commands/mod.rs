@@ -11,6 +11,7 @@ mod run;
 mod schema;
 mod sweep;
 mod tune;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -49,6 +50,7 @@ enum Command {
     Headroom(headroom::Args),
     Tune(tune::Args),
     Assign(assign::Args),
+    Verify(verify::Args),
     Examples(examples::Args),
     Schema(schema::Args),
     Completions(completions::Args),
@@ -65,6 +67,7 @@ impl Command {
             Self::Headroom(args) => headroom::run(args),
             Self::Tune(args) => tune::run(args),
             Self::Assign(args) => assign::run(args),
+            Self::Verify(args) => verify::run(args),
             Self::Examples(args) => examples::run(args),
             Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),

@@ -1,0 +1,258 @@
+//! `verify FILE`: real runs, and their replays.
+
+use std::cell::Cell;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use lab::{DISTURBING_DELAY, Played, RealTrace};
+use measure::{Detail, FORMAT_VERSION, Measure, Outcome};
+use report::accuracy::Verified;
+use report::{escape, number, records};
+use scenario::{Client, Draft, Scenario};
+use serde_json::{Value, json};
+use study::accuracy::{Comparison, RealRun, Recorded, Recording, Tally, compare};
+use trace::Time;
+
+use super::Args;
+use crate::error::{Error, Result};
+use crate::input::command_line;
+use crate::output::{Folder, OutputArgs};
+use crate::terminal::{self, Progress};
+
+const FILES: [&str; 10] = [
+    "verify.json",
+    "scenario.toml",
+    "real-trace.csv",
+    "simulated-trace.csv",
+    "stall-windows.svg",
+    "stall-windows.png",
+    "report.html",
+    "broker.log",
+    "java.log",
+    "librdkafka.log",
+];
+
+/// A scenario as it will be played.
+struct Subject {
+    text: String,
+    draft: Draft,
+    scenario: Scenario,
+    changes: Vec<String>,
+    folder: Option<Folder>,
+}
+
+pub fn play(args: &Args) -> Result<Tally> {
+    let subjects = args.files.iter().map(|file| Subject::load(file, args)).collect::<Result<Vec<_>>>()?;
+    let scenarios: Vec<&Scenario> = subjects.iter().map(|subject| &subject.scenario).collect();
+    for (index, scenario) in scenarios.iter().enumerate() {
+        if scenarios[..index].iter().any(|earlier| earlier.name == scenario.name) {
+            return Err(Error::bad_input(format_args!("two of the scenarios are called {}", scenario.name)));
+        }
+    }
+    if let Some(folder) = &args.record {
+        check_room(folder, &scenarios)?;
+    }
+    let kafka = args
+        .kafka
+        .clone()
+        .or_else(|| std::env::var_os("KAFKA_HOME").filter(|home| !home.is_empty()).map(PathBuf::from));
+    let options = lab::Options { kafka, runs: args.runs, keep_logs: args.logs };
+    let mut played = lab::play(&scenarios, &options, &Waiting::new()?).map_err(explain)?;
+
+    // Real runs are dear, so one scenario's failure does not lose the others'.
+    let all = subjects.into_iter().zip(std::mem::take(&mut played.runs));
+    let concluded: Vec<_> = all.map(|(subject, runs)| subject.conclude(&runs, &mut played, args)).collect();
+    let (comparisons, mut results): (Vec<_>, Vec<_>) = concluded.into_iter().collect::<Result<_>>()?;
+    if args.json {
+        let all = if results.len() == 1 { results.remove(0) } else { results.into() };
+        terminal::print_data(terminal::json(&all)?)?;
+    }
+    Ok(Tally::of(comparisons.iter().flatten()))
+}
+
+impl Subject {
+    fn load(file: &Path, args: &Args) -> Result<Self> {
+        let loaded = args.settings.load(file)?;
+        let lab::Fitted { scenario, changes } = lab::fit(&loaded.scenario).map_err(explain)?;
+        let label = format!("{}.toml", scenario.name);
+        // A recording keeps the user's own words if they say the same.
+        let own = file.is_file().then(|| fs::read_to_string(file).ok()).flatten();
+        let own = own.filter(|text| Scenario::parse(&label, text).is_ok_and(|parsed| parsed == scenario));
+        let text = own.unwrap_or_else(|| scenario.to_toml());
+        let draft = Draft::parse(&label, &text)?;
+        let scenario = draft.check()?;
+        changes.iter().for_each(|change| terminal::note(format_args!("{}: {change}", scenario.name)));
+        let within = |out: &PathBuf| if args.files.len() > 1 { out.join(&scenario.name) } else { out.clone() };
+        let output = OutputArgs { out: args.output.out.as_ref().map(within), ..args.output };
+        let folder = output.folder(&format!("{}-verify", scenario.name), &FILES, &loaded.paths)?;
+        Ok(Self { text, draft, scenario, changes, folder })
+    }
+
+    /// Measures and replays the runs, prints the answer and saves the files. The first scenario takes the logs.
+    fn conclude(self, runs: &[RealTrace], played: &mut Played, args: &Args) -> Result<(Vec<Comparison>, Value)> {
+        let Self { text, draft, scenario, changes, folder } = self;
+        let detail = |run: usize| if run == 0 { Detail::Full } else { Detail::Summary };
+        let real: Vec<Outcome> =
+            runs.iter().enumerate().map(|(index, run)| measure(&scenario, run, detail(index))).collect();
+        let kept =
+            runs.iter().zip(&real).map(|(run, real)| RealRun::new(&scenario, run.seed, &run.pins, &real.summary));
+        let delay = runs.iter().map(|run| run.worst_delay).max().unwrap_or_default();
+        let librdkafka =
+            played.librdkafka.clone().filter(|_| scenario.pools.iter().any(|pool| pool.client == Client::Librdkafka));
+        let recorded = Recorded::new(played.kafka.clone(), librdkafka, delay, kept.collect());
+        if let Some(folder) = &args.record {
+            save_recording(folder, &scenario.name, [text, recorded.to_json()])?;
+        }
+        let recording = Recording { draft, scenario, recorded, repeat: None };
+        let replays = (0..runs.len()).map(|run| recording.replay(run, detail(run)).map_err(Error::failed));
+        let replays = replays.collect::<Result<Vec<_>>>()?;
+        let comparisons = compare(&recording, |run, key| replays[run].1.summary.figure(key)?);
+
+        let mut cautions: Vec<String> = changes.iter().map(|change| format!("To fit one machine, {change}.")).collect();
+        cautions.extend((delay > DISTURBING_DELAY).then(|| {
+            let late = number::length(delay);
+            format!("The machine was busy: threads ran up to {late} late, which can move the real figures. Play it again when it is idle.")
+        }));
+        let (pinned, simulated) = &replays[0];
+        let verified = Verified {
+            recording: &recording,
+            comparisons: &comparisons,
+            real: &real[0],
+            simulated,
+            pinned,
+            cautions: &cautions,
+        };
+        let sides = recording.recorded.runs.iter().zip(&replays).map(|(run, (_, simulated))| {
+            json!({ "seed": run.seed, "members": run.members, "real": run.summary, "simulated": simulated.summary })
+        });
+        let result = json!({
+            "format_version": FORMAT_VERSION,
+            "name": recording.scenario.name,
+            "kafka": recording.recorded.kafka,
+            "librdkafka": recording.recorded.librdkafka,
+            "changes": changes,
+            "disturbed": delay > DISTURBING_DELAY,
+            "worst_wakeup_delay_ms": delay.ms(),
+            "total": Tally::of(&comparisons),
+            "runs": sides.collect::<Vec<_>>(),
+        });
+        let mut answer = verified.text();
+        if let Some(mut folder) = folder {
+            played.logs.drain(..).for_each(|(name, log)| folder.add(&name, log));
+            folder.add("verify.json", terminal::json(&result)?);
+            add_pictures(&mut folder, &verified);
+            answer += &format!("\nFiles are in {}\n", escape::line(&folder.save()?.to_string_lossy()));
+        }
+        if !args.json {
+            terminal::print(&(answer + if args.files.len() > 1 { "\n" } else { "" }))?;
+        }
+        Ok((comparisons, result))
+    }
+}
+
+fn measure(scenario: &Scenario, run: &RealTrace, detail: Detail) -> Outcome {
+    let mut measure = Measure::new(&scenario.setup(run.seed), detail);
+    run.feed(&mut measure);
+    measure.finish()
+}
+
+fn add_pictures(folder: &mut Folder, verified: &Verified) {
+    folder.add("scenario.toml", verified.pinned.to_toml());
+    for (name, outcome) in [("real-trace.csv", verified.real), ("simulated-trace.csv", verified.simulated)] {
+        folder.add(name, outcome.history.as_ref().map(records::trace).unwrap_or_default());
+    }
+    let plot = verified.plot();
+    folder.add("stall-windows.svg", plot.svg());
+    folder.add("stall-windows.png", plot.png());
+    folder.add("report.html", verified.html(command_line()));
+}
+
+fn recording_files(folder: &Path, name: &str) -> [PathBuf; 2] {
+    ["toml", "json"].map(|ending| folder.join(format!("{name}.{ending}")))
+}
+
+/// A recording cannot be made again, so none is ever replaced.
+fn check_room(folder: &Path, scenarios: &[&Scenario]) -> Result {
+    if let Some(taken) = scenarios.iter().flat_map(|one| recording_files(folder, &one.name)).find(|file| file.exists())
+    {
+        let error = Error::bad_input(format_args!("{} is there already", taken.display()));
+        return Err(error.help("remove it, or name another folder after --record"));
+    }
+    let nearest = folder.ancestors().find(|above| above.exists()).unwrap_or(Path::new("."));
+    tempfile::tempfile_in(nearest).map(drop).map_err(|error| Error::writing(folder, error))
+}
+
+fn save_recording(folder: &Path, name: &str, texts: [String; 2]) -> Result {
+    fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
+    // A scenario with no runs beside it is no recording, so the runs go first.
+    for (file, text) in recording_files(folder, name).into_iter().zip(texts).rev() {
+        let written = fs::File::create_new(&file).and_then(|mut new| new.write_all(text.as_bytes()));
+        written.map_err(|error| Error::writing(&file, error))?;
+    }
+    terminal::note(format_args!("recorded as {}", recording_files(folder, name)[1].display()));
+    Ok(())
+}
+
+fn explain(error: lab::Error) -> Error {
+    let told = match &error {
+        lab::Error::Refused { .. } | lab::Error::NotKafka(_) => Error::bad_input(&error),
+        _ => Error::failed(&error),
+    };
+    match error.help() {
+        Some(help) => told.help(help),
+        None => told,
+    }
+}
+
+/// Shows progress, and turns Ctrl-C into a request so that the lab can clear up.
+struct Waiting {
+    bar: Cell<Option<Progress>>,
+    interrupted: Arc<AtomicBool>,
+    /// Once the lab is gone, a signal ends the program as usual.
+    finished: Arc<AtomicBool>,
+}
+
+impl Waiting {
+    fn new() -> Result<Self> {
+        let waiting = Self { bar: Cell::new(None), interrupted: Arc::default(), finished: Arc::default() };
+        #[cfg(unix)]
+        let hang_up = [signal_hook::consts::SIGHUP];
+        #[cfg(not(unix))]
+        let hang_up = [];
+        for &signal in signal_hook::consts::TERM_SIGNALS.iter().chain(&hang_up) {
+            signal_hook::flag::register_conditional_default(signal, waiting.finished.clone()).map_err(Error::failed)?;
+            signal_hook::flag::register(signal, waiting.interrupted.clone()).map_err(Error::failed)?;
+        }
+        Ok(waiting)
+    }
+}
+
+impl lab::Watcher for Waiting {
+    fn step(&self, what: &str) {
+        self.bar.take();
+        terminal::tell(format_args!("{what}...\n"));
+    }
+
+    fn playing(&self, elapsed: Time, total: Time) {
+        let seconds = |time: Time| time.secs_f64().round() as u64;
+        let bar = self.bar.take().unwrap_or_else(|| {
+            terminal::tell(format_args!("playing, for {}...\n", number::length(total)));
+            Progress::new(seconds(total), "s")
+        });
+        bar.set(seconds(elapsed), seconds(total));
+        self.bar.set(Some(bar));
+    }
+
+    fn interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::SeqCst)
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.finished.store(true, Ordering::SeqCst);
+    }
+}

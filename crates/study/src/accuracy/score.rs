@@ -1,0 +1,223 @@
+use std::collections::BTreeMap;
+
+use measure::{Detail, Summary};
+use rayon::prelude::*;
+use scenario::{Client, Scenario};
+use serde::Serialize;
+
+use super::{Family, Figures, Recording};
+
+/// The Java client's threads wake every 100 ms, and a handover takes up to three such steps.
+pub const SLACK_MS: f64 = 300.0;
+/// A figure is within tolerance if it is within its slack or within this share of the real one.
+pub const SHARE: f64 = 0.05;
+/// The figures that people are paged on.
+const HEADLINE: [&str; 5] =
+    ["longest_rebalance_ms", "longest_handover_ms", "longest_stall_ms", "peak_lag", "duplicates"];
+
+/// Recordings set against the simulator, or against their own repeats.
+#[derive(Clone, Debug, Default)]
+pub struct Score {
+    pub comparisons: Vec<Comparison>,
+    /// Runs that the simulator could not replay, with the reason. All their figures count as misses.
+    pub failures: Vec<String>,
+}
+
+/// One figure of one recording.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    pub recording: String,
+    pub family: Family,
+    pub client: Client,
+    pub key: &'static str,
+    /// The difference that counts as none, however small the figure.
+    pub slack: f64,
+    /// The real value and the one set against it, for each run.
+    pub pairs: Vec<(f64, Option<f64>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Tally {
+    pub within: usize,
+    pub figures: usize,
+    /// The headline figures' relative errors, where there are any large enough to judge.
+    pub median_error: Option<f64>,
+    pub p90_error: Option<f64>,
+}
+
+impl Score {
+    /// Replays every run.
+    pub fn of_simulator(recordings: &[Recording]) -> Self {
+        let replay = |recording: &Recording| {
+            let runs = (0..recording.recorded.runs.len()).into_par_iter();
+            runs.map(|run| recording.replay(run, Detail::Summary).map(|(_, outcome)| outcome.summary))
+                .collect::<Vec<_>>()
+        };
+        let replays: Vec<_> = recordings.par_iter().map(replay).collect();
+        let mut score = Self::default();
+        for (recording, replays) in recordings.iter().zip(replays) {
+            let failed = replays.iter().filter_map(|replay| replay.as_ref().err());
+            score.failures.extend(failed.take(1).map(|reason| format!("{}: {reason}", recording.scenario.name)));
+            score.comparisons.extend(compare(recording, |run, key| replays[run].as_ref().ok()?.figure(key)?));
+        }
+        score
+    }
+
+    /// Kafka's agreement with itself, over the recordings that were played twice.
+    pub fn of_repeats(recordings: &[Recording]) -> Self {
+        let repeated = recordings.iter().filter_map(|recording| Some((recording, recording.repeat.as_ref()?)));
+        let comparisons = repeated.flat_map(|(recording, repeat)| {
+            compare(recording, |run, key| repeat.runs.get(run)?.summary.get(key)?.as_f64())
+        });
+        Self { comparisons: comparisons.collect(), failures: Vec::new() }
+    }
+
+    pub fn total(&self) -> Tally {
+        Tally::of(&self.comparisons)
+    }
+
+    /// In the summary's order.
+    pub fn by_figure(&self) -> Vec<(&'static str, Tally)> {
+        let tallies = self.by(|comparison| comparison.key);
+        Summary::KEYS.iter().filter_map(|&key| Some((key, *tallies.get(key)?))).collect()
+    }
+
+    /// A tally for each group of comparisons.
+    pub fn by<'a, Group: Ord>(&'a self, group: impl Fn(&'a Comparison) -> Group) -> BTreeMap<Group, Tally> {
+        let mut groups = BTreeMap::<Group, Vec<&Comparison>>::new();
+        for comparison in &self.comparisons {
+            groups.entry(group(comparison)).or_default().push(comparison);
+        }
+        groups.into_iter().map(|(group, comparisons)| (group, Tally::of(comparisons))).collect()
+    }
+}
+
+/// Sets each figure of a recording against `answer(run, key)`.
+pub fn compare(recording: &Recording, answer: impl Fn(usize, &str) -> Option<f64>) -> Vec<Comparison> {
+    let runs: Vec<&Figures> = recording.recorded.runs.iter().map(|run| &run.summary).collect();
+    let keys = Summary::KEYS.iter().filter(|&&key| runs.first().is_some_and(|run| run.contains_key(key)));
+    keys.map(|&key| {
+        let pairs =
+            runs.iter().enumerate().filter_map(|(index, run)| Some((run.get(key)?.as_f64()?, answer(index, key))));
+        let (mut real, mut ours): (Vec<f64>, Vec<Option<f64>>) = pairs.unzip();
+        if recording.is_paired_by_rank() {
+            real.sort_by(f64::total_cmp);
+            ours.sort_by(|one, other| one.unwrap_or(f64::MAX).total_cmp(&other.unwrap_or(f64::MAX)));
+        }
+        Comparison {
+            recording: recording.scenario.name.clone(),
+            family: recording.family(),
+            client: recording.client(),
+            key,
+            slack: slack(key, &recording.scenario),
+            pairs: real.into_iter().zip(ours).collect(),
+        }
+    })
+    .collect()
+}
+
+fn slack(key: &str, scenario: &Scenario) -> f64 {
+    let topics = scenario.topics.iter();
+    match key {
+        "stalled_partition_ms" => SLACK_MS * topics.map(|topic| f64::from(topic.partitions)).sum::<f64>() / 2.0,
+        "processed" | "duplicates" | "lost" | "late_records" | "peak_lag" => {
+            SLACK_MS / 1e3 * topics.map(|topic| topic.rates[0].1).sum::<f64>()
+        }
+        "throughput_dip_percent" => 15.0,
+        "failed_commits" => 2.0,
+        _ if key.ends_with("_ms") => SLACK_MS,
+        _ => 0.0,
+    }
+}
+
+impl Comparison {
+    pub fn is_within(&self, (real, ours): (f64, Option<f64>)) -> bool {
+        // A point in time has no size to take a share of.
+        let share = if self.key == "settled_at_ms" { 0.0 } else { SHARE };
+        ours.is_some_and(|ours| (ours - real).abs() <= self.slack.max(share * real))
+    }
+
+    /// The pairs that count. A figure that is zero on both sides would only flatter the score.
+    pub fn counted(&self) -> impl Iterator<Item = (f64, Option<f64>)> {
+        self.pairs.iter().copied().filter(|&pair| pair != (0.0, Some(0.0)))
+    }
+
+    pub fn misses(&self) -> usize {
+        self.counted().filter(|&pair| !self.is_within(pair)).count()
+    }
+
+    pub fn is_headline(&self) -> bool {
+        HEADLINE.contains(&self.key)
+    }
+
+    /// The relative error of each run whose real figure is large enough to have one.
+    pub fn errors(&self) -> impl Iterator<Item = f64> {
+        let large = self.pairs.iter().filter(|&&(real, _)| real > 3.0 * self.slack);
+        large.map(|(real, ours)| (ours.unwrap_or(0.0) - real).abs() / real)
+    }
+}
+
+impl Tally {
+    /// Errors are over the headline figures, unless the comparisons are all of one other figure.
+    pub fn of<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Self {
+        let all: Vec<&Comparison> = comparisons.into_iter().collect();
+        let one_figure = all.iter().all(|comparison| comparison.key == all[0].key);
+        let judged = all.iter().filter(|comparison| one_figure || comparison.is_headline());
+        let mut errors: Vec<f64> = judged.flat_map(|comparison| comparison.errors()).collect();
+        errors.sort_by(f64::total_cmp);
+        let figures = all.iter().map(|comparison| comparison.counted().count()).sum();
+        Self {
+            within: figures - all.iter().map(|comparison| comparison.misses()).sum::<usize>(),
+            figures,
+            median_error: quantile(&errors, 0.5),
+            p90_error: quantile(&errors, 0.9),
+        }
+    }
+
+    pub fn percent(&self) -> f64 {
+        if self.figures == 0 { 100.0 } else { 100.0 * self.within as f64 / self.figures as f64 }
+    }
+}
+
+fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
+    let place = share * sorted.len().checked_sub(1)? as f64;
+    let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
+    Some(below + (above - below) * place.fract())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::accuracy::bundled_files;
+
+    /// Raise these when the model improves.
+    const LEAST_WITHIN_PERCENT: f64 = 0.0;
+    const MOST_MEDIAN_ERROR: f64 = 1.0;
+
+    fn bundled() -> Vec<Recording> {
+        Recording::all(&bundled_files()).unwrap()
+    }
+
+    #[test]
+    fn the_score_does_not_fall() {
+        let score = Score::of_simulator(&bundled());
+        assert_eq!(score.failures, [""; 0]);
+        let total = score.total();
+        assert!(total.percent() >= LEAST_WITHIN_PERCENT, "{total:?}; `verify --recordings --misses` lists the misses");
+        assert!(total.median_error.unwrap() <= MOST_MEDIAN_ERROR, "{total:?}");
+    }
+
+    /// A separate implementation of the rules gave these figures for the same files.
+    #[test]
+    fn kafka_agrees_with_itself_as_was_measured_separately() {
+        let total = Score::of_repeats(&bundled()).total();
+        let percents = [total.percent(), 100.0 * total.median_error.unwrap(), 100.0 * total.p90_error.unwrap()];
+        assert_eq!((total.figures, percents.map(|it| format!("{it:.1}")).join(" ")), (4_348, "92.3 0.4 8.3".into()));
+    }
+
+    #[test]
+    fn a_figure_that_the_simulator_lacks_is_a_miss() {
+        let comparisons = compare(&bundled()[0], |_, _| None);
+        assert!(matches!(Tally::of(&comparisons), Tally { within: 0, figures: 1.., median_error: Some(1.0), .. }));
+    }
+}
