@@ -130,13 +130,17 @@ impl Subject<'_> {
     fn slow_handler(&self) -> Option<Advice> {
         let (config, slowest) = (&self.pool.config, time(self.pool.process_time.quantile(0.99)));
         let slowest = slowest.min(self.pool.call_timeout.unwrap_or(Time::NEVER));
-        (config.behaviour.heartbeats == Heartbeats::BetweenRecords && slowest >= config.session_timeout).then(|| Advice {
+        let silent = config.behaviour.heartbeats == Heartbeats::BetweenRecords;
+        (silent && slowest >= config.session_timeout).then(|| Advice {
             id: "slow_handler",
             problem: format!(
                 "{} sends no heartbeat during a handler, and a record of {slowest} outlasts session.timeout.ms ({}).",
                 self.pool.client, config.session_timeout
             ),
-            change: format!("call heartbeat() inside the handler, or raise session.timeout.ms to {}", (slowest * 2).ms()),
+            change: format!(
+                "call heartbeat() inside the handler, or raise session.timeout.ms to {}",
+                (slowest * 2).ms()
+            ),
         })
     }
 
