@@ -1,1 +1,87 @@
-//! Turns Kafka settings, manifests and logs into a scenario.
+//! Turns what users already have into a scenario: properties, Spring and .NET settings, Kubernetes manifests, the output
+//! of `kafka-consumer-groups.sh`, and logs. Only known keys are taken, so no secret reaches a scenario, a note or an error.
+//!
+//! ```
+//! # use rebalance_sim_import::{Files, Options};
+//! let options = Options { consumers: Some(4), ..Options::default() };
+//! let mut files = Files::new(&options);
+//! files.read("consumer.properties", "group.id=orders\nsession.timeout.ms=20000".as_bytes())?;
+//! let imported = files.import()?;
+//! assert_eq!(imported.scenario.pools[0].config.session_timeout.ms(), 20_000);
+//! assert!(imported.text.contains("consumer.properties:2"));
+//! # Ok::<(), rebalance_sim_import::Error>(())
+//! ```
+
+mod config;
+mod describe;
+mod error;
+mod evidence;
+mod files;
+mod log;
+mod manifest;
+mod replay;
+mod select;
+mod tree;
+mod write;
+
+use scenario::{Client, Scenario};
+
+pub use error::Error;
+pub use evidence::{Note, Origin, Severity};
+pub use files::Files;
+pub use log::Moment;
+
+/// In one file.
+const MOST_GROUPS: usize = 10_000;
+/// In a replay.
+const MOST_MEMBERS: u32 = 5_000;
+
+/// The user's choices, and what the files cannot tell. These win over the files.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub group: Option<String>,
+    pub workload: Option<String>,
+    /// Spring profiles, with commas between.
+    pub profile: Option<String>,
+    pub client: Option<Client>,
+    /// Members, or on Kubernetes pods.
+    pub consumers: Option<u32>,
+    /// Each is for the named topic, or else for every topic.
+    pub rates: Vec<(Option<String>, f64)>,
+    pub partitions: Vec<(Option<String>, u32)>,
+    /// For each record, in microseconds.
+    pub process_time: Option<f64>,
+    /// The part of the logs to replay.
+    pub since: Option<Moment>,
+    pub until: Option<Moment>,
+    /// Leave a log's events out, and describe the group at its full size.
+    pub no_replay: bool,
+}
+
+impl Options {
+    pub fn sets_load(&self) -> bool {
+        !self.rates.is_empty() || !self.partitions.is_empty() || self.process_time.is_some() || self.consumers.is_some()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Imported {
+    /// Commented TOML.
+    pub text: String,
+    /// What `text` reads as.
+    pub scenario: Scenario,
+    /// The gravest first. `text` has them as comments.
+    pub notes: Vec<Note>,
+    /// The flags that would replace an assumed value.
+    pub assumed: Vec<&'static str>,
+}
+
+/// A regular expression, compiled on first use.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is valid"));
+        &*PATTERN
+    }};
+}
+use pattern;

@@ -1,12 +1,14 @@
 //! The commands. Each has a file with its `Args` and its `run`.
 
 mod assign;
+mod check;
 mod compare;
 mod completions;
 mod describe;
 mod drill;
 mod examples;
 mod headroom;
+mod import;
 mod run;
 mod schema;
 mod sweep;
@@ -49,6 +51,8 @@ enum Command {
     Sweep(sweep::Args),
     Headroom(headroom::Args),
     Tune(tune::Args),
+    Import(import::Args),
+    Check(check::Args),
     Assign(assign::Args),
     Verify(verify::Args),
     Examples(examples::Args),
@@ -66,6 +70,8 @@ impl Command {
             Self::Sweep(args) => sweep::run(args),
             Self::Headroom(args) => headroom::run(args),
             Self::Tune(args) => tune::run(args),
+            Self::Import(args) => import::run(args),
+            Self::Check(args) => check::run(args),
             Self::Assign(args) => assign::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Examples(args) => examples::run(args),

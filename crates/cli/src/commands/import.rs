@@ -1,0 +1,149 @@
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use import::{Files, Moment, Options, Severity};
+use scenario::{Client, limits, parse_micros};
+
+use crate::error::{Error, Result};
+use crate::terminal;
+
+/// Print a runnable scenario made from your own settings, manifests and logs
+///
+/// Reads any mix of: Java and librdkafka properties, .NET appsettings.json, Spring's YAML and properties, Kubernetes
+/// Deployments, StatefulSets, ConfigMaps, HPAs and KEDA ScaledObjects, the output of `kafka-consumer-groups.sh
+/// --describe`, and client and broker logs, whose joins, leaves and timeouts become events.
+///
+/// A comment gives the file and line of each value. Only known keys are taken, so no secret is printed.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rebalance-sim import consumer.properties deployment.yaml --rate 2000 --process-time 3ms > mine.toml
+  kubectl get deploy,cm,hpa,scaledobject -o yaml | rebalance-sim import - --group orders
+  rebalance-sim import server.log describe.txt --group orders --since '2026-03-24 02:00' > night.toml")]
+pub struct Args {
+    /// Files of any of those kinds; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    choices: Choices,
+
+    /// Replay the logs from this time on, written as they write it
+    #[arg(long, value_name = "TIME", help_heading = "Logs")]
+    since: Option<Moment>,
+
+    /// Read the logs up to this time
+    #[arg(long, value_name = "TIME", help_heading = "Logs")]
+    until: Option<Moment>,
+
+    /// Take the group's shape and settings from the logs, but not their events
+    #[arg(long, help_heading = "Logs")]
+    no_replay: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Choices {
+    /// The consumer group, if the files have several
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+
+    /// The Spring profiles, if not those that the files make active
+    #[arg(long, value_name = "NAME,...")]
+    profile: Option<String>,
+
+    /// The Deployment or StatefulSet, if the group does not tell which
+    #[arg(long, value_name = "NAME")]
+    workload: Option<String>,
+
+    /// Records a second, in each topic or in one (repeatable)
+    #[arg(long, value_name = "[TOPIC=]N", value_parser = rate, help_heading = UNTOLD)]
+    rate: Vec<(Option<String>, f64)>,
+
+    /// The work for each record, such as 3ms
+    #[arg(long, value_name = "TIME", value_parser = parse_micros, help_heading = UNTOLD)]
+    process_time: Option<f64>,
+
+    /// Partitions, of each topic or of one (repeatable)
+    #[arg(long, value_name = "[TOPIC=]N", value_parser = partitions, help_heading = UNTOLD)]
+    partitions: Vec<(Option<String>, u32)>,
+
+    /// Members of the group, or on Kubernetes pods
+    #[arg(long, value_name = "N", help_heading = UNTOLD)]
+    #[arg(value_parser = clap::value_parser!(u32).range(..=i64::from(limits::MEMBERS)))]
+    consumers: Option<u32>,
+
+    /// The client library: java, spring, librdkafka, kafka-python, franz-go, sarama or kafkajs
+    #[arg(long, value_name = "NAME", value_parser = client, help_heading = UNTOLD)]
+    client: Option<Client>,
+}
+
+const UNTOLD: &str = "What the files may not tell";
+
+pub fn run(args: Args) -> Result {
+    let options = Options { since: args.since, until: args.until, no_replay: args.no_replay, ..args.choices.options() };
+    let mut files = Files::new(&options);
+    for path in &args.files {
+        read(&mut files, path)?;
+    }
+    let imported = files.import()?;
+    terminal::print_data(&imported.text)?;
+    for note in &imported.notes {
+        match note.severity {
+            Severity::Refused => terminal::warn(format_args!("refused: {note}")),
+            Severity::Warning => terminal::warn(note),
+            Severity::Info => terminal::note(note),
+        }
+    }
+    if !imported.assumed.is_empty() {
+        terminal::note(assumptions(&imported.assumed));
+    }
+    Ok(())
+}
+
+pub fn read(files: &mut Files, path: &Path) -> Result<(), import::Error> {
+    if path == Path::new("-") {
+        return files.read("stdin", io::stdin().lock());
+    }
+    let name = path.to_string_lossy();
+    files.read(&name, File::open(path).map_err(|error| import::Error::Io(name.as_ref().into(), error))?)
+}
+
+pub fn assumptions(flags: &[&str]) -> String {
+    format!("what the files do not tell is assumed; set it with {}", flags.join(", "))
+}
+
+impl Choices {
+    pub fn options(self) -> Options {
+        let Self { group, profile, workload, rate: rates, process_time, partitions, consumers, client } = self;
+        Options { group, profile, workload, rates, process_time, partitions, consumers, client, ..Options::default() }
+    }
+}
+
+impl From<import::Error> for Error {
+    fn from(error: import::Error) -> Self {
+        error.help().into_iter().fold(Self::bad_input(&error), Self::help)
+    }
+}
+
+fn for_topic<T: FromStr + PartialOrd>(text: &str, least: T, most: T) -> Option<(Option<String>, T)> {
+    let (topic, number) = text.split_once('=').map_or((None, text), |(topic, number)| (Some(topic.trim()), number));
+    let number = number.trim().replace('_', "").parse().ok().filter(|number| (least..=most).contains(number))?;
+    Some((topic.map(str::to_owned), number))
+}
+
+fn rate(text: &str) -> Result<(Option<String>, f64), String> {
+    for_topic(text.trim_end_matches("/s"), 0.0, limits::RATE)
+        .ok_or_else(|| format!("write records a second, up to {}, such as 5000 or orders=5000", limits::RATE))
+}
+
+fn partitions(text: &str) -> Result<(Option<String>, u32), String> {
+    for_topic(text, 1, limits::PARTITIONS)
+        .ok_or_else(|| format!("write a number from 1 to {}, such as 24 or orders=24", limits::PARTITIONS))
+}
+
+fn client(text: &str) -> Result<Client, String> {
+    let found = Client::ALL.into_iter().find(|client| client.to_string().eq_ignore_ascii_case(text));
+    found.ok_or_else(|| format!("choose from {}", Client::ALL.map(|client| client.to_string()).join(", ")))
+}

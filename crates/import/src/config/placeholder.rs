@@ -1,0 +1,78 @@
+//! `${name:default}`, as Spring and its like resolve it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::document::{Entry, LONGEST_VALUE};
+use super::squash;
+use crate::evidence::name;
+use crate::pattern;
+
+/// Lookups for one value. References can loop, or double at each level.
+const MOST_LOOKUPS: u32 = 50;
+
+pub(super) struct Scope<'a> {
+    entries: BTreeMap<String, &'a Entry>,
+    /// The keys that some placeholder has read.
+    pub used: BTreeSet<String>,
+}
+
+/// Such a key's value is never put into another's.
+pub(crate) fn is_secret(key: &str) -> bool {
+    pattern!(r"(?i)pass(?:word|wd|phrase)|pwd|secret|token|credential|jaas|key$|user.?(?:name|info)|connection.?string")
+        .is_match(key)
+}
+
+impl<'a> Scope<'a> {
+    /// Later entries win.
+    pub fn new(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
+        Self { entries: entries.into_iter().map(|entry| (squash(&entry.key), entry)).collect(), used: BTreeSet::new() }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a Entry> {
+        self.entries.get(&squash(key)).copied()
+    }
+
+    /// The value, or else a phrase for what it lacks.
+    pub fn resolve(&mut self, entry: &Entry) -> Result<String, String> {
+        self.expand(entry.value.as_ref()?, &mut { MOST_LOOKUPS })
+    }
+
+    fn expand(&mut self, mut text: &str, lookups: &mut u32) -> Result<String, String> {
+        let mut expanded = String::new();
+        while let Some((before, rest)) = text.split_once("${") {
+            *lookups = lookups.checked_sub(1).ok_or("placeholders that never end")?;
+            let mut depth = 1;
+            let end = rest.find(|c| {
+                depth += i32::from(c == '{') - i32::from(c == '}');
+                depth == 0
+            });
+            let end = end.ok_or("a placeholder with no closing brace")?;
+            expanded += before;
+            expanded += &self.look_up(&rest[..end], lookups)?;
+            text = &rest[end + 1..];
+        }
+        if expanded.len() + text.len() > LONGEST_VALUE {
+            return Err("a text that is too long".into());
+        }
+        Ok(expanded + text)
+    }
+
+    fn look_up(&mut self, placeholder: &str, lookups: &mut u32) -> Result<String, String> {
+        let (key, default) = match placeholder.split_once(':') {
+            // The shell writes `:-`, and no setting of ours is negative.
+            Some((key, default)) => (key, Some(default.strip_prefix('-').unwrap_or(default))),
+            None => (placeholder, None),
+        };
+        if is_secret(key) {
+            return Err("a secret, which is never read".into());
+        }
+        match (self.get(key), default) {
+            (Some(entry), _) => {
+                self.used.insert(squash(key));
+                self.expand(entry.value.as_ref()?, lookups)
+            }
+            (None, Some(default)) => self.expand(default, lookups),
+            (None, None) => Err(format!("${{{}}}, which the files do not define", name(key).unwrap_or_default())),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Which of a Spring application's documents are in force.
+
+use std::collections::BTreeSet;
+
+use super::document::{Document, Entry};
+use super::placeholder::Scope;
+use super::squash;
+use crate::evidence::{Evidence, Severity, name};
+use crate::{Error, pattern};
+
+/// In rising order of precedence.
+pub(super) fn in_force<'a>(
+    documents: &[&'a Document],
+    environment: &[Entry],
+    chosen: Option<&str>,
+    evidence: &mut Evidence,
+) -> Result<Vec<&'a Document>, Error> {
+    let is_base = |document: &&Document| condition(document).is_none() && file_profile(document).is_none();
+    let base = documents.iter().copied().filter(is_base).flat_map(|document| &document.entries);
+    let mut scope = Scope::new(base.chain(environment));
+    let mut list =
+        |key: &str| scope.get(key).and_then(|entry| scope.resolve(entry).ok()).map_or(Vec::new(), |text| names(&text));
+
+    let of = |document: &&Document| names(condition(document).unwrap_or("")).into_iter().chain(file_profile(document));
+    let known: BTreeSet<String> = documents.iter().flat_map(of).collect();
+    let mentions_kafka =
+        |document: &&&Document| document.entries.iter().any(|entry| squash(&entry.key).contains("kafka"));
+    let matter = documents.iter().filter(mentions_kafka).any(|document| of(document).next().is_some());
+    let files: BTreeSet<String> = documents.iter().filter_map(|document| file_profile(document)).collect();
+    let ask = |unknown| Error::Profiles { unknown, known: known.iter().cloned().collect() };
+
+    let declared = list("spring.profiles.active");
+    let mut active = match chosen {
+        Some(chosen) => names(chosen),
+        // To name one profile's file is to choose it.
+        None if declared.is_empty() && files.len() == 1 => files.iter().cloned().collect(),
+        None if declared.is_empty() && matter => return Err(ask(None)),
+        None => declared.clone(),
+    };
+    let asked_for = active.clone();
+    let members: Vec<_> = active.iter().flat_map(|profile| list(&format!("spring.profiles.group.{profile}"))).collect();
+    active.extend(members.into_iter().chain(list("spring.profiles.include")));
+    if active.is_empty() {
+        active.push("default".into());
+    }
+    let is_known = |profile: &String| known.contains(profile) || declared.contains(profile) || profile == "default";
+    if chosen.is_some() && !known.is_empty() && !active.iter().any(is_known) {
+        return Err(ask(Some(asked_for.join(","))));
+    }
+    if chosen.is_none() && environment.is_empty() && !files.is_empty() && !active.iter().any(|one| files.contains(one))
+    {
+        return Err(ask(None));
+    }
+    if matter {
+        let others: Vec<&str> = known.iter().filter(|one| !active.contains(one)).map(String::as_str).collect();
+        let hint =
+            if others.is_empty() { String::new() } else { format!("; --profile takes {} too", others.join(", ")) };
+        evidence.note(Severity::Info, None, format!("the Spring profile is {}{hint}", active.join(", ")));
+    }
+
+    let rank =
+        |document: &Document| file_profile(document).map(|profile| active.iter().position(|one| *one == profile));
+    let mut in_force: Vec<&Document> = documents
+        .iter()
+        .copied()
+        .filter(|document| rank(document) != Some(None) && condition(document).is_none_or(|text| holds(text, &active)))
+        .collect();
+    in_force.sort_by_key(|document| (rank(document), document.name.ends_with(".properties")));
+    Ok(in_force)
+}
+
+/// `spring.profiles` is the key from before Spring Boot 2.4.
+fn condition(document: &Document) -> Option<&str> {
+    let is_condition =
+        |entry: &&Entry| matches!(&*squash(&entry.key), "springconfigactivateonprofile" | "springprofiles");
+    document.entries.iter().find(is_condition)?.value.as_deref().ok().filter(|text| !text.is_empty())
+}
+
+fn file_profile(document: &Document) -> Option<String> {
+    Some(pattern!(r"^application-([\w-]+)\.(?:ya?ml|properties)$").captures(&document.name)?[1].to_owned())
+}
+
+fn names(text: &str) -> Vec<String> {
+    text.split([',', '|', '&', '!', '(', ')']).filter_map(name).map(str::to_owned).collect()
+}
+
+/// A profile expression, such as `prod & !(eu | us)`. A comma is an "or" too.
+fn holds(expression: &str, active: &[String]) -> bool {
+    let tokens = pattern!(r"[,|&!()]|[^,|&!()\s]+").find_iter(expression).take(100);
+    evaluate(&mut tokens.map(|token| token.as_str()), active)
+}
+
+fn evaluate<'a>(tokens: &mut impl Iterator<Item = &'a str>, active: &[String]) -> bool {
+    let (mut any, mut all) = (false, true);
+    while let Some(token) = tokens.next() {
+        match token {
+            ")" => break,
+            "|" | "," => any |= std::mem::replace(&mut all, true),
+            "&" => {}
+            _ => {
+                let negated = token == "!";
+                let operand = if negated { tokens.next().unwrap_or("") } else { token };
+                let value =
+                    if operand == "(" { evaluate(tokens, active) } else { active.iter().any(|one| one == operand) };
+                all &= value != negated;
+            }
+        }
+    }
+    any || all
+}

@@ -1,0 +1,173 @@
+//! One Kafka property's value, as a file spells it.
+//!
+//! A value is kept only if it has the form that its key calls for. Any other text may have run on into a secret, so it
+//! is described and not quoted.
+
+use std::sync::LazyLock;
+
+use jiff::SignedDuration;
+use scenario::{Client, Definition, PropertyKind, parse_assignor, parse_time};
+use toml::Value;
+use trace::Time;
+
+use crate::evidence::{Evidence, Flaw, Key, Origin, Severity, Trust, name};
+use crate::pattern;
+
+pub(crate) const INSTANCE_ID: &str = "group.instance.id";
+
+/// Who parses the value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Spelling {
+    /// Kafka's Java client, which takes no units, and assignors only as classes.
+    Java,
+    /// Some client.
+    Exact,
+    /// The application or its framework: `7s`, `1MB` and `RoundRobin` will do.
+    Loose,
+}
+
+/// The consumer properties that are taken. A client id changes only the order of members, and may be a credential.
+pub(crate) fn definitions() -> impl Iterator<Item = &'static Definition> + Clone {
+    [Client::Java, Client::Librdkafka].into_iter().flat_map(Client::properties).filter(|one| one.name != "client.id")
+}
+
+pub(crate) fn named(name: &str) -> Option<&'static str> {
+    definitions().map(|definition| definition.name).find(|known| *known == name)
+}
+
+/// Whether the client refuses it under the consumer protocol, even at its default value.
+pub(crate) fn is_classic_only(name: &str) -> bool {
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let defaults = Client::Java.properties().iter().filter_map(|one| Some((one.name, one.default?)));
+        let switched = defaults.map(|(name, value)| (name, if name == "group.protocol" { "consumer" } else { value }));
+        Client::Java.refusals(switched).into_iter().filter_map(|refusal| refusal.property).collect()
+    });
+    NAMES.iter().any(|one| one == name)
+}
+
+impl Evidence {
+    /// `value` is the text, or else a phrase for where it would come from.
+    pub fn set_property(
+        &mut self,
+        name: &'static str,
+        value: Result<&str, &str>,
+        spelling: Spelling,
+        origin: &Origin,
+        trust: Trust,
+    ) {
+        let key = Key::Config(name);
+        if name == INSTANCE_ID {
+            match value {
+                Ok("") if spelling == Spelling::Java => {
+                    let text = "is empty, which the Java client refuses; the members are taken to be dynamic";
+                    self.set_checked(key, Err(Flaw(Severity::Warning, text.into())), origin, trust);
+                }
+                Ok("") => {}
+                Ok(id) => drop(self.set_checked(key, instance_id(id), origin, trust)),
+                Err(source) => self
+                    .set(key, "{member}", origin, trust)
+                    .remark(format!("from {source}; taken to differ for each member")),
+            }
+        } else if value != Ok("") || spelling != Spelling::Loose {
+            let value = value.map_err(unresolved).and_then(|text| read(name, text, spelling));
+            self.set_checked(key, value, origin, trust);
+        }
+    }
+
+    /// One member's instance id, where each has its own.
+    pub fn saw_instance(&mut self, id: &str, origin: &Origin) {
+        let remark = format!("static members, such as {}", name(id).unwrap_or_default());
+        self.set(Key::Config(INSTANCE_ID), "{member}", origin, Trust::Guess).remark(remark);
+    }
+
+    /// A member id starts with the client id, and most libraries put their own name there by default.
+    pub fn guess_client_from_id(&mut self, id: &str, origin: &Origin) {
+        let marks = [
+            ("rdkafka-", Client::Librdkafka),
+            ("sarama-", Client::Sarama),
+            ("kafka-python-", Client::KafkaPython),
+            ("kafkajs-", Client::Kafkajs),
+            ("kgo-", Client::FranzGo),
+        ];
+        if let Some((_, client)) = marks.into_iter().find(|(mark, _)| id.starts_with(mark)) {
+            self.set(Key::Client, client.to_string(), origin, Trust::Guess).remark("by its member ids");
+        }
+    }
+}
+
+pub(crate) fn unresolved(source: &str) -> Flaw {
+    Flaw(Severity::Warning, format!("is unresolved and left out: it comes from {source}"))
+}
+
+fn instance_id(text: &str) -> Result<Value, Flaw> {
+    let refused = || Flaw(Severity::Refused, "may hold only letters, digits, `.`, `_` and `-`".into());
+    pattern!(r"^(?:[A-Za-z0-9._-]|\{member\}){1,249}$").is_match(text).then(|| text.into()).ok_or_else(refused)
+}
+
+fn read(name: &str, text: &str, spelling: Spelling) -> Result<Value, Flaw> {
+    let definitions = definitions().filter(|definition| definition.name == name);
+    let kind = definitions.clone().next().map(|definition| definition.kind);
+    let literal = spelling != Spelling::Loose;
+    let flaw = |text: String| match literal {
+        true => Flaw(Severity::Refused, text),
+        false => Flaw(Severity::Warning, format!("is left out: it {text}")),
+    };
+    if text.contains('#') {
+        return Err(flaw("has a `#` in its value: that starts a comment only at the start of a line".into()));
+    }
+    if text.starts_with(['"', '\'']) {
+        return Err(flaw("has quotes that are part of its value: remove them".into()));
+    }
+    match kind {
+        Some(PropertyKind::Whole(..)) => {
+            let with_unit = || if name.ends_with(".ms") { duration(text).map(Time::ms) } else { size(text) };
+            match (text.parse::<i64>(), with_unit()) {
+                (Ok(number), _) => Ok(number.into()),
+                (_, Some(number)) if !literal => Ok(number.into()),
+                (_, Some(number)) => Err(flaw(format!("is `{text}`, which is not a number: write {number}"))),
+                _ => Err(flaw("is not a whole number".into())),
+            }
+        }
+        Some(PropertyKind::Flag) => match (text.to_lowercase().as_str(), spelling) {
+            ("true", _) | ("1" | "t" | "yes" | "on", Spelling::Exact | Spelling::Loose) => Ok(true.into()),
+            ("false", _) | ("0" | "f" | "no" | "off", Spelling::Exact | Spelling::Loose) => Ok(false.into()),
+            _ => Err(flaw("is neither true nor false".into())),
+        },
+        Some(PropertyKind::Assignors { .. }) => {
+            let items = text.trim_matches(['[', ']']).split(',').map(|item| item.trim().trim_start_matches("class "));
+            let each = items.filter(|item| !item.is_empty()).map(|item| match parse_assignor(item) {
+                Ok(_) if spelling == Spelling::Java && !item.contains('.') => Err(flaw(
+                    "must name classes for the Java client, such as org.apache.kafka.clients.consumer.RangeAssignor"
+                        .into(),
+                )),
+                Ok(assignor) => Ok(assignor.to_string()),
+                Err(_) => Err(Flaw(Severity::Warning, "is left out: it names an assignor that is not modelled".into())),
+            });
+            Ok(each.collect::<Result<Vec<_>, _>>()?.join(",").into())
+        }
+        _ => match definitions.filter_map(|definition| definition.check(text).ok()).next() {
+            // `smallest` stays as it is, since only some clients take it.
+            Some(_) if literal && text.chars().all(|letter| letter.is_ascii_lowercase()) => Ok(text.into()),
+            Some(word) => Ok(word.into()),
+            None => {
+                let choices = Client::Java.refusals([(name, "?")]).into_iter().find_map(|refusal| refusal.help);
+                Err(flaw(format!("has an unknown value: {}", choices.unwrap_or_default())))
+            }
+        },
+    }
+}
+
+/// `7s`, ISO's `PT2S` or .NET's `00:00:30`. In Spring, `M` is minutes too.
+pub(crate) fn duration(text: &str) -> Option<Time> {
+    parse_time(&text.to_lowercase()).ok().or_else(|| {
+        let length = text.parse::<SignedDuration>().ok().filter(|length| !length.is_negative())?;
+        Some(Time::from_micros_f64(length.as_micros() as f64))
+    })
+}
+
+/// Spring's `DataSize`, whose KB is 1,024 bytes.
+fn size(text: &str) -> Option<i64> {
+    let found = pattern!(r"(?i)^([0-9]{1,9}) ?([KMG]?)i?B$").captures(text)?;
+    let power = ["", "k", "m", "g"].iter().position(|prefix| found[2].eq_ignore_ascii_case(prefix))?;
+    Some(found[1].parse::<i64>().ok()? << (10 * power))
+}

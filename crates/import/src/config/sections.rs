@@ -1,0 +1,328 @@
+//! Kafka's properties under any prefix and in any spelling: `session.timeout.ms`, `Kafka:Consumer:SessionTimeoutMs`,
+//! `KAFKA_SESSION_TIMEOUT`. Keys with one prefix are a section, and a section is read only if it is plainly a consumer's.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use scenario::{Client, broker_properties};
+
+use super::document::Entry;
+use super::placeholder::Scope;
+use super::property::{self, INSTANCE_ID, Spelling, unresolved};
+use super::{spring, squash};
+use crate::evidence::{Evidence, Flaw, Key, Origin, Severity, Trust, name};
+use crate::pattern;
+
+/// A section with one of these words is about something else.
+const FOREIGN: [&str; 20] = [
+    "producer",
+    "producers",
+    "produce",
+    "publisher",
+    "outgoing",
+    "output",
+    "out",
+    "sink",
+    "admin",
+    "streams",
+    "zookeeper",
+    "schema",
+    "registry",
+    "dlq",
+    "dlt",
+    "dead",
+    "retry",
+    "group",
+    "share",
+    "offsets",
+];
+/// These add nothing to a section's name.
+const FILLER: [&str; 11] = [
+    "properties",
+    "props",
+    "config",
+    "configuration",
+    "cfg",
+    "settings",
+    "options",
+    "default",
+    "environment",
+    "env",
+    "client",
+];
+const CONSUMING: [&str; 9] =
+    ["kafka", "rdkafka", "librdkafka", "consumer", "consumers", "clients", "input", "in", "source"];
+/// No other program has a setting by these names.
+const UNMISTAKABLE: [&str; 6] = [
+    "max.poll.interval.ms",
+    "max.poll.records",
+    "auto.offset.reset",
+    "enable.auto.commit",
+    "partition.assignment.strategy",
+    INSTANCE_ID,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Meaning {
+    Group,
+    Topics,
+    Concurrency,
+    Servers,
+    Property(&'static str, Unit),
+}
+
+/// Of a plain number, as the key has it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unit {
+    Kafkas,
+    Seconds,
+    Untold,
+}
+
+/// By the key's last words, squashed.
+static MEANINGS: LazyLock<BTreeMap<String, Meaning>> = LazyLock::new(|| {
+    let mut meanings = BTreeMap::new();
+    let aliases = [
+        ("auto.commit", "enable.auto.commit"),
+        ("auto.commit.enabled", "enable.auto.commit"),
+        ("offset.reset", "auto.offset.reset"),
+        ("assignment.strategy", "partition.assignment.strategy"),
+        ("rebalance.strategy", "partition.assignment.strategy"),
+        ("assignor", "partition.assignment.strategy"),
+        ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
+    ];
+    for (key, name) in property::definitions().map(|one| (one.name, one.name)).chain(aliases) {
+        meanings.insert(squash(key), Meaning::Property(name, Unit::Kafkas));
+        if let Some(stem) = key.strip_suffix("ms").filter(|_| key.ends_with(".ms")).map(squash) {
+            meanings.insert(format!("{stem}millis"), Meaning::Property(name, Unit::Kafkas));
+            meanings.extend(
+                ["s", "sec", "secs", "seconds"]
+                    .map(|unit| (format!("{stem}{unit}"), Meaning::Property(name, Unit::Seconds))),
+            );
+            meanings.insert(stem, Meaning::Property(name, Unit::Untold));
+        }
+    }
+    for (keys, meaning) in [
+        ("groupid group groupname", Meaning::Group),
+        ("topic topics topicname topicnames", Meaning::Topics),
+        ("concurrency", Meaning::Concurrency),
+        ("bootstrapservers brokers brokerlist", Meaning::Servers),
+    ] {
+        meanings.extend(keys.split(' ').map(|key| (key.to_owned(), meaning)));
+    }
+    meanings
+});
+
+/// The property that a key was probably meant to set.
+pub(super) fn property_like(key: &str) -> Option<&'static str> {
+    match MEANINGS.get(&squash(key))? {
+        Meaning::Property(name, _) => Some(name),
+        _ => None,
+    }
+}
+
+pub(super) fn mentions_kafka(entry: &Entry) -> bool {
+    pattern!(r"(?i)kafka|bootstrap.?servers|max.?poll|auto.?offset|auto.?commit|assignment.?strategy|mp\.messaging|(?:^|\.)group\.(?:id|protocol|instance)|(?:session.?timeout|heartbeat.?interval).?ms")
+        .is_match(&entry.key)
+        || is_brokers(entry)
+        || property::named(&entry.key).is_some()
+}
+
+fn is_brokers(entry: &Entry) -> bool {
+    matches!(&*entry.key, "broker.id" | "node.id" | "process.roles" | "log.dirs" | "listeners")
+}
+
+/// The section's words, and what the rest of the key means.
+fn split(key: &str) -> Option<(Vec<String>, Meaning)> {
+    let words = pattern!(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+").find_iter(key).map(|word| word.as_str().to_lowercase());
+    let mut words: Vec<String> = words.collect();
+    let mut starts = words.len().saturating_sub(6)..words.len();
+    let (start, meaning) = starts.find_map(|start| Some((start, *MEANINGS.get(&words[start..].concat())?)))?;
+    words.truncate(start);
+    words.retain(|word| !FILLER.contains(&word.as_str()));
+    Some((words, meaning))
+}
+
+/// One `Evidence` for each group that the entries name, or else one for no group. `base` is what a framework has read
+/// of them: it holds for each group, and for its own it has the last word.
+pub(super) fn read(
+    entries: &[&Entry],
+    verbatim: bool,
+    scope: &mut Scope,
+    trust: Trust,
+    mut base: Evidence,
+) -> Vec<Evidence> {
+    if verbatim && entries.iter().any(|entry| is_brokers(entry)) {
+        return vec![read_broker(entries)];
+    }
+    let mut sections: BTreeMap<Vec<String>, Vec<(&Entry, Meaning)>> = BTreeMap::new();
+    for entry in entries.iter().filter(|entry| !scope.used.contains(&squash(&entry.key))) {
+        // Quarkus runs its `prod` profile unless told otherwise.
+        let key = entry.key.strip_prefix("%prod.").unwrap_or(&entry.key);
+        if let Some((words, meaning)) =
+            split(key).filter(|(words, _)| !key.starts_with('%') && words.first().is_none_or(|first| first != "spring"))
+        {
+            sections.entry(words).or_default().push((entry, meaning));
+        }
+    }
+    let about_kafka = entries.iter().any(|entry| mentions_kafka(entry));
+    let is_producers = entries.iter().any(|entry| matches!(&*entry.key, "acks" | "key.serializer" | "linger.ms"));
+    sections.retain(|words, section| is_consumers(words, section, about_kafka && !is_producers));
+
+    let client = guess_client(entries);
+    let exact = match client {
+        _ if !verbatim => Spelling::Loose,
+        Some((Client::Java, _)) => Spelling::Java,
+        _ => Spelling::Exact,
+    };
+    let mut read: Vec<(Vec<String>, Evidence)> = Vec::new();
+    for (words, section) in sections.into_iter().take(1_000) {
+        let mut evidence = Evidence::default();
+        for (entry, meaning) in section {
+            take(entry, meaning, scope.resolve(entry), exact, trust, &mut evidence);
+        }
+        read.push((words, evidence));
+    }
+    if let Some((client, entry)) = client.filter(|_| base.fact(Key::Client).is_none() && !read.is_empty()) {
+        base.set(Key::Client, client.to_string(), &entry.origin, Trust::File).remark("by the keys that it has");
+    }
+    combine(read, base)
+}
+
+fn is_consumers(words: &[String], section: &[(&Entry, Meaning)], about_kafka: bool) -> bool {
+    let has_word = |among: &[&str]| words.iter().any(|word| among.contains(&word.as_str()));
+    let has = |wanted: Meaning| section.iter().any(|&(_, meaning)| meaning == wanted);
+    let unmistakable = section.iter().any(|(entry, meaning)| {
+        entry.key == "group.id" || matches!(meaning, Meaning::Property(name, _) if UNMISTAKABLE.contains(name))
+    });
+    let named_so = words.last().is_none_or(|last| CONSUMING.contains(&last.as_str())) || has_word(&["incoming"]);
+    let grouped = has(Meaning::Group) && (has(Meaning::Servers) || has_word(&["kafka"]));
+    !has_word(&FOREIGN) && (unmistakable || grouped || about_kafka && named_so)
+}
+
+/// A section with no group holds for the groups under its own name, or for all if it is above none and below none.
+fn combine(sections: Vec<(Vec<String>, Evidence)>, base: Evidence) -> Vec<Evidence> {
+    let (grouped, shared): (Vec<_>, Vec<_>) = sections.into_iter().partition(|(_, evidence)| evidence.group.is_some());
+    let related = |one: &[String], other: &[String]| one.starts_with(other) || other.starts_with(one);
+    let gather = |own: Option<&(Vec<String>, Evidence)>| {
+        let mut parts: Vec<_> = shared
+            .iter()
+            .filter(|(words, _)| {
+                own.is_none_or(|own| related(words, &own.0) || !grouped.iter().any(|other| related(words, &other.0)))
+            })
+            .chain(own)
+            .collect();
+        parts.sort_by_key(|(words, _)| words.len());
+        let mut evidence = Evidence::default();
+        parts.into_iter().for_each(|(_, part)| evidence.absorb(part.clone()));
+        evidence
+    };
+    let mut found = Vec::new();
+    if base.group.is_some() || grouped.is_empty() {
+        found.push(gather(None));
+    }
+    found.extend(grouped.iter().map(|own| gather(Some(own))));
+    for evidence in &mut found {
+        let group = evidence.group.take();
+        evidence.absorb(base.clone());
+        evidence.group = group.or(evidence.group.take());
+    }
+    found.retain(|evidence| !evidence.is_empty() || !evidence.notes.is_empty());
+    found
+}
+
+fn take(
+    entry: &Entry,
+    meaning: Meaning,
+    value: Result<String, String>,
+    exact: Spelling,
+    trust: Trust,
+    evidence: &mut Evidence,
+) {
+    let origin = &entry.origin;
+    match (meaning, value) {
+        (Meaning::Servers, _) => {}
+        // A bare number is more likely a Unix group.
+        (Meaning::Group, Ok(number)) if number.parse::<u32>().is_ok() && !mentions_kafka(entry) => {}
+        (Meaning::Group, group) => take_group(group, origin, evidence),
+        (Meaning::Topics, Ok(topics)) => {
+            let topics = topics.split([',', '[', ']', '"']).filter_map(name);
+            topics.take(1_000).for_each(|topic| drop(evidence.topic(topic, origin)));
+        }
+        (Meaning::Topics, Err(source)) => evidence.warn(origin, format!("the topic {}", unresolved(&source).1)),
+        (Meaning::Concurrency, value) => {
+            if let Some(count) = value.ok().and_then(|text| spring::concurrency(&text)) {
+                evidence.set(Key::Concurrency, count, origin, Trust::Guess);
+            }
+        }
+        (Meaning::Property(name, Unit::Untold), Ok(number))
+            if number.parse::<u32>().is_ok_and(|number| (1..1_000).contains(&number)) =>
+        {
+            let text = format!("is left out: {number} could be seconds or milliseconds, since the key has no unit");
+            evidence.set_checked(Key::Config(name), Err(Flaw(Severity::Warning, text)), origin, trust);
+        }
+        (Meaning::Property(name, unit), value) => {
+            let value =
+                value.map(|text| if unit == Unit::Seconds && text.parse::<f64>().is_ok() { text + "s" } else { text });
+            let spelling = if entry.key == name { exact } else { Spelling::Loose };
+            evidence.set_property(name, value.as_deref().map_err(String::as_str), spelling, origin, trust);
+        }
+    }
+}
+
+pub(super) fn take_group(group: Result<String, String>, origin: &Origin, evidence: &mut Evidence) {
+    match group {
+        Ok(group) => {
+            let before = evidence.group.clone();
+            evidence.name_group(&group, origin);
+            if let Some((old, at)) = before.filter(|(old, at)| at.file != origin.file && *old != group) {
+                evidence.warn(origin, format!("conflict: this group replaces {old} at {at}"));
+            }
+        }
+        Err(source) => evidence.warn(origin, format!("the group {}", unresolved(&source).1)),
+    }
+}
+
+fn guess_client<'a>(entries: &[&'a Entry]) -> Option<(Client, &'a Entry)> {
+    let librdkafka = pattern!(
+        r"(?x) (?i: rdkafka | queued.?m(?:in|ax).?messages | fetch.?wait.?max | offset.?store | partition.?eof | statistics.?interval )
+        | sasl\.mechanisms | metadata\.broker\.list | ssl\.ca\.location"
+    );
+    let java = pattern!(r"(?i)deserializer|jaas|truststore");
+    // .NET's spellings, and other signs that count only without Java's.
+    let weak = pattern!(r"(?:\.|__)(?:GroupId|BootstrapServers)$|sasl\.username");
+    let value_is = |entry: &Entry, key: &str, test: fn(&str) -> bool| {
+        entry.key.ends_with(key) && entry.value.as_deref().is_ok_and(test)
+    };
+    let find =
+        |client, test: &dyn Fn(&Entry) -> bool| entries.iter().find(|entry| test(entry)).map(|entry| (client, *entry));
+    find(Client::Librdkafka, &|entry| librdkafka.is_match(&entry.key))
+        .or_else(|| {
+            find(Client::Java, &|entry| {
+                java.is_match(&entry.key) || value_is(entry, "", |text| text.contains("org.apache.kafka"))
+            })
+        })
+        .or_else(|| {
+            find(Client::Librdkafka, &|entry| {
+                weak.is_match(&entry.key)
+                    || value_is(entry, "partition.assignment.strategy", |text| !text.contains(['.', '$']))
+                    || value_is(entry, "auto.offset.reset", |text| {
+                        matches!(text, "smallest" | "largest" | "beginning" | "end")
+                    })
+            })
+        })
+}
+
+/// A broker's `server.properties`.
+fn read_broker(entries: &[&Entry]) -> Evidence {
+    let mut evidence = Evidence::default();
+    for entry in entries {
+        if let Some(definition) = broker_properties().iter().find(|definition| definition.name == entry.key) {
+            let value = entry.value.as_ref().ok().and_then(|text| definition.check(text).ok());
+            let value = value.map(|text| text.parse::<i64>().map_or(text.into(), Into::into));
+            let flaw = || Flaw(Severity::Warning, "is left out: its value is not one that is modelled".into());
+            evidence.set_checked(Key::Broker(definition.name), value.ok_or_else(flaw), &entry.origin, Trust::File);
+        }
+    }
+    evidence
+}

@@ -1,0 +1,190 @@
+//! Spring Boot's `spring.kafka.*`, and Spring Cloud Stream's Kafka binder.
+
+use scenario::format_micros;
+use toml::Value;
+use trace::Time;
+
+use super::document::Entry;
+use super::placeholder::Scope;
+use super::property::{self, Spelling, duration, unresolved};
+use super::{sections, squash};
+use crate::evidence::{Evidence, Flaw, Key, Severity, Trust, name};
+use crate::pattern;
+
+/// The keys under `spring.kafka.consumer` that Spring Boot has, and the properties that they set.
+const TYPED: [(&str, &str); 10] = [
+    ("auto-commit-interval", "auto.commit.interval.ms"),
+    ("auto-offset-reset", "auto.offset.reset"),
+    ("enable-auto-commit", "enable.auto.commit"),
+    ("fetch-max-wait", "fetch.max.wait.ms"),
+    ("fetch-min-size", "fetch.min.bytes"),
+    ("group-id", "group.id"),
+    ("heartbeat-interval", "heartbeat.interval.ms"),
+    ("isolation-level", "isolation.level"),
+    ("max-poll-interval", "max.poll.interval.ms"),
+    ("max-poll-records", "max.poll.records"),
+];
+
+/// In rising order of precedence. All but the second are maps whose keys and values reach Kafka as they are.
+const LAYERS: [&str; 5] = [
+    "spring.kafka.properties",
+    "spring.kafka.consumer",
+    "spring.kafka.consumer.properties",
+    "spring.cloud.stream.kafka.binder.configuration",
+    "spring.cloud.stream.kafka.binder.consumer-properties",
+];
+
+pub(super) fn is_in(entries: &[Entry]) -> bool {
+    let roots = ["spring.kafka", "spring.cloud.stream", "spring.profiles", "spring.config.activate"];
+    entries.iter().any(|entry| roots.iter().any(|root| under(root, &entry.key).is_some()))
+}
+
+/// `entries` are in rising order of precedence, which counts only within a layer.
+pub(super) fn read<'a>(
+    entries: impl Iterator<Item = &'a Entry>,
+    scope: &mut Scope,
+    trust: Trust,
+    evidence: &mut Evidence,
+) {
+    let is_ours =
+        |entry: &&Entry| ["spring.kafka", "spring.cloud.stream"].iter().any(|root| under(root, &entry.key).is_some());
+    let entries: Vec<&Entry> = entries.filter(is_ours).collect();
+    let Some(first) = entries.first() else { return };
+    evidence.set(Key::Client, "spring", &first.origin, Trust::File);
+
+    for (layer, prefix) in LAYERS.into_iter().enumerate() {
+        for (entry, rest) in entries.iter().filter_map(|entry| Some((entry, under(prefix, &entry.key)?))) {
+            let is_typed = layer == 1;
+            let typed = TYPED
+                .iter()
+                .find(|(key, _)| squash(key) == squash(&rest) && (is_variable(&entry.key) || !rest.contains('.')));
+            let name = match is_typed {
+                true => typed.map(|(_, name)| *name),
+                false => property::named(&rest).or((rest == "group.id").then_some("group.id")),
+            };
+            match name {
+                Some("group.id") => sections::take_group(scope.resolve(entry), &entry.origin, evidence),
+                Some(name) => {
+                    let spelling = if is_typed { Spelling::Loose } else { Spelling::Java };
+                    let value = scope.resolve(entry);
+                    evidence.set_property(
+                        name,
+                        value.as_deref().map_err(String::as_str),
+                        spelling,
+                        &entry.origin,
+                        trust,
+                    );
+                }
+                None => {
+                    if let Some(meant) = sections::property_like(&rest) {
+                        let why = if is_typed {
+                            "Spring Boot has no such key"
+                        } else {
+                            "Kafka gets it as written, and ignores it"
+                        };
+                        let map = if is_typed { LAYERS[2] } else { prefix };
+                        let key = &entry.key;
+                        let text = format!(
+                            "`{key}` has no effect unless the application reads it itself: {why}. Write `{map}.{meant}`"
+                        );
+                        evidence.warn(&entry.origin, text);
+                    }
+                }
+            }
+        }
+    }
+    read_listener(scope, trust, evidence);
+    read_bindings(&entries, scope, trust, evidence);
+}
+
+fn read_listener(scope: &mut Scope, trust: Trust, evidence: &mut Evidence) {
+    let mut take = |name: &str, key: Key, read: fn(&str) -> Option<Value>| {
+        let entry = scope.get(&format!("spring.kafka.listener.{name}"))?;
+        let unknown =
+            || Flaw(Severity::Refused, format!("is given by `{}`, whose value Spring does not take", entry.key));
+        let value =
+            scope.resolve(entry).map_err(|source| unresolved(&source)).and_then(|text| read(&text).ok_or_else(unknown));
+        evidence.set_checked(key, value, &entry.origin, trust).remark(format!("listener.{name}"));
+        Some(())
+    };
+    let time = |text: &str| {
+        let time = text.parse().ok().map(|ms: u32| Time::from_ms(ms.into())).or_else(|| duration(text))?;
+        Some(format_micros(time.micros_f64()).into())
+    };
+    take("concurrency", Key::Concurrency, concurrency);
+    take("poll-timeout", Key::Pool("poll_timeout"), time);
+    take("idle-between-polls", Key::Pool("batch_time"), time);
+    take("ack-time", Key::Pool("ack_time"), time);
+    take("ack-mode", Key::Pool("ack_mode"), |text| {
+        let modes = ["record", "batch", "time", "count", "count_time", "manual", "manual_immediate"];
+        modes.into_iter().find(|mode| squash(mode) == squash(text)).map(Into::into)
+    });
+
+    let Some(mode) = evidence.fact(Key::Pool("ack_mode")).cloned() else { return };
+    let batch = scope.get("spring.kafka.listener.type").and_then(|entry| scope.resolve(entry).ok());
+    let batch = batch.is_some_and(|kind| squash(&kind) == "batch");
+    let auto_commit = evidence.value(Key::Config("enable.auto.commit")) == Some(&true.into());
+    let mut refuse = |text: &str| {
+        drop(evidence.set_checked(mode.key, Err(Flaw(Severity::Refused, text.into())), &mode.origin, trust))
+    };
+    match mode.value.as_ref().ok().and_then(Value::as_str) {
+        Some("manual" | "manual_immediate") if auto_commit => {
+            refuse("cannot be manual while enable.auto.commit is true: set that to false");
+        }
+        Some("record") if batch => refuse("cannot be `record` for a batch listener: use `batch`"),
+        Some("manual_immediate") if batch => {
+            evidence
+                .set(mode.key, "manual", &mode.origin, trust)
+                .remark("MANUAL_IMMEDIATE in a batch listener: one commit a batch");
+        }
+        _ => {}
+    }
+}
+
+/// A binding with a group is a consumer. Only one such is read, since each has a listener container of its own.
+fn read_bindings(entries: &[&Entry], scope: &mut Scope, trust: Trust, evidence: &mut Evidence) -> Option<()> {
+    let binding = |entry: &&&Entry| {
+        under("spring.cloud.stream.bindings", &entry.key).is_some_and(|rest| rest.ends_with(".group"))
+    };
+    let groups: Vec<_> = entries.iter().filter(binding).collect();
+    let first = groups.first()?;
+    if let Some(other) = groups.iter().find(|other| squash(&other.key) != squash(&first.key)) {
+        evidence.warn(&other.origin, "of several bindings with a group, only the first is read");
+    }
+    let mut get = |name: &str| {
+        let entry = scope.get(&format!("{}{name}", &first.key[..first.key.len() - "group".len()]))?;
+        Some((scope.resolve(entry), &entry.origin))
+    };
+    let (group, origin) = get("group")?;
+    sections::take_group(group, origin, evidence);
+    if let Some((Ok(topics), origin)) = get("destination") {
+        topics.split(',').filter_map(name).for_each(|topic| drop(evidence.topic(topic, origin)));
+    }
+    let (count, origin) = get("consumer.concurrency")?;
+    evidence.set(Key::Concurrency, concurrency(&count.ok()?)?, origin, trust);
+    Some(())
+}
+
+pub(super) fn concurrency(text: &str) -> Option<Value> {
+    text.parse::<u32>().ok().filter(|count| (1..=1_000).contains(count)).map(Into::into)
+}
+
+fn is_variable(key: &str) -> bool {
+    !key.contains('.')
+}
+
+/// The rest of `key`, if it is under `prefix` in any of Spring's relaxed spellings.
+fn under(prefix: &str, key: &str) -> Option<String> {
+    if !key.starts_with(['s', 'S']) {
+        return None;
+    }
+    let (wanted, mut seen) = (squash(prefix), String::new());
+    let variable = is_variable(key);
+    let mut parts = key.split(if variable { '_' } else { '.' });
+    while seen.len() < wanted.len() {
+        seen += &squash(parts.next()?);
+    }
+    let rest = parts.collect::<Vec<_>>().join(".");
+    (seen == wanted && pattern!(r"^[\w.-]*$").is_match(&rest))
+        .then(|| if variable { rest.to_lowercase() } else { rest })
+}

@@ -1,0 +1,243 @@
+//! The tables that `kafka-consumer-groups.sh --describe` prints, from 0.9 to 4.x.
+//!
+//! Wide values push their columns out of line, so rows are read by their words and not by position.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use crate::evidence::{Evidence, Key, Origin, Severity, Trust, name};
+use crate::{MOST_GROUPS, pattern};
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    header: Option<Header>,
+    /// From the command line or a notice, for tables with no GROUP column.
+    named: Option<String>,
+    /// The latest table of each group and form.
+    tables: BTreeMap<Option<String>, BTreeMap<Form, Table>>,
+}
+
+struct Header {
+    form: Form,
+    columns: Vec<String>,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Form {
+    /// In rising order of what they know about members: the first may leave out idle ones.
+    Offsets,
+    Members,
+    State,
+}
+
+struct Table {
+    header_line: u64,
+    first_row: Origin,
+    evidence: Evidence,
+    members: BTreeSet<String>,
+    static_members: u32,
+    partitions_held: u32,
+}
+
+impl Tables {
+    pub fn read(&mut self, line: &str, origin: &Origin) {
+        if pattern!("CURRENT[ -]OFFSET|#PARTITIONS|#MEMBERS|--group|Consumer group ").is_match(line) {
+            let named = pattern!(r#"--group[ =]+['"]?([^\s'"]+)|Consumer group ['`"]([^'`"]+)"#).captures(line);
+            if let Some(named) = named {
+                self.named = named.iter().skip(1).flatten().find_map(|group| name(group.as_str())).map(str::to_owned);
+            } else if let Some(header) = Header::parse(line, origin) {
+                self.header = Some(header);
+            }
+            return;
+        }
+        let Some(header) = &self.header else { return };
+        let words: Vec<&str> = line.split_whitespace().map(|word| word.trim_end_matches(',')).collect();
+        let (group, cells) = match words.split_first() {
+            Some((group, cells)) if header.columns[0] == "GROUP" => (name(group).map(str::to_owned), cells),
+            _ => (self.named.clone(), &words[..]),
+        };
+        if !header.fits(cells) || self.tables.len() > MOST_GROUPS {
+            return;
+        }
+        let fresh = || Table::new(header, origin);
+        let table = self.tables.entry(group).or_default().entry(header.form).or_insert_with(fresh);
+        if table.header_line != header.origin.line {
+            *table = fresh();
+        }
+        match header.form {
+            Form::Offsets => table.read_offsets(header, cells, origin),
+            Form::Members => table.read_member(header, cells, origin),
+            Form::State => table.read_state(header, cells, origin),
+        };
+    }
+
+    pub fn finish(self) -> impl Iterator<Item = Evidence> {
+        self.tables.into_iter().map(|(group, tables)| {
+            let mut evidence = Evidence::default();
+            for (form, table) in tables {
+                evidence.group = evidence.group.or(group.clone().map(|group| (group, table.first_row.clone())));
+                evidence.absorb(table.finish(form));
+            }
+            evidence
+        })
+    }
+}
+
+impl Header {
+    fn parse(line: &str, origin: &Origin) -> Option<Self> {
+        let line = line.replace("CURRENT OFFSET", "CURRENT-OFFSET").replace("LOG END OFFSET", "LOG-END-OFFSET");
+        let columns: Vec<String> = line.split_whitespace().map(|word| word.trim_end_matches(',').to_owned()).collect();
+        let has = |column: &str| columns.iter().any(|one| one == column);
+        let form = match columns[0].as_str() {
+            "GROUP" | "TOPIC" if ["TOPIC", "PARTITION", "LAG"].into_iter().all(has) => Form::Offsets,
+            "GROUP" | "CONSUMER-ID" if has("#PARTITIONS") => Form::Members,
+            "GROUP" | "COORDINATOR" if has("#MEMBERS") => Form::State,
+            _ => return None,
+        };
+        Some(Self { form, columns, origin: origin.clone() })
+    }
+
+    /// Counted from after the GROUP column.
+    fn position(&self, column: &str) -> Option<usize> {
+        self.columns.iter().skip_while(|one| *one == "GROUP").position(|one| one == column)
+    }
+
+    fn cell<'a>(&self, cells: &[&'a str], column: &str) -> Option<&'a str> {
+        cells.get(self.position(column)?).copied()
+    }
+
+    /// Whether this is a row, and not a prompt or a warning.
+    fn fits(&self, cells: &[&str]) -> bool {
+        let figure = |cell: &str| matches!(cell, "-" | "unknown") || cell.parse::<i64>().is_ok();
+        match self.form {
+            Form::Offsets => ["PARTITION", "LAG"].iter().all(|column| self.cell(cells, column).is_some_and(figure)),
+            Form::Members => cells
+                .iter()
+                .take(5)
+                .position(|cell| is_host(cell))
+                .is_some_and(|host| cells.iter().skip(host + 1).take(4).any(|cell| cell.parse::<u32>().is_ok())),
+            Form::State => {
+                cells.iter().take(2).any(|cell| pattern!(r"\(-?\d+\)$").is_match(cell))
+                    && cells.last().is_some_and(|members| members.parse::<u32>().is_ok())
+            }
+        }
+    }
+}
+
+fn is_host(cell: &str) -> bool {
+    cell.rsplit('/').next().is_some_and(|address| address.parse::<IpAddr>().is_ok()) || cell.starts_with('/')
+}
+
+impl Table {
+    fn new(header: &Header, first_row: &Origin) -> Self {
+        Self {
+            header_line: header.origin.line,
+            first_row: first_row.clone(),
+            evidence: Evidence::default(),
+            members: BTreeSet::new(),
+            static_members: 0,
+            partitions_held: 0,
+        }
+    }
+
+    fn read_offsets(&mut self, header: &Header, cells: &[&str], origin: &Origin) -> Option<()> {
+        // Client ids repeat and old tools print no member id, so a member is all that follows its lag.
+        let owner = &cells[header.position("LAG")? + 1..];
+        let owned = owner.first().is_some_and(|id| !matches!(*id, "-" | "none"));
+        if owned {
+            self.saw_member(owner[0], owner.join(" "), origin);
+        }
+        let (name, partition) = (header.cell(cells, "TOPIC")?, header.cell(cells, "PARTITION")?.parse().ok()?);
+        self.evidence.saw_partition(name, partition, true, origin);
+        let topic = self.evidence.topic(name, origin)?;
+        topic.abandoned = !owned && (topic.abandoned || topic.lag.is_none());
+        let (lag, _) = topic.lag.get_or_insert_with(|| (0, origin.clone()));
+        match header.cell(cells, "LAG")?.parse::<i64>() {
+            Ok(behind) => *lag = lag.saturating_add(behind.max(0)),
+            Err(_) if header.cell(cells, "CURRENT-OFFSET")?.parse::<i64>().is_ok() => {}
+            Err(_) => topic.never_committed.push(partition),
+        }
+        Some(())
+    }
+
+    fn read_member(&mut self, header: &Header, cells: &[&str], origin: &Origin) -> Option<()> {
+        let host = cells.iter().position(|cell| is_host(cell))?;
+        self.saw_member(cells[0], cells[..=host].join(" "), origin);
+        // A dynamic member's instance id is blank in some versions and `-` in others.
+        if header.position("GROUP-INSTANCE-ID").is_some() && host >= 2 && cells[host - 1] != "-" {
+            self.static_members += 1;
+            self.evidence.saw_instance(cells[host - 1], origin);
+        }
+        let count = host + cells[host..].iter().position(|cell| cell.parse::<u32>().is_ok())?;
+        self.partitions_held = self.partitions_held.saturating_add(cells[count].parse().ok()?);
+        if header.position("CURRENT-EPOCH").is_some() {
+            self.saw_epoch(cells.get(count + 1)?, origin);
+        }
+        for assignment in pattern!(r"([\w.-]+)[(:]([\d,]+)").captures_iter(&cells[count..].join(" ")) {
+            for partition in assignment[2].split(',').flat_map(str::parse) {
+                self.evidence.saw_partition(&assignment[1], partition, true, origin);
+            }
+        }
+        Some(())
+    }
+
+    fn read_state(&mut self, header: &Header, cells: &[&str], origin: &Origin) -> Option<()> {
+        let members: u32 = cells.last()?.parse().ok()?;
+        self.evidence.set(Key::Members, members, origin, Trust::Observed);
+        let states =
+            ["Stable", "Empty", "Dead", "PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling"];
+        let at = cells.iter().position(|cell| states.contains(cell))?;
+        let mut state = format!("the group's state was {}", cells[at]);
+        if let Some(assignor) = name(cells[at.checked_sub(1)?]).filter(|cell| *cell != "-" && !cell.contains(':')) {
+            self.evidence.set(Key::Assignor, assignor, origin, Trust::Observed);
+        }
+        if matches!(cells[at], "Assigning" | "Reconciling") {
+            self.evidence.set(Key::Config("group.protocol"), "consumer", origin, Trust::Observed);
+        }
+        if header.position("GROUP-EPOCH").is_some() && self.saw_epoch(cells.get(at + 1)?, origin) {
+            state += &format!(", at group epoch {}", cells[at + 1]);
+        }
+        self.evidence.note(Severity::Info, Some(origin), state);
+        Some(())
+    }
+
+    /// Only the consumer protocol has epochs.
+    fn saw_epoch(&mut self, cell: &str, origin: &Origin) -> bool {
+        let is_epoch = cell.parse::<u32>().is_ok();
+        let protocol = if is_epoch { "consumer" } else { "classic" };
+        self.evidence.set(Key::Config("group.protocol"), protocol, origin, Trust::Observed);
+        is_epoch
+    }
+
+    fn saw_member(&mut self, id: &str, identity: String, origin: &Origin) {
+        if !self.members.insert(identity) {
+            return;
+        }
+        if pattern!(r"^[\w-]{21}[AQgw]$").is_match(id) {
+            let fact = self.evidence.set(Key::Config("group.protocol"), "consumer", origin, Trust::Guess);
+            fact.remark("member ids have the consumer protocol's form");
+        }
+        self.evidence.guess_client_from_id(id, origin);
+    }
+
+    fn finish(mut self, form: Form) -> Evidence {
+        let (origin, members) = (&self.first_row, self.members.len() as i64);
+        if form != Form::State {
+            self.evidence.set(Key::Members, members, origin, Trust::Observed);
+        }
+        if self.static_members > 0 {
+            self.evidence.set(Key::StaticMembers, self.static_members, origin, Trust::Observed);
+        }
+        if self.partitions_held > 0 {
+            self.evidence.set(Key::Partitions, self.partitions_held, origin, Trust::Observed);
+        }
+        // With no members, or in mid-rebalance, only partitions with a commit have rows.
+        if self.evidence.topics.values().all(|topic| topic.abandoned) {
+            for topic in self.evidence.topics.values_mut() {
+                (topic.abandoned, topic.complete) = (false, false);
+            }
+        }
+        self.evidence
+    }
+}

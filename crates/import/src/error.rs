@@ -1,0 +1,74 @@
+use std::io;
+use std::sync::Arc;
+
+use crate::Origin;
+
+/// Why no scenario can be made. No message quotes a file.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read {0}: {1}")]
+    Io(Arc<str>, io::Error),
+    #[error("{0}: {1}")]
+    Malformed(Origin, &'static str),
+    #[error("{0}: this is an unrendered Helm template")]
+    Template(Origin),
+    #[error("{0} is compressed")]
+    Compressed(Arc<str>),
+    #[error("{0} is no log of a consumer group, and other kinds of file may have at most 16 MiB")]
+    TooLarge(Arc<str>),
+    #[error("{0} is of no known kind, or says nothing of a Kafka consumer")]
+    UnknownKind(Arc<str>),
+    #[error("the files say nothing of a Kafka consumer")]
+    Nothing,
+    /// With its text, for a caller that can use one.
+    #[error("{0} is a scenario already")]
+    Scenario(Arc<str>, String),
+    #[error("{}", choice("group", unknown, known))]
+    Groups { unknown: Option<String>, known: Vec<String> },
+    #[error("{}", choice("profile", unknown, known))]
+    Profiles { unknown: Option<String>, known: Vec<String> },
+    #[error("{}", choice("workload", unknown, known))]
+    Workloads { unknown: Option<String>, known: Vec<String> },
+    #[error("{}", choice("topic", unknown, known))]
+    Topics { unknown: Option<String>, known: Vec<String> },
+    #[error("the files give a scenario that cannot run: {}", .0.message)]
+    Unusable(Box<scenario::Problem>),
+}
+
+const KINDS: &str = "\
+these kinds of file are read:
+  consumer properties for Java or librdkafka, INI, .env and .NET appsettings.json
+  Spring's application.yml and application.properties
+  Kubernetes Deployments, StatefulSets, ConfigMaps, HPAs and KEDA ScaledObjects, in YAML or JSON
+  the output of kafka-consumer-groups.sh --describe
+  logs of a client, with its `ConsumerConfig values:` block, and of a broker
+  a broker's server.properties";
+
+impl Error {
+    /// What to do next.
+    pub fn help(&self) -> Option<String> {
+        Some(match self {
+            Self::Io(..) | Self::Malformed(..) | Self::Topics { .. } => return None,
+            Self::Template(_) => "render it first: helm template RELEASE CHART | rebalance-sim import -".into(),
+            Self::Compressed(_) => "unpack it first: zcat FILE | rebalance-sim import -".into(),
+            Self::TooLarge(_) | Self::UnknownKind(_) | Self::Nothing => KINDS.into(),
+            Self::Scenario(..) => "give it to `rebalance-sim run` or `rebalance-sim check`".into(),
+            Self::Groups { .. } => "choose one with --group NAME".into(),
+            Self::Profiles { .. } => "choose with --profile NAME, or --profile default for none".into(),
+            Self::Workloads { .. } => "choose one with --workload NAME, and list one namespace only".into(),
+            Self::Unusable(problem) => return problem.help.clone(),
+        })
+    }
+}
+
+fn choice(what: &str, unknown: &Option<String>, known: &[String]) -> String {
+    let mut list = known[..known.len().min(30)].join(", ");
+    if known.len() > 30 {
+        list += &format!(" and {} more", known.len() - 30);
+    }
+    match unknown {
+        Some(name) if known.is_empty() => format!("the files have no {what} `{name}`"),
+        Some(name) => format!("the files have no {what} `{name}`, only {list}"),
+        None => format!("the files have several {what}s: {list}"),
+    }
+}

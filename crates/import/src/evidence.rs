@@ -1,0 +1,301 @@
+//! What the files say about one consumer application, and where they say it.
+//!
+//! Only known keys with checked values get here, so nothing that is made from an [`Evidence`] can hold a secret.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use toml::Value;
+use trace::Protocol;
+
+use crate::log::History;
+
+/// A line of one of the user's files.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub file: Arc<str>,
+    pub line: u64,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl Origin {
+    pub(crate) fn at(&self, line: u64) -> Self {
+        Self { file: self.file.clone(), line }
+    }
+}
+
+/// Something that the user should know about their files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub severity: Severity,
+    pub origin: Option<Origin>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// The real client or broker would not accept this. The scenario goes without it.
+    Refused,
+    /// A setting has no effect or could not be read, or the files disagree.
+    Warning,
+    Info,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Refused => "refused",
+            Self::Warning => "warning",
+            Self::Info => "note",
+        })
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.origin {
+            Some(origin) => write!(f, "{origin}: {}", self.text),
+            None => f.write_str(&self.text),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Evidence {
+    pub group: Option<(String, Origin)>,
+    /// The name of the Deployment or StatefulSet.
+    pub workload: Option<String>,
+    /// In rising order of precedence, at most one for each key and file.
+    pub facts: Vec<Fact>,
+    pub topics: BTreeMap<String, Topic>,
+    pub history: History,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Key {
+    Client,
+    Version,
+    Replicas,
+    /// Consumers in each process.
+    Concurrency,
+    Members,
+    StaticMembers,
+    /// Of a topic whose name is not told.
+    Partitions,
+    /// The assignor that the running group had chosen.
+    Assignor,
+    /// The rest are keys of the scenario's tables.
+    Config(&'static str),
+    Broker(&'static str),
+    Pool(&'static str),
+    Kubernetes(&'static str),
+    Autoscale(&'static str),
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match *self {
+            Self::Client => "the client",
+            Self::Version => "the client's version",
+            Self::Replicas => "replicas",
+            Self::Concurrency => "concurrency",
+            Self::Members => "the number of members",
+            Self::StaticMembers => "the number of static members",
+            Self::Partitions => "the number of partitions",
+            Self::Assignor => "the assignor",
+            Self::Config(name) | Self::Broker(name) | Self::Pool(name) => name,
+            Self::Kubernetes(name) | Self::Autoscale(name) => name,
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Fact {
+    pub key: Key,
+    pub value: Result<Value, Flaw>,
+    pub origin: Origin,
+    pub trust: Trust,
+    /// For the comment beside the value.
+    pub remark: String,
+}
+
+/// Why a setting cannot be used. The text follows the setting's name in a sentence.
+#[derive(Clone, Debug)]
+pub(crate) struct Flaw(pub Severity, pub String);
+
+/// Which file wins when two disagree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Trust {
+    /// Worked out from a hint. It gives way without a word.
+    Guess,
+    File,
+    /// A manifest or a container's environment.
+    Deployed,
+    /// Seen in the running group.
+    Observed,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Topic {
+    pub origin: Origin,
+    /// One more than the highest partition seen.
+    pub partitions: u32,
+    /// The file shows all of the topic's partitions.
+    pub complete: bool,
+    pub lag: Option<(i64, Origin)>,
+    pub never_committed: Vec<u32>,
+    /// The group has offsets for it, and none of its members reads it.
+    pub abandoned: bool,
+}
+
+impl Evidence {
+    pub fn set(&mut self, key: Key, value: impl Into<Value>, origin: &Origin, trust: Trust) -> &mut Fact {
+        self.set_checked(key, Ok(value.into()), origin, trust)
+    }
+
+    pub fn set_checked(&mut self, key: Key, value: Result<Value, Flaw>, origin: &Origin, trust: Trust) -> &mut Fact {
+        self.push(Fact { key, value, origin: origin.clone(), trust, remark: String::new() })
+    }
+
+    fn push(&mut self, fact: Fact) -> &mut Fact {
+        let replaces =
+            |old: &Fact| old.key == fact.key && old.origin.file == fact.origin.file && old.trust == fact.trust;
+        self.facts.retain(|old| !replaces(old));
+        self.facts.push_mut(fact)
+    }
+
+    /// The usable fact that wins.
+    pub fn fact(&self, key: Key) -> Option<&Fact> {
+        self.facts.iter().filter(|fact| fact.key == key && fact.value.is_ok()).max_by_key(|fact| fact.trust)
+    }
+
+    pub fn value(&self, key: Key) -> Option<&Value> {
+        self.fact(key)?.value.as_ref().ok()
+    }
+
+    pub fn number(&self, key: Key) -> Option<i64> {
+        self.value(key)?.as_integer()
+    }
+
+    pub fn text(&self, key: Key) -> Option<&str> {
+        self.value(key)?.as_str()
+    }
+
+    pub fn protocol(&self) -> Protocol {
+        if self.text(Key::Config("group.protocol")) == Some("consumer") {
+            Protocol::Consumer
+        } else {
+            Protocol::Classic
+        }
+    }
+
+    pub fn group_name(&self) -> Option<&str> {
+        self.group.as_ref().map(|(name, _)| name.as_str())
+    }
+
+    pub fn name_group(&mut self, text: &str, origin: &Origin) {
+        self.group = name(text).map(|name| (name.to_owned(), origin.clone()));
+    }
+
+    /// `None` if Kafka would not take the name for a user's topic.
+    pub fn topic(&mut self, name: &str, origin: &Origin) -> Option<&mut Topic> {
+        let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if !(1..250).contains(&name.len()) || !name.chars().all(legal) || name.starts_with("__") {
+            return None;
+        }
+        Some(self.topics.entry(name.to_owned()).or_insert_with(|| Topic {
+            origin: origin.clone(),
+            partitions: 0,
+            complete: false,
+            lag: None,
+            never_committed: Vec::new(),
+            abandoned: false,
+        }))
+    }
+
+    pub fn saw_partition(&mut self, topic: &str, partition: u32, complete: bool, origin: &Origin) {
+        if let Some(topic) = self.topic(topic, origin) {
+            topic.widen(partition.saturating_add(1), complete, origin);
+        }
+    }
+
+    pub fn note(&mut self, severity: Severity, origin: Option<&Origin>, text: impl Into<String>) {
+        let note = Note { severity, origin: origin.cloned(), text: text.into() };
+        // A file can repeat one slip without end.
+        if self.notes.len() < 200 && !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    pub fn warn(&mut self, origin: &Origin, text: impl Into<String>) {
+        self.note(Severity::Warning, Some(origin), text);
+    }
+
+    /// Whether it shows a Kafka consumer, rather than some other program.
+    pub fn is_of_a_consumer(&self) -> bool {
+        let telling = |fact: &Fact| matches!(fact.key, Key::Config(_) | Key::Autoscale(_) | Key::Concurrency);
+        self.group.is_some() || self.facts.iter().any(telling)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.group.is_none() && self.facts.is_empty() && self.topics.is_empty() && self.history.is_empty()
+    }
+
+    /// Takes in `other`, whose facts win over equally trusted ones.
+    pub fn absorb(&mut self, other: Self) {
+        self.group = other.group.or(self.group.take());
+        self.workload = other.workload.or(self.workload.take());
+        for fact in other.facts {
+            self.push(fact);
+        }
+        for (name, new) in other.topics {
+            let Some(old) = self.topics.get_mut(&name) else {
+                self.topics.insert(name, new);
+                continue;
+            };
+            let conflict = (old.complete && new.complete && old.partitions != new.partitions).then(|| {
+                let (ours, theirs, origin) = (new.partitions, old.partitions, &old.origin);
+                format!("conflict: {name} has {ours} partitions here and {theirs} at {origin}; taking the larger")
+            });
+            old.widen(new.partitions, new.complete, &new.origin);
+            if new.lag.is_some() {
+                (old.lag, old.never_committed, old.abandoned) = (new.lag, new.never_committed, new.abandoned);
+            }
+            if let Some(conflict) = conflict {
+                self.warn(&new.origin, conflict);
+            }
+        }
+        self.history.absorb(other.history);
+        for note in other.notes {
+            self.note(note.severity, note.origin.as_ref(), note.text);
+        }
+    }
+}
+
+impl Fact {
+    pub fn remark(&mut self, remark: impl Into<String>) {
+        self.remark = remark.into();
+    }
+}
+
+impl Topic {
+    fn widen(&mut self, partitions: u32, complete: bool, origin: &Origin) {
+        if partitions > self.partitions || (partitions == self.partitions && complete && !self.complete) {
+            (self.partitions, self.complete, self.origin) = (partitions, complete, origin.clone());
+        }
+    }
+}
+
+/// The first word of a name. A slip such as a stray `\` can run a value on into the next line, which may be a secret.
+pub(crate) fn name(text: &str) -> Option<&str> {
+    let text = text.trim();
+    let end = text.find(|c: char| !(c.is_alphanumeric() || "._-:/+{}".contains(c))).unwrap_or(text.len());
+    (1..=255).contains(&end).then(|| &text[..end])
+}

@@ -1,0 +1,105 @@
+//! Tells a file's kind by what it holds, and hands it to that kind's reader.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::config::Settings;
+use crate::config::document::{self, Parsed, Place};
+use crate::describe::Tables;
+use crate::evidence::{Evidence, Origin};
+use crate::log::Log;
+use crate::manifest::{self, Manifests};
+use crate::{Error, Imported, Options, pattern, select, write};
+
+/// Logs and tables are read a line at a time and may be of any size. Other kinds are parsed whole.
+const LARGEST_DOCUMENT: usize = 16 << 20;
+/// The rest of a longer line is skipped. A leader's assignment of 100,000 partitions fits.
+const LONGEST_LINE: u64 = 8 << 20;
+
+/// The files read so far.
+pub struct Files<'a> {
+    options: &'a Options,
+    settings: Settings,
+    manifests: Manifests,
+    /// From logs and tables.
+    observed: Vec<Evidence>,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self { options, settings: Settings::default(), manifests: Manifests::default(), observed: Vec::new() }
+    }
+
+    /// `name` is for comments and messages, and tells a Spring profile's file. Of two equal files, the later wins.
+    pub fn read(&mut self, name: &str, reader: impl Read) -> Result<(), Error> {
+        let file = Origin { file: name.replace(char::is_control, " ").into(), line: 1 };
+        let (text, observed) = self.scan(reader, &file).map_err(|error| Error::Io(file.file.clone(), error))?;
+        if text.as_ref().is_some_and(|text| {
+            pattern!(r"(?m)^\s*\[(?:topics|consumers)\.").is_match(text) && text.contains("duration")
+        }) {
+            return Err(Error::Scenario(file.file, text.unwrap_or_default()));
+        }
+        if !observed.is_empty() {
+            self.observed.extend(observed);
+            return Ok(());
+        }
+        if pattern!(r"(?i)\.(?:gz|zip|zst|bz2|xz)$").is_match(name) {
+            return Err(Error::Compressed(file.file));
+        }
+        let text = text.ok_or_else(|| Error::TooLarge(file.file.clone()))?;
+        let is_known = !text.contains('\0')
+            && self.read_document(name.rsplit(['/', '\\']).next().unwrap_or(name), &text, &file)?;
+        if is_known { Ok(()) } else { Err(Error::UnknownKind(file.file)) }
+    }
+
+    pub fn import(self) -> Result<Imported, Error> {
+        write::scenario(select::evidence(self.settings, &self.manifests, self.observed, self.options)?, self.options)
+    }
+
+    /// The whole text if it is small, and whatever logs and tables are in it.
+    fn scan(&self, reader: impl Read, file: &Origin) -> io::Result<(Option<String>, Vec<Evidence>)> {
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+        let mut reader = BufReader::with_capacity(1 << 16, decoded);
+        let (mut log, mut tables) = (Log::new(self.options), Tables::default());
+        let (mut text, mut bytes, mut origin) = (Some(String::new()), Vec::new(), file.clone());
+        while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes)? > 0 {
+            if bytes.len() as u64 == LONGEST_LINE && !bytes.ends_with(b"\n") {
+                reader.skip_until(b'\n')?;
+                text = None;
+            }
+            let line = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
+            log.read(&line, &origin);
+            tables.read(&line, &origin);
+            text = text.filter(|text| text.len() + line.len() <= LARGEST_DOCUMENT).map(|text| text + &line);
+            origin.line += 1;
+            bytes.clear();
+        }
+        Ok((text, log.finish().into_iter().chain(tables.finish()).collect()))
+    }
+
+    /// Whether it was of a known kind.
+    fn read_document(&mut self, name: &str, text: &str, file: &Origin) -> Result<bool, Error> {
+        let place = Place { first: file.clone(), has_lines: true };
+        let mut parsed = match document::parse(name, text, &place) {
+            // Prose and other programs' logs can look a little like YAML or JSON.
+            Err(Error::Malformed(..)) if !pattern!(r"(?i)kafka|apiVersion|spring|group.?id").is_match(text) => {
+                return Ok(false);
+            }
+            parsed => parsed?,
+        };
+        let mut has_objects = false;
+        if let Parsed::Trees(trees) = &mut parsed {
+            for object in trees.extract_if(.., |tree| manifest::is_object(tree)) {
+                self.manifests.add(&object, file)?;
+                has_objects = true;
+            }
+        }
+        let documents = parsed.into_documents(name, &place);
+        let has_settings = documents.iter().any(document::Document::is_settings);
+        if has_settings {
+            self.settings.documents.extend(documents.into_iter().filter(|document| !document.entries.is_empty()));
+        }
+        Ok(has_objects || has_settings)
+    }
+}

@@ -1,0 +1,86 @@
+//! The time of a log line, in the forms that logging libraries print.
+
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use jiff::civil::{self, Date};
+use trace::Time;
+
+use crate::pattern;
+
+const DAY: Time = Time::from_secs(86_400);
+
+/// A time as a log prints it, such as `2026-03-24 08:30:01` or `08:30`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Moment {
+    date: Option<Date>,
+    time: civil::Time,
+    /// East of UTC.
+    offset: Time,
+}
+
+impl FromStr for Moment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        ["", ":00", " 00:00:00"]
+            .into_iter()
+            .find_map(|rest| Self::find(&format!("{}{rest}", text.trim())))
+            .ok_or("write it as the log does, such as \"2026-03-24 08:30\" or 08:30:15")
+    }
+}
+
+impl std::fmt::Display for Moment {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.date.map_or(Ok(()), |date| write!(f, "{date} "))?;
+        write!(f, "{:.3}", self.time)
+    }
+}
+
+impl Moment {
+    /// The first time in `text`.
+    pub(super) fn find(text: &str) -> Option<Self> {
+        let found = pattern!(
+            r"(?x-u)
+            (?: \b (\d{4}|\d\d) [-/.] (\d\d) [-/.] (\d\d) [T\ _] | \b )
+            (\d\d) : (\d\d) : (\d\d) (?: [.,:] (\d{1,9}) )? (?: \ ? ([+-]\d\d) :? (\d\d) \b )?
+            | (?: ^|\s ) (?: %\d\| )? (\d{10}) \. (\d{3})"
+        )
+        .captures(text)?;
+        let number = |index: usize| found.get(index).and_then(|digits| digits.as_str().parse::<i64>().ok());
+        if let Some(secs) = number(10) {
+            return Self::from_epoch_ms(secs * 1_000 + number(11)?);
+        }
+        let nanos = found.get(7).map_or(Some(0), |digits| format!("{:0<9}", digits.as_str()).parse().ok())?;
+        let time = civil::Time::new(number(4)? as i8, number(5)? as i8, number(6)? as i8, nanos).ok()?;
+        let year = number(1).map(|year| if year < 100 { year + 2_000 } else { year });
+        let date = year.and_then(|year| Date::new(year as i16, number(2)? as i8, number(3)? as i8).ok());
+        let sign = if found.get(8).is_some_and(|hours| hours.as_str().starts_with('-')) { -1 } else { 1 };
+        let offset = Time::from_secs(number(8).unwrap_or(0) * 3_600 + sign * number(9).unwrap_or(0) * 60);
+        Some(Self { date, time, offset })
+    }
+
+    pub(super) fn from_epoch_ms(ms: i64) -> Option<Self> {
+        let utc = jiff::tz::Offset::UTC.to_datetime(Timestamp::from_millisecond(ms).ok()?);
+        Some(Self { date: Some(utc.date()), time: utc.time(), offset: Time::ZERO })
+    }
+
+    /// By the clock on the wall, and by the time of day alone if either has no date.
+    pub(super) fn is_before(&self, other: &Self) -> bool {
+        match self.date.zip(other.date) {
+            Some((ours, theirs)) => (ours, self.time) < (theirs, other.time),
+            None => self.time < other.time,
+        }
+    }
+
+    /// On one scale for all lines. A time with no date is put on the day that brings it nearest to `previous`.
+    pub(super) fn absolute(&self, previous: Option<Time>) -> Time {
+        let date = self.date.unwrap_or(Date::ZERO);
+        let since = date.to_datetime(self.time).duration_since(Date::ZERO.into());
+        let at = Time(since.as_micros() as i64) - self.offset;
+        match previous.filter(|_| self.date.is_none()) {
+            Some(previous) => at + DAY * (previous - at + DAY / 2).0.div_euclid(DAY.0),
+            None => at,
+        }
+    }
+}

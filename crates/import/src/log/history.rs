@@ -1,0 +1,77 @@
+//! What a log says happened to a group's members.
+
+use std::collections::VecDeque;
+
+use trace::Time;
+
+use super::Moment;
+use crate::evidence::Origin;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct History {
+    pub by_broker: VecDeque<Happening>,
+    pub by_clients: VecDeque<Happening>,
+    /// Earlier happenings were dropped to bound memory.
+    pub truncated: bool,
+    /// The lowest and the highest.
+    pub generations: Option<(u32, u32)>,
+    pub epochs: Option<(u32, u32)>,
+    pub failed_commits: u64,
+    pub lost_partitions: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Happening {
+    /// `None` in a log without times.
+    pub when: Option<(Time, Moment)>,
+    pub origin: Origin,
+    /// In a broker's log a member id. In a client's, which process wrote the line and its client id. Never printed.
+    pub who: String,
+    pub instance: Option<String>,
+    pub what: What,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum What {
+    /// A consumer object was made. It may never join.
+    Created,
+    Joined,
+    /// It got a member id and never used it.
+    Withdrawn,
+    /// A static member's new process took the old one's place.
+    Replaced,
+    /// The application thread was in `poll()`.
+    Polled,
+    Rebalancing,
+    /// A rebalance ended with so many members.
+    Members(u32),
+    Left,
+    /// It went `max.poll.interval.ms` without a poll, by its own clock or in a rebalance.
+    PollTimeout,
+    /// A client names the member id that it lost by a poll timeout, which the broker may log as a plain leave.
+    Stale,
+    SessionExpired,
+    /// A client found on its return that the group had dropped it.
+    Expelled,
+}
+
+impl History {
+    pub fn is_empty(&self) -> bool {
+        self.by_broker.is_empty() && self.by_clients.is_empty()
+    }
+
+    pub fn absorb(&mut self, mut other: Self) {
+        self.by_broker.append(&mut other.by_broker);
+        self.by_clients.append(&mut other.by_clients);
+        self.truncated |= other.truncated;
+        self.failed_commits += other.failed_commits;
+        self.lost_partitions += other.lost_partitions;
+        for (ours, theirs) in [(&mut self.generations, other.generations), (&mut self.epochs, other.epochs)] {
+            theirs.into_iter().flat_map(<[u32; 2]>::from).for_each(|number| widen(ours, number));
+        }
+    }
+}
+
+pub(super) fn widen(range: &mut Option<(u32, u32)>, number: u32) {
+    *range = Some(range.map_or((number, number), |(low, high)| (low.min(number), high.max(number))));
+}

@@ -1,0 +1,148 @@
+//! A KEDA ScaledObject, or a HorizontalPodAutoscaler on a lag metric.
+
+use toml::Value;
+
+use super::{Object, number, seconds};
+use crate::evidence::{Evidence, Key, Trust, name};
+use crate::pattern;
+use crate::tree::Node;
+
+pub(super) fn read(object: &Object) -> Evidence {
+    let mut evidence = Evidence::default();
+    let on_lag =
+        if object.kind == "ScaledObject" { read_keda(object, &mut evidence) } else { read_hpa(object, &mut evidence) };
+    if on_lag.is_none() {
+        evidence.facts.retain(|fact| !matches!(fact.key, Key::Autoscale(_)));
+        evidence.warn(&object.origin, "only scaling on lag for each pod is modelled, so the replicas stay fixed");
+    }
+    if let Some(least) = object.node.get("spec.minReplicas").or(object.node.get("spec.minReplicaCount"))
+        && let Some(replicas @ 1..) = least.text().and_then(|text| text.parse::<u32>().ok())
+    {
+        evidence
+            .set(Key::Replicas, replicas, &object.origin_of(least), Trust::Guess)
+            .remark("the autoscaler's minimum");
+    }
+    evidence
+}
+
+/// All that is known of a workload that is not among the files.
+pub(super) fn target(object: &Object) -> Evidence {
+    let mut evidence = Evidence { workload: Some(object.target.clone()), ..Evidence::default() };
+    let reference = object.node.get("spec.scaleTargetRef").unwrap_or(&object.node);
+    let kind = if reference.text_at("kind") == Some("StatefulSet") { "statefulset" } else { "deployment" };
+    evidence.set(Key::Kubernetes("kind"), kind, &object.origin_of(reference), Trust::Deployed);
+    evidence
+}
+
+fn read_keda(object: &Object, evidence: &mut Evidence) -> Option<()> {
+    let spec = object.node.get("spec")?;
+    let is_kafka = |trigger: &&Node| matches!(trigger.text_at("type"), Some("kafka" | "apache-kafka"));
+    let triggers: Vec<&Node> = spec.items("triggers").filter(is_kafka).filter_map(|one| one.get("metadata")).collect();
+    let first = triggers.first()?;
+    for trigger in triggers.iter().filter(|one| one.text_at("consumerGroup") == first.text_at("consumerGroup")) {
+        read_subject(object, trigger, &["consumerGroup"], evidence);
+    }
+    if spec.items("triggers").count() > 1 {
+        evidence.warn(&object.origin_of(first), "of several triggers, only this one is modelled");
+    }
+    for option in ["limitToPartitionsWithLag", "excludePersistentLag", "ensureEvenDistributionOfPartitions"] {
+        if let Some(node) = first.get(option).filter(|node| node.text() == Some("true")) {
+            evidence.warn(&object.origin_of(node), format!("`{option}` is not modelled"));
+        }
+    }
+    evidence.set(Key::Autoscale("lag_threshold"), 10, &object.origin_of(first), Trust::Guess).remark("KEDA's default");
+    let mut copy = |parent, path, key, read| object.copy(parent, path, Key::Autoscale(key), read, evidence);
+    copy(first, "lagThreshold", "lag_threshold", number);
+    copy(first, "activationLagThreshold", "activation_lag", number);
+    copy(first, "allowIdleConsumers", "allow_idle_consumers", |text| {
+        text.to_lowercase().parse().ok().map(Value::Boolean)
+    });
+    copy(spec, "minReplicaCount", "min", number);
+    copy(spec, "maxReplicaCount", "max", number);
+    copy(spec, "pollingInterval", "polling_interval", seconds);
+    copy(spec, "cooldownPeriod", "cooldown", seconds);
+    if let Some(behavior) = spec.get("advanced.horizontalPodAutoscalerConfig.behavior") {
+        read_behavior(object, behavior, evidence);
+    }
+    Some(())
+}
+
+fn read_hpa(object: &Object, evidence: &mut Evidence) -> Option<()> {
+    let spec = object.node.get("spec")?;
+    let sources = spec
+        .items("metrics")
+        .filter_map(|metric| ["external", "object", "pods"].iter().find_map(|kind| metric.get(kind)));
+    // The second of each pair of names is autoscaling/v2beta1's.
+    let is_lag = |source: &&Node| {
+        let metric = source.text_at("metric.name").or(source.text_at("metricName"));
+        metric.is_some_and(|metric| pattern!(r"(?i)lag|^s\d+-kafka").is_match(metric))
+    };
+    let source = sources.filter(is_lag).next()?;
+    if let Some(labels) = source.get("metric.selector.matchLabels").or(source.get("metricSelector.matchLabels")) {
+        read_subject(
+            object,
+            labels,
+            &["consumergroup", "consumer_group", "consumerGroup", "group", "group_id"],
+            evidence,
+        );
+    }
+    let target = ["target.averageValue", "targetAverageValue"].into_iter().find(|path| source.get(path).is_some())?;
+    if spec.items("metrics").count() > 1 {
+        evidence.warn(&object.origin_of(source), "of several metrics, only this one is modelled");
+    }
+    evidence.set(Key::Autoscale("min"), 1, &object.origin, Trust::Guess).remark("an HPA's default");
+    let idle = evidence.set(Key::Autoscale("allow_idle_consumers"), true, &object.origin, Trust::Deployed);
+    idle.remark("an HPA knows nothing of partitions");
+    object.copy(source, target, Key::Autoscale("lag_threshold"), quantity, evidence);
+    object.copy(spec, "minReplicas", Key::Autoscale("min"), number, evidence);
+    object.copy(spec, "maxReplicas", Key::Autoscale("max"), number, evidence);
+    if let Some(behavior) = spec.get("behavior") {
+        read_behavior(object, behavior, evidence);
+    }
+    Some(())
+}
+
+fn read_subject(object: &Object, labels: &Node, group_keys: &[&str], evidence: &mut Evidence) {
+    if let Some(group) = group_keys.iter().find_map(|key| labels.get(key)) {
+        evidence.name_group(group.text().filter(|text| !text.contains('$')).unwrap_or(""), &object.origin_of(group));
+    }
+    if let Some(topics) = labels.get("topic") {
+        for topic in topics.text().unwrap_or("").split(',').filter_map(name) {
+            evidence.topic(topic, &object.origin_of(topics));
+        }
+    }
+}
+
+fn read_behavior(object: &Object, behavior: &Node, evidence: &mut Evidence) {
+    for (direction, window, key) in
+        [("scaleUp", "scale_up_window", "scale_up"), ("scaleDown", "scale_down_window", "scale_down")]
+    {
+        let Some(rules) = behavior.get(direction) else { continue };
+        object.copy(rules, "stabilizationWindowSeconds", Key::Autoscale(window), seconds, evidence);
+        let policy = |policy: &Node| {
+            let unit = ["pods", "percent"]
+                .into_iter()
+                .find(|unit| policy.text_at("type").is_some_and(|one| one.eq_ignore_ascii_case(unit)))?;
+            let (value, every) = (number(policy.text_at("value")?)?, seconds(policy.text_at("periodSeconds")?)?);
+            Some(Value::Table([(unit.to_owned(), value), ("every".to_owned(), every)].into_iter().collect()))
+        };
+        let policies: Vec<Value> = rules.items("policies").filter_map(policy).collect();
+        if let Some(select) = rules.get("selectPolicy")
+            && (select.text() == Some("Disabled") || select.text() == Some("Min") && policies.len() > 1)
+        {
+            evidence
+                .warn(&object.origin_of(select), "`selectPolicy` is not modelled: the most generous policy applies");
+        }
+        if let Some(node) = rules.get("policies").filter(|_| !policies.is_empty()) {
+            evidence.set(Key::Autoscale(key), policies, &object.origin_of(node), Trust::Deployed);
+        }
+    }
+}
+
+/// A Kubernetes quantity, such as `2k` or `1500m`, rounded up.
+fn quantity(text: &str) -> Option<Value> {
+    let units = [("m", 1e-3), ("k", 1e3), ("M", 1e6), ("G", 1e9), ("Ki", 1024.0), ("Mi", 1024.0 * 1024.0), ("", 1.0)];
+    let amount =
+        units.into_iter().find_map(|(unit, size)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * size))?;
+    (0.0..1e15).contains(&amount).then(|| Value::Integer(amount.ceil() as i64))
+}

@@ -1,0 +1,102 @@
+//! Picks one workload and one group out of all that the files hold. Groups are never merged.
+
+use std::collections::BTreeSet;
+
+use crate::config::Settings;
+use crate::evidence::{Evidence, Severity};
+use crate::manifest::{Application, Manifests};
+use crate::{Error, Options};
+
+pub(crate) fn evidence(
+    mut loose: Settings,
+    manifests: &Manifests,
+    observed: Vec<Evidence>,
+    options: &Options,
+) -> Result<Evidence, Error> {
+    let profile = options.profile.as_deref();
+    loose.documents.extend(manifests.loose_documents()?);
+    let named = groups(loose.read(profile).unwrap_or_default().iter().chain(&observed));
+    let wanted = options.group.as_ref().or(named.first().filter(|_| named.len() == 1));
+    let application = application(manifests.applications(profile)?, wanted, options)?;
+
+    let (mut settings, mut workload, workload_groups) = match application {
+        Some(Application { settings, evidence, groups, .. }) => (settings, Some(evidence), groups),
+        None => Default::default(),
+    };
+    settings.extend(loose);
+    let configured = settings.read(profile)?;
+    let group = group(configured.iter().chain(&workload), &observed, options)?;
+    if group.as_ref().is_some_and(|group| !workload_groups.is_empty() && !workload_groups.contains(group)) {
+        workload = None;
+    }
+
+    let (mut merged, mut others) = (Evidence::default(), BTreeSet::new());
+    let workload = workload.map(|workload| Evidence {
+        group: workload.group.filter(|(name, _)| Some(name) == group.as_ref()),
+        ..workload
+    });
+    for evidence in configured.into_iter().chain(workload).chain(observed) {
+        match evidence.group_name() {
+            Some(name) if Some(name) != group.as_deref() => drop(others.insert(name.to_owned())),
+            _ => merged.absorb(evidence),
+        }
+    }
+    if !others.is_empty() {
+        let some: Vec<&str> = others.iter().take(5).map(String::as_str).collect();
+        let rest = if others.len() > some.len() { " and others" } else { "" };
+        merged.note(Severity::Info, None, format!("left out what concerns other groups: {}{rest}", some.join(", ")));
+    }
+    if merged.is_empty() { Err(Error::Nothing) } else { Ok(merged) }
+}
+
+fn groups<'a>(evidence: impl Iterator<Item = &'a Evidence>) -> BTreeSet<String> {
+    evidence.filter_map(Evidence::group_name).map(str::to_owned).collect()
+}
+
+fn group<'a>(
+    configured: impl Iterator<Item = &'a Evidence>,
+    observed: &[Evidence],
+    options: &Options,
+) -> Result<Option<String>, Error> {
+    let (configured, observed) = (groups(configured), groups(observed.iter()));
+    let known: Vec<String> = configured.union(&observed).cloned().collect();
+    match &options.group {
+        Some(group) if known.is_empty() || known.contains(group) => Ok(Some(group.clone())),
+        None if known.len() <= 1 => Ok(known.into_iter().next()),
+        // A broker's log has every group in it, and the application's settings say which is meant.
+        None if configured.len() == 1 && configured.is_subset(&observed) => Ok(configured.into_iter().next()),
+        unknown => Err(Error::Groups { unknown: unknown.clone(), known }),
+    }
+}
+
+fn application(
+    mut all: Vec<Application>,
+    group: Option<&String>,
+    options: &Options,
+) -> Result<Option<Application>, Error> {
+    let names = |all: &[Application]| all.iter().filter_map(|one| one.evidence.workload.clone()).collect::<Vec<_>>();
+    if let Some(wanted) = options.workload.as_ref().filter(|wanted| !names(&all).contains(wanted)) {
+        return Err(Error::Workloads { unknown: Some(wanted.clone()), known: names(&all) });
+    }
+    let tests: [&dyn Fn(&Application) -> bool; 3] = [
+        &|one| options.workload.is_some() && one.evidence.workload == options.workload,
+        &|one| group.is_some_and(|group| one.groups.contains(group) || one.evidence.workload.as_ref() == Some(group)),
+        &|one| one.has_consumer,
+    ];
+    for test in tests {
+        if all.iter().any(test) {
+            all.retain(test);
+        }
+    }
+    if all.len() <= 1 {
+        return Ok(all.pop());
+    }
+    let known: BTreeSet<String> = all.iter().flat_map(|one| one.groups.clone()).collect();
+    if known.len() > 1
+        && all.iter().all(|one| !one.groups.is_empty())
+        && group.is_none_or(|group| !known.contains(group))
+    {
+        return Err(Error::Groups { unknown: options.group.clone(), known: known.into_iter().collect() });
+    }
+    Err(Error::Workloads { unknown: None, known: names(&all) })
+}

@@ -1,0 +1,110 @@
+//! How many pods and consumers there are.
+
+use super::Writer;
+use super::sheet::source;
+use crate::evidence::{Key, Severity, Trust};
+use crate::replay::Replay;
+
+pub(super) struct Size {
+    /// The pool's `count`, and where it is from.
+    pub count: u32,
+    pub source: String,
+    pub per_pod: Option<(u32, String)>,
+    /// Of `count`, the members with no instance id in a group where others have one.
+    pub dynamic: u32,
+    pub pods: u32,
+    /// Members at t = 0, and the most that the files provide for.
+    pub members: u32,
+    pub most: u32,
+    pub replays: bool,
+    /// Members that a replayed log never names. They take the lowest numbers.
+    pub bystanders: u32,
+}
+
+impl Writer<'_> {
+    pub(super) fn size(&mut self, replay: Option<&Replay>) -> Size {
+        let evidence = self.evidence;
+        let told = |key| {
+            let number = evidence.number(key)?.clamp(0, scenario::limits::MEMBERS.into());
+            Some((number as u32, source(evidence.fact(key)?)))
+        };
+        let on_kubernetes = evidence.workload.is_some();
+        let replicas = told(Key::Replicas);
+        let firm_replicas =
+            replicas.clone().filter(|_| evidence.fact(Key::Replicas).is_some_and(|fact| fact.trust > Trust::Guess));
+        let autoscaled = evidence.fact(Key::Autoscale("lag_threshold")).is_some();
+        let logged = replay
+            .filter(|replay| replay.peak > 0)
+            .map(|replay| (replay.peak, format!("{}, the most in the log", replay.origin)));
+        let running = told(Key::Members).or(logged.clone().filter(|_| replay.is_some_and(|replay| replay.counted)));
+
+        let (each, each_source) = match (told(Key::Concurrency), &running, &firm_replicas) {
+            (Some(told), ..) => told,
+            (None, Some((members @ 1.., source)), Some((pods @ 1.., _))) if !autoscaled && members % pods == 0 => {
+                ((members / pods).min(1_000), format!("{members} members ({source}) in {pods} pods"))
+            }
+            _ => (1, String::new()),
+        };
+        let by_processes = |(pods, source): (u32, String)| match on_kubernetes || each == 1 {
+            true => (pods * each, source),
+            false => (pods * each, format!("{each} in each process ({each_source}); processes: {source}")),
+        };
+        let (members, source) = match (self.options.consumers, running, replicas) {
+            (Some(count), ..) => (count.saturating_mul(if on_kubernetes { each } else { 1 }), "--consumers".to_owned()),
+            (_, Some((members, source)), replicas) if members > 0 || replicas.is_none() => {
+                if let Some((pods, at)) =
+                    firm_replicas.filter(|(pods, _)| pods * each != members && !autoscaled && logged.is_none())
+                {
+                    let text = format!(
+                        "conflict: {pods} pods with {each} in each ({at}) are not the {members} members that run ({source}), who are taken"
+                    );
+                    self.remarks.note(Severity::Warning, None, text);
+                }
+                (members, source)
+            }
+            // The logs of pods that replaced each other are of more processes than ever ran at once.
+            (_, _, Some(_)) if firm_replicas.is_none() && !on_kubernetes && logged.is_some() => {
+                logged.clone().unwrap_or_default()
+            }
+            (_, _, Some(replicas)) => by_processes(replicas),
+            (_, _, None) => logged.clone().unwrap_or_else(|| by_processes((1, self.assume("--consumers")))),
+        };
+
+        let replay = replay.filter(|replay| replay.is_incident && !self.options.no_replay);
+        let mut size = Size {
+            count: if on_kubernetes { members.div_ceil(each) } else { members },
+            source,
+            per_pod: (on_kubernetes && each > 1).then_some((each, each_source)),
+            dynamic: 0,
+            pods: members.div_ceil(each),
+            members,
+            most: members,
+            replays: replay.is_some(),
+            bystanders: 0,
+        };
+        if let Some(replay) = replay {
+            if !replay.counted || self.options.consumers.is_some() {
+                size.bystanders = members.saturating_sub(replay.peak);
+            }
+            size.members = if size.bystanders == 0 { replay.founders() } else { size.bystanders + replay.first };
+            size.most = size.bystanders + replay.places();
+            size.count = size.members;
+            if size.bystanders == 0 {
+                size.source = format!("{}, at the start of the log", replay.origin);
+            }
+            if size.per_pod.take().is_some() {
+                let text = "each consumer has a pod of its own here, since the log tells of consumers; --no-replay keeps the real pods";
+                self.remarks.note(Severity::Info, None, text);
+            }
+        } else if let Some((most, _)) =
+            told(Key::Autoscale("max")).or(autoscaled.then(|| (2 * size.count.max(1), String::new())))
+        {
+            size.most = members.max(most * each);
+        } else if let Some((with_ids, _)) =
+            told(Key::StaticMembers).filter(|_| !on_kubernetes && self.options.consumers.is_none())
+        {
+            size.dynamic = members.saturating_sub(with_ids);
+        }
+        size
+    }
+}
