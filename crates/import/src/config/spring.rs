@@ -125,7 +125,7 @@ fn read_listener(scope: &mut Scope, trust: Trust, evidence: &mut Evidence) {
     let batch = batch.is_some_and(|kind| squash(&kind) == "batch");
     let auto_commit = evidence.value(Key::Config("enable.auto.commit")) == Some(&true.into());
     let mut refuse = |text: &str| {
-        drop(evidence.set_checked(mode.key, Err(Flaw(Severity::Refused, text.into())), &mode.origin, trust))
+        evidence.set_checked(mode.key, Err(Flaw(Severity::Refused, text.into())), &mode.origin, trust);
     };
     match mode.value.as_ref().ok().and_then(Value::as_str) {
         Some("manual" | "manual_immediate") if auto_commit => {

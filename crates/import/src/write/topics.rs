@@ -62,7 +62,7 @@ impl Writer<'_> {
         let process_time = match options.process_time {
             Some(micros) => (micros, "--process-time".to_owned()),
             None => {
-                (rough(USUAL_PROCESS_MICROS.min(LIGHT_LOAD * working * 1e6 / given)), self.assume("--process-time"))
+                (rough(USUAL_PROCESS_MICROS.min(LIGHT_LOAD * working * 1e6 / given.max(1.0))), self.assume("--process-time"))
             }
         };
         let consumed: Vec<String> = read().map(|((name, _), _)| (*name).to_owned()).collect();
