@@ -95,12 +95,7 @@ impl<'a> World<'a> {
             seed,
             now: Time::ZERO,
             steps: 0,
-            coordinator: Coordinator::new(
-                scenario.broker.clone(),
-                logs.clone(),
-                stream(seed, Purpose::MemberId, 0),
-                may_move,
-            ),
+            coordinator: Coordinator::new(scenario.broker.clone(), logs.clone(), seed, may_move),
             lives: Vec::new(),
             pools: PoolState::all(scenario, seed),
             holders: vec![None; logs.partitions().len()],

@@ -262,8 +262,8 @@ impl Default for BrokerConfig {
             consumer_assignors: vec![Assignor::Uniform, Assignor::ServerRange],
             consumer_max_size: i32::MAX as u32,
             migration_policy: MigrationPolicy::Bidirectional,
-            log_write: Time::from_ms(2),
-            connect_time: Time::from_ms(20),
+            log_write: Time::from_ms(5),
+            connect_time: Time::from_ms(30),
         }
     }
 }

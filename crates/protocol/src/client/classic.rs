@@ -12,7 +12,8 @@ use crate::assignment::{Claim, assign};
 use crate::sets;
 use crate::wire::{Identity, JoinGroup, Joined, MemberId, Partitions, Request, Response, Subscription};
 
-/// After a reconnection the heartbeat thread and the application's next fetch race. The fetch wins this often.
+/// After a reconnection, the first answer from the coordinator and the application's next fetch race. The fetch wins
+/// this often, and an evicted member then works through its whole backlog before it learns that it is out.
 const FETCH_BEATS_HEARTBEAT: f64 = 2.0 / 3.0;
 
 #[derive(Debug)]
@@ -293,6 +294,7 @@ impl Classic {
         }
         if core.member.is_some() && core.next_heartbeat <= now && core.chance.random_bool(FETCH_BEATS_HEARTBEAT) {
             core.next_heartbeat = now + core.config.retry_backoff;
+            core.commits.next_auto = core.commits.next_auto.max(core.next_heartbeat);
         }
     }
 

@@ -25,6 +25,8 @@ pub enum PassKind {
     First,
     /// It waited inside `poll()`, and something woke it.
     Woken,
+    /// The same pass goes on, as the records that it waited for have come. The poll timer runs from its start.
+    Fed,
     /// The same pass goes on after a callback.
     Resumed,
 }
@@ -47,7 +49,7 @@ impl Client {
         let step = match &mut self.membership {
             Membership::Consumer(_) if java => self.poll_in_background(now, pass),
             membership => {
-                if pass.kind != PassKind::Resumed {
+                if matches!(pass.kind, PassKind::First | PassKind::Woken) {
                     self.core.last_poll = Some(now);
                 }
                 match membership {
@@ -86,22 +88,21 @@ impl Client {
     fn poll_in_background(&mut self, now: Time, pass: Pass) -> Step {
         let (core, Membership::Consumer(consumer)) = (&mut self.core, &mut self.membership) else { return Step::Wait };
         let lost = core.callback.as_ref().is_some_and(|queued| queued.callback == Callback::Lost);
-        let callback = if pass.kind != PassKind::Resumed || lost { core.start_callback() } else { None };
-        if pass.kind != PassKind::Resumed {
+        let new_pass = matches!(pass.kind, PassKind::First | PassKind::Woken);
+        let callback = if new_pass || lost { core.start_callback() } else { None };
+        if pass.kind == PassKind::Fed {
+            // The pass that waited had found nothing, and so had sent one.
+            self.sent_poll_event = true;
+        } else if new_pass {
             consumer.polled(core, now);
-            self.sent_poll_event = match pass.kind {
-                _ if !pass.buffered => true,
-                // Which pass the records came in on is a race between the two threads.
-                PassKind::Woken => core.chance.random_bool(0.5),
-                _ => !self.sent_poll_event,
-            };
-            if self.sent_poll_event || pass.kind == PassKind::Woken {
+            self.sent_poll_event = !(pass.buffered && self.sent_poll_event);
+            if self.sent_poll_event {
                 core.last_poll = Some(now);
                 consumer.advance(core, now, true);
                 if core.auto_commit_is_due(now, CommitTimer::InPoll) && core.link.is_known() && core.member.is_some() {
                     core.restart_auto_commit_timer(now);
-                    let after_poll =
-                        pass.buffered && callback.is_none() && core.chance.random_bool(POLL_BEATS_SNAPSHOT);
+                    let races = callback.is_none() && !consumer.awaits_polls();
+                    let after_poll = races && core.chance.random_bool(POLL_BEATS_SNAPSHOT);
                     core.commit_async(now, after_poll);
                 }
                 self.may_seek = true;

@@ -12,7 +12,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use trace::{
-    Api, BrokerConfig, ConsumerId, ErrorCode, Event, Logs, MigrationPolicy, Offset, PartitionId, Stream, Time, TopicId,
+    Api, BrokerConfig, ConsumerId, ErrorCode, Event, Logs, MigrationPolicy, Offset, PartitionId, Purpose, Stream, Time,
+    TopicId, stream,
 };
 
 use self::classic::ClassicGroup;
@@ -28,6 +29,7 @@ pub struct Coordinator {
     pub(crate) config: BrokerConfig,
     pub(crate) logs: Arc<Logs>,
     pub(crate) ids: Stream,
+    races: Stream,
     pub(crate) group: Group,
     offsets: Vec<Option<Offset>>,
     /// A classic group as it was last written, if the coordinator may ever move.
@@ -45,10 +47,11 @@ pub(crate) enum Group {
 }
 
 impl Coordinator {
-    /// `ids` draws member ids. Only a coordinator that `may_move` keeps the copy that a failover needs.
-    pub fn new(config: BrokerConfig, logs: Arc<Logs>, ids: Stream, may_move: bool) -> Self {
+    /// `seed` draws member ids and races. Only a coordinator that `may_move` keeps the copy that a failover needs.
+    pub fn new(config: BrokerConfig, logs: Arc<Logs>, seed: u64, may_move: bool) -> Self {
+        let (ids, races) = (stream(seed, Purpose::MemberId, 0), stream(seed, Purpose::Network, 1));
         let (group, offsets) = (Group::Classic(ClassicGroup::new(0, [])), vec![None; logs.partitions().len()]);
-        Self { config, logs, ids, group, offsets, stored: None, may_move, moved: None, effects: Vec::new() }
+        Self { config, logs, ids, races, group, offsets, stored: None, may_move, moved: None, effects: Vec::new() }
     }
 
     pub fn has_effects(&self) -> bool {
@@ -223,7 +226,14 @@ impl Coordinator {
     pub(crate) fn turn(&mut self, now: Time) -> (&mut Group, Turn<'_>) {
         (
             &mut self.group,
-            Turn { now, config: &self.config, logs: &self.logs, ids: &mut self.ids, out: &mut self.effects },
+            Turn {
+                now,
+                config: &self.config,
+                logs: &self.logs,
+                ids: &mut self.ids,
+                races: &mut self.races,
+                out: &mut self.effects,
+            },
         )
     }
 }

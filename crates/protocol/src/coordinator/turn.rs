@@ -42,6 +42,7 @@ pub(crate) struct Turn<'a> {
     pub config: &'a BrokerConfig,
     pub logs: &'a Logs,
     pub ids: &'a mut Stream,
+    pub races: &'a mut Stream,
     pub out: &'a mut Vec<Effect>,
 }
 

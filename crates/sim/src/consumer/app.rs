@@ -90,21 +90,22 @@ impl Consumer<'_> {
         if kind == PassKind::First {
             self.begin_poll(world);
         }
+        let had_records = self.fetcher.has_records();
         self.receive_fetches(world);
         let timeout = self.pool.poll_timeout.max(Time::from_ms(1));
         // Polls that returned nothing, and changed nothing, were not played.
         let timed_out = (self.poll_began + timeout).next_on_grid(timeout, now);
         let buffered = self.fetcher.has_queued_fetches(self.mid_chunk);
-        let step = self.client.poll(now, Pass { kind, buffered, last: timed_out == now });
-        self.drain_outputs(world);
-        if kind == PassKind::Woken
-            && self.fetcher.has_records()
-            && step == (Step::Records { seek: true })
-            && !self.client.polls_in_background()
-        {
-            // Records that end a wait are returned by the pass that began it, so the poll timer runs from then.
-            self.client.set_last_poll(Some(self.last_pass));
+        let fed = kind == PassKind::Woken && self.fetcher.has_records() && !had_records;
+        if fed {
+            // Idle passes that changed nothing were not played.
+            let idle_pass = if self.client.polls_in_background() { self.config.retry_backoff } else { timeout };
+            self.client.set_last_poll(Some(self.last_pass.max(now - idle_pass)));
         }
+        let step = self
+            .client
+            .poll(now, Pass { kind: if fed { PassKind::Fed } else { kind }, buffered, last: timed_out == now });
+        self.drain_outputs(world);
         self.last_pass = now;
         let blocked = step == Step::Wait;
         let returned = match step {
@@ -114,7 +115,7 @@ impl Consumer<'_> {
                 true
             }
             Step::Wait => false,
-            Step::Records { seek } => self.look_for_records(seek, world),
+            Step::Records { seek } => self.look_for_records(seek, fed, world),
         };
         self.send_late_commit(world);
         if returned {
@@ -162,7 +163,7 @@ impl Consumer<'_> {
     }
 
     /// Returns whether the poll has records to return.
-    fn look_for_records(&mut self, seek: bool, world: &mut World) -> bool {
+    fn look_for_records(&mut self, seek: bool, fed: bool, world: &mut World) -> bool {
         let now = world.now;
         if seek && self.fetcher.is_seeking() {
             self.fetcher.validate_positions(now, world.latency);
@@ -176,8 +177,13 @@ impl Consumer<'_> {
         }
         self.batch.clear();
         if self.has_room() {
-            let fresh;
-            (fresh, self.mid_chunk) = self.fetcher.take(self.records_per_step(world), &mut self.batch);
+            let (fresh, mut most);
+            most = self.records_per_step(world);
+            if fed && self.client.polls_in_background() {
+                // The background thread wakes the application as soon as it has buffered one partition's records.
+                most = most.min(self.fetcher.first_chunk());
+            }
+            (fresh, self.mid_chunk) = self.fetcher.take(most, &mut self.batch);
             if fresh {
                 world.trace(Event::FirstFetch { consumer: self.id });
             }

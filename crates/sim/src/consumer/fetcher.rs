@@ -338,6 +338,10 @@ impl Fetcher {
         !self.buffer.is_empty()
     }
 
+    pub fn first_chunk(&self) -> i64 {
+        self.buffer.front().map_or(0, |chunk| chunk.to - self.held[chunk.slot].position)
+    }
+
     /// Whether a whole chunk waits behind the one that is being drained.
     pub fn has_queued_fetches(&self, mid_chunk: bool) -> bool {
         self.buffer.len() > usize::from(mid_chunk)

@@ -85,7 +85,7 @@ impl Consumer<'_> {
             .fold(0.0, f64::max);
         let waiting_since = (Time::from_micros_f64(last_record) + flow.least_delay).clamp(Time::ZERO, world.now);
         self.poll_began = self.poll_began.max(waiting_since);
-        self.last_pass = waiting_since.max(world.now - self.config.fetch_max_wait);
+        self.last_pass = self.last_pass.max(waiting_since);
         self.fetcher.send(world.now, waiting_since, brokers(&self.config, world));
         if matches!(self.app, super::App::Waiting(_)) {
             self.wait(Time::NEVER, false, world.now);

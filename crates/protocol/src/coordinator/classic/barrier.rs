@@ -1,10 +1,16 @@
 //! The join phase: the group waits until every member has joined, or the rebalance timeout ends.
 
-use trace::{Api, ConsumerId, ErrorCode, Event, GroupState, Time, Timeout, Trigger};
+use rand::RngExt;
+use trace::{Api, Assignor, ConsumerId, ErrorCode, Event, GroupState, Time, Timeout, Trigger};
 
 use super::ClassicGroup;
 use crate::coordinator::roster::Listed;
 use crate::coordinator::turn::{Effect, Timer, Turn};
+
+/// Now and then a follower's thread gets to the join answer late. If a second round has begun by then its sync is
+/// refused, and what it had to revoke takes a third.
+const STRAGGLER_CHANCE: f64 = 0.1;
+const STRAGGLE: Time = Time::from_ms(25);
 
 #[derive(Clone, Debug, Default)]
 pub struct Barrier {
@@ -85,8 +91,12 @@ impl ClassicGroup {
             return self.enter(GroupState::Empty, turn);
         }
         self.enter(GroupState::CompletingRebalance, turn);
+        let straggler = self.straggler(turn);
         for member in self.members.iter() {
             match member.join {
+                Some(to) if straggler == Some(member.key()) => {
+                    turn.out.push(Effect::Respond { to, response: self.joined(&member.identity.id), after: STRAGGLE });
+                }
                 Some(caller) => turn.respond(caller, self.joined(&member.identity.id)),
                 None => turn.out.push(Effect::Wake(member.identity.id.consumer)),
             }
@@ -99,6 +109,13 @@ impl ClassicGroup {
         self.parked = 0;
         self.sync_window = (turn.now, turn.now + self.rebalance_timeout());
         turn.set_timer(self.sync_window.1, Timer::PendingSync);
+    }
+
+    /// The race is between threads, which are not modelled, so it is drawn here. Only a cooperative round shows it.
+    fn straggler(&self, turn: &mut Turn) -> Option<u64> {
+        let raced = self.assignor == Some(Assignor::CooperativeSticky) && turn.races.random_bool(STRAGGLER_CHANCE);
+        let place = raced.then(|| turn.races.random_range(0..self.members.len()))?;
+        self.members.iter().nth(place).map(Listed::key).filter(|&key| Some(key) != self.leader)
     }
 
     fn wait_until(&mut self, deadline: Time, turn: &mut Turn) {
