@@ -2,10 +2,16 @@
 
 mod support;
 
+mod answer;
 mod assign;
 mod compare;
+mod describe;
+mod docs;
 mod drill;
+mod examples;
+mod files;
 mod frame;
 mod headroom;
+mod run;
 mod sweep;
 mod tune;

@@ -16,7 +16,7 @@ const HEIGHT: usize = 23;
 
 /// The figures in the order shown, each with its rank: 0 is always shown, and the others if they are not zero and
 /// there is room.
-const FIGURES: [(&str, u8); 19] = [
+const FIGURES: [(&str, u8); 18] = [
     ("longest_stall_ms", 0),
     ("group_pause_ms", 0),
     ("rebalances", 0),
@@ -33,7 +33,6 @@ const FIGURES: [(&str, u8); 19] = [
     ("max_delay_ms", 6),
     ("alert_at_ms", 5),
     ("drain_ms", 7),
-    ("late_records", 12),
     ("duplicates", 0),
     ("lost", 0),
 ];
@@ -156,9 +155,9 @@ impl Answer<'_> {
         }
         let runs = &self.sample.runs;
         let caption = match runs.len() {
-            1 => format!("Seed {} alone; --seeds N shows how much timer phases matter:", runs[0].seed),
+            1 => format!("Seed {} alone; --seeds N shows how much timer phases matter.", runs[0].seed),
             seeds => format!(
-                "That was seed {}. Median (and range) of {seeds} seeds, of which the worst is --seed {}:",
+                "That was seed {}. Below, the median (and range) of {seeds} seeds; replay the worst with --seed {}.",
                 runs[0].seed,
                 self.sample.worst().seed
             ),

@@ -27,5 +27,16 @@ pub fn wrap(lead: &str, text: &str) -> String {
         .word_separator(textwrap::WordSeparator::AsciiSpace)
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
-    textwrap::fill(text, options) + "\n"
+    // A number stays on one line with its unit.
+    let units = [" s", " ms", " µs", " min", " h"];
+    let glued = text.char_indices().map(|(index, character)| {
+        let is_unit =
+            |unit| text[index..].strip_prefix(unit).is_some_and(|rest: &str| !rest.starts_with(char::is_alphanumeric));
+        if text[..index].ends_with(|before: char| before.is_ascii_digit()) && units.into_iter().any(is_unit) {
+            '\u{a0}'
+        } else {
+            character
+        }
+    });
+    textwrap::fill(&glued.collect::<String>(), options).replace('\u{a0}', " ") + "\n"
 }

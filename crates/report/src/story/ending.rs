@@ -1,11 +1,12 @@
 //! The evidence for the verdict, and what was still going on when the run ended.
 
-use measure::{Diagnosis, MemberState, Outcome, StallCause, Summary};
+use measure::{Diagnosis, MemberState, Outcome, StallCause, Summary, Verdict};
 use trace::{Exit, Time};
 
 use super::Run;
 use super::incident::{Kind, Series};
-use crate::number::{count, counted, length, moment};
+use super::wait::NOTICEABLE;
+use crate::number::{capitalised, count, counted, length, moment};
 
 /// What the run's end cut short, each to follow "but" or "and".
 pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
@@ -22,7 +23,9 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
             Kind::Overrun(state) if goes_on && state != MemberState::Down => {
                 "members are still being evicted".to_owned()
             }
-            Kind::Exit(Exit::Fatal(_) | Exit::NoOffset) if goes_on && series.iter().any(|it| it.over.is_some()) => {
+            Kind::Exit(Exit::Fatal(_) | Exit::NoOffset) | Kind::Probed
+                if goes_on && series.iter().any(|it| it.over.is_some()) =>
+            {
                 "consumers are still crash-looping".to_owned()
             }
             _ => continue,
@@ -35,6 +38,12 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
         ends.push("a rebalance is still under way".to_owned());
     }
     ends
+}
+
+/// A group that was hurt and has recovered should not read as if nothing had happened.
+pub fn title(summary: &Summary, loose_ends: &[String]) -> String {
+    let recovered = summary.verdict == Verdict::Healthy && loose_ends.is_empty() && summary.caught_up_at_ms > Some(0);
+    capitalised(&summary.verdict.to_string()) + if recovered { " again" } else { "" }
 }
 
 pub fn reason(outcome: &Outcome, loose_ends: &[String]) -> String {
@@ -89,22 +98,21 @@ pub fn reason(outcome: &Outcome, loose_ends: &[String]) -> String {
 }
 
 fn recovery(summary: &Summary) -> String {
-    let stall = length(Time::from_ms(summary.longest_stall_ms));
-    let state = match summary.caught_up_at_ms {
-        Some(at) if at > 0 && summary.longest_stall_ms > 0 => {
-            format!(
-                "partitions stalled for up to {stall}, and the group had caught up by {}",
-                moment(Time::from_ms(at))
-            )
+    let [stall, pause] = [summary.longest_stall_ms, summary.group_pause_ms].map(Time::from_ms);
+    let stalls = match length(stall) {
+        _ if stall == Time::ZERO => "no partition stalled".to_owned(),
+        longest if pause < NOTICEABLE => format!("partitions stalled for up to {longest}"),
+        longest if pause <= stall => {
+            format!("partitions stalled for up to {longest}, all at once for {}", length(pause))
         }
-        Some(at) if at > 0 => {
-            format!("no partition stalled, and the group had caught up by {}", moment(Time::from_ms(at)))
-        }
-        _ if summary.longest_stall_ms > 0 => format!("partitions stalled for up to {stall}, and the group kept up"),
-        _ => "no partition stalled, and the group kept up".to_owned(),
+        longest => format!("partitions stalled for up to {longest}, all at once for {} in total", length(pause)),
+    };
+    let lag = match summary.caught_up_at_ms {
+        Some(at @ 1..) => format!("back to normal at {}", moment(Time::from_ms(at.max(summary.settled_at_ms)))),
+        _ => "lag stayed at its normal level".to_owned(),
     };
     match summary.lost {
-        0 => state,
-        lost => format!("{state}, but it lost {}", counted(lost, "record")),
+        0 => format!("{stalls}; {lag}"),
+        lost => format!("{stalls}; {lag}, but {} lost", counted(lost, "record")),
     }
 }

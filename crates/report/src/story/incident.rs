@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use measure::{Eviction, Life, MemberState, Rebalance};
-use scenario::{Action, Start};
+use scenario::{Action, Pool, Start};
 use trace::{ConsumerId, Exit, PoolId, Time, Timeout, Trigger};
 
 use super::Run;
@@ -15,6 +15,8 @@ pub enum Kind {
     /// Paused, blocked, poisoned or disconnected.
     Fault(MemberState),
     Exit(Exit),
+    /// Killed after its liveness probe failed.
+    Probed,
     /// Evicted with no fault to blame, in this state.
     Overrun(MemberState),
     Rollout(PoolId),
@@ -108,18 +110,18 @@ impl<'a> Finder<'a> {
 
     fn find_member_incidents(&mut self) {
         let platform = self.incidents.len();
+        let founders: u32 = self.run.scenario.pools.iter().map(Pool::members).sum();
         // By member, the incident that ended its last life.
         let mut ended_by: BTreeMap<usize, usize> = BTreeMap::new();
         for (consumer, life) in (0..).map(ConsumerId).zip(&self.run.history.lives) {
+            let is_founder = consumer.0 < founders;
             let origin = match ended_by.remove(&life.member) {
                 Some(exit) if exit >= platform => {
                     self.incidents[exit].over = Some(life.started);
                     Some(exit)
                 }
-                _ if life.started < Time::ZERO => None,
-                _ if life.started == Time::ZERO && self.run.scenario.start == Start::Cold => {
-                    Some(self.add(Kind::ColdStart, life.started, None, Some(consumer)))
-                }
+                _ if is_founder && self.run.scenario.start == Start::Stable => None,
+                _ if is_founder => Some(self.add(Kind::ColdStart, life.started, None, Some(consumer))),
                 _ => self
                     .platform_incident(platform, life, life.started)
                     .or_else(|| Some(self.add(Kind::Join, life.started, None, Some(consumer)))),
@@ -138,8 +140,9 @@ impl<'a> Finder<'a> {
             if let Some((at, exit)) = life.exit.or(closing.map(|at| (at, Exit::Closed))) {
                 let since = closing.unwrap_or(at);
                 let at = if exit == Exit::Closed { since } else { at };
+                let kind = if self.run.failed_probe(consumer) { Kind::Probed } else { Kind::Exit(exit) };
                 let planned = self.platform_incident(platform, life, at).filter(|_| exit == Exit::Closed);
-                let ending = planned.unwrap_or_else(|| self.add(Kind::Exit(exit), at, None, Some(consumer)));
+                let ending = planned.unwrap_or_else(|| self.add(kind, at, None, Some(consumer)));
                 self.mark(consumer, since, ending);
                 ended_by.insert(life.member, ending);
             }
@@ -169,7 +172,7 @@ impl<'a> Finder<'a> {
                 let during = incident.over.is_none_or(|over| over > eviction.since);
                 incident.consumer == Some(consumer)
                     && incident.eviction.is_none()
-                    && matches!(incident.kind, Kind::Fault(_) | Kind::Exit(_))
+                    && matches!(incident.kind, Kind::Fault(_) | Kind::Exit(_) | Kind::Probed)
                     && during
             });
             let index = blamed.unwrap_or_else(|| {

@@ -5,11 +5,11 @@ mod incident;
 mod telling;
 mod wait;
 
-use measure::{History, Outcome, Summary, Verdict};
+use measure::{Diagnosis, Eviction, History, MemberState, Outcome, Rollout, Summary, Verdict};
 use scenario::{Action, Pool, Scenario};
-use trace::{ConsumerConfig, ConsumerId, Protocol, Time};
+use trace::{ConsumerConfig, ConsumerId, Exit, Heartbeats, PollLimit, Protocol, Time};
 
-use crate::number::{capitalised, count, counted, length};
+use crate::number::{count, counted, length};
 
 /// Plain text throughout, with users' names in it as they wrote them.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,13 +45,16 @@ impl Story {
         lines.extend(records(&outcome.summary));
         let loose_ends = run.map(|run| ending::loose_ends(run, &series)).unwrap_or_default();
         Self {
-            title: capitalised(&outcome.summary.verdict.to_string()),
+            title: ending::title(&outcome.summary, &loose_ends),
             reason: ending::reason(outcome, &loose_ends),
             all_clear: outcome.summary.verdict == Verdict::Healthy
                 && loose_ends.is_empty()
                 && outcome.summary.lost == 0,
             lines,
-            governing: run.and_then(wait::longest),
+            governing: run.and_then(|run| match outcome.diagnosis {
+                Diagnosis::Livelock { .. } => wait::of_loop(run, &series).or_else(|| wait::longest(run)),
+                _ => wait::longest(run),
+            }),
         }
     }
 
@@ -104,6 +107,36 @@ impl<'a> Run<'a> {
         rollouts.max_by_key(|&(at, _)| at).map_or(&self.pool(consumer).config, |(_, config)| config)
     }
 
+    /// Whether Kubernetes killed it for not polling: it had not begun to close, and no rollout was replacing it.
+    fn failed_probe(self, consumer: ConsumerId) -> bool {
+        let life = &self.history.lives[consumer.index()];
+        let Some((at, Exit::Killed)) = life.exit else { return false };
+        let rolling = |rollout: &Rollout| {
+            rollout.pool == life.pool && rollout.start <= at && rollout.end.is_none_or(|end| at <= end)
+        };
+        self.pool(consumer).kubernetes.as_ref().is_some_and(|pods| pods.liveness.is_some())
+            && life.states.iter().all(|span| span.state != MemberState::Closing)
+            && !self.history.rollouts.iter().any(rolling)
+    }
+
+    /// The timer that ends a member's time in a bad state. Not every client has one for a handler that hangs.
+    fn limit(self, consumer: ConsumerId, state: MemberState) -> Option<Setting> {
+        let behaviour = self.config(consumer).behaviour;
+        let in_handler = matches!(state, MemberState::Blocked | MemberState::Poisoned | MemberState::Polling);
+        match (in_handler && behaviour.heartbeats == Heartbeats::Background, behaviour.poll_limit) {
+            (true, PollLimit::None) => None,
+            (true, _) => Some(self.poll_interval(consumer)),
+            (false, _) => Some(self.session(consumer)),
+        }
+    }
+
+    /// Whether a static member's client ended its heartbeats at the poll limit, so that its session ran out after that.
+    fn stopped_heartbeats(self, eviction: &Eviction) -> bool {
+        let poll_interval = self.poll_interval(eviction.consumer);
+        self.limit(eviction.consumer, eviction.state) == Some(poll_interval)
+            && eviction.at - eviction.state_since > poll_interval.1
+    }
+
     fn session(self, consumer: ConsumerId) -> Setting {
         let config = self.config(consumer);
         match config.protocol {
@@ -130,7 +163,7 @@ impl<'a> Run<'a> {
 }
 
 /// Shows as `session.timeout.ms (45 s)`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Setting(&'static str, Time);
 
 impl std::fmt::Display for Setting {
@@ -147,15 +180,23 @@ fn records(summary: &Summary) -> Vec<Line> {
         causes: &std::collections::BTreeMap<Cause, i64>,
         detail: String,
     ) -> Option<Line> {
-        let (cause, &share) = causes.iter().max_by_key(|&(_, records)| records).filter(|_| total > 0)?;
-        let part = if share * 10 >= total * 9 { String::new() } else { format!(", {} of them", count(share)) };
-        let verb = if total == 1 { "was" } else { "were" };
-        let text = format!("{} {verb} {fate}{part} because {cause}.", counted(total, "record"));
+        let mut causes: Vec<(&Cause, i64)> = causes.iter().map(|(cause, &records)| (cause, records)).collect();
+        causes.sort_by_key(|&(_, records)| -records);
+        let why = match causes[..] {
+            _ if total == 0 => return None,
+            [(first, most), (second, some), ..] if most * 10 < total * 9 => {
+                format!(": {} because {first}, and {} because {second}", count(most), count(some))
+            }
+            [(cause, _), _, ..] => format!(", nearly all because {cause}"),
+            [(cause, _)] => format!(" because {cause}"),
+            [] => String::new(),
+        };
+        let text = format!("{} {} {fate}{why}.", counted(total, "record"), if total == 1 { "was" } else { "were" });
         Some(Line { text, detail, weight: Time::NEVER })
     }
     let late = match summary.late_records {
-        0 => String::new(),
-        late => format!("Old holders finished {} after the partition had moved on.", counted(late, "record")),
+        0 | 1 => String::new(),
+        late => format!("Old holders finished {} after the new ones had begun.", counted(late, "record")),
     };
     let lost = line(summary.lost, "lost", &summary.lost_by_cause, String::new());
     lost.into_iter().chain(line(summary.duplicates, "processed again", &summary.duplicates_by_cause, late)).collect()

@@ -4,25 +4,28 @@ use std::collections::BTreeSet;
 
 use measure::{Eviction, HoldUp, MemberState, Rebalance, Wait};
 use scenario::{Action, Distribution, Named, Target};
-use trace::{Exit, Heartbeats, PollLimit, PoolId, Time, Timeout};
+use trace::{Exit, PoolId, Time, Timeout};
 
 use super::incident::{Incident, Kind};
-use super::{Line, Run};
-use crate::number::{Spread, Unit, count, counted, length, moment};
+use super::wait::NOTICEABLE;
+use super::{Line, Run, Setting};
+use crate::number::{Spread, Unit, counted, length, moment};
 
 pub fn line(run: Run, series: &[Incident]) -> Line {
     let first = &series[0];
     let text = match first.kind {
         Kind::Rollout(pool) => rollout(run, pool, series),
         Kind::Autoscale(pool) => autoscale(run, pool, first.at),
-        Kind::Outage => format!("The coordinator was away{} {}.", lasting(series), when(series, 1)),
+        Kind::Outage => format!("The coordinator went away {}{}.", when(series, 1), lasting(series)),
         Kind::Scripted(event) => scripted(run, event),
         _ => members(run, series),
     };
     let rebalances: Vec<&Rebalance> = series.iter().flat_map(|incident| incident.rebalances.iter().copied()).collect();
     let waits = series.iter().map(|incident| match incident.kind {
         Kind::Fault(_) => incident.eviction.map(|it| it.at).or(incident.over).unwrap_or(run.end()) - incident.at,
-        Kind::Rollout(_) | Kind::Autoscale(_) | Kind::Overrun(_) | Kind::Exit(Exit::Fatal(_)) => run.end(),
+        Kind::Rollout(_) | Kind::Autoscale(_) | Kind::Overrun(_) | Kind::Probed | Kind::Exit(Exit::Fatal(_)) => {
+            run.end()
+        }
         _ => incident.eviction.map_or(Time::ZERO, |eviction| eviction.at - incident.at),
     });
     let weight = waits.chain(rebalances.iter().map(|rebalance| rebalance.length())).max().unwrap_or_default();
@@ -42,59 +45,92 @@ fn members(run: Run, series: &[Incident]) -> String {
         _ => (counted(names.len(), "consumer"), "were", "each"),
     };
     let when = when(series, names.len());
-    let lasting = lasting(series);
-    let what = match first.kind {
-        Kind::ColdStart | Kind::Join => format!("{who} started {when}"),
-        Kind::Fault(MemberState::Paused) => format!("{who} froze{lasting} {when}"),
-        Kind::Fault(MemberState::Blocked) => format!("{who} hung{lasting} {when}"),
-        Kind::Fault(MemberState::Poisoned) => format!("{who} got stuck on a poison record{lasting} {when}"),
-        Kind::Fault(_) => format!("{who} {were} cut off{lasting} {when}"),
-        Kind::Exit(exit) => {
-            let verb = match exit {
-                Exit::Closed => "shut down".to_owned(),
-                Exit::Crashed => "crashed".to_owned(),
-                Exit::Killed => format!("{were} killed by Kubernetes"),
-                Exit::Fatal(error) => format!("died of {error}"),
-                Exit::NoOffset => "died for lack of a committed offset".to_owned(),
+    let Some(consumer) = first.consumer else { return String::new() };
+    match (first.kind, first.eviction) {
+        (Kind::Fault(state), eviction) => {
+            let verb = match state {
+                MemberState::Paused => "froze".to_owned(),
+                MemberState::Blocked => "hung".to_owned(),
+                MemberState::Poisoned => "got stuck on a poison record".to_owned(),
+                _ => format!("{were} cut off"),
             };
-            let back = lengths(series).map(|gap| format!(" and restarted {gap} later")).unwrap_or_default();
-            format!("{who} {verb} {when}{back}")
+            let fate =
+                eviction.map_or_else(|| survival(run, series, state), |one| format!("; {it} {}", removal(run, one)));
+            format!("{who} {verb} {when}{}{fate}.", lasting(series))
         }
-        Kind::Overrun(MemberState::Down) => format!("{who} {were} gone with no LeaveGroup {when}"),
-        Kind::Overrun(MemberState::Callback) => format!("{who} took too long in a rebalance callback {when}"),
-        Kind::Overrun(MemberState::Closing) => format!("{who} took too long to close {when}"),
-        _ => format!("{who} took too long over a batch {when}"),
-    };
-    match (first.eviction, first.kind, first.consumer) {
-        (Some(eviction), ..) => format!("{what}; {it} {}.", removal(run, eviction)),
-        (None, Kind::Fault(state), Some(consumer)) if series.iter().all(|incident| incident.over.is_some()) => {
-            let config = run.config(consumer);
-            let heartbeats_go_on = matches!(state, MemberState::Blocked | MemberState::Poisoned)
-                && config.behaviour.heartbeats == Heartbeats::Background;
-            let limit = if heartbeats_go_on { run.poll_interval(consumer) } else { run.session(consumer) };
-            let inside = series.iter().all(|incident| incident.over.is_some_and(|over| over - incident.at < limit.1));
-            if inside && !(heartbeats_go_on && config.behaviour.poll_limit == PollLimit::None) {
-                format!("{what}, less than {limit}.")
-            } else {
-                format!("{what}, and stayed in the group.")
-            }
+        (kind @ (Kind::Exit(_) | Kind::Probed), eviction) => {
+            let pods = run.pool(consumer).kubernetes.clone().unwrap_or_default();
+            let verb = match kind {
+                Kind::Exit(Exit::Closed) => "shut down".to_owned(),
+                Kind::Exit(Exit::Crashed) => "crashed".to_owned(),
+                Kind::Exit(Exit::Killed) => {
+                    format!("outlasted {} and {were} killed", Setting("grace_period", pods.grace_period))
+                }
+                Kind::Exit(Exit::Fatal(error)) => format!("died of {error}"),
+                Kind::Exit(Exit::NoOffset) => "died for lack of a committed offset".to_owned(),
+                _ => format!("failed {} and {were} killed", Setting("liveness", pods.liveness.unwrap_or_default())),
+            };
+            let back = lengths(series).map(|gap| format!(", and restarted {gap} later")).unwrap_or_default();
+            let fate = match eviction {
+                Some(one) if one.timer == Timeout::Session => {
+                    format!("; the group waited out {}", run.session(consumer))
+                }
+                Some(one) => format!("; the dead member {}", removal(run, one)),
+                None => String::new(),
+            };
+            format!("{who} {verb} {when}{back}{fate}.")
         }
-        _ => format!("{what}."),
+        (Kind::Overrun(MemberState::Down), _) => {
+            format!("{who} had gone with no LeaveGroup, and {were} evicted after {} {when}.", run.session(consumer))
+        }
+        (Kind::Overrun(state), Some(eviction)) => {
+            let work = match state {
+                MemberState::Callback => "a rebalance callback",
+                MemberState::Closing => "closing",
+                _ => "a batch",
+            };
+            let why = match eviction.timer {
+                Timeout::Rebalance if state == MemberState::Callback => {
+                    format!("{work} held up a rebalance for {}", run.poll_interval(consumer))
+                }
+                Timeout::Rebalance => format!("slow polls held up a rebalance for {}", run.poll_interval(consumer)),
+                Timeout::Session if !run.stopped_heartbeats(eviction) => {
+                    format!("no heartbeat arrived for {}", run.session(consumer))
+                }
+                _ => format!("{work} outlasted {}", run.poll_interval(consumer)),
+            };
+            format!("{who} {were} evicted {when}: {why}.")
+        }
+        (Kind::Join, _) if names.len() > 2 => format!("{} started {when}.", counted(names.len(), "new consumer")),
+        _ => format!("{who} started {when}."),
+    }
+}
+
+/// Why faults got nobody evicted.
+fn survival(run: Run, series: &[Incident], state: MemberState) -> String {
+    let last = &series[series.len() - 1];
+    let Some(consumer) = last.consumer else { return String::new() };
+    let longest = series.iter().filter_map(|incident| Some(incident.over? - incident.at)).max();
+    match (longest, run.limit(consumer, state)) {
+        (None, _) if run.history.lives[consumer.index()].exit.is_some() => String::new(),
+        (None, _) => ", with no eviction by the end".to_owned(),
+        (Some(longest), Some(limit)) if longest < limit.1 => format!(", less than {limit}"),
+        (Some(_), _) => ", with no eviction".to_owned(),
     }
 }
 
 fn removal(run: Run, eviction: &Eviction) -> String {
-    let consumer = eviction.consumer;
+    let (session, poll_interval) = (run.session(eviction.consumer), run.poll_interval(eviction.consumer));
     match eviction.timer {
-        Timeout::Poll if run.config(consumer).instance_id.is_some() => {
-            format!("gave up after {}, and kept its place for a session more", run.poll_interval(consumer))
+        Timeout::Poll if run.config(eviction.consumer).instance_id.is_some() => {
+            format!("gave up after {poll_interval}, though as a static member it kept its place")
         }
-        Timeout::Poll => format!("left after {}", run.poll_interval(consumer)),
-        Timeout::Session if super::wait::stopped_heartbeats(run, eviction) => {
-            format!("was evicted after {} and then {}", run.poll_interval(consumer), run.session(consumer))
+        Timeout::Poll => format!("left after {poll_interval}"),
+        Timeout::Session if run.stopped_heartbeats(eviction) => {
+            format!("was evicted after {poll_interval} and then {session}")
         }
-        Timeout::Session => format!("was evicted after {}", run.session(consumer)),
-        Timeout::Rebalance => format!("was evicted for holding up a rebalance for {}", run.poll_interval(consumer)),
+        Timeout::Session => format!("was evicted after {session}"),
+        Timeout::Rebalance => format!("was evicted for holding up a rebalance for {poll_interval}"),
     }
 }
 
@@ -110,7 +146,8 @@ fn when(series: &[Incident], subjects: usize) -> String {
 }
 
 fn lasting(series: &[Incident]) -> String {
-    lengths(series).map(|length| format!(" for {length}")).unwrap_or_default()
+    let each = |length| if series.len() > 1 { format!(", for {length} each") } else { format!(" for {length}") };
+    lengths(series).map(each).unwrap_or_default()
 }
 
 /// How long they took to be over, unless some never were. The run's end may cut the last of many short.
@@ -167,6 +204,7 @@ fn scripted(run: Run, index: usize) -> String {
         Action::Slow { target, factor } => format!("{} took {factor} times as long over each record from", who(target)),
         Action::Subscribe { target, topics } => match topics[..] {
             [one] => format!("{} subscribed to {} at", who(target), topic(one)),
+            [one, other] => format!("{} subscribed to {} and {} at", who(target), topic(one), topic(other)),
             _ => format!("{} subscribed to {} at", who(target), counted(topics.len(), "topic")),
         },
         Action::AddPartitions { topic: id, partitions } => format!("{} grew to {partitions} partitions at", topic(*id)),
@@ -208,41 +246,39 @@ fn quiet(run: Run, series: &[Incident]) -> String {
 fn aftermath(run: Run, rebalances: &[&Rebalance]) -> String {
     let Some(longest) = rebalances.iter().max_by_key(|rebalance| rebalance.length()) else { return String::new() };
     let moved = match rebalances.iter().map(|rebalance| rebalance.partitions_moved).sum::<i64>() {
-        0 => "no partition".to_owned(),
-        moved => counted(moved, "partition"),
+        0 => None,
+        moved => Some(format!("moved {}", counted(moved, "partition"))),
     };
-    let took = if longest.finished { "took" } else { "was unfinished after" };
-    let rounds = if longest.rounds > 1 { format!(" in {} rounds", longest.rounds) } else { String::new() };
-    let took = format!("{took} {}{rounds}{}", length(longest.length()), delay(run, longest));
-    match rebalances.len() {
-        1 if !longest.finished => format!("The rebalance {took}."),
-        1 => format!("The rebalance moved {moved} and {took}."),
-        many => format!("{} rebalances moved {moved}; the longest {took}.", count(many as i64)),
-    }
-}
-
-/// What took a good part of the rebalance's time, if anything did.
-fn delay(run: Run, rebalance: &Rebalance) -> String {
-    let Some(hold_up) = rebalance.held_up.filter(|hold_up| hold_up.waited * 3 >= rebalance.length()) else {
-        return String::new();
+    let took =
+        format!("{} {}", if longest.finished { "took" } else { "was unfinished after" }, length(longest.length()));
+    let hold_up = longest.held_up.filter(|it| it.waited >= NOTICEABLE && it.waited * 3 >= longest.length());
+    let delay = |hold_up: HoldUp| {
+        let share = match hold_up.waited.0 * 10 / longest.length().0.max(1) {
+            9.. => "",
+            5.. => "mostly ",
+            _ => "partly ",
+        };
+        format!(", {share}waiting for {}", awaited(run, &hold_up))
     };
-    if hold_up.waited < Time::from_ms(100) {
-        String::new()
-    } else if hold_up.waited * 10 >= rebalance.length() * 9 {
-        format!(", waiting for {}", awaited(run, &hold_up))
-    } else {
-        format!(", {} of it waiting for {}", length(hold_up.waited), awaited(run, &hold_up))
+    if let [only] = rebalances {
+        let moved = moved.map(|moved| moved + " and ").unwrap_or_default();
+        let rounds = if only.rounds > 1 { format!(" in {} rounds", only.rounds) } else { String::new() };
+        return format!("The rebalance {moved}{took}{rounds}{}.", hold_up.map(delay).unwrap_or_default());
     }
+    // Among many rebalances, whose heartbeat came last is of no interest.
+    let delay = hold_up.filter(|it| it.doing != Wait::Heartbeat).map(delay).unwrap_or_default();
+    let moved = moved.unwrap_or("followed".to_owned());
+    format!("{} {moved}; the longest {took}{delay}.", counted(rebalances.len(), "rebalance"))
 }
 
 /// Follows "waiting for".
-pub fn awaited(run: Run, hold_up: &HoldUp) -> String {
+fn awaited(run: Run, hold_up: &HoldUp) -> String {
     let name = run.name(hold_up.consumer);
     match hold_up.doing {
         Wait::Heartbeat => format!("{name}'s next heartbeat"),
         Wait::Batch => format!("{name} to finish its batch"),
         Wait::Callback => format!("{name}'s callback"),
-        Wait::InitialDelay => "more members".to_owned(),
+        Wait::InitialDelay => "the initial delay".to_owned(),
         Wait::Paused => format!("the frozen {name}"),
         Wait::Blocked => format!("the hung {name}"),
         Wait::Down => format!("the dead {name}"),

@@ -1,32 +1,51 @@
 //! The run's longest wait, and the setting that governs it.
 
-use measure::{Eviction, HoldUp, MemberState, Rebalance, Stall, StallCause, StallPart, Wait};
-use trace::{ConsumerId, Exit, Heartbeats, PollLimit, Protocol, Time, Timeout};
+use measure::{HoldUp, MemberState, Rebalance, Stall, StallCause, StallPart, Wait};
+use trace::{ConsumerId, Protocol, Time, Timeout};
 
+use super::incident::{Kind, Series};
 use super::{Run, Setting};
 use crate::number::{count, length};
 
 /// A shorter wait is a few round trips, which no setting governs.
-const NOTICEABLE: Time = Time::from_ms(100);
+pub const NOTICEABLE: Time = Time::from_ms(100);
 
 pub fn longest(run: Run) -> Option<String> {
     let stall = run.history.stalls.iter().rev().max_by_key(|stall| stall.end - stall.start);
     let stalled = stall.map_or(Time::ZERO, |stall| stall.end - stall.start);
     // A cooperative rebalance can keep new members waiting for long while every partition is served.
     let rebalance = run.history.rebalances.iter().max_by_key(|rebalance| rebalance.length());
-    let (what, wait, why) = match rebalance.filter(|rebalance| rebalance.length() > stalled * 2) {
-        Some(rebalance) => ("rebalance", rebalance.length(), of_rebalance(run, rebalance)?),
-        None => ("stall", stalled, of_stall(run, stall?)?),
-    };
-    (wait >= NOTICEABLE).then(|| format!("The longest {what}, {}, {why}.", length(wait)))
+    match rebalance.filter(|rebalance| rebalance.length() > (stalled * 2).max(NOTICEABLE)) {
+        Some(rebalance) => {
+            Some(format!("The longest rebalance, {}, {}.", length(rebalance.length()), of_rebalance(run, rebalance)?))
+        }
+        None if stalled < NOTICEABLE => None,
+        None => Some(format!("The longest stall, {}, {}.", length(stalled), of_stall(run, stall?)?)),
+    }
 }
 
-/// Whether a static member's client ended its heartbeats at the poll limit, so that its session ran out after that.
-pub fn stopped_heartbeats(run: Run, eviction: &Eviction) -> bool {
-    matches!(eviction.state, MemberState::Blocked | MemberState::Poisoned | MemberState::Polling)
-        && run.config(eviction.consumer).behaviour.poll_limit != PollLimit::None
-        && run.config(eviction.consumer).behaviour.heartbeats == Heartbeats::Background
-        && eviction.at - eviction.state_since > run.poll_interval(eviction.consumer).1
+/// What keeps a livelock turning: the limit that ended the most lives.
+pub fn of_loop(run: Run, all: &[Series]) -> Option<String> {
+    let turning = |series: &&Series| series[0].eviction.is_some() || series[0].kind == Kind::Probed;
+    let series = all.iter().filter(turning).max_by_key(|series| series.len())?;
+    let last = series.last()?;
+    let (member, pool) = (last.consumer?, run.pool(last.consumer?));
+    let limit = match (last.kind, last.eviction) {
+        (Kind::Probed, _) => Setting("liveness", pool.kubernetes.as_ref()?.liveness?),
+        (Kind::Fault(_) | Kind::Overrun(_), Some(it))
+            if it.timer == Timeout::Session && !run.stopped_heartbeats(it) =>
+        {
+            run.session(member)
+        }
+        (Kind::Fault(_) | Kind::Overrun(_), _) => run.poll_interval(member),
+        _ => return None,
+    };
+    let poisoned = all.iter().any(|series| series[0].kind == Kind::Fault(MemberState::Poisoned));
+    Some(match last.kind {
+        Kind::Overrun(MemberState::Polling) => format!("The loop {}, against {limit}.", of_batch(run, member)),
+        _ if poisoned => format!("The loop {}: one record outlasts it, whoever takes it.", governed(limit)),
+        _ => format!("The loop {}.", governed(limit)),
+    })
 }
 
 fn governed(setting: impl std::fmt::Display) -> String {
@@ -34,7 +53,22 @@ fn governed(setting: impl std::fmt::Display) -> String {
 }
 
 fn of_stall(run: Run, stall: &Stall) -> Option<String> {
-    let part = run.history.parts_of(stall).iter().max_by_key(|part| part.end - part.start)?;
+    let mut parts: Vec<&StallPart> = run.history.parts_of(stall).iter().collect();
+    parts.sort_by_key(|part| part.start - part.end);
+    let told = |part: &StallPart| Some((part.start, length(part.end - part.start), of_part(run, stall, part)?));
+    let main = told(parts.first()?)?;
+    let large = parts.get(1).filter(|part| (part.end - part.start) * 4 >= stall.end - stall.start);
+    Some(match large.and_then(|part| told(part)).filter(|other| other.2 != main.2) {
+        Some(other) => {
+            let [(_, first, why_first), (_, second, why_second)] =
+                if main.0 < other.0 { [main, other] } else { [other, main] };
+            format!("had two main parts. The first, {first}, {why_first}. The second, {second}, {why_second}")
+        }
+        None => main.2,
+    })
+}
+
+fn of_part(run: Run, stall: &Stall, part: &StallPart) -> Option<String> {
     match (part.cause, part.holder) {
         (StallCause::NoHolder, _) | (_, None) => of_vacancy(run, stall, part),
         (StallCause::Callback, Some(holder)) => Some(of_callback(run, holder)),
@@ -53,47 +87,44 @@ fn of_stall(run: Run, stall: &Stall) -> Option<String> {
 
 /// The wait from `start` to `end` for a member in a bad state.
 fn of_fault(run: Run, member: ConsumerId, state: MemberState, start: Time, end: Time) -> String {
-    let (name, pool, behaviour) = (run.name(member), run.pool(member), run.config(member).behaviour);
-    let (session, poll_interval) = (run.session(member), run.poll_interval(member));
-    let in_handler = matches!(state, MemberState::Blocked | MemberState::Poisoned);
-    let evictions = run.history.evictions.iter();
-    if let Some(eviction) = evictions.into_iter().find(|it| it.consumer == member && (start..=end).contains(&it.at)) {
-        let is_static = run.config(member).instance_id.is_some();
-        // With nobody left to take over, or a second wait for another member, the eviction ends nothing.
-        if end - eviction.at > (eviction.at - start).max(session.1 * 2) && run.history.lives.len() == 1 {
-            return format!("went on after {name} was evicted, with no member to take over");
-        }
-        return match eviction.timer {
-            Timeout::Poll if is_static && end - eviction.at > session.1 / 2 => {
-                governed(format_args!("{poll_interval} plus {session}"))
+    let (pool, session, poll_interval) = (run.pool(member), run.session(member), run.poll_interval(member));
+    let evictions = &run.history.evictions;
+    if let Some(eviction) = evictions.iter().find(|it| it.consumer == member && (start..=end).contains(&it.at)) {
+        let keeps_place = run.config(member).instance_id.is_some() && end - eviction.at > session.1 / 2;
+        let limit = match eviction.timer {
+            Timeout::Poll if keeps_place => format!("{poll_interval} plus {session}"),
+            Timeout::Session if run.stopped_heartbeats(eviction) => format!("{poll_interval} plus {session}"),
+            Timeout::Session => session.to_string(),
+            Timeout::Poll | Timeout::Rebalance => poll_interval.to_string(),
+        };
+        let before = eviction.at - start;
+        return match end - eviction.at {
+            after if after > before.max(session.1) + run.heartbeat(member).1 * 2 => {
+                format!("outlasted {limit}, because no member was able to take over")
             }
-            Timeout::Session if stopped_heartbeats(run, eviction) => {
-                governed(format_args!("{poll_interval} plus {session}"))
-            }
-            Timeout::Session => governed(session),
-            Timeout::Poll | Timeout::Rebalance => governed(poll_interval),
+            _ => governed(limit),
         };
     }
 
-    let exit = run.history.lives[member.index()].exit;
-    let liveness = pool.kubernetes.as_ref().and_then(|kubernetes| kubernetes.liveness);
-    let limit = match (in_handler && behaviour.heartbeats == Heartbeats::Background, behaviour.poll_limit) {
-        (true, PollLimit::None) => None,
-        (true, _) => Some(poll_interval),
-        (false, _) => Some(session),
+    let in_handler = matches!(state, MemberState::Blocked | MemberState::Poisoned);
+    let liveness = pool.kubernetes.as_ref().and_then(|pods| Some((pods.liveness?, pods.grace_period)));
+    let what = match state {
+        MemberState::Down => "restart",
+        MemberState::Paused => "freeze",
+        MemberState::Blocked => "hang",
+        MemberState::Poisoned => "poison record",
+        _ => "network fault",
     };
-    if let Some(timeout) = pool.call_timeout.filter(|&timeout| in_handler && end - start >= timeout - NOTICEABLE) {
-        governed(Setting("call_timeout", timeout))
-    } else if let Some(probe) = liveness.filter(|_| state != MemberState::Down && exit == Some((end, Exit::Killed))) {
-        governed(format_args!("{} and the grace period", Setting("liveness", probe)))
-    } else if let Some(limit) = limit {
-        match state {
-            _ if end >= run.end() => format!("is still open, and {}", governed(limit)),
-            MemberState::Down => format!("lasted until {name} was replaced; {limit} is its limit"),
-            _ => format!("lasted as long as {name} was {state}; {limit} is its limit"),
+    match (pool.call_timeout, liveness, run.limit(member, state)) {
+        (Some(timeout), ..) if in_handler && end - start >= timeout - NOTICEABLE => {
+            governed(Setting("call_timeout", timeout))
         }
-    } else {
-        format!("has no limit: {} has no poll timeout, so only call_timeout would end it", pool.client)
+        (_, Some((probe, grace)), _) if state != MemberState::Down && run.failed_probe(member) => {
+            governed(format_args!("{} plus {}", Setting("liveness", probe), Setting("grace_period", grace)))
+        }
+        (.., Some(limit)) if end >= run.end() => format!("is still open, and {}", governed(limit)),
+        (.., Some(limit)) => format!("was the {what} itself; {limit} would cap it"),
+        (.., None) => format!("has no limit but call_timeout, because {} has no poll timeout", pool.client),
     }
 }
 

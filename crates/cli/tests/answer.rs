@@ -1,0 +1,148 @@
+//! What `run` tells people.
+
+use crate::support::{CRASH, Sandbox};
+
+pub fn assert_fits_a_screen(answer: &str) {
+    assert!(answer.lines().count() <= 24, "{answer}");
+    assert!(answer.lines().all(|line| line.chars().count() <= 100), "{answer}");
+}
+
+/// The answer for four workers with these events and flags, as one line.
+fn told(events: &[&str], flags: &str) -> String {
+    let group = CRASH.split("[config]").next().unwrap();
+    let events: Vec<String> = events.iter().map(|event| format!("{{ {event} }}")).collect();
+    let sandbox = Sandbox::new();
+    sandbox.write("group.toml", format!("events = [{}]\n{group}", events.join(", ")));
+    let answer = sandbox.ok(&format!("run group.toml --no-files {flags}"));
+    assert_fits_a_screen(&answer);
+    answer.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[track_caller]
+fn assert_says(answer: &str, phrases: &[&str]) {
+    assert!(answer.starts_with(phrases[0]), "{answer}");
+    for phrase in phrases {
+        assert!(answer.contains(phrase), "no `{phrase}` in: {answer}");
+    }
+}
+
+const CRASH_AT_4: &str = r#"at = "4s", action = "crash", target = "worker-3""#;
+const HANG: &str = r#"at = "10s", action = "block", target = "worker-3""#;
+
+#[test]
+fn a_crash_is_blamed_on_the_session_timeout() {
+    let answer = told(&[CRASH_AT_4], "--set duration=2m");
+    assert_says(
+        &answer,
+        &[
+            "Healthy again",
+            "worker-3 crashed at 4.0 s; the group waited out session.timeout.ms (45 s)",
+            "because a member died before it committed",
+            "is governed by session.timeout.ms (45 s)",
+            "replay the worst with --seed",
+        ],
+    );
+    assert!(!answer.contains("started"), "the members of a stable start are no news: {answer}");
+    let answer = told(&[CRASH_AT_4], "--set duration=2m --assignor uniform --seeds 1");
+    assert_says(&answer, &["Healthy again", "is governed by group.consumer.session.timeout.ms (45 s)"]);
+}
+
+#[test]
+fn a_hang_is_blamed_on_the_poll_interval() {
+    let flags = "--seeds 1 --set max.poll.interval.ms=20000";
+    assert_says(
+        &told(&[HANG], &format!("{flags} --set duration=2m")),
+        &[
+            "Healthy again",
+            "worker-3 hung at 10.0 s; it left after max.poll.interval.ms (20 s)",
+            "is governed by max.poll.interval.ms (20 s).",
+        ],
+    );
+    assert_says(
+        &told(&[HANG], &format!("{flags} --set duration=3m --set group.instance.id={{member}}")),
+        &["Healthy again", "is governed by max.poll.interval.ms (20 s) plus session.timeout.ms (45 s)"],
+    );
+    assert_says(&told(&[HANG], "--seeds 1"), &["Stalled: 3 partitions", "because worker-3 hangs", "is still open"]);
+}
+
+#[test]
+fn a_pause_inside_the_session_is_said_to_cause_no_rebalance() {
+    assert_says(
+        &told(&[r#"at = "4s", action = "gc_pause", target = "worker-1", for = "8s""#], "--seeds 1"),
+        &[
+            "Healthy again",
+            "worker-1 froze at 4.0 s for 8 s, less than session.timeout.ms (45 s). No rebalance followed.",
+            "was the freeze itself",
+        ],
+    );
+}
+
+#[test]
+fn repeated_incidents_share_a_line() {
+    let restarts = r#"at = "10s", action = "stop", target = "worker-1", for = "10s", every = "30s""#;
+    assert_says(
+        &told(&[restarts], "--seeds 1 --set duration=600s"),
+        &["Healthy", "worker-1 shut down 20 times between 10.0 s and 580.0 s, and restarted 10 s later. 40 rebalances"],
+    );
+}
+
+#[test]
+fn a_livelock_says_that_it_goes_on_and_gives_no_recovery_time() {
+    let answer = told(&[], "--seeds 1 --set process_time=50ms --set max.poll.interval.ms=10000 --set duration=5m");
+    assert_says(
+        &answer,
+        &[
+            "Livelock: the group is still looping",
+            "a batch outlasted max.poll.interval.ms (10 s)",
+            "The loop is governed by max.poll.records (500, at 50 ms a record)",
+            "advice:",
+        ],
+    );
+    assert!(!answer.contains("back to normal") && !answer.contains("Time to drain"), "{answer}");
+}
+
+#[test]
+fn an_unfinished_rollout_is_in_the_verdict() {
+    let rollout = r#"at = "10s", action = "rollout", target = "worker""#;
+    let answer = told(&[rollout], "--seeds 1 --set consumers.worker.kubernetes.ready=10m");
+    let verdict = answer.split("group: 4 consumers").next().unwrap();
+    assert!(
+        verdict.contains("the rollout of worker has not finished") && !verdict.contains("back to normal"),
+        "{answer}"
+    );
+}
+
+#[test]
+fn seeds_that_end_otherwise_are_in_the_verdict() {
+    // The session ends 42 to 45 s after the crash, so by 48 s only some seeds have noticed it.
+    let answer = told(&[CRASH_AT_4], "--seeds 12 --set duration=48s");
+    assert!(answer.contains(". But ") && answer.contains(" of 12 seeds end"), "{answer}");
+}
+
+#[test]
+fn a_client_that_no_recording_backs_is_said_to_be_read_from_source() {
+    assert!(told(&[], "--seeds 1 --set client=kafkajs").contains("read from its source"));
+    assert!(!told(&[], "--seeds 1").contains("read from its source"));
+}
+
+#[test]
+fn many_kinds_of_incident_still_fit_and_the_worst_is_kept() {
+    let events = [
+        r#"at = "1s", action = "scale", target = "worker", count = 6"#,
+        HANG,
+        r#"at = "20s", action = "gc_pause", target = "worker-0", for = "1s""#,
+        r#"at = "30s", action = "gc_pause", target = "worker-1", for = "60s""#,
+        r#"at = "100s", action = "disconnect", target = "worker-2", for = "2s""#,
+        r#"at = "110s", action = "coordinator_outage", for = "3s""#,
+        r#"at = "120s", action = "slow", target = "worker-0", factor = 1.1, for = "5s""#,
+        r#"at = "130s", action = "set_rate", target = "orders", rate = 900"#,
+        r#"at = "400s", action = "add_partitions", target = "orders", partitions = 14"#,
+        r#"at = "410s", action = "crash", target = "worker-4""#,
+        r#"at = "500s", action = "stop", target = "worker-5", for = "5s""#,
+    ];
+    let answer = told(&events, "--seeds 2 --set duration=800s --set fetch.max.wait.ms=400 --set ssl.protocol=TLS");
+    assert_says(
+        &answer,
+        &["Healthy", "worker-3 hung at 10.0 s", "more incidents", "is governed by", "Peak lag", "note:"],
+    );
+}
