@@ -26,9 +26,10 @@ fn one_file_gets_six_assignors_with_the_figures_that_run_gives() {
 }
 
 #[test]
-fn the_answer_fits_the_terminal_and_says_what_was_dropped() {
+fn the_answer_fits_the_terminal_and_says_what_was_dropped_or_cut_short() {
     let text = sandbox().ok("compare crash.toml --no-files --seeds 3");
-    assert!(text.starts_with("All end healthy."), "{text}");
+    assert!(text.starts_with("Stalled: uniform, server-range."), "the broker's 45 s session outlasts the run: {text}");
+    assert!(text.contains("ends during a stall with uniform and server-range"), "{text}");
     assert!(text.contains("median and range over 3 seeds") && text.contains("session.timeout.ms"), "{text}");
     assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
 }

@@ -31,7 +31,7 @@ fn each_row_is_what_run_gives_and_a_refused_cell_says_why() {
     assert_eq!(rows.len(), 16);
     for row in rows {
         if row["session.timeout.ms"] == "4000" {
-            assert!(row["verdict"] == "refused" && row["refusal"].contains("group.min.session.timeout.ms"), "{row:?}");
+            assert!(row["verdict"] == "refused" && row["refusal"].contains("INVALID_SESSION_TIMEOUT"), "{row:?}");
             continue;
         }
         let run =

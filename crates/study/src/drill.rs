@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use measure::{Detail, Verdict};
+use measure::{Detail, Outcome, Verdict};
 use rayon::prelude::*;
 use scenario::{Draft, Pool, Scenario};
 use serde_json::json;
@@ -111,27 +111,30 @@ pub(crate) fn stage<const N: usize>(
         let all = groups.iter().map(|(draft, scenario)| script.apply(draft, scenario, pool, seconds));
         all.collect::<Result<Vec<_>, _>>().map_err(|error| crate::reason(&error))
     };
-    let is_recovering = |scenario: &Scenario| {
-        let run = crate::run::counted(runs.progress, || crate::run(scenario, runs.first_seed, Detail::Summary));
-        run.is_ok_and(|outcome| {
-            matches!(outcome.summary.verdict, Verdict::CatchingUp | Verdict::Stalled)
-                || outcome.summary.rollout_ms.is_none()
-        })
-    };
-    let mut seconds = AT + script.lasts + timers.settling();
-    let mut scenarios = staged(seconds)?;
-    for doubling in 0..MOST_DOUBLINGS {
-        let recovering = scenarios.iter().any(is_recovering);
-        if recovering || doubling > 0 {
-            // The seed that was tried may have only just made it, so a run that had to grow gets some slack.
-            seconds += if recovering { seconds } else { seconds / 4 };
-            scenarios = staged(seconds).unwrap_or(scenarios);
-        }
-        if !recovering {
-            break;
+    let least = AT + script.lasts + timers.settling();
+    let mut seconds = least;
+    for _ in 0..MOST_DOUBLINGS {
+        let Ok(scenarios) = staged(seconds) else { break };
+        match scenarios.par_iter().map(|scenario| recovered_at(scenario, runs)).collect::<Option<Vec<_>>>() {
+            Some(times) => {
+                // Other seeds may take longer than the one that was tried.
+                seconds = times.into_iter().map(|time| time * 3 / 2).fold(least, i64::max);
+                break;
+            }
+            None => seconds *= 2,
         }
     }
+    let scenarios = staged(seconds).or_else(|_| staged(least))?;
     Ok(scenarios.try_into().expect("one for each group"))
+}
+
+/// `None` if the run ends too early to tell. A group that will never recover needs no more time.
+fn recovered_at(scenario: &Scenario, runs: Runs) -> Option<i64> {
+    let run = crate::run::counted(runs.progress, || crate::run(scenario, runs.first_seed, Detail::Summary));
+    let Ok(Outcome { summary, .. }) = run else { return Some(0) };
+    let rollout = summary.rollout_ms?;
+    let recovering = matches!(summary.verdict, Verdict::CatchingUp | Verdict::Stalled);
+    (!recovering).then(|| (summary.caught_up_at_ms.unwrap_or(0) / 1_000).max(AT + rollout / 1_000))
 }
 
 /// The backlog of a topic with no traffic is all its work, so that one stays.

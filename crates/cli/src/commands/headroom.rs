@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result {
     let source =
         (!scenario.goal.is_empty()).then_some(if scenario.goal == scenario.expect { "[expect]" } else { "[goal]" });
     let answer = report::studies::headroom(&scenario.name, &headroom, source, &run_command(&args));
-    args.format.print(&answer, &to_json(&headroom), None)?;
+    args.format.print(&answer.with_notes_of([scenario]), &to_json(&headroom), None)?;
     headroom.range.map(drop).ok_or_else(|| Error::missed(format_args!("no value of {key} holds")))
 }
 
@@ -93,7 +93,7 @@ fn dial(loaded: &Loaded, key: &str, value: Option<&str>) -> Result<Dial> {
         None => Dial::new(&loaded.scenario, key),
     };
     found.ok_or_else(|| match draft.check() {
-        Err(error) if error.problems()[0].message.starts_with("unknown") => error.into(),
+        Err(error) if error.problems()[0].message.starts_with("unknown key") => error.into(),
         _ => Error::bad_input(format_args!("{key} has no number to vary in this scenario")).help(format_args!(
             "give it one to start from with --set {key}=VALUE, or try a list of values with `sweep`"
         )),

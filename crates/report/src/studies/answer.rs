@@ -1,3 +1,5 @@
+use scenario::Scenario;
+
 use crate::escape;
 use crate::page::{Block, Page};
 use crate::style::{FAINT, STRONG, Style, paint, wrap};
@@ -35,12 +37,14 @@ impl Answer {
         }
     }
 
-    pub fn title(&self) -> &str {
-        &self.title
+    /// Adds what the user should know about how these scenarios were read.
+    pub fn with_notes_of<'a>(mut self, scenarios: impl IntoIterator<Item = &'a Scenario>) -> Self {
+        self.notes("", scenarios.into_iter().flat_map(|scenario| scenario.notes.clone()));
+        self
     }
 
-    pub fn verdict(&self) -> &str {
-        &self.verdict.0
+    pub fn title(&self) -> &str {
+        &self.title
     }
 
     pub fn text(&self) -> String {

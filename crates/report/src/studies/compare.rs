@@ -4,7 +4,8 @@ use measure::{Summary, Verdict};
 use study::{Comparison, Drill, Variant};
 
 use super::answer::{Answer, Part, listed};
-use super::figures::{FigureTable, Row, csv_number, median, verdict_style};
+use super::figures::{ALIKE, FigureTable, Row, csv_number, median, verdict_style};
+use crate::answer::remarks;
 use crate::number::{capitalised, counted};
 use crate::style::STRONG;
 use crate::table::{Csv, Table};
@@ -15,13 +16,13 @@ const COMPARED: &[&str] = &[
     "lost",
     "duplicates",
     "peak_lag",
-    "group_pause_ms",
-    "longest_handover_ms",
-    "evictions",
-    "rollout_ms",
-    "throughput_dip_percent",
-    "partitions_moved",
     "rebalances",
+    "evictions",
+    "longest_handover_ms",
+    "group_pause_ms",
+    "throughput_dip_percent",
+    "rollout_ms",
+    "partitions_moved",
 ];
 pub(super) const DRILLED: &[&str] = &[
     "longest_stall_ms",
@@ -34,8 +35,7 @@ pub(super) const DRILLED: &[&str] = &[
     "max_delay_ms",
     "rollout_ms",
 ];
-/// Medians within this factor of each other are called equal.
-const ALIKE: f64 = 1.1;
+const MOST_REMARKS: usize = 4;
 
 /// `name` says what was compared: a scenario, or several.
 pub fn compare(name: &str, comparison: &Comparison) -> Answer {
@@ -46,9 +46,8 @@ pub fn compare(name: &str, comparison: &Comparison) -> Answer {
     let mut answer = Answer::new(format!("Comparison: {name}"), verdict, STRONG);
     answer.parts.push(table(name, "", variants, COMPARED, true));
 
-    let notes = variants.iter().flat_map(|variant| &variant.scenario.notes).cloned();
-    answer.notes("", goal(variants).into_iter().chain(left_out(comparison)).chain(notes));
-    answer
+    answer.notes("", cut_short(variants).into_iter().chain(goal(variants)).chain(left_out(comparison)));
+    answer.with_notes_of(variants.iter().map(|variant| &variant.scenario))
 }
 
 pub fn drill(name: &str, drill: &Drill) -> Answer {
@@ -67,8 +66,9 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
     let mut incidents = Table::new(["Incident", "What happens"]);
     variants.iter().for_each(|variant| incidents.row([&variant.label, &variant.scenario.description]));
     answer.parts.push(Part::Table(String::new(), incidents, None));
-    let notes = variants.iter().flat_map(|variant| &variant.scenario.notes);
-    answer.notes("", left_out(&drill.comparison).into_iter().chain(drill.notes.iter().chain(notes).cloned()));
+    let remarks = variants.first().map(|variant| remarks(&variant.scenario)).unwrap_or_default();
+    let remarks = remarks.into_iter().take(MOST_REMARKS).map(|(label, text)| format!("{} {text}", capitalised(label)));
+    answer.notes("", left_out(&drill.comparison).into_iter().chain(drill.notes.iter().cloned()).chain(remarks));
     answer
 }
 
@@ -140,14 +140,23 @@ fn least_stalled(variants: &[&Variant]) -> String {
     if middle(most) == 0.0 {
         "No partition stalls on the median seed.".to_owned()
     } else if alike.len() == variants.len() {
-        format!("Stalls add up to about the same, {} over all partitions.", show(least))
+        format!("Partitions stall about equally, for {} in all.", show(least))
     } else {
         let (alike, least, label) = (listed(&alike), show(least), &most.label);
-        format!(
-            "Stalls add up to least with {alike}: {least} over all partitions, against {} with {label}.",
-            show(most)
-        )
+        format!("Partitions stall least with {alike}: {least} in all, against {} with {label}.", show(most))
     }
+}
+
+/// A run that ends in mid-recovery has not yet had its duplicates or its full stall, and would look better for it.
+fn cut_short(variants: &[Variant]) -> Option<String> {
+    let unfinished = |variant: &&Variant| variant.sample.verdicts().contains_key(&Verdict::Stalled);
+    let those = labels(variants.iter().filter(unfinished));
+    (1..variants.len()).contains(&those.len()).then(|| {
+        format!(
+            "The run ends during a stall with {}, which cuts the figures short. Try a longer `duration`.",
+            listed(&those)
+        )
+    })
 }
 
 fn goal(variants: &[Variant]) -> Option<String> {

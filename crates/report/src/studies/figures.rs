@@ -11,10 +11,15 @@ use crate::number::{self, Unit, counted};
 use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH};
 use crate::table::Table;
 
+/// Medians within this factor of each other are called equal.
+pub(super) const ALIKE: f64 = 1.1;
+/// Between the columns of a [`Table`].
+const GAP: usize = 2;
+
 pub(super) struct FigureTable {
     /// The headers of the columns that say what a row is.
     pub labels: Vec<String>,
-    /// The most telling first: the terminal leaves out from the end what does not fit.
+    /// The most telling first: the terminal leaves out what does not fit.
     pub keys: Vec<&'static str>,
     pub rows: Vec<Row>,
     pub seeds: usize,
@@ -55,56 +60,51 @@ impl FigureTable {
     /// Figures after the first that are zero throughout are left out.
     pub fn part(&self, caption: &str) -> Part {
         let is_empty = |index: usize| self.spreads(index).all(|spread| spread.max == Some(0.0));
-        let mut shown: Vec<_> = (0..self.keys.len()).filter(|&index| index == 0 || !is_empty(index)).collect();
-        let wide = self.wide(&shown);
-        let mut narrow = self.narrow(&shown);
-        while shown.len() > 2 && narrow.text().lines().any(|line| display_width(line) > WIDTH) {
-            shown.pop();
-            narrow = self.narrow(&shown);
-        }
+        let figures: Vec<_> = (0..self.keys.len()).filter(|&index| index == 0 || !is_empty(index)).collect();
         let seeds = match self.seeds {
             1 => "one seed".to_owned(),
             seeds => format!("median and range over {}", counted(seeds, "seed")),
         };
-        Part::Table(format!("{caption}: {seeds}"), wide, Some(narrow))
+        Part::Table(format!("{caption}: {seeds}"), self.wide(&figures), Some(self.fitted(&figures)))
     }
 
     fn spreads(&self, index: usize) -> impl Iterator<Item = &Spread> {
         self.rows.iter().filter_map(move |row| row.spreads.get(index))
     }
 
-    fn columns(&self, shown: &[usize], compact: bool) -> Vec<Column> {
-        let column = |header: &str, cell: &dyn Fn(&Row) -> Cell| Column {
-            header: header.to_owned(),
-            cells: self.rows.iter().map(cell).collect(),
-        };
-        let plain = |value| Cell { value, ..Cell::default() };
-        let mut columns: Vec<_> = (self.labels.iter().enumerate())
-            .map(|(index, header)| column(header, &|row| plain(row.labels[index].clone())))
-            .collect();
-        columns.push(column("Verdict", &|row| verdict(&row.verdicts)));
-        for &index in shown {
+    fn column(&self, header: &str, cell: impl Fn(&Row) -> Cell) -> Column {
+        Column { header: header.to_owned(), cells: self.rows.iter().map(cell).collect() }
+    }
+
+    fn label_columns(&self) -> Vec<Column> {
+        let column = |(index, header): (usize, &String)| self.column(header, |row| Cell::plain(&row.labels[index]));
+        self.labels.iter().enumerate().map(column).collect()
+    }
+
+    /// The verdict, and then these figures.
+    fn result_columns(&self, figures: &[usize], compact: bool) -> Vec<Column> {
+        let mut columns = vec![self.column("Verdict", |row| verdict(&row.verdicts))];
+        for &index in figures {
             let medians = || self.spreads(index).map(|spread| spread.median.unwrap_or(f64::INFINITY));
-            let near_lowest = medians().fold(f64::INFINITY, f64::min) * 1.05;
+            let near_lowest = medians().fold(f64::INFINITY, f64::min) * ALIKE;
             let marks = self.marks_lowest && medians().any(|median| median > near_lowest);
             let cell = |spread: &Spread| {
                 let is_lowest = marks && spread.median.is_some_and(|median| median <= near_lowest);
                 Cell { style: if is_lowest { GOOD } else { Style::new() }, ..figure(self.keys[index], spread, compact) }
             };
             let header = number::name(self.keys[index]);
-            columns.push(column(&header, &|row| row.spreads.get(index).map(cell).unwrap_or_default()));
-        }
-        if self.rows.iter().any(|row| row.worst_seed.is_some()) {
-            columns.push(column("Worst seed", &|row| {
-                plain(row.worst_seed.map(|seed| seed.to_string()).unwrap_or_default())
-            }));
+            columns.push(self.column(&header, |row| row.spreads.get(index).map(cell).unwrap_or_default()));
         }
         columns
     }
 
-    /// One line a row.
-    fn wide(&self, shown: &[usize]) -> Table {
-        let columns = self.columns(shown, false);
+    /// Everything, at one line a row.
+    fn wide(&self, figures: &[usize]) -> Table {
+        let mut columns = self.label_columns();
+        columns.extend(self.result_columns(figures, false));
+        if self.rows.iter().any(|row| row.worst_seed.is_some()) {
+            columns.push(self.column("Worst seed", |row| row.worst_seed.map(Cell::plain).unwrap_or_default()));
+        }
         let mut table = Table::new(columns.iter().map(|column| &column.header)).right_from(self.labels.len() + 1);
         for row in 0..self.rows.len() {
             table.styled_row(columns.iter().map(|column| match &column.cells[row] {
@@ -115,11 +115,29 @@ impl FigureTable {
         table
     }
 
-    /// Headers take two lines, and ranges go under their medians.
-    fn narrow(&self, shown: &[usize]) -> Table {
-        let columns = self.columns(shown, true);
+    /// What fits the terminal. Columns that tell the rows apart get their room before those that do not.
+    fn fitted(&self, figures: &[usize]) -> Table {
+        let mut labels = self.label_columns();
+        for (cell, row) in labels[0].cells.iter_mut().zip(&self.rows) {
+            let varies = row.spreads.iter().any(|spread| spread.min != spread.max);
+            cell.spread = row.worst_seed.filter(|_| varies).map(|seed| format!("  worst: seed {seed}"));
+        }
+        let mut results: Vec<_> = self.result_columns(figures, true).into_iter().enumerate().collect();
+        let is_even = |column: &Column| column.cells.iter().all(|cell| cell.value == column.cells[0].value);
+        results.sort_by_key(|(place, column)| *place != 1 && is_even(column));
+        let mut width: usize = labels.iter().map(Column::width).sum();
+        results.retain(|(place, column)| {
+            let fits = width + column.width() <= WIDTH + GAP || *place == 1 || *place == 0 && !is_even(column);
+            width += if fits { column.width() } else { 0 };
+            fits
+        });
+        results.sort_by_key(|(place, _)| *place);
+        let words = labels.len() + usize::from(results[0].0 == 0);
+        let columns: Vec<_> = labels.into_iter().chain(results.into_iter().map(|(_, column)| column)).collect();
+
+        // Headers take two lines, and ranges go under their medians.
         let headers = || columns.iter().map(|column| halves(&column.header));
-        let mut table = Table::new(headers().map(|[top, _]| top)).right_from(self.labels.len() + 1);
+        let mut table = Table::new(headers().map(|[top, _]| top)).right_from(words);
         table.styled_row(headers().map(|[_, bottom]| (bottom.to_owned(), STRONG)));
         for row in 0..self.rows.len() {
             let cells = || columns.iter().map(|column| &column.cells[row]);
@@ -129,6 +147,20 @@ impl FigureTable {
             }
         }
         table
+    }
+}
+
+impl Cell {
+    fn plain(value: impl ToString) -> Self {
+        Self { value: value.to_string(), ..Self::default() }
+    }
+}
+
+impl Column {
+    /// In the terminal, with the gap after it.
+    fn width(&self) -> usize {
+        let cells = self.cells.iter().flat_map(|cell| [&cell.value[..], cell.spread.as_deref().unwrap_or("")]);
+        cells.chain(halves(&self.header)).map(display_width).max().unwrap_or(0) + GAP
     }
 }
 
@@ -165,6 +197,7 @@ fn figure(key: &str, spread: &Spread, compact: bool) -> Cell {
     let unit = Unit::of(key);
     let (value, spread) = match *spread {
         Spread { median: Some(median), min: Some(min), max: Some(max) } => {
+            let [min, max] = if max - min < median / 200.0 { [median; 2] } else { [min, max] };
             let scales = [(1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")];
             let scale = scales.into_iter().find(|(from, ..)| compact && unit == Unit::Count && max >= *from);
             let (_, scale, suffix) = scale.unwrap_or((0.0, 1.0, ""));

@@ -1,3 +1,6 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use measure::{Summary, Verdict};
 use study::{Cell, CellRuns, Grid, Plan, Record};
 
@@ -29,7 +32,15 @@ pub fn sweep(grid: &Grid) -> Answer {
     if let [best, .., last] = &ranked[..]
         && (rank(best).0, median(key, &best.1)) != (rank(last).0, median(key, &last.1))
     {
-        verdict += &format!(" Best by verdict and {name}: {} ({}).", describe(grid, best.0), median(key, &best.1));
+        let is_alike = |other: &&(&Cell, study::Spread)| {
+            (worst(other.0), median(key, &other.1)) == (worst(best.0), median(key, &best.1))
+        };
+        let others = match ranked.iter().take_while(is_alike).count() - 1 {
+            0 => String::new(),
+            others => format!(" and {}", counted(others, "other cell")),
+        };
+        verdict +=
+            &format!(" Best by verdict and {name} ({}): {}{others}.", median(key, &best.1), describe(grid, best.0));
     }
     let names = grid.files.join(", ");
     let mut answer = Answer::new(format!("Sweep: {names}"), verdict, STRONG);
@@ -60,14 +71,27 @@ pub fn sweep(grid: &Grid) -> Answer {
     };
     answer.parts.push(table.part(&caption));
 
-    let refused = || grid.cells.iter().filter_map(|cell| Some((cell, cell.result.as_ref().err()?)));
-    let reasons = refused().take(MOST_REFUSALS).map(|(cell, reason)| format!("{}: {reason}", describe(grid, cell)));
-    let more = refused().count().saturating_sub(MOST_REFUSALS);
-    answer.notes(
-        "Refused",
-        reasons.chain((more > 0).then(|| format!("{} more; cells.csv has the reasons", count(more as i64)))),
-    );
+    answer.notes("Refused", refusals(grid));
     answer
+}
+
+/// The commonest reasons, each with its first cell.
+fn refusals(grid: &Grid) -> Vec<String> {
+    let mut reasons = BTreeMap::new();
+    for (index, cell) in grid.cells.iter().enumerate() {
+        if let Err(reason) = &cell.result {
+            reasons.entry(reason).or_insert((index, 0)).1 += 1;
+        }
+    }
+    let mut reasons = Vec::from_iter(reasons);
+    reasons.sort_by_key(|&(_, (first, cells))| (Reverse(cells), first));
+    let line = |&(reason, (first, cells)): &(&String, (usize, usize))| {
+        let others = if cells > 1 { format!(" and {}", counted(cells - 1, "other cell")) } else { String::new() };
+        format!("{}{others}: {reason}", describe(grid, &grid.cells[first]))
+    };
+    let more = reasons.len().saturating_sub(MOST_REFUSALS);
+    let rest = (more > 0).then(|| format!("cells.csv has {}", counted(more, "more reason")));
+    reasons.iter().take(MOST_REFUSALS).map(line).chain(rest).collect()
 }
 
 /// What sets a cell apart, as headers and values.

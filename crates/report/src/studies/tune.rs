@@ -54,7 +54,7 @@ pub fn tune(tuning: &Tuning) -> Answer {
             .skip(1)
             .map(|cure| changes(&cure.changes) + if cure.has_margin { "" } else { ", with little margin" }),
     );
-    answer
+    answer.with_notes_of(tuning.files.iter().map(|file| &file.before))
 }
 
 fn changes(changes: &[Change]) -> String {
@@ -108,10 +108,10 @@ fn evidence(tuning: &Tuning) -> Option<String> {
     let has_numbers = cure.changes.iter().any(|change| matches!(change, Change::Number(..)));
     let margin = match (has_numbers, cure.has_margin) {
         (false, _) => "",
-        (true, true) => " It has a margin: a value a fifth or so nearer today's works too.",
+        (true, true) => " It has a margin: values somewhat nearer today's work too.",
         (true, false) => " It has little margin, so check how far it holds with `headroom`.",
     };
-    Some(format!("Confirmed on {seeds}, from seed {} on.{margin}", cure.confirmed_from))
+    Some(format!("Confirmed on {seeds}.{margin}"))
 }
 
 /// The lines of a properties file, under the client's own names. What has to go or belongs elsewhere is a comment.

@@ -4,8 +4,6 @@ use scenario::{Draft, Quantity, Scenario, Unit};
 const DISTRIBUTIONS: [&[&str]; 3] = [&["p50", "p99"], &["max", "min"], &["mean"]];
 /// Near the start the steps are small, so that a narrow band of failure is not stepped over. Then they double.
 const FIRST_STEPS: [f64; 6] = [1.1, 1.25, 1.5, 2.0, 3.0, 4.0];
-/// Two values within this share of each other end a bisection.
-const PRECISION: f64 = 0.001;
 
 /// A number of a scenario that can be turned up and down. A distribution is scaled as a whole.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,10 +70,10 @@ impl Dial {
         values
     }
 
-    /// `None` once the two are close enough.
+    /// `None` once the two are neighbours.
     pub(super) fn between(&self, a: f64, b: f64) -> Option<f64> {
         let (low, high, middle) = (a.min(b), a.max(b), self.round(a.midpoint(b)));
-        (high - low > PRECISION * high && low < middle && middle < high).then_some(middle)
+        (low < middle && middle < high).then_some(middle)
     }
 
     /// To four digits, and to what the unit can hold.
