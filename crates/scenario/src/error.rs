@@ -129,7 +129,9 @@ impl Source {
             Some((_, own)) => format!("…{}", clip(own)),
             None => clip(before),
         };
-        let start = text.len();
+        // TOML's span of a bare dotted key is its last part alone.
+        let in_key = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '.' | '_' | '-');
+        let start = if text.ends_with('.') { text.trim_end_matches(in_key).len() } else { text.len() };
         text += &clip(marked);
         let marked = start..text.len();
         text += &if after.contains(['=', '#', '"', '\'']) { " …".to_owned() } else { clip(after) };

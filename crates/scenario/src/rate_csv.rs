@@ -11,6 +11,9 @@ use crate::error::{Checked, Origin, quote};
 use crate::units::{parse_micros, parse_number, split_unit};
 use crate::{keys, limits};
 
+/// Spreadsheets number the days of 1982 to 2091 so.
+const SPREADSHEET_DAYS: std::ops::Range<f64> = 30_000.0..70_000.0;
+
 type Rates = Vec<(Time, f64)>;
 
 /// The rates that a scenario's files hold, by file and column.
@@ -77,6 +80,7 @@ impl Sheet<'_> {
         reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
 
         let (mut header, mut index, mut rows) = (csv::StringRecord::new(), None, Vec::new());
+        let mut first = f64::INFINITY;
         for row in reader.from_reader(text.as_bytes()).into_records() {
             let row = row.map_err(|error| fault(&format!("is not CSV: {error}")))?;
             let end = row.position().map_or(0, |position| position.byte() as usize);
@@ -100,6 +104,11 @@ impl Sheet<'_> {
                     return Err(fault(&format!("{} is not a time", quote(&row[0]))).help(help));
                 }
             };
+            if index.is_none() && parse_number(&row[0]).is_some_and(|number| SPREADSHEET_DAYS.contains(&number)) {
+                let help = "format the column as a date and time, or write seconds with a unit: 90s";
+                return Err(fault(&format!("{} could be seconds or a spreadsheet's date", quote(&row[0]))).help(help));
+            }
+            first = first.min(moment);
             let chosen = match index {
                 Some(index) => index,
                 None => *index.insert(self.column(&header, &row, column)?),
@@ -121,7 +130,7 @@ impl Sheet<'_> {
             }
         }
         rows.sort_by(|one, other| one.0.total_cmp(&other.0));
-        let &(first, _) = rows.first().ok_or_else(|| fault("has no rows of a time and a rate"))?;
+        rows.first_mut().ok_or_else(|| fault("has no rows of a time and a rate"))?.0 = first;
         let rates: Rates = rows.iter().map(|&(moment, rate)| (Time::from_micros_f64(moment - first), rate)).collect();
         match rates.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(fault(&format!("has two rows for the time {} after its first", pair[0].0))

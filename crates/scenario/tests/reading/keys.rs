@@ -107,6 +107,10 @@ fn the_reference_and_the_test_file_have_every_key_of_the_schema() {
     let (documented, tested, mut keys) = (words(&reference), words(EVERYTHING), Vec::new());
     schema_keys(&json_schema(), &mut keys);
     assert!(keys.len() > 90);
+    let broker = BrokerConfig::default();
+    for (key, default) in [("log_write", broker.log_write), ("connect_time", broker.connect_time)] {
+        assert_says(&reference, &[&format!("`{key}` | `\"{}ms\"`", default.ms())]);
+    }
     for key in keys {
         assert!(documented.contains(&key), "{key} is not in the reference");
         assert!(tested.contains(&key) || ["csv", "column"].contains(&key.as_str()), "{key} is not tested");

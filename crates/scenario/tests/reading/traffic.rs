@@ -53,7 +53,7 @@ fn the_forms_of_a_grafana_export_give_the_same_rates() {
         "Time;orders\n1777636860000;35.5\n1777636800000;1.2e3\n",
         "1777636800\t1200\n1777636860\t35.5",
         "time,rate\n2026-05-01T12:00:00Z,1.2K msg/s\n2026-05-01T14:01:00+02:00,35.5\n,\n",
-        "time,rate\n0s,1200\n1m,35.5",
+        "time,rate\n0s,null\n30s,1200\n1m,35.5",
         "time,rate\n12:00,1200\n12:01,35.5",
     ] {
         let scenario = from_csv("", csv).unwrap_or_else(|error| panic!("{error} in {csv}"));
@@ -77,6 +77,7 @@ fn an_ambiguous_csv_is_refused_with_its_line() {
         ("Time,orders\n01/02/2026 10:00,5", "is not a time (day.csv:2)"),
         ("Time,orders\n0,5 MB/s", "is not a rate (day.csv:2)"),
         ("Time,orders\n0,5\n0,6", "two rows"),
+        ("Time,orders\n46143.33,5", "a spreadsheet's date (day.csv:2)"),
         ("Time,orders\n", "no rows"),
     ] {
         assert_says(&complaint(from_csv("", csv)), &[reason]);
