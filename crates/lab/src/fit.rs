@@ -10,7 +10,7 @@ use crate::traffic::{LINGER_MS, peak_rate};
 const RECORDS_A_SECOND: f64 = 20_000.0;
 const PYTHON_RECORDS_A_SECOND: f64 = 4_000.0;
 const BYTES_A_SECOND: f64 = 25e6;
-const FETCHES_A_SECOND: f64 = 2_500.0;
+const FETCHES_A_SECOND: f64 = 2_000.0;
 const RECORDS: f64 = 4e6;
 const BYTES: f64 = 2e9;
 /// A stable start's backlog is produced in one go at t = 0.

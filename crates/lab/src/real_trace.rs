@@ -226,10 +226,17 @@ impl<'a> Teller<'a> {
             Logged::Generation { generation, members } => {
                 self.revoked.clear();
                 self.resubscribed.clear();
-                let leader = self.books.leader.as_deref().and_then(consumer).filter(|_| members > 0);
-                self.tell(Event::Generation { generation, members, leader, last: None });
+                self.tell(Event::Generation { generation, members, leader: None, last: None });
             }
-            Logged::Synced { .. } | Logged::Reconciled { .. } | Logged::Replaced { .. } => {}
+            // The log names a generation's leader only once it has synced.
+            Logged::Synced { leader: ref member } => {
+                let latest = self.entries.iter_mut().rev().find_map(|(_, entry)| match entry {
+                    Entry::Event(Event::Generation { leader, .. }) => Some(leader),
+                    _ => None,
+                });
+                latest.into_iter().for_each(|leader| *leader = consumer(member));
+            }
+            Logged::Reconciled { .. } | Logged::Replaced { .. } => {}
         }
         let before = self.books.state();
         self.books.enter(logged);
