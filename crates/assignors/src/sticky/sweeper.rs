@@ -6,7 +6,7 @@ use super::balance::Balance;
 use crate::group::Group;
 use crate::holders::Holders;
 
-/// Moving a partition back in place of another need not improve the balance, so sweeps that do so could circle for
+/// Moving a partition back in place of another need not improve the balance, and Kafka's sweeps can circle for
 /// ever. After this many, only plain moves are made, and each of those does improve it.
 const SWEEPS_WITHOUT_SWAPS: usize = 1_000;
 
@@ -38,16 +38,14 @@ impl Sweeper {
         Self { origins: balance.holders.clone(), balance, former_owners, away: BTreeSet::new(), sweeps: 0 }
     }
 
-    /// Sweeps these slots of these topics until nothing moves, and says whether anything did.
-    pub fn settle<Slots>(&mut self, topics: impl Iterator<Item = (usize, Slots)> + Clone) -> bool
+    /// Sweeps these slots of these topics until nothing moves.
+    pub fn settle<Slots>(&mut self, topics: impl Iterator<Item = (usize, Slots)> + Clone)
     where
         Slots: Iterator<Item = usize> + Clone,
     {
-        let before = self.sweeps;
         while topics.clone().fold(false, |moved, (topic, slots)| self.sweep(topic, slots) | moved) {
             self.sweeps += 1;
         }
-        self.sweeps > before
     }
 
     fn sweep(&mut self, topic: usize, slots: impl Iterator<Item = usize> + Clone) -> bool {
