@@ -32,7 +32,7 @@ fn edge_of(bucket: usize) -> f64 {
 
 impl Delays {
     /// Adds records whose delays are spread evenly between two bounds, given in either order.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, records: f64, one: f64, other: f64) {
         let (least, most) = if one < other { (one, other) } else { (other, one) };
         let (least, most) = (if least > 0.0 { least } else { 0.0 }, if most > 0.0 { most } else { 0.0 });

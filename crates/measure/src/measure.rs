@@ -231,8 +231,9 @@ impl Measure {
             (one.doing.in_callback, one.doing.has_polled) = (true, true);
             match callback {
                 Callback::Assign => one.evicted = false,
-                Callback::Lost => one.lost_at = Some(at),
-                Callback::Revoke => {}
+                // A close in the middle of a rebalance also calls it, with no eviction.
+                Callback::Lost if !one.doing.closing => one.lost_at = Some(at),
+                Callback::Lost | Callback::Revoke => {}
             }
         });
         if callback != Callback::Assign {

@@ -101,7 +101,8 @@ impl Rebalances {
         if let Some(current) = &mut self.current {
             let is_reconciling = is_open && matches!(current.stage, Stage::Reconciling { .. });
             // KIP-848 has no barrier. Epochs are one rebalance until the first partition has changed hands.
-            let belongs = trigger == Trigger::SecondRound || is_reconciling && !current.handed_over;
+            let just_sent = current.stage == Stage::Reconciled && at <= current.rebalance.end + IN_FLIGHT;
+            let belongs = trigger == Trigger::SecondRound || (is_reconciling || just_sent) && !current.handed_over;
             if current.stage == Stage::Joining {
                 return;
             } else if belongs {
