@@ -15,3 +15,4 @@ mod headroom;
 mod run;
 mod sweep;
 mod tune;
+mod verify;

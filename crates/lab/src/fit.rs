@@ -188,3 +188,27 @@ pub fn most_processes(scenario: &Scenario, id: PoolId) -> u32 {
     let rolls = scenario.events.iter().any(|event| matches!(event.action, Action::Rollout { pool, .. } if pool == id));
     if rolls { most.saturating_mul(2) } else { most }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scaling_down_keeps_the_load_and_the_length_of_a_batch() {
+        let text = r#"
+            duration = "1m"
+            topics.orders = { partitions = 12, rate = 100_000, record_size = "100B" }
+            consumers.worker = { count = 12, process_time = { p50 = "50us", p99 = "1ms" } }
+            events = [{ at = "10s", action = "set_rate", target = "orders", rate = 180_000 }]
+        "#;
+        let given = Scenario::parse("large.toml", text).unwrap();
+        let played = Scenario::parse("large.toml", &fit(&given).unwrap().scenario.to_toml()).unwrap();
+        let shape = |scenario: &Scenario| {
+            let (pool, logs) = (&scenario.pools[0], scenario.logs(1));
+            let (cost, rate) = (pool.process_time.mean(), peak_rate(logs.plan(trace::TopicId(0))));
+            (rate, (cost * rate / 1e4).round(), (cost * f64::from(pool.config.max_poll_records) / 100.0).round())
+        };
+        let (rate, load, batch) = shape(&given);
+        assert_eq!(shape(&played), (rate / 10.0, load, batch));
+    }
+}

@@ -71,3 +71,38 @@ fn fit_together<'a>(runs: impl Iterator<Item = &'a Run<'a>>) -> bool {
         && runs.iter().map(|run| Load::of(run.scenario).share()).sum::<f64>() <= 1.0
         && HostKey::foreseen(runs).len() <= MOST_HOSTS
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scenario(rate: u32, events: &str) -> Scenario {
+        let group = format!("topics.orders = {{ partitions = 6, rate = {rate} }}\nconsumers.worker.count = 3");
+        Scenario::parse("small.toml", &format!("duration = \"10s\"\n{group}\nevents = [{events}]")).unwrap()
+    }
+
+    fn sizes(scenarios: &[&Scenario], runs: Option<u32>) -> Vec<usize> {
+        waves(scenarios, runs).unwrap().iter().map(Vec::len).collect()
+    }
+
+    #[test]
+    fn an_outage_gets_a_cluster_of_its_own() {
+        let (calm, outage) = (scenario(60, ""), scenario(60, r#"{ at = "1s", action = "coordinator_outage", for = "1s" }"#));
+        assert_eq!(sizes(&[&calm, &outage, &calm], None), [10, 5]);
+    }
+
+    #[test]
+    fn heavy_runs_play_in_turn_and_only_if_asked_for() {
+        let heavy = scenario(15_000, "");
+        assert_eq!((sizes(&[&heavy], None), sizes(&[&heavy], Some(3))), (vec![1], vec![1, 1, 1]));
+    }
+
+    #[test]
+    fn only_those_whom_a_pause_may_hit_get_their_own_process() {
+        let hosts = |target: &str| {
+            let paused = scenario(60, &format!(r#"{{ at = "1s", action = "gc_pause", target = "{target}", for = "1s" }}"#));
+            HostKey::foreseen(&waves(&[&paused], Some(2)).unwrap()[0]).len()
+        };
+        assert_eq!([hosts("worker"), hosts("worker-1"), hosts("leader")], [1, 2, 6]);
+    }
+}

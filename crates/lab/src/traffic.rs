@@ -177,3 +177,30 @@ impl Traffic {
 pub fn peak_rate(plan: &TopicPlan) -> f64 {
     plan.rates.iter().map(|&(_, rate)| rate).fold(0.0, f64::max)
 }
+
+#[cfg(test)]
+mod tests {
+    use scenario::Scenario;
+
+    use super::*;
+
+    #[test]
+    fn real_offsets_lead_back_to_the_scenarios_past_the_lead_and_transaction_markers() {
+        let text = r#"
+            duration = "2s"
+            topics.orders = { partitions = 1, rate = 2, transaction_interval = "1s" }
+            consumers.worker.count = 1
+            events = [{ at = "1s", action = "poison", target = "orders", partition = 0, cost = "3s" }]
+        "#;
+        let scenario = &Scenario::parse("small.toml", text).unwrap();
+        let run = Run { scenario, index: 0, seed: 1, timetable: scenario.timetable(1) };
+        let folder = tempfile::tempdir().unwrap();
+        let (traffic, topics) = Traffic::write(&run, "t1.".into(), Time::from_secs(1), Time::ZERO, folder.path()).unwrap();
+        let script = std::fs::read_to_string(&topics[0].script).unwrap();
+        let steps: Vec<&str> = script.lines().map(|line| line.split_once(' ').unwrap().1).collect();
+        let (record, commit) = ("record 0 0", "commit 0 0");
+        assert_eq!(steps, [commit, record, record, commit, record, record, commit, "record 0 3000000", record, commit]);
+        let partition = traffic.partition("t1.orders:0").unwrap();
+        assert_eq!([0, 1, 3, 4, 6, 7].map(|real| traffic.offset(partition, real)), [-2, -1, 0, 1, 2, 3]);
+    }
+}
