@@ -108,7 +108,7 @@ fn a_scenario_from_standard_input_or_from_windows_gives_the_same_run() {
 #[test]
 fn the_resolved_scenario_repeats_the_run_byte_for_byte() {
     let sandbox = Sandbox::new();
-    sandbox.write("in/crash.toml", CRASH.replace("rate = 1200", "rate = \"traffic.csv\""));
+    sandbox.write("in/crash.toml", CRASH.replace("rate = 1200", "rate = { csv = \"traffic.csv\" }"));
     sandbox.write("in/traffic.csv", "time,rate\n0,600\n20,1800\n");
     sandbox.ok("run in/crash.toml --out first --seed 7 --assignor cooperative-sticky --set consumers.worker.count=5");
     std::fs::remove_dir_all(sandbox.path("in")).unwrap();

@@ -9,6 +9,7 @@ mod drill;
 mod examples;
 mod headroom;
 mod import;
+mod licences;
 mod run;
 mod schema;
 mod sweep;
@@ -58,6 +59,8 @@ enum Command {
     Examples(examples::Args),
     Schema(schema::Args),
     Completions(completions::Args),
+    #[command(alias = "licenses")]
+    Licences(licences::Args),
 }
 
 impl Command {
@@ -76,6 +79,7 @@ impl Command {
             Self::Verify(args) => verify::run(args),
             Self::Examples(args) => examples::run(args),
             Self::Schema(args) => schema::run(args),
+            Self::Licences(args) => licences::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -1,12 +1,12 @@
 //! The evidence for the verdict, and what was still going on when the run ended.
 
-use measure::{Diagnosis, MemberState, Outcome, StallCause, Summary, Verdict};
+use measure::{Diagnosis, History, MemberState, Outcome, StallCause, Summary, Verdict};
 use trace::{Exit, Time};
 
 use super::Run;
 use super::incident::{Kind, Series};
 use super::wait::NOTICEABLE;
-use crate::number::{capitalised, count, counted, length, moment};
+use crate::number::{Unit, capitalised, count, counted, length, moment};
 
 /// What the run's end cut short, each to follow "but" or "and".
 pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
@@ -42,8 +42,11 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
 
 /// A group that was hurt and has recovered should not read as if nothing had happened.
 pub fn title(summary: &Summary, loose_ends: &[String]) -> String {
-    let recovered = summary.verdict == Verdict::Healthy && loose_ends.is_empty() && summary.caught_up_at_ms > Some(0);
-    capitalised(&summary.verdict.to_string()) + if recovered { " again" } else { "" }
+    let verdict = capitalised(&summary.verdict.to_string());
+    match summary.caught_up_at_ms.filter(|_| summary.verdict == Verdict::Healthy && loose_ends.is_empty()) {
+        Some(at @ 1..) => format!("{verdict} again at {}", moment(Time::from_ms(at.max(summary.settled_at_ms)))),
+        _ => verdict,
+    }
 }
 
 pub fn reason(outcome: &Outcome, loose_ends: &[String]) -> String {
@@ -55,11 +58,9 @@ pub fn reason(outcome: &Outcome, loose_ends: &[String]) -> String {
         }
         Diagnosis::Healthy => recovery(summary),
         Diagnosis::CatchingUp { lag, normal } => {
-            format!(
-                "{} still waiting at the end, where up to {} is normal",
-                counted(*lag, "record") + if *lag == 1 { " is" } else { " are" },
-                count(*normal)
-            )
+            let outlook = history.as_ref().and_then(|history| outlook(history, lag - normal));
+            let outlook = outlook.map(|outlook| format!(", {outlook}")).unwrap_or_default();
+            format!("lag ends at {} where up to {} is normal{outlook}", counted(*lag, "record"), count(*normal))
         }
         Diagnosis::FallingBehind { member, load_percent } => {
             format!("{member} gets {load_percent:.0}% of the traffic that it can process, so lag grows without end")
@@ -78,7 +79,7 @@ pub fn reason(outcome: &Outcome, loose_ends: &[String]) -> String {
             match partitions {
                 1 => format!("{partition} has stood still since {since}, because {why}"),
                 _ => format!(
-                    "{} stand still at the end; {partition} has since {since}, because {why}",
+                    "{} stand still, {partition} since {since} because {why}",
                     counted(*partitions, "partition")
                 ),
             }
@@ -86,7 +87,7 @@ pub fn reason(outcome: &Outcome, loose_ends: &[String]) -> String {
         Diagnosis::Livelock { partition, since, turns } => {
             let rollouts = loose_ends.iter().filter(|end| end.contains("rollout")).map(|end| format!(", and {end}"));
             return format!(
-                "the group is still looping at the end. {} has lost its holder {} and had no commit since {}{}.",
+                "still looping at the end; {} lost its holder {} with no commit since {}{}.",
                 name(*partition),
                 counted(*turns, "time"),
                 moment(*since),
@@ -107,12 +108,27 @@ fn recovery(summary: &Summary) -> String {
         }
         longest => format!("partitions stalled for up to {longest}, all at once for {} in total", length(pause)),
     };
-    let lag = match summary.caught_up_at_ms {
-        Some(at @ 1..) => format!("back to normal at {}", moment(Time::from_ms(at.max(summary.settled_at_ms)))),
-        _ => "lag stayed at its normal level".to_owned(),
-    };
-    match summary.lost {
-        0 => format!("{stalls}; {lag}"),
-        lost => format!("{stalls}; {lag}, but {} lost", counted(lost, "record")),
+    match (summary.lost, summary.caught_up_at_ms) {
+        (0, Some(1..)) if stall == Time::ZERO => "lag rose for a while, but no partition stalled".to_owned(),
+        (0, Some(1..)) => stalls,
+        (0, _) => format!("{stalls}, and lag stayed at its normal level"),
+        (lost, _) => format!("{stalls}, and the group lost {}", counted(lost, "record")),
+    }
+}
+
+/// How lag moved in the last stretch of the run with no stall.
+fn outlook(history: &History, excess: i64) -> Option<String> {
+    let last = history.timeline.last()?;
+    let calm_since = history.stalls.iter().map(|stall| stall.end).fold(last.at - last.at / 10, Time::max);
+    let first = history.timeline.iter().rfind(|point| point.at <= calm_since + Time::from_secs(1))?;
+    let (span, drained) = (last.at - first.at, first.lag - last.lag);
+    match drained {
+        _ if span < Time::from_secs(2) => None,
+        // A change this small is the coming and going of batches.
+        _ if drained <= excess / 100 => Some("and it is not shrinking".to_owned()),
+        _ => Some(format!(
+            "and needs about {} more to drain",
+            Unit::Millis.rounded(span.ms() as f64 * excess as f64 / drained as f64, 0.0)
+        )),
     }
 }

@@ -73,7 +73,7 @@ fn members(run: Run, series: &[Incident]) -> String {
             let back = lengths(series).map(|gap| format!(", and restarted {gap} later")).unwrap_or_default();
             let fate = match eviction {
                 Some(one) if one.timer == Timeout::Session => {
-                    format!("; the group waited out {}", run.session(consumer))
+                    format!("; its place was kept for {}", run.session(consumer))
                 }
                 Some(one) => format!("; the dead member {}", removal(run, one)),
                 None => String::new(),

@@ -42,7 +42,7 @@ pub fn of_loop(run: Run, all: &[Series]) -> Option<String> {
     };
     let poisoned = all.iter().any(|series| series[0].kind == Kind::Fault(MemberState::Poisoned));
     Some(match last.kind {
-        Kind::Overrun(MemberState::Polling) => format!("The loop {}, against {limit}.", of_batch(run, member)),
+        Kind::Overrun(MemberState::Polling) => format!("The loop {} and {limit}.", of_batch(run, member)),
         _ if poisoned => format!("The loop {}: one record outlasts it, whoever takes it.", governed(limit)),
         _ => format!("The loop {}.", governed(limit)),
     })
@@ -198,9 +198,9 @@ fn of_batch(run: Run, member: ConsumerId) -> String {
     } else if pool.batch_time.mean() > pool.process_time.mean() * records {
         governed(Setting("batch_time", Time::from_micros_f64(pool.batch_time.mean())))
     } else if (2..i32::MAX as u32).contains(&config.max_poll_records) {
-        governed(format_args!("max.poll.records ({}, at {each} a record)", count(config.max_poll_records.into())))
+        governed(format_args!("max.poll.records ({} × {each})", count(config.max_poll_records.into())))
     } else {
-        governed(format_args!("process_time ({each}): a member has to finish what it has taken"))
+        governed(format_args!("process_time ({each} a record)"))
     }
 }
 
