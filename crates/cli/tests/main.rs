@@ -13,6 +13,7 @@ mod files;
 mod frame;
 mod headroom;
 mod run;
+mod scenarios;
 mod sweep;
 mod tune;
 mod verify;
