@@ -98,7 +98,7 @@ impl Measure {
         match *event {
             Event::Started { ref name, pool, pace, .. } => {
                 self.members.start(at, name, pool, pace);
-                self.recovery.add_consumer();
+                self.recovery.add_consumer(is_scene);
                 self.loops.comeback_at = at;
             }
             Event::Subscribed { consumer, ref topics } => self.subscribed(at, consumer, topics),

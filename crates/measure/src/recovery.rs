@@ -22,6 +22,7 @@ pub struct Recovery {
     /// When the traffic of some partition changes, in order.
     changes: Vec<Time>,
     all_disturbed_at: Time,
+    has_backlog: bool,
     /// Finished spells of being behind that may yet matter.
     spells: Vec<Range<Time>>,
     /// When the last overdue record was done with.
@@ -31,8 +32,10 @@ pub struct Recovery {
 #[derive(Default)]
 struct Standing {
     disturbed_at: Time,
-    /// When it was first on time after a disturbance.
+    /// When it was first on time after a disturbance; 0 while it is behind.
     settled_at: Time,
+    /// The end of its first work after the last disturbance, and its count of records by then.
+    steady_from: (Time, i64),
     /// The longest that its records normally wait, which holds until the traffic or its holdings change.
     normal: Time,
     normal_until: Time,
@@ -43,7 +46,7 @@ struct Standing {
 impl Standing {
     /// No run of bad luck explains a longer wait.
     fn beyond_chance(&self) -> Time {
-        self.normal * 10 + Time::from_secs(5)
+        self.normal * 10 + Time::from_secs(30)
     }
 }
 
@@ -51,11 +54,13 @@ impl Recovery {
     pub fn new(logs: &Logs) -> Self {
         let mut changes: Vec<Time> = logs.topics().flat_map(|topic| topics::changes(logs, topic)).collect();
         changes.sort();
-        Self { changes, ..Self::default() }
+        Self { changes, has_backlog: logs.topics().any(|topic| logs.plan(topic).backlog > 0), ..Self::default() }
     }
 
-    pub fn add_consumer(&mut self) {
-        self.standings.push(Standing::default());
+    /// A member of a stable start is on time already, unless there is a backlog.
+    pub fn add_consumer(&mut self, is_stable: bool) {
+        let settled_at = Time((is_stable && !self.has_backlog).into());
+        self.standings.push(Standing { settled_at, ..Standing::default() });
     }
 
     pub fn disturb(&mut self, at: Time, consumer: ConsumerId) {
@@ -76,20 +81,23 @@ impl Recovery {
     pub fn work(&mut self, work: &Work, done: &Done, worker: &Consumer, ledgers: &[Ledger], logs: &Logs) {
         let at = work.end;
         if done.repeated {
-            self.disturb(at, work.consumer);
+            self.standings[work.consumer.index()].settled_at = Time::ZERO;
         }
         let allowed = self.allowed(at, work.consumer, worker, logs);
         let standing = &mut self.standings[work.consumer.index()];
         let disturbed_at = standing.disturbed_at.max(self.all_disturbed_at);
+        if standing.steady_from.0 <= disturbed_at {
+            standing.steady_from = (at, worker.processed);
+        }
         if done.longest_delay > allowed.micros_f64() {
             let from = work.start + standing.normal - Time(done.longest_delay as i64);
             let behind = standing.behind.get_or_insert(from..at);
             *behind = behind.start.min(from)..behind.end.max(at);
-            standing.disturbed_at = standing.disturbed_at.max(at);
+            standing.settled_at = Time::ZERO;
             self.caught_up_at = self.caught_up_at.max(at);
         } else if standing.settled_at <= disturbed_at
             && at > disturbed_at
-            && !standing.overloaded
+            && !(standing.overloaded || done.repeated)
             && worker.held.iter().all(|partition| ledgers[partition.index()].age(logs, at) <= standing.normal)
         {
             standing.settled_at = at;
@@ -105,7 +113,18 @@ impl Recovery {
         }
         let standing = &self.standings[id.index()];
         let is_settled = standing.settled_at > standing.disturbed_at.max(self.all_disturbed_at);
-        if is_settled { standing.beyond_chance() } else { standing.normal }
+        if is_settled && !standing.overloaded { standing.beyond_chance() } else { standing.normal }
+    }
+
+    /// Its traffic over what it has in fact processed, if it has fallen far behind since it was last
+    /// disturbed. This finds limits that a pace does not know of, such as the size of a fetch.
+    pub fn observed_utilisation(&self, now: Time, id: ConsumerId, consumer: &Consumer, rate: f64) -> Option<f64> {
+        let standing = &self.standings[id.index()];
+        let (since, processed) = standing.steady_from;
+        let is_steady = since > standing.disturbed_at.max(self.all_disturbed_at);
+        let (came, went) = (rate * (now - since).secs_f64(), (consumer.processed - processed) as f64);
+        let is_far_behind = came - went > rate * standing.beyond_chance().secs_f64();
+        (is_steady && is_far_behind && went > 0.0).then(|| came / went)
     }
 
     pub fn normal(&self, consumer: ConsumerId) -> Time {

@@ -61,10 +61,15 @@ impl Measure {
     }
 
     fn falling_behind(&self) -> Option<Diagnosis> {
+        let end = self.setup.duration;
         let consumers = (0..).map(ConsumerId).zip(&self.members.consumers);
         let (id, utilisation) = consumers
             .filter(|(_, consumer)| consumer.exit.is_none() && !consumer.evicted)
-            .map(|(id, consumer)| (id, consumer.load(&self.setup.logs, self.setup.duration - Time(1)).utilisation()))
+            .map(|(id, consumer)| {
+                let load = consumer.load(&self.setup.logs, end - Time(1));
+                let observed = || self.recovery.observed_utilisation(end, id, consumer, load.rate);
+                (id, Some(load.utilisation()).filter(|&share| share > FULL_LOAD).or_else(observed).unwrap_or(0.0))
+            })
             .filter(|&(_, utilisation)| utilisation > FULL_LOAD)
             .min_by(|a, b| b.1.total_cmp(&a.1))?;
         let (member, load_percent) = (self.members.name_of(id).to_owned(), percent(utilisation));

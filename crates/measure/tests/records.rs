@@ -113,6 +113,11 @@ fn each_duplicate_has_a_cause() {
         [(DuplicateCause::Eviction, 40)]
     );
     assert_eq!(repeated_after(|script, a| script.revoke(10.0, a, &[0])), [(DuplicateCause::Handover, 40)]);
+    let closed = repeated_after(|script, consumer| {
+        script.event(10.0, Event::Closing { consumer });
+        script.callback(10.0, 10.0, consumer, Callback::Lost, &[0]);
+    });
+    assert_eq!(closed, [(DuplicateCause::Handover, 40)]);
     let refused = repeated_after(|script, consumer| {
         script.event(10.0, Event::CommitsFailed { consumer, error: ErrorCode::RebalanceInProgress, count: 1 });
         script.revoke(10.0, consumer, &[0]);

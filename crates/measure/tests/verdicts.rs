@@ -141,6 +141,16 @@ fn a_holder_with_too_much_traffic_falls_behind() {
 }
 
 #[test]
+fn a_holder_that_keeps_losing_ground_falls_behind_whatever_its_pace_says() {
+    let mut script = Script::new(100.0, topic(1, 100.0));
+    let [a] = script.stable(PACE, [&[0]]);
+    for second in 0..100 {
+        script.batch(second as f64, second as f64 + 1.0, a, &[(0, second * 25, second * 25 + 25)]);
+    }
+    assert_eq!(script.outcome().diagnosis, Diagnosis::FallingBehind { member: "worker-0".into(), load_percent: 400.0 });
+}
+
+#[test]
 fn a_slow_record_with_no_fault_is_not_catching_up() {
     let run = |pauses| {
         let mut script = Script::new(60.0, topic(1, 100.0));
