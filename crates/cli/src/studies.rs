@@ -136,8 +136,13 @@ impl ComparisonFiles {
             folder.add(&format!("{}.scenario.toml", words.join("-").to_lowercase()), variant.scenario.to_toml());
         }
         let seed = comparison.variants[0].sample.runs[0].seed;
-        let page = Page { runs: Shown::all(comparison), ..answer.page(kind, seed, input::command_line()) };
-        let figure = plot::stall_windows(answer.title(), &format!("Each panel shows seed {seed}."), &page.runs);
+        let first = &comparison.variants[0].scenario.description;
+        let is_shared = comparison.variants.iter().all(|variant| variant.scenario.description == *first);
+        let description = if is_shared { first.trim_end_matches('.').to_owned() } else { String::new() };
+        let subtitle =
+            format!("{description}{}Each panel shows seed {seed}.", if description.is_empty() { "" } else { ". " });
+        let page = Page { description, runs: Shown::all(comparison), ..answer.page(kind, seed, input::command_line()) };
+        let figure = plot::stall_windows(answer.title(), &subtitle, &page.runs);
         folder.add(Self::PLOT[0], figure.svg());
         folder.add(Self::PLOT[1], figure.png());
         folder.add("report.html", page.html());

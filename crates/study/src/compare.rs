@@ -8,7 +8,7 @@ use trace::Assignor;
 use crate::{Progress, Run, Sample, Seeds};
 
 /// Variants share a budget of simulated work this many times that of a single scenario.
-const BUDGETS: u64 = 3;
+const BUDGETS: u64 = 4;
 
 /// Scenarios to be read side by side, all on the same seeds: assignors, files, the incidents of a drill, or a group
 /// before and after tuning.

@@ -70,5 +70,8 @@ fn play(
     }
     let steps = simulation.steps();
     simulation.finish()?;
-    Ok(Run { seed, outcome: measure.finish(), steps })
+    let outcome = measure.finish();
+    // The simulator counts events. Setting up and each new assignment also touch every partition.
+    let partitions: u64 = scenario.topics.iter().map(|topic| u64::from(topic.partitions)).sum();
+    Ok(Run { seed, steps: steps + partitions * (1 + outcome.summary.generations.unsigned_abs()), outcome })
 }

@@ -13,7 +13,7 @@ use crate::{Miss, Progress, Run, Spread, misses};
 pub const MAX_SEEDS: u32 = 100_000;
 
 /// The simulated work that an answer may take when nobody asked for a number of seeds.
-const BUDGET: u64 = 200_000;
+const BUDGET: u64 = 400_000;
 /// More seeds than this move a median or a range too little to be worth any wait.
 const MOST_BY_DEFAULT: u32 = 25;
 

@@ -211,9 +211,7 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
         command += &format!(" --figure {}", args.figure.join(","));
     }
 
-    let scenarios = plan.files.iter().map(|file| Scenario::parse(&format!("{}.toml", file.name), &file.toml));
-    let scenarios = scenarios.collect::<Result<Vec<_>, _>>()?;
-    let answer = report::studies::sweep(&grid).with_notes_of(&scenarios);
+    let answer = report::studies::sweep(&grid, &plan);
     let Some(mut folder) = folder else { return studies::print(&answer, args.markdown, None) };
     for (name, table) in TABLES.into_iter().zip(tables) {
         folder.add_file(name, table.into_inner().map_err(|error| spooling(error.into_error()))?);
@@ -221,6 +219,8 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
     let figure = plot::sweep(&grid);
     folder.add("sweep.svg", figure.svg());
     folder.add("sweep.png", figure.png());
+    let scenarios = plan.files.iter().map(|file| Scenario::parse(&format!("{}.toml", file.name), &file.toml));
+    let scenarios = scenarios.collect::<Result<Vec<_>, _>>()?;
     let page = answer.page("sweep", plan.first_seed, command);
     folder.add("report.html", Page { grid: Some(&grid), scenarios: scenarios.iter().collect(), ..page }.html());
     studies::print(&answer, args.markdown, Some(folder.save()?))

@@ -14,7 +14,7 @@ use crate::table::Csv;
 const MOST_ROWS: usize = 24;
 const MOST_REFUSALS: usize = 3;
 
-pub fn sweep(grid: &Grid) -> Answer {
+pub fn sweep(grid: &Grid, plan: &Plan) -> Answer {
     let worst = |cell: &Cell| cell.result.as_ref().ok().and_then(|result| result.verdicts.keys().last().copied());
     let tally = |verdict: Option<Verdict>| {
         let cells = grid.cells.iter().filter(|cell| worst(cell) == verdict).count() as i64;
@@ -72,6 +72,7 @@ pub fn sweep(grid: &Grid) -> Answer {
     answer.parts.push(table.part(&caption));
 
     answer.notes("Refused", refusals(grid));
+    answer.notes("", plan.notes.iter().cloned());
     answer
 }
 

@@ -23,6 +23,8 @@ pub struct Plan {
     pub axes: Vec<Axis>,
     pub first_seed: u64,
     pub seeds: u32,
+    /// What the user should know about how the scenarios were read, and what a change of protocol dropped.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,21 +80,34 @@ impl Sweep {
             }
         }
 
-        let mut planned = Vec::new();
+        let (mut planned, mut notes) = (Vec::new(), Vec::new());
         for (name, draft) in &files {
             for axis in &axes {
                 axis.values.iter().try_for_each(|value| apply(&mut draft.clone(), &axis.key, value))?;
             }
-            planned.push(PlannedFile { name: name.clone(), toml: draft.check()?.to_toml() });
+            let scenario = draft.check()?;
+            planned.push(PlannedFile { name: name.clone(), toml: scenario.to_toml() });
+            notes.extend(scenario.notes);
         }
-        let sweep = Self {
-            plan: Plan { version: env!("CARGO_PKG_VERSION").into(), files: planned, axes, first_seed, seeds },
+        let mut sweep = Self {
+            plan: Plan { version: env!("CARGO_PKG_VERSION").into(), files: planned, axes, first_seed, seeds, notes },
             drafts: files.into_iter().map(|(_, draft)| draft).collect(),
         };
+        sweep.plan.notes.extend(sweep.assignor_notes());
         match sweep.scenario(0) {
             Err(error) if (1..sweep.plan.cells()).all(|cell| sweep.scenario(cell).is_err()) => Err(error.into()),
             _ => Ok(sweep),
         }
+    }
+
+    /// The notes of the first cell of each assignor in each file.
+    fn assignor_notes(&self) -> Vec<String> {
+        let is_first = |&cell: &u64| {
+            let (_, place) = self.plan.locate(cell);
+            self.plan.axes.iter().zip(place).all(|(axis, index)| index == 0 || axis.key == ASSIGNOR)
+        };
+        let scenarios = (0..self.plan.cells()).filter(is_first).filter_map(|cell| self.scenario(cell).ok());
+        scenarios.flat_map(|scenario| scenario.notes).collect()
     }
 
     pub(super) fn scenario(&self, cell: u64) -> Result<Scenario, scenario::Error> {

@@ -100,7 +100,8 @@ impl Change {
             Self::Number(Knob::BatchSize | Knob::CommitInterval, _) => 1,
             Self::Number(Knob::Heartbeat, _) => 2,
             Self::Number(Knob::PollInterval | Knob::Session, _) => 3,
-            Self::Assignor(assignor) if assignor.protocol() == Protocol::Classic => 4,
+            Self::Assignor(Assignor::CooperativeSticky) => 4,
+            Self::Assignor(assignor) if assignor.protocol() == Protocol::Classic => 5,
             Self::Static | Self::Number(Knob::GroupSession, _) => 5,
             Self::Assignor(_) => 6,
         }

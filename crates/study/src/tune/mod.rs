@@ -16,10 +16,10 @@ use search::Search;
 use crate::drill::{largest_pool, stage};
 use crate::{Candidate, Comparison, Incident, Miss, Run, Runs, Sample, Seeds, Variant};
 
-/// Settings must pass this many seeds to be a candidate.
-const SEARCH_SEEDS: u32 = 8;
-/// The simulated work for confirming a candidate, and the fewest and most seeds that this takes.
-const CONFIRMATION_BUDGET: u64 = 1_000_000;
+/// The simulated work for one file's seeds, in the search and again in the confirmation.
+const SEEDS_BUDGET: u64 = 1_000_000;
+/// The fewest and the most seeds that settings must pass to be a candidate, and then to be confirmed.
+const SEARCH_SEEDS: [u32; 2] = [3, 8];
 const FRESH_SEEDS: [u32; 2] = [8, 100];
 /// What new settings are priced under.
 const PRICED: [Incident; 3] = [Incident::Crash, Incident::Hang, Incident::Rollout];
@@ -78,16 +78,17 @@ impl Tuning {
         let (mut names, mut cases, mut steps) = (Vec::new(), Vec::new(), 0);
         for ((name, draft), scenario) in files.into_iter().zip(scenarios) {
             let first = Run::new(&scenario, runs.first_seed, Detail::Summary)?;
-            let sample = Sample::after(&first, &scenario, Seeds::Exactly(SEARCH_SEEDS), runs.progress)?;
+            let seeds = Seeds::Exactly(affordable(SEARCH_SEEDS, first.steps));
+            let sample = Sample::after(&first, &scenario, seeds, runs.progress)?;
             steps += first.steps;
             names.push(name);
             cases.push(Case::new(draft, scenario, sample));
         }
         let fresh_seeds = match runs.seeds {
             Seeds::Exactly(count) => count,
-            affordable => affordable.within(CONFIRMATION_BUDGET, FRESH_SEEDS[1], steps).max(FRESH_SEEDS[0]),
+            Seeds::Affordable => affordable(FRESH_SEEDS, steps),
         };
-        let fresh_from = runs.first_seed.wrapping_add(SEARCH_SEEDS.into());
+        let fresh_from = runs.first_seed.wrapping_add(SEARCH_SEEDS[1].into());
         let mut search = Search { cases, fresh_from, fresh_count: fresh_seeds, tried: 0, progress: runs.progress };
         let (changes, cures) = match search.run() {
             Ok(cures) => (cures[0].changes.clone(), cures),
@@ -100,7 +101,7 @@ impl Tuning {
             files.push(TunedFile {
                 name,
                 missed_before: case.misses(&before)?,
-                missed_after: case.misses(&after)?,
+                missed_after: if cures.is_empty() { case.misses(&after)? } else { Vec::new() },
                 before,
                 after,
             });
@@ -111,6 +112,10 @@ impl Tuning {
         let price = if changes.is_empty() { Vec::new() } else { price(&search.cases[0], &changes, runs)? };
         Ok(Self { changes, cures, tried: search.tried, fresh_seeds, files, comparison, price })
     }
+}
+
+fn affordable([fewest, most]: [u32; 2], steps: u64) -> u32 {
+    Seeds::Affordable.within(SEEDS_BUDGET, most, steps).max(fewest)
 }
 
 fn before_and_after(files: &[TunedFile], changed: bool) -> Vec<Candidate> {
