@@ -81,7 +81,7 @@ fn tell(breach: &Breach) -> String {
                 misses.iter().map(|miss| format!("{} = {}", miss.expectation.key, miss.found)).collect();
             format!("seed {} gives {}", misses[0].seed, listed(&found))
         }
-        Breach::Refused(reason) => format!("{reason}"),
+        Breach::Refused(reason) => reason.clone(),
     }
 }
 
