@@ -48,11 +48,15 @@ pub(crate) struct Turn<'a> {
 
 impl Turn<'_> {
     pub fn respond(&mut self, to: Caller, response: Response) {
-        self.out.push(Effect::Respond { to, response, after: Time::ZERO });
+        self.respond_after(Time::ZERO, to, response);
     }
 
     pub fn respond_after_write(&mut self, to: Caller, response: Response) {
-        self.out.push(Effect::Respond { to, response, after: self.config.log_write });
+        self.respond_after(self.config.log_write, to, response);
+    }
+
+    pub fn respond_after(&mut self, after: Time, to: Caller, response: Response) {
+        self.out.push(Effect::Respond { to, response, after });
     }
 
     pub fn refuse(&mut self, to: Caller, api: Api, error: ErrorCode) {

@@ -99,14 +99,16 @@ impl Consumer<'_> {
         let fed = kind == PassKind::Woken && self.fetcher.has_records() && !had_records;
         if fed {
             // Idle passes that changed nothing were not played.
-            let idle_pass = if self.client.polls_in_background() { self.config.retry_backoff } else { timeout };
-            self.client.set_last_poll(Some(self.last_pass.max(now - idle_pass)));
+            let every = if self.client.polls_in_background() { self.config.retry_backoff } else { self.config.fetch_max_wait };
+            let every = every.clamp(Time::from_ms(1), timeout);
+            self.client.set_last_poll(Some((self.last_pass + every).next_on_grid(every, now) - every));
         }
         let step = self
             .client
             .poll(now, Pass { kind: if fed { PassKind::Fed } else { kind }, buffered, last: timed_out == now });
         self.drain_outputs(world);
-        self.last_pass = now;
+        // A heartbeat cuts one of the background consumer's waits in two, on average in half.
+        self.last_pass = if std::mem::take(&mut self.woken_early) { now - self.config.retry_backoff / 2 } else { now };
         let blocked = step == Step::Wait;
         let returned = match step {
             Step::Callback(callback, partitions) => {
@@ -166,6 +168,7 @@ impl Consumer<'_> {
     fn look_for_records(&mut self, seek: bool, fed: bool, world: &mut World) -> bool {
         let now = world.now;
         if seek && self.fetcher.is_seeking() {
+            self.fetcher.finish_long_polls(now, brokers(&self.config, world));
             self.fetcher.validate_positions(now, world.latency);
             if self.fetcher.without_offsets().next().is_some() {
                 self.client.seek(now, || self.fetcher.without_offsets().collect());
@@ -189,6 +192,9 @@ impl Consumer<'_> {
             }
         }
         self.fetcher.send(now, now, brokers(&self.config, world));
+        if self.fetcher.is_seeking() || !self.paused.is_empty() {
+            self.fetcher.finish_long_polls(now, brokers(&self.config, world));
+        }
         if self.batch.is_empty() {
             return false;
         }

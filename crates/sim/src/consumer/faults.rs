@@ -35,6 +35,7 @@ impl Consumer<'_> {
         self.wake(world);
         self.handlers.tell_progress(self.clock(world), world);
         if self.faults.frozen.is_none() {
+            self.fetcher.finish_long_polls(world.now, brokers(&self.config, world));
             world.trace(Event::FaultBegan { consumer: self.id, fault: Fault::Paused });
             if matches!(self.app, App::Waiting(_)) {
                 self.last_pass = world.now;

@@ -62,8 +62,10 @@ struct Leader {
     chunks: usize,
 }
 
+/// A fetch, with the empty long polls that came before it.
 #[derive(Clone, Copy, Debug)]
 struct Fetch {
+    /// When the first of them was sent.
     sent: Time,
     answered: Time,
     arrives: Time,
@@ -99,6 +101,15 @@ impl Brokers<'_> {
     fn visible_at(&self, partition: PartitionId, offset: Offset) -> Time {
         let at = self.logs.produced_at(partition, offset);
         self.transaction_interval(partition).map_or(at, |every| Time::ZERO.next_on_grid(every, at))
+    }
+
+    fn longest_wait(&self) -> Time {
+        self.config.fetch_max_wait.max(Time::from_ms(1))
+    }
+
+    /// When the broker gives up the long poll that is open `at` that time, if one has followed another since `sent`.
+    fn long_poll_end(&self, sent: Time, at: Time) -> Time {
+        (sent + self.latency + self.longest_wait()).next_on_grid(self.longest_wait() + self.latency * 2, at)
     }
 
     fn record_size(&self, partition: PartitionId) -> u64 {
@@ -137,8 +148,8 @@ impl Fetcher {
             && self.held.iter().zip(partitions).all(|(held, &id)| held.id == id && !held.withheld)
     }
 
-    /// Kept partitions keep their positions and their buffered records. `hash` stands for Java's order of a set.
-    pub fn assign(&mut self, partitions: &[PartitionId], count: u32, hash: u64, brokers: Brokers) {
+    /// Kept partitions keep their positions and their buffered records. `hash` stands for that of a topic's name.
+    pub fn assign(&mut self, partitions: &[PartitionId], count: u32, hash: u32, brokers: Brokers) {
         let moved: Vec<Option<usize>> = self.held.iter().map(|held| partitions.binary_search(&held.id).ok()).collect();
         self.drop_chunks(|slot| moved[slot].is_none());
         self.buffer.iter_mut().for_each(|chunk| chunk.slot = moved[chunk.slot].unwrap_or_default());
@@ -155,7 +166,10 @@ impl Fetcher {
             }
         });
         self.held = held.collect();
-        added.sort_by_key(|&slot| (u64::from(partitions[slot].0) + 1).wrapping_mul(hash | 1));
+        added.sort_by_key(|&slot| {
+            let (topic, number) = (brokers.logs.topic_of(partitions[slot]), brokers.logs.number_of(partitions[slot]));
+            hash_order(hash.wrapping_mul(2 * topic.0 + 1), number, partitions.len())
+        });
         for slot in added {
             let broker = partitions[slot].0 % count;
             let leader = self.leaders.iter().position(|leader| leader.broker == broker).unwrap_or_else(|| {
@@ -239,15 +253,20 @@ impl Fetcher {
             if leader.asked.is_empty() || sent >= Time::NEVER {
                 continue;
             }
-            let (received, wait) = (sent + brokers.latency, brokers.config.fetch_max_wait.max(Time::from_ms(1)));
-            let asked = leader.asked.iter().map(|&slot| &held[slot]);
-            let answered = match enough_at(asked, received, brokers) {
-                at if at <= received => received,
-                at => {
-                    at.min((waiting_since + brokers.latency + wait).next_on_grid(wait + brokers.latency * 2, received))
-                }
-            };
-            leader.fetch = Some(Fetch { sent, answered, arrives: answered + brokers.latency });
+            let (first, enough) = arrivals(leader.asked.iter().map(|&slot| &held[slot]), sent + brokers.latency, brokers);
+            let sent = if sent > now { sent } else { waiting_since };
+            let answered = if enough <= first { enough } else { enough.min(brokers.long_poll_end(sent, first)) };
+            leader.fetch = Some(Fetch { sent, answered, arrives: (answered + brokers.latency).min(Time::NEVER) });
+        }
+    }
+
+    /// Something has changed, so the long polls in flight are not followed by more of the same.
+    pub fn finish_long_polls(&mut self, now: Time, brokers: Brokers) {
+        for fetch in self.leaders.iter_mut().filter_map(|leader| leader.fetch.as_mut()).filter(|fetch| fetch.answered > now) {
+            let end = brokers.long_poll_end(fetch.sent, now);
+            fetch.sent = end - brokers.longest_wait() - brokers.latency;
+            fetch.answered = fetch.answered.min(end);
+            fetch.arrives = fetch.answered.max(self.offline_until) + brokers.latency;
         }
     }
 
@@ -376,6 +395,7 @@ impl Fetcher {
 
     /// No packet passes until then. An answer that is on its way comes afterwards, unless its request times out.
     pub fn cut_off(&mut self, now: Time, until: Time, brokers: Brokers) {
+        self.finish_long_polls(now, brokers);
         self.offline_until = self.offline_until.max(until);
         for fetch in
             self.leaders.iter_mut().filter_map(|leader| leader.fetch.as_mut()).filter(|fetch| fetch.arrives > now)
@@ -406,22 +426,28 @@ impl Fetcher {
     }
 }
 
-/// When these partitions have `fetch.min.bytes` between them.
-fn enough_at<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: Time, brokers: Brokers) -> Time {
-    let mut missing = brokers.config.fetch_min_bytes as f64;
+/// From `now` on, when these partitions have a record, and when they have `fetch.min.bytes` between them.
+fn arrivals<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: Time, brokers: Brokers) -> (Time, Time) {
+    let wanted = brokers.config.fetch_min_bytes as f64;
+    let (mut missing, mut next) = (wanted, Time::NEVER);
     for held in asked.clone() {
-        missing -= (brokers.visible_end(held.id, now) - held.position).clamp(0, held.chunk) as f64
-            * brokers.record_size(held.id) as f64;
-        if missing <= 0.0 {
-            return now;
+        let end = brokers.visible_end(held.id, now);
+        missing -= (end - held.position).clamp(0, held.chunk) as f64 * brokers.record_size(held.id) as f64;
+        if missing <= 0.0 && missing < wanted {
+            return (now, now);
         }
+        next = next.min(brokers.visible_at(held.id, end.max(held.position)));
     }
-    let next = |held: &Held| brokers.visible_at(held.id, brokers.visible_end(held.id, now).max(held.position));
-    let first = asked.clone().map(next).min().unwrap_or(Time::NEVER);
+    let first = if missing < wanted { now } else { next };
     if missing <= 1.0 {
-        return first;
+        return (first, next);
     }
-    let bytes_a_second: f64 =
-        asked.map(|held| brokers.logs.rate(held.id, now) * brokers.record_size(held.id) as f64).sum();
-    first.max(now + Time::from_micros_f64(missing / bytes_a_second * 1e6))
+    let rate = |held: &Held| brokers.logs.rate(held.id, next) * brokers.record_size(held.id) as f64;
+    (first, next.max(now + Time::from_micros_f64(missing / asked.map(rate).sum::<f64>() * 1e6)))
+}
+
+/// A partition's place in a Java `HashMap` of `size` entries, if its topic's name has this hash.
+fn hash_order(topic_hash: u32, number: u32, size: usize) -> u32 {
+    let hash = number.wrapping_add(31).wrapping_mul(31).wrapping_add(topic_hash);
+    (hash ^ (hash >> 16)) % (size as u32 * 4).div_ceil(3).next_power_of_two()
 }

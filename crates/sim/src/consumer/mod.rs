@@ -48,6 +48,7 @@ pub struct Consumer<'a> {
     /// When the present `poll()` was called, and when the application last made a pass of it.
     poll_began: Time,
     last_pass: Time,
+    woken_early: bool,
     /// What the last poll returned, and whether it left a chunk half drained.
     batch: Vec<OffsetRange>,
     mid_chunk: bool,
@@ -109,6 +110,7 @@ impl<'a> Consumer<'a> {
             app: App::Starting(Time::NEVER),
             poll_began: Time::ZERO,
             last_pass: Time::ZERO,
+            woken_early: false,
             batch: Vec::new(),
             mid_chunk: false,
             callback: None,

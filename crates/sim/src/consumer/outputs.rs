@@ -17,6 +17,7 @@ impl Consumer<'_> {
             self.handlers.interrupt(world.now, world);
         }
         if self.client.wakes_poll() {
+            self.woken_early = self.client.polls_in_background() && matches!(self.app, App::Waiting(_));
             self.nudge();
         } else if let App::Waiting(until) = self.app {
             self.wait(until, false, world.now);
@@ -51,6 +52,7 @@ impl Consumer<'_> {
                 self.fetcher.withhold(&partitions);
             }
             Output::Offsets(offsets) => {
+                self.fetcher.finish_long_polls(world.now, brokers(&self.config, world));
                 for (partition, offset) in offsets {
                     let wanted = self.fetcher.set_committed(partition, offset, world.now, world.latency);
                     if let Some(offset) = offset.filter(|_| wanted) {
@@ -65,6 +67,7 @@ impl Consumer<'_> {
                 self.nudge();
             }
             Output::Closed => {
+                self.fetcher.finish_long_polls(world.now, brokers(&self.config, world));
                 let patience = world.now + self.config.fetch_max_wait + world.latency * 2;
                 self.app = App::Exiting(self.fetcher.last_fetch().map_or(world.now, |last| last.min(patience)));
             }
@@ -74,7 +77,8 @@ impl Consumer<'_> {
 
     pub(super) fn assign(&mut self, partitions: &[PartitionId], world: &World) {
         // Java orders partitions by a hash of the topic's name, which the seed stands for.
-        let hash = (world.seed + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let hash = (world.seed.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32;
+        self.fetcher.finish_long_polls(world.now, brokers(&self.config, world));
         self.fetcher.assign(partitions, world.scenario.broker.count, hash, brokers(&self.config, world));
         (self.next_plan, self.behind_since) = (Time::ZERO, None);
         self.paused.clear();

@@ -95,7 +95,7 @@ impl ClassicGroup {
         for member in self.members.iter() {
             match member.join {
                 Some(to) if straggler == Some(member.key()) => {
-                    turn.out.push(Effect::Respond { to, response: self.joined(&member.identity.id), after: STRAGGLE });
+                    turn.respond_after(STRAGGLE, to, self.joined(&member.identity.id));
                 }
                 Some(caller) => turn.respond(caller, self.joined(&member.identity.id)),
                 None => turn.out.push(Effect::Wake(member.identity.id.consumer)),

@@ -31,6 +31,8 @@ pub struct ClassicGroup {
     barrier: Barrier,
     /// When the barrier last opened, and when syncs are overdue.
     sync_window: (Time, Time),
+    /// When the leader's assignment is in the log. No sync is answered before.
+    assignment_written: Time,
     /// The group has changed in a way that Kafka writes to its log, and that a failover therefore keeps.
     pub written: bool,
 }
@@ -89,6 +91,7 @@ impl ClassicGroup {
             support: Tally::default(),
             barrier: Barrier::default(),
             sync_window: (Time::ZERO, Time::NEVER),
+            assignment_written: Time::ZERO,
             written: true,
         };
         for member in members {
@@ -107,11 +110,11 @@ impl ClassicGroup {
         assignments: Vec<(MemberId, Partitions)>,
         turn: &mut Turn,
     ) -> Result<(), ErrorCode> {
-        let state = self.state;
+        let (state, after) = (self.state, (self.assignment_written - turn.now).max(Time::ZERO));
         let member = self.validate(who, generation)?;
         member.synced |= state != GroupState::PreparingRebalance;
         match state {
-            GroupState::Stable => turn.respond(from, Response::SyncGroup(member.assignment.clone())),
+            GroupState::Stable => turn.respond_after(after, from, Response::SyncGroup(member.assignment.clone())),
             GroupState::CompletingRebalance => {
                 member.sync = Some(from);
                 if self.leader == Some(who.id.uuid) {
@@ -136,7 +139,7 @@ impl ClassicGroup {
                 member.renew(turn);
             }
         }
-        self.written = true;
+        (self.written, self.assignment_written) = (true, turn.now + turn.config.log_write);
         self.enter(GroupState::Stable, turn);
     }
 
