@@ -53,7 +53,7 @@ impl Progress {
 
     /// `unit` names what `total` counts: "runs".
     pub fn new(total: u64, unit: &str) -> Self {
-        let style = ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} {prefix}, {eta} left {wide_msg}")
+        let style = ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} {prefix}, {eta}  left")
             .expect("the template is valid");
         let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden());
         Self {
@@ -82,11 +82,6 @@ impl Progress {
         self.show_if_long();
         self.bar.set_length(total);
         self.bar.set_position(done);
-    }
-
-    pub fn say(&self, message: impl Display) {
-        self.show_if_long();
-        self.bar.set_message(message.to_string());
     }
 
     fn show_if_long(&self) {

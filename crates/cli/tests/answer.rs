@@ -110,6 +110,13 @@ fn a_livelock_says_that_it_goes_on_and_gives_no_recovery_time() {
 }
 
 #[test]
+fn a_slow_spell_is_told_with_its_own_cost() {
+    let slow = r#"at = "5s", action = "slow", target = "worker-1", factor = 50, for = "40s""#;
+    let answer = told(&[slow], "--seeds 1 --set max.poll.interval.ms=20000 --set duration=2m");
+    assert_says(&answer, &["Healthy again", "Eviction is governed by max.poll.records (500 × 50 ms)"]);
+}
+
+#[test]
 fn an_unfinished_rollout_is_in_the_verdict() {
     let rollout = r#"at = "10s", action = "rollout", target = "worker""#;
     let answer = told(&[rollout], "--seeds 1 --set consumers.worker.kubernetes.ready=10m");

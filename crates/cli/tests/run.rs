@@ -153,6 +153,14 @@ fn the_csv_files_agree_with_the_summary() {
 }
 
 #[test]
+fn writing_files_changes_no_figure() {
+    let sandbox = Sandbox::new();
+    for name in ["12x96-article", "migration", "zombie-restart", "kip848-worst"] {
+        assert_eq!(sandbox.ok(&format!("run {name} --json")), sandbox.ok(&format!("run {name} --json --no-files")));
+    }
+}
+
+#[test]
 fn a_name_cannot_become_a_formula() {
     let sandbox = Sandbox::new();
     sandbox.write("minus.toml", CRASH.replace("topics.orders", "topics.-A1-B1")).ok("run minus.toml --out out");

@@ -46,7 +46,9 @@ fn scoring_needs_no_java_and_no_files() {
     let output = scoring.env("PATH", sandbox.path("empty")).env_remove("JAVA_HOME").assert().success();
     let score: serde_json::Value = serde_json::from_slice(&output.get_output().stdout).unwrap();
     let names = score["by_recording"].as_object().unwrap();
-    assert!(names.contains_key("join-range") && !names.contains_key("join-uniform") && !names.contains_key("leave-range"));
+    assert!(
+        names.contains_key("join-range") && !names.contains_key("join-uniform") && !names.contains_key("leave-range")
+    );
 }
 
 #[test]
@@ -99,7 +101,9 @@ fn what_is_missing_is_named_and_nothing_is_left() {
 fn what_one_machine_cannot_play_is_refused_or_scaled_down() {
     let sandbox = Sandbox::new();
     // Naming a folder with no Kafka stops the command once the scenario has been fitted.
-    let said = |set: &str| sandbox.write("crash.toml", CRASH).exits(2, &format!("verify crash.toml --kafka . --set {set}")).stderr;
+    let said = |set: &str| {
+        sandbox.write("crash.toml", CRASH).exits(2, &format!("verify crash.toml --kafka . --set {set}")).stderr
+    };
     assert!(said("consumers.worker.count=1000").contains("one machine plays up to 250 members"));
     assert!(said("consumers.worker.client=sarama").contains("--set consumers.worker.client=java"));
     assert!(said("topics.orders.rate=150000").contains("scaled down by 10"));

@@ -2,7 +2,7 @@
 
 use measure::{History, Summary};
 use study::Sample;
-use trace::{ConsumerId, Time};
+use trace::{ConsumerId, Event, Time};
 
 use crate::table::Csv;
 use crate::transcript::{Transcript, timer_key, trigger_key};
@@ -12,7 +12,9 @@ pub fn trace(history: &History) -> Vec<u8> {
     let mut transcript = Transcript::new(history.setup.clone());
     for (at, event) in &history.events {
         transcript.learn(event);
-        if let Some(entry) = transcript.entry(*at, event) {
+        // In a large cooperative group, these would be most of the file.
+        let is_empty_callback = matches!(event, Event::CallbackBegan { partitions, .. } | Event::CallbackEnded { partitions, .. } if partitions.is_empty());
+        if !is_empty_callback && let Some(entry) = transcript.entry(*at, event) {
             csv.row([&ms(*at), entry.who, &entry.event, &entry.detail]);
         }
     }

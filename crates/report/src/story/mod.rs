@@ -5,7 +5,7 @@ mod incident;
 mod telling;
 mod wait;
 
-use measure::{Diagnosis, Eviction, History, MemberState, Outcome, Rollout, Summary, Verdict};
+use measure::{Eviction, History, MemberState, Outcome, Rollout, Summary, Verdict};
 use scenario::{Action, Pool, Scenario};
 use trace::{ConsumerConfig, ConsumerId, Exit, Heartbeats, PollLimit, Protocol, Time};
 
@@ -51,10 +51,7 @@ impl Story {
                 && loose_ends.is_empty()
                 && outcome.summary.lost == 0,
             lines,
-            governing: run.and_then(|run| match outcome.diagnosis {
-                Diagnosis::Livelock { .. } => wait::of_loop(run, &series).or_else(|| wait::longest(run)),
-                _ => wait::longest(run),
-            }),
+            governing: run.and_then(|run| wait::governing(run, &series, outcome.summary.verdict)),
         }
     }
 

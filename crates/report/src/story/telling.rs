@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use measure::{Eviction, HoldUp, MemberState, Rebalance, Wait};
-use scenario::{Action, Distribution, Named, Target};
+use scenario::{Action, Distribution, Named, Ready, Strategy, Target};
 use trace::{Exit, PoolId, Time, Timeout};
 
 use super::incident::{Incident, Kind};
@@ -44,6 +44,7 @@ fn members(run: Run, series: &[Incident]) -> String {
         [one, other] => (format!("{one} and {other}"), "were", "each"),
         _ => (counted(names.len(), "consumer"), "were", "each"),
     };
+    let place = if names.len() == 1 { "its place was" } else { "their places were" };
     let when = when(series, names.len());
     let Some(consumer) = first.consumer else { return String::new() };
     match (first.kind, first.eviction) {
@@ -72,16 +73,14 @@ fn members(run: Run, series: &[Incident]) -> String {
             };
             let back = lengths(series).map(|gap| format!(", and restarted {gap} later")).unwrap_or_default();
             let fate = match eviction {
-                Some(one) if one.timer == Timeout::Session => {
-                    format!("; its place was kept for {}", run.session(consumer))
-                }
+                Some(one) if one.timer == Timeout::Session => format!("; {place} kept for {}", run.session(consumer)),
                 Some(one) => format!("; the dead member {}", removal(run, one)),
                 None => String::new(),
             };
             format!("{who} {verb} {when}{back}{fate}.")
         }
         (Kind::Overrun(MemberState::Down), _) => {
-            format!("{who} had gone with no LeaveGroup, and {were} evicted after {} {when}.", run.session(consumer))
+            format!("{who} closed with no LeaveGroup; {place} kept for {}, which ended {when}.", run.session(consumer))
         }
         (Kind::Overrun(state), Some(eviction)) => {
             let work = match state {
@@ -94,6 +93,9 @@ fn members(run: Run, series: &[Incident]) -> String {
                     format!("{work} held up a rebalance for {}", run.poll_interval(consumer))
                 }
                 Timeout::Rebalance => format!("slow polls held up a rebalance for {}", run.poll_interval(consumer)),
+                Timeout::Session if state == MemberState::Joining => {
+                    format!("in mid-rebalance, no heartbeat arrived for {}", run.session(consumer))
+                }
                 Timeout::Session if !run.stopped_heartbeats(eviction) => {
                     format!("no heartbeat arrived for {}", run.session(consumer))
                 }
@@ -112,7 +114,7 @@ fn survival(run: Run, series: &[Incident], state: MemberState) -> String {
     let Some(consumer) = last.consumer else { return String::new() };
     let longest = series.iter().filter_map(|incident| Some(incident.over? - incident.at)).max();
     match (longest, run.limit(consumer, state)) {
-        (None, _) if run.history.lives[consumer.index()].exit.is_some() => String::new(),
+        (None, _) if series.len() > 1 || run.history.lives[consumer.index()].exit.is_some() => String::new(),
         (None, _) => ", with no eviction by the end".to_owned(),
         (Some(longest), Some(limit)) if longest < limit.1 => format!(", less than {limit}"),
         (Some(_), _) => ", with no eviction".to_owned(),
@@ -160,9 +162,19 @@ fn lengths(series: &[Incident]) -> Option<String> {
 }
 
 fn rollout(run: Run, pool: PoolId, series: &[Incident]) -> String {
-    let name = &run.scenario.pool(pool).name;
+    let scenario::Pool { name, kubernetes, .. } = run.scenario.pool(pool);
+    let pods = kubernetes.clone().unwrap_or_default();
     let last = &series[series.len() - 1];
     match (series.len(), last.over, lengths(series)) {
+        (1, Some(_), _) if pods.strategy == Strategy::Recreate => {
+            format!("The rollout of {name} recreated all pods at {}.", moment(last.at))
+        }
+        (1, Some(over), _) if over - last.at < Time::from_secs(1) && pods.ready == Ready::Started => {
+            format!(
+                "The rollout of {name} replaced all pods at once at {}, as each was ready on starting.",
+                moment(last.at)
+            )
+        }
         (1, Some(over), _) => {
             format!("The rollout of {name} began at {} and took {}.", moment(last.at), length(over - last.at))
         }
@@ -178,7 +190,7 @@ fn autoscale(run: Run, pool: PoolId, at: Time) -> String {
     let mut sizes: Vec<u32> = std::iter::once(*initial).chain(wanted).collect();
     sizes.dedup();
     let (peak, last) = (sizes.iter().copied().max().unwrap_or(0), sizes[sizes.len() - 1]);
-    let by_way_of = if peak > last.max(*initial) { format!(" up to {peak} and") } else { String::new() };
+    let by_way_of = if peak > last.max(*initial) { format!(" up to {peak} and down") } else { String::new() };
     let steps = counted(sizes.len() - 1, "step");
     format!(
         "From {} the autoscaler took {name} from {}{by_way_of} to {last}, in {steps}.",
@@ -245,6 +257,10 @@ fn quiet(run: Run, series: &[Incident]) -> String {
 
 fn aftermath(run: Run, rebalances: &[&Rebalance]) -> String {
     let Some(longest) = rebalances.iter().max_by_key(|rebalance| rebalance.length()) else { return String::new() };
+    if longest.finished && longest.length() == Time::ZERO {
+        // The last member's leaving empties the group, which ends the rebalance as it starts.
+        return String::new();
+    }
     let moved = match rebalances.iter().map(|rebalance| rebalance.partitions_moved).sum::<i64>() {
         0 => None,
         moved => Some(format!("moved {}", counted(moved, "partition"))),

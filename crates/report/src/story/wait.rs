@@ -1,7 +1,7 @@
 //! The run's longest wait, and the setting that governs it.
 
-use measure::{HoldUp, MemberState, Rebalance, Stall, StallCause, StallPart, Wait};
-use trace::{ConsumerId, Protocol, Time, Timeout};
+use measure::{HoldUp, Life, MemberState, Rebalance, Stall, StallCause, StallPart, Verdict, Wait};
+use trace::{ConsumerId, Event, Time, Timeout};
 
 use super::incident::{Kind, Series};
 use super::{Run, Setting};
@@ -10,7 +10,28 @@ use crate::number::{count, length};
 /// A shorter wait is a few round trips, which no setting governs.
 pub const NOTICEABLE: Time = Time::from_ms(100);
 
-pub fn longest(run: Run) -> Option<String> {
+pub fn governing(run: Run, all: &[Series], verdict: Verdict) -> Option<String> {
+    // A batch that gets its member evicted is a long wait for the records in it, though no partition stalls.
+    let stalled = run.history.stalls.iter().map(|stall| stall.end - stall.start).max().unwrap_or_default();
+    let slow_batches = all.iter().find(|series| {
+        series[0].kind == Kind::Overrun(MemberState::Polling)
+            && series[0]
+                .eviction
+                .is_some_and(|it| it.timer != Timeout::Session && run.poll_interval(it.consumer).1 > stalled)
+    });
+    let turning = |series: &&Series| series[0].eviction.is_some() || series[0].kind == Kind::Probed;
+    let repeating = match verdict {
+        Verdict::Livelock => {
+            all.iter().filter(turning).max_by_key(|series| series.len()).map(|series| ("The loop", series))
+        }
+        _ => slow_batches.map(|series| ("Eviction", series)),
+    };
+    repeating
+        .and_then(|(what, series)| Some(format!("{what} {}.", of_removal(run, all, series)?)))
+        .or_else(|| longest(run))
+}
+
+fn longest(run: Run) -> Option<String> {
     let stall = run.history.stalls.iter().rev().max_by_key(|stall| stall.end - stall.start);
     let stalled = stall.map_or(Time::ZERO, |stall| stall.end - stall.start);
     // A cooperative rebalance can keep new members waiting for long while every partition is served.
@@ -24,10 +45,8 @@ pub fn longest(run: Run) -> Option<String> {
     }
 }
 
-/// What keeps a livelock turning: the limit that ended the most lives.
-pub fn of_loop(run: Run, all: &[Series]) -> Option<String> {
-    let turning = |series: &&Series| series[0].eviction.is_some() || series[0].kind == Kind::Probed;
-    let series = all.iter().filter(turning).max_by_key(|series| series.len())?;
+/// The limit that ended these members' time in the group.
+fn of_removal(run: Run, all: &[Series], series: &Series) -> Option<String> {
     let last = series.last()?;
     let (member, pool) = (last.consumer?, run.pool(last.consumer?));
     let limit = match (last.kind, last.eviction) {
@@ -42,9 +61,11 @@ pub fn of_loop(run: Run, all: &[Series]) -> Option<String> {
     };
     let poisoned = all.iter().any(|series| series[0].kind == Kind::Fault(MemberState::Poisoned));
     Some(match last.kind {
-        Kind::Overrun(MemberState::Polling) => format!("The loop {} and {limit}.", of_batch(run, member)),
-        _ if poisoned => format!("The loop {}: one record outlasts it, whoever takes it.", governed(limit)),
-        _ => format!("The loop {}.", governed(limit)),
+        Kind::Overrun(MemberState::Polling) => {
+            format!("{} and {limit}", of_batch(run, member, last.eviction?.since, last.at))
+        }
+        _ if poisoned => format!("{}: one record outlasts it, whoever takes it", governed(limit)),
+        _ => governed(limit),
     })
 }
 
@@ -100,7 +121,7 @@ fn of_fault(run: Run, member: ConsumerId, state: MemberState, start: Time, end: 
         let before = eviction.at - start;
         return match end - eviction.at {
             after if after > before.max(session.1) + run.heartbeat(member).1 * 2 => {
-                format!("outlasted {limit}, because no member was able to take over")
+                format!("outlasted {limit}: no member could take over")
             }
             _ => governed(limit),
         };
@@ -131,35 +152,37 @@ fn of_fault(run: Run, member: ConsumerId, state: MemberState, start: Time, end: 
 /// A partition that nobody held.
 fn of_vacancy(run: Run, stall: &Stall, part: &StallPart) -> Option<String> {
     let history = run.history;
+    let middle = part.start + (part.end - part.start) / 2;
+    if history.outages.iter().any(|outage| outage.contains(&middle)) {
+        return Some("lasted until the coordinator was back; no setting of the consumers shortens that".to_owned());
+    }
     let overlap =
         |rebalance: &&Rebalance| (rebalance.end.min(part.end) - rebalance.start.max(part.start)).max(Time::ZERO);
     let rebalancing: i64 = history.rebalances.iter().map(|rebalance| overlap(&rebalance).0).sum();
     if rebalancing * 2 >= (part.end - part.start).0 {
         return of_rebalance(run, history.rebalances.iter().max_by_key(overlap)?);
     }
-    let middle = part.start + (part.end - part.start) / 2;
-    let is_up = |life: &measure::Life| {
-        let state = life.states.iter().find(|span| span.start <= middle && middle < span.end).map(|span| span.state);
-        matches!(state, Some(MemberState::Polling | MemberState::Joining | MemberState::Callback))
-    };
+    let state =
+        |life: &Life| life.states.iter().find(|span| (span.start..span.end).contains(&middle)).map(|span| span.state);
+    let is_up = |life| matches!(state(life), Some(MemberState::Polling | MemberState::Joining | MemberState::Callback));
     let last = history.holdings.iter().rfind(|it| it.partition == stall.partition && it.end <= part.start);
     match last.map(|holding| holding.consumer) {
         None if history.setup.logs.created_at(stall.partition) > Time::ZERO => {
             Some(governed(Setting("metadata.max.age.ms", run.scenario.pools.first()?.config.metadata_max_age)))
         }
         _ if !history.lives.iter().any(is_up) => {
-            Some("was a time with no consumer able to take the partition".to_owned())
+            let starting = history.lives.iter().find(|life| state(life) == Some(MemberState::Starting));
+            let startup = starting.map(|life| Time::from_micros_f64(run.scenario.pool(life.pool).startup_time.mean()));
+            Some(startup.map_or("was a time with no consumer at work".to_owned(), |time| {
+                governed(Setting("startup_time", time))
+            }))
         }
-        Some(holder) => {
-            let life = &history.lives[holder.index()];
-            let state = life.states.iter().find(|span| span.start <= middle && middle < span.end);
-            match state.map_or(MemberState::Down, |span| span.state) {
-                MemberState::Polling | MemberState::Joining => Some(governed(run.heartbeat(holder))),
-                MemberState::Callback => Some(of_callback(run, holder)),
-                MemberState::Closing => Some(of_closing(run, holder)),
-                state => Some(of_fault(run, holder, state, part.start, part.end)),
-            }
-        }
+        Some(holder) => match state(&history.lives[holder.index()]).unwrap_or(MemberState::Down) {
+            MemberState::Polling | MemberState::Joining => Some(governed(run.heartbeat(holder))),
+            MemberState::Callback => Some(of_callback(run, holder)),
+            MemberState::Closing => Some(of_closing(run, holder)),
+            state => Some(of_fault(run, holder, state, part.start, part.end)),
+        },
         None => None,
     }
 }
@@ -176,7 +199,7 @@ fn of_rebalance(run: Run, rebalance: &Rebalance) -> Option<String> {
         }
         Wait::Heartbeat => governed(run.heartbeat(consumer)),
         Wait::Batch if timer.is_some() => governed(run.poll_interval(consumer)),
-        Wait::Batch => of_batch(run, consumer),
+        Wait::Batch => of_batch(run, consumer, rebalance.start, rebalance.end),
         Wait::Callback => of_callback(run, consumer),
         Wait::Closing => of_closing(run, consumer),
         Wait::Paused => fault(MemberState::Paused),
@@ -187,21 +210,30 @@ fn of_rebalance(run: Run, rebalance: &Rebalance) -> Option<String> {
     })
 }
 
-fn of_batch(run: Run, member: ConsumerId) -> String {
+/// A batch that a member worked on between `start` and `end`.
+fn of_batch(run: Run, member: ConsumerId, start: Time, end: Time) -> String {
     let (pool, config) = (run.pool(member), run.config(member));
-    let each = length(Time::from_micros_f64(pool.process_time.mean()));
-    let records = f64::from(config.max_poll_records);
-    if config.protocol == Protocol::Consumer
-        && pool.process_time.mean() * records + pool.batch_time.mean() < pool.poll_timeout.micros_f64() / 10.0
-    {
-        governed(run.heartbeat(member))
-    } else if pool.batch_time.mean() > pool.process_time.mean() * records {
+    let cost = cost_of_a_record(run, member, start, end);
+    let (each, work) = (length(Time::from_micros_f64(cost)), cost * f64::from(config.max_poll_records));
+    if pool.batch_time.mean() > work {
         governed(Setting("batch_time", Time::from_micros_f64(pool.batch_time.mean())))
     } else if (2..i32::MAX as u32).contains(&config.max_poll_records) {
-        governed(format_args!("max.poll.records ({} × {each})", count(config.max_poll_records.into())))
+        let setting = if pool.usage.batch_size.is_some() { "batch_size" } else { "max.poll.records" };
+        governed(format_args!("{setting} ({} × {each})", count(config.max_poll_records.into())))
     } else {
         governed(format_args!("process_time ({each} a record)"))
     }
+}
+
+/// The mean in microseconds, at its highest in that time: a `slow` event may have raised it.
+fn cost_of_a_record(run: Run, member: ConsumerId, start: Time, end: Time) -> f64 {
+    let events = run.history.events.iter().take_while(|(at, _)| *at <= end);
+    events.fold(0.0, |cost, (at, event)| match event {
+        Event::Started { consumer, pace, .. } | Event::PaceChanged { consumer, pace } if *consumer == member => {
+            if *at <= start { pace.per_record } else { pace.per_record.max(cost) }
+        }
+        _ => cost,
+    })
 }
 
 fn of_callback(run: Run, member: ConsumerId) -> String {
