@@ -14,3 +14,6 @@ pub mod studies;
 pub mod style;
 pub mod table;
 pub mod transcript;
+
+#[cfg(test)]
+mod churn;

@@ -38,6 +38,8 @@ pub struct Label {
 pub struct Key {
     pub name: String,
     pub colour: Colour,
+    /// For text on that colour.
+    pub ink: Colour,
     /// Nothing is wrong in this state, so it lies beneath the others and may be too short to see.
     pub quiet: bool,
 }
@@ -68,6 +70,12 @@ impl Mark {
     pub fn new(row: u32, key: u8, from: trace::Time, to: trace::Time) -> Self {
         let length = (to - from).ms();
         Self { row, key, from: from.ms(), to: to.ms(), count: 1, length, member: None, partition: None }
+    }
+}
+
+impl Key {
+    pub fn new(name: String, colour: Colour, quiet: bool) -> Self {
+        Self { name, colour, ink: colour.ink(), quiet }
     }
 }
 
@@ -144,7 +152,7 @@ mod tests {
         ) {
             let mark = |&(row, key, from, length)| Mark::new(row, key, Time::from_ms(from), Time::from_ms(from + length));
             let marks: Vec<_> = spans.iter().map(mark).collect();
-            let keys = (0..2).map(|_| Key { name: String::new(), colour: RED, quiet: false }).collect();
+            let keys = (0..2).map(|_| Key::new(String::new(), RED, false)).collect();
             let track = Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, marks.clone(), most);
 
             prop_assert!(track.marks.len() <= most);

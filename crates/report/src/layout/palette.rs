@@ -21,6 +21,16 @@ impl Colour {
     pub const fn fixed(rgb: u32) -> Self {
         colour(rgb, rgb)
     }
+
+    /// Black or white, whichever reads better on this colour.
+    pub fn ink(self) -> Self {
+        let on = |background: u32| {
+            let (red, green, blue) = channels(background);
+            let brightness = 299 * u32::from(red) + 587 * u32::from(green) + 114 * u32::from(blue);
+            if brightness > 125_000 { 0x101216 } else { 0xfefefe }
+        };
+        colour(on(self.light), on(self.dark))
+    }
 }
 
 pub const PAPER: Colour = colour(0xffffff, 0x14171c);
@@ -36,6 +46,8 @@ pub const BLUE: Colour = colour(0x1f62d0, 0x3d85ff);
 pub const PLUM: Colour = colour(0x7a1a5c, 0xc2408a);
 pub const GREEN: Colour = colour(0x00876c, 0x45d6a8);
 pub const LILAC: Colour = colour(0x9a8cf0, 0xb9b4ff);
+/// For joining, which is no stall in itself: a cooperative member works on meanwhile.
+pub const SALMON: Colour = colour(0xf2a683, 0x9c5a3c);
 
 /// Holders take these in turn. They set neighbours apart; the labels say who is who.
 pub const TINTS: [Colour; 8] = [
@@ -71,11 +83,4 @@ pub const NAMED: [(&str, Colour); 12] = [
 pub fn channels(rgb: u32) -> (u8, u8, u8) {
     let [_, red, green, blue] = rgb.to_be_bytes();
     (red, green, blue)
-}
-
-/// Black or white, whichever reads better on that background.
-pub fn legible_on(background: u32) -> Colour {
-    let (red, green, blue) = channels(background);
-    let brightness = 299 * u32::from(red) + 587 * u32::from(green) + 114 * u32::from(blue);
-    Colour::fixed(if brightness > 140_000 { 0x101216 } else { 0xfefefe })
 }

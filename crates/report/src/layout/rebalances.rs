@@ -28,7 +28,6 @@ pub struct Rebalance {
     finished: bool,
     trigger: String,
     held_up: Option<String>,
-    generation: i32,
     rounds: u32,
     moved: i64,
     phases: Vec<(&'static str, f64, Colour)>,
@@ -65,7 +64,6 @@ impl Rebalance {
             held_up: rebalance.held_up.map(|held_up| {
                 format!("{}, {}, for {}", name(held_up.consumer), held_up.doing, number::length(held_up.waited))
             }),
-            generation: rebalance.generation,
             rounds: rebalance.rounds,
             moved: rebalance.partitions_moved,
             phases: phases.map(|((name, length), colour)| (name, millis(length), colour)).collect(),

@@ -22,7 +22,7 @@ pub fn stalls(history: &History, rows: Rows, row_of: &[(u32, bool)], most: usize
             StallCause::Disconnected => LILAC,
             StallCause::Callback => AMBER,
         };
-        Key { name: cause.to_string(), colour, quiet: false }
+        Key::new(cause.to_string(), colour, false)
     };
     let marks = history.stalls.iter().flat_map(|stall| {
         history.parts_of(stall).iter().map(|part| Mark {
@@ -41,7 +41,7 @@ pub fn members(history: &History, count: usize, name: impl Fn(u32) -> String, mo
         (MemberState::Down, FAINT, true),
         (MemberState::Starting, TINTS[4], true),
         (MemberState::Polling, TINTS[0], true),
-        (MemberState::Joining, RED, false),
+        (MemberState::Joining, SALMON, false),
         (MemberState::Callback, AMBER, false),
         (MemberState::Paused, BLUE, false),
         (MemberState::Blocked, PLUM, false),
@@ -70,7 +70,7 @@ pub fn coordinator(history: &History, most: usize) -> Track {
         (GroupState::Reconciling, BLUE, false),
     ];
     let mut keys = keys(&STATES, |state| format!("{state:?}"));
-    keys.push(Key { name: "moving to another broker".to_owned(), colour: INK, quiet: false });
+    keys.push(Key::new("moving to another broker".to_owned(), INK, false));
     let states = history.coordinator.iter().map(|span| Mark::new(0, place(&STATES, span.state), span.start, span.end));
     let outages = history.outages.iter().map(|outage| Mark::new(0, OUTAGE, outage.start, outage.end));
     let rows = Rows { title: "Coordinator".to_owned(), ..Rows::new("coordinator", 1, 1, |_| "group".to_owned()) };
@@ -78,7 +78,7 @@ pub fn coordinator(history: &History, most: usize) -> Track {
 }
 
 fn keys<State>(states: &[(State, Colour, bool)], name: impl Fn(&State) -> String) -> Vec<Key> {
-    states.iter().map(|(state, colour, quiet)| Key { name: name(state), colour: *colour, quiet: *quiet }).collect()
+    states.iter().map(|(state, colour, quiet)| Key::new(name(state), *colour, *quiet)).collect()
 }
 
 fn place<State: PartialEq>(states: &[(State, Colour, bool)], state: State) -> u8 {

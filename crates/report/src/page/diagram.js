@@ -2,7 +2,7 @@
 
 import { html, svg } from "./dom.js";
 import { count, lasting } from "./format.js";
-import { clipped, textWidth } from "./surface.js";
+import { clipped, clippedName, textWidth } from "./surface.js";
 
 const STEP = 24;
 const COORDINATOR_X = 92;
@@ -29,7 +29,7 @@ export function diagram(run, rebalance, members, room) {
       svg(
         "text",
         { class: "name", x, y: 14, "text-anchor": "middle" },
-        clipped(name, pitch * 0.76),
+        clippedName(name, pitch * 0.76),
         svg("title", {}, name),
       ),
       svg("text", { class: "note", x, y: 30, "text-anchor": "middle" }, clipped(roles, pitch * 0.9)),

@@ -22,9 +22,10 @@ export function moment(ms, width) {
   return `${(ms / 1000).toFixed(width > 1e6 ? 0 : width > 1e4 ? 1 : width > 1e3 ? 2 : 3)} s`;
 }
 
-/** Sorted numbers as `0–7, 12`. @param {number[]} numbers */
-export function ranges(numbers) {
-  const starts = numbers.filter((number, index) => numbers[index - 1] !== number - 1);
-  const ends = numbers.filter((number, index) => numbers[index + 1] !== number + 1);
-  return starts.map((start, index) => (start === ends[index] ? start : `${start}–${ends[index]}`)).join(", ");
+/** Sorted numbers as `0–7, 12`, where every `step`-th is known. @param {number[]} numbers @param {number} step */
+export function ranges(numbers, step) {
+  const starts = numbers.filter((number, index) => numbers[index - 1] !== number - step);
+  const ends = numbers.filter((number, index) => numbers[index + 1] !== number + step);
+  const all = starts.map((start, index) => (start === ends[index] ? start : `${start}–${ends[index]}`));
+  return all.length > 40 ? `${all.slice(0, 40).join(", ")}, … (${count(numbers.length)} in all)` : all.join(", ");
 }

@@ -83,7 +83,8 @@ export function linesPanel(run, chart, small) {
       }
       context.restore();
       this.heading?.querySelector(".peak")?.remove();
-      if (peak > top) this.heading?.append(html("span", { class: "key peak" }, `(peak ${brief(peak)})`));
+      if (peak > top)
+        this.heading?.append(html("span", { class: "key peak" }, `(${listed[0].name} peaks at ${brief(peak)})`));
     },
     describe(surface, x) {
       const at = surface.time(x);

@@ -131,7 +131,10 @@ impl Block {
                     let tones = [(style::GOOD, "good"), (style::WARNING, "warning"), (style::BAD, "bad")];
                     let weights = [(style::STRONG, "strong"), (style::FAINT, "faint")];
                     let look = tones.iter().chain(&weights).find(|look| look.0 == *style).map_or("", |look| look.1);
-                    (text.clone(), format!("{} {look}", if table.aligns_right(column) { "right" } else { "left" }))
+                    let side = if table.aligns_right(column) { "right" } else { "left" };
+                    // A figure's range goes under it, which keeps the table narrow.
+                    let range = text.find(" (").filter(|_| table.aligns_right(column)).unwrap_or(text.len());
+                    (text[..range].to_owned(), text[range..].to_owned(), format!("{side} {look}"))
                 };
                 let shown = table.rows().iter().take(1 + MOST_TABLE_ROWS);
                 let rows: Vec<Vec<_>> = shown.map(|row| row.iter().enumerate().map(cell).collect()).collect();
@@ -172,4 +175,26 @@ fn script() -> String {
 /// As plotters writes it, since the style sheet finds an embedded plot's colours by their text.
 fn hex(rgb: u32) -> String {
     format!("#{rgb:06X}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::churn::churn;
+
+    #[test]
+    fn a_page_with_hundreds_of_thousands_of_stalls_is_under_5_mb_and_counts_them_all() {
+        for (partitions, members, rebalances, copies) in [(10_000, 1_000, 20, 1), (48, 12, 1_000, 6)] {
+            let (scenario, outcome) = churn(partitions, members, "24h", rebalances);
+            let runs = vec![Shown { label: "churn", scenario: &scenario, outcome: &outcome, sample: None }; copies];
+            let html = Page { runs, ..Page::default() }.html();
+            assert!(html.len() < 5_000_000, "{} bytes", html.len());
+
+            let json = html.split("application/json\">").nth(1).and_then(|rest| rest.lines().next()).unwrap();
+            let data: serde_json::Value = serde_json::from_str(json.trim_end_matches("</script>")).unwrap();
+            let marks = data["runs"][copies - 1]["stalls"]["marks"].as_array().unwrap();
+            let stalls: u64 = marks.iter().map(|mark| mark[4].as_u64().unwrap()).sum();
+            assert_eq!(stalls, u64::from(partitions * rebalances));
+        }
+    }
 }

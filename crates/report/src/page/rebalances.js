@@ -34,7 +34,7 @@ export function showRebalances(run, section) {
   /** @param {Rebalance} rebalance */
   function choose(rebalance) {
     buttons.forEach((button, index) => (button.ariaPressed = String(rebalances[index] === rebalance)));
-    chosen.replaceChildren(...phases(rebalance), ...messages(run, rebalance, section.clientWidth));
+    chosen.replaceChildren(...phases(rebalance), ...messages(run, rebalance, section.clientWidth - 20));
   }
   const rows = rebalances.map((rebalance, index) => {
     const { from, trigger, held_up, moved } = rebalance;
@@ -63,7 +63,7 @@ const aligned = (column) => ({ class: [1, 2, 5].includes(column) ? "right" : "le
 
 /** @param {Rebalance} rebalance */
 function phases(rebalance) {
-  const { number, trigger, rounds, generation, began, phases } = rebalance;
+  const { number, trigger, rounds, began, phases } = rebalance;
   const total = phases.reduce((sum, [, length]) => sum + length, 0);
   const zoom = html("button", { type: "button" }, "Zoom to it");
   zoom.addEventListener("click", () => {
@@ -77,8 +77,8 @@ function phases(rebalance) {
       html("i", { style: `flex: ${(length / total) * 100}; background: ${cssColour(colour)}` }),
     );
   const keys = phases.map(([name, length, colour]) => swatch({ name: `${name} ${lasting(length)}`, colour }));
-  const reached = rounds ? ` in ${counted(rounds, "round")}, up to generation or epoch ${generation}` : "";
-  const summary = `${lengthOf(rebalance)}${reached}. With detection and the first fetch, ${lasting(total)}.`;
+  const repeated = rounds ? ` in ${counted(rounds, "round")}` : "";
+  const summary = `${lengthOf(rebalance)}${repeated}. With detection and the first fetch, ${lasting(total)}.`;
   return [
     html("header", {}, html("h3", {}, `Rebalance ${number}: ${trigger}`), zoom),
     html("p", { class: "aside" }, summary),

@@ -126,6 +126,30 @@ export function partitionsPanel(run, small) {
     }
   }
 
+  /** Writes each cause on its widest stall in view, if it fits, so that colour is not the only sign. @param {Surface} surface */
+  function nameCauses(surface) {
+    const { keys, marks } = run.stalls;
+    const shown = marks.filter(([, , from, to]) => surface.shows(from, to));
+    /** The rows above and below its own that a line of text takes. */
+    const spill = Math.ceil((LINE_HEIGHT / rows.pitch - 1) / 2);
+    for (const [index, { name, colour, ink }] of keys.entries()) {
+      const width = textWidth(name) + 8;
+      const wide = shown.filter(([, key, from, to]) => key === index && surface.x(to) - surface.x(from) >= width);
+      for (const [row, , from, to] of wide.slice(0, 20)) {
+        const [left, right] = surface.extent(from, to);
+        const x = (left + right) / 2;
+        const [start, end] = [surface.time(x - width / 2), surface.time(x + width / 2)];
+        const under = shown.filter((mark) => Math.abs(mark[0] - row) <= spill && mark[2] < end && mark[3] > start);
+        const plain = under.every(([, key, from, to]) => key === index && from <= start && end <= to);
+        if (!plain || new Set(under.map(([row]) => row)).size <= 2 * spill || right - left < width) continue;
+        const [y] = rows.down(row + 0.5);
+        surface.fill([x - width / 2, x + width / 2], [y - 6, y + 6], colour);
+        surface.text(name, x, y, "center", ink);
+        break;
+      }
+    }
+  }
+
   return {
     kind: "partitions",
     heading: heading(run.stalls.rows.title, [{ name: "served", colour: tintOf(0) }, ...rows.usedKeys()]),
@@ -138,6 +162,7 @@ export function partitionsPanel(run, small) {
         }
       });
       nameHolders(surface);
+      nameCauses(surface);
     },
     describe(surface, x, y) {
       const mark = rows.markAt(surface, x, y);

@@ -1,5 +1,7 @@
 //! The foot of the page: what was simulated, and how far to trust it.
 
+use std::collections::BTreeSet;
+
 use scenario::{Property, Scenario};
 use serde::Serialize;
 
@@ -65,11 +67,24 @@ fn find_or_add<T>(list: &mut Vec<T>, is: impl Fn(&T) -> bool, new: impl FnOnce()
 
 /// Each different scenario as a file, with its label, so that the page alone is enough to repeat a run.
 pub fn files<'a>(scenarios: &[(&'a str, &Scenario)]) -> Vec<(&'a str, String)> {
-    let _ = (scenarios, MOST_TOML);
-    Vec::new()
+    let (mut files, mut left): (Vec<(&str, String)>, _) = (Vec::new(), MOST_TOML);
+    for &(label, scenario) in scenarios {
+        let toml = scenario.to_toml();
+        if toml.len() <= left && files.iter().all(|file| file.1 != toml) {
+            left -= toml.len();
+            files.push((label, toml));
+        }
+    }
+    files
 }
 
+/// The published score, and the clients here that it does not cover.
 pub fn accuracy(scenarios: &[(&str, &Scenario)]) -> String {
-    let _ = scenarios;
-    String::new()
+    let Some(headline) = study::accuracy::headline() else {
+        return "This build has no published score against real Kafka.".to_owned();
+    };
+    let clients: BTreeSet<_> = scenarios.iter().flat_map(|(_, one)| &one.pools).map(|pool| pool.client).collect();
+    let unrecorded =
+        |client| format!(" None of them used the {client} client, whose profile was read from its source.");
+    headline.to_string() + &clients.difference(&headline.clients).map(unrecorded).collect::<String>()
 }

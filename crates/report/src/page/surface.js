@@ -18,6 +18,12 @@ export function clipped(text, width) {
   return `${letters.join("")}…`;
 }
 
+/** @param {string} text */
+const reversed = (text) => [...text].reverse().join("");
+
+/** Members and partitions differ in their endings, so that is what is kept. @param {string} name @param {number} width */
+export const clippedName = (name, width) => reversed(clipped(reversed(name), width));
+
 /** A cleared canvas with labels in its gutter and a stretch of time across the rest. Lengths are in CSS pixels. */
 export class Surface {
   /** @param {HTMLCanvasElement} canvas @param {number} width @param {number} height @param {number} gutter @param {Span} span */
@@ -74,7 +80,7 @@ export class Surface {
 
   /** A label in the gutter. @param {string} text @param {number} y */
   label(text, y) {
-    this.text(clipped(text, this.left - 7), this.left - 6, y, "right");
+    this.text(clippedName(text, this.left - 7), this.left - 6, y, "right");
   }
 
   /** Carries the events' moments across it, unless so many would read as a pattern. @param {Layout} run */

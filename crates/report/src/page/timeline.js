@@ -84,7 +84,7 @@ export class Timeline {
     const [surface] = this.surfaces;
     const shown = surface.shows(view.cursor, view.cursor);
     this.element.style.setProperty("--cursor", shown ? `${surface.x(view.cursor) - 0.5}px` : "0");
-    this.element.style.setProperty("--cursor-width", shown ? "1.5px" : "0");
+    this.element.style.setProperty("--cursor-width", shown ? "1px" : "0");
   }
 
   followPointer() {

@@ -28,7 +28,7 @@ interface Layout {
 
 interface Track {
   rows: { title: string; per_row: number; names: string[]; labels: { row: number; rows: number; text: string }[] };
-  keys: { name: string; colour: Colour; quiet: boolean }[];
+  keys: { name: string; colour: Colour; ink: Colour; quiet: boolean }[];
   marks: Mark[];
 }
 
@@ -67,7 +67,6 @@ interface Rebalance {
   finished: boolean;
   trigger: string;
   held_up: string | null;
-  generation: number;
   rounds: number;
   moved: number;
   phases: [name: string, length: number, colour: Colour][];

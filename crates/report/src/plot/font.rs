@@ -66,6 +66,11 @@ impl Pen {
         text.chars().take(fitting(width - self.width("…"))).chain(['…']).collect()
     }
 
+    /// As much of the end of a name as fits. Members and partitions differ in their endings.
+    pub fn clip_start(&self, name: &str, width: f64) -> String {
+        self.clip(&name.chars().rev().collect::<String>(), width).chars().rev().collect()
+    }
+
     /// The text broken at spaces into at most `most` lines.
     pub fn wrap(&self, text: &str, width: f64, most: usize) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();

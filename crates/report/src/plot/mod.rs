@@ -6,6 +6,8 @@ mod font;
 mod rows;
 mod scatter;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod windows;
 
 pub(crate) use axes::TIME_STEPS;

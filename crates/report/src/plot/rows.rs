@@ -2,7 +2,7 @@
 
 use super::SMALL;
 use super::figure::{Area, Figure};
-use crate::layout::palette::{self, INK, PANEL, PAPER, TINTS};
+use crate::layout::palette::{INK, PANEL, PAPER, TINTS};
 use crate::layout::{Layout, Mark};
 use crate::number::Unit;
 
@@ -60,7 +60,7 @@ pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
     for label in &track.rows.labels {
         let y = grid.span(label.row, label.rows, 0, 0).centre().1;
         if y - LINE_HEIGHT / 2.0 >= free && y <= area.bottom - 2.0 {
-            figure.text((area.left - 6.0, y), &SMALL.clip(&label.text, gutter - 6.0), SMALL.right());
+            figure.text((area.left - 6.0, y), &SMALL.clip_start(&label.text, gutter - 6.0), SMALL.right());
             // Rows that are too thin for a label each get a sparse scale rather than a wall of names.
             free = y + LINE_HEIGHT / 2.0 + if f64::from(label.rows) * row_height < LINE_HEIGHT { 12.0 } else { 0.0 };
         }
@@ -113,7 +113,11 @@ fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], 
         let covered = stalls[place + 1..].iter().any(|(other, above)| above.key != mark.key && other.overlaps(&inside));
         let labelled = taken[stalls.len()..].iter().any(|other| other.overlaps(&inside));
         if width + 6.0 <= area.width() && area.height() >= LINE_HEIGHT - 1.0 && !covered && !labelled {
-            figure.text((inside.left, y), &text, pen.coloured(palette::legible_on(key.colour.light)));
+            figure.fill(
+                Area { top: inside.top.max(area.top), bottom: inside.bottom.min(area.bottom), ..inside },
+                key.colour,
+            );
+            figure.text((inside.left, y), &text, pen.coloured(key.ink));
             taken.push(inside);
             continue;
         }

@@ -6,7 +6,7 @@ use study::{Cell, Grid, Spread};
 use super::axes::{brief, round_top};
 use super::figure::{Area, Figure};
 use super::{HEADING, MARGIN, SMALL};
-use crate::layout::palette::{self, *};
+use crate::layout::palette::*;
 use crate::number::{self, Unit, counted};
 
 const WIDTH: f64 = 540.0;
@@ -236,7 +236,7 @@ impl<'a> Table<'a> {
                     let ink = match colour {
                         GRID => MUTED,
                         MUTED => PAPER,
-                        _ => palette::legible_on(colour.light),
+                        _ => colour.ink(),
                     };
                     figure.text(cell.centre(), &text, SMALL.centred().coloured(ink));
                 }

@@ -110,15 +110,15 @@ fn heading(figure: &mut Figure, run: &Shown, area: Area) -> f64 {
         let words = &crate::number::name(key).to_lowercase();
         let number = summary.figure(key).flatten().unwrap_or(0.0);
         let text = if number < 1e5 { Unit::of(key).show(number) } else { brief(Unit::of(key), number) };
-        let width = value.width(&text).max(SMALL.width(words));
+        let width = value.width(&text).max(SMALL.width(words)).max(value.width("00,000"));
         if x + width > area.right {
             break;
         }
         figure.text((x, area.top + 44.0), &text, value);
         figure.text((x, area.top + 61.0), words, SMALL);
-        x += width + if area.width() > 1_000.0 { 36.0 } else { 14.0 };
+        x += width + (area.width() / 32.0).floor();
     }
-    area.top + 76.0
+    area.top + 80.0
 }
 
 /// Draws everything on a run's time axis, and returns where it ends.
@@ -139,7 +139,7 @@ fn panel(figure: &mut Figure, layout: &Layout, frame: &Frame, (left, top): (f64,
     let mut last = strip.area;
     let mut guides = vec![rows];
     for chart in &layout.charts {
-        let area = across(last.bottom + 33.0, frame.chart_height);
+        let area = across(last.bottom + 38.0, frame.chart_height);
         lines(figure, chart, Grid { area, ..strip }, frame.tops[chart.title], left);
         guides.push(area);
         last = area;
@@ -166,7 +166,10 @@ fn lines(figure: &mut Figure, chart: &Chart, grid: Grid, top: f64, left: f64) {
         if line.filled {
             figure.shade(points.clone(), area.bottom, line.colour);
         }
-        figure.line(points, line.colour);
+        // A gap, since a line along the top would read as a plateau.
+        let fits = line.peak() <= top;
+        let parts = points.chunk_by(|one, next| fits || one.1.max(next.1) > area.top);
+        parts.filter(|part| part.len() > 1).for_each(|part| figure.line(part.to_vec(), line.colour));
     }
 }
 
