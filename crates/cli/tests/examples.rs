@@ -32,6 +32,14 @@ fn every_bundled_scenario_meets_its_expectations_and_answers_on_one_screen() {
 }
 
 #[test]
+fn a_changed_example_is_not_held_to_its_old_figures_but_a_file_is() {
+    let sandbox = Sandbox::new();
+    let flags = "--no-files --seeds 1 --set session.timeout.ms=10000";
+    assert!(!sandbox.ok(&format!("run crash {flags}")).contains("[expect]"));
+    sandbox.write("mine.toml", sandbox.ok("examples crash")).exits(1, &format!("run mine.toml {flags}"));
+}
+
+#[test]
 fn a_misspelt_name_gets_the_nearest() {
     assert!(Sandbox::new().exits(2, "run crsah").stderr.contains("`crash`"));
 }

@@ -88,7 +88,13 @@ const FILES: [&str; 10] = [
 ];
 
 pub fn run(args: Args) -> Result {
-    let Loaded { scenario, paths, .. } = args.settings.load_with(&args.file, args.assignor)?;
+    let Loaded { mut scenario, paths, .. } = args.settings.load_with(&args.file, args.assignor)?;
+    // A bundled scenario's [expect] says what it gives as it stands, and people change it to get something else.
+    let keys = || args.settings.set.iter().map(|(key, _)| key);
+    let is_changed = args.assignor.is_some() || keys().next().is_some();
+    if paths.is_empty() && is_changed && !keys().any(|key| key.starts_with("expect")) {
+        scenario.expect.clear();
+    }
     let files: Vec<&str> = FILES.into_iter().chain(args.seeds.map(|_| "seeds.csv")).collect();
     let folder = args.output.folder(&scenario.name, &files, &paths)?;
     let answers = !args.json && !args.tracing.trace;
