@@ -24,6 +24,17 @@ pub fn seed_count() -> clap::builder::RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..=i64::from(study::MAX_SEEDS))
 }
 
+// The flags of the commands whose result is a comparison. A doc comment here would replace their help.
+#[derive(clap::Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub settings: Settings,
+    #[command(flatten)]
+    pub format: Format,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
 pub struct Format {

@@ -63,6 +63,14 @@ fn a_slow_rollout_on_kubernetes_is_given_time_to_finish() {
 }
 
 #[test]
+fn where_most_members_are_idle_the_one_that_is_hit_is_not() {
+    for assignor in ["range", "uniform"] {
+        let runs = drill(GROUP, &format!("--set count=10 --set partitions=1 --assignor {assignor}"));
+        assert!(stall(&runs["crash"]) >= 40 && stall(&runs["hang"]) >= 300, "{assignor}");
+    }
+}
+
+#[test]
 fn a_lone_member_comes_back() {
     for (incident, run) in drill(GROUP, "--set count=1").as_object().unwrap() {
         assert_eq!(run["verdict"], "healthy", "{incident}");

@@ -4,9 +4,7 @@ use study::Comparison;
 use trace::Assignor;
 
 use crate::error::Result;
-use crate::input::Settings;
-use crate::output::OutputArgs;
-use crate::studies::{self, ComparisonFiles, ComparisonJson, Files, Format};
+use crate::studies::{self, Common, ComparisonFiles, ComparisonJson, Files};
 use crate::terminal::Progress;
 
 /// Play the same faults under several assignors, or set several scenarios side by side
@@ -35,16 +33,13 @@ pub struct Args {
     seeds: Option<u32>,
 
     #[command(flatten)]
-    settings: Settings,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    output: OutputArgs,
+    common: Common,
 }
 
 pub fn run(args: Args) -> Result {
-    let Files { drafts, paths, seed, stem } = Files::load(&args.files, &args.settings)?;
-    let files = ComparisonFiles::reserve(&args.output, "compare", &stem, &paths)?;
+    let Common { settings, format, output } = &args.common;
+    let Files { drafts, paths, seed, stem } = Files::load(&args.files, settings)?;
+    let files = ComparisonFiles::reserve(output, "compare", &stem, &paths)?;
     let mut assignors = Vec::new();
     for &assignor in if args.assignors.is_empty() && drafts.len() == 1 { &Assignor::ALL[..] } else { &args.assignors } {
         if !assignors.contains(&assignor) {
@@ -59,5 +54,5 @@ pub fn run(args: Args) -> Result {
     let answer = report::studies::compare(&names.join(", "), &comparison);
     let json = ComparisonJson::new(&comparison, args.seeds.is_some());
     let saved = files.save(&answer, &comparison, args.seeds.is_some(), &json)?;
-    args.format.print(&answer, &json, saved)
+    format.print(&answer, &json, saved)
 }

@@ -5,9 +5,8 @@ use study::Drill;
 use trace::{Assignor, PoolId};
 
 use crate::error::{Error, Result};
-use crate::input::{Loaded, Settings};
-use crate::output::OutputArgs;
-use crate::studies::{self, ComparisonFiles, ComparisonJson, Format};
+use crate::input::Loaded;
+use crate::studies::{self, Common, ComparisonFiles, ComparisonJson};
 use crate::terminal::Progress;
 
 /// Put a group through a join, a leave, a crash, a GC pause, a hang, a rollout and a coordinator outage
@@ -36,24 +35,21 @@ pub struct Args {
     seeds: Option<u32>,
 
     #[command(flatten)]
-    settings: Settings,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    output: OutputArgs,
+    common: Common,
 }
 
 pub fn run(args: Args) -> Result {
-    let Loaded { scenario, draft, paths } = args.settings.load_with(&args.file, args.assignor)?;
+    let Common { settings, format, output } = &args.common;
+    let Loaded { scenario, draft, paths } = settings.load_with(&args.file, args.assignor)?;
     let pool = args.pool.map(|name| find_pool(&scenario, &name)).transpose()?;
-    let files = ComparisonFiles::reserve(&args.output, "drill", &scenario.name, &paths)?;
+    let files = ComparisonFiles::reserve(output, "drill", &scenario.name, &paths)?;
     let drill = Drill::run(&draft, &scenario, pool, files.runs(scenario.seed, args.seeds, &Progress::new(0, "runs")));
     studies::require_variants(&drill.comparison)?;
 
     let answer = report::studies::drill(&scenario.name, &drill);
     let json = ComparisonJson::new(&drill.comparison, args.seeds.is_some());
     let saved = files.save(&answer, &drill.comparison, args.seeds.is_some(), &json)?;
-    args.format.print(&answer, &json, saved)
+    format.print(&answer, &json, saved)
 }
 
 fn find_pool(scenario: &Scenario, name: &str) -> Result<PoolId> {

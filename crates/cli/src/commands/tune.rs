@@ -4,9 +4,7 @@ use serde::Serialize;
 use study::{Change, TuneError, Tuning};
 
 use crate::error::{Error, Result};
-use crate::input::Settings;
-use crate::output::OutputArgs;
-use crate::studies::{self, ComparisonFiles, ComparisonJson, Files, Format};
+use crate::studies::{self, Common, ComparisonFiles, ComparisonJson, Files};
 use crate::terminal::Progress;
 
 /// Find the fewest changes of settings that meet [goal] in every file, and what they cost
@@ -29,16 +27,13 @@ pub struct Args {
     seeds: Option<u32>,
 
     #[command(flatten)]
-    settings: Settings,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    output: OutputArgs,
+    common: Common,
 }
 
 pub fn run(args: Args) -> Result {
-    let Files { drafts, paths, seed, stem } = Files::load(&args.files, &args.settings)?;
-    let mut files = ComparisonFiles::reserve(&args.output, "tune", &stem, &paths)?;
+    let Common { settings, format, output } = &args.common;
+    let Files { drafts, paths, seed, stem } = Files::load(&args.files, settings)?;
+    let mut files = ComparisonFiles::reserve(output, "tune", &stem, &paths)?;
     let tuning = Tuning::run(drafts, files.runs(seed, args.seeds, &Progress::new(0, "runs")));
     let tuning = tuning.map_err(|error| match error {
         TuneError::NoGoal => Error::bad_input(error).help(
@@ -56,7 +51,7 @@ pub fn run(args: Args) -> Result {
         files.add("tuned.properties", json.properties.join("\n") + "\n");
     }
     let saved = files.save(&answer, &tuning.comparison, false, &json)?;
-    args.format.print(&answer, &json, saved)?;
+    format.print(&answer, &json, saved)?;
     if json.met { Ok(()) } else { Err(Error::missed("no settings meet the goal")) }
 }
 

@@ -1,152 +1,21 @@
-//! A group through the standard incidents, each sized from the group's own settings so that it plays out.
+//! Each incident as a scenario would write it.
 
-use std::fmt;
-
-use measure::{Detail, Outcome, Verdict};
-use rayon::prelude::*;
-use scenario::{Draft, Pool, Scenario};
+use scenario::{Draft, Pool, Scenario, Topic};
 use serde_json::json;
-use trace::{PoolId, Protocol, Time};
+use trace::{Assignor, PoolId, Protocol, Time};
 
-use crate::{Candidate, Comparison, Runs};
+use super::{Incident, full_batch};
 
 /// When each incident begins. Like all plain numbers of time here, it is in seconds.
-const AT: i64 = 10;
+pub(super) const AT: i64 = 10;
 /// From stopping a process to starting it again, outside Kubernetes.
 const RESTART: i64 = 5;
 /// Such a restart takes a larger pool several members at a time.
 const MOST_WAVES: u32 = 20;
-/// How often a run's length is doubled while the group is still recovering.
-const MOST_DOUBLINGS: u32 = 6;
-
-#[derive(Clone, Debug)]
-pub struct Drill {
-    /// Each scenario's description says what its incident is.
-    pub comparison: Comparison,
-    /// What was changed or chosen to set the scene, a sentence each.
-    pub notes: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Incident {
-    /// The group left alone, to read the others against.
-    Quiet,
-    Join,
-    Leave,
-    Crash,
-    GcPause,
-    Hang,
-    Rollout,
-    CoordinatorOutage,
-}
-
-impl Incident {
-    pub const ALL: [Self; 8] = [
-        Self::Quiet,
-        Self::Join,
-        Self::Leave,
-        Self::Crash,
-        Self::GcPause,
-        Self::Hang,
-        Self::Rollout,
-        Self::CoordinatorOutage,
-    ];
-}
-
-impl fmt::Display for Incident {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = ["no incident", "join", "leave", "crash", "GC pause", "hang", "rollout", "coordinator outage"];
-        f.pad(names[*self as usize])
-    }
-}
-
-impl Drill {
-    /// `scenario` is the checked `draft`. The incidents hit `pool`, or else the largest.
-    pub fn run(draft: &Draft, scenario: &Scenario, pool: Option<PoolId>, runs: Runs) -> Self {
-        let pool = pool.unwrap_or_else(|| largest_pool(scenario));
-        let candidate = |incident: Incident| Candidate {
-            label: incident.to_string(),
-            scenario: stage(incident, [(draft, scenario)], pool, runs).map(|[one]| one),
-        };
-        let comparison = Comparison::run(Incident::ALL.into_par_iter().map(candidate).collect(), runs);
-
-        let mut notes = Vec::new();
-        if scenario.pools.len() > 1 {
-            notes.push(format!("The incidents hit the pool {}; --pool chooses another.", scenario.pool(pool).name));
-        }
-        let set_aside = [(!scenario.events.is_empty(), "events"), (!drained_topics(scenario).is_empty(), "backlog")];
-        let set_aside: Vec<_> = set_aside.into_iter().filter(|(has, _)| *has).map(|(_, what)| what).collect();
-        if !set_aside.is_empty() {
-            notes.push(format!("Each incident meets a settled group, without the file's {}.", set_aside.join(" or ")));
-        }
-        Self { comparison, notes }
-    }
-}
-
-pub(crate) fn largest_pool(scenario: &Scenario) -> PoolId {
-    let pools = (0..scenario.pools.len() as u32).map(PoolId);
-    pools.rev().max_by_key(|&pool| scenario.pool(pool).members()).expect("a scenario has a pool")
-}
-
-/// How long the polling thread is away with a full batch, on average.
-pub(crate) fn full_batch(scenario: &Scenario, pool: &Pool) -> Time {
-    let pace = pool.pace(&pool.config, &scenario.latency);
-    let records = if pool.workers > 0 { 0.0 } else { pace.max_batch.into() };
-    Time::from_micros_f64(pace.per_batch + pace.per_record * records)
-}
-
-/// The same incident for several versions of one group: sized for the most patient, and run until all have recovered.
-pub(crate) fn stage<const N: usize>(
-    incident: Incident,
-    groups: [(&Draft, &Scenario); N],
-    pool: PoolId,
-    runs: Runs,
-) -> Result<[Scenario; N], String> {
-    let timers = groups
-        .iter()
-        .map(|(_, scenario)| Timers::of(scenario, scenario.pool(pool)))
-        .fold(Timers::default(), Timers::max);
-    let script = Script::new(incident, groups[0].1, groups[0].1.pool(pool), &timers)?;
-    let staged = |seconds: i64| {
-        let all = groups.iter().map(|(draft, scenario)| script.apply(draft, scenario, pool, seconds));
-        all.collect::<Result<Vec<_>, _>>().map_err(|error| crate::reason(&error))
-    };
-    let least = AT + script.lasts + timers.settling();
-    let mut seconds = least;
-    for _ in 0..MOST_DOUBLINGS {
-        let Ok(scenarios) = staged(seconds) else { break };
-        match scenarios.par_iter().map(|scenario| recovered_at(scenario, runs)).collect::<Option<Vec<_>>>() {
-            Some(times) => {
-                // Other seeds may take longer than the one that was tried.
-                seconds = times.into_iter().map(|time| time * 3 / 2).fold(least, i64::max);
-                break;
-            }
-            None => seconds *= 2,
-        }
-    }
-    let scenarios = staged(seconds).or_else(|_| staged(least))?;
-    Ok(scenarios.try_into().expect("one for each group"))
-}
-
-/// `None` if the run ends too early to tell. A group that will never recover needs no more time.
-fn recovered_at(scenario: &Scenario, runs: Runs) -> Option<i64> {
-    let run = crate::run::counted(runs.progress, || crate::run(scenario, runs.first_seed, Detail::Summary));
-    let Ok(Outcome { summary, .. }) = run else { return Some(0) };
-    let rollout = summary.rollout_ms?;
-    let recovering = matches!(summary.verdict, Verdict::CatchingUp | Verdict::Stalled);
-    (!recovering).then(|| (summary.caught_up_at_ms.unwrap_or(0) / 1_000).max(AT + rollout / 1_000))
-}
-
-/// The backlog of a topic with no traffic is all its work, so that one stays.
-fn drained_topics(scenario: &Scenario) -> Vec<&str> {
-    let topics =
-        scenario.topics.iter().filter(|topic| topic.backlog > 0 && topic.rates.iter().any(|&(_, rate)| rate > 0.0));
-    topics.map(|topic| topic.name.as_str()).collect()
-}
 
 /// The waits that decide how long an incident takes, in seconds.
 #[derive(Clone, Copy, Default)]
-struct Timers {
+pub(super) struct Timers {
     session: i64,
     heartbeat: i64,
     poll: i64,
@@ -156,7 +25,7 @@ struct Timers {
 }
 
 impl Timers {
-    fn of(scenario: &Scenario, pool: &Pool) -> Self {
+    pub fn of(scenario: &Scenario, pool: &Pool) -> Self {
         let seconds = |time: Time| (time.0 + 999_999) / 1_000_000;
         let (session, heartbeat) = match pool.config.protocol {
             Protocol::Classic => (pool.config.session_timeout, pool.config.heartbeat_interval),
@@ -175,7 +44,7 @@ impl Timers {
         }
     }
 
-    fn max(self, other: Self) -> Self {
+    pub fn max(self, other: Self) -> Self {
         Self {
             session: self.session.max(other.session),
             heartbeat: self.heartbeat.max(other.heartbeat),
@@ -186,33 +55,40 @@ impl Timers {
     }
 
     /// Long enough for a last rebalance of two rounds, and for a livelock to show itself.
-    fn settling(&self) -> i64 {
+    pub fn settling(&self) -> i64 {
         30 + self.restart + 4 * self.heartbeat + 5 * self.batch
     }
 }
 
-/// An incident as a scenario would write it.
-struct Script {
+pub(super) struct Script {
     description: String,
     events: String,
+    /// Its target is the pool's first member.
+    hits_one: bool,
     /// From its beginning until the last thing that it does or that a timer does about it.
-    lasts: i64,
+    pub lasts: i64,
 }
 
 impl Script {
-    fn new(incident: Incident, scenario: &Scenario, pool: &Pool, timers: &Timers) -> Result<Self, String> {
+    pub fn new(incident: Incident, scenario: &Scenario, pool: &Pool, timers: &Timers) -> Result<Self, String> {
         let (name, count, session) = (&pool.name, pool.count.max(1), timers.session);
         let member = format!("{name}-0");
         let one = |description, action, target: &str, rest: String, lasts| Self {
             description,
             events: event(AT, action, Some(json!(target)), &rest),
+            hits_one: target == member,
             lasts,
         };
         let lasting = |seconds: i64| format!("for = \"{seconds}s\"");
         // With nobody to take over, the only member has to come back.
         let away = session + 15;
         Ok(match incident {
-            Incident::Quiet => Self { description: "The group is left alone.".into(), events: String::new(), lasts: 0 },
+            Incident::Quiet => Self {
+                description: "The group is left alone.".into(),
+                events: String::new(),
+                hits_one: false,
+                lasts: 0,
+            },
             Incident::Join => {
                 let description = format!("{name} grows from {count} to {}.", count + 1);
                 one(description, "scale", name, format!("count = {}", count + 1), 0)
@@ -237,7 +113,7 @@ impl Script {
             }
             Incident::Hang => {
                 let mut topics = pool.topics.iter().map(|&topic| scenario.topic(topic));
-                if !topics.any(|topic| topic.backlog > 0 || topic.rates.iter().any(|&(_, rate)| rate > 0.0)) {
+                if !topics.any(|topic| topic.backlog > 0 || has_traffic(topic)) {
                     return Err("a handler hangs on a record, and no topic has a rate".into());
                 }
                 // A static member is evicted a session after its poll interval.
@@ -257,13 +133,14 @@ impl Script {
                         "The coordinator moves, and takes {length} s (a third of the session) to load."
                     ),
                     events: event(AT, "coordinator_outage", None, &lasting(length)),
+                    hits_one: false,
                     lasts: length,
                 }
             }
         })
     }
 
-    fn apply(
+    pub fn apply(
         &self,
         draft: &Draft,
         scenario: &Scenario,
@@ -275,6 +152,11 @@ impl Script {
         draft.replace_events(&(top + &self.events))?;
         ["expect", "goal"].into_iter().try_for_each(|key| draft.unset(key))?;
         drained_topics(scenario).into_iter().try_for_each(|topic| draft.unset(&format!("topics.{topic}.backlog")))?;
+        if self.hits_one
+            && let Some(pin) = pin_to_work(scenario, scenario.pool(pool))
+        {
+            draft.merge(&pin)?;
+        }
         if scenario.pool(pool).count == 0 {
             draft.set(&format!("consumers.{}.count", scenario.pool(pool).name), "1")?;
         }
@@ -294,6 +176,7 @@ fn rolling_restart(pool: &str, count: u32, timers: &Timers) -> Script {
             "The members of {pool} restart, {pace} every {gap} s; each starts {RESTART} s after it is stopped."
         ),
         events: (0..).zip(members.chunks(together as usize)).map(wave).collect(),
+        hits_one: false,
         lasts: gap * i64::from(count.div_ceil(together)),
     }
 }
@@ -302,4 +185,32 @@ fn rolling_restart(pool: &str, count: u32, timers: &Timers) -> Script {
 fn event(at: i64, action: &str, target: Option<serde_json::Value>, rest: &str) -> String {
     let target = target.map(|target| format!("target = {target}")).unwrap_or_default();
     format!("[[events]]\nat = \"{at}s\"\naction = \"{action}\"\n{target}\n{rest}\n")
+}
+
+/// The backlog of a topic with no traffic is all its work, so that one stays.
+pub(super) fn drained_topics(scenario: &Scenario) -> Vec<&str> {
+    let topics = scenario.topics.iter().filter(|topic| topic.backlog > 0 && has_traffic(topic));
+    topics.map(|topic| topic.name.as_str()).collect()
+}
+
+fn has_traffic(topic: &Topic) -> bool {
+    topic.rates.iter().any(|&(_, rate)| rate > 0.0)
+}
+
+/// Where some members are idle, a `[members]` table that gives work to the one that is hit.
+fn pin_to_work(scenario: &Scenario, pool: &Pool) -> Option<String> {
+    let mut topics: Vec<_> = pool.topics.iter().map(|&topic| scenario.topic(topic)).collect();
+    let widths = topics.iter().map(|topic| topic.partitions);
+    // Range deals out each topic by itself, to the same first members.
+    let by_topic = matches!(pool.config.assignors.first(), Some(Assignor::Range | Assignor::ServerRange));
+    let busy = if by_topic { widths.max()? } else { widths.sum() };
+    let rivals = scenario.pools.iter().filter(|other| other.topics.iter().any(|topic| pool.topics.contains(topic)));
+    if rivals.map(Pool::members).sum::<u32>() <= busy || !scenario.pins.is_empty() {
+        return None;
+    }
+    topics.sort_by_key(|topic| !has_traffic(topic));
+    topics.truncate(if by_topic { usize::MAX } else { 1 });
+    let holds: String = topics.iter().map(|topic| format!("{} = [0]\n", json!(topic.name))).collect();
+    let member = format!("{}-0{}", pool.name, if pool.consumers_per_pod() > 1 { "-0" } else { "" });
+    Some(format!("[members.{}.holds]\n{holds}", json!(member)))
 }

@@ -1,0 +1,135 @@
+//! A group through the standard incidents, each sized from the group's own settings so that it plays out.
+
+mod script;
+
+use std::fmt;
+
+use measure::{Detail, Outcome, Verdict};
+use rayon::prelude::*;
+use scenario::{Draft, Pool, Scenario};
+use trace::{PoolId, Time};
+
+use script::{AT, Script, Timers, drained_topics};
+
+use crate::{Candidate, Comparison, Runs};
+
+/// How often a run's length is doubled while the group is still recovering.
+const MOST_DOUBLINGS: u32 = 6;
+
+#[derive(Clone, Debug)]
+pub struct Drill {
+    /// Each scenario's description says what its incident is.
+    pub comparison: Comparison,
+    /// What was changed or chosen to set the scene, a sentence each.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Incident {
+    /// The group left alone, to read the others against.
+    Quiet,
+    Join,
+    Leave,
+    Crash,
+    GcPause,
+    Hang,
+    Rollout,
+    CoordinatorOutage,
+}
+
+impl Incident {
+    pub const ALL: [Self; 8] = [
+        Self::Quiet,
+        Self::Join,
+        Self::Leave,
+        Self::Crash,
+        Self::GcPause,
+        Self::Hang,
+        Self::Rollout,
+        Self::CoordinatorOutage,
+    ];
+}
+
+impl fmt::Display for Incident {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = ["no incident", "join", "leave", "crash", "GC pause", "hang", "rollout", "coordinator outage"];
+        f.pad(names[*self as usize])
+    }
+}
+
+impl Drill {
+    /// `scenario` is the checked `draft`. The incidents hit `pool`, or else the largest.
+    pub fn run(draft: &Draft, scenario: &Scenario, pool: Option<PoolId>, runs: Runs) -> Self {
+        let pool = pool.unwrap_or_else(|| largest_pool(scenario));
+        let candidate = |incident: Incident| Candidate {
+            label: incident.to_string(),
+            scenario: stage(incident, [(draft, scenario)], pool, runs).map(|[one]| one),
+        };
+        let comparison = Comparison::run(Incident::ALL.into_par_iter().map(candidate).collect(), runs);
+
+        let mut notes = Vec::new();
+        if scenario.pools.len() > 1 {
+            notes.push(format!("The incidents hit the pool {}; --pool chooses another.", scenario.pool(pool).name));
+        }
+        let set_aside = [(!scenario.events.is_empty(), "events"), (!drained_topics(scenario).is_empty(), "backlog")];
+        let set_aside: Vec<_> = set_aside.into_iter().filter(|(has, _)| *has).map(|(_, what)| what).collect();
+        if !set_aside.is_empty() {
+            notes.push(format!("Each incident meets a settled group, without the file's {}.", set_aside.join(" or ")));
+        }
+        Self { comparison, notes }
+    }
+}
+
+pub(crate) fn largest_pool(scenario: &Scenario) -> PoolId {
+    let pools = (0..scenario.pools.len() as u32).map(PoolId);
+    pools.rev().max_by_key(|&pool| scenario.pool(pool).members()).expect("a scenario has a pool")
+}
+
+/// How long the polling thread is away with a full batch, on average.
+pub(crate) fn full_batch(scenario: &Scenario, pool: &Pool) -> Time {
+    let pace = pool.pace(&pool.config, &scenario.latency);
+    let records = if pool.workers > 0 { 0.0 } else { pace.max_batch.into() };
+    Time::from_micros_f64(pace.per_batch + pace.per_record * records)
+}
+
+/// The same incident for several versions of one group: sized for the most patient, and run until all have recovered.
+pub(crate) fn stage<const N: usize>(
+    incident: Incident,
+    groups: [(&Draft, &Scenario); N],
+    pool: PoolId,
+    runs: Runs,
+) -> Result<[Scenario; N], String> {
+    let timers = groups
+        .iter()
+        .map(|(_, scenario)| Timers::of(scenario, scenario.pool(pool)))
+        .fold(Timers::default(), Timers::max);
+    let script = Script::new(incident, groups[0].1, groups[0].1.pool(pool), &timers)?;
+    let staged = |seconds: i64| {
+        let all = groups.iter().map(|(draft, scenario)| script.apply(draft, scenario, pool, seconds));
+        all.collect::<Result<Vec<_>, _>>().map_err(|error| crate::reason(&error))
+    };
+    let least = AT + script.lasts + timers.settling();
+    let mut seconds = least;
+    for _ in 0..MOST_DOUBLINGS {
+        let Ok(scenarios) = staged(seconds) else { break };
+        match scenarios.par_iter().map(|scenario| recovered_at(scenario, runs)).collect::<Option<Vec<_>>>() {
+            Some(times) => {
+                // Other seeds may take longer than the one that was tried.
+                seconds = times.into_iter().map(|time| time * 3 / 2).fold(least, i64::max);
+                break;
+            }
+            None => seconds *= 2,
+        }
+    }
+    let scenarios = staged(seconds).or_else(|_| staged(least))?;
+    Ok(scenarios.try_into().expect("one for each group"))
+}
+
+/// `None` if the run ends too early to tell. A group that will never recover needs no more time.
+fn recovered_at(scenario: &Scenario, runs: Runs) -> Option<i64> {
+    let run = crate::run::counted(runs.progress, || crate::run(scenario, runs.first_seed, Detail::Summary));
+    let Ok(Outcome { summary, .. }) = run else { return Some(0) };
+    let rollout = summary.rollout_ms?;
+    let recovering = matches!(summary.verdict, Verdict::CatchingUp | Verdict::Stalled);
+    (!recovering).then(|| (summary.caught_up_at_ms.unwrap_or(0) / 1_000).max(AT + rollout / 1_000))
+}
