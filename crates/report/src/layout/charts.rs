@@ -49,8 +49,8 @@ pub fn all(history: &History, grouped: bool, most: usize) -> Vec<Chart> {
     let usual = (2.0 * produced.peak()).max(usual_throughput(&history.timeline));
     let processed = line("processed", BLUE, true, timeline(|point| point.throughput));
     let mut throughput = Chart::new("Records a second", vec![produced, processed]);
-    if usual > 0.0 {
-        throughput.ceiling = throughput.ceiling.min(usual);
+    if usual > 0.0 && throughput.ceiling > 1.6 * usual {
+        throughput.ceiling = usual;
     }
     let committed = line("committed", FAINT, false, timeline(|point| point.committed_lag as f64));
     let lag = Chart::new("Lag", vec![committed, line("true", RED, true, timeline(|point| point.lag as f64))]);

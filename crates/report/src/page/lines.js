@@ -57,7 +57,7 @@ export function linesPanel(run, chart, small) {
         surface.fill([left, right], [y(value), y(value) + 1], value ? data.colours.grid : data.colours.faint);
         surface.label(brief(value), y(value));
       }
-      surface.guides(run);
+      surface.drawGuides(run);
 
       context.save();
       context.rect(left, MARGIN - 1, right - left, height);

@@ -62,7 +62,7 @@ class Rows {
       surface.label(label.text, y);
       free = y + LINE_HEIGHT / 2 + (bottom - top < LINE_HEIGHT ? 10 : 0);
     }
-    surface.guides(this.run);
+    surface.drawGuides(this.run);
   }
 
   /** The top mark at a point, or else the nearest within reach. @param {Surface} surface @param {number} x @param {number} y */
@@ -103,8 +103,9 @@ export function partitionsPanel(run, small) {
 
   /** Names each holder in the first part of its band that nothing covers. @param {Surface} surface */
   function nameHolders(surface) {
+    const guides = surface.guides(run);
     /** What covers each row. @type {Span[][]} */
-    const covers = run.stalls.rows.names.map(() => []);
+    const covers = run.stalls.rows.names.map(() => [...guides]);
     for (const [row, , from, to] of run.stalls.marks) {
       if (surface.shows(from, to)) covers[row].push(surface.extent(from, to));
     }
@@ -113,7 +114,8 @@ export function partitionsPanel(run, small) {
       const [start, end] = surface.extent(from, to);
       if (height * rows.pitch >= LINE_HEIGHT - 1 && end - start > 30 && !(by_holder && from === 0)) {
         const [top, bottom] = rows.down(row, height);
-        const y = (top + bottom) / 2;
+        // Not on the rule between two rows.
+        const y = (top + bottom - (height % 2 === 0 && rows.pitch >= LINE_HEIGHT ? rows.pitch : 0)) / 2;
         const width = textWidth(run.names[member]) + 8;
         const near = covers.slice(rows.rowAt(y - 4), rows.rowAt(y + 4) + 1).flat();
         let x = start;

@@ -2,7 +2,7 @@
 
 import { data } from "./data.js";
 import { count, lasting, moment } from "./format.js";
-import { clipped, textWidth } from "./surface.js";
+import { clipped, FEW_EVENTS, textWidth } from "./surface.js";
 
 const LANE = 16;
 
@@ -14,7 +14,7 @@ export function axisPanel() {
     draw(surface) {
       const { from, to, left, right } = surface;
       const step = data.time_steps.find((step) => (step * (right - left)) / 72 >= to - from) ?? to - from;
-      const [unit, name] = step >= 3.6e6 ? [3.6e6, "h"] : step >= 3e5 ? [6e4, "min"] : [1e3, "s"];
+      const [unit, name] = step >= 3.6e6 ? [3.6e6, "h"] : step >= 6e4 && to > 1e6 ? [6e4, "min"] : [1e3, "s"];
       let free = 0;
       for (let at = Math.ceil(from / step) * step; at <= to; at += step) {
         const [x, label] = [Math.round(surface.x(at)), `${at / unit} ${name}`];
@@ -31,8 +31,7 @@ export function axisPanel() {
 /** @param {Layout} run @returns {Panel} */
 export function eventsPanel(run) {
   // All runs get the same lanes, so that their panels line up.
-  const different = data.runs.map(({ events }) => new Set(events.map(({ label }) => label)).size);
-  const lanes = Math.min(3, Math.max(...different));
+  const lanes = Math.min(3, Math.max(...data.runs.map(({ events }) => events.length)));
   const height = lanes * LANE + 8;
   const { ink, paper, muted } = data.colours;
   return {
@@ -49,7 +48,7 @@ export function eventsPanel(run) {
         const [x, end] = surface.extent(from, to);
         surface.fill([x, end], [height - 4, height - 1], muted, 0.6);
         surface.fill([x, x + 1], [height - 8, height], ink);
-        const repeats = times.get(label);
+        const repeats = shown.length <= FEW_EVENTS ? 1 : times.get(label);
         times.delete(label);
         if (!repeats) continue;
         const text = clipped(label, (surface.right - surface.left) * 0.7) + (repeats > 1 ? ` ×${count(repeats)}` : "");

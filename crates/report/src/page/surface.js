@@ -3,6 +3,8 @@ import { canvasColour, data } from "./data.js";
 /** However short a stall is, it is drawn this wide. */
 export const THINNEST = 2;
 export const LINE_HEIGHT = 13;
+/** Up to this many events in view each have a label and a guide. */
+export const FEW_EVENTS = 12;
 const FONT = `11px ${getComputedStyle(document.documentElement).fontFamily}`;
 const measuring = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
 measuring.font = FONT;
@@ -83,12 +85,14 @@ export class Surface {
     this.text(clippedName(text, this.left - 7), this.left - 6, y, "right");
   }
 
-  /** Carries the events' moments across it, unless so many would read as a pattern. @param {Layout} run */
+  /** Where the events' moments are, unless so many would read as a pattern. @param {Layout} run @returns {Span[]} */
   guides(run) {
-    const events = run.events.filter(({ from }) => this.shows(from, from));
-    for (const { from } of events.length <= 12 ? events : []) {
-      const x = Math.round(this.x(from));
-      this.fill([x, x + 1], [0, this.height], data.colours.ink, 0.3);
-    }
+    const xs = run.events.filter(({ from }) => this.shows(from, from)).map(({ from }) => Math.round(this.x(from)));
+    return xs.length <= FEW_EVENTS ? xs.map((x) => [x, x + 1]) : [];
+  }
+
+  /** @param {Layout} run */
+  drawGuides(run) {
+    for (const guide of this.guides(run)) this.fill(guide, [0, this.height], data.colours.ink, 0.3);
   }
 }

@@ -17,7 +17,7 @@ pub fn time_ticks(end: i64, most: f64) -> Vec<(i64, String)> {
     let step = steps.find(|step| *step as f64 * most >= end as f64).unwrap_or(end);
     let (unit, name) = match step {
         3_600_000.. => (3.6e6, "h"),
-        300_000.. => (6e4, "min"),
+        60_000.. if end > 1_000_000 => (6e4, "min"),
         _ => (1e3, "s"),
     };
     (0..=end / step).map(|index| (index * step, format!("{} {name}", (index * step) as f64 / unit))).collect()

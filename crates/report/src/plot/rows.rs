@@ -9,6 +9,8 @@ use crate::number::Unit;
 /// However short a stall is, it is drawn this wide.
 const THINNEST: f64 = 1.5;
 const LINE_HEIGHT: f64 = 12.0;
+/// Up to this many events each have a label and a guide.
+pub const FEW_EVENTS: usize = 12;
 
 /// Places a run's times and rows in an area.
 #[derive(Clone, Copy)]
@@ -21,6 +23,22 @@ pub struct Grid {
 impl Grid {
     pub fn x(&self, at: i64) -> f64 {
         self.area.left + self.area.width() * at as f64 / self.axis as f64
+    }
+
+    /// Lines across the area at the events' moments, unless so many would read as a pattern of their own.
+    pub fn guides(&self, figure: &mut Figure, layout: &Layout) -> Vec<Area> {
+        let events = layout.events.iter().filter(|_| layout.events.len() <= FEW_EVENTS);
+        let line = |x: f64| Area::new(x - 0.5, self.area.top, 1.0, self.area.height());
+        let guides: Vec<_> = events.map(|event| line(self.x(event.from))).collect();
+        guides.iter().for_each(|&guide| figure.wash(guide, INK, 0.3));
+        guides
+    }
+
+    /// The middle of a row near the middle of a span, so that text does not lie on the rule between two rows.
+    fn baseline(&self, span: Area) -> f64 {
+        let height = self.area.height() / self.rows as f64;
+        let between = height >= LINE_HEIGHT && (span.height() / height).round() % 2.0 == 0.0;
+        span.centre().1 - if between { height / 2.0 } else { 0.0 }
     }
 
     /// It ends on the half pixels that a figure is drawn on, so that spans that look alike are equal.
@@ -67,11 +85,13 @@ pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
     }
 
     let mut taken: Vec<Area> = stalls.iter().map(|(area, _)| *area).collect();
-    label_stalls(figure, layout, &stalls, area, &mut taken);
+    let guides = grid.guides(figure, layout);
+    label_stalls(figure, layout, &stalls, grid, &mut taken);
+    taken.extend(guides);
     for (index, band) in bands.iter().enumerate().rev() {
         let named_by_axis = layout.holders.by_holder && band.from == 0;
         if !named_by_axis && held[index].height() >= LINE_HEIGHT - 1.0 {
-            label_holder(figure, &layout.names[&band.member], held[index], &taken);
+            label_holder(figure, &layout.names[&band.member], held[index], grid.baseline(held[index]), &taken);
         }
         // It covers the bands that started before it.
         taken.push(held[index]);
@@ -95,8 +115,8 @@ fn blocks(marks: &[Mark], grid: Grid) -> Vec<(Area, &Mark)> {
 }
 
 /// Names the longest stall of each cause, inside it or else beside it, so that colour is not the only sign.
-fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], within: Area, taken: &mut Vec<Area>) {
-    let pen = SMALL.bold();
+fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], grid: Grid, taken: &mut Vec<Area>) {
+    let (pen, within) = (SMALL.bold(), grid.area);
     for (index, key) in layout.stalls.keys.iter().enumerate() {
         let own = stalls.iter().enumerate().filter(|(_, (_, mark))| usize::from(mark.key) == index);
         // A mark that stands for several may be longer than any of them.
@@ -106,7 +126,7 @@ fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], 
             continue;
         }
         let text = format!("{} {}", key.name, Unit::Millis.show(length(mark) as f64));
-        let (width, (x, y)) = (pen.width(&text), area.centre());
+        let (width, x, y) = (pen.width(&text), area.centre().0, grid.baseline(area));
         let y = y.min(within.bottom - LINE_HEIGHT / 2.0).max(within.top + LINE_HEIGHT / 2.0);
         let from = |left: f64| Area::new(left, y - LINE_HEIGHT / 2.0, width, LINE_HEIGHT);
         let inside = from(x - width / 2.0);
@@ -126,14 +146,13 @@ fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], 
         if let Some(spot) = beside.find(|spot| fits(spot) && !taken.iter().any(|other| other.overlaps(spot))) {
             figure.wash(Area { left: spot.left - 3.0, right: spot.right + 3.0, ..spot }, PAPER, 0.85);
             figure.text((spot.left, y), &text, pen.coloured(INK));
-            taken.push(spot);
+            taken.push(Area { right: spot.right + 16.0, ..spot });
         }
     }
 }
 
 /// Writes the name in the first part of the band that nothing covers.
-fn label_holder(figure: &mut Figure, name: &str, band: Area, taken: &[Area]) {
-    let y = band.centre().1;
+fn label_holder(figure: &mut Figure, name: &str, band: Area, y: f64, taken: &[Area]) {
     let mut spot = Area::new(band.left, y - 4.0, SMALL.width(name) + 8.0, 8.0);
     while spot.right <= band.right {
         match taken.iter().find(|other| other.overlaps(&spot)) {

@@ -7,7 +7,7 @@ use measure::Verdict;
 use super::axes::{brief, round_top, time_ticks};
 use super::figure::{Area, Figure};
 use super::font::Pen;
-use super::rows::{self, Grid};
+use super::rows::{self, FEW_EVENTS, Grid};
 use super::{HEADING, MARGIN, SMALL};
 use crate::layout::palette::*;
 use crate::layout::{Chart, HEADLINE, Key, Layout, Line, Shown};
@@ -114,7 +114,11 @@ fn heading(figure: &mut Figure, run: &Shown, area: Area) -> f64 {
         if x + width > area.right {
             break;
         }
-        figure.text((x, area.top + 44.0), &text, value);
+        figure.text(
+            (x, area.top + 44.0),
+            &text,
+            if key == "lost" && number > 0.0 { value.coloured(RED) } else { value },
+        );
         figure.text((x, area.top + 61.0), words, SMALL);
         x += width + (area.width() / 32.0).floor();
     }
@@ -129,24 +133,26 @@ fn panel(figure: &mut Figure, layout: &Layout, frame: &Frame, (left, top): (f64,
     let rows = across(lanes.bottom + 2.0, frame.rows_height);
     rows::draw(figure, layout, rows, frame.gutter);
 
-    let strip = Grid { area: across(rows.bottom + 7.0, 8.0), axis: layout.axis, rows: 1 };
-    figure.text((strip.area.left - 6.0, strip.area.top + 4.0), "rebalance", SMALL.right());
+    let strip = Grid { area: across(rows.bottom + 7.0, 11.0), axis: layout.axis, rows: 1 };
+    figure.text((strip.area.left - 6.0, strip.area.centre().1), "rebalance", SMALL.right());
     figure.fill(strip.span(0, 1, 0, layout.duration), PANEL);
+    if layout.rebalance_count == 0 {
+        figure.text((strip.area.left + 4.0, strip.area.centre().1), "none", SMALL);
+    }
     for mark in layout.rebalancing() {
         figure.fill(strip.span(0, 1, mark.from, mark.to), MUTED);
     }
 
     let mut last = strip.area;
-    let mut guides = vec![rows];
     for chart in &layout.charts {
         let area = across(last.bottom + 38.0, frame.chart_height);
+        Grid { area, ..strip }.guides(figure, layout);
         lines(figure, chart, Grid { area, ..strip }, frame.tops[chart.title], left);
-        guides.push(area);
         last = area;
     }
     let ticks = time_ticks(layout.axis, frame.width / 60.0);
     figure.bottom_axis(last, ticks.into_iter().map(|(at, label)| (at as f64 / layout.axis as f64, label)));
-    events(figure, layout, Grid { area: lanes, ..strip }, &guides);
+    events(figure, layout, Grid { area: lanes, ..strip });
     last.bottom + 24.0
 }
 
@@ -195,13 +201,14 @@ struct EventLabel {
     lane: usize,
 }
 
-/// Each label goes in the highest lane that has room. An event that repeats is labelled once.
+/// Each label goes in the highest lane that has room. Among many, an event that repeats is labelled once.
 fn event_labels(layout: &Layout, width: f64) -> Vec<EventLabel> {
     let mut times: BTreeMap<&str, u32> = BTreeMap::new();
     layout.events.iter().for_each(|event| *times.entry(&event.label).or_default() += event.count);
     let (mut labels, mut free) = (Vec::new(), [f64::MIN; MOST_LANES]);
     for event in &layout.events {
-        let Some(times) = times.remove(event.label.as_str()) else { continue };
+        let times = if layout.events.len() <= FEW_EVENTS { Some(1) } else { times.remove(event.label.as_str()) };
+        let Some(times) = times else { continue };
         let text =
             SMALL.clip(&event.label, width * 0.6) + &if times > 1 { format!(" ×{times}") } else { String::new() };
         let (x, length) = (width * event.from as f64 / layout.axis as f64, SMALL.width(&text));
@@ -214,16 +221,11 @@ fn event_labels(layout: &Layout, width: f64) -> Vec<EventLabel> {
     labels
 }
 
-/// Labels the events in `grid`, and carries their moments down through the areas below it.
-fn events(figure: &mut Figure, layout: &Layout, grid: Grid, below: &[Area]) {
+fn events(figure: &mut Figure, layout: &Layout, grid: Grid) {
     let (lanes, labels) = (grid.area, event_labels(layout, grid.area.width()));
     for event in &layout.events {
         let x = grid.x(event.from);
         figure.fill(Area::new(x - 0.5, lanes.bottom - 3.0, 1.0, 5.0), INK);
-        // More guides than this would read as a pattern of their own.
-        for area in below.iter().filter(|_| layout.events.len() <= 12) {
-            figure.wash(Area::new(x - 0.5, area.top, 1.0, area.height()), INK, 0.3);
-        }
     }
     let middle = |label: &EventLabel| lanes.top + LANE * label.lane as f64 + 5.5;
     for label in &labels {
