@@ -1,6 +1,8 @@
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use measure::Summary;
 use report::number::{count, counted};
@@ -139,7 +141,33 @@ fn play(sweep: &Sweep, args: &Args, path: &Path, file: &File) -> Result {
         let all = counted(shard.runs(&sweep.plan), "run");
         terminal::note(format_args!("resuming: {} of {all} are already done", count(finished as i64)));
     }
-    sweep.play(shard, finished, file, &Progress::new(0, "runs")).map_err(writing)
+    sweep.play(shard, finished, file, &SweepProgress::new(shard.runs(&sweep.plan), finished)).map_err(writing)
+}
+
+/// A bar in a terminal. A job's log gets a line at each tenth instead, once the sweep has proved long.
+struct SweepProgress {
+    bar: Progress,
+    runs: u64,
+    done: AtomicU64,
+    log_from: Option<Instant>,
+}
+
+impl SweepProgress {
+    fn new(runs: u64, done: u64) -> Self {
+        let log_from = (!io::stderr().is_terminal()).then(|| Instant::now() + Duration::from_secs(1));
+        Self { bar: Progress::new(runs - done, "runs"), runs, done: done.into(), log_from }
+    }
+}
+
+impl study::Progress for SweepProgress {
+    fn finished(&self, runs: u64) {
+        self.bar.advance(runs);
+        let before = self.done.fetch_add(runs, Ordering::Relaxed);
+        let done = before + runs;
+        if done * 10 / self.runs > before * 10 / self.runs && self.log_from.is_some_and(|from| Instant::now() > from) {
+            terminal::tell(format_args!("{} of {} done\n", count(done as i64), counted(self.runs, "run")));
+        }
+    }
 }
 
 /// The whole sweep's command line, the same from every shard.

@@ -12,7 +12,10 @@ use crate::Progress;
 
 /// More changes than this are no longer one decision.
 const MOST_CHANGES: usize = 5;
-/// The simulated work for each number of changes above one.
+/// Beyond this many, the search goes on only while each further change brings the goal nearer.
+const FREE_CHANGES: usize = 3;
+/// The simulated work for pairs, which is enough for all of them in most scenarios, and for each larger number.
+const PAIRS_BUDGET: u64 = 30_000_000;
 const BUDGET: u64 = 4_000_000;
 /// Checking a scenario costs about as much as this many steps.
 const SETUP_STEPS: u64 = 500;
@@ -66,7 +69,7 @@ impl Search<'_> {
     pub fn run(&mut self) -> Result<Vec<Cure>, Vec<Change>> {
         let mut candidates = BTreeSet::from([Vec::new()]);
         let mut nearest: Vec<Trial> = Vec::new();
-        for _ in 0..=MOST_CHANGES {
+        for count in 0..=MOST_CHANGES {
             let mut trials = self.screen(candidates);
             trials.sort_by(|a, b| self.preference(a).partial_cmp(&self.preference(b)).expect("reaches are numbers"));
             let cures = self.cures(&trials);
@@ -74,8 +77,12 @@ impl Search<'_> {
                 return Ok(cures);
             }
             trials.sort_by(|a, b| a.shortfall.total_cmp(&b.shortfall));
+            let is_nearer = |new: &Trial| nearest.iter().all(|old| new.distance() < old.distance());
+            if count >= FREE_CHANGES && !trials.first().is_some_and(is_nearer) {
+                break;
+            }
             nearest.extend(trials.iter().take(FINALISTS).cloned());
-            candidates = extend(&trials);
+            candidates = extend(&trials, if count == 1 { PAIRS_BUDGET } else { BUDGET });
         }
         for trial in &mut nearest {
             let scenarios = self.scenarios(&trial.changes).expect("it has been run");
@@ -168,10 +175,10 @@ impl Search<'_> {
 ///
 /// Some changes help only together, as a longer session does with static membership. So the best of every set of
 /// settings is extended before the second best of any.
-fn extend(trials: &[Trial]) -> BTreeSet<Vec<Change>> {
+fn extend(trials: &[Trial], budget: u64) -> BTreeSet<Vec<Change>> {
     let changes = Change::all();
     let steps = trials.iter().map(|trial| trial.steps).sum::<u64>() / trials.len().max(1) as u64;
-    let affordable = (BUDGET / steps.max(1)) as usize;
+    let affordable = (budget / steps.max(1)) as usize;
     let mut seen = BTreeMap::<_, usize>::new();
     let mut parents: Vec<_> = trials
         .iter()
