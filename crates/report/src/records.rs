@@ -15,7 +15,7 @@ pub fn trace(history: &History) -> Vec<u8> {
         // In a large cooperative group, these would be most of the file.
         let is_empty_callback = matches!(event, Event::CallbackBegan { partitions, .. } | Event::CallbackEnded { partitions, .. } if partitions.is_empty());
         if !is_empty_callback && let Some(entry) = transcript.entry(*at, event) {
-            csv.row([&ms(*at), entry.who, &entry.event, &entry.detail]);
+            csv.row([&ms(Time::ZERO.max(*at)), entry.who, &entry.event, &entry.detail]);
         }
     }
     csv.finish()
@@ -106,6 +106,5 @@ fn name(history: &History, consumer: Option<ConsumerId>) -> &str {
 
 /// To the microsecond, so that parts add up exactly.
 fn ms(time: Time) -> String {
-    let micros = time.0.unsigned_abs();
-    format!("{}{}.{:03}", if time < Time::ZERO { "-" } else { "" }, micros / 1_000, micros % 1_000)
+    format!("{:.3}", time.micros_f64() / 1e3)
 }

@@ -103,6 +103,9 @@ pub fn run(args: Args) -> Result {
     }
     if args.tracing.trace {
         print_trace(&scenario, args.tracing)?;
+        if folder.is_none() && scenario.expect.is_empty() {
+            return Ok(());
+        }
     }
 
     // Only the answer and the files need a run's history, and only the answer runs seeds that nobody asked for.
