@@ -7,8 +7,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use crate::config::Settings;
 use crate::config::document::{self, Parsed, Place};
 use crate::describe::Tables;
-use crate::evidence::{Evidence, Origin};
-use crate::log::Log;
+use crate::evidence::{Evidence, Origin, Severity};
+use crate::log::{self, Log};
 use crate::manifest::{self, Manifests};
 use crate::{Error, Imported, Options, pattern, select, write};
 
@@ -50,7 +50,15 @@ impl<'a> Files<'a> {
         let text = text.ok_or_else(|| Error::TooLarge(file.file.clone()))?;
         let is_known = !text.contains('\0')
             && self.read_document(name.rsplit(['/', '\\']).next().unwrap_or(name), &text, &file)?;
-        if is_known { Ok(()) } else { Err(Error::UnknownKind(file.file)) }
+        if !is_known && !text.lines().take(3).any(log::has_time) {
+            return Err(Error::UnknownKind(file.file));
+        }
+        // Of many pods' logs, some may cover only quiet times.
+        if !is_known {
+            let text = format!("{} says nothing of a consumer group", file.file);
+            self.observed.push_mut(Evidence::default()).note(Severity::Warning, None, text);
+        }
+        Ok(())
     }
 
     pub fn import(self) -> Result<Imported, Error> {

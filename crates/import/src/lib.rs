@@ -33,8 +33,6 @@ pub use log::Moment;
 
 /// In one file.
 const MOST_GROUPS: usize = 10_000;
-/// In a replay.
-const MOST_MEMBERS: u32 = 5_000;
 
 /// The user's choices, and what the files cannot tell. These win over the files.
 #[derive(Clone, Debug, Default)]

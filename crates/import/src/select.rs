@@ -25,7 +25,8 @@ pub(crate) fn evidence(
     };
     settings.extend(loose);
     let configured = settings.read(profile)?;
-    let group = group(configured.iter().chain(&workload), &observed, options)?;
+    let in_settings = groups(configured.iter().chain(&workload));
+    let group = group(&in_settings, &observed, options)?;
     if group.as_ref().is_some_and(|group| !workload_groups.is_empty() && !workload_groups.contains(group)) {
         workload = None;
     }
@@ -41,7 +42,7 @@ pub(crate) fn evidence(
             _ => merged.absorb(evidence),
         }
     }
-    if !others.is_empty() {
+    if !others.is_empty() && (options.group.is_none() || others.iter().any(|other| in_settings.contains(other))) {
         let some: Vec<&str> = others.iter().take(5).map(String::as_str).collect();
         let rest = if others.len() > some.len() { " and others" } else { "" };
         merged.note(Severity::Info, None, format!("left out what concerns other groups: {}{rest}", some.join(", ")));
@@ -53,18 +54,14 @@ fn groups<'a>(evidence: impl Iterator<Item = &'a Evidence>) -> BTreeSet<String> 
     evidence.filter_map(Evidence::group_name).map(str::to_owned).collect()
 }
 
-fn group<'a>(
-    configured: impl Iterator<Item = &'a Evidence>,
-    observed: &[Evidence],
-    options: &Options,
-) -> Result<Option<String>, Error> {
-    let (configured, observed) = (groups(configured), groups(observed.iter()));
+fn group(configured: &BTreeSet<String>, observed: &[Evidence], options: &Options) -> Result<Option<String>, Error> {
+    let observed = groups(observed.iter());
     let known: Vec<String> = configured.union(&observed).cloned().collect();
     match &options.group {
         Some(group) if known.is_empty() || known.contains(group) => Ok(Some(group.clone())),
         None if known.len() <= 1 => Ok(known.into_iter().next()),
         // A broker's log has every group in it, and the application's settings say which is meant.
-        None if configured.len() == 1 && configured.is_subset(&observed) => Ok(configured.into_iter().next()),
+        None if configured.len() == 1 && configured.is_subset(&observed) => Ok(configured.first().cloned()),
         unknown => Err(Error::Groups { unknown: unknown.clone(), known }),
     }
 }

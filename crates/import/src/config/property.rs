@@ -3,10 +3,11 @@
 //! A value is kept only if it has the form that its key calls for. Any other text may have run on into a secret, so it
 //! is described and not quoted.
 
+use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use jiff::SignedDuration;
-use scenario::{Client, Definition, PropertyKind, parse_assignor, parse_time};
+use scenario::{Client, Definition, PropertyKind, broker_properties, parse_assignor, parse_time};
 use toml::Value;
 use trace::Time;
 
@@ -78,6 +79,18 @@ impl Evidence {
     pub fn saw_instance(&mut self, id: &str, origin: &Origin) {
         let remark = format!("static members, such as {}", name(id).unwrap_or_default());
         self.set(Key::Config(INSTANCE_ID), "{member}", origin, Trust::Guess).remark(remark);
+    }
+
+    /// The broker's `group.consumer.NAME`, with bounds that allow it.
+    pub fn guess_broker_interval(&mut self, name: &str, ms: i64, origin: &Origin, remark: &str) {
+        for (bound, needed) in [("min.", Ordering::Less), ("max.", Ordering::Greater), ("", Ordering::Equal)] {
+            let key = format!("group.consumer.{bound}{name}");
+            let Some(definition) = broker_properties().iter().find(|one| one.name == key) else { continue };
+            let order = ms.cmp(&definition.default.and_then(|text| text.parse().ok()).unwrap_or(ms));
+            if (order == needed) != bound.is_empty() {
+                self.set(Key::Broker(definition.name), ms, origin, Trust::Guess).remark(remark);
+            }
+        }
     }
 
     /// A member id starts with the client id, and most libraries put their own name there by default.

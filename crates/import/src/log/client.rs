@@ -70,6 +70,14 @@ impl Log<'_> {
                 self.history(group, line)?.lost_partitions += partitions;
             }
             What::Polled
+        } else if let Some(found) = pattern!(r"^Member \S+ received heartbeat interval (\d{1,9})ms").captures(text) {
+            evidence.guess_broker_interval(
+                "heartbeat.interval.ms",
+                found[1].parse().ok()?,
+                origin,
+                "as the client was told",
+            );
+            return None;
         } else if text.starts_with("(Re-)joining group") {
             self.record_client(group, line, client, What::Rebalancing);
             What::Polled
@@ -98,9 +106,11 @@ impl Log<'_> {
             .is_match(text)
         {
             What::PollTimeout
-        } else if pattern!(r"^Attempt to heartbeat .*(?:UNKNOWN_MEMBER_ID|is not valid)").is_match(text) {
+        } else if pattern!(r"^(?:Attempt to heartbeat|Resetting generation) .*(?:UNKNOWN_MEMBER_ID|is not valid)")
+            .is_match(text)
+        {
             What::Expelled
-        } else if pattern!(r"^(?:Failing OffsetCommit|Offset ?[Cc]ommit failed)").is_match(text) {
+        } else if pattern!(r"^(?:Failing OffsetCommit|Offset commit failed|OffsetCommit failed for)").is_match(text) {
             self.history(group, line)?.failed_commits += 1;
             return None;
         } else {

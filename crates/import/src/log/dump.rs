@@ -1,6 +1,6 @@
-//! The `ConsumerConfig values:` block that a Java consumer logs when it is made.
+//! The `ConsumerConfig values:` block that a Java consumer logs when it is made, and a broker's `KafkaConfig`.
 
-use trace::Protocol;
+use scenario::broker_properties;
 
 use super::{Line, Log, Moment, What};
 use crate::config::property::{self, Spelling};
@@ -16,6 +16,7 @@ pub(super) struct Dump {
     source: String,
     group: Option<String>,
     client_id: String,
+    is_brokers: bool,
     evidence: Evidence,
     strangers: u32,
 }
@@ -25,7 +26,8 @@ impl Log<'_> {
     pub(super) fn read_dump(&mut self, line: &Line) -> bool {
         let mut settings = line.text;
         if let Some((before, after)) = line.text.split_once("Config values:") {
-            let opens = before.ends_with("Consumer");
+            let is_brokers = before.ends_with("Kafka");
+            let opens = is_brokers || before.ends_with("Consumer");
             if opens || self.dump.as_ref().is_some_and(|dump| dump.source == line.source) {
                 self.end_dump();
             }
@@ -39,6 +41,7 @@ impl Log<'_> {
                 source: line.source.to_owned(),
                 group: None,
                 client_id: String::new(),
+                is_brokers,
                 evidence: Evidence::default(),
                 strangers: 0,
             });
@@ -53,7 +56,8 @@ impl Log<'_> {
             {
                 dump.take(&pair[1], &pair[2], line.origin);
                 found = true;
-                last |= &pair[1] == "value.deserializer";
+                // Keys come in order, and none that matters follows these.
+                last |= &pair[1] == "value.deserializer" || dump.is_brokers && &pair[1] > "h";
             }
         }
         dump.strangers = if found { 0 } else { dump.strangers + 1 };
@@ -64,18 +68,20 @@ impl Log<'_> {
     }
 
     pub(super) fn end_dump(&mut self) {
-        let Some(Dump { origin, moment, source, group, client_id, evidence: mut new, .. }) = self.dump.take() else {
+        let Some(Dump { origin, moment, source, group, client_id, is_brokers, evidence: mut new, .. }) =
+            self.dump.take()
+        else {
             return;
         };
         if new.facts.is_empty() && group.is_none() {
             return;
         }
-        // The block prints every key, those of the other protocol too.
-        if new.protocol() == Protocol::Consumer {
-            new.facts.retain(|fact| !matches!(fact.key, Key::Config(name) if property::is_classic_only(name)));
+        let line = Line { text: "", origin: &origin, moment, source: &source };
+        if is_brokers {
+            self.group(None, &line).into_iter().for_each(|evidence| evidence.absorb(new.clone()));
+            return;
         }
         new.set(Key::Client, "java", &origin, Trust::Guess);
-        let line = Line { text: "", origin: &origin, moment, source: &source };
         let Some(evidence) = self.group(group.as_deref(), &line) else { return };
         for fact in new.facts.iter().filter(|fact| fact.key != Key::Config("group.instance.id")) {
             let old = evidence.fact(fact.key).filter(|old| old.trust == fact.trust).cloned();
@@ -95,6 +101,12 @@ impl Log<'_> {
 impl Dump {
     fn take(&mut self, key: &str, value: &str, origin: &Origin) {
         match key {
+            _ if self.is_brokers => {
+                let changed = broker_properties().iter().find(|one| one.name == key && one.default != Some(value));
+                if let Some((definition, number)) = changed.zip(value.parse::<i64>().ok()) {
+                    self.evidence.set(Key::Broker(definition.name), number, origin, Trust::Observed);
+                }
+            }
             "group.id" => self.group = Some(value.to_owned()),
             "client.id" => value.clone_into(&mut self.client_id),
             _ if matches!(value, "" | "null" | "[]" | "[hidden]") => {}

@@ -50,9 +50,13 @@ fn is_of_interest(text: &str) -> bool {
          to rebalance group|Stabilized group|joins group|in group |left group|removed dynamic|is now empty|\
          Subscribed to |joined group|joining group|Finished assignment|assigned partitions|poll timeout|LeaveGroup|\
          UNKNOWN_MEMBER_ID|is not valid|transitioned |OffsetCommit|commit failed|App info kafka\\.consumer|\
-         maximum poll interval|session timed out|changed join state"
+         maximum poll interval|session timed out|changed join state|received heartbeat interval"
     )
     .is_match(text)
+}
+
+pub(crate) fn has_time(line: &str) -> bool {
+    Moment::find(line).is_some()
 }
 
 impl<'a> Log<'a> {

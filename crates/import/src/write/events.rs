@@ -69,7 +69,7 @@ impl Writer<'_> {
             .chain(span("epoch", history.epochs))
             .chain(counts)
             .collect();
-        if !parts.is_empty() {
+        if !parts.is_empty() && (replay.is_incident || parts.len() > 1) {
             let (peak, last) = (replay.peak, replay.last);
             let members = if replay.counted || story.by_broker {
                 format!("; members: {peak} at the peak, {last} at the end")
@@ -143,7 +143,7 @@ impl Writer<'_> {
                 continue;
             }
             let what = match event.seen {
-                What::Members(_) => "the group's size changed",
+                What::Members(_) => "the group's size changed; who and when are inferred",
                 _ if event.action == Action::Scale => "a member joined",
                 What::Left => "a member left",
                 What::PollTimeout => "a poll timeout; the hang began one poll interval before",

@@ -15,7 +15,7 @@ use trace::{Protocol, Time};
 use self::sheet::{Sheet, quoted, source};
 use self::size::Size;
 use crate::config::property::{INSTANCE_ID, is_classic_only};
-use crate::evidence::{Evidence, Fact, Flaw, Key, Note, Severity};
+use crate::evidence::{Evidence, Fact, Key, Note, Severity, Trust};
 use crate::{Error, Imported, Options};
 
 /// Shown at their defaults too, since they decide most outcomes.
@@ -45,14 +45,14 @@ pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Impo
         };
         let problem = &error.problems()[0];
         let blamed = problem.line.and_then(|line| sheet.source_of(line));
-        let mut facts = evidence.facts.iter_mut().filter(|fact| fact.value.is_ok());
-        let Some(fact) =
-            facts.find(|fact| blamed.is_some_and(|(key, origin)| fact.key == *key && fact.origin == *origin))
-        else {
-            return Err(Error::Unusable(Box::new(problem.clone())));
-        };
-        let help = problem.help.as_ref().map_or(String::new(), |help| format!("; {help}"));
-        fact.value = Err(Flaw(Severity::Refused, format!("cannot stand: {}{help}", problem.message)));
+        let is_blamed = |fact: &Fact| blamed.is_some_and(|(key, origin)| fact.key == *key && fact.origin == *origin);
+        let index =
+            evidence.facts.iter().rposition(is_blamed).ok_or_else(|| Error::Unusable(problem.clone().into()))?;
+        let fact = evidence.facts.remove(index);
+        if fact.trust > Trust::Guess {
+            let help = problem.help.as_ref().map_or(String::new(), |help| format!("; {help}"));
+            evidence.note(Severity::Refused, Some(&fact.origin), format!("{}{help}", problem.message));
+        }
     }
 }
 

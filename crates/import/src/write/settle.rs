@@ -2,14 +2,18 @@
 
 use scenario::{Client, parse_assignor};
 use toml::Value;
-use trace::{Assignor, Protocol};
+use trace::{Assignor, BrokerConfig, ConsumerConfig, Protocol, Time};
 
 use crate::Options;
+use crate::config::property::is_classic_only;
 use crate::evidence::{Evidence, Fact, Flaw, Key, Note, Severity, Trust};
+use crate::log::What;
 use crate::replay::Story;
 
 const PROTOCOL: Key = Key::Config("group.protocol");
 const STRATEGY: Key = Key::Config("partition.assignment.strategy");
+const REMOTE_ASSIGNOR: Key = Key::Config("group.remote.assignor");
+const SESSION: Key = Key::Config("session.timeout.ms");
 const POLL_INTERVAL: Key = Key::Config("max.poll.interval.ms");
 
 pub(super) fn client_of(fact: &Fact) -> Option<Client> {
@@ -27,31 +31,54 @@ pub(super) fn client(evidence: &Evidence, options: &Options) -> Client {
 
 pub(super) fn infer(evidence: &mut Evidence, client: Client) {
     infer_assignor(evidence);
+    // A client logs every key, those of the other protocol too.
+    let protocol = evidence.protocol();
+    evidence.facts.retain(|fact| match (fact.key, protocol) {
+        _ if fact.trust != Trust::Observed => true,
+        (Key::Config(name), Protocol::Consumer) => !is_classic_only(name),
+        (key, _) => key != REMOTE_ASSIGNOR,
+    });
     if let Some(version) = evidence.fact(Key::Version).cloned()
         && client.is_java()
         && evidence
             .text(Key::Version)
             .is_some_and(|version| ["0.", "1.", "2."].iter().any(|major| version.starts_with(major)))
     {
-        for (key, value) in [(Key::Config("session.timeout.ms"), Value::from(10_000)), (STRATEGY, "range".into())] {
+        for (key, value) in [(SESSION, Value::from(10_000)), (STRATEGY, "range".into())] {
             if evidence.fact(key).is_none() {
                 evidence.set(key, value, &version.origin, Trust::Guess).remark("the default before Kafka 3.0");
             }
         }
     }
-    if let Some((bound, origin)) = Story::poll_interval_bound(&evidence.history)
-        && evidence.fact(POLL_INTERVAL).is_none()
-        && (1_000..300_000).contains(&bound.ms())
-    {
-        let fact = evidence.set(POLL_INTERVAL, bound.ms() / 1_000 * 1_000, &origin, Trust::Guess);
-        fact.remark(format!("an estimate: the poll timeout came {bound} after the last sign of a poll"));
+    infer_timeouts(evidence);
+    if let Some((each @ 2.., origin)) = Story::concurrency(&evidence.history) {
+        evidence.set(Key::Concurrency, each.min(1_000), &origin, Trust::Guess).remark("the consumers in the log");
     }
-    if let Some((processes, each, origin)) = Story::processes(&evidence.history) {
-        if each > 1 && evidence.fact(Key::Concurrency).is_none() {
-            evidence.set(Key::Concurrency, each.min(1_000), &origin, Trust::Guess).remark("the consumers in the log");
-        }
-        if evidence.fact(Key::Replicas).is_none() && evidence.workload.is_none() {
-            evidence.set(Key::Replicas, processes, &origin, Trust::Guess).remark("the processes in the log");
+}
+
+/// A timeout that came sooner than the default allows shows that the setting is lower.
+fn infer_timeouts(evidence: &mut Evidence) {
+    let story = Story::new(&evidence.history);
+    let estimate = |timeout, least: i64, default: Time| {
+        let (bound, origin) = story.bound(timeout)?;
+        // A line is logged a little after its timer starts.
+        let rounded = (bound.ms() + 100) / 1_000 * 1_000;
+        let remark = format!("an estimate: this timeout came {bound} after the member's last sign of life");
+        (rounded < default.ms()).then_some((rounded.max(least), origin, remark))
+    };
+    let (client, broker) = (ConsumerConfig::default(), BrokerConfig::default());
+    let mut guesses = vec![(POLL_INTERVAL, estimate(What::PollTimeout, 0, client.max_poll_interval))];
+    let session = estimate(What::SessionExpired, broker.min_session_timeout.ms(), client.session_timeout);
+    if evidence.protocol() == Protocol::Classic {
+        guesses.push((SESSION, session));
+    } else if let Some((ms, origin, remark)) = session
+        && evidence.facts.iter().all(|fact| !matches!(fact.key, Key::Broker(_)) || fact.trust == Trust::Guess)
+    {
+        evidence.guess_broker_interval("session.timeout.ms", ms, &origin, &remark);
+    }
+    for (key, guess) in guesses {
+        if let Some((ms, origin, remark)) = guess.filter(|_| evidence.fact(key).is_none()) {
+            evidence.set(key, ms, &origin, Trust::Guess).remark(remark);
         }
     }
 }
@@ -66,7 +93,7 @@ fn infer_assignor(evidence: &mut Evidence) -> Option<()> {
     if assignor == Assignor::Uniform && evidence.protocol() == Protocol::Classic {
         evidence.set(PROTOCOL, "consumer", &origin, Trust::Observed);
     }
-    let key = if evidence.protocol() == Protocol::Consumer { Key::Config("group.remote.assignor") } else { STRATEGY };
+    let key = if evidence.protocol() == Protocol::Consumer { REMOTE_ASSIGNOR } else { STRATEGY };
     let name = assignor.to_string();
     if !evidence.text(key).is_some_and(|list| list.split(',').any(|one| one == name)) {
         evidence.set(key, name, &origin, Trust::Observed).remark("the assignor in use");

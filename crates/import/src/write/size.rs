@@ -45,29 +45,26 @@ impl Writer<'_> {
             }
             _ => (1, String::new()),
         };
-        let by_processes = |(pods, source): (u32, String)| match on_kubernetes || each == 1 {
-            true => (pods * each, source),
-            false => (pods * each, format!("{each} in each process ({each_source}); processes: {source}")),
-        };
         let (members, source) = match (self.options.consumers, running, replicas) {
             (Some(count), ..) => (count.saturating_mul(if on_kubernetes { each } else { 1 }), "--consumers".to_owned()),
             (_, Some((members, source)), replicas) if members > 0 || replicas.is_none() => {
-                if let Some((pods, at)) =
-                    firm_replicas.filter(|(pods, _)| pods * each != members && !autoscaled && logged.is_none())
-                {
-                    let text = format!(
-                        "conflict: {pods} pods with {each} in each ({at}) are not the {members} members that run ({source}), who are taken"
-                    );
+                let differs = |(pods, _): &(u32, String)| pods * each != members && !autoscaled && logged.is_none();
+                if let Some((pods, at)) = firm_replicas.filter(differs) {
+                    let planned = format!("{pods} pods with {each} in each ({at})");
+                    let text =
+                        format!("conflict: {planned} are not the {members} members that run ({source}), who are taken");
                     self.remarks.note(Severity::Warning, None, text);
                 }
                 (members, source)
             }
-            // The logs of pods that replaced each other are of more processes than ever ran at once.
-            (_, _, Some(_)) if firm_replicas.is_none() && !on_kubernetes && logged.is_some() => {
-                logged.clone().unwrap_or_default()
+            (_, _, Some((pods, source))) => (pods * each, source),
+            (_, _, None) => {
+                let seen = logged.or((each > 1).then(|| (each, format!("{each_source}, in one process"))));
+                let assumed = self.assume("--consumers");
+                seen.map_or((1, assumed.clone()), |(seen, source)| {
+                    (seen, format!("{source}; that these are all is {assumed}"))
+                })
             }
-            (_, _, Some(replicas)) => by_processes(replicas),
-            (_, _, None) => logged.clone().unwrap_or_else(|| by_processes((1, self.assume("--consumers")))),
         };
 
         let replay = replay.filter(|replay| replay.is_incident && !self.options.no_replay);

@@ -61,9 +61,10 @@ impl Writer<'_> {
         let given: f64 = read().filter_map(|((name, _), _)| flag_for(&options.rates, name)).sum();
         let process_time = match options.process_time {
             Some(micros) => (micros, "--process-time".to_owned()),
-            None => {
-                (rough(USUAL_PROCESS_MICROS.min(LIGHT_LOAD * working * 1e6 / given.max(1.0))), self.assume("--process-time"))
-            }
+            None => (
+                rough(USUAL_PROCESS_MICROS.min(LIGHT_LOAD * working * 1e6 / given.max(1.0))),
+                self.assume("--process-time"),
+            ),
         };
         let consumed: Vec<String> = read().map(|((name, _), _)| (*name).to_owned()).collect();
         let light_rate = LIGHT_LOAD * 1e6 / process_time.0.max(USUAL_PROCESS_MICROS) / consumed.len().max(1) as f64;

@@ -1,0 +1,7 @@
+mod fuzz;
+mod logs;
+mod manifests;
+mod real;
+mod samples;
+mod settings;
+mod support;
