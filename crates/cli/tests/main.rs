@@ -1,5 +1,7 @@
 //! Tests of the real binary, one module a command.
 
+mod check;
+mod import;
 mod support;
 
 mod answer;

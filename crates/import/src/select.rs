@@ -27,7 +27,9 @@ pub(crate) fn evidence(
     let configured = settings.read(profile)?;
     let in_settings = groups(configured.iter().chain(&workload));
     let group = group(&in_settings, &observed, options)?;
-    if group.as_ref().is_some_and(|group| !workload_groups.is_empty() && !workload_groups.contains(group)) {
+    // Another file may have changed the workload's group, through a placeholder.
+    let is_anothers = workload_groups.iter().any(|own| in_settings.contains(own));
+    if is_anothers && group.as_ref().is_some_and(|group| !workload_groups.contains(group)) {
         workload = None;
     }
 

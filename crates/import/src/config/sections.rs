@@ -284,33 +284,32 @@ pub(super) fn take_group(group: Result<String, String>, origin: &Origin, evidenc
 }
 
 fn guess_client<'a>(entries: &[&'a Entry]) -> Option<(Client, &'a Entry)> {
-    let librdkafka = pattern!(
-        r"(?x) (?i: rdkafka | queued.?m(?:in|ax).?messages | fetch.?wait.?max | offset.?store | partition.?eof | statistics.?interval )
-        | sasl\.mechanisms | metadata\.broker\.list | ssl\.ca\.location"
-    );
-    let java = pattern!(r"(?i)deserializer|jaas|truststore");
-    // .NET's spellings, and other signs that count only without Java's.
-    let weak = pattern!(r"(?:\.|__)(?:GroupId|BootstrapServers)$|sasl\.username");
-    let value_is = |entry: &Entry, key: &str, test: fn(&str) -> bool| {
-        entry.key.ends_with(key) && entry.value.as_deref().is_ok_and(test)
-    };
-    let find =
-        |client, test: &dyn Fn(&Entry) -> bool| entries.iter().find(|entry| test(entry)).map(|entry| (client, *entry));
-    find(Client::Librdkafka, &|entry| librdkafka.is_match(&entry.key))
-        .or_else(|| {
-            find(Client::Java, &|entry| {
-                java.is_match(&entry.key) || value_is(entry, "", |text| text.contains("org.apache.kafka"))
-            })
-        })
-        .or_else(|| {
-            find(Client::Librdkafka, &|entry| {
-                weak.is_match(&entry.key)
-                    || value_is(entry, "partition.assignment.strategy", |text| !text.contains(['.', '$']))
-                    || value_is(entry, "auto.offset.reset", |text| {
-                        matches!(text, "smallest" | "largest" | "beginning" | "end")
-                    })
-            })
-        })
+    // Each is a pattern for `key=value`, and the surest comes first. The last has .NET's spellings.
+    let signs = [
+        (
+            Some(Client::Librdkafka),
+            pattern!(
+                r"(?x) ^[^=]* (?: sasl\.mechanisms | metadata\.broker\.list | ssl\.ca\.location
+                | (?i: rdkafka | queued.?m(?:in|ax).?messages | fetch.?wait.?max | offset.?store | partition.?eof ) )"
+            ),
+        ),
+        (Some(Client::Java), pattern!(r"^[^=]*(?i:deserializer|jaas|truststore)|org\.apache\.kafka")),
+        (None, pattern!(r"^[^=]*(?i:max.?poll.?records)")),
+        (
+            Some(Client::Librdkafka),
+            pattern!(
+                r"(?x) (?:\.|__)(?:GroupId|BootstrapServers)= | sasl\.username=
+                | partition\.assignment\.strategy=(?:range|roundrobin|cooperative-sticky)
+                | auto\.offset\.reset=(?:smallest|largest|beginning|end)"
+            ),
+        ),
+    ];
+    let pairs: Vec<String> =
+        entries.iter().map(|one| format!("{}={}", one.key, one.value.as_deref().unwrap_or(""))).collect();
+    let (client, index) = signs
+        .into_iter()
+        .find_map(|(client, sign)| Some((client, pairs.iter().position(|pair| sign.is_match(pair))?)))?;
+    Some((client?, entries[index]))
 }
 
 /// A broker's `server.properties`.

@@ -1,5 +1,7 @@
 //! What the Java consumer (1.0 to 4.x, both protocols) and librdkafka log about their group.
 
+use trace::{Protocol, Time};
+
 use super::history::widen;
 use super::{Line, Log, What};
 use crate::evidence::{Key, Trust, name};
@@ -105,6 +107,9 @@ impl Log<'_> {
         } else if pattern!(r"^(?:This member will leave the group because )?[Cc]onsumer poll timeout has")
             .is_match(text)
         {
+            if let Some(instance) = instance.filter(|_| evidence.protocol() == Protocol::Classic) {
+                self.record(false, group, line, instance, What::Stale);
+            }
             What::PollTimeout
         } else if pattern!(r"^(?:Attempt to heartbeat|Resetting generation) .*(?:UNKNOWN_MEMBER_ID|is not valid)")
             .is_match(text)
@@ -140,7 +145,7 @@ impl Log<'_> {
             self.record_client(group.as_deref(), line, client, What::PollTimeout);
             // librdkafka logs no return, so the hang is taken to end a second later.
             let back = self.record(false, group.as_deref(), line, &identity(line, client), What::Polled)?;
-            back.when.as_mut()?.0 += trace::Time::from_secs(1);
+            back.when.as_mut()?.0 += Time::from_secs(1);
         } else {
             let what = if found.get(2).is_some() { What::Expelled } else { What::Polled };
             self.record_client(group.as_deref(), line, client, what);

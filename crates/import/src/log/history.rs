@@ -48,9 +48,11 @@ pub(crate) enum What {
     Left,
     /// It went `max.poll.interval.ms` without a poll, by its own clock or in a rebalance.
     PollTimeout,
-    /// A client names the member id that it lost by a poll timeout, which the broker may log as a plain leave.
+    /// A client names the id that it had at a poll timeout, which the broker may log as a leave or an expiry.
     Stale,
     SessionExpired,
+    /// The session of a static member that stopped its heartbeats at a poll timeout.
+    StaleSessionExpired,
     /// A client found on its return that the group had dropped it.
     Expelled,
 }

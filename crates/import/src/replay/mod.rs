@@ -130,12 +130,14 @@ impl Story {
 
         let steps = happenings[skipped..].iter().filter(|one| !withdrawn.contains(one.who.as_str())).map(|one| {
             let id = one.who.as_str();
-            let mut what = one.what;
-            if let Some(left @ 1..) = stale.get_mut(id).filter(|_| what == What::Left) {
-                *left -= 1;
-                what = What::PollTimeout;
-            }
-            let who = instances.get(id).or(instance_ids.get(without_uuid(id))).unwrap_or(&id).to_string();
+            let who = *instances.get(id).or(instance_ids.get(without_uuid(id))).unwrap_or(&id);
+            let mut was_stale = |id| stale.get_mut(id).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
+            let what = match one.what {
+                What::Left if was_stale(id) => What::PollTimeout,
+                What::SessionExpired if was_stale(without_uuid(id)) => What::StaleSessionExpired,
+                what => what,
+            };
+            let who = who.to_owned();
             Step { at: at(one), moment: one.when.map(|when| when.1), origin: one.origin.clone(), who, what }
         });
         Self { steps: steps.collect(), by_broker, truncated: history.truncated || skipped > 0 }

@@ -100,12 +100,14 @@ impl<'a> Stage<'a> {
                 What::Joined if self.created.remove(who) => self.interrupt(Action::Crash, ASSUMED_RESTART, step),
                 What::Replaced => self.interrupt(Action::Stop, ASSUMED_RESTART, step),
                 // Several lines tell of one expulsion, and no session ends that soon after a join.
-                What::Expelled if self.present(who).is_some_and(|place| at < self.places[place].since + SHORTEST_SESSION) => {}
+                What::Expelled
+                    if self.present(who).is_some_and(|place| at < self.places[place].since + SHORTEST_SESSION) => {}
                 What::Expelled => self.interrupt(Action::GcPause, session + heartbeat, step),
                 What::Polled if self.find(who).is_none() && self.is_hung(who) => self.join(Some(who), at, step),
                 What::Left => self.lose(Action::Stop, at, step),
                 What::PollTimeout => self.lose(Action::Block, at - poll, step),
                 What::SessionExpired => self.lose(Action::Crash, self.fell_silent(at), step),
+                What::StaleSessionExpired => self.lose(Action::Block, self.fell_silent(at) - poll, step),
                 What::Rebalancing => _ = self.rebalancing_since.get_or_insert(at),
                 What::Members(count) => self.reconcile(count.min(MOST_MEMBERS), step, &steps[index + 1..]),
                 What::Joined | What::Polled | What::Withdrawn | What::Stale => {}

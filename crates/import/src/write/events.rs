@@ -148,6 +148,7 @@ impl Writer<'_> {
                 What::Left => "a member left",
                 What::PollTimeout => "a poll timeout; the hang began one poll interval before",
                 What::SessionExpired => "a session expired; the member fell silent one session before",
+                What::StaleSessionExpired => "a hung static member's session expired, after its poll timeout",
                 What::Expelled => "a member found that it had been dropped; the pause is assumed",
                 _ => "a process restarted; how long it took is assumed",
             };

@@ -43,15 +43,18 @@ pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Impo
             Ok(scenario) => return Ok(Imported { text, scenario, notes, assumed }),
             Err(error) => error,
         };
-        let problem = &error.problems()[0];
-        let blamed = problem.line.and_then(|line| sheet.source_of(line));
-        let is_blamed = |fact: &Fact| blamed.is_some_and(|(key, origin)| fact.key == *key && fact.origin == *origin);
-        let index =
-            evidence.facts.iter().rposition(is_blamed).ok_or_else(|| Error::Unusable(problem.clone().into()))?;
-        let fact = evidence.facts.remove(index);
-        if fact.trust > Trust::Guess {
-            let help = problem.help.as_ref().map_or(String::new(), |help| format!("; {help}"));
-            evidence.note(Severity::Refused, Some(&fact.origin), format!("{}{help}", problem.message));
+        let facts = evidence.facts.len();
+        for problem in error.problems() {
+            let Some((key, origin)) = problem.line.and_then(|line| sheet.source_of(line)) else { continue };
+            let is_blamed = |fact: &mut Fact| fact.key == *key && fact.origin == *origin;
+            let guesses = evidence.facts.extract_if(.., is_blamed).filter(|fact| fact.trust == Trust::Guess).count();
+            if guesses == 0 {
+                let help = problem.help.as_ref().map_or(String::new(), |help| format!("; {help}"));
+                evidence.note(Severity::Refused, Some(origin), format!("{}{help}", problem.message));
+            }
+        }
+        if evidence.facts.len() == facts {
+            return Err(Error::Unusable(error.problems()[0].clone().into()));
         }
     }
 }

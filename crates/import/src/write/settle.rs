@@ -63,7 +63,8 @@ fn infer_timeouts(evidence: &mut Evidence) {
         let (bound, origin) = story.bound(timeout)?;
         // A line is logged a little after its timer starts.
         let rounded = (bound.ms() + 100) / 1_000 * 1_000;
-        let remark = format!("an estimate: this timeout came {bound} after the member's last sign of life");
+        let remark =
+            format!("an estimate, and the most that it can be: this timeout came {bound} after a sign of life");
         (rounded < default.ms()).then_some((rounded.max(least), origin, remark))
     };
     let (client, broker) = (ConsumerConfig::default(), BrokerConfig::default());

@@ -54,9 +54,14 @@ fn a_static_members_restart_brings_no_rebalance() {
 
 #[test]
 fn a_session_that_ends_early_gives_an_estimate_of_the_setting() {
-    let run = import("server.log", &broker("
+    let run = import(
+        "server.log",
+        &broker(
+            "
         00:00 Stabilized group g generation 5 (__consumer_offsets-3) with 3 members
-        00:10 Member a~ in group g has failed, removing it from the group"));
+        00:10 Member a~ in group g has failed, removing it from the group",
+        ),
+    );
     assert!(run.line("\"session.timeout.ms\" = 10000").contains("an estimate"));
 }
 
@@ -146,7 +151,8 @@ impl Read for Churn {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.rest.position() == self.rest.get_ref().len() as u64 && self.second < 6_000 {
             self.second += 1;
-            let (n, what) = (self.second, ["joins the consumer group", "left the consumer group"][self.second as usize % 2]);
+            let (n, what) =
+                (self.second, ["joins the consumer group", "left the consumer group"][self.second as usize % 2]);
             self.rest = io::Cursor::new(format!("{}.000 [GroupId g] Member m{} {what}\n", 1_700_000_000 + n, n / 2));
         }
         self.rest.read(buffer)

@@ -119,8 +119,11 @@ fn members_and_replicas_give_the_consumers_in_a_pod_or_a_conflict() {
 
 #[test]
 fn one_instance_id_for_all_pods_is_reported() {
-    let manifest = deployment("app", r#""replicas": 3,"#, r#""env": [{"name": "KAFKA_GROUP_INSTANCE_ID", "value": "x"}]"#);
-    assert!(import("app.json", &manifest).notes(Severity::Refused)[0].contains("all 3 pods have the group.instance.id x"));
+    let manifest =
+        deployment("app", r#""replicas": 3,"#, r#""env": [{"name": "KAFKA_GROUP_INSTANCE_ID", "value": "x"}]"#);
+    assert!(
+        import("app.json", &manifest).notes(Severity::Refused)[0].contains("all 3 pods have the group.instance.id x")
+    );
 }
 
 #[test]

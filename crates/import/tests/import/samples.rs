@@ -57,7 +57,10 @@ fn librdkafka_sections() {
     assert_eq!((run.limits(), run.assignors().as_str()), ([18_000, 3_000, 90_000, 1], "cooperative-sticky"));
     let config = run.config();
     assert_eq!((config.commit, config.auto_commit_interval), (CommitMode::Auto, secs(5)));
-    assert_eq!((config.behaviour.committable, config.auto_offset_reset), (Committable::Processed, OffsetReset::Earliest));
+    assert_eq!(
+        (config.behaviour.committable, config.auto_offset_reset),
+        (Committable::Processed, OffsetReset::Earliest)
+    );
 }
 
 #[test]

@@ -22,10 +22,19 @@ fn any_spelling_of_the_same_settings_gives_the_same_consumer() {
     let files = [
         ("app.env", "export KAFKA_CONSUMER_GROUP=\"orders\"\nKAFKA_SESSION_TIMEOUT_SECONDS=20 # short\nGROUP_ID=1000"),
         ("config.toml", "[db]\nsession_timeout_ms = 5\n[kafka]\ngroup_id = 'orders'\n\"session.timeout.ms\" = 20000"),
-        ("appsettings.json", r#"{"Bus": {"BootstrapServers": "b", "GroupId": "orders", "SessionTimeout": "00:00:20",},}"#),
+        (
+            "appsettings.json",
+            r#"{"Bus": {"BootstrapServers": "b", "GroupId": "orders", "SessionTimeout": "00:00:20",},}"#,
+        ),
         ("values.yaml", "base: &base\n  sessionTimeoutMs: 20000\nkafka:\n  <<: *base\n  groupId: orders"),
-        ("compose.yml", "services:\n  app:\n    environment:\n    - KAFKA_GROUP_ID=${G:-orders}\n    - KAFKA_SESSION_TIMEOUT_MS=20000"),
-        ("connect.properties", "consumer.group.id=orders\nconsumer.session.timeout.ms=20000\nproducer.request.timeout.ms=1"),
+        (
+            "compose.yml",
+            "services:\n  app:\n    environment:\n    - KAFKA_GROUP_ID=${G:-orders}\n    - KAFKA_SESSION_TIMEOUT_MS=20000",
+        ),
+        (
+            "connect.properties",
+            "consumer.group.id=orders\nconsumer.session.timeout.ms=20000\nproducer.request.timeout.ms=1",
+        ),
         (
             "application.properties",
             "mp.messaging.incoming.in.group.id=orders\n%prod.kafka.session.timeout.ms=20000\n%dev.kafka.session.timeout.ms=7000",
@@ -34,7 +43,10 @@ fn any_spelling_of_the_same_settings_gives_the_same_consumer() {
             "application.yml",
             "spring.cloud.stream:\n  bindings.in-0: {group: orders, destination: placed}\n  kafka.binder.configuration:\n    session.timeout.ms: 20000",
         ),
-        ("stdin", "spring:\n  kafka.consumer:\n    groupId: orders\n    properties:\n      [session.timeout.ms]: 20000"),
+        (
+            "stdin",
+            "spring:\n  kafka.consumer:\n    groupId: orders\n    properties:\n      [session.timeout.ms]: 20000",
+        ),
     ];
     for (name, text) in files {
         let run = import(name, text);
@@ -104,7 +116,9 @@ fn flags_give_what_the_files_do_not_tell() {
     assert_eq!((rates, run.topics()[1].1, run.members()), (vec![50.0, 7.5], 30, 6));
     assert_eq!((run.pool().process_time.mean(), run.pool().client), (3e3, Client::FranzGo));
     assert!(run.imported.assumed.is_empty());
-    assert!(refusal(&[("all.txt", DESCRIBE)], &Options { group: Some("audit".into()), ..options }).contains("no topic"));
+    assert!(
+        refusal(&[("all.txt", DESCRIBE)], &Options { group: Some("audit".into()), ..options }).contains("no topic")
+    );
 }
 
 #[test]
@@ -164,8 +178,12 @@ fn a_brokers_own_properties_move_its_bounds() {
 
 #[test]
 fn a_secret_that_slips_into_a_known_key_stays_out() {
-    for key in ["group.id", "group.instance.id", "session.timeout.ms", "partition.assignment.strategy", "auto.offset.reset"] {
-        for value in ["a \\\n  sasl.password=FAKE-SECRET", "5 # FAKE-SECRET", "${sasl.password}", "${TOKEN:FAKE-SECRET}"] {
+    for key in
+        ["group.id", "group.instance.id", "session.timeout.ms", "partition.assignment.strategy", "auto.offset.reset"]
+    {
+        for value in
+            ["a \\\n  sasl.password=FAKE-SECRET", "5 # FAKE-SECRET", "${sasl.password}", "${TOKEN:FAKE-SECRET}"]
+        {
             let text = format!("max.poll.records=7\nsasl.password=FAKE-SECRET\n{key}={value}");
             assert_eq!(import("c.properties", &text).limits()[3], 7);
         }
@@ -196,7 +214,14 @@ fn tables_of_other_versions_are_read() {
 
 #[test]
 fn any_other_file_gets_the_list_of_kinds() {
-    for text in ["", "Dear Kafka,\nhow are you?", "a,b\n1,2", "{\"name\": \"x\"}", "<project><groupId>a</groupId></project>", "\0\u{1}"] {
+    for text in [
+        "",
+        "Dear Kafka,\nhow are you?",
+        "a,b\n1,2",
+        "{\"name\": \"x\"}",
+        "<project><groupId>a</groupId></project>",
+        "\0\u{1}",
+    ] {
         assert!(refusal(&[("file", text)], &Options::default()).contains("these kinds of file are read"), "{text}");
     }
 }

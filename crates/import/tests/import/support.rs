@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use measure::{Detail, Measure, Summary};
+use measure::{Detail, Summary};
 use rebalance_sim_import::{Error, Files, Imported, Options, Severity};
 use scenario::{Action, Named, Pool, Target};
 use trace::{ConsumerConfig, Time};
@@ -24,7 +24,8 @@ pub fn group(name: &str) -> Options {
 #[track_caller]
 pub fn attempt(files: &[(&str, impl AsRef<[u8]>)], options: &Options) -> Result<Imported, Error> {
     let mut reader = Files::new(options);
-    let outcome = files.iter().try_for_each(|(name, text)| reader.read(name, text.as_ref())).and_then(|()| reader.import());
+    let outcome =
+        files.iter().try_for_each(|(name, text)| reader.read(name, text.as_ref())).and_then(|()| reader.import());
     let shown = match &outcome {
         Ok(imported) => format!("{}{:?}", imported.text, imported.notes),
         Err(error) => format!("{error}{:?}", error.help()),
@@ -49,9 +50,7 @@ pub struct Run {
 pub fn import_with(files: &[(&str, &str)], options: &Options) -> Run {
     let imported = attempt(files, options).unwrap();
     let scenario = &imported.scenario;
-    let mut measure = Measure::new(&scenario.setup(scenario.seed), Detail::Summary);
-    sim::run(scenario, scenario.seed, &mut measure).unwrap();
-    Run { summary: measure.finish().summary, imported }
+    Run { summary: study::run(scenario, scenario.seed, Detail::Summary).unwrap().summary, imported }
 }
 
 #[track_caller]
@@ -99,7 +98,12 @@ impl Run {
 
     /// Names, partitions and backlogs.
     pub fn topics(&self) -> Vec<(&str, u32, i64)> {
-        self.imported.scenario.topics.iter().map(|topic| (topic.name.as_str(), topic.partitions, topic.backlog)).collect()
+        self.imported
+            .scenario
+            .topics
+            .iter()
+            .map(|topic| (topic.name.as_str(), topic.partitions, topic.backlog))
+            .collect()
     }
 
     /// The notes of this severity, each with its file and line.

@@ -1,0 +1,49 @@
+use crate::support::Sandbox;
+
+pub const PROPERTIES: &str = "group.id=orders\nsasl.password=hunter2\nmax.poll.records=400\n";
+pub const DEPLOYMENT: &str = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: app}\nspec: {replicas: 3}\n";
+
+#[test]
+fn two_commands_lead_from_a_users_files_to_a_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("c.properties", PROPERTIES).write("app.yaml", DEPLOYMENT);
+    let printed = sandbox.exits(0, "import c.properties app.yaml --rate placed=10 --partitions 6 --process-time 3ms");
+    assert!(printed.stdout.contains("# c.properties:3") && printed.stdout.contains("[topics.placed]"));
+    assert!(printed.stderr.contains("assumed; set it with --client"), "{}", printed.stderr);
+    assert!(!format!("{printed:?}").contains("hunter2"));
+    let summary = sandbox.write("mine.toml", &printed.stdout).json("run mine.toml --json --no-files");
+    assert_eq!((&summary["produced"], &summary["final_replicas"]), (&6_000.into(), &3.into()));
+}
+
+#[test]
+fn a_dash_is_standard_input() {
+    let output = Sandbox::new().command("import -").write_stdin(PROPERTIES).assert().success();
+    assert!(String::from_utf8_lossy(&output.get_output().stdout).contains("# stdin:3"));
+}
+
+#[test]
+fn a_refused_setting_is_a_warning_and_the_scenario_still_runs() {
+    let sandbox = Sandbox::new();
+    let printed = sandbox.write("c.properties", "max.poll.interval.ms=10m").exits(0, "import c.properties");
+    assert!(printed.stderr.contains("refused: c.properties:1") && printed.stderr.contains("write 600000"));
+    sandbox.write("mine.toml", &printed.stdout).ok("run mine.toml --no-files");
+}
+
+#[test]
+fn bad_input_says_what_to_do_next() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.properties", PROPERTIES).write("b.properties", "group.id=audit").write("notes.txt", "hello");
+    sandbox.write("old.log.gz", b"\x1f\x8b\x08\0");
+    for (arguments, words) in [
+        ("notes.txt", "these kinds of file are read"),
+        ("a.properties b.properties", "--group"),
+        ("missing.log", "cannot read missing.log"),
+        ("old.log.gz", "zcat"),
+        ("a.properties --rate fast", "records a second"),
+        ("a.properties --process-time 3", "add a unit"),
+        ("a.properties --since yesterday", "as the log does"),
+    ] {
+        let printed = sandbox.exits(2, &format!("import {arguments}"));
+        assert!(printed.stdout.is_empty() && printed.stderr.contains(words), "{printed:?}");
+    }
+}
