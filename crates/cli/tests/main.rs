@@ -1,11 +1,10 @@
 //! Tests of the real binary, one module a command.
 
-mod check;
-mod import;
 mod support;
 
 mod answer;
 mod assign;
+mod check;
 mod compare;
 mod describe;
 mod docs;
@@ -14,6 +13,7 @@ mod examples;
 mod files;
 mod frame;
 mod headroom;
+mod import;
 mod run;
 mod scenarios;
 mod sweep;

@@ -1,5 +1,8 @@
-//! Turns what users already have into a scenario: properties, Spring and .NET settings, Kubernetes manifests, the output
-//! of `kafka-consumer-groups.sh`, and logs. Only known keys are taken, so no secret reaches a scenario, a note or an error.
+//! Turns what users already have into a scenario: properties, Spring and .NET settings, Kubernetes manifests, the
+//! output of `kafka-consumer-groups.sh`, and logs.
+//!
+//! Each reader gives evidence: values of known keys, with their files and lines. Nothing else is kept, so no secret
+//! reaches a scenario, a note or an error. The evidence about one group is then merged and written out.
 //!
 //! ```
 //! # use rebalance_sim_import::{Files, Options};

@@ -1,5 +1,5 @@
 //! Kafka's properties under any prefix and in any spelling: `session.timeout.ms`, `Kafka:Consumer:SessionTimeoutMs`,
-//! `KAFKA_SESSION_TIMEOUT`. Keys with one prefix are a section, and a section is read only if it is plainly a consumer's.
+//! `KAFKA_SESSION_TIMEOUT`. Keys with one prefix are a section, which is read only if it is plainly a consumer's.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -247,7 +247,7 @@ fn take(
         (Meaning::Group, group) => take_group(group, origin, evidence),
         (Meaning::Topics, Ok(topics)) => {
             let topics = topics.split([',', '[', ']', '"']).filter_map(name);
-            topics.take(1_000).for_each(|topic| drop(evidence.topic(topic, origin)));
+            topics.take(1_000).for_each(|topic| _ = evidence.topic(topic, origin));
         }
         (Meaning::Topics, Err(source)) => evidence.warn(origin, format!("the topic {}", unresolved(&source).1)),
         (Meaning::Concurrency, value) => {

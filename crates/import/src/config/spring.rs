@@ -158,7 +158,7 @@ fn read_bindings(entries: &[&Entry], scope: &mut Scope, trust: Trust, evidence: 
     let (group, origin) = get("group")?;
     sections::take_group(group, origin, evidence);
     if let Some((Ok(topics), origin)) = get("destination") {
-        topics.split(',').filter_map(name).for_each(|topic| drop(evidence.topic(topic, origin)));
+        topics.split(',').filter_map(name).for_each(|topic| _ = evidence.topic(topic, origin));
     }
     let (count, origin) = get("consumer.concurrency")?;
     evidence.set(Key::Concurrency, concurrency(&count.ok()?)?, origin, trust);

@@ -23,10 +23,14 @@ impl FromStr for Moment {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        ["", ":00", " 00:00:00"]
-            .into_iter()
-            .find_map(|rest| Self::find(&format!("{}{rest}", text.trim())))
-            .ok_or("write it as the log does, such as \"2026-03-24 08:30\" or 08:30:15")
+        let text = text.trim().trim_end_matches('Z');
+        let (date, time) = match text.parse::<civil::DateTime>() {
+            Ok(both) => (Some(both.date()), both.time()),
+            Err(_) => {
+                (None, text.parse().or(Err("write it as the log does, such as \"2026-03-24 08:30\" or 08:30:15"))?)
+            }
+        };
+        Ok(Self { date, time, offset: Time::ZERO })
     }
 }
 

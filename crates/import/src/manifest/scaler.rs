@@ -69,15 +69,15 @@ fn read_keda(object: &Object, evidence: &mut Evidence) -> Option<()> {
 
 fn read_hpa(object: &Object, evidence: &mut Evidence) -> Option<()> {
     let spec = object.node.get("spec")?;
-    let sources = spec
+    let mut sources = spec
         .items("metrics")
         .filter_map(|metric| ["external", "object", "pods"].iter().find_map(|kind| metric.get(kind)));
     // The second of each pair of names is autoscaling/v2beta1's.
-    let is_lag = |source: &&Node| {
+    let is_lag = |source: &Node| {
         let metric = source.text_at("metric.name").or(source.text_at("metricName"));
         metric.is_some_and(|metric| pattern!(r"(?i)lag|^s\d+-kafka").is_match(metric))
     };
-    let source = sources.filter(is_lag).next()?;
+    let source = sources.find(|source| is_lag(source))?;
     if let Some(labels) = source.get("metric.selector.matchLabels").or(source.get("metricSelector.matchLabels")) {
         read_subject(
             object,

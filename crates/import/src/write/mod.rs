@@ -14,6 +14,7 @@ use trace::{Protocol, Time};
 
 use self::sheet::{Sheet, quoted, source};
 use self::size::Size;
+use self::topics::Load;
 use crate::config::property::{INSTANCE_ID, is_classic_only};
 use crate::evidence::{Evidence, Fact, Key, Note, Severity, Trust};
 use crate::{Error, Imported, Options};
@@ -82,6 +83,9 @@ impl<'a> Writer<'a> {
         let replay = self.replay();
         let size = self.size(replay.as_ref());
         let replay = replay.filter(|_| size.replays);
+        if replay.is_none() && !self.options.no_replay && self.options.since.or(self.options.until).is_some() {
+            self.remarks.note(Severity::Warning, None, "the logs have nothing to replay within --since and --until");
+        }
         let mut body = Sheet::default();
         let group = self.evidence.group_name().or(self.options.group.as_deref());
         let description =
@@ -92,8 +96,8 @@ impl<'a> Writer<'a> {
             self.evidence.group.as_ref().map_or(String::new(), |(_, origin)| origin.to_string()),
         );
         self.write_duration(&size, replay.as_ref(), &mut body);
-        let (consumed, process_time) = self.write_topics(&size, &mut body)?;
-        self.write_pools(&size, consumed, process_time, &mut body);
+        let load = self.write_topics(&size, &mut body)?;
+        self.write_pools(&size, load, &mut body);
         self.write_config(&size, &mut body);
         self.write_table("[broker]", &mut body, |key| matches!(key, Key::Broker(_)));
         self.write_events(&size, replay.as_ref(), &mut body);
@@ -149,13 +153,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn write_pools(
-        &mut self,
-        size: &Size,
-        consumed: Option<Vec<String>>,
-        process_time: (f64, String),
-        sheet: &mut Sheet,
-    ) {
+    fn write_pools(&mut self, size: &Size, Load { topics: consumed, process_time }: Load, sheet: &mut Sheet) {
         let pool = quoted(&self.pool);
         let dynamic = (size.dynamic > 0).then(|| (quoted(&format!("{}-dynamic", self.pool)), size.dynamic));
         for (name, count) in [(pool.clone(), size.count - size.dynamic)].into_iter().chain(dynamic) {

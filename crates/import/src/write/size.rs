@@ -90,7 +90,7 @@ impl Writer<'_> {
                 size.source = format!("{}, at the start of the log", replay.origin);
             }
             if size.per_pod.take().is_some() {
-                let text = "each consumer has a pod of its own here, since the log tells of consumers; --no-replay keeps the real pods";
+                let text = "in a replay each consumer has a pod of its own; --no-replay keeps the real pods";
                 self.remarks.note(Severity::Info, None, text);
             }
         } else if let Some((most, _)) =

@@ -13,6 +13,14 @@ const LIGHT_LOAD: f64 = 0.2;
 const USUAL_PROCESS_MICROS: f64 = 2_000.0;
 const LEAST_PARTITIONS: u32 = 12;
 
+/// What the topics mean for the pool.
+pub(super) struct Load {
+    /// Those that it reads, if not all.
+    pub topics: Option<Vec<String>>,
+    /// In microseconds, and where that is from.
+    pub process_time: (f64, String),
+}
+
 /// The last flag for this topic, or else the last for all.
 fn flag_for<T: Copy>(flags: &[(Option<String>, T)], topic: &str) -> Option<T> {
     let find = |name: Option<&str>| flags.iter().rfind(|flag| flag.0.as_deref() == name).map(|flag| flag.1);
@@ -26,12 +34,7 @@ fn rough(number: f64) -> f64 {
 }
 
 impl Writer<'_> {
-    /// Gives the pool's topics if they are not all, and the time for each record with its source.
-    pub(super) fn write_topics(
-        &mut self,
-        size: &Size,
-        sheet: &mut Sheet,
-    ) -> Result<(Option<Vec<String>>, (f64, String)), Error> {
+    pub(super) fn write_topics(&mut self, size: &Size, sheet: &mut Sheet) -> Result<Load, Error> {
         let options = self.options;
         let mut topics: Vec<(&str, Option<&Topic>)> =
             self.evidence.topics.iter().map(|(name, topic)| (name.as_str(), Some(topic))).collect();
@@ -98,7 +101,7 @@ impl Writer<'_> {
                 ));
             }
         }
-        Ok(((consumed.len() < topics.len()).then_some(consumed), process_time))
+        Ok(Load { topics: (consumed.len() < topics.len()).then_some(consumed), process_time })
     }
 
     fn partitions(&mut self, name: &str, topic: Option<&Topic>, size: &Size) -> (u32, String) {
