@@ -43,7 +43,7 @@ impl Coordinator {
 
         let (mut classics, mut consumers) = (Vec::new(), Vec::new());
         for (index, ((identity, client, seat), held)) in founders.into_iter().zip(shares).enumerate() {
-            let last_seen = seat.first_heartbeat - client.heartbeat_interval();
+            let last_seen = seat.first_heartbeat - client.heartbeat_period();
             match client.seat(identity.clone(), generation, held.clone(), &seat, leader == Some(index)) {
                 Some(settings) if modern => {
                     consumers.push(consumer::Member::classic(identity, generation, settings, held, last_seen))

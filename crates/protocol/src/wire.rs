@@ -123,7 +123,6 @@ pub enum Response {
     /// The assignment comes when it has changed, and in every answer to a join.
     ConsumerGroupHeartbeat {
         epoch: i32,
-        interval: Time,
         assignment: Option<Partitions>,
     },
 }

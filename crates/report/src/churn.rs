@@ -10,7 +10,7 @@ pub fn churn(partitions: u32, members: u32, duration: &str, rebalances: u32) -> 
         format!("duration = '{duration}'\ntopics.orders.partitions = {partitions}\nconsumers.w.count = {members}");
     let scenario = Scenario::parse("churn.toml", &text).unwrap();
     let (pool, mut measure) = (&scenario.pools[0], Measure::new(&scenario.setup(1), Detail::Full));
-    let (everyone, pace) = ((0..members).map(ConsumerId), pool.pace(&pool.config, &scenario.latency));
+    let (everyone, pace) = ((0..members).map(ConsumerId), pool.pace(&pool.config, &scenario));
     for consumer in everyone.clone() {
         let name = format!("a-deployment-with-a-long-name-7d9f8b6c5-{}", consumer.0);
         measure.event(Time(-2), Event::Started { consumer, name, pool: PoolId(0), pace });

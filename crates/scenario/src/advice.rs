@@ -27,12 +27,7 @@ pub fn advice(scenario: &Scenario) -> Vec<Advice> {
         pool.topics.iter().for_each(|topic| subscribers[topic.index()] += pool.members());
     }
     let subjects: Vec<_> = (scenario.pools.iter())
-        .map(|pool| Subject {
-            scenario,
-            pool,
-            pace: pool.pace(&pool.config, &scenario.latency),
-            subscribers: &subscribers,
-        })
+        .map(|pool| Subject { scenario, pool, pace: pool.pace(&pool.config, scenario), subscribers: &subscribers })
         .collect();
     let checks = [
         Subject::slow_batch,

@@ -223,6 +223,7 @@ pub(crate) const ALERT: &[Key] = &[
 pub(crate) const NETWORK: &[Key] = &[
     key("latency", Shape::Length, "One way. Default 500us."),
     key("connect_time", Shape::Time, "How long a client takes to connect to the coordinator."),
+    key("timer_slack", Shape::Time, "How late a client's heartbeat timer fires."),
 ];
 
 pub(crate) const EVENT: &[Key] = &[

@@ -1,7 +1,7 @@
 use serde::Serialize;
 use trace::{CommitMode, ConsumerConfig, OnClose, Pace, Time, TopicId};
 
-use crate::{Autoscale, Client, Distribution, Kubernetes, Property};
+use crate::{Autoscale, Client, Distribution, Kubernetes, Property, Scenario};
 
 /// `[consumers.NAME]`: consumers that run the same code with the same settings.
 #[derive(Clone, Debug, PartialEq)]
@@ -94,14 +94,15 @@ impl Pool {
         self.count * self.consumers_per_pod()
     }
 
-    /// How fast a member works under `config`, which is the pool's own or a rollout's. `latency` is one way.
-    pub fn pace(&self, config: &ConsumerConfig, latency: &Distribution) -> Pace {
+    /// How fast a member works under `config`, which is the pool's own or a rollout's.
+    pub fn pace(&self, config: &ConsumerConfig, scenario: &Scenario) -> Pace {
         let cost = match self.call_timeout {
             Some(limit) => self.process_time.capped(limit.micros_f64()),
             None => self.process_time.below(f64::INFINITY),
         };
-        let round_trip = 2.0 * latency.mean();
-        let commit = if config.commit == CommitMode::Sync { round_trip } else { 0.0 };
+        let round_trip = 2.0 * scenario.latency.mean();
+        let commit =
+            if config.commit == CommitMode::Sync { round_trip + scenario.broker.log_write.micros_f64() } else { 0.0 };
         let (commit_per_record, commit_per_batch) = if self.commit_each_record { (commit, 0.0) } else { (0.0, commit) };
         let per_record = cost.mean + commit_per_record;
         let filling = if config.fetch_min_bytes > 1 { config.fetch_max_wait } else { Time::ZERO };

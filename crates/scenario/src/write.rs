@@ -33,6 +33,7 @@ impl Scenario {
         out.table("network");
         out.set("latency", length(self.latency));
         out.set("connect_time", time(self.broker.connect_time));
+        out.set("timer_slack", time(self.broker.timer_slack));
         self.events.iter().for_each(|event| out.event(event));
         if !self.expect.is_empty() {
             out.expectations("expect", &self.expect);

@@ -1,6 +1,6 @@
 //! The event loop, and what all consumers share: the clock, the network, the coordinator and the sink.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -36,6 +36,10 @@ pub struct World<'a> {
     pub poisons: BTreeMap<(PartitionId, Offset), Time>,
     /// Those whose heartbeats were being skipped when they were listed.
     pub resting: Vec<ConsumerId>,
+    /// How many are resting now.
+    pub at_rest: usize,
+    /// Times at which something is known to disturb the group.
+    pub landmarks: BTreeSet<Time>,
     /// One way, on average.
     pub latency: Time,
     pub timetable: Vec<Occurrence>,
@@ -101,6 +105,8 @@ impl<'a> World<'a> {
             holders: vec![None; logs.partitions().len()],
             poisons,
             resting: Vec::new(),
+            at_rest: 0,
+            landmarks: timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect(),
             latency: Time::from_micros_f64(scenario.latency.mean()),
             timetable,
             queue: Queue::new(),
@@ -147,6 +153,13 @@ impl<'a> World<'a> {
             self.catch_up();
         }
         true
+    }
+
+    /// If the group is settled and all its members rest: until when nothing is known to disturb it.
+    pub fn calm_until(&self) -> Option<Time> {
+        let next =
+            || self.landmarks.range(self.now..).next().copied().unwrap_or(Time::NEVER).min(self.scenario.duration);
+        (self.coordinator.settled_size() == Some(self.at_rest)).then(next)
     }
 
     pub fn end(&mut self) {

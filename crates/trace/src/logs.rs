@@ -213,10 +213,11 @@ impl Logs {
         whole + i64::from(level > whole as f64) + if at >= Time::ZERO { partition.backlog } else { 0 }
     }
 
-    /// The log start offset: what lies below it, retention has deleted.
+    /// The log start offset: what lies below it, retention has deleted. A broker deletes in steps; here they are a
+    /// second apart.
     pub fn start(&self, partition: PartitionId, at: Time) -> Offset {
         match self.plan(self.topic_of(partition)).retention {
-            Some(retention) => self.end(partition, at - retention),
+            Some(retention) => self.end(partition, Time::from_secs(at.0.div_euclid(1_000_000)) - retention),
             None => Offset::MIN,
         }
     }

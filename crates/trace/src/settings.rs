@@ -157,6 +157,10 @@ pub struct Behaviour {
     /// Every member rejoins when it sees new partitions, and the leader asks for metadata before it assigns.
     pub all_watch_metadata: bool,
     pub heartbeat_after_join: HeartbeatAfterJoin,
+    /// How often the background thread looks at the poll timer, if not every `retry.backoff.ms`.
+    pub tick: Option<Time>,
+    /// Fetches go on whatever the application does, until one shared queue is full.
+    pub prefetches: bool,
 }
 
 impl Behaviour {
@@ -173,6 +177,8 @@ impl Behaviour {
         commits_on_revoke: false,
         all_watch_metadata: false,
         heartbeat_after_join: HeartbeatAfterJoin::Interval,
+        tick: None,
+        prefetches: false,
     };
 }
 
@@ -245,6 +251,8 @@ pub struct BrokerConfig {
     pub log_write: Time,
     /// How long a client takes to set up its connection to the coordinator.
     pub connect_time: Time,
+    /// How late a client's heartbeat timer fires. It restarts at each send, so this adds up.
+    pub timer_slack: Time,
 }
 
 /// Kafka 4.4's defaults.
@@ -264,6 +272,7 @@ impl Default for BrokerConfig {
             migration_policy: MigrationPolicy::Bidirectional,
             log_write: Time::from_ms(5),
             connect_time: Time::from_ms(30),
+            timer_slack: Time::from_ms(2),
         }
     }
 }

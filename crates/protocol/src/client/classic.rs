@@ -38,8 +38,10 @@ pub struct Classic {
 enum Round {
     None,
     Committing,
-    /// It gives up what it must, and sends JoinGroup once this time has come.
-    Releasing(Time),
+    /// It gives up what it must, and then sends JoinGroup.
+    Releasing,
+    /// A join or a sync failed. It tries again then.
+    BackingOff(Time),
     Joining,
     /// The answer has come. In Java only the application thread can read it.
     Joined(Box<Joined>),
@@ -113,9 +115,9 @@ impl Classic {
                 let kept =
                     |partition| !self.eager && callback == Callback::Revoke && self.subscribes_to(core, partition);
                 core.release(callback, sets::filtered(&core.assigned, |partition| !kept(partition)));
-                Round::Releasing(now)
+                Round::Releasing
             }
-            Round::Releasing(at) if at <= now && core.link.is_known() => self.send_join(core, now),
+            Round::Releasing if core.link.is_known() => self.send_join(core, now),
             Round::Joined(joined) if core.link.is_known() => self.send_sync(core, now, *joined),
             Round::Synced(assignment) => self.apply(core, assignment),
             Round::Revoking(assignment) => {
@@ -178,7 +180,7 @@ impl Classic {
         core.next_heartbeat = match behaviour.heartbeat_after_join {
             HeartbeatAfterJoin::AsDue => core.next_heartbeat.max(now),
             HeartbeatAfterJoin::Early(soon) if !self.eager => now + soon.min(core.config.heartbeat_interval),
-            _ => now + core.config.heartbeat_interval,
+            _ => now + core.heartbeat_period,
         };
         if behaviour.all_watch_metadata && joined.leader {
             self.metadata.refreshed = now;
@@ -225,7 +227,7 @@ impl Classic {
 
     pub fn handle_response(&mut self, core: &mut Core, now: Time, sent: Sent, response: Response) {
         match response {
-            Response::MemberIdRequired(id) => (self.id, self.round) = (Some(id), Round::Releasing(now)),
+            Response::MemberIdRequired(id) => (self.id, self.round) = (Some(id), Round::Releasing),
             Response::JoinGroup(joined) => {
                 self.id = Some(joined.id.clone());
                 self.round = Round::Joined(joined);
@@ -257,8 +259,8 @@ impl Classic {
             ErrorCode::UnknownMemberId | ErrorCode::IllegalGeneration if current && sent.api != Api::LeaveGroup => {
                 self.reset(core, error == ErrorCode::UnknownMemberId);
             }
-            ErrorCode::RebalanceInProgress if joining => self.round = Round::Releasing(now),
-            _ if joining => self.round = Round::Releasing(now + core.backoff(0)),
+            ErrorCode::RebalanceInProgress if joining => self.round = Round::Releasing,
+            _ if joining => self.round = Round::BackingOff(now + core.config.retry_backoff.max(Time::from_ms(1))),
             ErrorCode::RebalanceInProgress => {
                 self.last_good_heartbeat = now;
                 if current
@@ -302,7 +304,7 @@ impl Classic {
     fn is_beating(&self, core: &Core) -> bool {
         core.member.is_some()
             && !(core.commit_refusal.is_some()
-                && matches!(self.round, Round::Releasing(_) | Round::Joining | Round::Joined(_)))
+                && matches!(self.round, Round::Releasing | Round::BackingOff(_) | Round::Joining | Round::Joined(_)))
     }
 
     fn session_deadline(&self, core: &Core) -> Time {
@@ -311,11 +313,9 @@ impl Classic {
         if watched { self.last_good_heartbeat + core.config.session_timeout } else { Time::NEVER }
     }
 
-    /// The heartbeat thread looks every `retry.backoff.ms`, so on average it is half of that late.
     fn poll_deadline(core: &Core) -> Time {
-        core.poll_deadline()
-            .filter(|_| core.link.is_known())
-            .map_or(Time::NEVER, |at| at + core.config.retry_backoff / 2)
+        let tick = core.config.behaviour.tick.unwrap_or(core.config.retry_backoff);
+        if core.link.is_known() { core.poll_deadline(tick) } else { Time::NEVER }
     }
 
     fn metadata_deadline(&self, core: &Core) -> Time {
@@ -323,9 +323,9 @@ impl Classic {
         if watches && self.is_steady() { self.metadata.outdated_at() } else { Time::NEVER }
     }
 
-    pub fn deadline(&self, core: &Core, now: Time, resting: bool) -> Time {
+    pub fn deadline(&self, core: &Core, resting: bool) -> Time {
         let mut deadline = match self.round {
-            Round::Releasing(at) if at > now => at,
+            Round::BackingOff(at) => at,
             _ => self.metadata_deadline(core),
         };
         if self.is_beating(core) {
@@ -340,6 +340,9 @@ impl Classic {
 
     /// Returns whether the coordinator has been silent for a session, so that it has to be looked up again.
     pub fn handle_timeout(&mut self, core: &mut Core, now: Time) -> bool {
+        if matches!(self.round, Round::BackingOff(at) if at <= now) {
+            self.round = Round::Releasing;
+        }
         if self.metadata_deadline(core) <= now {
             self.request_rejoin(core, Trigger::Metadata);
         }
@@ -357,7 +360,7 @@ impl Classic {
             }
             self.reset(core, true);
         } else if core.next_heartbeat <= now && core.link.is_known() {
-            core.next_heartbeat = now + core.config.heartbeat_interval;
+            core.next_heartbeat = now + core.heartbeat_period;
             core.send(now, Request::Heartbeat { member, generation });
         }
         false

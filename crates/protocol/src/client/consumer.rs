@@ -10,7 +10,6 @@ use crate::wire::{ConsumerHeartbeat, Identity, LEAVE_EPOCH, Partitions, Request,
 pub struct Consumer {
     identity: Identity,
     state: State,
-    pub interval: Time,
     /// The newest assignment that it was sent, and the last that it reconciled.
     target: Option<Partitions>,
     reconciled: Option<Partitions>,
@@ -47,11 +46,10 @@ enum Step {
 }
 
 impl Consumer {
-    pub fn new(identity: Identity, interval: Time) -> Self {
+    pub fn new(identity: Identity) -> Self {
         Self {
             identity,
             state: State::Unsubscribed,
-            interval,
             target: None,
             reconciled: None,
             reconciling: None,
@@ -157,8 +155,8 @@ impl Consumer {
             return;
         }
         match response {
-            Response::ConsumerGroupHeartbeat { epoch, interval, assignment } if epoch >= 0 => {
-                (core.member, self.interval, self.failures) = (Some((self.identity.clone(), epoch)), interval, 0);
+            Response::ConsumerGroupHeartbeat { epoch, assignment } if epoch >= 0 => {
+                (core.member, self.failures) = (Some((self.identity.clone(), epoch)), 0);
                 if assignment.is_some() && assignment != self.target {
                     if self.target == self.reconciled {
                         self.target_since = now;
@@ -195,12 +193,7 @@ impl Consumer {
 
     /// Java's background thread sleeps until the next heartbeat, and only then looks at the poll timer.
     fn poll_deadline(&self, core: &Core) -> Time {
-        match core.poll_deadline() {
-            Some(at) if core.config.behaviour.waits_for_app == WaitsForApp::Join => {
-                core.next_heartbeat.next_on_grid(self.interval, at)
-            }
-            at => at.unwrap_or(Time::NEVER),
-        }
+        core.poll_deadline(core.config.behaviour.tick.unwrap_or(Time::NEVER))
     }
 
     /// There is no session timeout in the client, and one heartbeat is in flight at a time.
@@ -227,7 +220,7 @@ impl Consumer {
             return self.drop_out(core, State::Stale { left, polled: false });
         }
         self.regular = !self.must_list;
-        core.next_heartbeat = now + self.interval;
+        core.next_heartbeat = now + core.heartbeat_period;
         let owned = std::mem::take(&mut self.must_list).then(|| self.reconciled.clone().unwrap_or_else(sets::none));
         self.send(core, now, core.generation().unwrap_or(0), owned, None);
     }

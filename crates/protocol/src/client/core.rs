@@ -56,6 +56,8 @@ pub struct Core {
     pub link: Link,
     pub commits: Commits,
     pub next_heartbeat: Time,
+    /// From one heartbeat to the next, with the timer's slack.
+    pub heartbeat_period: Time,
     /// When the poll timer started. It does not run while the application waits inside `poll()`.
     pub last_poll: Option<Time>,
     rejoining: bool,
@@ -89,6 +91,7 @@ impl Core {
             link: Link::new(),
             commits: Commits::default(),
             next_heartbeat: Time::ZERO,
+            heartbeat_period: Time::NEVER,
             last_poll: None,
             rejoining: false,
             chance,
@@ -182,10 +185,15 @@ impl Core {
         Time::from_micros_f64(plain.micros_f64() * self.chance.random_range(0.8..1.2)).max(Time::from_ms(1))
     }
 
-    /// When the poll timer runs out, if it is running.
-    pub fn poll_deadline(&self) -> Option<Time> {
-        let limited = self.config.behaviour.poll_limit != trace::PollLimit::None;
-        self.last_poll.filter(|_| limited).map(|last| last + self.config.max_poll_interval)
+    /// When the background thread finds that the poll timer has run out. It looks with each heartbeat, and every
+    /// `tick` after it.
+    pub fn poll_deadline(&self, tick: Time) -> Time {
+        let Some(last) = self.last_poll.filter(|_| self.config.behaviour.poll_limit != trace::PollLimit::None) else {
+            return Time::NEVER;
+        };
+        let expiry = last + self.config.max_poll_interval;
+        let beat = self.next_heartbeat.next_on_grid(self.heartbeat_period, expiry);
+        (beat - self.heartbeat_period).next_on_grid(tick, expiry).min(beat)
     }
 
     /// Whether closing tells the coordinator that the member is gone for good.

@@ -79,9 +79,14 @@ impl Client {
             Protocol::Consumer => {
                 let id = MemberId::new(consumer, "member", core.chance.next_u64());
                 let identity = Identity { id, instance_id: core.instance_id.clone() };
-                Membership::Consumer(Consumer::new(identity, broker.consumer_heartbeat_interval))
+                Membership::Consumer(Consumer::new(identity))
             }
         };
+        core.heartbeat_period = broker.timer_slack
+            + match core.config.protocol {
+                Protocol::Classic => core.config.heartbeat_interval,
+                Protocol::Consumer => broker.consumer_heartbeat_interval,
+            };
         let connect_time = broker.connect_time;
         let seek_backoff = Time::ZERO;
         Self {
@@ -189,16 +194,16 @@ impl Client {
     }
 
     /// When [`Client::handle_timeout`] is next due.
-    pub fn deadline(&self, now: Time, skipped: Skipped) -> Time {
+    pub fn deadline(&self, skipped: Skipped) -> Time {
         let core = &self.core;
         let membership = match &self.membership {
             Membership::Classic(_) if self.has_stopped_beating() => Time::NEVER,
-            Membership::Classic(classic) => classic.deadline(core, now, skipped.heartbeats),
+            Membership::Classic(classic) => classic.deadline(core, skipped.heartbeats),
             Membership::Consumer(consumer) => consumer.deadline(core, skipped.heartbeats),
         };
         let in_background = core.config.behaviour.commit_timer == CommitTimer::Background && !skipped.commits;
         let auto_commit = if in_background { core.commits.next_auto } else { Time::NEVER };
-        let closing = self.closing.map(|closing| closing.gives_up).filter(|&at| at > now).unwrap_or(Time::NEVER);
+        let closing = self.closing.and_then(|closing| closing.gives_up).unwrap_or(Time::NEVER);
         membership.min(auto_commit).min(closing).min(core.link.deadline()).min(core.commit_deadline())
     }
 
@@ -326,7 +331,7 @@ impl Client {
                 };
                 classic.seat(core, identity.id, generation);
                 (classic.leader, classic.metadata.refreshed) = (leader, -seat.metadata_age);
-                classic.last_good_heartbeat = seat.first_heartbeat - config.heartbeat_interval;
+                classic.last_good_heartbeat = seat.first_heartbeat - core.heartbeat_period;
                 Some(settings)
             }
         }

@@ -1,6 +1,6 @@
 //! Heartbeats and commits that change only a deadline or an offset need not be played one by one.
 
-use trace::{ErrorCode, Time};
+use trace::{CommitTimer, ErrorCode, Time};
 
 use super::{Client, Membership};
 use crate::wire::Identity;
@@ -43,8 +43,8 @@ impl Client {
     pub fn can_rest(&self, round_trip: Time) -> bool {
         let config = &self.core.config;
         let timely = match &self.membership {
-            Membership::Classic(_) => config.heartbeat_interval + round_trip < config.session_timeout,
-            Membership::Consumer(consumer) => round_trip < consumer.interval,
+            Membership::Classic(_) => self.core.heartbeat_period + round_trip < config.session_timeout,
+            Membership::Consumer(_) => round_trip < self.core.heartbeat_period,
         };
         timely && round_trip < config.request_timeout && self.core.link.is_idle() && self.is_steady()
     }
@@ -61,7 +61,7 @@ impl Client {
 
     /// Takes the heartbeats before `now` as sent and answered. Returns when the last one was sent.
     pub fn skip_heartbeats(&mut self, now: Time) -> Time {
-        let interval = self.heartbeat_interval();
+        let interval = self.core.heartbeat_period;
         self.core.next_heartbeat = self.core.next_heartbeat.next_on_grid(interval, now);
         let last = self.core.next_heartbeat - interval;
         if let Membership::Classic(classic) = &mut self.membership {
@@ -70,9 +70,11 @@ impl Client {
         last
     }
 
-    /// Takes the automatic commits before `now` as made. None are made in the middle of a rebalance.
-    pub fn skip_auto_commits(&mut self, now: Time) -> Option<Series> {
-        let (first, every) = (self.core.commits.next_auto, self.core.auto_commit_interval());
+    /// Takes the automatic commits before `now` as made. None are made in the middle of a rebalance. A timer that
+    /// restarts in `poll()` slips each time by the `wait` for the next poll.
+    pub fn skip_auto_commits(&mut self, now: Time, wait: Time) -> Option<Series> {
+        let slip = if self.core.config.behaviour.commit_timer == CommitTimer::InPoll { wait } else { Time::ZERO };
+        let (first, every) = (self.core.commits.next_auto, self.core.auto_commit_interval() + slip);
         if first >= now || !self.is_steady() {
             return None;
         }
@@ -81,10 +83,8 @@ impl Client {
         Some(Series { last: self.core.commits.next_auto - every, count, every })
     }
 
-    pub fn heartbeat_interval(&self) -> Time {
-        match &self.membership {
-            Membership::Classic(_) => self.core.config.heartbeat_interval,
-            Membership::Consumer(consumer) => consumer.interval,
-        }
+    /// From one heartbeat to the next.
+    pub fn heartbeat_period(&self) -> Time {
+        self.core.heartbeat_period
     }
 }

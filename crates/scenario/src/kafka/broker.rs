@@ -100,6 +100,7 @@ impl Broker {
             },
             log_write: log_write.unwrap_or(default.log_write),
             connect_time: default.connect_time,
+            timer_slack: default.timer_slack,
         };
         let enabled = values.text("group.coordinator.rebalance.protocols").unwrap_or_default();
         let protocols = [("classic", Protocol::Classic), ("consumer", Protocol::Consumer)];

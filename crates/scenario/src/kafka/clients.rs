@@ -79,6 +79,8 @@ const PROFILES: [Profile; 7] = [
             commits_on_revoke: true,
             all_watch_metadata: true,
             heartbeat_after_join: HeartbeatAfterJoin::AsDue,
+            tick: Some(Time::from_ms(500)),
+            prefetches: true,
             committable: Committable::Delivered,
             commit_timer: CommitTimer::Background,
             gives_up_when_cut_off: true,

@@ -100,8 +100,11 @@ fn read(name: &str, root: &Node, files: &RateFiles, findings: &mut Findings) -> 
         expect,
         notes: Vec::new(),
     };
-    if let Some(node) = root.get("network").and_then(|network| network.get("connect_time")) {
-        scenario.broker.connect_time = node.time()?;
+    let costs = &mut scenario.broker;
+    for (key, cost) in [("connect_time", &mut costs.connect_time), ("timer_slack", &mut costs.timer_slack)] {
+        if let Some(node) = root.get("network").and_then(|network| network.get(key)) {
+            *cost = node.time()?;
+        }
     }
     if findings.faults.is_empty() {
         group::check_start(&scenario, root, &settings)?;

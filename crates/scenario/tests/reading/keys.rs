@@ -108,7 +108,9 @@ fn the_reference_and_the_test_file_have_every_key_of_the_schema() {
     schema_keys(&json_schema(), &mut keys);
     assert!(keys.len() > 90);
     let broker = BrokerConfig::default();
-    for (key, default) in [("log_write", broker.log_write), ("connect_time", broker.connect_time)] {
+    for (key, default) in
+        [("log_write", broker.log_write), ("connect_time", broker.connect_time), ("timer_slack", broker.timer_slack)]
+    {
         assert_says(&reference, &[&format!("`{key}` | `\"{}ms\"`", default.ms())]);
     }
     for key in keys {

@@ -99,7 +99,8 @@ impl Consumer<'_> {
         let fed = kind == PassKind::Woken && self.fetcher.has_records() && !had_records;
         if fed {
             // Idle passes that changed nothing were not played.
-            let every = if self.client.polls_in_background() { self.config.retry_backoff } else { self.config.fetch_max_wait };
+            let every =
+                if self.client.polls_in_background() { self.config.retry_backoff } else { self.config.fetch_max_wait };
             let every = every.clamp(Time::from_ms(1), timeout);
             self.client.set_last_poll(Some((self.last_pass + every).next_on_grid(every, now) - every));
         }

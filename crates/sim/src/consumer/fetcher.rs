@@ -6,6 +6,12 @@ use std::collections::VecDeque;
 
 use trace::{ConsumerConfig, Logs, Offset, OffsetRange, OffsetReset, PartitionId, Time};
 
+/// librdkafka's `queued.min.messages` and `queued.max.messages.kbytes`.
+const PREFETCH_RECORDS: i64 = 100_000;
+const PREFETCH_BYTES: u64 = 64 << 20;
+/// The fetches that went on between two polls are played as this many, which keeps their records nearly in order.
+const PREFETCHES_PLAYED: i64 = 64;
+
 #[derive(Debug, Default)]
 pub struct Fetcher {
     /// In order of partition.
@@ -27,6 +33,8 @@ pub struct Held {
     pub id: PartitionId,
     /// The next offset to hand to the application.
     pub position: Offset,
+    /// Where the next fetch starts: after what is buffered.
+    fetched: Offset,
     state: Seek,
     /// It is about to be revoked, or the application has paused it.
     pub withheld: bool,
@@ -128,6 +136,11 @@ impl Brokers<'_> {
 }
 
 impl Held {
+    /// With nothing buffered.
+    pub fn move_to(&mut self, offset: Offset) {
+        (self.position, self.fetched) = (offset, offset);
+    }
+
     pub fn is_fetchable(&self) -> bool {
         self.state == Seek::Ready && !self.withheld
     }
@@ -162,7 +175,16 @@ impl Fetcher {
             None => {
                 added.push(slot);
                 let chunk = (brokers.config.max_partition_fetch_bytes / brokers.record_size(id)).max(1) as i64;
-                Held { id, position: 0, state: Seek::Unknown, withheld: false, fresh: true, chunk, leader: 0 }
+                Held {
+                    id,
+                    position: 0,
+                    fetched: 0,
+                    state: Seek::Unknown,
+                    withheld: false,
+                    fresh: true,
+                    chunk,
+                    leader: 0,
+                }
             }
         });
         self.held = held.collect();
@@ -186,7 +208,8 @@ impl Fetcher {
     pub fn withhold(&mut self, partitions: &[PartitionId]) {
         for &partition in partitions {
             if let Some(slot) = self.slot(partition) {
-                self.held[slot].withheld = true;
+                let held = &mut self.held[slot];
+                (held.withheld, held.fetched) = (true, held.position);
             }
         }
         let held = std::mem::take(&mut self.held);
@@ -222,7 +245,10 @@ impl Fetcher {
             return false;
         };
         match offset {
-            Some(offset) => (self.held[slot].position, self.held[slot].state) = (offset, Seek::Unvalidated),
+            Some(offset) => {
+                self.held[slot].move_to(offset);
+                self.held[slot].state = Seek::Unvalidated;
+            }
             None => self.ask_leader(slot, true, now, latency),
         }
         true
@@ -246,23 +272,37 @@ impl Fetcher {
     /// Sends a fetch to each leader that has none in flight and nothing buffered. If the consumer has been
     /// `waiting_since` some time, its empty long polls have followed one another from then.
     pub fn send(&mut self, now: Time, waiting_since: Time, brokers: Brokers) {
-        let (held, sent) = (&self.held, now.max(self.offline_until));
-        for leader in self.leaders.iter_mut().filter(|leader| leader.fetch.is_none() && leader.chunks == 0) {
+        let (prefetch, sent) =
+            (brokers.config.behaviour.prefetches && self.has_room(brokers), now.max(self.offline_until));
+        let held = &self.held;
+        for leader in
+            self.leaders.iter_mut().filter(|leader| leader.fetch.is_none() && (prefetch || leader.chunks == 0))
+        {
             leader.asked.clear();
             leader.asked.extend(leader.order.iter().filter(|&&slot| held[slot].is_fetchable()));
             if leader.asked.is_empty() || sent >= Time::NEVER {
                 continue;
             }
-            let (first, enough) = arrivals(leader.asked.iter().map(|&slot| &held[slot]), sent + brokers.latency, brokers);
+            let (first, enough) =
+                arrivals(leader.asked.iter().map(|&slot| &held[slot]), sent + brokers.latency, brokers);
             let sent = if sent > now { sent } else { waiting_since };
             let answered = if enough <= first { enough } else { enough.min(brokers.long_poll_end(sent, first)) };
             leader.fetch = Some(Fetch { sent, answered, arrives: (answered + brokers.latency).min(Time::NEVER) });
         }
     }
 
+    fn has_room(&self, brokers: Brokers) -> bool {
+        let queued = self.held.iter().map(|held| (held.fetched - held.position, brokers.record_size(held.id)));
+        let (records, bytes) =
+            queued.fold((0, 0), |(all, bytes), (records, size)| (all + records, bytes + records.max(0) as u64 * size));
+        records < PREFETCH_RECORDS && bytes < PREFETCH_BYTES
+    }
+
     /// Something has changed, so the long polls in flight are not followed by more of the same.
     pub fn finish_long_polls(&mut self, now: Time, brokers: Brokers) {
-        for fetch in self.leaders.iter_mut().filter_map(|leader| leader.fetch.as_mut()).filter(|fetch| fetch.answered > now) {
+        for fetch in
+            self.leaders.iter_mut().filter_map(|leader| leader.fetch.as_mut()).filter(|fetch| fetch.answered > now)
+        {
             let end = brokers.long_poll_end(fetch.sent, now);
             fetch.sent = end - brokers.longest_wait() - brokers.latency;
             fetch.answered = fetch.answered.min(end);
@@ -297,10 +337,18 @@ impl Fetcher {
         if self.is_seeking() {
             self.receive_positions(now, brokers);
         }
+        let mut spacing = None;
         loop {
             let fetches = self.leaders.iter().enumerate().filter_map(|(index, leader)| Some((index, leader.fetch?)));
             match fetches.min_by_key(|(_, fetch)| fetch.arrives) {
-                Some((index, fetch)) if fetch.arrives <= now => self.receive_fetch(index, fetch.answered, brokers),
+                Some((index, fetch)) if fetch.arrives <= now => {
+                    self.receive_fetch(index, fetch.answered, brokers);
+                    if brokers.config.behaviour.prefetches {
+                        let spacing = *spacing.get_or_insert((now - fetch.arrives) / PREFETCHES_PLAYED);
+                        let again = (fetch.arrives + spacing).min(now);
+                        self.send(again, again, brokers);
+                    }
+                }
                 _ => break,
             }
         }
@@ -315,7 +363,8 @@ impl Fetcher {
             if reset {
                 let offset = brokers.reset_offset(held.id, until - brokers.latency);
                 self.resets.push((held.id, offset));
-                (held.position, held.withheld) = (offset.unwrap_or_default(), held.withheld || offset.is_none());
+                held.move_to(offset.unwrap_or_default());
+                held.withheld |= offset.is_none();
             }
             held.state = Seek::Ready;
             self.unready -= 1;
@@ -328,25 +377,29 @@ impl Fetcher {
         leader.fetch = None;
         for &slot in &leader.asked {
             let held = &mut self.held[slot];
-            if held.position < brokers.logs.start(held.id, answered) {
+            if held.fetched < brokers.logs.start(held.id, answered) {
+                if held.position < held.fetched {
+                    continue;
+                }
                 // OFFSET_OUT_OF_RANGE: retention has deleted what comes next.
                 held.state = Seek::Asking { until: answered + brokers.latency * 3, reset: true };
                 self.unready += 1;
                 continue;
             }
             let (log_end, size) = (brokers.visible_end(held.id, answered), brokers.record_size(held.id));
-            let mut records = (log_end - held.position).min(held.chunk);
+            let mut records = (log_end - held.fetched).min(held.chunk);
             if records > 0 && records as u64 * size > room {
                 // A broker always gives the first record, however large.
                 records = ((room / size) as i64).max(i64::from(self.buffer.len() == first));
             }
             if records > 0 {
                 room = room.saturating_sub(records as u64 * size);
-                self.buffer.push_back(Chunk { slot, to: held.position + records, log_end });
+                held.fetched += records;
+                self.buffer.push_back(Chunk { slot, to: held.fetched, log_end });
             }
         }
-        leader.chunks = self.buffer.len() - first;
-        if leader.chunks < leader.order.len() {
+        leader.chunks += self.buffer.len() - first;
+        if self.buffer.len() - first < leader.order.len() {
             let mut served = self.buffer.range(first..).map(|chunk| chunk.slot).peekable();
             leader.order.retain(|&slot| served.next_if_eq(&slot).is_none());
             leader.order.extend(self.buffer.range(first..).map(|chunk| chunk.slot));
@@ -390,6 +443,7 @@ impl Fetcher {
     /// Forgets all that was fetched or asked for.
     pub fn forget_fetches(&mut self) {
         self.buffer.clear();
+        self.held.iter_mut().for_each(|held| held.fetched = held.position);
         self.leaders.iter_mut().for_each(|leader| (leader.fetch, leader.chunks) = (None, 0));
     }
 
@@ -432,11 +486,11 @@ fn arrivals<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: Time, broker
     let (mut missing, mut next) = (wanted, Time::NEVER);
     for held in asked.clone() {
         let end = brokers.visible_end(held.id, now);
-        missing -= (end - held.position).clamp(0, held.chunk) as f64 * brokers.record_size(held.id) as f64;
+        missing -= (end - held.fetched).clamp(0, held.chunk) as f64 * brokers.record_size(held.id) as f64;
         if missing <= 0.0 && missing < wanted {
             return (now, now);
         }
-        next = next.min(brokers.visible_at(held.id, end.max(held.position)));
+        next = next.min(brokers.visible_at(held.id, end.max(held.fetched)));
     }
     let first = if missing < wanted { now } else { next };
     if missing <= 1.0 {

@@ -1,5 +1,5 @@
-//! Many polls as one step. While batches are shorter than the resolution nothing depends on which poll is which, so
-//! positions and commits are functions of time until something concerns the consumer.
+//! Many polls as one step. While nothing depends on which poll is which, positions and commits are functions of
+//! time, until something concerns the consumer.
 
 use trace::{Commit, CommitMode, Event, Offset, OffsetRange, Order, PartitionId, Time, Work};
 
@@ -19,6 +19,10 @@ pub struct Flow {
     pub most_delay: Time,
     /// From one poll with records to the next.
     pub turn: Time,
+    /// How long a timer that is checked in `poll()` waits for the next one, on average.
+    pub poll_wait: Time,
+    /// Its batches are longer than the resolution, so it lasts only while nothing can wait for one.
+    pub coarse: bool,
     /// For each held partition, the records a microsecond at which its backlog is read, or 0 if it has none.
     /// Empty if none has.
     pub speeds: Vec<f64>,
@@ -66,7 +70,9 @@ impl Consumer<'_> {
 
     /// Ends a flow that no longer holds. Returns whether it did.
     pub(super) fn check_flow(&mut self, world: &mut World) -> bool {
-        let over = self.flow.as_ref().is_some_and(|flow| flow.until <= world.now || !self.may_flow(world));
+        let over = self.flow.as_ref().is_some_and(|flow| {
+            flow.until <= world.now || (flow.coarse && self.resting.is_none()) || !self.may_flow(world)
+        });
         if over {
             self.leave_flow(world);
         }
@@ -105,7 +111,7 @@ impl Consumer<'_> {
         for (slot, held) in self.fetcher.held.iter_mut().enumerate() {
             let range =
                 OffsetRange { partition: held.id, from: held.position, to: flow.position(slot, held, now, world) };
-            held.position = range.to;
+            held.move_to(range.to);
             self.handlers.costs.spend(range.records());
             match range.records() {
                 0 => {}
@@ -130,9 +136,9 @@ impl Consumer<'_> {
     pub fn settle_commits(&mut self, world: &mut World) {
         let now = world.now;
         let Some(flow) = self.flow.as_mut().filter(|flow| flow.committed_until < now) else { return };
-        let (since, turn) = (std::mem::replace(&mut flow.committed_until, now), flow.turn);
+        let (since, turn, poll_wait) = (std::mem::replace(&mut flow.committed_until, now), flow.turn, flow.poll_wait);
         if self.config.commit == CommitMode::Auto {
-            if let Some(series) = self.client.skip_auto_commits(now) {
+            if let Some(series) = self.client.skip_auto_commits(now, poll_wait) {
                 // The first also covers what came before the flow, so it is unlike the rest.
                 let first = series.last - series.every * (series.count as i64 - 1);
                 self.skip_commits(first, 1, series.every, world);

@@ -1,5 +1,7 @@
 //! Decides whether the coming polls can be one step, and for how long.
 
+use std::collections::BTreeSet;
+
 use trace::{Pace, Time};
 
 use super::fetcher::Held;
@@ -11,6 +13,11 @@ use crate::world::World;
 /// A partition is deeply behind from this many full fetches on. The last few are played, since their order shows.
 const DEEP: i64 = 4;
 const PLAYED: i64 = 2;
+
+/// Longer batches, or rounds of fetches, are always played: there are few of them, and they show in every figure.
+const LONGEST_SKIPPED: Time = Time::from_secs(1);
+/// A calm of this length is worth skipping whatever the consumer is doing.
+const LONG_CALM: Time = Time::from_secs(60);
 
 /// Why there is no flow now: the time at which it is worth asking again.
 type Later = Time;
@@ -40,39 +47,70 @@ impl Consumer<'_> {
     }
 
     fn plan(&mut self, world: &World) -> Result<Flow, Later> {
-        let (now, resolution, logs) = (world.now, world.scenario.resolution, world.logs);
-        let next_change = self.next_change(world);
-        let rate: f64 = self.fetcher.held.iter().map(|held| logs.rate(held.id, now)).sum();
+        let (now, logs) = (world.now, world.logs);
+        let (mut rate, mut busiest, mut waiting, mut deep) = (0.0, 0.0, false, false);
+        for held in &self.fetcher.held {
+            let (own, lag) = (logs.rate(held.id, now), logs.end(held.id, now) - held.position);
+            (rate, busiest, waiting, deep) =
+                (rate + own, own.max(busiest), waiting || lag > 0, deep || lag >= DEEP * held.chunk);
+        }
         let mut pace = self.present_pace();
         if self.handlers.layout() == Layout::PerPartition {
-            let busiest = self.fetcher.held.iter().map(|held| logs.rate(held.id, now)).fold(0.0, f64::max);
             pace.lanes = (rate / busiest).max(1.0) as u32;
         }
-        let lag = |held: &Held| logs.end(held.id, now) - held.position;
-        let idle = rate == 0.0 && self.fetcher.held.iter().all(|held| lag(held) <= 0);
-        if resolution == Time::ZERO || !(idle || self.is_even(world)) {
-            return Err(if rate > 0.0 || resolution == Time::ZERO { next_change } else { now });
+        if world.scenario.resolution == Time::ZERO {
+            return Err(Time::NEVER);
+        }
+        if (rate > 0.0 || waiting) && !self.is_even(world) {
+            return Err(if rate > 0.0 { self.next_change(world) } else { now });
         }
         if !self.fetcher.held.iter().all(Held::is_fetchable) {
             return Err(now);
         }
-        let mut flow = if self.fetcher.held.iter().any(|held| lag(held) >= DEEP * held.chunk) {
+        let mut flow = if deep {
             self.plan_catching_up(&pace, world)?
         } else {
             self.behind_since = None;
             self.plan_keeping_up(&pace, rate, world)?
         };
-        flow.until = flow.until.min(next_change).min(self.next_slow_record(&flow, world));
+        flow.until = flow.until.min(self.next_change(world)).min(self.next_slow_record(&flow, world));
         if flow.until > now + flow.turn { Ok(flow) } else { Err(flow.until) }
     }
 
-    /// Whether records come as they are produced, and no ordinary one takes long.
+    /// Whether records come as they are produced, and costs vary by no more than the resolution.
     fn is_even(&self, world: &World) -> bool {
         let (resolution, brokers) = (world.scenario.resolution, brokers(&self.config, world));
-        let batch_time = self.pool.batch_time.quantile(0.999) * self.handlers.costs.factor;
+        let costs = &self.handlers.costs;
+        let records = self.pool.process_time.constant().map_or(costs.ceiling(), |_| 0.0);
+        let batches = self
+            .pool
+            .batch_time
+            .constant()
+            .map_or_else(|| self.pool.batch_time.quantile(0.999) * costs.factor, |_| 0.0);
         let mut transactions = self.fetcher.held.iter().filter_map(|held| brokers.transaction_interval(held.id));
-        self.handlers.costs.ceiling().max(batch_time) <= resolution.micros_f64()
-            && transactions.all(|every| every <= resolution)
+        records.max(batches) <= resolution.micros_f64() && transactions.all(|every| every <= resolution)
+    }
+
+    /// Whether a barrier would wait noticeably for a batch of this length. A commit's round trip does not count.
+    fn is_long(&self, batch: Time, pace: &Pace, world: &World) -> bool {
+        let commit = pace.per_batch - self.pool.batch_time.mean() * self.handlers.costs.factor;
+        batch - Time::from_micros_f64(commit) > world.scenario.resolution
+    }
+
+    /// Long batches may be one step only while the group is calm. The last ones before it is disturbed are played,
+    /// so that what comes meets a real batch. Returns until when, if that is long or covers what is `needed`.
+    fn coarse_until(&self, batch: Time, needed: Time, world: &World) -> Result<Time, Later> {
+        let soon = world.now + batch.min(Time::from_secs(1)).max(Time::from_ms(250));
+        if batch > LONGEST_SKIPPED || batch * 4 > self.config.max_poll_interval {
+            return Err(soon);
+        }
+        let calm = world.calm_until().filter(|_| self.resting.is_some()).ok_or(soon)?;
+        let until = calm - batch * 10 - Time::from_secs(1);
+        if until >= world.now + needed.min(LONG_CALM) {
+            Ok(until)
+        } else {
+            Err(calm.min(world.now + Time::from_secs(5)).max(soon))
+        }
     }
 
     fn plan_keeping_up(&self, pace: &Pace, rate: f64, world: &World) -> Result<Flow, Later> {
@@ -81,30 +119,40 @@ impl Consumer<'_> {
         let burst = self.burst(&pace, world);
         let batch = if rate > 0.0 { pace.steady_batch(rate, burst) } else { Time::ZERO };
         // A fetch brings only so much, however fast the application is.
-        let starved = held
-            .iter()
-            .any(|held| logs.rate(held.id, now) * (pace.round_trip + batch.micros_f64()) / 1e6 > held.chunk as f64);
-        if batch > resolution || pace.held_back > resolution.micros_f64() || starved {
+        let round = (pace.round_trip + batch.micros_f64()) / 1e6;
+        if pace.held_back > resolution.micros_f64()
+            || held.iter().any(|held| logs.rate(held.id, now) * round > held.chunk as f64)
+        {
             return Err(now + batch.min(Time::from_secs(1)).max(resolution));
         }
-        let oldest = now - pace.normal_delay(rate, burst);
+        let coarse = self.is_long(batch, &pace, world);
+        let until = if coarse { self.coarse_until(batch, Time::NEVER, world)? } else { Time::NEVER };
+        let oldest = if rate > 0.0 { now - pace.normal_delay(rate, burst) } else { now };
         if held.iter().any(|held| held.position < logs.end(held.id, oldest.max(Time::ZERO))) {
             return Err(now);
         }
-        let least_delay = Time::from_micros_f64(pace.round_trip / 2.0 + pace.per_record)
-            + Time::from_micros_f64(self.pool.batch_time.mean());
+        let batch_time = self.pool.batch_time.mean() * self.handlers.costs.factor;
         let busy = rate / 1e6 * pace.per_record / f64::from(pace.lanes);
-        let turn = Time::from_micros_f64((pace.per_batch / (1.0 - busy)).max(pace.round_trip)).max(Time(1));
-        // A record waits for the next fetch only if records come faster than fetches do.
-        let queued = if rate * turn.secs_f64() > 1.0 { turn } else { Time::ZERO };
-        let most_delay = least_delay.max(Time::from_micros_f64(pace.round_trip / 2.0) + batch) + queued;
+        let turn = (pace.per_batch / (1.0 - busy)).max(pace.round_trip).max(1.0);
+        let mut least = pace.round_trip / 2.0 + batch_time + pace.per_record;
+        let mut most = least.max(pace.round_trip / 2.0 + batch.micros_f64() - (pace.per_batch - batch_time));
+        // Records that come faster than the loop turns wait for the next fetch, and then behind the batch in hand.
+        if rate / 1e6 * turn > 1.0 {
+            let ahead = if turn > pace.round_trip && !self.config.behaviour.prefetches { turn } else { 0.0 };
+            (least, most) = (least + ahead, most + ahead + turn);
+        }
+        let occupied = (busy + pace.per_batch * (rate / 1e6).min(1.0 / turn)).min(1.0);
+        let [least_delay, most_delay, turn, poll_wait] =
+            [least, most, turn, occupied * batch.micros_f64() / 2.0].map(Time::from_micros_f64);
         Ok(Flow {
             since: now,
             committed_until: now,
-            until: Time::NEVER,
+            until,
             least_delay,
             most_delay,
             turn,
+            poll_wait,
+            coarse,
             speeds: Vec::new(),
         })
     }
@@ -112,63 +160,71 @@ impl Consumer<'_> {
     /// Each round of fetches takes a full chunk from every partition that is behind, and all there is from the rest.
     fn plan_catching_up(&mut self, pace: &Pace, world: &World) -> Result<Flow, Later> {
         let (now, logs, held) = (world.now, world.logs, &self.fetcher.held);
-        let cost = pace.per_record / f64::from(pace.lanes);
-        let batch =
-            pace.per_batch + cost * f64::from(pace.max_batch).min(held.iter().map(|held| held.chunk as f64).sum());
-        if batch > world.scenario.resolution.micros_f64() {
-            return Err(now + Time::from_secs(1));
-        }
         let lag = |held: &Held| logs.end(held.id, now) - held.position;
-        let deep = || held.iter().filter(|held| lag(held) >= DEEP * held.chunk);
-        let shallow = || held.iter().filter(|held| lag(held) < DEEP * held.chunk);
-        let chunks: f64 = deep().map(|held| held.chunk as f64).sum();
-        let each = cost + pace.per_batch / f64::from(pace.max_batch);
-        let spare = 1.0 - each * shallow().map(|held| logs.rate(held.id, now) / 1e6).sum::<f64>();
-        let mut round = chunks * each / spare;
-        if self.handlers.layout() == Layout::PerPartition {
-            round = deep().map(|held| held.chunk as f64).fold(0.0, f64::max) * pace.per_record;
-        }
-        // A broker's next fetch goes out with the last batch of the one before, and may not be back in time.
-        let mut leaders: Vec<usize> = deep().map(|held| held.leader).collect();
-        leaders.sort_unstable();
-        leaders.dedup();
-        let per_leader = chunks * each / leaders.len() as f64;
-        let fetches = (chunks / leaders.len() as f64 / self.records_per_fetch(world)).max(1.0);
-        round = round.max(per_leader + fetches * (pace.round_trip - batch.min(per_leader)).max(0.0)).max(1.0);
-        let round_time = Time::from_micros_f64(round);
-        let keeps_up = |held: &Held| {
-            logs.rate(held.id, now) / 1e6 * round < held.chunk as f64
-                && held.position >= logs.end(held.id, now - round_time * 3)
+        let (deep, shallow): (Vec<&Held>, Vec<&Held>) = held.iter().partition(|held| lag(held) >= DEEP * held.chunk);
+        let per_micro = |held: &Held| logs.rate(held.id, now) / 1e6;
+        let (round, batch) = self.round(pace, &deep, shallow.iter().map(|held| per_micro(held)).sum(), world);
+        let (round_time, turn) = (Time::from_micros_f64(round), Time::from_micros_f64(batch).max(Time(1)));
+        let keeps_up = |held: &&Held| {
+            per_micro(held) * round < held.chunk as f64 && held.position >= logs.end(held.id, now - round_time * 3)
         };
-        // The first rounds are played, since they have the oldest records.
-        let warm = *self.behind_since.get_or_insert(now) + round_time * 2 <= now;
-        if spare <= 0.0 || !warm || !shallow().all(keeps_up) {
-            return Err(now + Time::from_micros_f64(batch.max(round / 2.0)).min(Time::from_secs(1)));
+        // The first round is played, since it has the oldest records.
+        let warm = *self.behind_since.get_or_insert(now) + round_time <= now;
+        if !warm || !shallow.iter().all(keeps_up) {
+            return Err(now + (round_time / 2).min(Time::from_secs(1)));
         }
-        let (mut until, mut speeds) = (Time::NEVER, vec![0.0; held.len()]);
+        let (mut until, mut speeds, mut backlog, mut total_gain) = (Time::NEVER, vec![0.0; held.len()], 0.0, 0.0);
         for (held, speed) in held.iter().zip(&mut speeds).filter(|(held, _)| lag(held) >= DEEP * held.chunk) {
             *speed = held.chunk as f64 / round;
-            let gain = *speed - logs.rate(held.id, now) / 1e6;
+            let gain = *speed - per_micro(held);
+            (backlog, total_gain) = (backlog + lag(held) as f64, total_gain + gain);
             if gain > 0.0 {
                 until = until.min(now + Time::from_micros_f64((lag(held) - PLAYED * held.chunk) as f64 / gain));
             }
-            if logs.plan(logs.topic_of(held.id)).retention.is_some() {
-                // Retention deletes no faster than the topic's highest rate, and must not overtake the position.
-                let safe = logs.produced_at(held.id, held.position)
-                    + logs.plan(logs.topic_of(held.id)).retention.unwrap_or_default();
-                until = until.min(safe);
+            if let Some(retention) = logs.plan(logs.topic_of(held.id)).retention {
+                until = until.min(logs.produced_at(held.id, held.position) + retention);
             }
         }
-        let (least_delay, turn) = (Time::from_micros_f64(batch), Time::from_micros_f64(batch).max(Time(1)));
-        Ok(Flow {
-            since: now,
-            committed_until: now,
-            until,
-            least_delay,
-            most_delay: least_delay + round_time,
-            turn,
-            speeds,
-        })
+        let coarse = self.is_long(turn, pace, world);
+        if coarse {
+            let needed = if total_gain > 0.0 { Time::from_micros_f64(backlog / total_gain) } else { Time::NEVER };
+            until = until.min(self.coarse_until(round_time.max(turn), needed, world)?);
+        }
+        let (least_delay, most_delay, poll_wait) = (turn, turn + round_time, turn / 2);
+        Ok(Flow { since: now, committed_until: now, until, least_delay, most_delay, turn, poll_wait, coarse, speeds })
+    }
+
+    /// How long a round of fetches and one of its batches take, in microseconds. `others` is the traffic of the
+    /// partitions that are not behind, in records a microsecond.
+    fn round(&self, pace: &Pace, deep: &[&Held], others: f64, world: &World) -> (f64, f64) {
+        let chunks: f64 = deep.iter().map(|held| held.chunk as f64).sum();
+        if self.handlers.layout() == Layout::PerPartition {
+            let round = deep.iter().map(|held| held.chunk as f64).fold(0.0, f64::max) * pace.per_record;
+            return (round.max(pace.round_trip).max(1.0), pace.per_record);
+        }
+        let (cost, most) = (pace.per_record / f64::from(pace.lanes), f64::from(pace.max_batch));
+        let leaders = deep.iter().map(|held| held.leader).collect::<BTreeSet<_>>().len() as f64;
+        let solve =
+            |work: f64, each: f64| if each * others < 1.0 { work / (1.0 - each * others) } else { f64::INFINITY };
+        let each = cost + pace.per_batch / most;
+        let mut round = solve(chunks * each, each);
+        let mut polls = (chunks + others * round) / most;
+        let prefetches = self.config.behaviour.prefetches;
+        if leaders == 1.0 && !prefetches && round.is_finite() {
+            // With no other broker's records to fill it up, a round's last batch is a short one.
+            polls = libm::ceil(polls);
+            round = solve(chunks * cost + polls * pace.per_batch, cost);
+        }
+        let batch = round / polls.max(1.0);
+        // A broker's next fetch goes out with the last batch of the one before, and may not be back in time.
+        let fetches = (chunks / leaders / self.records_per_fetch(world)).max(1.0);
+        let own = round / leaders;
+        let cycle = if prefetches {
+            fetches * pace.round_trip
+        } else {
+            own + fetches * (pace.round_trip - batch.min(own)).max(0.0)
+        };
+        (round.max(cycle).max(1.0), batch)
     }
 
     fn records_per_fetch(&self, world: &World) -> f64 {

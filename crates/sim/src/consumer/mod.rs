@@ -89,6 +89,7 @@ impl<'a> Consumer<'a> {
             0 => Layout::Inline,
             workers => Layout::Workers(workers as usize),
         };
+        let pace = pool.pace(&config, scenario);
         let blueprint = Blueprint {
             consumer: id,
             name,
@@ -104,7 +105,7 @@ impl<'a> Consumer<'a> {
             client: Client::new(blueprint),
             fetcher: Fetcher::default(),
             handlers: Handlers::new(id, layout, pool.call_timeout, Costs::new(state.costs, chance(Purpose::Cost))),
-            pace: pool.pace(&config, &scenario.latency),
+            pace,
             config,
             lifecycle: chance(Purpose::Lifecycle),
             app: App::Starting(Time::NEVER),
@@ -170,7 +171,10 @@ impl<'a> Consumer<'a> {
             return;
         }
         self.probe_liveness(world);
-        let next = self.deadline(world.now);
+        if self.app == App::Working && self.handlers.deadline() > world.now + self.config.max_poll_interval {
+            world.landmarks.insert(world.now + self.config.max_poll_interval);
+        }
+        let next = self.deadline();
         if next < self.armed {
             self.armed = next;
             world.schedule(next, Due::Consumer(self.id));
@@ -182,7 +186,7 @@ impl<'a> Consumer<'a> {
         let now = world.now;
         if self.handlers.deadline() <= now {
             self.handlers_finished(world);
-        } else if self.client_deadline(now) <= now {
+        } else if self.client_deadline() <= now {
             self.wake(world);
             self.client.handle_timeout(now);
             self.background_acted(world);
@@ -196,7 +200,7 @@ impl<'a> Consumer<'a> {
         true
     }
 
-    fn deadline(&self, now: Time) -> Time {
+    fn deadline(&self) -> Time {
         let outside = self.faults.deadline().min(self.liveness_deadline());
         if self.faults.frozen.is_some() {
             return outside;
@@ -208,12 +212,12 @@ impl<'a> Consumer<'a> {
             .min(flow)
             .min(self.app.deadline())
             .min(self.handlers.deadline())
-            .min(self.client_deadline(now))
+            .min(self.client_deadline())
     }
 
-    fn client_deadline(&self, now: Time) -> Time {
+    fn client_deadline(&self) -> Time {
         let deadline =
-            self.client.deadline(now, Skipped { heartbeats: self.resting.is_some(), commits: self.flow.is_some() });
+            self.client.deadline(Skipped { heartbeats: self.resting.is_some(), commits: self.flow.is_some() });
         match (self.config.behaviour.heartbeats, self.app) {
             (Heartbeats::BetweenRecords, App::Preparing(until)) => deadline.max(until),
             (Heartbeats::BetweenRecords, App::Working) => self.handlers.next_gap(deadline),

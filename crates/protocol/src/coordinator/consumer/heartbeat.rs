@@ -11,13 +11,10 @@ use crate::wire::{Caller, ConsumerHeartbeat, LEAVE_EPOCH, Response, STATIC_LEAVE
 
 impl ConsumerGroup {
     pub fn heartbeat(&mut self, from: Caller, request: &ConsumerHeartbeat, turn: &mut Turn) -> Result<(), ErrorCode> {
-        let (key, interval) = (request.member.id.uuid, turn.config.consumer_heartbeat_interval);
+        let key = request.member.id.uuid;
         if request.epoch < 0 {
             self.leave(request, turn)?;
-            turn.respond_after_write(
-                from,
-                Response::ConsumerGroupHeartbeat { epoch: request.epoch, interval, assignment: None },
-            );
+            turn.respond_after_write(from, Response::ConsumerGroupHeartbeat { epoch: request.epoch, assignment: None });
             return Ok(());
         }
         let assignor = self.assignor(&turn.config.consumer_assignors);
@@ -50,7 +47,7 @@ impl ConsumerGroup {
         let member = self.members.validate(&request.member)?;
         let changed = member.assigned != before.1;
         let assignment = (changed || request.owned.is_some()).then(|| member.assigned.clone());
-        let response = Response::ConsumerGroupHeartbeat { epoch: member.epoch, interval, assignment };
+        let response = Response::ConsumerGroupHeartbeat { epoch: member.epoch, assignment };
         if changed || member.epoch != before.0 {
             turn.respond_after_write(from, response);
         } else {

@@ -1,0 +1,99 @@
+//! Safety while faults last, and recovery once they stop.
+
+use measure::{Detail, Measure, Summary, Verdict};
+use scenario::{Action, Scenario};
+use sim::{Description, Simulation};
+use trace::{Assignor, CommitMode, Committable, GroupState, Logs, OffsetReset, Protocol, Time};
+
+use crate::checker::{Book, Checker};
+use crate::generator::{self, Style};
+
+#[test]
+fn random_scenarios_keep_kafkas_promises() {
+    crate::on_seeds(300, |seed| {
+        let text = generator::scenario(seed, Style::Wild);
+        check(&crate::scenario(&text), seed).map_err(|violation| format!("{violation}\nseed = {seed}\n{text}"))
+    });
+}
+
+pub fn check(scenario: &Scenario, seed: u64) -> Result<(), String> {
+    let setup = scenario.setup(seed);
+    let mut checker = Checker::new(scenario, &setup.logs, Measure::new(&setup, Detail::Summary));
+    let mut simulation = Simulation::new(scenario, &setup, seed, &mut checker);
+    simulation.run_until(Time::NEVER).map_err(|error| error.to_string())?;
+    let group = simulation.describe();
+    simulation.finish().map_err(|error| error.to_string())?;
+    checker.violation.map_or(Ok(()), Err)?;
+    let summary = checker.inner.finish().summary;
+    check_records(scenario, &setup.logs, &checker.partitions, checker.repeats, &summary)?;
+
+    let alive = checker.members.iter().filter(|member| member.alive).count();
+    let settled = matches!(group.state, GroupState::Stable | GroupState::Empty) && group.members.len() == alive;
+    require(settled, || format!("the group is {:?} with {} of {alive} members", group.state, group.members.len()))?;
+    for described in &group.partitions {
+        let (assigned, held) = (
+            described.member.map(|index| group.members[index].consumer),
+            checker.partitions[described.partition.index()].holder,
+        );
+        require(assigned.is_none() || assigned == held, || {
+            format!("{:?} is assigned to {assigned:?} and held by {held:?}", described.partition)
+        })?;
+    }
+    check_recovery(scenario, &group, &summary)
+}
+
+fn require(holds: bool, promise: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(promise()) }
+}
+
+/// Produced = processed once + lost + waiting.
+fn check_records(
+    scenario: &Scenario,
+    logs: &Logs,
+    books: &[Book],
+    repeats: i64,
+    summary: &Summary,
+) -> Result<(), String> {
+    let produced: i64 = logs.partitions().map(|partition| logs.end(partition, scenario.duration)).sum();
+    let once: i64 = books.iter().map(Book::processed).sum();
+    let figures = [summary.produced, summary.processed, summary.duplicates, summary.lost].map(|figure| figure as i64);
+    require(figures[..3] == [produced, once + repeats, repeats], || {
+        format!("{figures:?} against {produced}, {once} once, {repeats} again")
+    })?;
+    // Workers finish out of order, so they leave gaps that are not losses.
+    let pooled = scenario.pools.iter().any(|pool| pool.workers > 0);
+    let passed_over = if pooled { 0 } else { books.iter().map(|book| book.furthest() - book.processed()).sum() };
+    require((passed_over..=produced - once).contains(&figures[3]), || {
+        format!("{} lost, {passed_over} passed over", figures[3])
+    })?;
+
+    let commits_after_work = scenario.pools.iter().all(|pool| {
+        let config = &pool.config;
+        let early = config.behaviour.committable == Committable::Delivered || config.protocol == Protocol::Consumer;
+        (config.commit != CommitMode::Auto || !early) && config.auto_offset_reset == OffsetReset::Earliest
+    });
+    if commits_after_work && scenario.topics.iter().all(|topic| topic.retention.is_none()) {
+        require(summary.lost == 0, || format!("{} records were lost", summary.lost))?;
+        let ahead = books.iter().position(|book| book.highest_commit > book.contiguous());
+        require(ahead.is_none(), || format!("partition {ahead:?} was committed ahead of the work"))?;
+    }
+    Ok(())
+}
+
+/// Once faults stop, a group with spare capacity settles, balanced, with every partition held.
+fn check_recovery(scenario: &Scenario, group: &Description, summary: &Summary) -> Result<(), String> {
+    let resubscribes = scenario.events.iter().any(|event| matches!(event.action, Action::Subscribe { .. }));
+    if group.members.is_empty()
+        || resubscribes
+        || scenario.pools.iter().any(|pool| pool.topics.len() < scenario.topics.len())
+    {
+        return Ok(());
+    }
+    let unheld = group.partitions.iter().find(|partition| partition.member.is_none());
+    require(unheld.is_none(), || format!("nobody has {unheld:?}"))?;
+    let loads = || group.members.iter().map(|member| member.assignment.len());
+    let by_topic = matches!(group.assignor, Some(Assignor::Range | Assignor::ServerRange));
+    let spread = loads().max().unwrap_or(0) - loads().min().unwrap_or(0);
+    require(spread <= if by_topic { scenario.topics.len() } else { 1 }, || format!("loads differ by {spread}"))?;
+    require(summary.verdict == Verdict::Healthy, || format!("the verdict is {:?}", summary.verdict))
+}
