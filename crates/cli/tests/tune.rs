@@ -82,7 +82,7 @@ fn a_longer_session_is_paid_for_in_a_crash() {
     let text = sandbox.ok("tune pause.toml --seeds 8 --markdown --out out");
     let row = |incident: &str| text.lines().find(|line| line.starts_with(&format!("| {incident} "))).unwrap();
     assert!(row("crash").contains("Longest stall") && row("crash").contains("**worse**"), "{text}");
-    assert!(row("rollout").contains("nothing gets worse"), "{text}");
+    assert!(row("rollout").contains("about the same"), "{text}");
     assert_eq!(sandbox.read("out/tuned.properties"), "session.timeout.ms=30000\n");
 }
 

@@ -155,13 +155,13 @@ fn price(prices: &[Price]) -> Table {
         if rows.is_empty() {
             rows.push(stall);
         }
-        // All that gets worse is shown, and one gain if there is room.
+        // All that gets worse is shown, or else one figure.
         rows.truncate(rows.iter().filter(|row| row.0.is_gt()).count().max(1));
         for (index, (movement, figure, old, new)) in rows.into_iter().enumerate() {
             let (word, style) = match movement {
                 Ordering::Greater => ("worse", BAD),
                 Ordering::Less => ("better; nothing gets worse", Style::new()),
-                Ordering::Equal => ("nothing gets worse", Style::new()),
+                Ordering::Equal => ("about the same", Style::new()),
             };
             let incident = if index == 0 { incident.to_string() } else { String::new() };
             let plain = [incident, figure, old, new].map(|text| (text, Style::new()));
