@@ -12,12 +12,15 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ThreadLocalRandom;
 import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.consumer.OffsetCommitCallback;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.WakeupException;
@@ -31,13 +34,17 @@ final class Consumers implements ConsumerRebalanceListener {
     private final JsonNode app;
     private final String id;
     private final String commit;
-    private final Map<String, Integer> drawn = new HashMap<>();
+    private final Map<String, Integer> drawn = new ConcurrentHashMap<>();
+    /** Null if the polling thread does the work. */
+    private final Workers workers;
     private final Queue<Long> blocks = new ConcurrentLinkedQueue<>();
     private final Queue<List<String>> subscriptions = new ConcurrentLinkedQueue<>();
     private volatile KafkaConsumer<byte[], byte[]> consumer;
     private volatile boolean stopping;
     private volatile double factor = 1;
     private volatile long workFrom;
+    private volatile long nextTimedCommit;
+    private Map<TopicPartition, OffsetAndMetadata> lastCommitted = Map.of();
     private String memberId = "";
     private long lastPollReport;
 
@@ -61,6 +68,7 @@ final class Consumers implements ConsumerRebalanceListener {
         id = start.get("id").asText();
         commit = start.get("commit").asText();
         workFrom = start.get("work_from").asLong();
+        workers = number("workers") > 0 ? new Workers((int) number("workers")) : null;
     }
 
     private void obey(JsonNode order) {
@@ -71,6 +79,7 @@ final class Consumers implements ConsumerRebalanceListener {
             }
             case "lead" -> {
                 workFrom = order.get("work_from").asLong();
+                nextTimedCommit = Host.now() + (long) (Math.random() * number("commit_interval"));
                 scatterTimers();
             }
             case "stop" -> {
@@ -110,6 +119,9 @@ final class Consumers implements ConsumerRebalanceListener {
             System.err.println(error);
         }
         report("closed");
+        if (workers != null) {
+            workers.abandon();
+        }
     }
 
     private void poll() {
@@ -118,40 +130,55 @@ final class Consumers implements ConsumerRebalanceListener {
             report("subscribed " + String.join(" ", topics));
         }
         reportPoll();
-        var batch = consumer.poll(Duration.ofNanos(app.get("poll_timeout").asLong() * 1_000));
+        // Workers that finish make room, and something to commit, without waking the poll.
+        long timeout = workers != null && workers.hasWork(consumer.assignment()) ? 10_000 : number("poll_timeout");
+        var batch = consumer.poll(Duration.ofNanos(timeout * 1_000));
         reportPoll();
-        if (batch.isEmpty()) {
-            return;
-        }
-        long due = Host.now() + (long) (draw("batch") * factor);
+        long due = Host.now() + (batch.isEmpty() ? 0 : (long) (draw("batch") * factor));
         Host.sleepUntil(due);
         for (var record : batch) {
-            due = handle(record, due);
+            if (workers == null) {
+                due = handle(record, due);
+            } else {
+                workers.submit(record, () -> handle(record, Host.now()));
+            }
         }
-        if (commit.equals("sync")) {
-            commitSync();
-        } else if (commit.equals("async")) {
-            consumer.commitAsync((offsets, error) -> {
-                if (error != null) {
-                    commitFailed(error);
-                }
-            });
+        if (workers != null) {
+            tendWorkers();
+        } else if (!batch.isEmpty() && !commit.equals("auto")) {
+            commit(commit.equals("sync"));
+        }
+    }
+
+    private void tendWorkers() {
+        if (workers.waiting() >= number("queue")) {
+            consumer.pause(consumer.assignment());
+        } else {
+            consumer.resume(consumer.paused());
+        }
+        if (commit.equals("auto") ? Host.now() >= nextTimedCommit : !workers.committable().equals(lastCommitted)) {
+            nextTimedCommit = Host.now() + number("commit_interval");
+            commit(commit.equals("sync"));
         }
     }
 
     /** Each record's end is counted from the last one's, so that oversleeping does not add up. */
     private long handle(ConsumerRecord<byte[], byte[]> record, long lastDue) {
-        long limit = app.get("call_timeout").asLong();
-        Long block = blocks.poll();
-        if (block != null) {
-            hang("blocked", Math.min(block, limit));
+        long limit = number("call_timeout");
+        // What hangs one of the workers hangs them all.
+        synchronized (blocks) {
+            Long block = blocks.poll();
+            if (block != null) {
+                hang("blocked", Math.min(block, limit));
+            }
         }
         long poison = ByteBuffer.wrap(record.value()).getLong();
-        if (poison > 0) {
-            hang("poisoned", Math.min(poison, limit));
+        long cost = Math.min(poison > 0 ? poison : (long) (draw("record") * factor), limit);
+        if (poison > 0 && workers == null) {
+            hang("poisoned", cost);
+            cost = 0;
         }
         boolean interrupted = Host.now() - lastDue > 50_000;
-        long cost = poison > 0 ? 0 : Math.min((long) (draw("record") * factor), limit);
         long due = (interrupted ? Host.now() : lastDue) + cost;
         Host.sleepUntil(due);
         processed.println(Host.now() + " " + id + " " + record.topic() + ":" + record.partition() + " " + record.offset());
@@ -164,18 +191,30 @@ final class Consumers implements ConsumerRebalanceListener {
         report("resumed " + fault);
     }
 
-    private void commitSync() {
+    private void commit(boolean wait) {
+        OffsetCommitCallback answered = (offsets, error) -> {
+            if (error != null) {
+                report("commit_failed " + error.getClass().getSimpleName());
+            }
+        };
         try {
-            consumer.commitSync();
+            if (workers != null) {
+                lastCommitted = workers.committable();
+                if (wait) {
+                    consumer.commitSync(lastCommitted);
+                } else {
+                    consumer.commitAsync(lastCommitted, answered);
+                }
+            } else if (wait) {
+                consumer.commitSync();
+            } else {
+                consumer.commitAsync(answered);
+            }
         } catch (WakeupException woken) {
-            commitSync();
+            commit(wait);
         } catch (KafkaException error) {
-            commitFailed(error);
+            answered.onComplete(Map.of(), error);
         }
-    }
-
-    private void commitFailed(Exception error) {
-        report("commit_failed " + error.getClass().getSimpleName());
     }
 
     @Override
@@ -191,9 +230,13 @@ final class Consumers implements ConsumerRebalanceListener {
     @Override
     public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
         callback("revoke", partitions, () -> {
+            long patience = Host.now() + number("drain_timeout");
+            while (workers != null && workers.hasWork(partitions) && Host.now() < patience) {
+                Host.sleepUntil(Host.now() + 1_000);
+            }
             work("revoke", partitions);
-            if (!commit.equals("auto")) {
-                commitSync();
+            if (workers != null || !commit.equals("auto")) {
+                commit(true);
             }
         });
     }
@@ -208,6 +251,9 @@ final class Consumers implements ConsumerRebalanceListener {
         partitions.forEach(one -> what.append(' ').append(one.topic()).append(':').append(one.partition()));
         report("began " + what);
         body.run();
+        if (workers != null && !name.equals("assign")) {
+            workers.release(partitions);
+        }
         report("ended " + what);
     }
 
@@ -246,6 +292,10 @@ final class Consumers implements ConsumerRebalanceListener {
             lastPollReport = Host.now();
             report("polled");
         }
+    }
+
+    private long number(String key) {
+        return app.get(key).asLong();
     }
 
     private void report(String what) {

@@ -1,7 +1,7 @@
 //! What one machine can play: a scenario is passed, scaled down or refused.
 
-use scenario::{Action, Client, Distribution, Property, Scenario, Start};
-use trace::{PoolId, Time};
+use scenario::{AckMode, Action, Client, Distribution, Pool, Property, Scenario, Start};
+use trace::{Assignor, ConsumerConfig, PoolId, Time};
 
 use crate::Error;
 use crate::traffic::{LINGER_MS, peak_rate};
@@ -32,10 +32,22 @@ pub struct Fitted {
 }
 
 pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
-    refuse(scenario)?;
     let mut fitted = Fitted { scenario: scenario.clone(), changes: Vec::new() };
+    let wraps_java = |pool: &&mut Pool| pool.client == Client::Spring && pool.usage.ack_mode == AckMode::Batch;
+    for pool in fitted.scenario.pools.iter_mut().filter(wraps_java) {
+        (pool.client, pool.usage.commit) = (Client::Java, Some(pool.config.commit));
+        fitted
+            .changes
+            .push(format!("`{}` plays as the Java client that Spring wraps, committing as Spring does", pool.name));
+    }
+    refuse(&fitted.scenario)?;
     if !std::mem::take(&mut fitted.scenario.pins).is_empty() {
         fitted.changes.push("[members] is left out, since each real run brings its own starting state".to_owned());
+    }
+    if name_members(&mut fitted.scenario) {
+        fitted
+            .changes
+            .push("client.id is each member's name, so that both sides deal partitions in one order".to_owned());
     }
     let moves = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
     let brokers = scenario.broker.count.clamp(if moves { 3 } else { 1 }, BROKERS);
@@ -67,8 +79,8 @@ fn refuse(scenario: &Scenario) -> Result<(), Error> {
             let why = format!("librdkafka's Python binding always has a rebalance callback, and `{name}` has none");
             return refusal(why, format!("add --set consumers.{name}.rebalance_callback=true"));
         }
-        if pool.workers > 0 {
-            let why = format!("verify's consumers work in the polling thread, and `{name}` has workers");
+        if pool.workers > 0 && pool.client == Client::Librdkafka {
+            let why = format!("verify's librdkafka consumers work in the polling thread, and `{name}` has workers");
             return refusal(why, format!("to check the rest of the scenario, add --set consumers.{name}.workers=0"));
         }
     }
@@ -89,6 +101,27 @@ fn refuse(scenario: &Scenario) -> Result<(), Error> {
     }
 }
 
+/// Range and roundrobin go by member ids, whose random part no replay can repeat. Says whether it changed anything.
+fn name_members(scenario: &mut Scenario) -> bool {
+    let pools = scenario.pools.iter_mut().map(|pool| (&pool.config, &mut pool.properties));
+    let rollouts = scenario.events.iter_mut().filter_map(|event| match &mut event.action {
+        Action::Rollout { config, properties, .. } => Some((&**config, properties)),
+        _ => None,
+    });
+    let all: Vec<_> = pools.chain(rollouts).collect();
+    let is_unnamed = |config: &ConsumerConfig| {
+        [&config.client_id, &config.instance_id].into_iter().flatten().all(|id| !id.contains("{member}"))
+    };
+    let goes_by_id =
+        |config: &ConsumerConfig| matches!(config.assignors[..], [Assignor::Range | Assignor::RoundRobin, ..]);
+    let needed = all.iter().any(|(config, _)| goes_by_id(config) && is_unnamed(config));
+    for (_, properties) in all.into_iter().filter(|(config, _)| needed && is_unnamed(config)) {
+        properties.retain(|property| property.name != "client.id");
+        properties.push(Property { name: "client.id", value: "{member}".into(), given: true });
+    }
+    needed
+}
+
 /// Fewer records that each take longer: every batch, and so every timeout, stays as it was.
 fn scale_down(scenario: &mut Scenario, factor: f64) {
     let fewer = |count: &mut i64| *count = (*count as f64 / factor).ceil() as i64;
@@ -107,6 +140,7 @@ fn scale_down(scenario: &mut Scenario, factor: f64) {
     }
     for pool in &mut scenario.pools {
         shrink(&mut pool.properties);
+        pool.queue = (f64::from(pool.queue) / factor).ceil() as u32;
         pool.usage.batch_size = pool.usage.batch_size.map(|size| (f64::from(size) / factor).ceil() as u32);
         if let Some(autoscale) = &mut pool.autoscale {
             fewer(&mut autoscale.lag_threshold);

@@ -63,6 +63,10 @@ pub struct App {
     on_close: &'static str,
     store_offsets: bool,
     max_records: u32,
+    workers: u32,
+    queue: u32,
+    drain_timeout: Time,
+    commit_interval: Time,
     poll_timeout: Time,
     call_timeout: Time,
     report_polls: bool,
@@ -75,7 +79,8 @@ impl App {
         // settings are left to the real client, which also tests our idea of its defaults.
         let given = properties.iter().filter(|property| property.given);
         let mut config: BTreeMap<_, _> = given.map(|property| (property.name, property.value.to_string())).collect();
-        config.insert("enable.auto.commit", (settings.commit == CommitMode::Auto).to_string());
+        // The client would commit what workers have not finished, so their application keeps the timer itself.
+        config.insert("enable.auto.commit", (settings.commit == CommitMode::Auto && pool.workers == 0).to_string());
         config.insert("enable.metrics.push", false.to_string());
         let store_offsets =
             pool.client == Client::Librdkafka && settings.behaviour.committable != Committable::Delivered;
@@ -114,6 +119,10 @@ impl App {
             },
             store_offsets,
             max_records: settings.max_poll_records,
+            workers: pool.workers,
+            queue: pool.queue,
+            drain_timeout: pool.drain_timeout,
+            commit_interval: settings.auto_commit_interval,
             poll_timeout: pool.poll_timeout,
             call_timeout: pool.call_timeout.unwrap_or(Time::NEVER),
             report_polls: pool.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.liveness.is_some()),

@@ -87,7 +87,8 @@ mod tests {
 
     #[test]
     fn an_outage_gets_a_cluster_of_its_own() {
-        let (calm, outage) = (scenario(60, ""), scenario(60, r#"{ at = "1s", action = "coordinator_outage", for = "1s" }"#));
+        let (calm, outage) =
+            (scenario(60, ""), scenario(60, r#"{ at = "1s", action = "coordinator_outage", for = "1s" }"#));
         assert_eq!(sizes(&[&calm, &outage, &calm], None), [10, 5]);
     }
 
@@ -100,7 +101,8 @@ mod tests {
     #[test]
     fn only_those_whom_a_pause_may_hit_get_their_own_process() {
         let hosts = |target: &str| {
-            let paused = scenario(60, &format!(r#"{{ at = "1s", action = "gc_pause", target = "{target}", for = "1s" }}"#));
+            let paused =
+                scenario(60, &format!(r#"{{ at = "1s", action = "gc_pause", target = "{target}", for = "1s" }}"#));
             HostKey::foreseen(&waves(&[&paused], Some(2)).unwrap()[0]).len()
         };
         assert_eq!([hosts("worker"), hosts("worker-1"), hosts("leader")], [1, 2, 6]);

@@ -15,10 +15,11 @@ use crate::{Error, Options, Watcher};
 const KAFKA: &str = "4.4.0";
 const CONFLUENT_KAFKA: &str = "2.15.1";
 
-const JAVA_SOURCES: [(&str, &str); 3] = [
+const JAVA_SOURCES: [(&str, &str); 4] = [
     ("Host.java", include_str!("../hosts/Host.java")),
     ("Cluster.java", include_str!("../hosts/Cluster.java")),
     ("Consumers.java", include_str!("../hosts/Consumers.java")),
+    ("Workers.java", include_str!("../hosts/Workers.java")),
 ];
 const OTHER_FILES: [(&str, &str); 3] = [
     ("consumers.py", include_str!("../hosts/consumers.py")),

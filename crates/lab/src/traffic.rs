@@ -195,7 +195,8 @@ mod tests {
         let scenario = &Scenario::parse("small.toml", text).unwrap();
         let run = Run { scenario, index: 0, seed: 1, timetable: scenario.timetable(1) };
         let folder = tempfile::tempdir().unwrap();
-        let (traffic, topics) = Traffic::write(&run, "t1.".into(), Time::from_secs(1), Time::ZERO, folder.path()).unwrap();
+        let (traffic, topics) =
+            Traffic::write(&run, "t1.".into(), Time::from_secs(1), Time::ZERO, folder.path()).unwrap();
         let script = std::fs::read_to_string(&topics[0].script).unwrap();
         let steps: Vec<&str> = script.lines().map(|line| line.split_once(' ').unwrap().1).collect();
         let (record, commit) = ("record 0 0", "commit 0 0");

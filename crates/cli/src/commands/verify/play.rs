@@ -111,7 +111,7 @@ impl Subject {
         let replays = replays.collect::<Result<Vec<_>>>()?;
         let comparisons = compare(&recording, |run, key| replays[run].1.summary.figure(key)?);
 
-        let mut cautions: Vec<String> = changes.iter().map(|change| format!("To fit one machine, {change}.")).collect();
+        let mut cautions: Vec<String> = changes.iter().map(|change| format!("Changed for verify: {change}.")).collect();
         cautions.extend((delay > DISTURBING_DELAY).then(|| {
             let late = number::length(delay);
             format!("The machine was busy: threads ran up to {late} late, which can move the real figures. Play it again when it is idle.")
