@@ -1,4 +1,5 @@
 mod against_brute_force;
+mod history;
 mod rebalances;
 mod records;
 mod script;

@@ -146,8 +146,8 @@ fn skipped_records_are_lost_unless_somebody_gets_to_them() {
         if zombie_wakes {
             script.batch(9.0, 10.0, a, &[(0, 20, 50)]);
         }
-        let (summary, _) = script.finish();
-        assert_eq!((summary.duplicates, summary.final_lag), (0, 0));
+        let (summary, history) = script.finish();
+        assert_eq!((summary.duplicates, summary.final_lag, history.timeline.last().unwrap().lag), (0, 0, 0));
         summary.lost_by_cause.into_iter().collect::<Vec<_>>()
     };
     assert_eq!(run(true, false), [(LossCause::OffsetReset, 100)]);
@@ -174,4 +174,40 @@ fn retention_turns_lag_into_lost_records() {
 
     assert_eq!((summary.lost_by_cause, summary.final_lag), ([(LossCause::Retention, 7_000)].into(), 3_000));
     assert!((3_000..=3_002).contains(&summary.peak_lag), "{}", summary.peak_lag);
+}
+
+#[test]
+fn an_overtaken_record_is_lost_once_a_successor_starts_past_it() {
+    let mut script = Script::new(20.0, TopicPlan { backlog: 100, ..topic(1, 0.0) });
+    let [a, b] = script.stable(Pace { lanes: 4, ..PACE }, [&[0], &[]]);
+    script.batch(0.0, 1.0, a, &[(0, 10, 100)]);
+    script.assign(5.0, b, &[0]);
+    script.position(5.0, b, 0, 100, false);
+    let (summary, history) = script.finish();
+
+    assert_eq!((summary.lost, summary.final_lag, history.timeline.last().unwrap().lag), (10, 0, 0));
+}
+
+#[test]
+fn lag_in_bytes_peaks_apart_from_lag_in_records() {
+    let small = TopicPlan { record_size: 10, backlog: 1_000, ..topic(1, 0.0) };
+    let large = TopicPlan { name: "refunds".into(), record_size: 1_000, ..topic(1, 10.0) };
+    let mut script = Script::with(20.0, vec![small, large], Alert { lag: 10_000, lasting: Time::ZERO });
+    let [consumer] = script.stable(PACE, [&[0, 1]]);
+    script.event(-1.0, Event::Subscribed { consumer, topics: vec![TopicId(0), TopicId(1)] });
+    script.batch(0.0, 10.0, consumer, &[(0, 0, 1_000)]);
+    script.batch(10.0, 11.0, consumer, &[(1, 0, 100)]);
+    let (summary, _) = script.finish();
+
+    assert_eq!((summary.peak_lag, summary.peak_lag_bytes), (1_000, 100_000));
+}
+
+#[test]
+fn a_short_alert_fires_when_a_drifting_tooth_is_wide_enough() {
+    let mut script = Script::with(3_000.0, vec![topic(1, 100.0)], Alert { lag: 1_000, lasting: secs(2.0) });
+    let [a] = script.stable(PACE, [&[0]]);
+    script.commits(3_000.0, 600, 5.0, a, &[(0, 600 * 498)]);
+
+    // Each tooth is 2 records higher than the last. The 352nd is the first to be over 200 records above the alert.
+    assert_eq!(script.finish().0.alert_at_ms, Some(1_759_985));
 }
