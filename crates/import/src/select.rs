@@ -38,10 +38,18 @@ pub(crate) fn evidence(
         group: workload.group.filter(|(name, _)| Some(name) == group.as_ref()),
         ..workload
     });
+    let is_ours = |evidence: &&Evidence| evidence.group_name() == group.as_deref();
+    let consumed: BTreeSet<String> =
+        observed.iter().filter(is_ours).flat_map(|one| one.topics.keys().cloned()).collect();
     for evidence in configured.into_iter().chain(workload).chain(observed) {
         match evidence.group_name() {
             Some(name) if Some(name) != group.as_deref() => drop(others.insert(name.to_owned())),
             _ => merged.absorb(evidence),
+        }
+    }
+    if merged.topics.values().any(|topic| topic.complete) {
+        for (name, topic) in merged.topics.extract_if(.., |name, _| !consumed.contains(name)).collect::<Vec<_>>() {
+            merged.warn(&topic.origin, format!("conflict: the running group does not read {name}, so it is left out"));
         }
     }
     if !others.is_empty() && (options.group.is_none() || others.iter().any(|other| in_settings.contains(other))) {

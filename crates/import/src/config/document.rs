@@ -60,7 +60,9 @@ pub(crate) fn parse(name: &str, text: &str, place: &Place) -> Result<Parsed, Err
     if !is_json && !is_yaml {
         return Ok(Parsed::Properties(properties(name, text, place)));
     }
-    let trees = if is_json { tree::json(text) } else { tree::yaml(text) };
+    // Maven fills in `@project.version@` when it builds, and until then it is not YAML.
+    let filtered = pattern!(r": +@([\w.-]+)@").replace_all(text, ": $${$1}");
+    let trees = if is_json { tree::json(text) } else { tree::yaml(&filtered) };
     // What a cluster gives back is rendered, whatever its ConfigMaps hold.
     let template = pattern!(r#"(?m)^[^#\n]*\{\{[^}\n]*(?:\.Values|\.Release|\.Chart|include ")"#).find(text);
     if let Some(found) =

@@ -57,12 +57,18 @@ impl Settings {
                 if is_spring { profile::in_force(&documents, &environment, profile, &mut base)? } else { documents };
             let entries: Vec<&Entry> = documents.iter().flat_map(|one| &one.entries).collect();
             let mut scope = Scope::new(entries.iter().copied().chain(&environment));
+            let mut bindings = Vec::new();
             if is_spring {
                 let trust = if environment.is_empty() { Trust::File } else { Trust::Deployed };
-                spring::read(entries.iter().copied().chain(&environment), &mut scope, trust, &mut base);
+                let all = entries.iter().copied().chain(&environment);
+                spring::read(all.clone(), &mut scope, trust, &mut base);
+                bindings = spring::bindings(all, &mut scope, trust);
+                // A binding's group replaces `spring.kafka.consumer.group-id`.
+                base.group.take_if(|_| !bindings.is_empty());
             }
             let verbatim = !is_spring && documents.iter().all(|one| one.verbatim);
             found.extend(sections::read(&entries, verbatim, &mut scope, Trust::File, base));
+            found.append(&mut bindings);
             // What a placeholder has read means what its key says, whatever the variable is called.
             unused.retain(|entry| !scope.used.contains(&squash(&entry.key)));
         }

@@ -14,44 +14,11 @@ use crate::evidence::{Evidence, Flaw, Key, Origin, Severity, Trust, name};
 use crate::pattern;
 
 /// A section with one of these words is about something else.
-const FOREIGN: [&str; 20] = [
-    "producer",
-    "producers",
-    "produce",
-    "publisher",
-    "outgoing",
-    "output",
-    "out",
-    "sink",
-    "admin",
-    "streams",
-    "zookeeper",
-    "schema",
-    "registry",
-    "dlq",
-    "dlt",
-    "dead",
-    "retry",
-    "group",
-    "share",
-    "offsets",
-];
+const FOREIGN: &str = "producer producers produce publisher publish outgoing output out sink target destination \
+    template result reply response admin streams zookeeper schema registry dlq dlt dead retry error group share offsets";
 /// These add nothing to a section's name.
-const FILLER: [&str; 11] = [
-    "properties",
-    "props",
-    "config",
-    "configuration",
-    "cfg",
-    "settings",
-    "options",
-    "default",
-    "environment",
-    "env",
-    "client",
-];
-const CONSUMING: [&str; 9] =
-    ["kafka", "rdkafka", "librdkafka", "consumer", "consumers", "clients", "input", "in", "source"];
+const FILLER: &str = "properties props config configuration cfg settings options default environment env client";
+const CONSUMING: &str = "kafka rdkafka librdkafka consumer consumers clients input in source";
 /// No other program has a setting by these names.
 const UNMISTAKABLE: [&str; 6] = [
     "max.poll.interval.ms",
@@ -117,6 +84,7 @@ static MEANINGS: LazyLock<BTreeMap<String, Meaning>> = LazyLock::new(|| {
 pub(super) fn property_like(key: &str) -> Option<&'static str> {
     match MEANINGS.get(&squash(key))? {
         Meaning::Property(name, _) => Some(name),
+        Meaning::Group => Some("group.id"),
         _ => None,
     }
 }
@@ -132,6 +100,10 @@ fn is_brokers(entry: &Entry) -> bool {
     matches!(&*entry.key, "broker.id" | "node.id" | "process.roles" | "log.dirs" | "listeners")
 }
 
+fn is_among(words: &str, word: &str) -> bool {
+    words.split_whitespace().any(|one| one == word)
+}
+
 /// The section's words, and what the rest of the key means.
 fn split(key: &str) -> Option<(Vec<String>, Meaning)> {
     let words = pattern!(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+").find_iter(key).map(|word| word.as_str().to_lowercase());
@@ -139,7 +111,7 @@ fn split(key: &str) -> Option<(Vec<String>, Meaning)> {
     let mut starts = words.len().saturating_sub(6)..words.len();
     let (start, meaning) = starts.find_map(|start| Some((start, *MEANINGS.get(&words[start..].concat())?)))?;
     words.truncate(start);
-    words.retain(|word| !FILLER.contains(&word.as_str()));
+    words.retain(|word| !is_among(FILLER, word));
     Some((words, meaning))
 }
 
@@ -159,15 +131,26 @@ pub(super) fn read(
     for entry in entries.iter().filter(|entry| !scope.used.contains(&squash(&entry.key))) {
         // Quarkus runs its `prod` profile unless told otherwise.
         let key = entry.key.strip_prefix("%prod.").unwrap_or(&entry.key);
-        if let Some((words, meaning)) =
-            split(key).filter(|(words, _)| !key.starts_with('%') && words.first().is_none_or(|first| first != "spring"))
-        {
+        let Some((words, meaning)) = split(key).filter(|_| !key.starts_with('%')) else { continue };
+        // Spring has no key for the topics, so applications add their own among Spring's.
+        let is_springs = words.first().is_some_and(|first| first == "spring") && meaning != Meaning::Topics;
+        if !is_springs && !words.iter().any(|word| is_among(FOREIGN, word)) {
             sections.entry(words).or_default().push((entry, meaning));
         }
     }
     let about_kafka = entries.iter().any(|entry| mentions_kafka(entry));
     let is_producers = entries.iter().any(|entry| matches!(&*entry.key, "acks" | "key.serializer" | "linger.ms"));
-    sections.retain(|words, section| is_consumers(words, section, about_kafka && !is_producers));
+    let is_doubtful =
+        |words: &Vec<String>, section: &mut Vec<_>| !is_consumers(words, section, about_kafka && !is_producers);
+    let doubtful: Vec<_> = sections.extract_if(.., is_doubtful).flat_map(|(_, section)| section).collect();
+    // A consumer's only topic is its input, under whatever key.
+    let is_topic = |(_, meaning): &&(&Entry, Meaning)| *meaning == Meaning::Topics;
+    if let [&only] = doubtful.iter().filter(is_topic).collect::<Vec<_>>()[..]
+        && (base.group.is_some() || !sections.is_empty())
+        && !sections.values().flatten().any(|one| is_topic(&one))
+    {
+        sections.entry(Vec::new()).or_default().push(only);
+    }
 
     let client = guess_client(entries);
     let exact = match client {
@@ -190,14 +173,14 @@ pub(super) fn read(
 }
 
 fn is_consumers(words: &[String], section: &[(&Entry, Meaning)], about_kafka: bool) -> bool {
-    let has_word = |among: &[&str]| words.iter().any(|word| among.contains(&word.as_str()));
+    let has_word = |among| words.iter().any(|word| is_among(among, word));
     let has = |wanted: Meaning| section.iter().any(|&(_, meaning)| meaning == wanted);
     let unmistakable = section.iter().any(|(entry, meaning)| {
         entry.key == "group.id" || matches!(meaning, Meaning::Property(name, _) if UNMISTAKABLE.contains(name))
     });
-    let named_so = words.last().is_none_or(|last| CONSUMING.contains(&last.as_str())) || has_word(&["incoming"]);
-    let grouped = has(Meaning::Group) && (has(Meaning::Servers) || has_word(&["kafka"]));
-    !has_word(&FOREIGN) && (unmistakable || grouped || about_kafka && named_so)
+    let named_so = words.last().is_none_or(|last| is_among(CONSUMING, last)) || has_word("incoming");
+    let grouped = has(Meaning::Group) && (has(Meaning::Servers) || has_word("kafka"));
+    unmistakable || grouped || about_kafka && named_so
 }
 
 /// A section with no group holds for the groups under its own name, or for all if it is above none and below none.
@@ -245,10 +228,7 @@ fn take(
         // A bare number is more likely a Unix group.
         (Meaning::Group, Ok(number)) if number.parse::<u32>().is_ok() && !mentions_kafka(entry) => {}
         (Meaning::Group, group) => take_group(group, origin, evidence),
-        (Meaning::Topics, Ok(topics)) => {
-            let topics = topics.split([',', '[', ']', '"']).filter_map(name);
-            topics.take(1_000).for_each(|topic| _ = evidence.topic(topic, origin));
-        }
+        (Meaning::Topics, Ok(topics)) => take_topics(&topics, origin, evidence),
         (Meaning::Topics, Err(source)) => evidence.warn(origin, format!("the topic {}", unresolved(&source).1)),
         (Meaning::Concurrency, value) => {
             if let Some(count) = value.ok().and_then(|text| spring::concurrency(&text)) {
@@ -267,6 +247,12 @@ fn take(
             let spelling = if entry.key == name { exact } else { Spelling::Loose };
             evidence.set_property(name, value.as_deref().map_err(String::as_str), spelling, origin, trust);
         }
+    }
+}
+
+pub(super) fn take_topics(list: &str, origin: &Origin, evidence: &mut Evidence) {
+    for topic in list.split([',', '[', ']', '"']).filter_map(name).take(1_000) {
+        evidence.topic(topic, origin);
     }
 }
 

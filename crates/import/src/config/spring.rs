@@ -8,7 +8,7 @@ use super::document::Entry;
 use super::placeholder::Scope;
 use super::property::{self, Spelling, duration, unresolved};
 use super::{sections, squash};
-use crate::evidence::{Evidence, Flaw, Key, Severity, Trust, name};
+use crate::evidence::{Evidence, Flaw, Key, Severity, Trust};
 use crate::pattern;
 
 /// The keys under `spring.kafka.consumer` that Spring Boot has, and the properties that they set.
@@ -94,7 +94,6 @@ pub(super) fn read<'a>(
         }
     }
     read_listener(scope, trust, evidence);
-    read_bindings(&entries, scope, trust, evidence);
 }
 
 fn read_listener(scope: &mut Scope, trust: Trust, evidence: &mut Evidence) {
@@ -141,28 +140,28 @@ fn read_listener(scope: &mut Scope, trust: Trust, evidence: &mut Evidence) {
     }
 }
 
-/// A binding with a group is a consumer. Only one such is read, since each has a listener container of its own.
-fn read_bindings(entries: &[&Entry], scope: &mut Scope, trust: Trust, evidence: &mut Evidence) -> Option<()> {
-    let binding = |entry: &&&Entry| {
-        under("spring.cloud.stream.bindings", &entry.key).is_some_and(|rest| rest.ends_with(".group"))
+/// Each Cloud Stream binding with a group is a consumer of its own.
+pub(super) fn bindings<'a>(entries: impl Iterator<Item = &'a Entry>, scope: &mut Scope, trust: Trust) -> Vec<Evidence> {
+    let binding = |entry: &Entry| {
+        let name = under("spring.cloud.stream.bindings", &entry.key)?.strip_suffix(".group")?.to_owned();
+        let mut get = |key: &str| {
+            let entry = scope.get(&format!("spring.cloud.stream.bindings.{name}.{key}"))?;
+            Some((scope.resolve(entry), &entry.origin))
+        };
+        let mut evidence = Evidence::default();
+        let (group, origin) = get("group")?;
+        sections::take_group(group, origin, &mut evidence);
+        if let Some((Ok(topics), origin)) = get("destination") {
+            sections::take_topics(&topics, origin, &mut evidence);
+        }
+        if let Some((Some(count), origin)) =
+            get("consumer.concurrency").map(|(text, at)| (text.ok().and_then(|text| concurrency(&text)), at))
+        {
+            evidence.set(Key::Concurrency, count, origin, trust);
+        }
+        Some(evidence)
     };
-    let groups: Vec<_> = entries.iter().filter(binding).collect();
-    let first = groups.first()?;
-    if let Some(other) = groups.iter().find(|other| squash(&other.key) != squash(&first.key)) {
-        evidence.warn(&other.origin, "of several bindings with a group, only the first is read");
-    }
-    let mut get = |name: &str| {
-        let entry = scope.get(&format!("{}{name}", &first.key[..first.key.len() - "group".len()]))?;
-        Some((scope.resolve(entry), &entry.origin))
-    };
-    let (group, origin) = get("group")?;
-    sections::take_group(group, origin, evidence);
-    if let Some((Ok(topics), origin)) = get("destination") {
-        topics.split(',').filter_map(name).for_each(|topic| _ = evidence.topic(topic, origin));
-    }
-    let (count, origin) = get("consumer.concurrency")?;
-    evidence.set(Key::Concurrency, concurrency(&count.ok()?)?, origin, trust);
-    Some(())
+    entries.filter_map(binding).take(1_000).collect()
 }
 
 pub(super) fn concurrency(text: &str) -> Option<Value> {

@@ -85,6 +85,25 @@ fn each_consumer_of_an_application_is_a_group_of_its_own() {
 }
 
 #[test]
+fn each_cloud_stream_binding_is_a_group_of_its_own() {
+    let text = "version: @project.version@\nspring.cloud.stream.bindings:\n  a-in-0: {group: a, destination: x}\n  \
+        b-in-0: {group: b, destination: y, consumer.concurrency: 3}\n  b-out-0: {destination: z}";
+    assert!(refusal(&[("application.yml", text)], &Options::default()).contains("several groups: a, b"));
+    let run = import_with(&[("application.yml", text)], &group("b"));
+    assert_eq!((run.topic_names(), run.members(), run.pool().client), (vec!["y"], 3, Client::Spring));
+}
+
+#[test]
+fn a_topic_under_any_key_counts_if_it_is_the_only_one_and_the_group_does_not_deny_it() {
+    let text = "KAFKA_GROUP_ID=orders\nSHOP_TOPIC=old\nKAFKA_REPLY_TOPIC=answers\n";
+    assert_eq!(import("app.env", text).topic_names(), ["old"]);
+    import("app.env", &format!("{text}BILLING_TOPIC=other")).says("the files name no topic");
+    let run = import_with(&[("app.env", text), ("all.txt", DESCRIBE)], &Options::default());
+    assert_eq!(run.topic_names(), ["placed"]);
+    run.says("app.env:2: conflict: the running group does not read old");
+}
+
+#[test]
 fn the_settings_choose_the_group_in_a_table_of_all() {
     let run = import_with(&[("all.txt", DESCRIBE), ("c.properties", "group.id=orders")], &Options::default());
     assert_eq!((run.members(), run.topics()), (2, vec![("placed", 2, 4)]));
