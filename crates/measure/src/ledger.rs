@@ -46,6 +46,11 @@ pub struct Arrivals {
 
 impl Arrivals {
     #[inline]
+    pub fn is_backlog(&self) -> bool {
+        self.first == 0.0 && self.each == 0.0
+    }
+
+    #[inline]
     pub fn of(&self, offset: Offset) -> f64 {
         self.first + self.each * (offset - self.from) as f64
     }

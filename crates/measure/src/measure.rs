@@ -185,10 +185,13 @@ impl Measure {
     }
 
     fn exited(&mut self, at: Time, id: ConsumerId, exit: Exit) {
+        let was_stuck = self.members[id].is_stuck();
         self.change(at, id, |one| one.exit = Some((at, exit)));
         let consumer = &self.members[id];
         self.topics.leave(&consumer.topics);
-        if exit != Exit::Closed && !consumer.evicted {
+        // A pod that was on its way out anyway is no turn of a loop. One that a liveness probe stops is stuck.
+        let was_leaving = consumer.doing.closing || self.pods.is_rolling_out(consumer.pool) && !was_stuck;
+        if !(exit == Exit::Closed || exit == Exit::Killed && was_leaving || consumer.evicted) {
             self.loops.turn(at, consumer, &consumer.held, &self.records.ledgers);
         }
         if matches!(exit, Exit::Fatal(_) | Exit::NoOffset) {
@@ -204,8 +207,8 @@ impl Measure {
         self.change(at, id, |one| one.evicted = true);
         self.members.member_mut(id).evictions += 1;
         let consumer = &self.members[id];
-        // One that died has had its turn.
-        if consumer.exit.is_none() && !was_evicted {
+        // One that died has had its turn, and one that is closing will not be back for another.
+        if consumer.exit.is_none() && !was_evicted && !consumer.doing.closing {
             self.loops.turn(at, consumer, &consumer.held, &self.records.ledgers);
         }
         if self.detail != Detail::Summary {

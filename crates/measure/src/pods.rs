@@ -1,6 +1,6 @@
 //! The figures of pools on Kubernetes.
 
-use trace::Time;
+use trace::{PoolId, Time};
 
 use crate::{Replicas, Rollout};
 
@@ -54,7 +54,7 @@ impl Pods {
         }
     }
 
-    pub fn rollout(&mut self, at: Time, pool: trace::PoolId, finished: bool) {
+    pub fn rollout(&mut self, at: Time, pool: PoolId, finished: bool) {
         let since = &mut self.pools[pool.index()].rolling_since;
         let rollouts = self.books.as_mut().map(|books| &mut books.1);
         match (*since, finished) {
@@ -71,6 +71,10 @@ impl Pods {
             }
             _ => {}
         }
+    }
+
+    pub fn is_rolling_out(&self, pool: PoolId) -> bool {
+        self.pools[pool.index()].rolling_since.is_some()
     }
 
     /// `None` while one is unfinished.

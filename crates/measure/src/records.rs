@@ -40,6 +40,8 @@ pub struct Records {
 pub struct Done {
     pub records: i64,
     pub repeated: bool,
+    /// Some of it waited at t = 0.
+    pub of_backlog: bool,
     /// The longest delay of a batch, in microseconds. Work that keeps pace with production has none to speak of.
     pub longest_delay: f64,
 }
@@ -112,6 +114,7 @@ impl Records {
                     let last = finish - arrivals.of(end - 1);
                     self.delays.add(count, first, last);
                     done.longest_delay = done.longest_delay.max(first).max(last);
+                    done.of_backlog |= arrivals.is_backlog();
                     offset = end;
                 }
                 clock += each * records;

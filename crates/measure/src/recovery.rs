@@ -89,8 +89,10 @@ impl Recovery {
         if standing.steady_from.0 <= disturbed_at {
             standing.steady_from = (at, worker.processed);
         }
-        if done.longest_delay > allowed.micros_f64() {
-            let from = work.start + standing.normal - Time(done.longest_delay as i64);
+        // A backlog is above the normal level however slow the records are.
+        if done.of_backlog || done.longest_delay > allowed.micros_f64() {
+            let overdue_by = Time(done.longest_delay as i64) - standing.normal;
+            let from = if done.of_backlog { Time::ZERO } else { work.start - overdue_by };
             let behind = standing.behind.get_or_insert(from..at);
             *behind = behind.start.min(from)..behind.end.max(at);
             standing.settled_at = Time::ZERO;

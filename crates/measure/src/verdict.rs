@@ -85,7 +85,7 @@ impl Measure {
                 (self.recovery.allowed(end, holder, &self.members[holder], logs), self.recovery.normal(holder))
             });
             let waiting = ledger.waiting(logs, end);
-            is_behind |= waiting > 0 && ledger.age(logs, end) > allowed;
+            is_behind |= waiting > 0 && (ledger.oldest() < logs.backlog(partition) || ledger.age(logs, end) > allowed);
             lag += waiting;
             normal += waiting.min(logs.end(partition, end) - logs.end(partition, (end - usual).max(Time::ZERO)));
         }

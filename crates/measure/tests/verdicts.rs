@@ -176,3 +176,32 @@ fn an_unfinished_rollout_has_no_recovery_time() {
 
     assert_eq!((summary.verdict, summary.rollout_ms, summary.caught_up_at_ms), (Verdict::Healthy, None, None));
 }
+
+#[test]
+fn pods_that_are_killed_while_they_close_are_no_livelock() {
+    let run = |were_closing| {
+        let mut script = Script::new(30.0, topic(1, 10.0));
+        let [a, b, _] = script.stable(PACE, [&[0], &[], &[]]);
+        for (at, consumer) in [(10.0, a), (20.0, b)] {
+            script.assign(at - 5.0, consumer, &[0]);
+            if were_closing {
+                script.event(at - 4.0, Event::Closing { consumer });
+            }
+            script.exit(at, consumer, Exit::Killed);
+        }
+        verdict(script)
+    };
+    assert_eq!((run(true), run(false)), (Verdict::Stalled, Verdict::Livelock));
+}
+
+#[test]
+fn a_backlog_is_above_normal_however_slow_its_records() {
+    let run = |done: i64| {
+        let mut script = Script::new(700.0, TopicPlan { backlog: 2, ..topic(1, 0.0) });
+        let [a] = script.stable(Pace { per_record: 300e6, ..PACE }, [&[0]]);
+        script.batch(0.0, 300.0 * done as f64, a, &[(0, 0, done)]);
+        let (summary, _) = script.finish();
+        (summary.verdict, summary.caught_up_at_ms, summary.drain_ms)
+    };
+    assert_eq!((run(1), run(2)), ((Verdict::CatchingUp, None, None), (Verdict::Healthy, Some(600_000), Some(600_000))));
+}
