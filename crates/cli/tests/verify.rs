@@ -106,7 +106,7 @@ fn what_one_machine_cannot_play_is_refused_or_scaled_down() {
     };
     assert!(said("consumers.worker.count=1000").contains("one machine plays up to 250 members"));
     assert!(said("consumers.worker.client=sarama").contains("--set consumers.worker.client=java"));
-    assert!(said("topics.orders.rate=150000").contains("scaled down by 10"));
+    assert!(said("topics.orders.rate=80000").contains("scaled down by 10"));
     assert!(!said("topics.orders.rate=5000").contains("scaled down"));
 }
 

@@ -7,7 +7,7 @@ use crate::Error;
 use crate::traffic::{LINGER_MS, peak_rate};
 
 // What two cores carry with time to spare, over all the runs of a wave.
-const RECORDS_A_SECOND: f64 = 20_000.0;
+const RECORDS_A_SECOND: f64 = 10_000.0;
 const PYTHON_RECORDS_A_SECOND: f64 = 4_000.0;
 const BYTES_A_SECOND: f64 = 25e6;
 const FETCHES_A_SECOND: f64 = 2_000.0;
@@ -47,7 +47,7 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
     if name_members(&mut fitted.scenario) {
         fitted
             .changes
-            .push("client.id is each member's name, so that both sides deal partitions in one order".to_owned());
+            .push("client.id is {member}, so that both sides sort the members alike".to_owned());
     }
     let moves = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
     let brokers = scenario.broker.count.clamp(if moves { 3 } else { 1 }, BROKERS);
@@ -231,9 +231,9 @@ mod tests {
     fn scaling_down_keeps_the_load_and_the_length_of_a_batch() {
         let text = r#"
             duration = "1m"
-            topics.orders = { partitions = 12, rate = 100_000, record_size = "100B" }
+            topics.orders = { partitions = 12, rate = 50_000, record_size = "100B" }
             consumers.worker = { count = 12, process_time = { p50 = "50us", p99 = "1ms" } }
-            events = [{ at = "10s", action = "set_rate", target = "orders", rate = 180_000 }]
+            events = [{ at = "10s", action = "set_rate", target = "orders", rate = 90_000 }]
         "#;
         let given = Scenario::parse("large.toml", text).unwrap();
         let played = Scenario::parse("large.toml", &fit(&given).unwrap().scenario.to_toml()).unwrap();

@@ -94,7 +94,7 @@ mod tests {
 
     #[test]
     fn heavy_runs_play_in_turn_and_only_if_asked_for() {
-        let heavy = scenario(15_000, "");
+        let heavy = scenario(8_000, "");
         assert_eq!((sizes(&[&heavy], None), sizes(&[&heavy], Some(3))), (vec![1], vec![1, 1, 1]));
     }
 
