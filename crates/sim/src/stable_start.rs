@@ -20,6 +20,10 @@ impl World<'_> {
     }
 
     pub fn form_group(&mut self) {
+        // A pool that is scaled to zero has committed too.
+        let subscribed = self.scenario.pools.iter().flat_map(|pool| &pool.topics);
+        let partitions = subscribed.flat_map(|&topic| self.logs.partitions_of(topic, self.now));
+        self.coordinator.store(&partitions.map(|partition| (partition, 0)).collect::<Vec<_>>());
         let pins: BTreeMap<&str, &Pin> = self.scenario.pins.iter().map(|pin| (pin.name.as_str(), pin)).collect();
         let seats: Vec<Seat> = (0..self.lives.len()).filter_map(|index| self.seat(index, &pins)).collect();
         let clients =

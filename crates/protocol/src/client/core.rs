@@ -62,6 +62,8 @@ pub struct Core {
     pub last_poll: Option<Time>,
     rejoining: bool,
     pub chance: Stream,
+    /// A stream of its own, so that skipping routine commits shifts no other draw.
+    pub snapshot_races: Stream,
     pub out: Vec<Output>,
 }
 
@@ -78,7 +80,10 @@ pub struct Queued {
 impl Core {
     pub fn new(consumer: ConsumerId, name: &str, config: Rc<ConsumerConfig>, topics: Topics, chance: Stream) -> Self {
         let named = |id: &String| Rc::from(id.replace("{member}", name));
+        let mut snapshot_races = chance.clone();
+        snapshot_races.set_stream(!chance.get_stream());
         Self {
+            snapshot_races,
             consumer,
             client_id: config.client_id.as_ref().map_or_else(|| Rc::from("consumer"), named),
             instance_id: config.instance_id.as_ref().map(named),

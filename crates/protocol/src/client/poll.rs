@@ -102,7 +102,7 @@ impl Client {
                 if core.auto_commit_is_due(now, CommitTimer::InPoll) && core.link.is_known() && core.member.is_some() {
                     core.restart_auto_commit_timer(now);
                     let races = callback.is_none() && !consumer.awaits_polls();
-                    let after_poll = races && core.chance.random_bool(POLL_BEATS_SNAPSHOT);
+                    let after_poll = races && core.snapshot_races.random_bool(POLL_BEATS_SNAPSHOT);
                     core.commit_async(now, after_poll);
                 }
                 self.may_seek = true;

@@ -157,7 +157,8 @@ impl Coordinator {
         self.offsets[partition.index()]
     }
 
-    fn store(&mut self, offsets: &[(PartitionId, Offset)]) {
+    /// Takes offsets with no check, as an administrator's reset does.
+    pub fn store(&mut self, offsets: &[(PartitionId, Offset)]) {
         offsets.iter().for_each(|&(partition, offset)| self.offsets[partition.index()] = Some(offset));
     }
 

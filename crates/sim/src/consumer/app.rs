@@ -109,7 +109,15 @@ impl Consumer<'_> {
             .poll(now, Pass { kind: if fed { PassKind::Fed } else { kind }, buffered, last: timed_out == now });
         self.drain_outputs(world);
         // A heartbeat cuts one of the background consumer's waits in two, on average in half.
-        self.last_pass = if std::mem::take(&mut self.woken_early) { now - self.config.retry_backoff / 2 } else { now };
+        let cut = if std::mem::take(&mut self.woken_early) { self.config.retry_backoff / 2 } else { Time::ZERO };
+        if fed
+            || kind != PassKind::Woken
+            || !self.client.is_steady()
+            || self.fetcher.is_seeking()
+            || self.fetcher.has_records()
+        {
+            self.last_pass = now - cut;
+        }
         let blocked = step == Step::Wait;
         let returned = match step {
             Step::Callback(callback, partitions) => {

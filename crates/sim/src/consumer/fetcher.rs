@@ -440,6 +440,12 @@ impl Fetcher {
         (fresh, false)
     }
 
+    /// The rotation that fetches of one record at a time leave behind.
+    pub fn order_by_last_record(&mut self, logs: &Logs) {
+        let produced = |slot: usize| logs.produced_micros(self.held[slot].id, self.held[slot].position - 1) as i64;
+        self.leaders.iter_mut().for_each(|leader| leader.order.sort_by_key(|&slot| produced(slot)));
+    }
+
     /// Forgets all that was fetched or asked for.
     pub fn forget_fetches(&mut self) {
         self.buffer.clear();

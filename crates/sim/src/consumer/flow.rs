@@ -83,13 +83,8 @@ impl Consumer<'_> {
     pub fn leave_flow(&mut self, world: &mut World) {
         self.tell_flow(world);
         let Some(flow) = self.flow.take() else { return };
-        let last_record = self
-            .fetcher
-            .held
-            .iter()
-            .map(|held| world.logs.produced_micros(held.id, held.position - 1))
-            .fold(0.0, f64::max);
-        let waiting_since = (Time::from_micros_f64(last_record) + flow.least_delay).clamp(Time::ZERO, world.now);
+        let waiting_since = self.last_record_done(&flow, world.now, world);
+        self.fetcher.order_by_last_record(world.logs);
         self.poll_began = self.poll_began.max(waiting_since);
         self.last_pass = self.last_pass.max(waiting_since);
         self.fetcher.send(world.now, waiting_since, brokers(&self.config, world));
@@ -99,6 +94,18 @@ impl Consumer<'_> {
                 self.nudge();
             }
         }
+    }
+
+    /// When the flow last finished a record, as of `at`.
+    fn last_record_done(&self, flow: &Flow, at: Time, world: &World) -> Time {
+        if !flow.speeds.is_empty() {
+            return at;
+        }
+        let produced = |(slot, held): (usize, &Held)| {
+            world.logs.produced_micros(held.id, flow.position(slot, held, at, world) - 1)
+        };
+        let last = self.fetcher.held.iter().enumerate().map(produced).fold(0.0, f64::max);
+        (Time::from_micros_f64(last) + flow.least_delay).min(at)
     }
 
     /// Tells the work and the commits of the flow so far. It goes on.
@@ -141,8 +148,8 @@ impl Consumer<'_> {
             if let Some(series) = self.client.skip_auto_commits(now, poll_wait) {
                 // The first also covers what came before the flow, so it is unlike the rest.
                 let first = series.last - series.every * (series.count as i64 - 1);
-                self.skip_commits(first, 1, series.every, world);
-                self.skip_commits(series.last, series.count - 1, series.every, world);
+                self.skip_commits(first, first, 1, series.every, world);
+                self.skip_commits(series.last, series.last, series.count - 1, series.every, world);
             }
             return;
         }
@@ -152,18 +159,22 @@ impl Consumer<'_> {
             _ if count == 0 => {}
             Some(error) => world.trace(Event::CommitsFailed { consumer: self.id, error, count }),
             None => {
-                let every = (now - since) / count as i64;
-                self.skip_commits(since + every, 1, every, world);
-                self.skip_commits(now, count - 1, every, world);
+                let last = self.flow.as_ref().map_or(now, |flow| self.last_record_done(flow, now, world)).max(since);
+                let every = (last - since) / count as i64;
+                if count > 1 {
+                    self.skip_commits(since + every, since + every, 1, every, world);
+                }
+                self.skip_commits(last, now, (count - 1).max(1), every, world);
             }
         }
     }
 
-    fn skip_commits(&mut self, at: Time, count: u64, every: Time, world: &mut World) {
+    /// The last of them was made `at` that time, with the positions `as_of` this one.
+    fn skip_commits(&mut self, at: Time, as_of: Time, count: u64, every: Time, world: &mut World) {
         let Some((identity, _)) = self.client.member().filter(|_| count > 0 && !self.fetcher.held.is_empty()) else {
             return;
         };
-        let offsets = self.positions_at(at, world);
+        let offsets = self.positions_at(as_of, world);
         world.coordinator.take_commit_as_read(world.now, (at + world.latency).min(world.now), identity, &offsets);
         world.tell_commit(&Commit { consumer: self.id, at, count, every, offsets: &offsets });
     }

@@ -26,7 +26,7 @@ impl Consumer<'_> {
     pub(super) fn try_flow(&mut self, world: &mut World) -> bool {
         let undisturbed = self.next_plan <= world.now
             && !self.fetcher.is_seeking()
-            && self.handlers.is_clear()
+            && self.handlers.is_clear(world.now, world.scenario.resolution)
             && self.faults.cut_until.is_none()
             && self.next_subscription.is_none()
             && self.stopping.is_none();

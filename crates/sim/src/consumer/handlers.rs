@@ -96,8 +96,9 @@ impl Handlers {
     }
 
     /// Nothing waits, and nothing but ordinary records lies ahead.
-    pub fn is_clear(&self) -> bool {
-        self.waiting == 0 && self.block.is_none() && self.hung_until.is_none()
+    pub fn is_clear(&self, now: Time, resolution: Time) -> bool {
+        let ordinary = |lane: &Lane| lane.end <= now + resolution.max(Time::from_micros_f64(self.costs.ceiling()));
+        self.waiting == 0 && self.block.is_none() && self.hung_until.is_none() && self.lanes.back().is_none_or(ordinary)
     }
 
     /// When a handler next finishes.
@@ -109,7 +110,8 @@ impl Handlers {
     pub fn next_gap(&self, at: Time) -> Time {
         match self.lanes.front() {
             Some(lane) if at > lane.start => lane.end_of((lane.done_by(at - Time(1)) + 1).min(lane.records)).max(at),
-            _ => at.max(self.hung_until.unwrap_or(at)),
+            Some(lane) if self.hung_until.is_some() => lane.end,
+            _ => at,
         }
     }
 
@@ -121,12 +123,13 @@ impl Handlers {
     /// Gives free handlers their next records, at most `most` each.
     pub fn start(&mut self, most: i64, world: &mut World) {
         while self.waiting > 0 && self.hung_until.is_none() && self.bring_forward() {
+            let mut most = most.min(self.share(world.scenario.resolution));
             // What hangs one handler of a pool hangs them all.
             if let Some(length) = self.block.take() {
-                self.hung_until = Some((world.now + length.min(self.call_timeout)).min(Time::NEVER));
-                return world.trace(Event::FaultBegan { consumer: self.consumer, fault: Fault::Blocked });
+                (self.hung_until, most) = (Some((world.now + length.min(self.call_timeout)).min(Time::NEVER)), 1);
+                world.trace(Event::FaultBegan { consumer: self.consumer, fault: Fault::Blocked });
             }
-            let most = most.min(self.share(world.scenario.resolution));
+            let start = self.hung_until.unwrap_or(world.now);
             let (records, cost, poisoned) = match self.before_poison(most, world) {
                 Err(cost) => (1, cost.min(self.call_timeout), self.layout == Layout::Inline),
                 Ok(_) if self.costs.ordinary_left == 0 => (1, self.costs.slow(), false),
@@ -141,9 +144,9 @@ impl Handlers {
             let mut ranges = self.spare.pop().unwrap_or_default();
             take_records(&mut self.queue, records, &mut ranges);
             self.waiting -= records;
-            let end = (world.now + cost).min(Time::NEVER);
+            let end = (start + cost).min(Time::NEVER);
             let place = self.lanes.partition_point(|lane| lane.end <= end);
-            self.lanes.insert(place, Lane { ranges, records, start: world.now, end, poisoned });
+            self.lanes.insert(place, Lane { ranges, records, start, end, poisoned });
         }
     }
 

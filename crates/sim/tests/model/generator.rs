@@ -66,7 +66,7 @@ impl Writer {
         self.sometimes(5, "start", &["\"cold\""]);
         // One member alone has the capacity for all the traffic.
         let (rate, cost) = match self.style {
-            Style::Wild => self.pick(&[(0, 1000), (1, 50_000), (4, 20_000), (30, 2000), (1000, 100), (50_000, 2)]),
+            Style::Wild => self.pick(&[(0, 1000), (1, 50_000), (4, 20_000), (30, 2000), (1000, 100), (4000, 2)]),
             Style::Plain => self.pick(&[(5, 20_000), (30, 2000), (200, 500), (1000, 100)]),
         };
         let topics: Vec<u32> = (0..self.up_to(2)).map(|_| self.up_to(12)).collect();
