@@ -10,6 +10,7 @@ mod describe;
 mod docs;
 mod drill;
 mod examples;
+mod field_cases;
 mod files;
 mod frame;
 mod headroom;

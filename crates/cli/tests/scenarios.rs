@@ -5,11 +5,11 @@ use crate::support::Sandbox;
 const PROTOCOLS: [&str; 3] = ["range", "cooperative-sticky", "uniform"];
 
 /// A scenario's `[expect]` is for its own settings, so it is emptied.
-fn figure(arguments: &str, key: &str) -> f64 {
+pub fn figure(arguments: &str, key: &str) -> f64 {
     Sandbox::new().json(&format!("run {arguments} --set expect={{}} --json --no-files"))[key].as_f64().unwrap()
 }
 
-fn under_each_protocol(scenario: &str, key: &str) -> [f64; 3] {
+pub fn under_each_protocol(scenario: &str, key: &str) -> [f64; 3] {
     PROTOCOLS.map(|assignor| figure(&format!("{scenario} --assignor {assignor}"), key))
 }
 
