@@ -125,6 +125,39 @@ fn an_unfinished_rollout_is_in_the_verdict() {
 }
 
 #[test]
+fn a_rollout_that_waits_for_an_idle_pod_says_why() {
+    let rollout = r#"at = "10s", action = "rollout", target = "worker""#;
+    let pods = r#"consumers.worker.kubernetes={ready=\"assigned\",max_surge=1,max_unavailable=0}"#;
+    let answer = told(&[rollout], &format!("--seeds 1 --assignor cooperative-sticky --set partitions=4 --set {pods}"));
+    assert_says(&answer, &["Healthy: the group keeps up, but", "a new pod gets no partition"]);
+}
+
+#[test]
+fn librdkafka_after_a_long_outage_waits_for_its_own_old_ids() {
+    let outage = r#"at = "10s", action = "coordinator_outage", for = "60s""#;
+    let answer = told(&[outage], "--seeds 1 --set client=librdkafka --set duration=4m");
+    assert_says(
+        &answer,
+        &[
+            "Healthy again",
+            "librdkafka gave up its partitions",
+            "the old ids' sessions",
+            "governed by session.timeout.ms",
+        ],
+    );
+}
+
+#[test]
+fn a_pool_scaled_to_zero_is_no_incident() {
+    let quiet = r#"at = "10s", action = "set_rate", target = "orders", rate = 0, for = "20m""#;
+    let answer = told(&[quiet], "--seeds 1 --set duration=30m --set consumers.worker.autoscale.lag_threshold=1000");
+    assert_says(
+        &answer,
+        &["Healthy", "with worker scaled to zero", "Waking from zero is governed by polling_interval"],
+    );
+}
+
+#[test]
 fn seeds_that_end_otherwise_are_in_the_verdict() {
     // The session ends 42 to 45 s after the crash, so by 48 s only some seeds have noticed it.
     let answer = told(&[CRASH_AT_4], "--seeds 12 --set duration=48s");

@@ -1,6 +1,7 @@
 //! The evidence for the verdict, and what was still going on when the run ended.
 
 use measure::{Diagnosis, History, MemberState, Outcome, StallCause, Summary, Verdict};
+use scenario::{Pool, Scenario, Start};
 use trace::{Exit, Time};
 
 use super::Run;
@@ -41,22 +42,30 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
 }
 
 /// A group that was hurt and has recovered should not read as if nothing had happened.
-pub fn title(summary: &Summary, loose_ends: &[String]) -> String {
+pub fn title(scenario: &Scenario, summary: &Summary, loose_ends: &[String]) -> String {
+    let since = if scenario.start == Start::Cold { "from" } else { "again at" };
     let verdict = capitalised(&summary.verdict.to_string());
     match summary.caught_up_at_ms.filter(|_| summary.verdict == Verdict::Healthy && loose_ends.is_empty()) {
-        Some(at @ 1..) => format!("{verdict} again at {}", moment(Time::from_ms(at.max(summary.settled_at_ms)))),
+        Some(at @ 1..) => format!("{verdict} {since} {}", moment(Time::from_ms(at.max(summary.settled_at_ms)))),
         _ => verdict,
     }
 }
 
-pub fn reason(outcome: &Outcome, loose_ends: &[String]) -> String {
+pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) -> String {
     let Outcome { summary, diagnosis, history } = outcome;
     let name = |partition| history.as_ref().map_or("a partition".to_owned(), |it| it.setup.logs.name_of(partition));
     let reason = match diagnosis {
         Diagnosis::Healthy if !loose_ends.is_empty() => {
             return format!("the group keeps up, but {}.", loose_ends.join(" and "));
         }
-        Diagnosis::Healthy => recovery(summary),
+        Diagnosis::Healthy => match at_zero.filter(|_| summary.lost == 0) {
+            Some(pool) => format!(
+                "records waited up to {}; the long stalls are times with {} scaled to zero",
+                length(Time::from_ms(summary.max_delay_ms)),
+                pool.name
+            ),
+            None => recovery(summary),
+        },
         Diagnosis::CatchingUp { lag, normal } => {
             let outlook = history.as_ref().and_then(|history| outlook(history, lag - normal));
             let outlook = outlook.map(|outlook| format!(", {outlook}")).unwrap_or_default();
@@ -109,7 +118,9 @@ fn recovery(summary: &Summary) -> String {
         longest => format!("partitions stalled for up to {longest}, all at once for {} in total", length(pause)),
     };
     match (summary.lost, summary.caught_up_at_ms) {
-        (0, Some(1..)) if stall == Time::ZERO => "lag rose for a while, but no partition stalled".to_owned(),
+        (0, Some(1..)) if stall == Time::ZERO => {
+            format!("lag rose to {}, but no partition stalled", counted(summary.peak_lag, "record"))
+        }
         (0, Some(1..)) => stalls,
         (0, _) => format!("{stalls}, and lag stayed at its normal level"),
         (lost, _) => format!("{stalls}, and the group lost {}", counted(lost, "record")),

@@ -19,6 +19,8 @@ pub enum Kind {
     Probed,
     /// Evicted with no fault to blame, in this state.
     Overrun(MemberState),
+    /// A new member that the coordinator dropped for having waited too long at the barrier.
+    KeptWaiting,
     Rollout(PoolId),
     Autoscale(PoolId),
     Outage,
@@ -50,12 +52,25 @@ pub fn series(run: Run<'_>) -> Vec<Series<'_>> {
     let fate = |incident: &Incident| (incident.kind, incident.eviction.map(|eviction| eviction.timer));
     let mut all: Vec<Series> = Vec::new();
     for incident in finder.incidents {
-        match all.iter_mut().find(|series| fate(&series[0]) == fate(&incident)) {
+        let belongs =
+            |series: &&mut Series| fate(&series[0]) == fate(&incident) || is_cut_short(run, series, &incident);
+        match all.iter_mut().find(belongs) {
             Some(series) => series.push(incident),
             None => all.push(vec![incident]),
         }
     }
     all
+}
+
+/// Whether this is the next turn of a series of evictions, and only the run's end has spared it.
+fn is_cut_short(run: Run, series: &Series, incident: &Incident) -> bool {
+    let (first, goes_on) = (&series[0], incident.over.is_none() || !matches!(incident.kind, Kind::Fault(_)));
+    let in_time = |eviction: &Eviction| run.end() - incident.at < eviction.at - first.at;
+    series.len() >= 2
+        && first.kind == incident.kind
+        && incident.eviction.is_none()
+        && goes_on
+        && first.eviction.is_some_and(in_time)
 }
 
 struct Finder<'a> {
@@ -166,6 +181,12 @@ impl<'a> Finder<'a> {
     fn assign_evictions(&mut self) {
         for eviction in &self.run.history.evictions {
             let consumer = eviction.consumer;
+            if self.run.is_abandoned_id(eviction) {
+                let outage =
+                    self.incidents.iter_mut().find(|it| it.kind == Kind::Outage && it.over == Some(eviction.since));
+                outage.into_iter().for_each(|outage| outage.eviction = Some(eviction));
+                continue;
+            }
             // A fault or an exit is to blame if it was there while the timer ran.
             let blamed = self.marked(consumer, eviction.at).filter(|&index| {
                 let incident = &self.incidents[index];
@@ -181,7 +202,15 @@ impl<'a> Finder<'a> {
                 } else {
                     eviction.state
                 };
-                let overrun = self.add(Kind::Overrun(state), eviction.at, None, Some(consumer));
+                let outlived_session = eviction.at - eviction.since > self.run.session(consumer).1;
+                let kept_waiting =
+                    state == MemberState::Joining && eviction.timer == Timeout::Session && outlived_session;
+                let overrun = self.add(
+                    if kept_waiting { Kind::KeptWaiting } else { Kind::Overrun(state) },
+                    eviction.at,
+                    None,
+                    Some(consumer),
+                );
                 self.mark(consumer, eviction.at, overrun);
                 overrun
             });
@@ -215,6 +244,6 @@ impl<'a> Finder<'a> {
     }
 }
 
-fn is_fault(state: MemberState) -> bool {
+pub fn is_fault(state: MemberState) -> bool {
     matches!(state, MemberState::Paused | MemberState::Blocked | MemberState::Poisoned | MemberState::Disconnected)
 }

@@ -16,7 +16,16 @@ pub fn line(run: Run, series: &[Incident]) -> Line {
     let text = match first.kind {
         Kind::Rollout(pool) => rollout(run, pool, series),
         Kind::Autoscale(pool) => autoscale(run, pool, first.at),
-        Kind::Outage => format!("The coordinator went away {}{}.", when(series, 1), lasting(series)),
+        Kind::Outage => {
+            let gave_up = first.eviction.map(|Eviction { consumer, .. }| {
+                format!(
+                    "; after {}, {} gave up its partitions and member ids",
+                    run.session(*consumer),
+                    run.pool(*consumer).client
+                )
+            });
+            format!("The coordinator went away {}{}{}.", when(series, 1), lasting(series), gave_up.unwrap_or_default())
+        }
         Kind::Scripted(event) => scripted(run, event),
         _ => members(run, series),
     };
@@ -78,6 +87,9 @@ fn members(run: Run, series: &[Incident]) -> String {
                 None => String::new(),
             };
             format!("{who} {verb} {when}{back}{fate}.")
+        }
+        (Kind::KeptWaiting, Some(eviction)) => {
+            format!("{who} had to join afresh {when}, after {} at the barrier.", length(eviction.at - eviction.since))
         }
         (Kind::Overrun(MemberState::Down), _) => {
             format!("{who} closed with no LeaveGroup; {place} kept for {}, which ended {when}.", run.session(consumer))
@@ -178,10 +190,30 @@ fn rollout(run: Run, pool: PoolId, series: &[Incident]) -> String {
         (1, Some(over), _) => {
             format!("The rollout of {name} began at {} and took {}.", moment(last.at), length(over - last.at))
         }
+        (1, None, _) if pods.ready == Ready::Assigned && has_idle_pod(run, pool, last.at) => {
+            format!(
+                "The rollout of {name} began at {} and is stuck: a new pod gets no partition, so it never becomes ready.",
+                moment(last.at)
+            )
+        }
         (1, None, _) => format!("The rollout of {name} began at {} and had not finished by the end.", moment(last.at)),
         (_, Some(_), Some(took)) => format!("Rollouts of {name} began {} and took {took}.", when(series, 1)),
         _ => format!("Rollouts of {name} began {}; not all finished.", when(series, 1)),
     }
+}
+
+/// Whether a pod that started since then has been through a rebalance and has never held a partition.
+fn has_idle_pod(run: Run, pool: PoolId, since: Time) -> bool {
+    let history = run.history;
+    let holders: BTreeSet<usize> = history.holdings.iter().map(|holding| holding.consumer.index()).collect();
+    let settled = history.rebalances.last().filter(|rebalance| rebalance.finished).map(|rebalance| rebalance.start);
+    history.lives.iter().enumerate().any(|(index, life)| {
+        life.pool == pool
+            && life.exit.is_none()
+            && life.started >= since
+            && Some(life.started) <= settled
+            && !holders.contains(&index)
+    })
 }
 
 fn autoscale(run: Run, pool: PoolId, at: Time) -> String {
@@ -241,7 +273,8 @@ fn quiet(run: Run, series: &[Incident]) -> String {
     let rebalances = &run.history.rebalances;
     let undisturbed = |incident: &Incident| {
         let until = incident.over.unwrap_or(run.end());
-        let next = rebalances.get(rebalances.partition_point(|rebalance| rebalance.end < incident.at));
+        let next =
+            rebalances.get(rebalances.partition_point(|rebalance| rebalance.finished && rebalance.end < incident.at));
         incident.eviction.is_none() && next.is_none_or(|rebalance| rebalance.start > until)
     };
     match series[0].kind {
@@ -265,26 +298,35 @@ fn aftermath(run: Run, rebalances: &[&Rebalance]) -> String {
         0 => None,
         moved => Some(format!("moved {}", counted(moved, "partition"))),
     };
-    let took =
-        format!("{} {}", if longest.finished { "took" } else { "was unfinished after" }, length(longest.length()));
-    let hold_up = longest.held_up.filter(|it| it.waited >= NOTICEABLE && it.waited * 3 >= longest.length());
-    let delay = |hold_up: HoldUp| {
-        let share = match hold_up.waited.0 * 10 / longest.length().0.max(1) {
-            9.. => "",
-            5.. => "mostly ",
-            _ => "partly ",
-        };
-        format!(", {share}waiting for {}", awaited(run, &hold_up))
+    let took = match longest.finished {
+        true => format!("took {}", length(longest.length())),
+        false => format!("was unfinished after {}", length(run.end() - longest.start)),
     };
+    let delay = delay(run, longest, rebalances.len() == 1).unwrap_or_default();
     if let [only] = rebalances {
         let moved = moved.map(|moved| moved + " and ").unwrap_or_default();
         let rounds = if only.rounds > 1 { format!(" in {} rounds", only.rounds) } else { String::new() };
-        return format!("The rebalance {moved}{took}{rounds}{}.", hold_up.map(delay).unwrap_or_default());
+        return format!("The rebalance {moved}{took}{rounds}{delay}.");
     }
-    // Among many rebalances, whose heartbeat came last is of no interest.
-    let delay = hold_up.filter(|it| it.doing != Wait::Heartbeat).map(delay).unwrap_or_default();
     let moved = moved.unwrap_or("followed".to_owned());
     format!("{} {moved}; the longest {took}{delay}.", counted(rebalances.len(), "rebalance"))
+}
+
+/// What took a third or more of a rebalance. Among many, whose heartbeat came last is of no interest.
+fn delay(run: Run, rebalance: &Rebalance, is_only_one: bool) -> Option<String> {
+    if run.abandoned_id_in(rebalance).is_some() {
+        return Some(", waiting for the old ids' sessions to end".to_owned());
+    }
+    let hold_up =
+        run.hold_up(rebalance).filter(|it| it.waited >= NOTICEABLE && (is_only_one || it.doing != Wait::Heartbeat))?;
+    let end = if rebalance.finished { rebalance.end } else { run.end() };
+    let share = match hold_up.waited.0 * 100 / (end - rebalance.start).0.max(1) {
+        90.. => "",
+        50.. => "mostly ",
+        33.. => "partly ",
+        _ => return None,
+    };
+    Some(format!(", {share}waiting for {}", awaited(run, &hold_up)))
 }
 
 /// Follows "waiting for".

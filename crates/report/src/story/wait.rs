@@ -3,7 +3,7 @@
 use measure::{HoldUp, Life, MemberState, Rebalance, Stall, StallCause, StallPart, Verdict, Wait};
 use trace::{ConsumerId, Event, Time, Timeout};
 
-use super::incident::{Kind, Series};
+use super::incident::{Kind, Series, is_fault};
 use super::{Run, Setting};
 use crate::number::{count, length};
 
@@ -32,6 +32,11 @@ pub fn governing(run: Run, all: &[Series], verdict: Verdict) -> Option<String> {
 }
 
 fn longest(run: Run) -> Option<String> {
+    if let Some(pool) = run.pool_at_zero() {
+        let polling = Setting("polling_interval", pool.autoscale.as_ref()?.polling_interval);
+        let startup = Setting("startup_time", Time::from_micros_f64(pool.startup_time.mean()));
+        return Some(format!("Waking from zero {}.", governed(format_args!("{polling} plus {startup}"))));
+    }
     let stall = run.history.stalls.iter().rev().max_by_key(|stall| stall.end - stall.start);
     let stalled = stall.map_or(Time::ZERO, |stall| stall.end - stall.start);
     // A cooperative rebalance can keep new members waiting for long while every partition is served.
@@ -109,6 +114,7 @@ fn of_part(run: Run, stall: &Stall, part: &StallPart) -> Option<String> {
 /// The wait from `start` to `end` for a member in a bad state.
 fn of_fault(run: Run, member: ConsumerId, state: MemberState, start: Time, end: Time) -> String {
     let (pool, session, poll_interval) = (run.pool(member), run.session(member), run.poll_interval(member));
+    let in_handler = matches!(state, MemberState::Blocked | MemberState::Poisoned);
     let evictions = &run.history.evictions;
     if let Some(eviction) = evictions.iter().find(|it| it.consumer == member && (start..=end).contains(&it.at)) {
         let keeps_place = run.config(member).instance_id.is_some() && end - eviction.at > session.1 / 2;
@@ -118,16 +124,18 @@ fn of_fault(run: Run, member: ConsumerId, state: MemberState, start: Time, end: 
             Timeout::Session => session.to_string(),
             Timeout::Poll | Timeout::Rebalance => poll_interval.to_string(),
         };
-        let before = eviction.at - start;
-        return match end - eviction.at {
-            after if after > before.max(session.1) + run.heartbeat(member).1 * 2 => {
-                format!("outlasted {limit}: no member could take over")
+        // A takeover needs a heartbeat or two, and a session more if the member is static.
+        let overdue = end - eviction.at - session.1 - run.heartbeat(member).1 * 2;
+        return match end >= run.end() && overdue > Time::ZERO {
+            true if in_handler => {
+                "has no end: no member takes over, and only call_timeout frees a stuck one".to_owned()
             }
-            _ => governed(limit),
+            true => format!("outlasts {limit}: no member takes over"),
+            false if overdue > eviction.at - start => format!("outlasted {limit}: no member could take over"),
+            false => governed(limit),
         };
     }
 
-    let in_handler = matches!(state, MemberState::Blocked | MemberState::Poisoned);
     let liveness = pool.kubernetes.as_ref().and_then(|pods| Some((pods.liveness?, pods.grace_period)));
     let what = match state {
         MemberState::Down => "restart",
@@ -183,12 +191,22 @@ fn of_vacancy(run: Run, stall: &Stall, part: &StallPart) -> Option<String> {
             MemberState::Closing => Some(of_closing(run, holder)),
             state => Some(of_fault(run, holder, state, part.start, part.end)),
         },
-        None => None,
+        // It has never had a holder, so the group's first rebalance is waiting for somebody.
+        None => (0..).map(ConsumerId).zip(&history.lives).find_map(|(member, life)| {
+            let state = state(life).filter(|&state| state == MemberState::Down || is_fault(state))?;
+            Some(of_fault(run, member, state, part.start, part.end))
+        }),
     }
 }
 
 fn of_rebalance(run: Run, rebalance: &Rebalance) -> Option<String> {
-    let HoldUp { consumer, doing, waited, timer } = rebalance.held_up?;
+    if let Some(eviction) = run.abandoned_id_in(rebalance) {
+        return Some(governed(format_args!(
+            "{}, which starts afresh after the outage",
+            run.session(eviction.consumer)
+        )));
+    }
+    let HoldUp { consumer, doing, waited, timer } = run.hold_up(rebalance)?;
     if rebalance.phases.callbacks > (rebalance.phases.barrier + rebalance.phases.sync).max(waited) {
         return Some(of_callback(run, consumer));
     }
