@@ -136,7 +136,8 @@ fn outlook(history: &History, excess: i64) -> Option<String> {
     match drained {
         _ if span < Time::from_secs(2) => None,
         // A change this small is the coming and going of batches.
-        _ if drained <= excess / 100 => Some("and it is not shrinking".to_owned()),
+        _ if drained <= excess / 1_000 => Some("and it is not shrinking".to_owned()),
+        _ if drained <= excess / 100 => Some("and it is hardly shrinking".to_owned()),
         _ => Some(format!(
             "and needs about {} more to drain",
             Unit::Millis.rounded(span.ms() as f64 * excess as f64 / drained as f64, 0.0)

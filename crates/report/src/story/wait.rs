@@ -127,9 +127,7 @@ fn of_fault(run: Run, member: ConsumerId, state: MemberState, start: Time, end: 
         // A takeover needs a heartbeat or two, and a session more if the member is static.
         let overdue = end - eviction.at - session.1 - run.heartbeat(member).1 * 2;
         return match end >= run.end() && overdue > Time::ZERO {
-            true if in_handler => {
-                "has no end: no member takes over, and only call_timeout frees a stuck one".to_owned()
-            }
+            true if in_handler => "is still open: no member takes over. call_timeout would cap it".to_owned(),
             true => format!("outlasts {limit}: no member takes over"),
             false if overdue > eviction.at - start => format!("outlasted {limit}: no member could take over"),
             false => governed(limit),
