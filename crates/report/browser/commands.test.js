@@ -31,6 +31,7 @@ test("a sweep has its plots, in the page's theme", async (t) => {
   const vary = ["--vary", "session.timeout.ms=6000,20000", "--vary", "heartbeat.interval.ms=1000,7000"];
   const page = await open(t, report("sweep", INCIDENTS, [...vary, "--seeds", "2"]), PHONE);
   assert.match(await page.getByRole("img", { name: "Longest stall" }).textContent(), /refused.*heartbeat\.interval/s);
+  assert.match(await page.innerText("footer"), /session\.timeout\.ms\s+6000, 20000\s+varied/);
   const paper = await page.$eval(".plot rect", (background) => getComputedStyle(background).fill);
   assert.equal(paper, "rgb(20, 23, 28)");
   await assertFitsItsWindow(page);

@@ -51,8 +51,11 @@ test("the cursor shows who holds what", async (t) => {
     await page.mouse.click(...(await pointAt(page.locator(".panel.lag"), seconds)));
     return (await page.innerText(".holdings dl")).replaceAll(/\s+/g, " ");
   };
-  assert.equal(await holdings(6), "worker-0 polling orders 0–1 worker-1 hung orders 2–3 worker-2 polling orders 4–5");
-  assert.equal(await holdings(55), "worker-0 polling orders 0–2 worker-1 polling orders 3–5");
+  assert.equal(
+    await holdings(6),
+    "worker-0 polling orders: 0–1 worker-1 hung orders: 2–3 worker-2 polling orders: 4–5",
+  );
+  assert.equal(await holdings(55), "worker-0 polling orders: 0–2 worker-1 polling orders: 3–5");
 });
 
 test("choosing a rebalance shows its phases and messages", async (t) => {

@@ -7,6 +7,8 @@ use serde::Serialize;
 
 use super::palette::*;
 
+const LAG: &str = "Lag";
+
 #[derive(Serialize)]
 pub struct Chart {
     pub title: &'static str,
@@ -53,7 +55,7 @@ pub fn all(history: &History, grouped: bool, most: usize) -> Vec<Chart> {
         throughput.ceiling = usual;
     }
     let committed = line("committed", FAINT, false, timeline(|point| point.committed_lag as f64));
-    let lag = Chart::new("Lag", vec![committed, line("true", RED, true, timeline(|point| point.lag as f64))]);
+    let lag = Chart::new(LAG, vec![committed, line("true", RED, true, timeline(|point| point.lag as f64))]);
     let mut charts = vec![throughput, lag];
 
     if grouped {
@@ -77,6 +79,18 @@ pub fn all(history: &History, grouped: bool, most: usize) -> Vec<Chart> {
         charts.push(Chart::new("Replicas", lines));
     }
     charts
+}
+
+/// Gives committed lag a chart of its own in every run, if its scale would flatten true lag in all of them.
+pub fn separate_lags(mut runs: Vec<&mut Vec<Chart>>) {
+    let lags = || runs.iter().flat_map(|charts| charts.iter()).filter(|chart| chart.title == LAG);
+    let [committed, real] = [0, 1].map(|line| lags().map(|chart| chart.lines[line].peak()).fold(0.0, f64::max));
+    for charts in runs.iter_mut().filter(|_| committed > 4.0 * real) {
+        let Some(place) = charts.iter().position(|chart| chart.title == LAG) else { continue };
+        let mut lines = charts.remove(place).lines;
+        let real = Chart::new(LAG, lines.split_off(1));
+        charts.splice(place..place, [real, Chart::new("Committed lag", lines)]);
+    }
 }
 
 /// The throughput that is exceeded for a tenth of the run.

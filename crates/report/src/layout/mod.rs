@@ -102,6 +102,7 @@ impl Layout {
         if layouts.iter().all(|layout| layout.duration * 4 >= longest) {
             layouts.iter_mut().for_each(|layout| layout.axis = longest);
         }
+        charts::separate_lags(layouts.iter_mut().map(|layout| &mut layout.charts).collect());
         layouts
     }
 

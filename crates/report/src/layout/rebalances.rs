@@ -102,7 +102,8 @@ pub fn longest(history: &History, budget: usize) -> Vec<Rebalance> {
     listed
 }
 
-/// A heartbeat that gets the same answer as the member's last one is counted rather than drawn.
+/// A member's request that gets the same answer again and again is counted rather than drawn. The last of them is
+/// drawn, since under KIP-848 it may have brought a new assignment.
 fn arrows(history: &History, messages: &[(Time, Message)]) -> Vec<Arrow> {
     let mut by_member: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
     for (index, (_, message)) in messages.iter().enumerate() {
@@ -111,15 +112,13 @@ fn arrows(history: &History, messages: &[(Time, Message)]) -> Vec<Arrow> {
     let said = |&index: &usize| (messages[index].1.api, messages[index].1.leg, messages[index].1.generation);
     let mut times = vec![1; messages.len()];
     for own in by_member.values() {
-        let exchanges = own.chunk_by(|_, next| said(next).1 != Leg::Request);
-        let mut kept: &[usize] = &[];
-        for exchange in exchanges {
-            let heartbeat = matches!(said(&exchange[0]).0, Api::Heartbeat | Api::ConsumerGroupHeartbeat);
-            if heartbeat && exchange.iter().map(said).eq(kept.iter().map(said)) {
-                exchange.iter().for_each(|&index| times[index] = 0);
-                kept.iter().for_each(|&index| times[index] += 1);
-            } else {
-                kept = exchange;
+        let exchanges: Vec<_> = own.chunk_by(|_, next| said(next).1 != Leg::Request).collect();
+        for alike in exchanges.chunk_by(|one, next| one.iter().map(said).eq(next.iter().map(said))) {
+            if let [first, between @ .., _last] = alike
+                && between.len() > 1
+            {
+                first.iter().for_each(|&index| times[index] += between.len() as u32);
+                between.iter().copied().flatten().for_each(|&index| times[index] = 0);
             }
         }
     }

@@ -35,7 +35,9 @@ struct Bar {
 pub fn tiles(run: &Shown) -> Vec<Tile> {
     let tile = |key: &str| {
         let value = run.outcome.summary.figure(key).flatten().unwrap_or(0.0);
-        let range = spread(run, key).and_then(|spread| spread.range());
+        // As exact as the value, which could otherwise seem to lie outside it.
+        let ends = spread(run, key).map(|spread| [spread.min, spread.max].map(|end| spread.unit.show(end)));
+        let range = ends.filter(|[min, max]| min != max).map(|ends| ends.join(" to "));
         Tile { name: number::name(key), value: Unit::of(key).show(value), range, zero: value == 0.0 }
     };
     HEADLINE.map(tile).into()

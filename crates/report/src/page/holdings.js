@@ -55,7 +55,7 @@ function holdingsAt(run, at, filter) {
   const { stride } = run.holders;
   const entries = all.slice(0, MOST_MEMBERS).map((member) => {
     const state = states.get(member);
-    const lists = [...(held.get(member) ?? [])].map(([topic, numbers]) => `${topic} ${ranges(numbers, stride)}`);
+    const lists = [...(held.get(member) ?? [])].map(([topic, numbers]) => `${topic}: ${ranges(numbers, stride)}`);
     return html(
       "div",
       { style: `border-left-color: ${member === NOBODY ? "var(--red)" : cssColour(tintOf(member))}` },

@@ -45,7 +45,7 @@ export function linesPanel(run, chart, small) {
   const listed = chart.lines.toReversed();
   return {
     kind: chart.title.toLowerCase().replaceAll(" ", "-"),
-    heading: heading(chart.title, listed),
+    heading: heading(chart.title, listed.length > 1 || listed[0].filled ? listed : []),
     height,
     draw(surface) {
       const { context, left, right } = surface;

@@ -33,7 +33,7 @@ function connectToolbar() {
 /** The middle of the first run's longest stall, which is what a reader wants to know about first. */
 function worstMoment() {
   // Marks are in order of length.
-  const [, , from, to] = data.runs[0].stalls.marks[0] ?? [0, 0, 0, 0];
+  const [, , from, to] = data.runs.find((run) => run.stalls.marks.length)?.stalls.marks[0] ?? [0, 0, 0, 0];
   return (from + to) / 2;
 }
 
@@ -45,6 +45,7 @@ const timelines = [...document.querySelectorAll(".run")].map((article, index) =>
 });
 if (timelines.length) {
   connectToolbar();
+  find(document, "#apart", HTMLElement).hidden = data.runs.every(({ axis }) => axis === data.runs[0].axis);
   view.point(worstMoment());
 }
 

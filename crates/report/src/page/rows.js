@@ -162,6 +162,9 @@ export function partitionsPanel(run, small) {
         for (const [row, height, from, to, member] of bands) {
           if (surface.shows(from, to)) surface.fill(surface.extent(from, to), rows.down(row, height), tintOf(member));
         }
+        // Such thin stripes would drown the stalls.
+        if (run.stalls.rows.per_row > 1)
+          surface.fill([surface.left, surface.right], [0, rows.height], data.colours.paper, 0.55);
       });
       nameHolders(surface);
       nameCauses(surface);

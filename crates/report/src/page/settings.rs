@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use scenario::{Property, Scenario};
 use serde::Serialize;
+use study::Axis;
 
 /// Bytes of scenario files that a page carries. A long traffic table can be far more.
 const MOST_TOML: usize = 200_000;
@@ -20,13 +21,31 @@ pub struct Section {
 #[derive(Serialize)]
 struct Setting {
     #[serde(flatten)]
-    property: Property,
+    value: Value,
     /// The runs that have this value, or none if all do.
     only: Vec<String>,
 }
 
+#[derive(Clone, PartialEq, Serialize)]
+struct Value {
+    name: &'static str,
+    value: String,
+    /// "given", "default" or "varied".
+    source: &'static str,
+}
+
+impl Value {
+    fn new(property: &Property, varied: &[Axis]) -> Self {
+        let (value, source) = match varied.iter().find(|axis| axis.key == property.name) {
+            Some(axis) => (axis.values.join(", "), "varied"),
+            None => (property.value.to_string(), if property.given { "given" } else { "default" }),
+        };
+        Self { name: property.name, value, source }
+    }
+}
+
 /// Every effective Kafka property, once for each value that it has in some run.
-pub fn sections(scenarios: &[(&str, &Scenario)]) -> Vec<Section> {
+pub fn sections(scenarios: &[(&str, &Scenario)], varied: &[Axis]) -> Vec<Section> {
     let pools = scenarios.iter().flat_map(|&(label, scenario)| {
         scenario
             .pools
@@ -39,15 +58,13 @@ pub fn sections(scenarios: &[(&str, &Scenario)]) -> Vec<Section> {
         let new = || Section { title: title.clone(), runs: 0, settings: Vec::new() };
         let section = find_or_add(&mut sections, |section| section.title == title, new);
         section.runs += 1;
-        for property in properties {
-            let new = || Setting { property: property.clone(), only: Vec::new() };
-            find_or_add(&mut section.settings, |setting| setting.property == *property, new)
-                .only
-                .push(label.to_owned());
+        for value in properties.iter().map(|property| Value::new(property, varied)) {
+            let new = || Setting { value: value.clone(), only: Vec::new() };
+            find_or_add(&mut section.settings, |setting| setting.value == value, new).only.push(label.to_owned());
         }
     }
     for section in &mut sections {
-        section.settings.sort_by_key(|setting| setting.property.name);
+        section.settings.sort_by_key(|setting| setting.value.name);
         section
             .settings
             .iter_mut()

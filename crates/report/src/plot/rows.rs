@@ -7,7 +7,7 @@ use crate::layout::{Layout, Mark};
 use crate::number::Unit;
 
 /// However short a stall is, it is drawn this wide.
-const THINNEST: f64 = 1.5;
+const THINNEST: f64 = 2.0;
 const LINE_HEIGHT: f64 = 12.0;
 /// Up to this many events each have a label and a guide.
 pub const FEW_EVENTS: usize = 12;
@@ -57,6 +57,10 @@ pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
     let held: Vec<_> = bands.iter().map(|band| grid.span(band.row, band.rows, band.from, band.to)).collect();
     for (band, &area) in bands.iter().zip(&held) {
         figure.fill(area, TINTS[band.member as usize % TINTS.len()]);
+    }
+    if track.rows.per_row > 1 {
+        // Such thin stripes would drown the stalls.
+        figure.wash(area, PAPER, 0.55);
     }
     let stalls = blocks(&track.marks, grid);
     for (area, mark) in &stalls {

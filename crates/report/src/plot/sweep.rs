@@ -97,16 +97,17 @@ impl<'a> Table<'a> {
         file.into_iter().chain(values).collect::<Vec<_>>().join(", ")
     }
 
-    /// Labels the columns under `area`, `each` of them to a cell, and ends the figure there.
-    fn foot(&self, figure: &mut Figure, area: Area, each: usize) {
-        let cells = self.columns.len().div_ceil(each) as f64;
+    /// Labels every `each`-th column at its share of the way across `area`, and ends the figure there.
+    fn foot(&self, figure: &mut Figure, area: Area, each: usize, shares: &[f64], name: &str) {
+        let cells = shares.len() as f64;
         let pitch = area.width() / cells;
         // Names are all needed, where numbers can be thinned.
-        let room = if self.numeric() || cells > 12.0 { 90.0 } else { pitch - 7.0 };
+        let room = if self.numbers().is_some() || cells > 12.0 { 90.0 } else { pitch - 7.0 };
         let mut lines = 1.0;
         let mut ticks = Vec::new();
-        for (index, value) in self.columns.iter().step_by(each).enumerate() {
-            let share = (index as f64 + 0.5) / cells;
+        let mut columns: Vec<_> = shares.iter().copied().zip(self.columns.iter().step_by(each)).collect();
+        columns.sort_by(|one, other| one.0.total_cmp(&other.0));
+        for (share, value) in columns {
             let (first, rest) = match value.rsplit_once('-') {
                 Some((first, rest)) if SMALL.width(value) > room && room < 90.0 => (format!("{first}-"), rest),
                 _ => (value.clone(), ""),
@@ -119,12 +120,36 @@ impl<'a> Table<'a> {
         }
         figure.bottom_axis(area, ticks);
         let y = area.bottom + 13.0 * lines + 18.0;
-        figure.text((area.centre().0, y), &SMALL.clip(self.across, area.width()), SMALL.centred().coloured(INK));
+        figure.text((area.centre().0, y), &SMALL.clip(name, area.width()), SMALL.centred().coloured(INK));
         figure.height = y + 10.0;
     }
 
-    fn numeric(&self) -> bool {
-        !self.grid.axes.is_empty() && self.columns.iter().all(|value| value.starts_with(|c: char| c.is_ascii_digit()))
+    /// The columns' values, if all are numbers or times.
+    fn numbers(&self) -> Option<Vec<f64>> {
+        let number = |value: &String| {
+            let plain = value.replace('_', "").parse().ok().filter(|number: &f64| number.is_finite());
+            plain.or_else(|| scenario::parse_time(value).ok().map(|time| time.secs_f64() * 1e3))
+        };
+        self.columns.iter().map(number).collect::<Option<_>>().filter(|_| !self.grid.axes.is_empty())
+    }
+
+    /// How far across a line plot each column stands, and the name of that axis.
+    fn scale(&self) -> (Vec<f64>, String) {
+        let ends =
+            |all: &[f64]| all.iter().fold((f64::MAX, f64::MIN), |(low, high), &one| (one.min(low), one.max(high)));
+        let Some(mut numbers) = self.numbers().filter(|numbers| ends(numbers).0 < ends(numbers).1) else {
+            return (evenly(self.columns.len()), self.across.to_owned());
+        };
+        let (low, high) = ends(&numbers);
+        // Values that crowd the low end of a wide range were meant as ratios.
+        let crowded = numbers.iter().filter(|&&number| number < high / 10.0).count() * 3 > numbers.len();
+        let logarithmic = low > 0.0 && high > 20.0 * low && crowded;
+        if logarithmic {
+            numbers.iter_mut().for_each(|number| *number = libm::log10(*number));
+        }
+        let (low, high) = ends(&numbers);
+        let shares = numbers.iter().map(|number| 0.04 + 0.92 * (number - low) / (high - low));
+        (shares.collect(), format!("{}{}", self.across, if logarithmic { " (logarithmic)" } else { "" }))
     }
 
     fn lines(&self, figure: &mut Figure, index: usize, unit: Unit) {
@@ -142,17 +167,20 @@ impl<'a> Table<'a> {
             spreads().flat_map(|spread| [spread.min, spread.median, spread.max]).flatten().fold(0.0, f64::max);
         let top = round_top(highest);
         figure.value_axis(area, top, unit);
-        let sparse = self.columns.len() <= MOST_CELLS;
+        let (sparse, numeric) = (self.columns.len() <= MOST_CELLS, self.numbers().is_some());
+        let (shares, name) = self.scale();
+        let mut order: Vec<_> = (0..shares.len()).collect();
+        order.sort_by(|&one, &other| shares[one].total_cmp(&shares[other]));
         for (row, cells) in self.rows.iter().enumerate() {
             // Series stand a little apart, so that equal values do not hide each other.
             let nudge = 3.0 * (row as f64 - (self.rows.len() - 1) as f64 / 2.0);
             let at = |column: usize, value: f64| {
-                let (x, y) = area.at((column as f64 + 0.5) / self.columns.len() as f64, value / top);
+                let (x, y) = area.at(shares[column], value / top);
                 (x + nudge, y)
             };
             let mut points = Vec::new();
-            for (column, cell) in cells.iter().enumerate() {
-                let spread = spread(cell, index);
+            for &column in &order {
+                let spread = spread(&cells[column], index);
                 if let Some(Spread { min: Some(min), max, .. }) = spread {
                     let ((x, bottom), (_, top)) = (at(column, min), at(column, max.unwrap_or(top)));
                     figure.wash(Area { left: x - 1.5, right: x + 1.5, top, bottom }, SERIES[row], 0.35);
@@ -161,15 +189,15 @@ impl<'a> Table<'a> {
             }
             for unbroken in points.split(Option::is_none) {
                 let points: Vec<_> = unbroken.iter().flatten().copied().collect();
-                if sparse || !self.numeric() || points.len() == 1 {
+                if sparse || !numeric || points.len() == 1 {
                     points.iter().for_each(|&point| figure.dot(point, SERIES[row], 1.0));
                 }
-                if self.numeric() && points.len() > 1 {
+                if numeric && points.len() > 1 {
                     figure.line(points, SERIES[row]);
                 }
             }
         }
-        self.foot(figure, area, 1);
+        self.foot(figure, area, 1, &shares, &name);
     }
 
     fn heat(&self, figure: &mut Figure, index: usize, unit: Unit) {
@@ -242,8 +270,13 @@ impl<'a> Table<'a> {
                 }
             }
         }
-        self.foot(figure, area, across);
+        self.foot(figure, area, across, &evenly(self.columns.len().div_ceil(across)), self.across);
     }
+}
+
+/// The middles of that many equal parts.
+fn evenly(parts: usize) -> Vec<f64> {
+    (0..parts).map(|part| (part as f64 + 0.5) / parts as f64).collect()
 }
 
 /// From pale at 0 to dark at 1, so that the order shows without colour too.

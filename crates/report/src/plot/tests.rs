@@ -110,15 +110,27 @@ fn sweeps_of_any_shape_are_legible() {
 }
 
 #[test]
+fn a_line_plot_places_numbers_by_their_values() {
+    let gaps = |values: &[&str]| {
+        let figure = sweep(&grid(1, &[values]));
+        let xs: Vec<_> = dots(&figure).into_iter().map(|(x, _)| x).collect();
+        ((xs[2] - xs[1]) / (xs[1] - xs[0]) * 100.0).round()
+    };
+    // The second value is the refused one.
+    assert_eq!(gaps(&["5s", "2s", "1s", "2000"]), 300.0);
+    assert_eq!(gaps(&["1", "2", "10", "1_000"]), 200.0);
+}
+
+fn dots(figure: &Figure) -> Vec<(f64, f64)> {
+    let dot = |shape: &Shape| if let Shape::Dot(at, ..) = shape { Some(*at) } else { None };
+    figure.shapes.iter().filter_map(dot).collect()
+}
+
+#[test]
 fn a_scatter_puts_equal_values_on_its_diagonal_zero_included() {
     let figure =
         scatter(&[("Times", vec![("classic", 0.0, 0.0), ("consumer", 300_000.0, 300_000.0)]), ("None", vec![])]);
     assert!(legible(&figure).contains(&"1M"));
-    let sums: Vec<_> = (figure.shapes.iter())
-        .filter_map(|shape| match shape {
-            Shape::Dot((x, y), ..) => Some((x + y).round()),
-            _ => None,
-        })
-        .collect();
+    let sums: Vec<_> = dots(&figure).into_iter().map(|(x, y)| (x + y).round()).collect();
     assert_eq!(sums, [sums[0]; 2]);
 }

@@ -91,7 +91,9 @@ fn legend(layouts: &[Layout]) -> Vec<(String, Vec<Colour>)> {
     let causes: BTreeMap<u8, &Key> = marks.map(|(mark, track)| (mark.key, track.key_of(mark))).collect();
     let mut entries = vec![("served (a tint for each holder)".to_owned(), TINTS[..4].to_vec())];
     entries.push((if causes.is_empty() { "No partition stalls." } else { "Stalled:" }.to_owned(), Vec::new()));
+    let apart = layouts.iter().any(|layout| layout.axis != layouts[0].axis);
     entries.extend(causes.values().map(|key| (key.name.clone(), vec![key.colour])));
+    entries.extend(apart.then(|| ("Each panel has its own time axis.".to_owned(), Vec::new())));
     entries
 }
 
@@ -163,7 +165,8 @@ fn lines(figure: &mut Figure, chart: &Chart, grid: Grid, top: f64, left: f64) {
         peak if peak > top => (format!("{} (peak {})", line.name, count(peak.round() as i64)), vec![line.colour]),
         _ => (line.name.to_owned(), vec![line.colour]),
     };
-    let entries: Vec<_> = chart.lines.iter().rev().map(entry).collect();
+    let named = |line: &&Line| chart.lines.len() > 1 || line.filled;
+    let entries: Vec<_> = chart.lines.iter().rev().filter(named).map(entry).collect();
     figure.legend((left + HEADING.width(chart.title) + 14.0, area.top - 24.0), area.right, &entries);
     figure.value_axis(area, top, Unit::Count);
     for line in &chart.lines {
@@ -227,7 +230,9 @@ fn events(figure: &mut Figure, layout: &Layout, grid: Grid) {
         let x = grid.x(event.from);
         figure.fill(Area::new(x - 0.5, lanes.bottom - 3.0, 1.0, 5.0), INK);
     }
-    let middle = |label: &EventLabel| lanes.top + LANE * label.lane as f64 + 5.5;
+    // The lanes that this run uses lie next to its rows.
+    let used = labels.iter().map(|label| label.lane + 1).max().unwrap_or(0);
+    let middle = |label: &EventLabel| lanes.bottom - LANE * (used - label.lane) as f64 + 5.5;
     for label in &labels {
         let x = grid.x(label.at);
         figure.fill(Area { left: x - 0.5, right: x + 0.5, top: middle(label) - 5.0, bottom: lanes.bottom }, INK);
