@@ -62,6 +62,16 @@ fn a_recording_that_disagrees_is_listed_and_fails_a_need() {
 }
 
 #[test]
+fn a_recording_from_a_busy_machine_is_reported_as_such() {
+    let sandbox = Sandbox::new();
+    copy(&sandbox, "join-cooperative", "mine");
+    assert_eq!(sandbox.exits(0, "verify --recordings mine").stderr, "");
+    let busy = sandbox.read("mine/join-cooperative.json").replacen("delay_ms\": 17,", "delay_ms\": 900,", 1);
+    let printed = sandbox.write("mine/join-cooperative.json", busy).exits(0, "verify --recordings mine");
+    assert!(printed.stderr.contains("threads ran up to 900 ms late"), "{printed:?}");
+}
+
+#[test]
 fn saved_recordings_are_scored_with_the_bundled_ones() {
     let sandbox = Sandbox::new();
     copy(&sandbox, "leave-range", "recordings");

@@ -45,9 +45,7 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
         fitted.changes.push("[members] is left out, since each real run brings its own starting state".to_owned());
     }
     if name_members(&mut fitted.scenario) {
-        fitted
-            .changes
-            .push("client.id is {member}, so that both sides sort the members alike".to_owned());
+        fitted.changes.push("client.id is {member}, so that both sides sort the members alike".to_owned());
     }
     let moves = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
     let brokers = scenario.broker.count.clamp(if moves { 3 } else { 1 }, BROKERS);

@@ -4,6 +4,7 @@ mod recordings;
 use std::path::PathBuf;
 
 use study::accuracy::Tally;
+use trace::Time;
 
 use crate::error::{Error, Result};
 use crate::input::Settings;
@@ -73,6 +74,14 @@ pub fn run(args: Args) -> Result {
         ))),
         _ => Ok(()),
     }
+}
+
+/// What to say of real runs whose threads came this late, if anything.
+fn disturbance(delay: Time) -> Option<String> {
+    let late = report::number::length(delay);
+    (delay > lab::DISTURBING_DELAY).then(|| {
+        format!("The machine was busy: threads ran up to {late} late, which moves the real figures. Play it again when idle.")
+    })
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {

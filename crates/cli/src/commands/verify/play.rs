@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use study::accuracy::{Comparison, RealRun, Recorded, Recording, Tally, compare};
 use trace::Time;
 
-use super::Args;
+use super::{Args, disturbance};
 use crate::error::{Error, Result};
 use crate::input::command_line;
 use crate::output::{Folder, OutputArgs};
@@ -112,10 +112,12 @@ impl Subject {
         let comparisons = compare(&recording, |run, key| replays[run].1.summary.figure(key)?);
 
         let mut cautions: Vec<String> = changes.iter().map(|change| format!("Changed for verify: {change}.")).collect();
-        cautions.extend((delay > DISTURBING_DELAY).then(|| {
-            let late = number::length(delay);
-            format!("The machine was busy: threads ran up to {late} late, which can move the real figures. Play it again when it is idle.")
-        }));
+        if let Some(busy) = disturbance(delay) {
+            if args.json {
+                terminal::warn(format_args!("{}: {busy}", recording.scenario.name));
+            }
+            cautions.push(busy);
+        }
         let (pinned, simulated) = &replays[0];
         let verified = Verified {
             recording: &recording,

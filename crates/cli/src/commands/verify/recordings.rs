@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use report::accuracy;
 use study::accuracy::{Headline, Recording, RecordingError, Score, Tally, bundled_files};
+use trace::Time;
 use wildmatch::WildMatch;
 
-use super::RECORDINGS;
+use super::{RECORDINGS, disturbance};
 use crate::error::{Error, Result};
 use crate::input::read_text;
 use crate::terminal;
@@ -65,6 +66,10 @@ pub fn score(args: &Args, json: bool) -> Result<Tally> {
     if recordings.is_empty() {
         let help = "a recording is a NAME.toml with its NAME.json, as `verify FILE --record` saves them";
         return Err(Error::bad_input("there is no recording to score").help(help));
+    }
+    for Recording { scenario, recorded, .. } in &recordings {
+        let busy = disturbance(Time::from_micros_f64(recorded.worst_wakeup_delay_ms as f64 * 1e3));
+        busy.into_iter().for_each(|busy| terminal::warn(format_args!("{}: {busy}", scenario.name)));
     }
     let score = Score::of_simulator(&recordings);
     score.failures.iter().for_each(terminal::warn);
