@@ -186,7 +186,7 @@ impl<'a> World<'a> {
                     || (response.api(), Leg::Response(response.error()), response.generation()),
                     arrives,
                 );
-                self.schedule(arrives, Due::Response(to, response));
+                self.queue.push_in_turn(arrives, Due::Response(to, response));
             }
             Effect::SetTimer(at, timer) => self.schedule(at, Due::Coordinator(timer)),
             Effect::Wake(id) => self.with(id, Consumer::stir),
@@ -203,7 +203,7 @@ impl<'a> World<'a> {
     pub fn send(&mut self, from: Caller, request: Request) {
         let arrives = self.arrival(from.consumer, 0, self.now);
         self.trace_message(from.consumer, || (request.api(), Leg::Request, request.generation()), arrives);
-        self.schedule(arrives, Due::Request(from, request));
+        self.queue.push_in_turn(arrives, Due::Request(from, request));
     }
 
     fn arrival(&mut self, consumer: ConsumerId, way: usize, sent: Time) -> Time {

@@ -1,6 +1,7 @@
 //! Many polls as one step. While nothing depends on which poll is which, positions and commits are functions of
 //! time, until something concerns the consumer.
 
+use scenario::OnCommitFailure;
 use trace::{Commit, CommitMode, Event, Offset, OffsetRange, Order, PartitionId, Time, Work};
 
 use super::fetcher::Held;
@@ -54,24 +55,43 @@ impl Consumer<'_> {
         positions
     }
 
-    /// Whether every poll and commit would go as the last one did.
-    pub(super) fn may_flow(&self, world: &mut World) -> bool {
-        let commits_are_sure = match (self.client.local_commit_error(), self.client.member()) {
-            (None, Some((identity, generation))) => {
-                world.coordinator.would_accept_commit(world.now, identity, generation)
+    /// Whether the client would treat every poll and commit as it did the last.
+    pub(super) fn may_flow(&self) -> bool {
+        let survives = self.config.commit == CommitMode::Auto || self.pool.on_commit_failure == OnCommitFailure::Continue;
+        self.client.delivers_freely() && (survives || self.client.local_commit_error().is_none())
+    }
+
+    /// Whether the coordinator would accept the commits that reach it. It wakes the consumer when that changes.
+    pub(super) fn commits_are_sure(&self, world: &mut World) -> bool {
+        let member = self.client.member().filter(|_| self.client.local_commit_error().is_none());
+        member.is_none_or(|(identity, generation)| world.coordinator.would_accept_commit(world.now, identity, generation))
+    }
+
+    /// What is left of a backlog on the partitions that count as caught up is less than a resolution's work.
+    pub(super) fn enter_flow(&mut self, flow: Flow, world: &mut World) {
+        let now = world.now;
+        self.batch.clear();
+        for (slot, held) in self.fetcher.held.iter_mut().enumerate() {
+            let range = OffsetRange { partition: held.id, from: held.position, to: flow.position(slot, held, now, world) };
+            self.batch.extend((range.records() > 0).then_some(range));
+            self.handlers.costs.spend(range.records());
+            if std::mem::take(&mut held.fresh) && range.records() > 0 && self.batch.len() == 1 {
+                world.trace(Event::FirstFetch { consumer: self.id });
             }
-            _ => {
-                self.config.commit == CommitMode::Auto
-                    || self.pool.on_commit_failure == scenario::OnCommitFailure::Continue
-            }
-        };
-        commits_are_sure && self.client.delivers_freely()
+            held.move_to(range.to);
+        }
+        if !self.batch.is_empty() {
+            world.tell_work(Work { consumer: self.id, start: now, end: now, ranges: &self.batch, order: Order::InTurn });
+        }
+        self.batch.clear();
+        self.fetcher.forget_fetches();
+        (self.flow, self.mid_chunk, self.uncommitted) = (Some(flow), false, false);
     }
 
     /// Ends a flow that no longer holds. Returns whether it did.
     pub(super) fn check_flow(&mut self, world: &mut World) -> bool {
         let over = self.flow.as_ref().is_some_and(|flow| {
-            flow.until <= world.now || (flow.coarse && self.resting.is_none()) || !self.may_flow(world)
+            flow.until <= world.now || (flow.coarse && self.resting.is_none()) || !self.may_flow()
         });
         if over {
             self.leave_flow(world);

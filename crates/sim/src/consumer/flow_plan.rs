@@ -10,14 +10,14 @@ use super::handlers::Layout;
 use super::{Consumer, brokers};
 use crate::world::World;
 
-/// A partition is deeply behind from this many full fetches on. The last few are played, since their order shows.
+/// A backlog is skipped from this many full fetches on. In a smaller one, the order of the partitions shows.
 const DEEP: i64 = 4;
-const PLAYED: i64 = 2;
 
 /// Longer batches, or rounds of fetches, are always played: there are few of them, and they show in every figure.
 const LONGEST_SKIPPED: Time = Time::from_secs(1);
-/// A calm of this length is worth skipping whatever the consumer is doing.
+/// The shortest calm that is worth skipping, for a consumer that keeps up and for one that is still behind at its end.
 const LONG_CALM: Time = Time::from_secs(60);
+const LONG_DRAIN: Time = Time::from_secs(20);
 
 /// Why there is no flow now: the time at which it is worth asking again.
 type Later = Time;
@@ -29,17 +29,13 @@ impl Consumer<'_> {
             && self.handlers.is_clear(world.now, world.scenario.resolution)
             && self.faults.cut_until.is_none()
             && self.next_subscription.is_none()
-            && self.stopping.is_none();
+            && self.stopping.is_none()
+            && self.may_flow();
         if !undisturbed {
             return false;
         }
         match self.plan(world) {
-            Ok(flow) if self.may_flow(world) => {
-                self.fetcher.forget_fetches();
-                self.fetcher.held.iter_mut().for_each(|held| held.fresh = false);
-                self.batch.clear();
-                (self.flow, self.mid_chunk, self.uncommitted) = (Some(flow), false, false);
-            }
+            Ok(flow) if self.commits_are_sure(world) => self.enter_flow(flow, world),
             Ok(_) => self.next_plan = world.now + world.scenario.resolution,
             Err(later) => self.next_plan = later,
         }
@@ -48,11 +44,12 @@ impl Consumer<'_> {
 
     fn plan(&mut self, world: &World) -> Result<Flow, Later> {
         let (now, logs) = (world.now, world.logs);
-        let (mut rate, mut busiest, mut waiting, mut deep) = (0.0, 0.0, false, false);
+        let depth = if self.behind_since.is_some() { 1 } else { DEEP };
+        let (mut rate, mut busiest, mut waiting, mut deep) = (0.0, 0.0, 0, false);
         for held in &self.fetcher.held {
             let (own, lag) = (logs.rate(held.id, now), logs.end(held.id, now) - held.position);
             (rate, busiest, waiting, deep) =
-                (rate + own, own.max(busiest), waiting || lag > 0, deep || lag >= DEEP * held.chunk);
+                (rate + own, own.max(busiest), waiting + lag.max(0), deep || lag >= depth * held.chunk);
         }
         let mut pace = self.present_pace();
         if self.handlers.layout() == Layout::PerPartition {
@@ -61,7 +58,7 @@ impl Consumer<'_> {
         if world.scenario.resolution == Time::ZERO {
             return Err(Time::NEVER);
         }
-        if (rate > 0.0 || waiting) && !self.is_even(world) {
+        if (rate > 0.0 || waiting > 0) && !self.is_even(world) {
             return Err(if rate > 0.0 { self.next_change(world) } else { now });
         }
         if !self.fetcher.held.iter().all(Held::is_fetchable) {
@@ -71,7 +68,7 @@ impl Consumer<'_> {
             self.plan_catching_up(&pace, world)?
         } else {
             self.behind_since = None;
-            self.plan_keeping_up(&pace, rate, world)?
+            self.plan_keeping_up(&pace, rate, waiting, world)?
         };
         flow.until = flow.until.min(self.next_change(world)).min(self.next_slow_record(&flow, world));
         if flow.until > now + flow.turn { Ok(flow) } else { Err(flow.until) }
@@ -98,7 +95,7 @@ impl Consumer<'_> {
     }
 
     /// Long batches may be one step only while the group is calm. The last ones before it is disturbed are played,
-    /// so that what comes meets a real batch. Returns until when, if that is long or covers what is `needed`.
+    /// so that what comes meets a real batch. Returns until when, if that covers what is `needed`.
     fn coarse_until(&self, batch: Time, needed: Time, world: &World) -> Result<Time, Later> {
         let soon = world.now + batch.min(Time::from_secs(1)).max(Time::from_ms(250));
         if batch > LONGEST_SKIPPED || batch * 4 > self.config.max_poll_interval {
@@ -106,14 +103,14 @@ impl Consumer<'_> {
         }
         let calm = world.calm_until().filter(|_| self.resting.is_some()).ok_or(soon)?;
         let until = calm - batch * 10 - Time::from_secs(1);
-        if until >= world.now + needed.min(LONG_CALM) {
+        if until >= world.now + needed {
             Ok(until)
         } else {
             Err(calm.min(world.now + Time::from_secs(5)).max(soon))
         }
     }
 
-    fn plan_keeping_up(&self, pace: &Pace, rate: f64, world: &World) -> Result<Flow, Later> {
+    fn plan_keeping_up(&self, pace: &Pace, rate: f64, waiting: i64, world: &World) -> Result<Flow, Later> {
         let (now, resolution, logs, held) = (world.now, world.scenario.resolution, world.logs, &self.fetcher.held);
         let pace = Pace { held_back: self.held_back(world), ..*pace };
         let burst = self.burst(&pace, world);
@@ -126,10 +123,12 @@ impl Consumer<'_> {
             return Err(now + batch.min(Time::from_secs(1)).max(resolution));
         }
         let coarse = self.is_long(batch, &pace, world);
-        let until = if coarse { self.coarse_until(batch, Time::NEVER, world)? } else { Time::NEVER };
-        let oldest = if rate > 0.0 { now - pace.normal_delay(rate, burst) } else { now };
-        if held.iter().any(|held| held.position < logs.end(held.id, oldest.max(Time::ZERO))) {
-            return Err(now);
+        let until = if coarse { self.coarse_until(batch, LONG_CALM, world)? } else { Time::NEVER };
+        let each = pace.per_record / f64::from(pace.lanes) + pace.per_batch / f64::from(pace.max_batch);
+        let normal = if rate > 0.0 { rate * pace.normal_delay(rate, burst).secs_f64() } else { 0.0 };
+        let catching_up = Time::from_micros_f64((waiting as f64 - normal) * each / (1.0 - pace.utilisation(rate)));
+        if catching_up >= resolution || held.iter().any(|held| logs.end(held.id, now) - held.position > held.chunk) {
+            return Err(now + (catching_up - resolution).min(Time::from_secs(2)) / 2);
         }
         let batch_time = self.pool.batch_time.mean() * self.handlers.costs.factor;
         let busy = rate / 1e6 * pace.per_record / f64::from(pace.lanes);
@@ -161,7 +160,7 @@ impl Consumer<'_> {
     fn plan_catching_up(&mut self, pace: &Pace, world: &World) -> Result<Flow, Later> {
         let (now, logs, held) = (world.now, world.logs, &self.fetcher.held);
         let lag = |held: &Held| logs.end(held.id, now) - held.position;
-        let (deep, shallow): (Vec<&Held>, Vec<&Held>) = held.iter().partition(|held| lag(held) >= DEEP * held.chunk);
+        let (deep, shallow): (Vec<&Held>, Vec<&Held>) = held.iter().partition(|held| lag(held) >= held.chunk);
         let per_micro = |held: &Held| logs.rate(held.id, now) / 1e6;
         let (round, batch) = self.round(pace, &deep, shallow.iter().map(|held| per_micro(held)).sum(), world);
         let (round_time, turn) = (Time::from_micros_f64(round), Time::from_micros_f64(batch).max(Time(1)));
@@ -174,12 +173,12 @@ impl Consumer<'_> {
             return Err(now + (round_time / 2).min(Time::from_secs(1)));
         }
         let (mut until, mut speeds, mut backlog, mut total_gain) = (Time::NEVER, vec![0.0; held.len()], 0.0, 0.0);
-        for (held, speed) in held.iter().zip(&mut speeds).filter(|(held, _)| lag(held) >= DEEP * held.chunk) {
+        for (held, speed) in held.iter().zip(&mut speeds).filter(|(held, _)| lag(held) >= held.chunk) {
             *speed = held.chunk as f64 / round;
             let gain = *speed - per_micro(held);
             (backlog, total_gain) = (backlog + lag(held) as f64, total_gain + gain);
             if gain > 0.0 {
-                until = until.min(now + Time::from_micros_f64((lag(held) - PLAYED * held.chunk) as f64 / gain));
+                until = until.min(now + Time::from_micros_f64((lag(held) - held.chunk / 2) as f64 / gain));
             }
             if let Some(retention) = logs.plan(logs.topic_of(held.id)).retention {
                 until = until.min(logs.produced_at(held.id, held.position) + retention);
@@ -188,7 +187,7 @@ impl Consumer<'_> {
         let coarse = self.is_long(turn, pace, world);
         if coarse {
             let needed = if total_gain > 0.0 { Time::from_micros_f64(backlog / total_gain) } else { Time::NEVER };
-            until = until.min(self.coarse_until(round_time.max(turn), needed, world)?);
+            until = until.min(self.coarse_until(round_time.max(turn), needed.min(LONG_DRAIN), world)?);
         }
         let (least_delay, most_delay, poll_wait) = (turn, turn + round_time, turn / 2);
         Ok(Flow { since: now, committed_until: now, until, least_delay, most_delay, turn, poll_wait, coarse, speeds })

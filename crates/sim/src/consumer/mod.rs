@@ -77,6 +77,8 @@ pub struct Consumer<'a> {
     /// A commit whose offsets are taken once this poll has returned its records.
     late_commit: Option<(u32, Identity, i32)>,
     outputs: Vec<Output>,
+    /// The client's deadline as of the end of the last run, and the time of the timer.
+    client_due: Time,
     armed: Time,
 }
 
@@ -129,6 +131,7 @@ impl<'a> Consumer<'a> {
             outbox: Vec::new(),
             late_commit: None,
             outputs: Vec::new(),
+            client_due: Time::NEVER,
             armed: Time::NEVER,
         };
         world.trace(Event::Started { consumer: id, name: name.to_owned(), pool: pool_id, pace: consumer.pace });
@@ -162,13 +165,19 @@ impl<'a> Consumer<'a> {
         self.end_faults(world);
         if self.faults.frozen.is_none() {
             self.settle_commits(world);
-            while !self.is_gone() && self.progress(world) {
-                world.steps += 1;
+            loop {
+                while !self.is_gone() && self.progress(world) {}
+                if self.is_gone() {
+                    return;
+                }
+                self.rest_if_quiet(world);
+                self.client_due = self.client_deadline();
+                if self.client_due > world.now {
+                    break;
+                }
             }
-            self.rest_if_quiet(world);
-        }
-        if self.is_gone() {
-            return;
+        } else {
+            self.client_due = self.client_deadline();
         }
         self.probe_liveness(world);
         if self.app == App::Working && self.handlers.deadline() > world.now + self.config.max_poll_interval {
@@ -186,7 +195,8 @@ impl<'a> Consumer<'a> {
         let now = world.now;
         if self.handlers.deadline() <= now {
             self.handlers_finished(world);
-        } else if self.client_deadline() <= now {
+        } else if self.client_due <= now {
+            self.client_due = Time::NEVER;
             self.wake(world);
             self.client.handle_timeout(now);
             self.background_acted(world);
@@ -207,12 +217,7 @@ impl<'a> Consumer<'a> {
         }
         let callback = self.callback.as_ref().map_or(Time::NEVER, Running::deadline);
         let flow = self.flow.as_ref().map_or(Time::NEVER, |flow| flow.until);
-        outside
-            .min(callback)
-            .min(flow)
-            .min(self.app.deadline())
-            .min(self.handlers.deadline())
-            .min(self.client_deadline())
+        outside.min(callback).min(flow).min(self.app.deadline()).min(self.handlers.deadline()).min(self.client_due)
     }
 
     fn client_deadline(&self) -> Time {
