@@ -155,10 +155,12 @@ impl Consumer<'_> {
     pub(super) fn wait(&mut self, at_most: Time, blocked: bool, now: Time) {
         self.client.set_last_poll(None);
         let mut until = at_most;
-        if self.flow.is_none() && !blocked {
+        if !blocked && !self.skips_commits() {
+            until = until.min(self.client.next_pass(now, self.last_pass, self.fetcher.is_seeking()));
+        }
+        if !blocked {
             let positions = if self.client.polls_in_background() { Time::NEVER } else { self.fetcher.next_position() };
-            let own = self.client.next_pass(now, self.last_pass, self.fetcher.is_seeking());
-            until = until.min(self.fetcher.next_fetch()).min(positions).min(own);
+            until = until.min(self.fetcher.next_fetch()).min(positions);
         }
         self.app = App::Waiting(until.max(now + Time(1)));
     }

@@ -24,6 +24,8 @@ pub struct Flow {
     pub poll_wait: Time,
     /// Its batches are longer than the resolution, so it lasts only while nothing can wait for one.
     pub coarse: bool,
+    /// Its automatic commits may be refused, so they are played.
+    pub plays_commits: bool,
     /// For each held partition, the records a microsecond at which its backlog is read, or 0 if it has none.
     /// Empty if none has.
     pub speeds: Vec<f64>,
@@ -38,6 +40,9 @@ impl Flow {
         let speed = self.speed(slot);
         if speed > 0.0 {
             held.position + (speed * (at - self.since).micros_f64()) as i64
+        } else if !self.speeds.is_empty() {
+            // Beside a backlog it gets what comes, and stays as far behind as it is.
+            held.position + world.logs.end(held.id, at) - world.logs.end(held.id, self.since)
         } else {
             held.position.max(world.logs.end(held.id, at - (self.least_delay + self.most_delay) / 2))
         }
@@ -57,14 +62,16 @@ impl Consumer<'_> {
 
     /// Whether the client would treat every poll and commit as it did the last.
     pub(super) fn may_flow(&self) -> bool {
-        let survives = self.config.commit == CommitMode::Auto || self.pool.on_commit_failure == OnCommitFailure::Continue;
+        let survives =
+            self.config.commit == CommitMode::Auto || self.pool.on_commit_failure == OnCommitFailure::Continue;
         self.client.delivers_freely() && (survives || self.client.local_commit_error().is_none())
     }
 
     /// Whether the coordinator would accept the commits that reach it. It wakes the consumer when that changes.
     pub(super) fn commits_are_sure(&self, world: &mut World) -> bool {
         let member = self.client.member().filter(|_| self.client.local_commit_error().is_none());
-        member.is_none_or(|(identity, generation)| world.coordinator.would_accept_commit(world.now, identity, generation))
+        member
+            .is_none_or(|(identity, generation)| world.coordinator.would_accept_commit(world.now, identity, generation))
     }
 
     /// What is left of a backlog on the partitions that count as caught up is less than a resolution's work.
@@ -72,7 +79,8 @@ impl Consumer<'_> {
         let now = world.now;
         self.batch.clear();
         for (slot, held) in self.fetcher.held.iter_mut().enumerate() {
-            let range = OffsetRange { partition: held.id, from: held.position, to: flow.position(slot, held, now, world) };
+            let range =
+                OffsetRange { partition: held.id, from: held.position, to: flow.position(slot, held, now, world) };
             self.batch.extend((range.records() > 0).then_some(range));
             self.handlers.costs.spend(range.records());
             if std::mem::take(&mut held.fresh) && range.records() > 0 && self.batch.len() == 1 {
@@ -81,18 +89,30 @@ impl Consumer<'_> {
             held.move_to(range.to);
         }
         if !self.batch.is_empty() {
-            world.tell_work(Work { consumer: self.id, start: now, end: now, ranges: &self.batch, order: Order::InTurn });
+            world.tell_work(Work {
+                consumer: self.id,
+                start: now,
+                end: now,
+                ranges: &self.batch,
+                order: Order::InTurn,
+            });
         }
         self.batch.clear();
         self.fetcher.forget_fetches();
         (self.flow, self.mid_chunk, self.uncommitted) = (Some(flow), false, false);
     }
 
+    pub(super) fn skips_commits(&self) -> bool {
+        self.flow.as_ref().is_some_and(|flow| !flow.plays_commits)
+    }
+
     /// Ends a flow that no longer holds. Returns whether it did.
     pub(super) fn check_flow(&mut self, world: &mut World) -> bool {
-        let over = self.flow.as_ref().is_some_and(|flow| {
-            flow.until <= world.now || (flow.coarse && self.resting.is_none()) || !self.may_flow()
-        });
+        let Some(flow) = &self.flow else { return false };
+        let over = flow.until <= world.now
+            || (flow.coarse && self.resting.is_none())
+            || (flow.plays_commits && self.commits_are_sure(world))
+            || !self.may_flow();
         if over {
             self.leave_flow(world);
         }
@@ -162,7 +182,9 @@ impl Consumer<'_> {
     /// Makes the commits that the flow has skipped so far.
     pub fn settle_commits(&mut self, world: &mut World) {
         let now = world.now;
-        let Some(flow) = self.flow.as_mut().filter(|flow| flow.committed_until < now) else { return };
+        let Some(flow) = self.flow.as_mut().filter(|flow| flow.committed_until < now && !flow.plays_commits) else {
+            return;
+        };
         let (since, turn, poll_wait) = (std::mem::replace(&mut flow.committed_until, now), flow.turn, flow.poll_wait);
         if self.config.commit == CommitMode::Auto {
             if let Some(series) = self.client.skip_auto_commits(now, poll_wait) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use trace::{Pace, Time};
+use trace::{CommitMode, Pace, Time};
 
 use super::fetcher::Held;
 use super::flow::Flow;
@@ -36,6 +36,9 @@ impl Consumer<'_> {
         }
         match self.plan(world) {
             Ok(flow) if self.commits_are_sure(world) => self.enter_flow(flow, world),
+            Ok(flow) if self.config.commit == CommitMode::Auto => {
+                self.enter_flow(Flow { plays_commits: true, ..flow }, world)
+            }
             Ok(_) => self.next_plan = world.now + world.scenario.resolution,
             Err(later) => self.next_plan = later,
         }
@@ -103,11 +106,7 @@ impl Consumer<'_> {
         }
         let calm = world.calm_until().filter(|_| self.resting.is_some()).ok_or(soon)?;
         let until = calm - batch * 10 - Time::from_secs(1);
-        if until >= world.now + needed {
-            Ok(until)
-        } else {
-            Err(calm.min(world.now + Time::from_secs(5)).max(soon))
-        }
+        if until >= world.now + needed { Ok(until) } else { Err(calm.min(world.now + Time::from_secs(5)).max(soon)) }
     }
 
     fn plan_keeping_up(&self, pace: &Pace, rate: f64, waiting: i64, world: &World) -> Result<Flow, Later> {
@@ -152,6 +151,7 @@ impl Consumer<'_> {
             turn,
             poll_wait,
             coarse,
+            plays_commits: false,
             speeds: Vec::new(),
         })
     }
@@ -190,7 +190,18 @@ impl Consumer<'_> {
             until = until.min(self.coarse_until(round_time.max(turn), needed.min(LONG_DRAIN), world)?);
         }
         let (least_delay, most_delay, poll_wait) = (turn, turn + round_time, turn / 2);
-        Ok(Flow { since: now, committed_until: now, until, least_delay, most_delay, turn, poll_wait, coarse, speeds })
+        Ok(Flow {
+            since: now,
+            committed_until: now,
+            until,
+            least_delay,
+            most_delay,
+            turn,
+            poll_wait,
+            coarse,
+            plays_commits: false,
+            speeds,
+        })
     }
 
     /// How long a round of fetches and one of its batches take, in microseconds. `others` is the traffic of the

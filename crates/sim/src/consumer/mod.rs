@@ -222,7 +222,7 @@ impl<'a> Consumer<'a> {
 
     fn client_deadline(&self) -> Time {
         let deadline =
-            self.client.deadline(Skipped { heartbeats: self.resting.is_some(), commits: self.flow.is_some() });
+            self.client.deadline(Skipped { heartbeats: self.resting.is_some(), commits: self.skips_commits() });
         match (self.config.behaviour.heartbeats, self.app) {
             (Heartbeats::BetweenRecords, App::Preparing(until)) => deadline.max(until),
             (Heartbeats::BetweenRecords, App::Working) => self.handlers.next_gap(deadline),

@@ -12,7 +12,7 @@ impl Consumer<'_> {
     /// The coordinator has news that the next heartbeat would bring.
     pub fn stir(&mut self, world: &mut World) {
         self.wake(world);
-        if self.flow.is_some() && !self.commits_are_sure(world) {
+        if self.skips_commits() && !self.commits_are_sure(world) {
             self.leave_flow(world);
         }
         self.run(world);

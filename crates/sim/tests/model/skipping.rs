@@ -70,7 +70,7 @@ fn with_random_costs_skipping_keeps_the_distributions() {
         duration = "20s"
         topics.orders = { partitions = 4, rate = 400 }
         consumers.worker = { count = 2, process_time = { p50 = "50us", p99 = "5ms" } }
-        config = { "max.poll.interval.ms" = 80, "heartbeat.interval.ms" = 200 }
+        config = { "max.poll.interval.ms" = 100, "max.poll.records" = 10, "heartbeat.interval.ms" = 200 }
         broker."group.initial.rebalance.delay.ms" = 0
         "#,
     );
@@ -88,11 +88,12 @@ fn with_random_costs_skipping_keeps_the_distributions() {
         let middle = reference[reference.len() / 4] - slack..=reference[reference.len() * 3 / 4] + slack;
         assert!(middle.contains(&median), "{key}: the median {median} is outside {middle:?}");
     }
-    let evictions = |runs: &[Summary]| runs.iter().filter_map(|run| run.figure("evictions").flatten()).sum::<f64>();
-    let (ours, reference) = (evictions(&ours), evictions(&reference));
+    let evicting =
+        |runs: &[Summary]| runs.iter().filter(|run| run.figure("evictions") > Some(Some(0.0))).count() as f64;
+    let (ours, reference) = (evicting(&ours), evicting(&reference));
     assert!(
-        reference >= 3.0 && (ours - reference).abs() <= 3.0 * (ours + reference).sqrt(),
-        "{ours} evictions against {reference}"
+        reference >= 5.0 && (ours - reference).abs() <= 2.0 * (ours + reference).sqrt(),
+        "{ours} runs evict, against {reference}"
     );
 }
 
