@@ -12,6 +12,8 @@ pub enum Error {
     Malformed(Origin, &'static str),
     #[error("{0}: this is an unrendered Helm template")]
     Template(Origin),
+    #[error("{0} is empty")]
+    Empty(Arc<str>),
     #[error("{0} is compressed")]
     Compressed(Arc<str>),
     #[error("{0} is no log of a consumer group, and other kinds of file may have at most 16 MiB")]
@@ -51,7 +53,7 @@ impl Error {
             Self::Io(..) | Self::Malformed(..) | Self::Topics { .. } => return None,
             Self::Template(_) => "render it first: helm template RELEASE CHART | rebalance-sim import -".into(),
             Self::Compressed(_) => "unpack it first: zcat FILE | rebalance-sim import -".into(),
-            Self::TooLarge(_) | Self::UnknownKind(_) | Self::Nothing => KINDS.into(),
+            Self::Empty(_) | Self::TooLarge(_) | Self::UnknownKind(_) | Self::Nothing => KINDS.into(),
             Self::Scenario(..) => "give it to `rebalance-sim run` or `rebalance-sim check`".into(),
             Self::Groups { .. } => "choose one with --group NAME".into(),
             Self::Profiles { .. } => "choose with --profile NAME, or --profile default for none".into(),

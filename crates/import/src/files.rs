@@ -48,9 +48,12 @@ impl<'a> Files<'a> {
             return Err(Error::Compressed(file.file));
         }
         let text = text.ok_or_else(|| Error::TooLarge(file.file.clone()))?;
+        if text.trim().is_empty() && !name.ends_with(".log") {
+            return Err(Error::Empty(file.file));
+        }
         let is_known = !text.contains('\0')
             && self.read_document(name.rsplit(['/', '\\']).next().unwrap_or(name), &text, &file)?;
-        if !is_known && !text.lines().take(3).any(log::has_time) {
+        if !is_known && !text.trim().is_empty() && !text.lines().take(3).any(log::has_time) {
             return Err(Error::UnknownKind(file.file));
         }
         // Of many pods' logs, some may cover only quiet times.
@@ -76,11 +79,13 @@ impl<'a> Files<'a> {
                 reader.skip_until(b'\n')?;
                 text = None;
             }
-            let line = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
-            log.read(&line, &origin);
-            tables.read(&line, &origin);
-            text = text.filter(|text| text.len() + line.len() <= LARGEST_DOCUMENT).map(|text| text + &line);
-            origin.line += 1;
+            let lines = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
+            for line in log::uncoloured(lines.trim_end_matches(['\r', '\n'])).split('\r') {
+                log.read(line, &origin);
+                tables.read(line, &origin);
+                text = text.filter(|text| text.len() + line.len() < LARGEST_DOCUMENT).map(|text| text + line + "\n");
+                origin.line += 1;
+            }
             bytes.clear();
         }
         Ok((text, log.finish().into_iter().chain(tables.finish()).collect()))

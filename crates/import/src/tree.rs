@@ -100,7 +100,7 @@ pub(crate) fn yaml(text: &str) -> Result<Vec<Rc<Node>>, Malformed> {
     let mut anchors = BTreeMap::new();
     let mut size = 0;
     for event in Parser::new_from_str(text) {
-        let (event, span) = event.map_err(|error| Malformed(error.marker().line() as u64, "this is not valid YAML"))?;
+        let (event, span) = event.map_err(|error| invalid_yaml(text, error.marker().line()))?;
         let line = span.start.line() as u64;
         let (node, anchor) = match event {
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
@@ -136,6 +136,15 @@ pub(crate) fn yaml(text: &str) -> Result<Vec<Rc<Node>>, Malformed> {
         open.last_mut().map_or(&mut documents, |parent| &mut parent.children).push(node);
     }
     Ok(documents)
+}
+
+fn invalid_yaml(text: &str, line: usize) -> Malformed {
+    let has_tab =
+        text.lines().nth(line.saturating_sub(1)).is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
+    Malformed(
+        line as u64,
+        if has_tab { "this is not valid YAML: indent with spaces, not tabs" } else { "this is not valid YAML" },
+    )
 }
 
 /// `children` are keys and values in turn. What `<<` merges in comes first, so that the map's own keys win.

@@ -52,7 +52,7 @@ pub(super) fn in_force<'a>(
         return Err(ask(None));
     }
     if matter {
-        let others: Vec<&str> = known.iter().filter(|one| !active.contains(one)).map(String::as_str).collect();
+        let others: Vec<&str> = known.iter().filter(|one| !active.contains(one)).map(String::as_str).take(10).collect();
         let hint =
             if others.is_empty() { String::new() } else { format!("; --profile takes {} too", others.join(", ")) };
         evidence.note(Severity::Info, None, format!("the Spring profile is {}{hint}", active.join(", ")));

@@ -260,7 +260,11 @@ pub(super) fn take_group(group: Result<String, String>, origin: &Origin, evidenc
     match group {
         Ok(group) => {
             let before = evidence.group.clone();
-            evidence.name_group(&group, origin);
+            evidence.name_group(group.trim_matches(['"', '\'']), origin);
+            if evidence.group_name().unwrap_or("") != group {
+                evidence
+                    .warn(origin, "the group's name has quotes, spaces or signs in it, and is read only up to those");
+            }
             if let Some((old, at)) = before.filter(|(old, at)| at.file != origin.file && *old != group) {
                 evidence.warn(origin, format!("conflict: this group replaces {old} at {at}"));
             }

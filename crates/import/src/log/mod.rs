@@ -6,6 +6,7 @@ mod clock;
 mod dump;
 mod history;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
@@ -53,6 +54,10 @@ fn is_of_interest(text: &str) -> bool {
          maximum poll interval|session timed out|changed join state|received heartbeat interval"
     )
     .is_match(text)
+}
+
+pub(crate) fn uncoloured(text: &str) -> Cow<'_, str> {
+    if text.contains('\x1b') { pattern!("\x1b\\[[0-9;]*[mK]").replace_all(text, "") } else { text.into() }
 }
 
 pub(crate) fn has_time(line: &str) -> bool {
@@ -109,7 +114,7 @@ impl<'a> Log<'a> {
             }
             return;
         }
-        let text = &*pattern!("\x1b\\[[0-9;]*m").replace_all(text, "");
+        let text = &*uncoloured(text);
         let head = &text[..text.floor_char_boundary(200)];
         let own = Moment::find(head);
         let source = if source.is_empty() { source_in(head) } else { source };

@@ -82,7 +82,7 @@ impl Writer<'_> {
             self.remarks.note(
                 Severity::Warning,
                 None,
-                "the log is too long to replay whole; choose the incident with --since and --until",
+                "the log is too long to replay whole; choose the incident with --group, --since and --until",
             );
         }
         if !story.has_times() && replay.events.iter().any(|event| event.action != Action::Scale) {

@@ -56,13 +56,15 @@ fn any_spelling_of_the_same_settings_gives_the_same_consumer() {
 }
 
 #[test]
-fn a_byte_order_mark_utf16_and_crlf_change_nothing() {
+fn a_byte_order_mark_utf16_and_line_ends_change_nothing() {
     for name in ["java-basic.properties", "spring-basic.yml", "librdkafka-appsettings.json", "client-rebalance.log"] {
         let clean = file("samples", name);
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
         let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let text = |bytes: &[u8]| attempt(&[(name, bytes)], &Options::default()).unwrap().text;
-        assert_eq!([text(windows.as_bytes()), text(&utf16)], [text(clean.as_bytes()), text(clean.as_bytes())]);
+        for saved in [windows.as_bytes(), &utf16, clean.replace('\n', "\r").as_bytes()] {
+            assert_eq!(text(saved), text(clean.as_bytes()));
+        }
     }
 }
 
@@ -226,6 +228,9 @@ fn tables_of_other_versions_are_read() {
     let members = "CONSUMER-ID HOST CLIENT-ID #PARTITIONS ASSIGNMENT\nrdkafka-1 /10.0.0.1 rdkafka 2 (0,1)\nrdkafka-2 /::1 rdkafka 1 (2)";
     let run = import("d.txt", members);
     assert_eq!((run.members(), run.topics()[0].1, run.pool().client), (2, 3, Client::Librdkafka));
+
+    let coloured = DESCRIBE.replace("GROUP", "\x1b[01;31m\x1b[KGROUP\x1b[m\x1b[K");
+    assert_eq!(import_with(&[("d.txt", &coloured)], &group("orders")).members(), 2);
 
     let watched = import_with(&[("d.txt", &DESCRIBE.repeat(3))], &group("orders"));
     assert_eq!((watched.members(), watched.topics()), (2, vec![("placed", 2, 4)]));
