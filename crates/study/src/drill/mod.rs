@@ -112,10 +112,9 @@ pub(crate) fn stage<const N: usize>(
     let mut seconds = least;
     for _ in 0..MOST_DOUBLINGS {
         let Ok(scenarios) = staged(seconds) else { break };
-        match scenarios.par_iter().map(|scenario| recovered_at(scenario, runs)).collect::<Option<Vec<_>>>() {
+        match scenarios.par_iter().map(|scenario| seconds_needed(scenario, runs)).collect::<Option<Vec<_>>>() {
             Some(times) => {
-                // Other seeds may take longer than the one that was tried.
-                seconds = times.into_iter().map(|time| time * 3 / 2).fold(least, i64::max);
+                seconds = times.into_iter().fold(least, i64::max);
                 break;
             }
             None => seconds *= 2,
@@ -125,11 +124,13 @@ pub(crate) fn stage<const N: usize>(
     Ok(scenarios.try_into().expect("one for each group"))
 }
 
-/// `None` if the run ends too early to tell. A group that will never recover needs no more time.
-fn recovered_at(scenario: &Scenario, runs: Runs) -> Option<i64> {
+/// `None` if the run ends too early to tell. A group that will never recover needs no more time than it had.
+fn seconds_needed(scenario: &Scenario, runs: Runs) -> Option<i64> {
     let run = crate::run::counted(runs.progress, || crate::run(scenario, runs.first_seed, Detail::Summary));
     let Ok(Outcome { summary, .. }) = run else { return Some(0) };
     let rollout = summary.rollout_ms?;
     let recovering = matches!(summary.verdict, Verdict::CatchingUp | Verdict::Stalled);
-    (!recovering).then(|| (summary.caught_up_at_ms.unwrap_or(0) / 1_000).max(AT + rollout / 1_000))
+    // Other seeds may take longer than this one.
+    let with_slack = |caught_up: i64| caught_up.max(AT * 1_000 + rollout) * 3 / 2;
+    (!recovering).then(|| summary.caught_up_at_ms.map_or(scenario.duration.ms(), with_slack) / 1_000)
 }
