@@ -1,4 +1,5 @@
 use scenario::Scenario;
+use study::Miss;
 
 use crate::escape;
 use crate::page::{Block, Page};
@@ -105,6 +106,15 @@ impl Answer {
 
 fn code_lines(code: &str, indent: &str) -> String {
     code.lines().map(|line| format!("{indent}{}\n", escape::line(line))).collect()
+}
+
+/// `seed 1 gives verdict = livelock and evictions = 30`.
+pub(super) fn found(misses: &[Miss]) -> String {
+    let seed = |misses: &[Miss]| {
+        let figures: Vec<_> = misses.iter().map(|miss| format!("{} = {}", miss.expectation.key, miss.found)).collect();
+        format!("seed {} gives {}", misses[0].seed, listed(&figures))
+    };
+    misses.chunk_by(|a, b| a.seed == b.seed).map(seed).collect::<Vec<_>>().join("; ")
 }
 
 /// `a, b and c`.

@@ -1,7 +1,7 @@
 use scenario::Unit;
 use study::{Breach, Headroom, Limit};
 
-use super::answer::{Answer, Part, listed};
+use super::answer::{Answer, Part, found, listed};
 use crate::escape;
 use crate::number::{counted, significant};
 use crate::style::{BAD, STRONG};
@@ -38,7 +38,7 @@ pub fn headroom(name: &str, headroom: &Headroom, source: Option<&str>, run: &str
     let lines: Vec<_> = wanted.iter().map(ToString::to_string).collect();
     let from = source.map_or(" (a [goal] can ask for more)".to_owned(), |table| format!(" (see {table})"));
     let mut notes = vec![format!("To hold means {}{from}.", listed(&lines))];
-    notes.extend(failing_now.iter().map(|breach| format!("Now: {}.", tell(breach))));
+    notes.extend(failing_now.iter().map(|breach| format!("Today, {}.", tell(breach))));
     let mut replays = Vec::new();
     for (limit, side) in range.iter().flatten().zip(["Below", "Above"]) {
         let holds = format!("{side}: {} holds on {}", show(limit.holds), counted(limit.seeds, "seed"));
@@ -46,7 +46,7 @@ pub fn headroom(name: &str, headroom: &Headroom, source: Option<&str>, run: &str
             None if limit.holds == dial.current => {}
             None => notes.push(format!("{holds}, and the search went no further.")),
             Some((value, breach)) => {
-                notes.push(format!("{holds}. At {}: {}.", show(*value), tell(breach)));
+                notes.push(format!("{holds}. At {}, {}.", show(*value), tell(breach)));
                 if let Breach::Missed(misses) = breach {
                     let set = |(key, text): (&str, String)| format!(" {}", set_flag(key, &text));
                     replays.push(format!(
@@ -76,11 +76,7 @@ fn breaks(limit: &Limit) -> bool {
 
 fn tell(breach: &Breach) -> String {
     match breach {
-        Breach::Missed(misses) => {
-            let found: Vec<_> =
-                misses.iter().map(|miss| format!("{} = {}", miss.expectation.key, miss.found)).collect();
-            format!("seed {} gives {}", misses[0].seed, listed(&found))
-        }
+        Breach::Missed(misses) => found(misses),
         Breach::Refused(reason) => reason.clone(),
     }
 }

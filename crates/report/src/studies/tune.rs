@@ -1,10 +1,10 @@
 use std::cmp::Ordering;
 
 use scenario::{Property, Scenario};
-use study::{Change, Knob, Miss, Price, Spread, TunedFile, Tuning};
+use study::{Change, Knob, Price, Spread, TunedFile, Tuning};
 use trace::{Assignor, Protocol, Time};
 
-use super::answer::{Answer, Part, listed};
+use super::answer::{Answer, Part, found, listed};
 use super::compare::{DRILLED, table};
 use super::figures::median;
 use crate::number::{self, Unit, counted, length};
@@ -74,10 +74,6 @@ fn verdict(tuning: &Tuning) -> (String, Style) {
 
 /// What each file wants, and how it falls short.
 fn goals(tuning: &Tuning) -> Vec<String> {
-    let found = |misses: &[Miss]| {
-        let each = |miss: &Miss| format!("{} = {} on seed {}", miss.expectation.key, miss.found, miss.seed);
-        listed(&misses.iter().map(each).collect::<Vec<_>>())
-    };
     let sentence = |file: &TunedFile| {
         let lines: Vec<_> = file.before.goal.iter().map(ToString::to_string).collect();
         let of = if tuning.files.len() > 1 { format!(" of {}", file.name) } else { String::new() };
@@ -87,10 +83,10 @@ fn goals(tuning: &Tuning) -> Vec<String> {
             _ => format!("Goal{of}: {}.", listed(&lines)),
         };
         if !file.missed_before.is_empty() {
-            text += &format!(" Now: {}.", found(&file.missed_before));
+            text += &format!(" Today, {}.", found(&file.missed_before));
         }
         if !file.missed_after.is_empty() && !tuning.changes.is_empty() {
-            text += &format!(" At the closest: {}.", found(&file.missed_after));
+            text += &format!(" At the closest, {}.", found(&file.missed_after));
         }
         text
     };
