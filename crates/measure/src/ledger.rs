@@ -130,6 +130,11 @@ impl Ledger {
         (logs.end(self.partition, at) - self.next).max(0) + self.in_hand().map(|gap| gap.to - gap.from).sum::<i64>()
     }
 
+    /// How long the oldest record that nothing has overtaken has waited by then.
+    pub fn queue_age(&self, logs: &Logs, at: Time) -> Time {
+        Time::from_micros_f64(at.micros_f64() - logs.produced_micros(self.partition, self.next))
+    }
+
     /// How long the oldest record has waited by then.
     pub fn age(&self, logs: &Logs, at: Time) -> Time {
         Time::from_micros_f64(at.micros_f64() - logs.produced_micros(self.partition, self.oldest()))

@@ -192,7 +192,7 @@ impl Measure {
         // A pod that was on its way out anyway is no turn of a loop. One that a liveness probe stops is stuck.
         let was_leaving = consumer.doing.closing || self.pods.is_rolling_out(consumer.pool) && !was_stuck;
         if !(exit == Exit::Closed || exit == Exit::Killed && was_leaving || consumer.evicted) {
-            self.loops.turn(at, consumer, &consumer.held, &self.records.ledgers);
+            self.loops.turn(at, consumer, &[&consumer.held[..], &consumer.left].concat(), &self.records.ledgers);
         }
         if matches!(exit, Exit::Fatal(_) | Exit::NoOffset) {
             self.loops.refused(at, consumer.member);
@@ -240,6 +240,13 @@ impl Measure {
             }
         });
         if callback != Callback::Assign {
+            let consumer = &mut self.members[id];
+            if consumer.doing.closing {
+                consumer.left.extend(partitions);
+            } else if callback == Callback::Lost && !consumer.evicted {
+                // The client gave up before the coordinator did.
+                self.loops.turn(at, consumer, partitions, &self.records.ledgers);
+            }
             self.ownership.release(at, id, partitions, &mut self.members);
             self.recovery.disturb(at, id);
         }

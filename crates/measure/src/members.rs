@@ -27,6 +27,8 @@ pub struct Consumer {
     pub pace: Pace,
     pub topics: Vec<TopicId>,
     pub held: Vec<PartitionId>,
+    /// What it gave up while it closed.
+    pub left: Vec<PartitionId>,
     pub started: Time,
     pub exit: Option<(Time, Exit)>,
     pub doing: Doing,
@@ -181,6 +183,7 @@ impl Members {
             pace,
             topics: Vec::new(),
             held: Vec::new(),
+            left: Vec::new(),
             started: at,
             exit: None,
             doing: Doing::default(),

@@ -39,6 +39,8 @@ struct Standing {
     /// The longest that its records normally wait, which holds until the traffic or its holdings change.
     normal: Time,
     normal_until: Time,
+    /// No record that random costs will ever draw takes longer.
+    slowest_record: Time,
     overloaded: bool,
     behind: Option<Range<Time>>,
 }
@@ -46,7 +48,7 @@ struct Standing {
 impl Standing {
     /// No run of bad luck explains a longer wait.
     fn beyond_chance(&self) -> Time {
-        self.normal * 10 + Time::from_secs(30)
+        self.normal * 10 + self.slowest_record + Time::from_secs(30)
     }
 }
 
@@ -89,8 +91,10 @@ impl Recovery {
         if standing.steady_from.0 <= disturbed_at {
             standing.steady_from = (at, worker.processed);
         }
+        // In a pool a slow record holds up no others, so only its wait for a handler counts.
+        let own_cost = if worker.pace.lanes > 1 { (at - work.start) / done.records.max(1) } else { Time::ZERO };
         // A backlog is above the normal level however slow the records are.
-        if done.of_backlog || done.longest_delay > allowed.micros_f64() {
+        if done.of_backlog || done.longest_delay > (allowed + own_cost).micros_f64() {
             let overdue_by = Time(done.longest_delay as i64) - standing.normal;
             let from = if done.of_backlog { Time::ZERO } else { work.start - overdue_by };
             let behind = standing.behind.get_or_insert(from..at);
@@ -100,7 +104,7 @@ impl Recovery {
         } else if standing.settled_at <= disturbed_at
             && at > disturbed_at
             && !(standing.overloaded || done.repeated)
-            && worker.held.iter().all(|partition| ledgers[partition.index()].age(logs, at) <= standing.normal)
+            && worker.held.iter().all(|partition| ledgers[partition.index()].queue_age(logs, at) <= standing.normal)
         {
             standing.settled_at = at;
             self.spells.extend(standing.behind.take());
@@ -129,6 +133,10 @@ impl Recovery {
         (is_steady && is_far_behind && went > 0.0).then(|| came / went)
     }
 
+    pub fn beyond_chance(&self, consumer: ConsumerId) -> Time {
+        self.standings[consumer.index()].beyond_chance()
+    }
+
     pub fn normal(&self, consumer: ConsumerId) -> Time {
         self.standings[consumer.index()].normal
     }
@@ -143,6 +151,9 @@ impl Recovery {
         let topics = consumer.topics.iter().map(|&topic| logs.topic_rate(topic, at));
         let pile_up = 1.0 - 1.0 / load.pace.utilisation(topics.sum()).max(1.0);
         let queues = if load.pace.lane_per_partition { 0 } else { consumer.held.len().saturating_sub(1) };
+        // For a log-normal cost this is past 5 standard deviations, up to a p99 of 100 times the median.
+        let slowest = load.pace.per_record * (1.0 + 200.0 * load.pace.variability);
+        standing.slowest_record = Time::from_micros_f64(slowest).min(Time::NEVER / 16);
         standing.overloaded = load.utilisation() >= 1.0;
         let (rate, burst) =
             if standing.overloaded { (0.0, 1.0) } else { (load.lane_rate, 1.0 + queues as f64 * pile_up) };

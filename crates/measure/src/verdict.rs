@@ -81,11 +81,14 @@ impl Measure {
         let (mut is_behind, mut lag, mut normal) = (false, 0, 0);
         for (partition, _) in self.ownership.counted() {
             let ledger = &self.records.ledgers[partition.index()];
-            let (allowed, usual) = self.ownership.last_holder(partition).map_or((SLACK, SLACK), |holder| {
+            let holder = self.ownership.last_holder(partition);
+            let (allowed, usual) = holder.map_or((SLACK, SLACK), |holder| {
                 (self.recovery.allowed(end, holder, &self.members[holder], logs), self.recovery.normal(holder))
             });
             let waiting = ledger.waiting(logs, end);
-            is_behind |= waiting > 0 && (ledger.oldest() < logs.backlog(partition) || ledger.age(logs, end) > allowed);
+            let is_stuck = holder.is_some_and(|holder| ledger.age(logs, end) > self.recovery.beyond_chance(holder));
+            let is_overdue = is_stuck || ledger.queue_age(logs, end) > allowed;
+            is_behind |= waiting > 0 && (is_overdue || ledger.oldest() < logs.backlog(partition));
             lag += waiting;
             normal += waiting.min(logs.end(partition, end) - logs.end(partition, (end - usual).max(Time::ZERO)));
         }

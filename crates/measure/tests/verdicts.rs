@@ -205,3 +205,29 @@ fn a_backlog_is_above_normal_however_slow_its_records() {
     };
     assert_eq!((run(1), run(2)), ((Verdict::CatchingUp, None, None), (Verdict::Healthy, Some(600_000), Some(600_000))));
 }
+
+#[test]
+fn a_pod_that_closes_on_a_fatal_error_takes_a_turn() {
+    let mut script = Script::new(250.0, topic(1, 10.0));
+    let [a, b, c] = script.stable(PACE, [&[0], &[], &[]]);
+    for (at, consumer, next) in [(100.0, a, b), (200.0, b, c)] {
+        script.event(at, Event::Closing { consumer });
+        script.callback(at, at, consumer, Callback::Lost, &[0]);
+        script.exit(at, consumer, Exit::Fatal(ErrorCode::UnknownMemberId));
+        script.assign(at + 1.0, next, &[0]);
+    }
+    assert_eq!(verdict(script), Verdict::Livelock);
+}
+
+#[test]
+fn a_slow_record_in_a_pool_is_normal_if_the_costs_have_such_a_tail() {
+    let run = |variability| {
+        let mut script = Script::new(200.0, topic(1, 100.0));
+        let [a] = script.stable(Pace { per_record: 140_000.0, variability, lanes: 32, ..PACE }, [&[0]]);
+        script.keep_up(0.01, 100.0, a, &[0]);
+        script.assign(100.0, a, &[]);
+        script.keep_up(100.0, 200.0, a, &[0]);
+        verdict(script)
+    };
+    assert_eq!((run(49.0), run(0.0)), (Verdict::Healthy, Verdict::CatchingUp));
+}
