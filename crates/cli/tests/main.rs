@@ -13,6 +13,7 @@ mod examples;
 mod field_cases;
 mod files;
 mod frame;
+mod golden;
 mod headroom;
 mod import;
 mod run;
