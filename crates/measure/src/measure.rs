@@ -113,6 +113,10 @@ impl Measure {
                     self.loops.comeback_at = at;
                 }
             }
+            Event::LaneStuck { consumer, partition, stuck } => {
+                self.ownership.set_stuck(at, partition, consumer, stuck, &self.members);
+                self.recovery.disturb(at, consumer);
+            }
             Event::Closing { consumer } => self.change(at, consumer, |one| one.doing.closing = true),
             Event::Exited { consumer, exit } => self.exited(at, consumer, exit),
             Event::Rejoining { consumer } => self.change(at, consumer, |one| one.doing.rejoining = true),

@@ -41,6 +41,8 @@ struct Custody {
     /// All that hold it by their own view, with since when. The newest is last.
     holders: Vec<(ConsumerId, Time)>,
     released_at: Option<Time>,
+    /// Those whose handler for this partition is on a poison record.
+    stuck: Vec<ConsumerId>,
     /// It exists and its topic is subscribed to.
     counts: bool,
     stall: Option<OpenStall>,
@@ -131,6 +133,20 @@ impl Ownership {
         });
     }
 
+    pub fn set_stuck(
+        &mut self,
+        at: Time,
+        partition: PartitionId,
+        consumer: ConsumerId,
+        stuck: bool,
+        members: &Members,
+    ) {
+        let list = &mut self.partitions[partition.index()].stuck;
+        list.retain(|&other| other != consumer);
+        list.extend(stuck.then_some(consumer));
+        self.review(at, partition, members);
+    }
+
     /// The consumer began or ceased to serve what it holds.
     pub fn review_holder(&mut self, at: Time, consumer: ConsumerId, members: &Members) {
         for &partition in &members[consumer].held {
@@ -140,7 +156,10 @@ impl Ownership {
 
     fn review(&mut self, at: Time, partition: PartitionId, members: &Members) {
         let custody = &self.partitions[partition.index()];
-        let cause_of = |&(holder, _): &(ConsumerId, Time)| members[holder].stall_cause().zip(Some(Some(holder)));
+        let cause_of = |&(holder, _): &(ConsumerId, Time)| {
+            let poisoned = || custody.stuck.contains(&holder).then_some(StallCause::Poisoned);
+            members[holder].stall_cause().or_else(poisoned).zip(Some(Some(holder)))
+        };
         let why = match custody.holders.last() {
             _ if !custody.counts || custody.holders.iter().any(|holder| cause_of(holder).is_none()) => None,
             Some(newest) => cause_of(newest),

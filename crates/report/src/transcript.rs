@@ -56,6 +56,10 @@ impl Transcript {
             Event::PaceChanged { pace, .. } => ("pace", format!("{} a record", Time::from_micros_f64(pace.per_record))),
             Event::FaultBegan { fault, .. } => (fault_words(*fault).0, none()),
             Event::FaultEnded { fault, .. } => (fault_words(*fault).1, none()),
+            Event::LaneStuck { partition, stuck, .. } => {
+                let (began, ended) = fault_words(Fault::Poisoned);
+                (if *stuck { began } else { ended }, logs.name_of(*partition))
+            }
             Event::Closing { .. } => ("closing", none()),
             Event::Exited { exit, .. } => ("exited", exit_words(*exit)),
             Event::Rejoining { .. } => ("rejoining", none()),
@@ -187,6 +191,7 @@ fn concerns(event: &Event) -> Option<ConsumerId> {
         | Event::PaceChanged { consumer, .. }
         | Event::FaultBegan { consumer, .. }
         | Event::FaultEnded { consumer, .. }
+        | Event::LaneStuck { consumer, .. }
         | Event::Closing { consumer }
         | Event::Exited { consumer, .. }
         | Event::Rejoining { consumer }

@@ -38,6 +38,12 @@ pub enum Event {
         consumer: ConsumerId,
         fault: Fault,
     },
+    /// A partition's own handler took a poison record, or finished it. The consumer's other partitions go on.
+    LaneStuck {
+        consumer: ConsumerId,
+        partition: PartitionId,
+        stuck: bool,
+    },
     /// The application took its last batch and polls no more.
     Closing {
         consumer: ConsumerId,

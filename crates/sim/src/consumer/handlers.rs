@@ -131,7 +131,7 @@ impl Handlers {
             }
             let start = self.hung_until.unwrap_or(world.now);
             let (records, cost, poisoned) = match self.before_poison(most, world) {
-                Err(cost) => (1, cost.min(self.call_timeout), self.layout == Layout::Inline),
+                Err(cost) => (1, cost.min(self.call_timeout), true),
                 Ok(_) if self.costs.ordinary_left == 0 => (1, self.costs.slow(), false),
                 Ok(records) => {
                     let records = records.min(self.costs.ordinary_left);
@@ -139,7 +139,7 @@ impl Handlers {
                 }
             };
             if poisoned {
-                world.trace(Event::FaultBegan { consumer: self.consumer, fault: Fault::Poisoned });
+                self.trace_poison(self.queue[0].partition, true, world);
             }
             let mut ranges = self.spare.pop().unwrap_or_default();
             take_records(&mut self.queue, records, &mut ranges);
@@ -188,6 +188,17 @@ impl Handlers {
         Ok(most)
     }
 
+    /// It stalls whatever that handler serves. In a pool the other workers serve everything.
+    fn trace_poison(&self, partition: PartitionId, stuck: bool, world: &mut World) {
+        let (consumer, fault) = (self.consumer, Fault::Poisoned);
+        match self.layout {
+            Layout::Inline if stuck => world.trace(Event::FaultBegan { consumer, fault }),
+            Layout::Inline => world.trace(Event::FaultEnded { consumer, fault }),
+            Layout::PerPartition => world.trace(Event::LaneStuck { consumer, partition, stuck }),
+            Layout::Workers(_) => {}
+        }
+    }
+
     /// Ends what is due. Returns whether anything was.
     pub fn finish(&mut self, world: &mut World) -> bool {
         let (consumer, mut any) = (self.consumer, false);
@@ -198,7 +209,7 @@ impl Handlers {
         while let Some(mut lane) = self.lanes.pop_front_if(|lane| lane.end <= world.now) {
             lane.tell(consumer, world);
             if lane.poisoned {
-                world.trace(Event::FaultEnded { consumer, fault: Fault::Poisoned });
+                self.trace_poison(lane.ranges[0].partition, false, world);
             }
             lane.ranges.clear();
             self.spare.push(lane.ranges);
