@@ -12,6 +12,9 @@ use crate::log::{Happening, History, Moment, What, without_uuid};
 /// Only this much of a log's end is replayed.
 const LONGEST: Time = Time::from_secs(86_400);
 
+/// The least that a broker allows by default.
+const SHORTEST_SESSION: Time = Time::from_secs(6);
+
 /// A group's comings and goings, in order.
 pub(crate) struct Story {
     steps: Vec<Step>,
@@ -171,8 +174,9 @@ impl Story {
             let since = (step.what == timeout).then(|| alive.get(&step.who).copied().max(all_alive))??;
             Some((step.at - since, step.origin.clone()))
         });
-        // Nothing times out at once: such a line repeats one from before the rebalance.
-        gaps.filter(|(gap, _)| *gap >= Time::from_secs(1)).min()
+        // Nothing times out at once: such a line repeats an earlier one.
+        let least = if timeout == What::Expelled { SHORTEST_SESSION } else { Time::from_secs(1) };
+        gaps.filter(|(gap, _)| *gap >= least).min()
     }
 
     pub fn has_times(&self) -> bool {

@@ -5,19 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use trace::Time;
 
-use super::{Action, Event, Replay, Step, Story, Tally, Timeouts};
+use super::{Action, Event, Replay, SHORTEST_SESSION, Step, Story, Tally, Timeouts};
 use crate::evidence::Origin;
 use crate::log::{What, without_uuid};
 
 const MOST_MEMBERS: u32 = 5_000;
 /// A group that forms and is then quiet for so long has a stable start instead.
 const SETTLED: Time = Time::from_secs(600);
-const SHORTEST_SESSION: Time = Time::from_secs(6);
 const MOST_EVENTS: usize = 5_000;
 /// Joins or leaves this close together are one start-up or one shutdown.
 const TOGETHER: Time = Time::from_secs(10);
 /// No log says how long a static member's process was down.
 const ASSUMED_RESTART: Time = Time::from_secs(2);
+/// Nor by how much a pause outlasted the session.
+const OVER: Time = Time::from_secs(1);
 const LEAD_IN: Time = Time::from_secs(30);
 const INSTANT: Time = Time::from_ms(1);
 
@@ -84,7 +85,7 @@ impl<'a> Stage<'a> {
     }
 
     fn play(&mut self, steps: &'a [Step]) {
-        let Timeouts { session, heartbeat, poll } = self.timeouts;
+        let Timeouts { session, poll, .. } = self.timeouts;
         for (index, step) in steps.iter().enumerate() {
             if self.events.len() >= MOST_EVENTS {
                 break;
@@ -102,7 +103,7 @@ impl<'a> Stage<'a> {
                 // Several lines tell of one expulsion, and no session ends that soon after a join.
                 What::Expelled
                     if self.present(who).is_some_and(|place| at < self.places[place].since + SHORTEST_SESSION) => {}
-                What::Expelled => self.interrupt(Action::GcPause, session + heartbeat, step),
+                What::Expelled => self.interrupt(Action::GcPause, session + OVER, step),
                 What::Polled if self.find(who).is_none() && self.is_hung(who) => self.join(Some(who), at, step),
                 What::Left => self.lose(Action::Stop, at, step),
                 What::PollTimeout => self.lose(Action::Block, at - poll, step),

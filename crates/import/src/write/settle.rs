@@ -69,7 +69,8 @@ fn infer_timeouts(evidence: &mut Evidence) {
     };
     let (client, broker) = (ConsumerConfig::default(), BrokerConfig::default());
     let mut guesses = vec![(POLL_INTERVAL, estimate(What::PollTimeout, 0, client.max_poll_interval))];
-    let session = estimate(What::SessionExpired, broker.min_session_timeout.ms(), client.session_timeout);
+    let session = estimate(What::SessionExpired, broker.min_session_timeout.ms(), client.session_timeout)
+        .or_else(|| estimate(What::Expelled, broker.min_session_timeout.ms(), client.session_timeout));
     if evidence.protocol() == Protocol::Classic {
         guesses.push((SESSION, session));
     } else if let Some((ms, origin, remark)) = session
@@ -109,7 +110,7 @@ pub(super) fn notes(evidence: &Evidence, client: Client) -> Vec<Note> {
         let mut note = |severity, text| notes.push(Note { severity, origin: Some(fact.origin.clone()), text });
         let (key, winner) = (fact.key, evidence.fact(fact.key));
         match (&fact.value, winner.map(|winner| (&winner.value, winner))) {
-            (Err(Flaw(Severity::Warning, _)), Some((_, winner))) if winner.trust > fact.trust => {}
+            (Err(Flaw(Severity::Warning, _)), Some((_, winner))) if winner.trust >= fact.trust => {}
             (Err(Flaw(severity, text)), _) => note(*severity, format!("{key} {text}")),
             (Ok(_), _) if fact.trust == Trust::Guess => {}
             (Ok(_), _)

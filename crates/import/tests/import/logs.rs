@@ -91,7 +91,7 @@ fn librdkafkas_warnings_give_the_poll_interval_and_the_hang() {
         steady) after 45018 ms without a successful response from the group coordinator";
     let run = import_with(&[("app.log", log)], &Options { consumers: Some(4), ..Options::default() });
     assert_eq!((run.pool().client, run.config().max_poll_interval, run.members()), (Client::Librdkafka, secs(60), 4));
-    assert_eq!(run.events(), ["block worker-3 at 30 for 61", "gc_pause worker-3 at 342 for 48"]);
+    assert_eq!(run.events(), ["block worker-3 at 30 for 61", "gc_pause worker-3 at 344 for 46"]);
 }
 
 #[test]

@@ -52,5 +52,5 @@ fn a_client_that_was_dropped_is_taken_to_have_paused() {
     assert_story(&real(&["silence-clients.log"], "three-brokers-pause-cooperative-1"), &[("gc_pause", 0.0, 12.0)]);
     let cut_off = real(&["silence-clients.log"], "disconnect-uniform-5");
     assert_eq!((cut_off.events().len(), cut_off.imported.scenario.broker.consumer_heartbeat_interval), (1, secs(2)));
-    assert!(cut_off.events()[0].starts_with("gc_pause"));
+    assert!(cut_off.events()[0].starts_with("gc_pause") && cut_off.summary.evictions == 1);
 }
