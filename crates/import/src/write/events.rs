@@ -103,7 +103,7 @@ impl Writer<'_> {
                     whole_minutes(self.replay_duration(replay)),
                     "the log's events, and time to recover",
                 );
-                if replay.first + size.bystanders == 0 {
+                if size.cold {
                     sheet.set("start", "cold", "the log starts with an empty group");
                 }
             }

@@ -220,6 +220,9 @@ impl<'a> Writer<'a> {
                 (Some(_), _) if name == INSTANCE_ID && size.dynamic > 0 => {}
                 (Some(fact), _) if name == INSTANCE_ID => self.write_instance_id(fact, size, sheet),
                 (Some(fact), _) => sheet.state(name, fact),
+                (None, _) if name == "auto.offset.reset" && size.cold => {
+                    sheet.set(name, "earliest", "assumed, so that the cold start skips no records");
+                }
                 (None, Some(default)) if MAIN_PROPERTIES.contains(&name) => defaults.push((name, default)),
                 (None, _) => {}
             }

@@ -17,6 +17,8 @@ pub(super) struct Size {
     pub members: u32,
     pub most: u32,
     pub replays: bool,
+    /// The replay starts with an empty group.
+    pub cold: bool,
     /// Members that a replayed log never names. They take the lowest numbers.
     pub bystanders: u32,
 }
@@ -77,6 +79,7 @@ impl Writer<'_> {
             members,
             most: members,
             replays: replay.is_some(),
+            cold: false,
             bystanders: 0,
         };
         if let Some(replay) = replay {
@@ -86,6 +89,7 @@ impl Writer<'_> {
             size.members = if size.bystanders == 0 { replay.founders() } else { size.bystanders + replay.first };
             size.most = size.bystanders + replay.places();
             size.count = size.members;
+            size.cold = size.bystanders + replay.first == 0;
             if size.bystanders == 0 {
                 size.source = format!("{}, at the start of the log", replay.origin);
             }

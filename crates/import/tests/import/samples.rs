@@ -279,7 +279,7 @@ fn broker_rebalance_4x() {
     assert_eq!((run.group(), run.assignors().as_str()), ("sensor-rollup", "uniform"));
     assert_eq!((run.imported.scenario.start, run.members()), (Start::Cold, 1));
     assert_eq!(run.events(), ["scale to 2 at 3", "scale to 3 at 9", "crash worker-1 at 177", "stop worker-2 at 372"]);
-    assert_eq!(run.summary.evictions, 1);
+    assert_eq!((run.summary.evictions, run.summary.lost), (1, 0));
     run.says("epochs 1 to 5, 3 joins, 1 clean leave, 1 session timeout; members: 3 at the peak, 1 at the end");
     run.says("the files name no topic");
 }
