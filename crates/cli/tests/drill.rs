@@ -71,6 +71,12 @@ fn where_most_members_are_idle_the_one_that_is_hit_is_not() {
 }
 
 #[test]
+fn a_newcomer_does_not_take_the_instance_id_of_the_only_member() {
+    let join = &drill(GROUP, "--set count=1 --set group.instance.id=host-a")["join"];
+    assert_eq!([&join["rebalances"], &join["partitions_moved"]], [1, 3]);
+}
+
+#[test]
 fn a_lone_member_comes_back() {
     for (incident, run) in drill(GROUP, "--set count=1").as_object().unwrap() {
         assert_eq!(run["verdict"], "healthy", "{incident}");

@@ -62,6 +62,7 @@ impl Timers {
 
 pub(super) struct Script {
     description: String,
+    /// TOML: the events, and any table that they need.
     events: String,
     /// Its target is the pool's first member.
     hits_one: bool,
@@ -91,7 +92,13 @@ impl Script {
             },
             Incident::Join => {
                 let description = format!("{name} grows from {count} to {}.", count + 1);
-                one(description, "scale", name, format!("count = {}", count + 1), 0)
+                let mut script = one(description, "scale", name, format!("count = {}", count + 1), 0);
+                // One host's settings name that host. A newcomer with the same id would fence it, and join nothing.
+                if let Some(id) = pool.config.instance_id.as_ref().filter(|id| !id.contains("{member}")) {
+                    let id = json!(format!("{id}-{{member}}"));
+                    script.events += &format!("[consumers.{}.config]\n\"group.instance.id\" = {id}\n", json!(name));
+                }
+                script
             }
             Incident::Leave if count == 1 => {
                 one(format!("{member} closes, and starts again after {away} s."), "stop", &member, lasting(away), away)
