@@ -12,7 +12,7 @@ test("a comparison shows the spread over seeds, and its runs zoom together", asy
   assert.match(await page.innerText("#spreads"), /Spread over 3 seeds.*Longest stall\s+range.*uniform/s);
   assert.match(await page.innerText("footer"), /group\.protocol\s+consumer\s+in uniform\s+given/);
 
-  await drag(page.locator(".panel.lag").first(), 15, 40);
+  await drag(page.locator(".lag-chart").first(), 15, 40);
   const axes = await pictures(page, ".axis");
   assert.equal(new Set(axes).size, 1);
   await page.click("#whole");

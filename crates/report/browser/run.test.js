@@ -21,13 +21,13 @@ test("the verdict, figures and story come first, and what repeats the run last",
 test("a drag zooms every panel, and a double click goes back", async (t) => {
   const page = await open(t, path);
   const whole = await pictures(page, ".run");
-  await drag(page.locator(".panel.lag"), 15, 40);
+  await drag(page.locator(".lag-chart"), 15, 40);
   const [from, to] = await shown(page);
   assertNear(from, 15, 0.2);
   assertNear(to, 40, 0.2);
   (await pictures(page, ".run")).forEach((picture, index) => assert.notEqual(picture, whole[index]));
 
-  await page.dblclick(".panel.lag");
+  await page.dblclick(".lag-chart");
   assert.deepEqual(await shown(page), [0, 60]);
   assert.deepEqual(await pictures(page, ".run"), whole);
 });
@@ -48,7 +48,7 @@ test("pointing at a stall gives its partition, length and cause", async (t) => {
 test("the cursor shows who holds what", async (t) => {
   const page = await open(t, path);
   const holdings = async (seconds) => {
-    await page.mouse.click(...(await pointAt(page.locator(".panel.lag"), seconds)));
+    await page.mouse.click(...(await pointAt(page.locator(".lag-chart"), seconds)));
     return (await page.innerText(".holdings dl")).replaceAll(/\s+/g, " ");
   };
   assert.equal(

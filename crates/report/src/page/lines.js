@@ -44,7 +44,7 @@ export function linesPanel(run, chart, small) {
   const height = small ? 70 : 96;
   const listed = chart.lines.toReversed();
   return {
-    kind: chart.title.toLowerCase().replaceAll(" ", "-"),
+    kind: `${chart.title.toLowerCase().replaceAll(" ", "-")}-chart`,
     heading: heading(chart.title, listed.length > 1 || listed[0].filled ? listed : []),
     height,
     draw(surface) {
