@@ -44,7 +44,7 @@ impl Verified<'_> {
             title: scenario.name.clone(),
             description: scenario.description.clone(),
             verdict: self.verdict(),
-            story: [&[self.method()], self.cautions].concat(),
+            story: [&[self.method() + " The timelines show the first run."], self.cautions].concat(),
             blocks: vec![Block::Table("Real and simulated".to_owned(), self.table())],
             runs: self.sides(&kafka).into(),
             seed: scenario.seed,

@@ -96,7 +96,7 @@ impl fmt::Display for Family {
             Self::Eager => "classic, eager",
             Self::Cooperative => "classic, cooperative",
             Self::Consumer => "KIP-848",
-            Self::Migration => "from one to another",
+            Self::Migration => "migration",
         })
     }
 }
