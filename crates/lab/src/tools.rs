@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use etcetera::BaseStrategy;
 use scenario::{Client, Scenario};
 use tempfile::TempDir;
 
@@ -188,8 +189,8 @@ fn jars_in(home: &Path) -> Result<PathBuf, Error> {
 
 /// A folder of the user's cache, which is there whole or not at all.
 fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<String, Error>) -> Result<PathBuf, Error> {
-    let missing = || Error::Missing { what: "a folder for its cache".to_owned(), help: "set HOME or XDG_CACHE_HOME" };
-    let cache = dirs::cache_dir().ok_or_else(missing)?.join("rebalance-sim");
+    let missing = |_| Error::Missing { what: "a folder for its cache".to_owned(), help: "set HOME" };
+    let cache = etcetera::choose_base_strategy().map_err(missing)?.cache_dir().join("rebalance-sim");
     let folder = cache.join(name);
     if !folder.exists() {
         fs::create_dir_all(&cache)?;
