@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use trace::{Logs, Pace, PartitionId, Time, Timeout};
+use trace::{Logs, Pace, PartitionId, Time};
 
 use crate::ledger::Ledger;
 use crate::members::{Consumer, Members};
@@ -53,7 +53,7 @@ impl Loops {
     /// The holder of these partitions was evicted or died.
     pub fn turn(&mut self, at: Time, holder: &Consumer, partitions: &[PartitionId], ledgers: &[Ledger]) {
         let is_working = matches!(holder.state, MemberState::Polling | MemberState::Joining);
-        let eviction = holder.eviction.filter(|one| one.at == at && one.timer != Timeout::Session && is_working);
+        let eviction = holder.eviction.filter(|one| one.at == at && one.timer.is_poll_interval() && is_working);
         let too_slow = eviction.map(|eviction| (at - eviction.since, full_batch(&holder.pace)));
         for &partition in partitions {
             let advanced_at = ledgers[partition.index()].advanced_at;

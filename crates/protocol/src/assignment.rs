@@ -64,26 +64,3 @@ fn implementation(assignor: Assignor) -> assignors::Assignor {
         Assignor::ServerRange => assignors::Assignor::ServerRange,
     }
 }
-
-/// How many members name each assignor.
-#[derive(Clone, Debug, Default)]
-pub struct Tally([usize; Assignor::ALL.len()]);
-
-impl Tally {
-    pub fn add(&mut self, assignors: &[Assignor]) {
-        Assignor::ALL.iter().filter(|one| assignors.contains(one)).for_each(|&one| self.0[one as usize] += 1);
-    }
-
-    pub fn remove(&mut self, assignors: &[Assignor]) {
-        Assignor::ALL.iter().filter(|one| assignors.contains(one)).for_each(|&one| self.0[one as usize] -= 1);
-    }
-
-    pub fn of(&self, assignor: Assignor) -> usize {
-        self.0[assignor as usize]
-    }
-
-    /// Kafka breaks a tie by the hash of the names. Here the first in [`Assignor::ALL`] wins.
-    pub fn winner(&self) -> Option<Assignor> {
-        Assignor::ALL.into_iter().rev().filter(|&one| self.of(one) > 0).max_by_key(|&one| self.of(one))
-    }
-}

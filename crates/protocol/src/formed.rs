@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use rand::Rng;
 use trace::{Assignor, Event, GroupState, Logs, PartitionId, Protocol, Time};
 
-use crate::assignment::{Claim, Tally, assign};
+use crate::assignment::{Claim, assign};
 use crate::coordinator::classic::{self, ClassicGroup};
 use crate::coordinator::consumer::{self, ConsumerGroup};
 use crate::coordinator::session::Session;
 use crate::coordinator::{Coordinator, Group};
+use crate::vote::{self, Tally};
 use crate::wire::{Identity, Partitions};
 use crate::{Client, sets};
 
@@ -25,101 +26,107 @@ pub struct Seat {
     pub holds: Option<Partitions>,
 }
 
+struct Founder<'a> {
+    identity: Identity,
+    client: &'a mut Client,
+    seat: Seat,
+}
+
 impl Coordinator {
     /// Makes these clients a stable group. Those that the coordinator would have refused are left out, and meet that
     /// refusal when they poll.
     pub fn form(&mut self, candidates: Vec<(&mut Client, Seat)>) {
-        let modern = candidates.iter().any(|(client, _)| client.config().protocol == Protocol::Consumer);
-        let mut founders = self.admissible(candidates, modern);
+        let classic = candidates.iter().all(|(client, _)| client.config().protocol == Protocol::Classic);
+        let limit = if classic { self.config.max_size } else { self.config.consumer_max_size };
+        let (mut founders, common) = self.admissible(candidates, limit as usize);
         if founders.is_empty() {
             return;
         }
-        founders.sort_by_key(|(identity, ..)| identity.id.uuid);
-        let assignor = self.winner(&founders, modern);
-        let shares = shares(assignor, &self.logs, &founders);
-        let leader = if modern { None } else { Some(founders.iter().position(|(.., seat)| seat.leader).unwrap_or(0)) };
-        let generation = if modern { ConsumerGroup::FIRST_EPOCH + founders.len() as i32 } else { 1 };
-        let leading = leader.map(|index| founders[index].0.id.clone());
-
-        let (mut classics, mut consumers) = (Vec::new(), Vec::new());
-        for (index, ((identity, client, seat), held)) in founders.into_iter().zip(shares).enumerate() {
-            let last_seen = seat.first_heartbeat - client.heartbeat_period();
-            match client.seat(identity.clone(), generation, held.clone(), &seat, leader == Some(index)) {
-                Some(settings) if modern => {
-                    consumers.push(consumer::Member::classic(identity, generation, settings, held, last_seen))
-                }
-                Some(settings) => classics.push(classic::Member::settled(identity, settings, held, last_seen)),
-                None => {
-                    let session = Session::new(self.config.consumer_session_timeout, last_seen);
-                    let mut member =
-                        consumer::Member::new(identity, generation, client.topics().clone(), held, session);
-                    member.assignor = client.config().assignors.first().copied();
-                    member.rebalance_timeout = client.config().max_poll_interval;
-                    consumers.push(member);
-                }
-            }
-        }
-        let (group, mut turn) = self.turn(Time::ZERO);
-        if let Some(leading) = leading {
-            let members = classics.len() as u32;
-            turn.trace(Event::Generation { generation, members, leader: Some(leading.consumer), last: None });
-            let mut formed = ClassicGroup::new(generation, classics);
-            formed.leader = Some(leading.uuid);
-            *group = Group::Classic(formed);
+        founders.sort_by_key(|founder| founder.identity.id.uuid);
+        if classic {
+            self.form_classic(founders, &common);
         } else {
-            turn.trace(Event::Epoch { epoch: generation });
-            *group = Group::Consumer(ConsumerGroup::new(generation, consumers, turn.logs));
+            self.form_consumer(founders);
         }
-        turn.trace(Event::State(GroupState::Stable));
+        self.turn(Time::ZERO).1.trace(Event::State(GroupState::Stable));
     }
 
-    fn admissible<'a>(&mut self, candidates: Vec<(&'a mut Client, Seat)>, modern: bool) -> Vec<Founder<'a>> {
-        let limit = if modern { self.config.consumer_max_size } else { self.config.max_size };
+    /// Also returns the assignors that all classic founders support.
+    fn admissible<'a>(
+        &mut self,
+        candidates: Vec<(&'a mut Client, Seat)>,
+        limit: usize,
+    ) -> (Vec<Founder<'a>>, Vec<Assignor>) {
         let (mut common, mut instances) = (Assignor::ALL.to_vec(), BTreeSet::new());
         let mut founders = Vec::with_capacity(candidates.len());
         for (client, seat) in candidates {
             let (identity, config) = (client.identity_with(self.ids.next_u64()), client.config());
             let classic = config.protocol == Protocol::Classic;
             let agrees = !classic || config.assignors.iter().any(|one| common.contains(one));
-            let room = founders.len() < limit as usize;
+            let room = founders.len() < limit;
             if agrees && room && identity.instance_id.clone().is_none_or(|instance| instances.insert(instance)) {
                 common.retain(|one| !classic || config.assignors.contains(one));
-                founders.push((identity, client, seat));
+                founders.push(Founder { identity, client, seat });
             }
         }
-        founders
+        (founders, common)
     }
 
-    fn winner(&self, founders: &[Founder], modern: bool) -> Assignor {
-        let lists = || {
-            founders
-                .iter()
-                .map(|(_, client, _)| client.config())
-                .filter(|config| modern == (config.protocol == Protocol::Consumer))
-        };
-        let (mut support, mut votes) = (Tally::default(), Tally::default());
-        lists().for_each(|config| support.add(&config.assignors));
-        for config in lists() {
-            votes.add(
-                config.assignors.iter().copied().find(|&one| modern || support.of(one) == founders.len()).as_slice(),
-            );
-        }
-        match votes.winner().or(self.config.consumer_assignors.first().copied()).unwrap_or(Assignor::Uniform) {
+    fn form_classic(&mut self, mut founders: Vec<Founder>, common: &[Assignor]) {
+        let lists = founders.iter().map(|founder| founder.client.config().assignors.as_slice());
+        let assignor = match vote::classic(lists, |one| common.contains(&one)) {
             // The rounds in which it withholds are long past.
-            Assignor::CooperativeSticky => Assignor::Sticky,
-            other => other,
-        }
+            Some(Assignor::CooperativeSticky) | None => Assignor::Sticky,
+            Some(other) => other,
+        };
+        let shares = shares(assignor, &self.logs, &founders);
+        let leading = founders.iter().position(|founder| founder.seat.leader).unwrap_or(0);
+        let (leader, generation, members) = (founders[leading].identity.id.clone(), 1, founders.len() as u32);
+        let seated = founders.iter_mut().zip(shares).filter_map(|(Founder { identity, client, seat }, held)| {
+            seat.leader = identity.id == leader;
+            let settings = client.seat(identity.clone(), generation, held.clone(), seat)?;
+            let last_seen = seat.first_heartbeat - client.heartbeat_period();
+            Some(classic::Member::settled(identity.clone(), settings, held, last_seen))
+        });
+        let mut formed = ClassicGroup::new(generation, seated);
+        formed.leader = Some(leader.uuid);
+        founders[leading].client.watch(formed.topics());
+        let (group, mut turn) = self.turn(Time::ZERO);
+        turn.trace(Event::Generation { generation, members, leader: Some(leader.consumer), last: None });
+        turn.write(&formed);
+        *group = Group::Classic(formed);
+    }
+
+    fn form_consumer(&mut self, founders: Vec<Founder>) {
+        let mut votes = Tally::default();
+        let configs = founders.iter().map(|founder| founder.client.config());
+        configs.filter(|config| config.protocol == Protocol::Consumer).for_each(|config| votes.add(&config.assignors));
+        let shares = shares(votes.server_assignor(&self.config), &self.logs, &founders);
+        let epoch = ConsumerGroup::FIRST_EPOCH + founders.len() as i32;
+        let (group, mut turn) = self.turn(Time::ZERO);
+        let seated = founders.into_iter().zip(shares).map(|(Founder { identity, client, seat }, held)| {
+            let last_seen = seat.first_heartbeat - client.heartbeat_period();
+            let seat = Seat { leader: false, ..seat };
+            if let Some(settings) = client.seat(identity.clone(), epoch, held.clone(), &seat) {
+                return consumer::Member::classic(identity, epoch, settings, held, last_seen);
+            }
+            let session = Session::new(turn.config.consumer_session_timeout, last_seen);
+            let mut member = consumer::Member::new(identity, epoch, client.topics().clone(), held, session);
+            member.assignor = client.config().assignors.first().copied();
+            member.rebalance_timeout = client.config().max_poll_interval;
+            member
+        });
+        *group = Group::Consumer(ConsumerGroup::new(epoch, seated, turn.logs));
+        turn.trace(Event::Epoch { epoch });
     }
 }
-
-type Founder<'a> = (Identity, &'a mut Client, Seat);
 
 /// The assignor's answer, overruled by what is pinned.
 fn shares(assignor: Assignor, logs: &Logs, founders: &[Founder]) -> Vec<Partitions> {
     let nothing = sets::none();
     let claims: Vec<Claim> = (founders.iter())
-        .map(|(member, client, seat)| Claim {
-            member,
+        .map(|Founder { identity, client, seat }| Claim {
+            member: identity,
             topics: client.topics(),
             partitions: seat.holds.as_ref().unwrap_or(&nothing),
             generation: 0,
@@ -127,7 +134,7 @@ fn shares(assignor: Assignor, logs: &Logs, founders: &[Founder]) -> Vec<Partitio
         .collect();
     let assigned = assign(assignor, logs, -Time(1), &claims);
     let pinned: BTreeSet<PartitionId> = claims.iter().flat_map(|claim| claim.partitions.iter().copied()).collect();
-    let is_free = |index: usize| founders[index].2.holds.is_none();
+    let is_free = |index: usize| founders[index].seat.holds.is_none();
     if (0..founders.len()).all(is_free) {
         return assigned;
     }

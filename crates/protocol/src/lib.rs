@@ -7,6 +7,7 @@ pub mod client;
 pub mod coordinator;
 mod formed;
 mod sets;
+mod vote;
 pub mod wire;
 
 pub use client::Client;

@@ -33,8 +33,8 @@ pub struct Subscription {
     pub topics: Topics,
     /// What it holds now. An eager member has revoked everything.
     pub owned: Partitions,
-    /// What it claims before the assignor: `owned`, or for `sticky` its last assignment.
-    pub claimed: Partitions,
+    /// The eager `sticky` assignor sends this in its user data, and goes by it in place of `owned`.
+    pub last_assignment: Partitions,
     /// The generation in which it got them, or -1.
     pub generation: i32,
 }
@@ -134,6 +134,8 @@ pub struct Joined {
     /// None if the server assigns.
     pub assignor: Option<Assignor>,
     pub leader: bool,
+    /// For the leader: every topic that a member subscribes to. Otherwise empty.
+    pub topics: Topics,
     /// For a leader that has to assign: every member, in hash order. Otherwise empty.
     pub members: Vec<(Identity, Subscription)>,
 }

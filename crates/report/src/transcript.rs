@@ -241,6 +241,7 @@ pub(crate) fn timer_key(timer: Timeout) -> &'static str {
         Timeout::Session => "session_timeout",
         Timeout::Poll => "poll_timeout",
         Timeout::Rebalance => "rebalance_timeout",
+        Timeout::FirstJoin => "first_join_timeout",
     }
 }
 

@@ -201,6 +201,15 @@ pub enum Timeout {
     Poll,
     /// The member did not join, sync or revoke within the rebalance timeout.
     Rebalance,
+    /// A new classic member waited for its first join for 5 minutes, which no setting changes.
+    FirstJoin,
+}
+
+impl Timeout {
+    /// Whether `max.poll.interval.ms` is its length.
+    pub fn is_poll_interval(self) -> bool {
+        matches!(self, Self::Poll | Self::Rebalance)
+    }
 }
 
 /// The states that `kafka-consumer-groups.sh --state` prints.

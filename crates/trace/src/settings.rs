@@ -157,6 +157,9 @@ pub struct Behaviour {
     /// Every member rejoins when it sees new partitions, and the leader asks for metadata before it assigns.
     pub all_watch_metadata: bool,
     pub heartbeat_after_join: HeartbeatAfterJoin,
+    pub commit_mid_join: CommitMidJoin,
+    /// The least time between two joins, unless the member has revoked since. A failed join waits twice as long.
+    pub join_gap: Time,
     /// How often the background thread looks at the poll timer, if not every `retry.backoff.ms`.
     pub tick: Option<Time>,
     /// Fetches go on whatever the application does, until one shared queue is full.
@@ -177,6 +180,8 @@ impl Behaviour {
         commits_on_revoke: false,
         all_watch_metadata: false,
         heartbeat_after_join: HeartbeatAfterJoin::Interval,
+        commit_mid_join: CommitMidJoin::Fails,
+        join_gap: Time::ZERO,
         tick: None,
         prefetches: false,
     };
@@ -198,6 +203,17 @@ pub enum HeartbeatAfterJoin {
     AsDue,
     /// A cooperative member checks this soon for a second round.
     Early(Time),
+}
+
+/// What becomes of the application's commit while a classic member joins and syncs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommitMidJoin {
+    /// At once, without being sent.
+    Fails,
+    /// It queues behind the join with the generation of that moment, which is usually over by then.
+    Queues,
+    /// It waits, and carries the new generation.
+    Waits,
 }
 
 /// Which steps of a rebalance need the application to poll.

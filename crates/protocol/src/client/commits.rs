@@ -1,6 +1,6 @@
 //! The three ways to commit: on a timer, without waiting, and waiting with retries.
 
-use trace::{Api, CommitMode, CommitTimer, ErrorCode, Event, Time};
+use trace::{Api, CommitMidJoin, CommitMode, CommitTimer, ErrorCode, Event, Time};
 
 use super::core::{Core, Output};
 
@@ -16,13 +16,15 @@ impl Default for Commits {
     }
 }
 
-/// A commit that somebody waits for.
+/// A commit that the application or the rebalance waits for.
 #[derive(Clone, Copy, Debug)]
 struct Blocking {
     reason: Reason,
     attempt: Attempt,
     failures: u32,
     gives_up: Time,
+    /// Set if it queued behind a join, and so carries the generation from before.
+    generation: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +37,8 @@ enum Attempt {
 pub enum Reason {
     /// `commitSync`.
     Application,
+    /// An asynchronous commit that waits for a join to end.
+    Deferred,
     /// The client's own, around a revoke or on close.
     Revoking,
 }
@@ -52,13 +56,25 @@ impl Commits {
 impl Core {
     /// Why a commit would fail without being sent.
     pub fn local_commit_error(&self) -> Option<ErrorCode> {
-        self.commit_refusal.or(self.member.is_none().then_some(ErrorCode::UnknownMemberId))
+        if self.mid_join {
+            Some(ErrorCode::RebalanceInProgress)
+        } else {
+            self.member.is_none().then_some(ErrorCode::UnknownMemberId)
+        }
+    }
+
+    /// Whether a commit would wait for the join to end, where Java's fails.
+    pub fn holds_commits(&self) -> bool {
+        self.mid_join && self.config.behaviour.commit_mid_join != CommitMidJoin::Fails
     }
 
     /// Commits, with retries for as long as `patience`.
     pub fn commit(&mut self, now: Time, reason: Reason, patience: Time) {
         if !self.assigned.is_empty() {
-            let blocking = Blocking { reason, attempt: Attempt::Due(now), failures: 0, gives_up: now + patience };
+            let queues = self.mid_join && self.config.behaviour.commit_mid_join == CommitMidJoin::Queues;
+            let generation = self.generation().filter(|_| queues);
+            let blocking =
+                Blocking { reason, attempt: Attempt::Due(now), failures: 0, gives_up: now + patience, generation };
             self.commits.blocking = Some(blocking);
             self.retry_commit(now);
         }
@@ -69,13 +85,14 @@ impl Core {
         let error = self.local_commit_error().or((!self.link.is_known()).then_some(ErrorCode::NotCoordinator));
         match error {
             _ if self.assigned.is_empty() => {}
-            Some(error) => self.commit_failed(error, self.config.commit != CommitMode::Auto),
-            None => drop(self.send_commit(now, after_poll)),
+            Some(_) if self.holds_commits() => self.commit(now, Reason::Deferred, self.config.default_api_timeout),
+            Some(error) => self.commit_failed(error, !self.commits_automatically()),
+            None => drop(self.send_commit(now, None, after_poll)),
         }
     }
 
     pub fn restart_auto_commit_timer(&mut self, now: Time) {
-        if self.config.commit == CommitMode::Auto {
+        if self.commits_automatically() {
             self.commits.next_auto = (now + self.auto_commit_interval()).min(Time::NEVER);
         }
     }
@@ -91,20 +108,20 @@ impl Core {
 
     pub fn commit_deadline(&self) -> Time {
         self.commits.blocking.map_or(Time::NEVER, |blocking| match blocking.attempt {
-            Attempt::Due(at) if self.link.is_known() => at.min(blocking.gives_up),
+            Attempt::Due(at) if self.link.is_known() && !self.holds_commits() => at.min(blocking.gives_up),
             _ => blocking.gives_up,
         })
     }
 
     pub fn retry_commit(&mut self, now: Time) {
         let Some(blocking) = self.commits.blocking else { return };
-        let due = matches!(blocking.attempt, Attempt::Due(at) if at <= now);
+        let due = matches!(blocking.attempt, Attempt::Due(at) if at <= now) && !self.holds_commits();
         let timed_out = (blocking.gives_up <= now).then_some(ErrorCode::RequestTimedOut);
         if let Some(error) = timed_out.or(self.local_commit_error().filter(|_| due)) {
             self.commits.blocking = None;
-            self.commit_failed(error, blocking.reason == Reason::Application);
+            self.commit_failed(error, blocking.reason != Reason::Revoking);
         } else if due && self.link.is_known() {
-            let attempt = self.send_commit(now, false).map_or(blocking.attempt, Attempt::InFlight);
+            let attempt = self.send_commit(now, blocking.generation, false).map_or(blocking.attempt, Attempt::InFlight);
             self.commits.blocking = Some(Blocking { attempt, ..blocking });
         }
     }
@@ -122,9 +139,11 @@ impl Core {
                 let attempt = Attempt::Due(now + self.backoff(blocking.failures));
                 self.commits.blocking = Some(Blocking { attempt, failures: blocking.failures + 1, ..blocking });
             }
-            Some(blocking) => self.commit_failed(error, blocking.reason == Reason::Application),
+            Some(blocking) => self.commit_failed(error, blocking.reason != Reason::Revoking),
             None => {
-                if retriable && self.commits.next_auto < Time::NEVER {
+                // Java brings its next automatic commit forward. A timer in the background keeps its beat.
+                let in_poll = self.config.behaviour.commit_timer == CommitTimer::InPoll;
+                if retriable && in_poll && self.commits.next_auto < Time::NEVER {
                     self.commits.next_auto = self.commits.next_auto.min(now + self.backoff(0));
                 }
                 self.commit_failed(error, self.config.commit == CommitMode::Async);
@@ -132,8 +151,9 @@ impl Core {
         }
     }
 
-    fn send_commit(&mut self, now: Time, after_poll: bool) -> Option<u32> {
-        let (member, generation) = self.member.clone()?;
+    fn send_commit(&mut self, now: Time, generation: Option<i32>, after_poll: bool) -> Option<u32> {
+        let (member, current) = self.member.clone()?;
+        let generation = generation.unwrap_or(current);
         let correlation = self.link.send(Api::OffsetCommit, Some(generation), now + self.config.request_timeout);
         self.out.push(Output::Commit { correlation, member, generation, after_poll });
         Some(correlation)

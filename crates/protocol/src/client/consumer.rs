@@ -1,6 +1,6 @@
 //! Membership under KIP-848, after the Java client's `AbstractMembershipManager` and `AbstractHeartbeatRequestManager`.
 
-use trace::{Api, Callback, CommitMode, CommitTimer, ErrorCode, Event, OnClose, PollLimit, Time, WaitsForApp};
+use trace::{Api, Callback, CommitTimer, ErrorCode, Event, OnClose, PollLimit, Time};
 
 use super::core::{Core, Output};
 use crate::sets;
@@ -20,6 +20,9 @@ pub struct Consumer {
     failures: u32,
     /// The heartbeat in flight is one that the application's thread woke for.
     pub regular: bool,
+    /// Whether Java's last pass of `poll()` sent a poll event, and whether this one may look up positions.
+    pub sent_poll_event: bool,
+    pub may_seek: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,12 +32,14 @@ enum State {
     Member,
     /// Told that it is out. It sends no heartbeats until it has lost its partitions.
     Fenced,
-    /// Its poll timer ran out. It rejoins after the next poll, and leaves then if it has not yet.
+    /// Its poll timer, which ran from `since`, ran out. It rejoins once it has left and has been polled again.
     Stale {
+        since: Time,
         left: bool,
         polled: bool,
     },
-    Leaving,
+    /// It has closed, or met a fatal error.
+    Gone,
 }
 
 /// One reconciliation at a time; a newer assignment waits its turn.
@@ -57,6 +62,8 @@ impl Consumer {
             must_list: true,
             failures: 0,
             regular: false,
+            sent_poll_event: false,
+            may_seek: false,
         }
     }
 
@@ -88,7 +95,7 @@ impl Consumer {
     pub fn polled(&mut self, core: &mut Core, now: Time) {
         match &mut self.state {
             State::Unsubscribed => self.join(core, now),
-            State::Stale { polled, .. } => *polled = true,
+            State::Stale { polled, .. } => (*polled, core.last_poll) = (true, Some(now)),
             _ => {}
         }
     }
@@ -108,16 +115,15 @@ impl Consumer {
             (State::Fenced | State::Stale { .. }, _) if !core.assigned.is_empty() => {
                 core.release(Callback::Lost, core.assigned.clone());
             }
-            (State::Stale { left: false, polled: true }, _) => {
-                self.send_leave(core, now, core.instance_id.is_none(), Some(self.target_since));
-                self.state = State::Stale { left: true, polled: true };
+            (State::Stale { since, left: false, polled }, _) => {
+                self.leave_stale(core, now, since);
+                self.state = State::Stale { since, left: true, polled };
             }
             (State::Fenced | State::Stale { polled: true, .. }, _) => self.join(core, now),
             (State::Member, None) => {
                 let Some(target) = self.target.clone().filter(|_| self.target != self.reconciled) else { return false };
                 let revoked = sets::without(&core.assigned, &target);
-                let needs_poll = core.config.behaviour.waits_for_app == WaitsForApp::Join
-                    && (core.config.commit == CommitMode::Auto || !revoked.is_empty());
+                let needs_poll = core.joins_in_poll() && (core.commits_automatically() || !revoked.is_empty());
                 if needs_poll && !poll_event {
                     return false;
                 }
@@ -158,14 +164,11 @@ impl Consumer {
             Response::ConsumerGroupHeartbeat { epoch, assignment } if epoch >= 0 => {
                 (core.member, self.failures) = (Some((self.identity.clone(), epoch)), 0);
                 if assignment.is_some() && assignment != self.target {
-                    if self.target == self.reconciled {
-                        self.target_since = now;
-                    }
-                    self.target = assignment;
-                    core.set_rejoining(self.target != self.reconciled || self.reconciling.is_some());
+                    self.retarget(core, now, assignment);
                 }
             }
             Response::Error(_, ErrorCode::UnknownMemberId | ErrorCode::FencedMemberEpoch) if core.member.is_some() => {
+                core.member = None;
                 self.drop_out(core, State::Fenced);
             }
             Response::Error(
@@ -175,7 +178,10 @@ impl Consumer {
                 | ErrorCode::UnsupportedAssignor
                 | ErrorCode::GroupMaxSizeReached
                 | ErrorCode::GroupIdNotFound),
-            ) => core.out.push(Output::Fatal(error)),
+            ) => {
+                self.state = State::Gone;
+                core.out.push(Output::Fatal(error));
+            }
             Response::Error(..) => {
                 core.next_heartbeat = now + core.backoff(self.failures);
                 (self.failures, self.must_list) = (self.failures + 1, true);
@@ -184,11 +190,30 @@ impl Consumer {
         }
     }
 
+    fn retarget(&mut self, core: &mut Core, now: Time, target: Option<Partitions>) {
+        if self.target == self.reconciled {
+            self.target_since = now;
+        }
+        self.target = target;
+        let has_work = self.target != self.reconciled || self.reconciling.is_some();
+        core.set_rejoining(has_work);
+        if !has_work {
+            // The coordinator took back what the member had not yet taken, and waits to hear that it is given up.
+            (self.must_list, core.next_heartbeat) = (true, now);
+        }
+    }
+
     /// Delivery stops at once, with no commit.
     fn drop_out(&mut self, core: &mut Core, state: State) {
-        (self.state, core.member) = (state, None);
+        self.state = state;
         core.withhold(core.assigned.clone());
         core.set_rejoining(true);
+    }
+
+    /// A static member keeps its place.
+    fn leave_stale(&mut self, core: &mut Core, now: Time, last_poll: Time) {
+        self.send_leave(core, now, core.instance_id.is_none(), Some(last_poll));
+        core.member = None;
     }
 
     /// Java's background thread sleeps until the next heartbeat, and only then looks at the poll timer.
@@ -212,12 +237,11 @@ impl Consumer {
             return;
         }
         if self.poll_deadline(core) <= now {
-            let left = core.config.behaviour.poll_limit == PollLimit::Leave;
-            self.target_since = core.last_poll.unwrap_or(now);
+            let (since, left) = (core.last_poll.unwrap_or(now), core.config.behaviour.poll_limit == PollLimit::Leave);
             if left {
-                self.send_leave(core, now, core.instance_id.is_none(), core.last_poll);
+                self.leave_stale(core, now, since);
             }
-            return self.drop_out(core, State::Stale { left, polled: false });
+            return self.drop_out(core, State::Stale { since, left, polled: false });
         }
         self.regular = !self.must_list;
         core.next_heartbeat = now + core.heartbeat_period;
@@ -227,12 +251,13 @@ impl Consumer {
 
     /// Returns whether there is nothing more to wait for. With no known coordinator there is no leave.
     pub fn leave(&mut self, core: &mut Core, now: Time) -> bool {
-        let member = matches!(
-            std::mem::replace(&mut self.state, State::Leaving),
-            State::Member | State::Stale { left: false, .. }
-        );
+        let (member, last_poll) = match std::mem::replace(&mut self.state, State::Gone) {
+            State::Member => (true, None),
+            State::Stale { since, left, .. } => (!left, Some(since)),
+            _ => (false, None),
+        };
         if member && (core.instance_id.is_some() || core.config.on_close != OnClose::RemainInGroup) {
-            self.send_leave(core, now, core.leaves_on_close(), None);
+            self.send_leave(core, now, core.leaves_on_close(), last_poll);
         }
         !core.link.awaits(Api::ConsumerGroupHeartbeat)
     }

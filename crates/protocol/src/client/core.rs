@@ -4,13 +4,14 @@ use std::rc::Rc;
 
 use rand::RngExt;
 use trace::{
-    Api, Callback, CommitMode, ConsumerConfig, ConsumerId, ErrorCode, Event, Offset, PartitionId, Stream, Time,
+    Api, Callback, CommitMode, ConsumerConfig, ConsumerId, ErrorCode, Event, Offset, OnClose, PartitionId, PollLimit,
+    Stream, Time, WaitsForApp,
 };
 
 use super::commits::{Commits, Reason};
 use super::link::Link;
 use crate::sets;
-use crate::wire::{Identity, Partitions, Request, Topics};
+use crate::wire::{Identity, MemberId, Partitions, Request, Topics};
 
 /// What the client wants done, in order.
 #[derive(Debug)]
@@ -49,8 +50,8 @@ pub struct Core {
     pub topics: Topics,
     /// Its id and its generation or epoch, while it has both.
     pub member: Option<(Identity, i32)>,
-    /// Why a commit fails before it is sent, though the client is a member.
-    pub commit_refusal: Option<ErrorCode>,
+    /// A classic member, from sending JoinGroup to reading the sync answer.
+    pub mid_join: bool,
     pub assigned: Partitions,
     pub callback: Option<Queued>,
     pub link: Link,
@@ -90,7 +91,7 @@ impl Core {
             config,
             topics,
             member: None,
-            commit_refusal: None,
+            mid_join: false,
             assigned: sets::none(),
             callback: None,
             link: Link::new(),
@@ -108,6 +109,19 @@ impl Core {
         self.member.as_ref().map(|&(_, generation)| generation)
     }
 
+    pub fn identity(&self, id: MemberId) -> Identity {
+        Identity { id, instance_id: self.instance_id.clone() }
+    }
+
+    /// As in Java, a rebalance gets on only while the application polls.
+    pub fn joins_in_poll(&self) -> bool {
+        self.config.behaviour.waits_for_app == WaitsForApp::Join
+    }
+
+    pub fn commits_automatically(&self) -> bool {
+        self.config.commit == CommitMode::Auto
+    }
+
     pub fn send(&mut self, now: Time, request: Request) {
         let mut timeout = self.config.request_timeout;
         if request.api() == Api::JoinGroup {
@@ -120,12 +134,12 @@ impl Core {
 
     /// A callback or a commit has to finish before the rebalance can go on.
     pub fn is_busy(&self) -> bool {
-        self.callback.is_some() || self.commits.is_blocking()
+        self.callback.is_some() || (self.commits.is_blocking() && !self.holds_commits())
     }
 
     /// Java commits before it lets partitions go; other clients commit after the revoke callback.
     pub fn commit_before_revoking(&mut self, now: Time, patience: Time) {
-        if self.config.commit == CommitMode::Auto && !self.config.behaviour.commits_on_revoke {
+        if self.commits_automatically() && !self.config.behaviour.commits_on_revoke {
             self.commit(now, Reason::Revoking, patience);
         }
     }
@@ -165,8 +179,13 @@ impl Core {
 
     pub fn finish_callback(&mut self, now: Time) {
         let Some(queued) = self.callback.take() else { return };
-        let commits = self.config.commit == CommitMode::Auto && self.config.behaviour.commits_on_revoke;
-        if commits && queued.callback == Callback::Revoke {
+        let lets_go = match queued.callback {
+            Callback::Revoke => true,
+            // Under KIP-848, librdkafka still has its epoch after a poll timeout.
+            Callback::Lost => self.local_commit_error().is_none(),
+            Callback::Assign => false,
+        };
+        if lets_go && self.commits_automatically() && self.config.behaviour.commits_on_revoke {
             self.commit(now, Reason::Revoking, self.config.session_timeout);
         }
         self.assigned = queued.then;
@@ -184,6 +203,11 @@ impl Core {
         self.out.push(Output::Trace(event));
     }
 
+    /// `retry.backoff.ms`, but never zero.
+    pub fn shortest_backoff(&self) -> Time {
+        self.config.retry_backoff.max(Time::from_ms(1))
+    }
+
     /// Doubles with each failure up to its maximum, with 20% of jitter either way.
     pub fn backoff(&mut self, failures: u32) -> Time {
         let plain = (self.config.retry_backoff * (1 << failures.min(16))).min(self.config.retry_backoff_max);
@@ -193,7 +217,7 @@ impl Core {
     /// When the background thread finds that the poll timer has run out. It looks with each heartbeat, and every
     /// `tick` after it.
     pub fn poll_deadline(&self, tick: Time) -> Time {
-        let Some(last) = self.last_poll.filter(|_| self.config.behaviour.poll_limit != trace::PollLimit::None) else {
+        let Some(last) = self.last_poll.filter(|_| self.config.behaviour.poll_limit != PollLimit::None) else {
             return Time::NEVER;
         };
         let expiry = last + self.config.max_poll_interval;
@@ -204,9 +228,9 @@ impl Core {
     /// Whether closing tells the coordinator that the member is gone for good.
     pub fn leaves_on_close(&self) -> bool {
         match self.config.on_close {
-            trace::OnClose::Default => self.instance_id.is_none(),
-            trace::OnClose::LeaveGroup => true,
-            trace::OnClose::RemainInGroup => false,
+            OnClose::Default => self.instance_id.is_none(),
+            OnClose::LeaveGroup => true,
+            OnClose::RemainInGroup => false,
         }
     }
 }

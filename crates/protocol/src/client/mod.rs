@@ -12,6 +12,7 @@ mod link;
 mod metadata;
 mod poll;
 mod routine;
+mod seating;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -32,9 +33,7 @@ use self::link::{Due, Sent};
 use self::metadata::Metadata;
 pub use self::poll::{Pass, PassKind, Step};
 pub use self::routine::{Series, Skipped};
-use crate::coordinator::classic::Settings;
-use crate::formed::Seat;
-use crate::wire::{Identity, MemberId, Partitions, Request, Response, Topics};
+use crate::wire::{MemberId, Partitions, Request, Response, Topics};
 
 #[derive(Debug)]
 pub struct Client {
@@ -45,9 +44,6 @@ pub struct Client {
     started: bool,
     /// No OffsetFetch before this time.
     seek_backoff: Time,
-    /// Java under KIP-848: whether the last pass sent a poll event, and whether this one may look up positions.
-    sent_poll_event: bool,
-    may_seek: bool,
 }
 
 #[derive(Debug)]
@@ -78,8 +74,7 @@ impl Client {
             }
             Protocol::Consumer => {
                 let id = MemberId::new(consumer, "member", core.chance.next_u64());
-                let identity = Identity { id, instance_id: core.instance_id.clone() };
-                Membership::Consumer(Consumer::new(identity))
+                Membership::Consumer(Consumer::new(core.identity(id)))
             }
         };
         core.heartbeat_period = broker.timer_slack
@@ -87,17 +82,13 @@ impl Client {
                 Protocol::Classic => core.config.heartbeat_interval,
                 Protocol::Consumer => broker.consumer_heartbeat_interval,
             };
-        let connect_time = broker.connect_time;
-        let seek_backoff = Time::ZERO;
         Self {
             core,
             membership,
             closing: None,
-            connect_time,
+            connect_time: broker.connect_time,
             started: false,
-            seek_backoff,
-            sent_poll_event: false,
-            may_seek: false,
+            seek_backoff: Time::ZERO,
         }
     }
 
@@ -284,56 +275,6 @@ impl Client {
         let retry_at = now + self.core.backoff(0);
         for sent in self.core.link.lose(retry_at) {
             self.answer(now, sent, Response::Error(sent.api, ErrorCode::RequestTimedOut));
-        }
-    }
-
-    /// Its id if it makes its own, as under KIP-848; otherwise one with this random part.
-    pub(crate) fn identity_with(&self, uuid: u64) -> Identity {
-        let core = &self.core;
-        match &self.membership {
-            Membership::Consumer(consumer) => consumer.identity().clone(),
-            Membership::Classic(_) => {
-                let prefix = core.instance_id.as_ref().unwrap_or(&core.client_id);
-                Identity { id: MemberId::new(core.consumer, prefix, uuid), instance_id: core.instance_id.clone() }
-            }
-        }
-    }
-
-    /// Makes it a member that joined long ago. Returns what a classic member said when it did.
-    pub(crate) fn seat(
-        &mut self,
-        identity: Identity,
-        generation: i32,
-        held: Partitions,
-        seat: &Seat,
-        leader: bool,
-    ) -> Option<Settings> {
-        let core = &mut self.core;
-        self.started = true;
-        core.link.set_known();
-        (core.assigned, core.next_heartbeat) = (held, seat.first_heartbeat);
-        core.member = Some((identity.clone(), generation));
-        if core.config.commit == trace::CommitMode::Auto && core.config.auto_commit_interval < Time::NEVER {
-            core.commits.next_auto = seat.first_commit;
-        }
-        match &mut self.membership {
-            Membership::Consumer(consumer) => {
-                consumer.seat(core);
-                None
-            }
-            Membership::Classic(classic) => {
-                let config = &core.config;
-                let settings = Settings {
-                    session_timeout: config.session_timeout,
-                    rebalance_timeout: config.max_poll_interval,
-                    assignors: config.assignors.as_slice().into(),
-                    subscription: classic.subscription(core),
-                };
-                classic.seat(core, identity.id, generation);
-                (classic.leader, classic.metadata.refreshed) = (leader, -seat.metadata_age);
-                classic.last_good_heartbeat = seat.first_heartbeat - core.heartbeat_period;
-                Some(settings)
-            }
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The client's part of `poll()`: what one pass does before it looks for records.
 
 use rand::RngExt;
-use trace::{Callback, CommitTimer, Time, WaitsForApp};
+use trace::{Api, Callback, CommitTimer, Time, WaitsForApp};
 
+use super::consumer::Consumer;
+use super::core::Core;
 use super::{Client, Membership};
 use crate::wire::Partitions;
 
@@ -31,6 +33,12 @@ pub enum PassKind {
     Resumed,
 }
 
+impl Pass {
+    fn is_new(self) -> bool {
+        matches!(self.kind, PassKind::First | PassKind::Woken)
+    }
+}
+
 /// What the application's thread does next.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
@@ -45,27 +53,27 @@ pub enum Step {
 impl Client {
     pub fn poll(&mut self, now: Time, pass: Pass) -> Step {
         self.start(now);
-        let java = self.core.config.behaviour.waits_for_app == WaitsForApp::Join;
         let step = match &mut self.membership {
-            Membership::Consumer(_) if java => self.poll_in_background(now, pass),
-            membership => {
-                if matches!(pass.kind, PassKind::First | PassKind::Woken) {
-                    self.core.last_poll = Some(now);
-                }
-                match membership {
-                    Membership::Classic(classic) => classic.advance(&mut self.core, now, true),
-                    Membership::Consumer(consumer) => consumer.polled(&mut self.core, now),
-                }
-                self.advance(now);
-                self.poll_in_place(now, pass, java)
+            Membership::Consumer(consumer) if self.core.joins_in_poll() => {
+                consumer.poll_in_background(&mut self.core, now, pass)
             }
+            _ => self.poll_in_place(now, pass),
         };
         self.advance(now);
         step
     }
 
     /// The classic Java consumer does its own group work, and the other clients have done it in the background.
-    fn poll_in_place(&mut self, now: Time, pass: Pass, java: bool) -> Step {
+    fn poll_in_place(&mut self, now: Time, pass: Pass) -> Step {
+        if pass.is_new() {
+            self.core.last_poll = Some(now);
+        }
+        match &mut self.membership {
+            Membership::Classic(classic) => classic.advance(&mut self.core, now, true),
+            Membership::Consumer(consumer) => consumer.polled(&mut self.core, now),
+        }
+        self.advance(now);
+        let java = self.core.joins_in_poll();
         if self.core.config.behaviour.waits_for_app != WaitsForApp::Nothing
             && let Some((callback, partitions)) = self.core.start_callback()
         {
@@ -82,30 +90,62 @@ impl Client {
         Step::Records { seek: steady || !java }
     }
 
+    /// Whether an application that waits in `poll()` notices what the background has just done. Java's KIP-848
+    /// consumer sleeps on, except around a regular heartbeat, which bounds its wait.
+    pub fn wakes_poll(&mut self) -> bool {
+        let java = self.core.joins_in_poll();
+        match &mut self.membership {
+            Membership::Consumer(consumer) if java => self.core.link.is_idle() && std::mem::take(&mut consumer.regular),
+            _ => true,
+        }
+    }
+
+    /// When a `poll()` that has waited `since` makes another pass of its own accord. `seeking` says that positions
+    /// are missing. Passes that would change nothing are left out.
+    pub fn next_pass(&self, now: Time, since: Time, seeking: bool) -> Time {
+        let config = &self.core.config;
+        let polls_needed = match &self.membership {
+            Membership::Consumer(consumer) => consumer.awaits_polls() && self.core.joins_in_poll(),
+            Membership::Classic(_) => false,
+        };
+        let tick = self.core.shortest_backoff();
+        let tick = if polls_needed || seeking { (since + tick).next_on_grid(tick, now) } else { Time::NEVER };
+        let commit = self.core.commits.next_auto;
+        let commits = config.behaviour.commit_timer == CommitTimer::InPoll && commit > now;
+        if commits { tick.min(commit) } else { tick }
+    }
+
+    /// Java's KIP-848 consumer, whose `poll()` only sends events to a background thread.
+    pub fn polls_in_background(&self) -> bool {
+        matches!(self.membership, Membership::Consumer(_)) && self.core.joins_in_poll()
+    }
+
+    /// The application has left `poll()`, so the poll timer runs.
+    pub fn ensure_poll_timer(&mut self, now: Time) {
+        self.core.last_poll.get_or_insert(now);
+    }
+
+    /// Starts the poll timer at that time, or stops it while the application waits inside `poll()`.
+    pub fn set_last_poll(&mut self, at: Option<Time>) {
+        self.core.last_poll = at;
+    }
+}
+
+impl Consumer {
     /// Java's KIP-848 consumer runs the callbacks that were queued before this pass, and sends its background
     /// thread a poll event. A pass that finds records from the last event sends none, so under backlog only every
     /// second poll counts (`AsyncKafkaConsumer.checkInflightPoll`).
-    fn poll_in_background(&mut self, now: Time, pass: Pass) -> Step {
-        let (core, Membership::Consumer(consumer)) = (&mut self.core, &mut self.membership) else { return Step::Wait };
+    fn poll_in_background(&mut self, core: &mut Core, now: Time, pass: Pass) -> Step {
         let lost = core.callback.as_ref().is_some_and(|queued| queued.callback == Callback::Lost);
-        let new_pass = matches!(pass.kind, PassKind::First | PassKind::Woken);
-        let callback = if new_pass || lost { core.start_callback() } else { None };
+        let callback = if pass.is_new() || lost { core.start_callback() } else { None };
         if pass.kind == PassKind::Fed {
             // The pass that waited had found nothing, and so had sent one.
             self.sent_poll_event = true;
-        } else if new_pass {
-            consumer.polled(core, now);
+        } else if pass.is_new() {
+            self.polled(core, now);
             self.sent_poll_event = !(pass.buffered && self.sent_poll_event);
             if self.sent_poll_event {
-                core.last_poll = Some(now);
-                consumer.advance(core, now, true);
-                if core.auto_commit_is_due(now, CommitTimer::InPoll) && core.link.is_known() && core.member.is_some() {
-                    core.restart_auto_commit_timer(now);
-                    let races = callback.is_none() && !consumer.awaits_polls();
-                    let after_poll = races && core.snapshot_races.random_bool(POLL_BEATS_SNAPSHOT);
-                    core.commit_async(now, after_poll);
-                }
-                self.may_seek = true;
+                self.handle_poll_event(core, now, callback.is_some());
             }
         }
         match callback {
@@ -118,46 +158,15 @@ impl Client {
         }
     }
 
-    /// Whether an application that waits in `poll()` notices what the background has just done. Java's KIP-848
-    /// consumer sleeps on, except around a regular heartbeat, which bounds its wait.
-    pub fn wakes_poll(&mut self) -> bool {
-        let java = self.core.config.behaviour.waits_for_app == WaitsForApp::Join;
-        match &mut self.membership {
-            Membership::Consumer(consumer) if java => self.core.link.is_idle() && std::mem::take(&mut consumer.regular),
-            _ => true,
+    fn handle_poll_event(&mut self, core: &mut Core, now: Time, in_callback: bool) {
+        (core.last_poll, self.may_seek) = (Some(now), true);
+        self.advance(core, now, true);
+        let can_commit = core.link.is_known() && core.member.is_some() && !core.link.awaits(Api::OffsetCommit);
+        if can_commit && core.auto_commit_is_due(now, CommitTimer::InPoll) {
+            core.restart_auto_commit_timer(now);
+            let races = !in_callback && !self.awaits_polls();
+            let after_poll = races && core.snapshot_races.random_bool(POLL_BEATS_SNAPSHOT);
+            core.commit_async(now, after_poll);
         }
-    }
-
-    /// When a `poll()` that has waited `since` makes another pass of its own accord. `seeking` says that positions
-    /// are missing. Passes that would change nothing are left out.
-    pub fn next_pass(&self, now: Time, since: Time, seeking: bool) -> Time {
-        let config = &self.core.config;
-        let polls_needed = match &self.membership {
-            Membership::Consumer(consumer) => {
-                consumer.awaits_polls() && config.behaviour.waits_for_app == WaitsForApp::Join
-            }
-            Membership::Classic(_) => false,
-        };
-        let tick = config.retry_backoff.max(Time::from_ms(1));
-        let tick = if polls_needed || seeking { (since + tick).next_on_grid(tick, now) } else { Time::NEVER };
-        let commit = self.core.commits.next_auto;
-        let commits = config.behaviour.commit_timer == CommitTimer::InPoll && commit > now;
-        if commits { tick.min(commit) } else { tick }
-    }
-
-    /// Java's KIP-848 consumer, whose `poll()` only sends events to a background thread.
-    pub fn polls_in_background(&self) -> bool {
-        matches!(self.membership, Membership::Consumer(_))
-            && self.core.config.behaviour.waits_for_app == WaitsForApp::Join
-    }
-
-    /// The application has left `poll()`, so the poll timer runs.
-    pub fn ensure_poll_timer(&mut self, now: Time) {
-        self.core.last_poll.get_or_insert(now);
-    }
-
-    /// Starts the poll timer at that time, or stops it while the application waits inside `poll()`.
-    pub fn set_last_poll(&mut self, at: Option<Time>) {
-        self.core.last_poll = at;
     }
 }

@@ -33,7 +33,10 @@ impl Client {
     /// Whether records reach the application as they come, with no poll needing special care.
     pub fn delivers_freely(&self) -> bool {
         let undisturbed = match &self.membership {
-            Membership::Classic(_) => self.core.member.is_some(),
+            Membership::Classic(_) => {
+                let waits_to_commit = self.core.holds_commits() && !self.core.commits_automatically();
+                self.core.member.is_some() && !waits_to_commit
+            }
             Membership::Consumer(consumer) => !consumer.awaits_polls(),
         };
         undisturbed && self.closing.is_none() && self.core.link.is_known() && self.core.callback.is_none()
@@ -43,7 +46,11 @@ impl Client {
     pub fn can_rest(&self, round_trip: Time) -> bool {
         let config = &self.core.config;
         let timely = match &self.membership {
-            Membership::Classic(_) => self.core.heartbeat_period + round_trip < config.session_timeout,
+            Membership::Classic(classic) => {
+                let longest_gap =
+                    self.core.heartbeat_period.max(self.core.next_heartbeat - classic.last_good_heartbeat);
+                longest_gap + round_trip < config.session_timeout
+            }
             Membership::Consumer(_) => round_trip < self.core.heartbeat_period,
         };
         timely && round_trip < config.request_timeout && self.core.link.is_idle() && self.is_steady()
@@ -59,15 +66,21 @@ impl Client {
         self.core.local_commit_error()
     }
 
-    /// Takes the heartbeats before `now` as sent and answered. Returns when the last one was sent.
-    pub fn skip_heartbeats(&mut self, now: Time) -> Time {
-        let interval = self.core.heartbeat_period;
-        self.core.next_heartbeat = self.core.next_heartbeat.next_on_grid(interval, now);
-        let last = self.core.next_heartbeat - interval;
-        if let Membership::Classic(classic) = &mut self.membership {
-            classic.last_good_heartbeat = classic.last_good_heartbeat.max(last);
+    pub fn next_heartbeat(&self) -> Time {
+        self.core.next_heartbeat
+    }
+
+    /// Takes the heartbeats before `now` as sent and answered. Returns when the last one was sent, if any was.
+    pub fn skip_heartbeats(&mut self, now: Time) -> Option<Time> {
+        if self.core.next_heartbeat >= now {
+            return None;
         }
-        last
+        self.core.next_heartbeat = self.core.next_heartbeat.next_on_grid(self.core.heartbeat_period, now);
+        let last = self.core.next_heartbeat - self.core.heartbeat_period;
+        if let Membership::Classic(classic) = &mut self.membership {
+            classic.heard_at(last);
+        }
+        Some(last)
     }
 
     /// Takes the automatic commits before `now` as made. None are made in the middle of a rebalance. A timer that

@@ -27,19 +27,18 @@ pub fn upgrade(group: &mut ClassicGroup, turn: &mut Turn) -> Result<ConsumerGrou
     Ok(upgraded)
 }
 
-/// The group turns classic once its last KIP-848 member is gone. It rebalances unless every member has its target.
+/// The group turns classic once its last KIP-848 member is gone. The group epoch becomes the generation, so a member
+/// that was behind loses its partitions. It rebalances unless a static member took that last place in a stable group.
 pub fn downgrade(group: &ConsumerGroup, turn: &mut Turn) -> Option<ClassicGroup> {
-    let allowed = matches!(turn.config.migration_policy, MigrationPolicy::Bidirectional | MigrationPolicy::Downgrade);
-    if !allowed || !group.is_all_classic() {
+    if !group.turns_classic(turn.config) {
         return None;
     }
     let members = group.members.iter().filter_map(|member| {
         let held = sets::filtered(&member.target, |partition| sets::contains(&member.assigned, partition));
         Some(classic::Member::settled(member.identity.clone(), member.classic.clone()?, held, turn.now))
     });
-    // Kafka converts in place of the rise that this leave would cause, so members keep their generation.
-    let generation = group.members.iter().map(|member| member.epoch).max()?;
-    let mut downgraded = ClassicGroup::new(generation, members);
+    let mut downgraded = ClassicGroup::new(group.epoch, members);
+    turn.write(&downgraded);
     for member in downgraded.members.iter_mut() {
         member.session.restart(member.identity.id.uuid, turn);
     }

@@ -17,13 +17,17 @@ impl Session {
         Self { timeout, renewed, armed: Time::NEVER, resting: false }
     }
 
+    pub fn deadline(&self) -> Time {
+        self.renewed + self.timeout
+    }
+
     pub fn renew(&mut self, member: u64, turn: &mut Turn) {
         self.renew_at(turn.now, member, turn);
     }
 
     pub fn renew_at(&mut self, at: Time, member: u64, turn: &mut Turn) {
         self.renewed = self.renewed.max(at);
-        let deadline = (self.renewed + self.timeout).max(turn.now);
+        let deadline = self.deadline().max(turn.now);
         if deadline < self.armed && !self.resting {
             self.armed = deadline;
             turn.set_timer(deadline, Timer::Session(member));
@@ -42,7 +46,7 @@ impl Session {
             return false;
         }
         self.armed = Time::NEVER;
-        let lapsed = !self.resting && self.renewed + self.timeout <= turn.now;
+        let lapsed = !self.resting && self.deadline() <= turn.now;
         if !lapsed {
             self.renew_at(self.renewed, member, turn);
         }

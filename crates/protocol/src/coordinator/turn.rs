@@ -1,6 +1,7 @@
 use rand::Rng;
 use trace::{Api, BrokerConfig, ConsumerId, ErrorCode, Event, Logs, Stream, Time, Timeout};
 
+use super::classic::ClassicGroup;
 use crate::wire::{Caller, MemberId, Response};
 
 /// What the coordinator wants done.
@@ -43,6 +44,8 @@ pub(crate) struct Turn<'a> {
     pub logs: &'a Logs,
     pub ids: &'a mut Stream,
     pub races: &'a mut Stream,
+    /// A classic group as it was last written. Only a coordinator that may move keeps it.
+    pub stored: Option<&'a mut ClassicGroup>,
     pub out: &'a mut Vec<Effect>,
 }
 
@@ -61,6 +64,13 @@ impl Turn<'_> {
 
     pub fn refuse(&mut self, to: Caller, api: Api, error: ErrorCode) {
         self.respond(to, Response::Error(api, error));
+    }
+
+    /// Writes a classic group to the log, where the next coordinator will find it.
+    pub fn write(&mut self, group: &ClassicGroup) {
+        if let Some(stored) = &mut self.stored {
+            stored.clone_from(group);
+        }
     }
 
     pub fn set_timer(&mut self, at: Time, timer: Timer) {

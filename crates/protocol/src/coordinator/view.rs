@@ -47,7 +47,7 @@ impl Coordinator {
                     assignment: member.assigned.clone(),
                     target: Some(member.target.clone()),
                 });
-                let assignor = Some(group.assignor(&self.config.consumer_assignors));
+                let assignor = Some(group.assignor(&self.config));
                 GroupView {
                     state: group.state,
                     protocol: Protocol::Consumer,

@@ -146,6 +146,7 @@ fn trigger(trigger: Trigger, who: &str) -> String {
         Trigger::Evicted(Timeout::Session) => format!("{who}'s session timed out"),
         Trigger::Evicted(Timeout::Poll) => format!("{who} missed max.poll.interval.ms"),
         Trigger::Evicted(Timeout::Rebalance) => format!("{who} missed the rebalance timeout"),
+        Trigger::Evicted(Timeout::FirstJoin) => format!("{who}'s first join timed out"),
         Trigger::SecondRound => format!("{who} rejoined after a revoke"),
         Trigger::Subscription => format!("{who} changed its subscription"),
         Trigger::Metadata => "a topic gained partitions".to_owned(),

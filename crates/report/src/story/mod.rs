@@ -13,6 +13,9 @@ use trace::Time;
 use self::run::{Run, Setting};
 use crate::number::{count, counted};
 
+/// How long a new member's first join may wait.
+const FIRST_JOIN_LIMIT: &str = "Kafka's fixed limit for a new member (300 s)";
+
 /// Plain text throughout, with users' names in it as they wrote them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Story {

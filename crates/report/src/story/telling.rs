@@ -8,7 +8,7 @@ use trace::{Exit, PoolId, Time, Timeout};
 
 use super::incident::{Incident, Kind};
 use super::wait::NOTICEABLE;
-use super::{Line, Run, Setting};
+use super::{FIRST_JOIN_LIMIT, Line, Run, Setting};
 use crate::number::{Spread, Unit, counted, length, moment};
 
 pub fn line(run: Run, series: &[Incident]) -> Line {
@@ -105,6 +105,7 @@ fn members(run: Run, series: &[Incident]) -> String {
                     format!("{work} held up a rebalance for {}", run.poll_interval(consumer))
                 }
                 Timeout::Rebalance => format!("slow polls held up a rebalance for {}", run.poll_interval(consumer)),
+                Timeout::FirstJoin => format!("the first join was not answered within {FIRST_JOIN_LIMIT}"),
                 Timeout::Session if state == MemberState::Joining => {
                     format!("in mid-rebalance, no heartbeat arrived for {}", run.session(consumer))
                 }
@@ -145,6 +146,7 @@ fn removal(run: Run, eviction: &Eviction) -> String {
         }
         Timeout::Session => format!("was evicted after {session}"),
         Timeout::Rebalance => format!("was evicted for holding up a rebalance for {poll_interval}"),
+        Timeout::FirstJoin => format!("was turned away after {FIRST_JOIN_LIMIT}"),
     }
 }
 

@@ -4,7 +4,7 @@ use measure::{HoldUp, Life, MemberState, Rebalance, Stall, StallCause, StallPart
 use trace::{ConsumerId, Event, Time, Timeout};
 
 use super::incident::{Kind, Series, is_fault};
-use super::{Run, Setting};
+use super::{FIRST_JOIN_LIMIT, Run, Setting};
 use crate::number::{count, length};
 
 /// A shorter wait is a few round trips, which no setting governs.
@@ -17,7 +17,7 @@ pub fn governing(run: Run, all: &[Series], verdict: Verdict) -> Option<String> {
         series[0].kind == Kind::Overrun(MemberState::Polling)
             && series[0]
                 .eviction
-                .is_some_and(|it| it.timer != Timeout::Session && run.poll_interval(it.consumer).1 > stalled)
+                .is_some_and(|it| it.timer.is_poll_interval() && run.poll_interval(it.consumer).1 > stalled)
     });
     let turning = |series: &&Series| series[0].eviction.is_some() || series[0].kind == Kind::Probed;
     let repeating = match verdict {
@@ -122,6 +122,7 @@ fn of_fault(run: Run, member: ConsumerId, state: MemberState, start: Time, end: 
             Timeout::Poll if keeps_place => format!("{poll_interval} plus {session}"),
             Timeout::Session if run.stopped_heartbeats(eviction) => format!("{poll_interval} plus {session}"),
             Timeout::Session => session.to_string(),
+            Timeout::FirstJoin => FIRST_JOIN_LIMIT.to_owned(),
             Timeout::Poll | Timeout::Rebalance => poll_interval.to_string(),
         };
         // A takeover needs a heartbeat or two, and a session more if the member is static.

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use trace::Assignor::{self, CooperativeSticky, Range, RoundRobin, ServerRange, Sticky, Uniform};
-use trace::{Behaviour, CommitTimer, Committable, HeartbeatAfterJoin, Heartbeats, PollLimit, Time, WaitsForApp};
+use trace::{
+    Behaviour, CommitMidJoin, CommitTimer, Committable, HeartbeatAfterJoin, Heartbeats, PollLimit, Time, WaitsForApp,
+};
 
 use super::property::PropertyKind::{Assignors, Flag, OffsetReset, RemoteAssignor, Text, Whole, Word};
 use super::property::{Definition, INT, PROTOCOLS, RESETS, listed, property};
@@ -79,6 +81,8 @@ const PROFILES: [Profile; 7] = [
             commits_on_revoke: true,
             all_watch_metadata: true,
             heartbeat_after_join: HeartbeatAfterJoin::AsDue,
+            commit_mid_join: CommitMidJoin::Queues,
+            join_gap: Time::from_secs(1),
             tick: Some(Time::from_ms(500)),
             prefetches: true,
             committable: Committable::Delivered,
@@ -112,6 +116,7 @@ const PROFILES: [Profile; 7] = [
         behaviour: Behaviour {
             waits_for_app: WaitsForApp::Nothing,
             heartbeat_after_join: HeartbeatAfterJoin::Early(Time::from_ms(500)),
+            commit_mid_join: CommitMidJoin::Waits,
             ..GO
         },
         refuses_heartbeat_past_session: false,

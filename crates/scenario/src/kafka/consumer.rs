@@ -177,7 +177,7 @@ impl Settings {
                     (behaviour.poll_limit, behaviour.gives_up_when_cut_off) = (PollLimit::LeaveAfterRevoke, false);
                 }
                 if !usage.rebalance_callback {
-                    (behaviour.waits_for_app, behaviour.poll_limit) = (WaitsForApp::Nothing, PollLimit::Leave);
+                    behaviour.waits_for_app = WaitsForApp::Nothing;
                     behaviour.pending_callback_pauses_all = false;
                 }
                 for timer in [&mut config.auto_commit_interval, &mut config.metadata_max_age] {

@@ -54,7 +54,7 @@ fn librdkafka_under_kip_848_leaves_only_after_its_callback() {
     assert_eq!((behaviour.poll_limit, behaviour.gives_up_when_cut_off), (PollLimit::LeaveAfterRevoke, false));
     let behaviour =
         pool("librdkafka", "rebalance_callback = false\nconfig.group.protocol = 'consumer'").config.behaviour;
-    assert_eq!((behaviour.poll_limit, behaviour.waits_for_app), (PollLimit::Leave, WaitsForApp::Nothing));
+    assert_eq!((behaviour.poll_limit, behaviour.waits_for_app), (PollLimit::LeaveAfterRevoke, WaitsForApp::Nothing));
 }
 
 #[test]

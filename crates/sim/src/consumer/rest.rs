@@ -25,7 +25,7 @@ impl Consumer<'_> {
             world.at_rest -= 1;
             // One that is still on its way must meet the coordinator as it is now.
             let last = self.client.skip_heartbeats(world.now - world.latency);
-            world.coordinator.wake(world.now, &identity, last + world.latency);
+            world.coordinator.wake(world.now, &identity, last.map(|sent| sent + world.latency));
         }
     }
 
@@ -40,7 +40,7 @@ impl Consumer<'_> {
             && world.scenario.resolution > Time::ZERO
             && self.client.can_rest(world.latency * 2)
             && let Some((identity, generation)) = self.client.member()
-            && world.coordinator.rest(world.now, identity, generation)
+            && world.coordinator.rest(world.now, identity, generation, self.client.next_heartbeat() + world.latency)
         {
             self.resting = Some(identity.clone());
             world.at_rest += 1;

@@ -37,7 +37,7 @@ impl ClassicGroup {
                 member.renew(turn);
             }
         }
-        self.sync_window.1 = Time::NEVER;
+        self.sync_deadline = Time::NEVER;
         let timeout = turn.now + self.rebalance_timeout();
         let initial_delay = (self.state == GroupState::Empty).then_some(timeout);
         self.barrier = Barrier { since: turn.now, initial_delay, ..Barrier::default() };
@@ -59,10 +59,10 @@ impl ClassicGroup {
             return;
         }
         // The initial delay grows by whole windows, so two members that start together wait twice as long as one.
-        if let Some(latest) =
-            self.barrier.initial_delay.filter(|&latest| self.barrier.member_added && turn.now < latest)
+        if let Some(latest) = self.barrier.initial_delay
+            && turn.now < latest
+            && std::mem::take(&mut self.barrier.member_added)
         {
-            self.barrier.member_added = false;
             return self.wait_until(latest.min(turn.now + turn.config.initial_rebalance_delay), turn);
         }
         self.barrier.initial_delay = None;
@@ -87,8 +87,8 @@ impl ClassicGroup {
         let (generation, members) = (self.generation, self.members.len() as u32);
         turn.trace(Event::Generation { generation, members, leader: self.leading_consumer(), last });
         if self.members.is_empty() {
-            self.written = true;
-            return self.enter(GroupState::Empty, turn);
+            self.enter(GroupState::Empty, turn);
+            return turn.write(self);
         }
         self.enter(GroupState::CompletingRebalance, turn);
         let straggler = self.straggler(turn);
@@ -107,8 +107,8 @@ impl ClassicGroup {
             member.renew(turn);
         }
         self.parked = 0;
-        self.sync_window = (turn.now, turn.now + self.rebalance_timeout());
-        turn.set_timer(self.sync_window.1, Timer::PendingSync);
+        (self.opened_at, self.sync_deadline) = (turn.now, turn.now + self.rebalance_timeout());
+        turn.set_timer(self.sync_deadline, Timer::PendingSync);
     }
 
     /// The race is between threads, which are not modelled, so it is drawn here. Only a cooperative round shows it.

@@ -7,7 +7,7 @@ use crate::coordinator::roster::Listed;
 use crate::coordinator::session::Session;
 use crate::coordinator::turn::{Effect, Timer, Turn};
 use crate::sets;
-use crate::wire::{Caller, Identity, JoinGroup, Joined, MemberId, Response};
+use crate::wire::{Caller, Identity, JoinGroup, Joined, MemberId, Response, Topics};
 
 /// How long a member's first join may stay parked. It is no setting in Kafka either.
 const NEW_MEMBER_JOIN_TIMEOUT: Time = Time::from_secs(300);
@@ -51,13 +51,13 @@ impl ClassicGroup {
     }
 
     /// While the barrier is up, parked joins count rather than members, so a late old member can be the one dropped.
+    /// A static member that restarts has no member id, and so counts as one more.
     fn check_size(&mut self, join: &JoinGroup, turn: &mut Turn) -> Result<(), ErrorCode> {
         let limit = turn.config.max_size as usize;
         if self.members.len() < limit {
             return Ok(());
         }
         let known = join.id.as_ref().and_then(|id| self.members.get(id.uuid));
-        let known = known.or_else(|| self.members.holder_of(join.instance_id.as_deref()));
         let fits = match self.state {
             GroupState::PreparingRebalance => self.parked < limit || known.is_some_and(|member| member.join.is_some()),
             _ => known.is_some(),
@@ -115,7 +115,7 @@ impl ClassicGroup {
         self.add(member);
         self.leader = if leader == Some(old) { Some(id.uuid) } else { leader };
         if self.state == GroupState::Stable && self.vote() == self.assignor {
-            self.written = true;
+            turn.write(self);
             turn.respond_after_write(from, self.joined(&id));
         } else if let Some(member) = self.members.get_mut(id.uuid) {
             member.join = Some(from);
@@ -128,13 +128,14 @@ impl ClassicGroup {
     pub(super) fn joined(&self, id: &MemberId) -> Response {
         let leader = self.leader == Some(id.uuid);
         let assigns = leader && self.state == GroupState::CompletingRebalance;
-        let members = self.members.iter().take(if assigns { usize::MAX } else { 0 });
+        let told = |member: &Member| (member.identity.clone(), member.settings.subscription.clone());
         Response::JoinGroup(Box::new(Joined {
             id: id.clone(),
             generation: self.generation,
             assignor: self.assignor,
             leader,
-            members: members.map(|member| (member.identity.clone(), member.settings.subscription.clone())).collect(),
+            topics: if leader { self.topics() } else { Topics::default() },
+            members: if assigns { self.members.iter().map(told).collect() } else { Vec::new() },
         }))
     }
 }

@@ -12,9 +12,9 @@ use self::barrier::Barrier;
 use super::roster::{Listed, Roster};
 use super::session::Session;
 use super::turn::{Timer, Turn};
-use crate::assignment::Tally;
 use crate::sets;
-use crate::wire::{Caller, Identity, MemberId, Partitions, Response, Subscription};
+use crate::vote::{self, Tally};
+use crate::wire::{Caller, Identity, MemberId, Partitions, Response, Subscription, Topics};
 
 #[derive(Clone, Debug)]
 pub struct ClassicGroup {
@@ -29,12 +29,12 @@ pub struct ClassicGroup {
     parked: usize,
     support: Tally,
     barrier: Barrier,
-    /// When the barrier last opened, and when syncs are overdue.
-    sync_window: (Time, Time),
+    /// When the barrier last opened.
+    opened_at: Time,
+    /// When members that have not synced since are removed.
+    sync_deadline: Time,
     /// When the leader's assignment is in the log. No sync is answered before.
     assignment_written: Time,
-    /// The group has changed in a way that Kafka writes to its log, and that a failover therefore keeps.
-    pub written: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -90,9 +90,9 @@ impl ClassicGroup {
             parked: 0,
             support: Tally::default(),
             barrier: Barrier::default(),
-            sync_window: (Time::ZERO, Time::NEVER),
+            opened_at: Time::ZERO,
+            sync_deadline: Time::NEVER,
             assignment_written: Time::ZERO,
-            written: true,
         };
         for member in members {
             group.add(member);
@@ -139,8 +139,9 @@ impl ClassicGroup {
                 member.renew(turn);
             }
         }
-        (self.written, self.assignment_written) = (true, turn.now + turn.config.log_write);
+        self.assignment_written = turn.now + turn.config.log_write;
         self.enter(GroupState::Stable, turn);
+        turn.write(self);
     }
 
     pub fn heartbeat(&mut self, who: &Identity, generation: i32, turn: &mut Turn) -> Result<(), ErrorCode> {
@@ -182,7 +183,7 @@ impl ClassicGroup {
             Timer::Session(key) => self.check_session(key, turn),
             Timer::PendingMember(key) if self.pending.remove(&key) => self.try_to_open(None, turn),
             Timer::Barrier => self.barrier_timed_out(turn),
-            Timer::PendingSync if turn.now == self.sync_window.1 => self.expire_pending_sync(turn),
+            Timer::PendingSync if turn.now == self.sync_deadline => self.expire_pending_sync(turn),
             _ => {}
         }
     }
@@ -193,8 +194,9 @@ impl ClassicGroup {
         let parked = member.join.is_some() || member.sync.is_some();
         if member.session.has_lapsed(key, turn) && (member.new || !parked) {
             let (consumer, since) = (member.identity.id.consumer, member.session.renewed);
-            self.evict(key, Timeout::Session, since, turn);
-            self.rebalance(Trigger::Evicted(Timeout::Session), Some(consumer), turn);
+            let timer = if member.new { Timeout::FirstJoin } else { Timeout::Session };
+            self.evict(key, timer, since, turn);
+            self.rebalance(Trigger::Evicted(timer), Some(consumer), turn);
         }
     }
 
@@ -202,7 +204,7 @@ impl ClassicGroup {
         let overdue = self.members.keys_where(|member| !member.synced);
         let Some(first) = overdue.first().and_then(|&key| self.members.get(key)) else { return };
         let consumer = first.identity.id.consumer;
-        overdue.into_iter().for_each(|key| self.evict(key, Timeout::Rebalance, self.sync_window.0, turn));
+        overdue.into_iter().for_each(|key| self.evict(key, Timeout::Rebalance, self.opened_at, turn));
         self.rebalance(Trigger::Evicted(Timeout::Rebalance), Some(consumer), turn);
     }
 
@@ -256,17 +258,18 @@ impl ClassicGroup {
         Some(self.members.get(self.leader?)?.identity.id.consumer)
     }
 
-    pub fn supports(&self, assignor: Assignor) -> bool {
+    /// Every topic that a member subscribes to.
+    pub fn topics(&self) -> Topics {
+        let all = self.members.iter().flat_map(|member| member.settings.subscription.topics.iter().copied());
+        all.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    fn supports(&self, assignor: Assignor) -> bool {
         self.support.of(assignor) == self.members.len()
     }
 
-    /// Each member votes for its first assignor that all support.
     fn vote(&self) -> Option<Assignor> {
-        let mut votes = Tally::default();
-        for member in self.members.iter() {
-            votes.add(member.settings.assignors.iter().copied().find(|&one| self.supports(one)).as_slice());
-        }
-        votes.winner()
+        vote::classic(self.members.iter().map(|member| &*member.settings.assignors), |one| self.supports(one))
     }
 
     fn enter(&mut self, state: GroupState, turn: &mut Turn) {

@@ -1,13 +1,13 @@
 //! Classic members of a consumer group. The server assigns, so there is no leader and no barrier.
 
-use trace::{ErrorCode, Time, Timeout, Trigger};
+use trace::{ErrorCode, PartitionId, Time, Timeout, Trigger};
 
 use super::member::State;
 use super::{ConsumerGroup, Member};
 use crate::coordinator::classic::Settings;
 use crate::coordinator::turn::Turn;
 use crate::sets;
-use crate::wire::{Caller, Identity, JoinGroup, Joined, Response};
+use crate::wire::{Caller, Identity, JoinGroup, Joined, Response, Topics};
 
 impl ConsumerGroup {
     /// Acts as a heartbeat that lists what the member owns, and is answered at once.
@@ -23,7 +23,9 @@ impl ConsumerGroup {
         };
         let who = Identity { id, instance_id: join.instance_id.clone() };
         let mut change = None;
-        if self.members.get(who.id.uuid).is_none() && (join.id.is_none() || join.instance_id.is_none()) {
+        // A static member that brings an id of its own is never let in anew: it was fenced or evicted.
+        let rejoins_as_static = join.id.is_some() && join.instance_id.is_some();
+        if self.members.get(who.id.uuid).is_none() && !rejoins_as_static {
             let others = || self.members.iter().filter_map(|member| member.classic.as_ref());
             if !join.assignors.iter().any(|one| others().all(|other| other.assignors.contains(one))) {
                 return Err(ErrorCode::InconsistentGroupProtocol);
@@ -39,8 +41,14 @@ impl ConsumerGroup {
         self.advance(who.id.uuid, change, Some(&join.subscription.owned), turn);
         let member = self.members.validate(&who)?;
         member.start_rebalance_timeout(turn);
-        let joined =
-            Joined { id: who.id, generation: member.epoch, assignor: None, leader: false, members: Vec::new() };
+        let joined = Joined {
+            id: who.id,
+            generation: member.epoch,
+            assignor: None,
+            leader: false,
+            topics: Topics::default(),
+            members: Vec::new(),
+        };
         turn.respond_after_write(from, Response::JoinGroup(Box::new(joined)));
         Ok(())
     }
@@ -62,9 +70,8 @@ impl ConsumerGroup {
         self.validate_classic(who, epoch)?;
         let member = self.members.validate(who)?;
         member.session.renew(who.id.uuid, turn);
-        let free = |partition: &trace::PartitionId| {
-            self.grants[partition.index()].is_none_or(|grant| grant.member == who.id.uuid)
-        };
+        let free =
+            |partition: &PartitionId| self.grants[partition.index()].is_none_or(|grant| grant.member == who.id.uuid);
         let must_rejoin = match member.state {
             _ if epoch < self.assignment_epoch => true,
             State::Unrevoked => true,

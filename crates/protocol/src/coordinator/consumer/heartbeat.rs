@@ -17,38 +17,35 @@ impl ConsumerGroup {
             turn.respond_after_write(from, Response::ConsumerGroupHeartbeat { epoch: request.epoch, assignment: None });
             return Ok(());
         }
-        let assignor = self.assignor(&turn.config.consumer_assignors);
+        let assignor = self.assignor(turn.config);
+        // A dynamic member that is still on the books gets its assignment back. A static one must have left first.
+        let enters = request.epoch == 0 && (self.members.get(key).is_none() || request.member.instance_id.is_some());
         let mut change = None;
-        if request.epoch == 0 && self.members.get(key).is_none_or(|member| member.epoch == STATIC_LEAVE_EPOCH) {
+        if enters {
             let session = Session::new(turn.config.consumer_session_timeout, turn.now);
-            change = self
-                .admit(Member::new(request.member.clone(), 0, request.topics.clone(), sets::none(), session), turn)?;
+            let member = Member::new(request.member.clone(), 0, request.topics.clone(), sets::none(), session);
+            change = self.admit(member, turn)?;
         }
         let member = self.members.validate(&request.member)?;
-        // The previous epoch passes if the answer that raised it was lost.
-        let lost_answer = request.epoch == member.previous_epoch
-            && request.owned.as_ref().is_some_and(|owned| sets::without(owned, &member.assigned).is_empty());
-        if request.epoch != 0 && request.epoch != member.epoch && !lost_answer {
-            return Err(ErrorCode::FencedMemberEpoch);
-        }
+        member.check_epoch(request.epoch, request.owned.as_ref())?;
         if member.topics != request.topics {
             member.topics = request.topics.clone();
             change = change.or(Some(Trigger::Subscription));
         }
         member.rebalance_timeout = request.rebalance_timeout;
-        let before = (member.epoch, member.assigned.clone());
+        let (epoch_before, assigned_before) = (member.epoch, member.assigned.clone());
         if member.assignor != request.assignor {
             self.votes.remove(std::mem::replace(&mut member.assignor, request.assignor).as_slice());
             self.votes.add(request.assignor.as_slice());
-            change = change.or((self.assignor(&turn.config.consumer_assignors) != assignor).then_some(Trigger::Rejoin));
+            change = change.or((self.assignor(turn.config) != assignor).then_some(Trigger::Rejoin));
         }
         self.advance(key, change, request.owned.as_deref(), turn);
 
         let member = self.members.validate(&request.member)?;
-        let changed = member.assigned != before.1;
+        let changed = member.assigned != assigned_before;
         let assignment = (changed || request.owned.is_some()).then(|| member.assigned.clone());
         let response = Response::ConsumerGroupHeartbeat { epoch: member.epoch, assignment };
-        if changed || member.epoch != before.0 {
+        if changed || member.epoch != epoch_before {
             turn.respond_after_write(from, response);
         } else {
             turn.respond(from, response);

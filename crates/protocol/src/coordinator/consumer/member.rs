@@ -1,6 +1,6 @@
 //! One member's way to its target, after Kafka's `CurrentAssignmentBuilder`.
 
-use trace::{Assignor, PartitionId, Time};
+use trace::{Assignor, ErrorCode, PartitionId, Time};
 
 use crate::coordinator::classic::Settings;
 use crate::coordinator::roster::Listed;
@@ -78,6 +78,13 @@ impl Member {
 
     pub(super) fn is_settled(&self, assignment_epoch: i32) -> bool {
         self.state == State::Stable && self.epoch == assignment_epoch
+    }
+
+    /// A join passes, and so does the previous epoch if the answer that raised it was lost.
+    pub(super) fn check_epoch(&self, epoch: i32, owned: Option<&Partitions>) -> Result<(), ErrorCode> {
+        let owns_no_more = || owned.is_some_and(|owned| sets::without(owned, &self.assigned).is_empty());
+        let passes = epoch == 0 || epoch == self.epoch || (epoch == self.previous_epoch && owns_no_more());
+        if passes { Ok(()) } else { Err(ErrorCode::FencedMemberEpoch) }
     }
 
     /// `owned` is what the request listed, if it listed anything.

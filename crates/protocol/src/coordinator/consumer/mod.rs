@@ -5,7 +5,8 @@ mod heartbeat;
 mod member;
 
 use trace::{
-    Assignor, ConsumerId, ErrorCode, Event, GroupState, Logs, Offset, PartitionId, Time, Timeout, TopicId, Trigger,
+    Assignor, BrokerConfig, ConsumerId, ErrorCode, Event, GroupState, Logs, MigrationPolicy, Offset, PartitionId, Time,
+    Timeout, TopicId, Trigger,
 };
 
 use self::member::Grant;
@@ -13,7 +14,8 @@ pub use self::member::Member;
 use super::roster::{Listed, Roster};
 use super::session::Session;
 use super::turn::{Effect, Timer, Turn};
-use crate::assignment::{Claim, Tally, assign};
+use crate::assignment::{Claim, assign};
+use crate::vote::Tally;
 use crate::wire::Identity;
 
 #[derive(Debug)]
@@ -58,13 +60,14 @@ impl ConsumerGroup {
         group
     }
 
-    pub fn assignor(&self, default: &[Assignor]) -> Assignor {
-        self.votes.winner().or(default.first().copied()).unwrap_or(Assignor::Uniform)
+    pub fn assignor(&self, broker: &BrokerConfig) -> Assignor {
+        self.votes.server_assignor(broker)
     }
 
-    /// Only classic members are left, so the group may turn classic.
-    pub fn is_all_classic(&self) -> bool {
-        !self.members.is_empty() && self.classic_members == self.members.len()
+    /// Only classic members are left, and the policy lets the group follow them.
+    pub fn turns_classic(&self, broker: &BrokerConfig) -> bool {
+        let allowed = matches!(broker.migration_policy, MigrationPolicy::Bidirectional | MigrationPolicy::Downgrade);
+        allowed && !self.members.is_empty() && self.classic_members == self.members.len()
     }
 
     pub fn topic_grew(&mut self, topic: TopicId, turn: &mut Turn) {
@@ -104,18 +107,13 @@ impl ConsumerGroup {
     pub fn handle_timeout(&mut self, timer: Timer, turn: &mut Turn) {
         let (Timer::Session(key) | Timer::Rebalance(key)) = timer else { return };
         let Some(member) = self.members.get_mut(key) else { return };
-        let expired = match timer {
-            Timer::Session(_) => {
-                member.session.has_lapsed(key, turn).then_some((Timeout::Session, member.session.renewed))
-            }
-            _ => member
-                .overdue
-                .filter(|&due| due <= turn.now)
-                .map(|due| (Timeout::Rebalance, due - member.rebalance_timeout)),
+        let (session, overdue) = (&mut member.session, member.overdue);
+        let eviction = match (timer, overdue) {
+            (Timer::Session(_), _) if session.has_lapsed(key, turn) => (Timeout::Session, session.renewed),
+            (Timer::Rebalance(_), Some(due)) if due <= turn.now => (Timeout::Rebalance, due - member.rebalance_timeout),
+            _ => return,
         };
-        if expired.is_some() {
-            self.fence(key, expired, turn);
-        }
+        self.fence(key, Some(eviction), turn);
     }
 
     /// A new coordinator has all epochs and assignments. Every timer starts afresh, a dead member's too.
@@ -134,6 +132,11 @@ impl ConsumerGroup {
         let consumer = member.identity.id.consumer;
         if let Some((timer, since)) = eviction {
             turn.evicted(consumer, timer, since);
+        }
+        if self.turns_classic(turn.config) {
+            // The conversion takes the place of the rise, so members that were up to date keep their generation.
+            self.state = GroupState::Assigning;
+            return;
         }
         self.raise_epoch(eviction.map_or(Trigger::Leave, |(timer, _)| Trigger::Evicted(timer)), Some(consumer), turn);
         if self.members.is_empty() {
@@ -199,7 +202,7 @@ impl ConsumerGroup {
                 generation,
             })
             .collect();
-        let targets = assign(self.assignor(&turn.config.consumer_assignors), turn.logs, turn.now, &claims);
+        let targets = assign(self.assignor(turn.config), turn.logs, turn.now, &claims);
         self.members.iter_mut().zip(targets).for_each(|(member, target)| member.target = target);
         (self.assignment_epoch, self.computed_at, self.settled) = (self.epoch, Some(turn.now), 0);
     }

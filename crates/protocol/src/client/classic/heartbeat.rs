@@ -1,0 +1,92 @@
+//! The classic heartbeat thread, which also watches the session, the poll timer and the metadata.
+
+use rand::RngExt;
+use trace::{Time, Trigger};
+
+use super::{Classic, Round};
+use crate::client::core::Core;
+use crate::wire::Request;
+
+/// After a reconnection, the first answer from the coordinator and the application's next fetch race. The fetch wins
+/// this often, and an evicted member then works through its whole backlog before it learns that it is out.
+const FETCH_BEATS_HEARTBEAT: f64 = 2.0 / 3.0;
+
+impl Classic {
+    pub fn deadline(&self, core: &Core, resting: bool) -> Time {
+        let mut deadline = match self.round {
+            Round::BackingOff => self.next_join,
+            _ => self.metadata_deadline(core),
+        };
+        if self.is_beating(core) {
+            deadline = deadline.min(Self::poll_deadline(core));
+            if !resting {
+                deadline = deadline.min(Self::heartbeat_deadline(core)).min(self.session_deadline(core));
+            }
+        }
+        deadline
+    }
+
+    /// Returns whether the coordinator has been silent for a session, so that it has to be looked up again.
+    pub fn handle_timeout(&mut self, core: &mut Core, now: Time) -> bool {
+        if matches!(self.round, Round::BackingOff) && self.next_join <= now {
+            self.round = Round::Releasing;
+        }
+        if self.metadata_deadline(core) <= now {
+            self.request_rejoin(core, Trigger::Metadata);
+        }
+        let Some((member, generation)) = core.member.clone().filter(|_| self.is_beating(core)) else { return false };
+        if self.session_deadline(core) <= now {
+            if core.config.behaviour.gives_up_when_cut_off {
+                self.id = None;
+                self.drop_out(core);
+            }
+            return true;
+        }
+        if Self::poll_deadline(core) <= now {
+            // A static member sends nothing, and expires a session later.
+            if core.instance_id.is_none() {
+                core.send(now, Request::LeaveGroup { member, last_poll: core.last_poll });
+            }
+            (self.id, self.stale) = (None, true);
+            self.drop_out(core);
+        } else if Self::heartbeat_deadline(core) <= now {
+            core.next_heartbeat = now + core.heartbeat_period;
+            core.send(now, Request::Heartbeat { member, generation });
+        }
+        false
+    }
+
+    pub fn reconnected(&mut self, core: &mut Core, now: Time) {
+        if !core.config.behaviour.gives_up_when_cut_off {
+            self.last_good_heartbeat = now;
+        }
+        if core.member.is_some() && core.next_heartbeat <= now && core.chance.random_bool(FETCH_BEATS_HEARTBEAT) {
+            core.next_heartbeat = now + core.config.retry_backoff;
+            core.commits.next_auto = core.commits.next_auto.max(core.next_heartbeat);
+        }
+    }
+
+    /// The heartbeat thread is off from sending JoinGroup until the answer is read.
+    fn is_beating(&self, core: &Core) -> bool {
+        core.member.is_some() && (!core.mid_join || matches!(self.round, Round::Syncing))
+    }
+
+    fn heartbeat_deadline(core: &Core) -> Time {
+        if core.link.is_known() { core.next_heartbeat } else { Time::NEVER }
+    }
+
+    fn session_deadline(&self, core: &Core) -> Time {
+        let watched = if core.config.behaviour.gives_up_when_cut_off { !core.mid_join } else { core.link.is_known() };
+        if watched { self.last_good_heartbeat + core.config.session_timeout } else { Time::NEVER }
+    }
+
+    fn poll_deadline(core: &Core) -> Time {
+        let tick = core.config.behaviour.tick.unwrap_or(core.config.retry_backoff);
+        if core.link.is_known() { core.poll_deadline(tick) } else { Time::NEVER }
+    }
+
+    fn metadata_deadline(&self, core: &Core) -> Time {
+        let watches = self.leader || core.config.behaviour.all_watch_metadata;
+        if watches && self.is_steady() { self.metadata.outdated_at(&core.topics) } else { Time::NEVER }
+    }
+}

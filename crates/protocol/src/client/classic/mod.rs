@@ -1,0 +1,256 @@
+//! Membership under the classic protocol, after the Java client's `AbstractCoordinator` and `ConsumerCoordinator`.
+
+mod answers;
+mod heartbeat;
+
+use std::rc::Rc;
+
+use trace::{Api, Assignor, Callback, CommitTimer, HeartbeatAfterJoin, PartitionId, Time, Trigger};
+
+use super::core::Core;
+use super::metadata::Metadata;
+use crate::assignment::{Claim, assign};
+use crate::formed::Seat;
+use crate::sets;
+use crate::wire::{JoinGroup, Joined, MemberId, Partitions, Request, Subscription};
+
+#[derive(Debug)]
+pub struct Classic {
+    id: Option<MemberId>,
+    assignors: Rc<[Assignor]>,
+    eager: bool,
+    leader: bool,
+    /// Its poll timer ran out. It joins again only after the next poll.
+    stale: bool,
+    /// Why it has to join again.
+    rejoin: Option<Trigger>,
+    round: Round,
+    /// Its last assignment and that generation, which the sticky assignors are told.
+    last_assignment: (Partitions, i32),
+    /// When the first JoinGroup of this rebalance was sent.
+    joining_since: Option<Time>,
+    /// No JoinGroup before this time.
+    next_join: Time,
+    pub last_good_heartbeat: Time,
+    /// While a loading coordinator answers heartbeats blindly: the last good one before that.
+    blind_since: Option<Time>,
+    pub metadata: Metadata,
+}
+
+/// One round of a rebalance, step by step. A step that queued a callback or a commit waits for it.
+#[derive(Debug)]
+enum Round {
+    None,
+    Committing,
+    /// It gives up what it must, and then sends JoinGroup.
+    Releasing,
+    /// It waits for [`Classic::next_join`].
+    BackingOff,
+    Joining,
+    /// The answer has come. In Java only the application thread can read it.
+    Joined(Box<Joined>),
+    Syncing,
+    Synced(Partitions),
+    /// A cooperative member gives up what moved, and then takes this assignment.
+    Revoking(Partitions),
+    Assigning,
+}
+
+impl Classic {
+    pub fn new(core: &Core, metadata: Metadata) -> Self {
+        Self {
+            id: None,
+            assignors: core.config.assignors.as_slice().into(),
+            eager: core.config.is_eager(),
+            leader: false,
+            stale: false,
+            rejoin: Some(Trigger::Join),
+            round: Round::None,
+            last_assignment: (sets::none(), -1),
+            joining_since: None,
+            next_join: Time::ZERO,
+            last_good_heartbeat: Time::ZERO,
+            blind_since: None,
+            metadata,
+        }
+    }
+
+    /// As a member that joined long ago.
+    pub fn seat(&mut self, core: &Core, id: MemberId, generation: i32, seat: &Seat) {
+        (self.id, self.rejoin, self.last_assignment) = (Some(id), None, (core.assigned.clone(), generation));
+        (self.leader, self.metadata.refreshed) = (seat.leader, -seat.metadata_age);
+        self.last_good_heartbeat = seat.first_heartbeat - core.heartbeat_period;
+    }
+
+    pub fn is_steady(&self) -> bool {
+        self.rejoin.is_none() && matches!(self.round, Round::None)
+    }
+
+    pub fn request_rejoin(&mut self, core: &mut Core, reason: Trigger) {
+        self.rejoin.get_or_insert(reason);
+        core.set_rejoining(true);
+    }
+
+    /// Takes the rebalance as far as it can go without waiting.
+    pub fn advance(&mut self, core: &mut Core, now: Time, in_poll: bool) {
+        self.stale &= !in_poll;
+        while !core.is_busy() && self.step(core, now, in_poll) {}
+    }
+
+    fn step(&mut self, core: &mut Core, now: Time, in_poll: bool) -> bool {
+        // Java does nothing about its membership while it does not know the coordinator.
+        if core.joins_in_poll() && !(in_poll && core.link.is_known()) {
+            return false;
+        }
+        self.round = match std::mem::replace(&mut self.round, Round::None) {
+            Round::None if self.rejoin.is_some() => {
+                core.set_rejoining(true);
+                core.commit_before_revoking(now, core.config.max_poll_interval);
+                if self.eager {
+                    core.withhold(core.assigned.clone());
+                }
+                Round::Committing
+            }
+            Round::Committing => {
+                let lost = core.member.is_none();
+                let given_up = |partition| lost || self.eager || !self.subscribes_to(core, partition);
+                let partitions = sets::filtered(&core.assigned, given_up);
+                if lost || self.eager || self.rejoin == Some(Trigger::SecondRound) {
+                    self.next_join = now;
+                }
+                core.release(if lost { Callback::Lost } else { Callback::Revoke }, partitions);
+                Round::Releasing
+            }
+            Round::Releasing if now < self.next_join => Round::BackingOff,
+            Round::Releasing if core.link.is_known() && !self.stale => self.send_join(core, now),
+            Round::Joined(joined) if core.link.is_known() => self.send_sync(core, now, &joined),
+            Round::Synced(assignment) => self.apply(core, assignment),
+            Round::Revoking(assignment) => {
+                if core.config.behaviour.commit_timer == CommitTimer::InPoll {
+                    core.restart_auto_commit_timer(now);
+                }
+                core.acquire(assignment);
+                Round::Assigning
+            }
+            Round::Assigning => {
+                core.set_rejoining(self.rejoin.is_some());
+                Round::None
+            }
+            waiting => {
+                self.round = waiting;
+                return false;
+            }
+        };
+        true
+    }
+
+    fn subscribes_to(&self, core: &Core, partition: PartitionId) -> bool {
+        core.topics.binary_search(&self.metadata.logs.topic_of(partition)).is_ok()
+    }
+
+    pub fn join_request(&self, core: &Core) -> JoinGroup {
+        let (last_assignment, generation) = self.last_assignment.clone();
+        JoinGroup {
+            id: self.id.clone(),
+            instance_id: core.instance_id.clone(),
+            client_id: core.client_id.clone(),
+            session_timeout: core.config.session_timeout,
+            rebalance_timeout: core.config.max_poll_interval,
+            assignors: self.assignors.clone(),
+            subscription: Subscription {
+                topics: core.topics.clone(),
+                owned: core.assigned.clone(),
+                last_assignment,
+                generation,
+            },
+            reason: self.rejoin.unwrap_or(Trigger::Rejoin),
+        }
+    }
+
+    fn send_join(&mut self, core: &mut Core, now: Time) -> Round {
+        self.joining_since.get_or_insert(now);
+        self.next_join = now + core.config.behaviour.join_gap;
+        core.send(now, Request::JoinGroup(Box::new(self.join_request(core))));
+        (core.mid_join, self.rejoin) = (true, None);
+        Round::Joining
+    }
+
+    /// Reading the join answer restarts the heartbeat thread and all its timers.
+    fn send_sync(&mut self, core: &mut Core, now: Time, joined: &Joined) -> Round {
+        let (member, generation) = (core.identity(joined.id.clone()), joined.generation);
+        core.member = Some((member.clone(), generation));
+        self.leader = joined.leader;
+        self.heard_at(now);
+        core.next_heartbeat = match core.config.behaviour.heartbeat_after_join {
+            HeartbeatAfterJoin::AsDue => core.next_heartbeat.max(now),
+            HeartbeatAfterJoin::Early(soon) if !self.eager => now + soon.min(core.config.heartbeat_interval),
+            _ => now + core.heartbeat_period,
+        };
+        if core.config.behaviour.all_watch_metadata && joined.leader {
+            self.metadata.refreshed = now;
+        }
+        self.metadata.group_topics = joined.topics.clone();
+        let metadata_at = self.metadata.take_view(now);
+        let assignments = self.assign_as_leader(core, joined, metadata_at);
+        core.send(now, Request::SyncGroup { member, generation, assignments });
+        Round::Syncing
+    }
+
+    /// Empty for a member that was told of nobody: a follower, or a static leader that is back.
+    fn assign_as_leader(&self, core: &Core, joined: &Joined, metadata_at: Time) -> Vec<(MemberId, Partitions)> {
+        let Some(mut assignor) = joined.assignor.filter(|_| !joined.members.is_empty()) else { return Vec::new() };
+        // sarama's cooperative-sticky stops everything all the same, so it has nothing to withhold.
+        let all_stopped =
+            core.config.behaviour.always_eager && joined.members.iter().all(|(_, told)| told.owned.is_empty());
+        if assignor == Assignor::CooperativeSticky && all_stopped {
+            assignor = Assignor::Sticky;
+        }
+        let claims: Vec<Claim> = (joined.members.iter())
+            .map(|(member, told)| Claim {
+                member,
+                topics: &told.topics,
+                partitions: if assignor == Assignor::Sticky { &told.last_assignment } else { &told.owned },
+                generation: told.generation,
+            })
+            .collect();
+        let shares = assign(assignor, &self.metadata.logs, metadata_at, &claims);
+        joined.members.iter().map(|(member, _)| member.id.clone()).zip(shares).collect()
+    }
+
+    fn apply(&mut self, core: &mut Core, assignment: Partitions) -> Round {
+        // A static member that came back with fewer topics is handed its old assignment.
+        if assignment.iter().any(|&partition| !self.subscribes_to(core, partition)) {
+            self.last_assignment.1 = core.generation().unwrap_or(-1);
+            self.request_rejoin(core, Trigger::Subscription);
+            return Round::None;
+        }
+        self.last_assignment = (assignment.clone(), core.generation().unwrap_or(-1));
+        let moved = sets::without(&core.assigned, &assignment);
+        if !moved.is_empty() {
+            self.rejoin = Some(Trigger::SecondRound);
+            core.release(Callback::Revoke, moved);
+        }
+        Round::Revoking(assignment)
+    }
+
+    /// It is out of the group, and loses all its partitions at the next poll.
+    fn drop_out(&mut self, core: &mut Core) {
+        (core.member, core.mid_join, self.leader, self.round) = (None, false, false, Round::None);
+        if !self.eager {
+            self.last_assignment = (sets::none(), -1);
+        }
+        self.request_rejoin(core, Trigger::Rejoin);
+    }
+
+    /// Returns whether there is nothing more to wait for. A broker serves one request at a time on a connection, so
+    /// a leave waits behind a parked join or sync. A member that sends none waits for their answers all the same.
+    pub fn leave(&mut self, core: &mut Core, now: Time) -> bool {
+        if core.link.awaits(Api::JoinGroup) || core.link.awaits(Api::SyncGroup) {
+            return false;
+        }
+        if let Some(id) = self.id.take().filter(|_| core.leaves_on_close() && core.link.is_known()) {
+            core.send(now, Request::LeaveGroup { member: core.identity(id), last_poll: None });
+        }
+        !core.link.awaits(Api::LeaveGroup)
+    }
+}

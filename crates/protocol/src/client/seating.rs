@@ -1,0 +1,57 @@
+//! A client that joined long ago, for a stable start.
+
+use trace::Time;
+
+use super::{Client, Membership};
+use crate::coordinator::classic::Settings;
+use crate::formed::Seat;
+use crate::wire::{Identity, MemberId, Partitions, Topics};
+
+impl Client {
+    /// Its id if it makes its own, as under KIP-848; otherwise one with this random part.
+    pub(crate) fn identity_with(&self, uuid: u64) -> Identity {
+        let core = &self.core;
+        match &self.membership {
+            Membership::Consumer(consumer) => consumer.identity().clone(),
+            Membership::Classic(_) => {
+                core.identity(MemberId::new(core.consumer, core.instance_id.as_ref().unwrap_or(&core.client_id), uuid))
+            }
+        }
+    }
+
+    /// A leader watches the topics of all members.
+    pub(crate) fn watch(&mut self, group_topics: Topics) {
+        if let Membership::Classic(classic) = &mut self.membership {
+            classic.metadata.group_topics = group_topics;
+        }
+    }
+
+    /// Returns what a classic member said when it joined.
+    pub(crate) fn seat(
+        &mut self,
+        identity: Identity,
+        generation: i32,
+        held: Partitions,
+        seat: &Seat,
+    ) -> Option<Settings> {
+        let core = &mut self.core;
+        self.started = true;
+        core.link.set_known();
+        (core.assigned, core.next_heartbeat) = (held, seat.first_heartbeat);
+        core.member = Some((identity.clone(), generation));
+        if core.commits_automatically() && core.config.auto_commit_interval < Time::NEVER {
+            core.commits.next_auto = seat.first_commit;
+        }
+        match &mut self.membership {
+            Membership::Consumer(consumer) => {
+                consumer.seat(core);
+                None
+            }
+            Membership::Classic(classic) => {
+                let settings = Settings::of(&classic.join_request(core));
+                classic.seat(core, identity.id, generation, seat);
+                Some(settings)
+            }
+        }
+    }
+}

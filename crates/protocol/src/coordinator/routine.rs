@@ -1,0 +1,50 @@
+//! Heartbeats and commits that change only a deadline or an offset are taken as read.
+
+use trace::{Api, Offset, PartitionId, Time};
+
+use super::{Coordinator, Group};
+use crate::wire::Identity;
+
+impl Coordinator {
+    /// Takes the member's heartbeats as read from now on, if they would only renew its session and the next one,
+    /// which `arrives` then, is in time. Whoever skips them calls [`Coordinator::wake`] on
+    /// [`Wake`](super::Effect::Wake) or [`WakeAll`](super::Effect::WakeAll), and before they stop.
+    pub fn rest(&mut self, now: Time, who: &Identity, generation: i32, arrives: Time) -> bool {
+        let available = self.check_availability(now, who.id.consumer, Api::Heartbeat).is_ok();
+        let session = match &mut self.group {
+            Group::Classic(group) => group.routine_session(who, generation),
+            Group::Consumer(group) => group.routine_session(who, generation),
+        };
+        let Some(session) = session.filter(|session| available && arrives < session.deadline()) else { return false };
+        session.resting = true;
+        true
+    }
+
+    /// Ends a rest in which the member's last heartbeat arrived at `last_seen`, if it had any.
+    pub fn wake(&mut self, now: Time, who: &Identity, last_seen: Option<Time>) {
+        let (group, mut turn) = self.turn(now);
+        if let Some(session) = group.session(who) {
+            session.resting = false;
+            session.renew_at(last_seen.unwrap_or(session.renewed), who.id.uuid, &mut turn);
+        }
+    }
+
+    /// Whether a commit of the partitions that it holds would be accepted now.
+    pub fn would_accept_commit(&mut self, now: Time, who: &Identity, generation: i32) -> bool {
+        self.check_availability(now, who.id.consumer, Api::OffsetCommit).is_ok()
+            && match &mut self.group {
+                Group::Classic(group) => group.check_commit(who, generation).is_ok(),
+                Group::Consumer(group) => group.check_commit(who, generation, &[]).is_ok(),
+            }
+    }
+
+    /// Takes a commit that was not played because it was sure to be accepted. It arrived `at` that time.
+    pub fn take_commit_as_read(&mut self, now: Time, at: Time, who: &Identity, offsets: &[(PartitionId, Offset)]) {
+        self.store(offsets);
+        if let (Group::Classic(group), mut turn) = self.turn(now)
+            && let Some(member) = group.members.get_mut(who.id.uuid)
+        {
+            member.session.renew_at(at, who.id.uuid, &mut turn);
+        }
+    }
+}
