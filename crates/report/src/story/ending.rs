@@ -67,7 +67,12 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
             None => recovery(summary),
         },
         Diagnosis::CatchingUp { lag, normal } => {
-            let outlook = history.as_ref().and_then(|history| outlook(history, lag - normal));
+            // So few records have no trend: they are stuck, or about to be done.
+            let outlook = if lag - normal <= (*normal).max(10) {
+                Some(format!("and the oldest has waited {}", length(Time::from_ms(summary.oldest_waiting_ms))))
+            } else {
+                history.as_ref().and_then(|history| outlook(history, lag - normal))
+            };
             let outlook = outlook.map(|outlook| format!(", {outlook}")).unwrap_or_default();
             format!("lag ends at {} where up to {} is normal{outlook}", counted(*lag, "record"), count(*normal))
         }
