@@ -36,8 +36,6 @@ pub struct World<'a> {
     pub poisons: BTreeMap<(PartitionId, Offset), Time>,
     /// Those whose heartbeats were being skipped when they were listed.
     pub resting: Vec<ConsumerId>,
-    /// How many are resting now.
-    pub at_rest: usize,
     /// Times at which something is known to disturb the group.
     pub landmarks: BTreeSet<Time>,
     /// One way, on average.
@@ -105,7 +103,6 @@ impl<'a> World<'a> {
             holders: vec![None; logs.partitions().len()],
             poisons,
             resting: Vec::new(),
-            at_rest: 0,
             landmarks: timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect(),
             latency: Time::from_micros_f64(scenario.latency.mean()),
             timetable,
@@ -155,11 +152,9 @@ impl<'a> World<'a> {
         true
     }
 
-    /// If the group is settled and all its members rest: until when nothing is known to disturb it.
-    pub fn calm_until(&self) -> Option<Time> {
-        let next =
-            || self.landmarks.range(self.now..).next().copied().unwrap_or(Time::NEVER).min(self.scenario.duration);
-        (self.coordinator.settled_size() == Some(self.at_rest)).then(next)
+    /// Until when nothing is known to disturb the group.
+    pub fn next_landmark(&self) -> Time {
+        self.landmarks.range(self.now..).next().copied().unwrap_or(Time::NEVER).min(self.scenario.duration)
     }
 
     pub fn end(&mut self) {
@@ -278,5 +273,6 @@ impl<'a> World<'a> {
         self.each_consumer(Consumer::tell_progress);
         (self.checkpoint, self.told) = (self.now, 0);
         self.sink.caught_up(self.now);
+        self.landmarks = self.landmarks.split_off(&self.now);
     }
 }

@@ -22,9 +22,14 @@ pub struct Pace {
 }
 
 impl Pace {
+    /// What a record takes of the consumer's time, with full batches.
+    pub fn each(&self) -> f64 {
+        self.per_record / f64::from(self.lanes) + self.per_batch / f64::from(self.max_batch)
+    }
+
     /// The share of its time that the consumer needs for this traffic, with full batches. Above 1 it falls behind.
     pub fn utilisation(&self, rate: f64) -> f64 {
-        rate / 1e6 * (self.per_record / f64::from(self.lanes) + self.per_batch / f64::from(self.max_batch))
+        rate / 1e6 * self.each()
     }
 
     /// How long a batch takes while the consumer keeps up, if `burst` records can arrive together.

@@ -1,6 +1,6 @@
 //! What can hit a running consumer.
 
-use trace::{Event, Fault, Pace, Time};
+use trace::{Event, Fault, Pace, Protocol, Time};
 
 use super::app::App;
 use super::{Consumer, brokers};
@@ -34,6 +34,7 @@ impl Consumer<'_> {
         self.leave_flow(world);
         self.wake(world);
         self.handlers.tell_progress(self.clock(world), world);
+        self.fall_silent(world);
         if self.faults.frozen.is_none() {
             self.fetcher.finish_long_polls(world.now, brokers(&self.config, world));
             world.trace(Event::FaultBegan { consumer: self.id, fault: Fault::Paused });
@@ -49,12 +50,22 @@ impl Consumer<'_> {
     pub fn cut_off(&mut self, until: Time, world: &mut World) {
         self.leave_flow(world);
         self.wake(world);
+        self.fall_silent(world);
         if self.faults.cut_until.is_none() {
             world.trace(Event::FaultBegan { consumer: self.id, fault: Fault::Disconnected });
         }
         self.faults.cut_until = self.faults.cut_until.max(Some(until));
         self.fetcher.cut_off(world.now, until, brokers(&self.config, world));
         self.run(world);
+    }
+
+    /// Others should expect a rebalance when its session ends, which is up to a heartbeat less than a session off.
+    pub(super) fn fall_silent(&self, world: &mut World) {
+        let session = match self.config.protocol {
+            Protocol::Classic => self.config.session_timeout,
+            Protocol::Consumer => world.scenario.broker.consumer_session_timeout,
+        };
+        world.landmarks.extend([world.now + session - self.client.heartbeat_period(), world.now + session]);
     }
 
     /// The application hangs in the handler of the next record that it takes. The heartbeat thread lives on.
@@ -74,7 +85,7 @@ impl Consumer<'_> {
             _ => slowdowns.push(factor),
         }
         self.handlers.costs.factor = slowdowns.iter().product();
-        (self.next_plan, self.behind_since) = (Time::ZERO, None);
+        (self.next_plan, self.first_round_ends) = (Time::ZERO, None);
         world.trace(Event::PaceChanged { consumer: self.id, pace: self.present_pace() });
         self.run(world);
     }

@@ -8,7 +8,6 @@ mod costs;
 mod faults;
 mod fetcher;
 mod flow;
-mod flow_plan;
 mod handlers;
 mod outputs;
 mod rest;
@@ -62,9 +61,9 @@ pub struct Consumer<'a> {
     stopping: Option<Exit>,
 
     flow: Option<Flow>,
-    /// No flow is planned before this time, and since when it has had a deep backlog.
+    /// No flow is planned before this time. While it is behind, it is past its oldest records at that one.
     next_plan: Time,
-    behind_since: Option<Time>,
+    first_round_ends: Option<Time>,
     /// Who it is to the coordinator, while its heartbeats are skipped.
     resting: Option<Identity>,
     /// It is in [`World::resting`].
@@ -123,7 +122,7 @@ impl<'a> Consumer<'a> {
             stopping: None,
             flow: None,
             next_plan: Time::ZERO,
-            behind_since: None,
+            first_round_ends: None,
             resting: None,
             listed: false,
             faults: Faults::default(),

@@ -80,7 +80,7 @@ impl Consumer<'_> {
         let hash = (world.seed.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32;
         self.fetcher.finish_long_polls(world.now, brokers(&self.config, world));
         self.fetcher.assign(partitions, world.scenario.broker.count, hash, brokers(&self.config, world));
-        (self.next_plan, self.behind_since) = (Time::ZERO, None);
+        (self.next_plan, self.first_round_ends) = (Time::ZERO, None);
         self.paused.clear();
     }
 

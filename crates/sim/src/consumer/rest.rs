@@ -22,7 +22,6 @@ impl Consumer<'_> {
     pub(super) fn wake(&mut self, world: &mut World) {
         self.settle_commits(world);
         if let Some(identity) = self.resting.take() {
-            world.at_rest -= 1;
             // One that is still on its way must meet the coordinator as it is now.
             let last = self.client.skip_heartbeats(world.now - world.latency);
             world.coordinator.wake(world.now, &identity, last.map(|sent| sent + world.latency));
@@ -43,7 +42,6 @@ impl Consumer<'_> {
             && world.coordinator.rest(world.now, identity, generation, self.client.next_heartbeat() + world.latency)
         {
             self.resting = Some(identity.clone());
-            world.at_rest += 1;
             if !std::mem::replace(&mut self.listed, true) {
                 world.resting.push(self.id);
             }
@@ -68,7 +66,6 @@ impl Consumer<'_> {
         world.coordinator.take_commit_as_read(Time::ZERO, at, &identity, &offsets);
         world.tell_commit(&Commit { consumer, at, count: 1, every: Time::ZERO, offsets: &offsets });
         self.resting = Some(identity);
-        world.at_rest += 1;
     }
 
     /// Goes on from t = 0 after [`Consumer::recall_past`].

@@ -1,8 +1,8 @@
 //! Safety while faults last, and recovery once they stop.
 
 use measure::{Detail, Measure, Summary, Verdict};
+use rebalance_sim_sim::{Description, Simulation};
 use scenario::{Action, Scenario};
-use sim::{Description, Simulation};
 use trace::{Assignor, CommitMode, Committable, GroupState, Logs, OffsetReset, Protocol, Time};
 
 use crate::checker::{Book, Checker};

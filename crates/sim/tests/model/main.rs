@@ -15,7 +15,7 @@ fn scenario(text: &str) -> Scenario {
 fn summary(scenario: &Scenario, seed: u64) -> Summary {
     let setup = scenario.setup(seed);
     let mut measure = Measure::new(&setup, Detail::Summary);
-    sim::run(scenario, &setup, seed, &mut measure).expect("the run is small");
+    rebalance_sim_sim::run(scenario, &setup, seed, &mut measure).expect("the run is small");
     measure.finish().summary
 }
 

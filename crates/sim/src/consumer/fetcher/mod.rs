@@ -1,10 +1,16 @@
-//! Positions and fetches, after the Java client's `AbstractFetch`, `FetchCollector` and `OffsetFetcher`.
+//! Fetches and their buffer, after the Java client's `AbstractFetch` and `FetchCollector`.
 //!
 //! A log's end is a function of time, so a fetch is worked out when it is sent and needs no event of its own.
 
+mod brokers;
+mod positions;
+
 use std::collections::VecDeque;
 
-use trace::{ConsumerConfig, Logs, Offset, OffsetRange, OffsetReset, PartitionId, Time};
+use trace::{ConsumerConfig, Logs, Offset, OffsetRange, PartitionId, Time};
+
+pub use self::brokers::Brokers;
+use self::brokers::arrivals;
 
 /// librdkafka's `queued.min.messages` and `queued.max.messages.kbytes`.
 const PREFETCH_RECORDS: i64 = 100_000;
@@ -24,6 +30,8 @@ pub struct Fetcher {
     /// No request gets through before this time.
     pub offline_until: Time,
     pub lag_max: i64,
+    /// The partitions that were last added, until one of them gives a record.
+    pub fresh: Option<Vec<PartitionId>>,
     /// Positions that `auto.offset.reset` has set and nobody has been told of. None is a reset that it refuses.
     pub resets: Vec<(PartitionId, Option<Offset>)>,
 }
@@ -38,8 +46,6 @@ pub struct Held {
     state: Seek,
     /// It is about to be revoked, or the application has paused it.
     pub withheld: bool,
-    /// It has given no record since it was assigned.
-    pub fresh: bool,
     /// The most records that one fetch brings.
     pub chunk: i64,
     pub leader: usize,
@@ -86,55 +92,6 @@ struct Chunk {
     log_end: Offset,
 }
 
-/// What fetching depends on.
-#[derive(Clone, Copy)]
-pub struct Brokers<'a> {
-    pub logs: &'a Logs,
-    pub config: &'a ConsumerConfig,
-    pub latency: Time,
-}
-
-impl Brokers<'_> {
-    /// How often a transaction makes this partition's records visible, if the consumer waits for that.
-    pub fn transaction_interval(&self, partition: PartitionId) -> Option<Time> {
-        self.logs.plan(self.logs.topic_of(partition)).transaction_interval.filter(|_| self.config.read_committed)
-    }
-
-    /// The high watermark, or under `read_committed` the last stable offset.
-    fn visible_end(&self, partition: PartitionId, at: Time) -> Offset {
-        let at = self.transaction_interval(partition).map_or(at, |every| every * (at.0 / every.0));
-        self.logs.end(partition, at)
-    }
-
-    fn visible_at(&self, partition: PartitionId, offset: Offset) -> Time {
-        let at = self.logs.produced_at(partition, offset);
-        self.transaction_interval(partition).map_or(at, |every| Time::ZERO.next_on_grid(every, at))
-    }
-
-    fn longest_wait(&self) -> Time {
-        self.config.fetch_max_wait.max(Time::from_ms(1))
-    }
-
-    /// When the broker gives up the long poll that is open `at` that time, if one has followed another since `sent`.
-    fn long_poll_end(&self, sent: Time, at: Time) -> Time {
-        (sent + self.latency + self.longest_wait()).next_on_grid(self.longest_wait() + self.latency * 2, at)
-    }
-
-    fn record_size(&self, partition: PartitionId) -> u64 {
-        self.logs.plan(self.logs.topic_of(partition)).record_size.max(1)
-    }
-
-    fn reset_offset(&self, partition: PartitionId, at: Time) -> Option<Offset> {
-        let start = self.logs.start(partition, at).max(0);
-        match self.config.auto_offset_reset {
-            OffsetReset::Earliest => Some(start),
-            OffsetReset::Latest => Some(self.visible_end(partition, at)),
-            OffsetReset::ByDuration(back) => Some(self.logs.end(partition, at - back).max(start)),
-            OffsetReset::None => None,
-        }
-    }
-}
-
 impl Held {
     /// With nothing buffered.
     pub fn move_to(&mut self, offset: Offset) {
@@ -175,19 +132,13 @@ impl Fetcher {
             None => {
                 added.push(slot);
                 let chunk = (brokers.config.max_partition_fetch_bytes / brokers.record_size(id)).max(1) as i64;
-                Held {
-                    id,
-                    position: 0,
-                    fetched: 0,
-                    state: Seek::Unknown,
-                    withheld: false,
-                    fresh: true,
-                    chunk,
-                    leader: 0,
-                }
+                Held { id, position: 0, fetched: 0, state: Seek::Unknown, withheld: false, chunk, leader: 0 }
             }
         });
         self.held = held.collect();
+        if !added.is_empty() {
+            self.fresh = Some(added.iter().map(|&slot| partitions[slot]).collect());
+        }
         added.sort_by_key(|&slot| {
             let (topic, number) = (brokers.logs.topic_of(partitions[slot]), brokers.logs.number_of(partitions[slot]));
             hash_order(hash.wrapping_mul(2 * topic.0 + 1), number, partitions.len())
@@ -223,50 +174,6 @@ impl Fetcher {
         if let Some(slot) = self.slot(range.partition) {
             self.held[slot].position = self.held[slot].position.min(range.from);
         }
-    }
-
-    /// For a stable start, where everything before t = 0 has been read.
-    pub fn start_at_zero(&mut self) {
-        self.held.iter_mut().for_each(|held| (held.state, held.fresh) = (Seek::Ready, false));
-        self.unready = 0;
-    }
-
-    pub fn is_seeking(&self) -> bool {
-        self.unready > 0
-    }
-
-    pub fn without_offsets(&self) -> impl Iterator<Item = PartitionId> {
-        self.held.iter().filter(|held| held.state == Seek::Unknown && !held.withheld).map(|held| held.id)
-    }
-
-    /// Takes one answer of OffsetFetch, and returns whether it was wanted.
-    pub fn set_committed(&mut self, partition: PartitionId, offset: Option<Offset>, now: Time, latency: Time) -> bool {
-        let Some(slot) = self.slot(partition).filter(|&slot| self.held[slot].state == Seek::Unknown) else {
-            return false;
-        };
-        match offset {
-            Some(offset) => {
-                self.held[slot].move_to(offset);
-                self.held[slot].state = Seek::Unvalidated;
-            }
-            None => self.ask_leader(slot, true, now, latency),
-        }
-        true
-    }
-
-    pub fn validate_positions(&mut self, now: Time, latency: Time) {
-        for slot in 0..self.held.len() {
-            if self.held[slot].state == Seek::Unvalidated {
-                self.ask_leader(slot, false, now, latency);
-            }
-        }
-    }
-
-    /// The question shares a connection with the fetches, so it waits behind a long poll.
-    fn ask_leader(&mut self, slot: usize, reset: bool, now: Time, latency: Time) {
-        let free = self.leaders[self.held[slot].leader].fetch.map_or(now, |fetch| fetch.answered);
-        let until = (now.max(self.offline_until) + latency).max(free) + latency;
-        self.held[slot].state = Seek::Asking { until, reset };
     }
 
     /// Sends a fetch to each leader that has none in flight and nothing buffered. If the consumer has been
@@ -324,14 +231,6 @@ impl Fetcher {
         self.leaders.iter().filter_map(|leader| leader.fetch).map(|fetch| fetch.arrives)
     }
 
-    /// When the next position becomes valid.
-    pub fn next_position(&self) -> Time {
-        let asking = self.held.iter().take(if self.is_seeking() { usize::MAX } else { 0 });
-        let answers =
-            asking.filter_map(|held| if let Seek::Asking { until, .. } = held.state { Some(until) } else { None });
-        answers.min().unwrap_or(Time::NEVER)
-    }
-
     /// Takes in what has arrived.
     pub fn receive(&mut self, now: Time, brokers: Brokers) {
         if self.is_seeking() {
@@ -351,23 +250,6 @@ impl Fetcher {
                 }
                 _ => break,
             }
-        }
-    }
-
-    fn receive_positions(&mut self, now: Time, brokers: Brokers) {
-        for held in &mut self.held {
-            let Seek::Asking { until, reset } = held.state else { continue };
-            if until > now {
-                continue;
-            }
-            if reset {
-                let offset = brokers.reset_offset(held.id, until - brokers.latency);
-                self.resets.push((held.id, offset));
-                held.move_to(offset.unwrap_or_default());
-                held.withheld |= offset.is_none();
-            }
-            held.state = Seek::Ready;
-            self.unready -= 1;
         }
     }
 
@@ -429,7 +311,7 @@ impl Fetcher {
                 OffsetRange { partition: held.id, from: held.position, to: to.min(held.position.saturating_add(most)) };
             batch.push(range);
             (most, held.position) = (most - range.records(), range.to);
-            fresh |= std::mem::take(&mut held.fresh);
+            fresh |= self.fresh.take_if(|fresh| fresh.binary_search(&held.id).is_ok()).is_some();
             self.lag_max = self.lag_max.max(log_end - range.to);
             if range.to < to {
                 return (fresh, true);
@@ -484,26 +366,6 @@ impl Fetcher {
             leader.chunks = self.buffer.iter().filter(|chunk| slots.binary_search(&chunk.slot).is_ok()).count();
         }
     }
-}
-
-/// From `now` on, when these partitions have a record, and when they have `fetch.min.bytes` between them.
-fn arrivals<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: Time, brokers: Brokers) -> (Time, Time) {
-    let wanted = brokers.config.fetch_min_bytes as f64;
-    let (mut missing, mut next) = (wanted, Time::NEVER);
-    for held in asked.clone() {
-        let end = brokers.visible_end(held.id, now);
-        missing -= (end - held.fetched).clamp(0, held.chunk) as f64 * brokers.record_size(held.id) as f64;
-        if missing <= 0.0 && missing < wanted {
-            return (now, now);
-        }
-        next = next.min(brokers.visible_at(held.id, end.max(held.fetched)));
-    }
-    let first = if missing < wanted { now } else { next };
-    if missing <= 1.0 {
-        return (first, next);
-    }
-    let rate = |held: &Held| brokers.logs.rate(held.id, next) * brokers.record_size(held.id) as f64;
-    (first, next.max(now + Time::from_micros_f64(missing / asked.map(rate).sum::<f64>() * 1e6)))
 }
 
 /// A partition's place in a Java `HashMap` of `size` entries, if its topic's name has this hash.

@@ -1,8 +1,13 @@
 //! Many polls as one step. While nothing depends on which poll is which, positions and commits are functions of
 //! time, until something concerns the consumer.
 
+mod catching_up;
+mod commits;
+mod keeping_up;
+mod plan;
+
 use scenario::OnCommitFailure;
-use trace::{Commit, CommitMode, Event, Offset, OffsetRange, Order, PartitionId, Time, Work};
+use trace::{CommitMode, Event, Offset, OffsetRange, Order, PartitionId, Time, Work};
 
 use super::fetcher::Held;
 use super::{Consumer, brokers};
@@ -32,6 +37,23 @@ pub struct Flow {
 }
 
 impl Flow {
+    /// One that is busy all the time, with a poll every `turn`.
+    fn new(now: Time, until: Time, turn: Time, coarse: bool) -> Self {
+        let (least_delay, most_delay, poll_wait, speeds) = (turn, turn, turn / 2, Vec::new());
+        Self {
+            since: now,
+            committed_until: now,
+            until,
+            least_delay,
+            most_delay,
+            turn,
+            poll_wait,
+            coarse,
+            plays_commits: false,
+            speeds,
+        }
+    }
+
     fn speed(&self, slot: usize) -> f64 {
         self.speeds.get(slot).copied().unwrap_or(0.0)
     }
@@ -67,13 +89,6 @@ impl Consumer<'_> {
         self.client.delivers_freely() && (survives || self.client.local_commit_error().is_none())
     }
 
-    /// Whether the coordinator would accept the commits that reach it. It wakes the consumer when that changes.
-    pub(super) fn commits_are_sure(&self, world: &mut World) -> bool {
-        let member = self.client.member().filter(|_| self.client.local_commit_error().is_none());
-        member
-            .is_none_or(|(identity, generation)| world.coordinator.would_accept_commit(world.now, identity, generation))
-    }
-
     /// What is left of a backlog on the partitions that count as caught up is less than a resolution's work.
     pub(super) fn enter_flow(&mut self, flow: Flow, world: &mut World) {
         let now = world.now;
@@ -83,10 +98,10 @@ impl Consumer<'_> {
                 OffsetRange { partition: held.id, from: held.position, to: flow.position(slot, held, now, world) };
             self.batch.extend((range.records() > 0).then_some(range));
             self.handlers.costs.spend(range.records());
-            if std::mem::take(&mut held.fresh) && range.records() > 0 && self.batch.len() == 1 {
-                world.trace(Event::FirstFetch { consumer: self.id });
-            }
             held.move_to(range.to);
+        }
+        if self.fetcher.fresh.take().is_some() && (!self.batch.is_empty() || !flow.speeds.is_empty()) {
+            world.trace(Event::FirstFetch { consumer: self.id });
         }
         if !self.batch.is_empty() {
             world.tell_work(Work {
@@ -100,10 +115,6 @@ impl Consumer<'_> {
         self.batch.clear();
         self.fetcher.forget_fetches();
         (self.flow, self.mid_chunk, self.uncommitted) = (Some(flow), false, false);
-    }
-
-    pub(super) fn skips_commits(&self) -> bool {
-        self.flow.as_ref().is_some_and(|flow| !flow.plays_commits)
     }
 
     /// Ends a flow that no longer holds. Returns whether it did.
@@ -177,47 +188,5 @@ impl Consumer<'_> {
             world.tell_work(work(std::slice::from_ref(range), Order::InTurn));
         }
         flow.since = now;
-    }
-
-    /// Makes the commits that the flow has skipped so far.
-    pub fn settle_commits(&mut self, world: &mut World) {
-        let now = world.now;
-        let Some(flow) = self.flow.as_mut().filter(|flow| flow.committed_until < now && !flow.plays_commits) else {
-            return;
-        };
-        let (since, turn, poll_wait) = (std::mem::replace(&mut flow.committed_until, now), flow.turn, flow.poll_wait);
-        if self.config.commit == CommitMode::Auto {
-            if let Some(series) = self.client.skip_auto_commits(now, poll_wait) {
-                // The first also covers what came before the flow, so it is unlike the rest.
-                let first = series.last - series.every * (series.count as i64 - 1);
-                self.skip_commits(first, first, 1, series.every, world);
-                self.skip_commits(series.last, series.last, series.count - 1, series.every, world);
-            }
-            return;
-        }
-        let total = |at| self.positions_at(at, world).iter().map(|&(_, offset)| offset).sum::<i64>();
-        let count = (total(now) - total(since)).min(((now - since).0 / turn.0).max(1)) as u64;
-        match self.client.local_commit_error() {
-            _ if count == 0 => {}
-            Some(error) => world.trace(Event::CommitsFailed { consumer: self.id, error, count }),
-            None => {
-                let last = self.flow.as_ref().map_or(now, |flow| self.last_record_done(flow, now, world)).max(since);
-                let every = (last - since) / count as i64;
-                if count > 1 {
-                    self.skip_commits(since + every, since + every, 1, every, world);
-                }
-                self.skip_commits(last, now, (count - 1).max(1), every, world);
-            }
-        }
-    }
-
-    /// The last of them was made `at` that time, with the positions `as_of` this one.
-    fn skip_commits(&mut self, at: Time, as_of: Time, count: u64, every: Time, world: &mut World) {
-        let Some((identity, _)) = self.client.member().filter(|_| count > 0 && !self.fetcher.held.is_empty()) else {
-            return;
-        };
-        let offsets = self.positions_at(as_of, world);
-        world.coordinator.take_commit_as_read(world.now, (at + world.latency).min(world.now), identity, &offsets);
-        world.tell_commit(&Commit { consumer: self.id, at, count, every, offsets: &offsets });
     }
 }

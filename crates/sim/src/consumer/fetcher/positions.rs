@@ -1,0 +1,76 @@
+//! Where a new partition starts: its committed offset, checked with its leader, or else `auto.offset.reset`.
+
+use trace::{Offset, PartitionId, Time};
+
+use super::{Brokers, Fetcher, Seek};
+
+impl Fetcher {
+    /// For a stable start, where everything before t = 0 has been read.
+    pub fn start_at_zero(&mut self) {
+        self.held.iter_mut().for_each(|held| held.state = Seek::Ready);
+        (self.unready, self.fresh) = (0, None);
+    }
+
+    pub fn is_seeking(&self) -> bool {
+        self.unready > 0
+    }
+
+    pub fn without_offsets(&self) -> impl Iterator<Item = PartitionId> {
+        self.held.iter().filter(|held| held.state == Seek::Unknown && !held.withheld).map(|held| held.id)
+    }
+
+    /// Takes one answer of OffsetFetch, and returns whether it was wanted.
+    pub fn set_committed(&mut self, partition: PartitionId, offset: Option<Offset>, now: Time, latency: Time) -> bool {
+        let Some(slot) = self.slot(partition).filter(|&slot| self.held[slot].state == Seek::Unknown) else {
+            return false;
+        };
+        match offset {
+            Some(offset) => {
+                self.held[slot].move_to(offset);
+                self.held[slot].state = Seek::Unvalidated;
+            }
+            None => self.ask_leader(slot, true, now, latency),
+        }
+        true
+    }
+
+    pub fn validate_positions(&mut self, now: Time, latency: Time) {
+        for slot in 0..self.held.len() {
+            if self.held[slot].state == Seek::Unvalidated {
+                self.ask_leader(slot, false, now, latency);
+            }
+        }
+    }
+
+    /// The question shares a connection with the fetches, so it waits behind a long poll.
+    fn ask_leader(&mut self, slot: usize, reset: bool, now: Time, latency: Time) {
+        let free = self.leaders[self.held[slot].leader].fetch.map_or(now, |fetch| fetch.answered);
+        let until = (now.max(self.offline_until) + latency).max(free) + latency;
+        self.held[slot].state = Seek::Asking { until, reset };
+    }
+
+    /// When the next position becomes valid.
+    pub fn next_position(&self) -> Time {
+        let asking = self.held.iter().take(if self.is_seeking() { usize::MAX } else { 0 });
+        let answers =
+            asking.filter_map(|held| if let Seek::Asking { until, .. } = held.state { Some(until) } else { None });
+        answers.min().unwrap_or(Time::NEVER)
+    }
+
+    pub(super) fn receive_positions(&mut self, now: Time, brokers: Brokers) {
+        for held in &mut self.held {
+            let Seek::Asking { until, reset } = held.state else { continue };
+            if until > now {
+                continue;
+            }
+            if reset {
+                let offset = brokers.reset_offset(held.id, until - brokers.latency);
+                self.resets.push((held.id, offset));
+                held.move_to(offset.unwrap_or_default());
+                held.withheld |= offset.is_none();
+            }
+            held.state = Seek::Ready;
+            self.unready -= 1;
+        }
+    }
+}
