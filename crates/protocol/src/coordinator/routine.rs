@@ -29,6 +29,11 @@ impl Coordinator {
         }
     }
 
+    /// When the member's session ends if nothing more is heard from it.
+    pub fn session_deadline(&mut self, who: &Identity) -> Option<Time> {
+        self.group.session(who).map(|session| session.renewed + session.timeout)
+    }
+
     /// Whether a commit of the partitions that it holds would be accepted now.
     pub fn would_accept_commit(&mut self, now: Time, who: &Identity, generation: i32) -> bool {
         self.check_availability(now, who.id.consumer, Api::OffsetCommit).is_ok()

@@ -66,13 +66,4 @@ impl Coordinator {
             Group::Consumer(_) => None,
         }
     }
-
-    /// How many members it has, if the group is stable or empty.
-    pub fn settled_size(&self) -> Option<usize> {
-        let (state, size) = match &self.group {
-            Group::Classic(group) => (group.state, group.members.len()),
-            Group::Consumer(group) => (group.state, group.members.len()),
-        };
-        matches!(state, GroupState::Stable | GroupState::Empty).then_some(size)
-    }
 }

@@ -345,9 +345,7 @@ impl Consumer<'_> {
         self.report_metrics(world);
         self.handlers.tell_progress(self.clock(world), world);
         self.wake(world);
-        if exit != Exit::Closed || self.config.instance_id.is_some() {
-            self.fall_silent(world);
-        }
+        self.fall_silent(world);
         world.trace(Event::Exited { consumer: self.id, exit });
         self.app = App::Gone;
     }

@@ -1,6 +1,6 @@
 //! What can hit a running consumer.
 
-use trace::{Event, Fault, Pace, Protocol, Time};
+use trace::{Event, Fault, Pace, Time};
 
 use super::app::App;
 use super::{Consumer, brokers};
@@ -59,13 +59,11 @@ impl Consumer<'_> {
         self.run(world);
     }
 
-    /// Others should expect a rebalance when its session ends, which is up to a heartbeat less than a session off.
+    /// Others should expect a rebalance when its session ends.
     pub(super) fn fall_silent(&self, world: &mut World) {
-        let session = match self.config.protocol {
-            Protocol::Classic => self.config.session_timeout,
-            Protocol::Consumer => world.scenario.broker.consumer_session_timeout,
-        };
-        world.landmarks.extend([world.now + session - self.client.heartbeat_period(), world.now + session]);
+        world
+            .landmarks
+            .extend(self.client.member().and_then(|(identity, _)| world.coordinator.session_deadline(identity)));
     }
 
     /// The application hangs in the handler of the next record that it takes. The heartbeat thread lives on.

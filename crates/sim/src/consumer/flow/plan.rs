@@ -10,6 +10,8 @@ use crate::world::World;
 
 /// Longer batches, or rounds of fetches, are always played: there are few of them, and they show in every figure.
 const LONGEST_SKIPPED: Time = Time::from_secs(1);
+/// A backlog read at an even speed is rounded down to whole records, which must not matter.
+const FEWEST_RECORDS: f64 = 20.0;
 
 /// Why there is no flow now: the time at which it is worth asking again.
 pub(super) type Later = Time;
@@ -81,13 +83,17 @@ impl Consumer<'_> {
             return Err(now);
         }
         let mut flow = if load.deep || load.time_to_catch_up() >= world.scenario.resolution {
-            self.plan_catching_up(&load, world)?
+            let caught_up = Some(load.time_to_catch_up()).filter(|&length| length > Time::ZERO).unwrap_or(Time::NEVER);
+            self.plan_catching_up(&load, world).map_err(|later| later.min(now + caught_up))?
         } else {
             self.first_round_ends = None;
             self.plan_keeping_up(&load, world)?
         };
         flow.until = flow.until.min(self.next_change(world)).min(self.next_slow_record(&flow, world));
-        if flow.until > now + flow.turn { Ok(flow) } else { Err(flow.until) }
+        let behind = flow.speeds.iter().filter(|&&speed| speed > 0.0);
+        let records = behind.clone().sum::<f64>() * (flow.until - now).micros_f64();
+        let worthwhile = flow.until > now + flow.turn && records >= FEWEST_RECORDS * behind.count() as f64;
+        if worthwhile { Ok(flow) } else { Err(flow.until.min(now + LONGEST_SKIPPED)) }
     }
 
     fn load(&self, world: &World) -> Load {
