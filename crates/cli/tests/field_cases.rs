@@ -25,6 +25,16 @@ fn duplicates_jump_where_the_final_commit_no_longer_fits() {
 }
 
 #[test]
+fn slow_records_in_a_worker_pool_are_normal_and_an_endless_one_is_not() {
+    let pool = "--set workers=16 --set queue=100 --set duration=3m --set expect={} --json --no-files";
+    let sandbox = Sandbox::new();
+    let tail = r#"--set 'process_time={ p50 = "100ms", p99 = "10s" }'"#;
+    let deployed = sandbox.json(&format!("run killed-closing-fits --set rate=30 {tail} {pool}"));
+    assert!(deployed["verdict"] == "healthy" && deployed["caught_up_at_ms"].as_i64() < Some(90_000), "{deployed}");
+    assert_eq!(sandbox.json(&format!("run green-pods {pool}"))["verdict"], "catching_up");
+}
+
+#[test]
 fn a_kip848_handover_varies_by_seconds_with_the_seed() {
     let handovers = (1..=8).map(|seed| figure(&format!("kip848-handover --seed {seed}"), "longest_handover_ms"));
     let (least, most) = handovers.fold((f64::MAX, 0.0_f64), |(least, most), one| (least.min(one), most.max(one)));
