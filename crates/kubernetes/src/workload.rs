@@ -154,8 +154,9 @@ impl Workload {
         if let Due::Pod { pod, run, step } = due {
             let pool = self.pool;
             self.change(now, pod, out, |pod, kubelet| {
+                let before = pod.starts();
                 pod.handle_timeout(run, step, kubelet);
-                if run > 0 && pod.starts() > run {
+                if before > 0 && pod.starts() > before {
                     kubelet.out.push(Effect::Trace(Event::Restarted { pool }));
                 }
             });

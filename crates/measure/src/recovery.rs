@@ -129,7 +129,8 @@ impl Recovery {
         let (since, processed) = standing.steady_from;
         let is_steady = since > standing.disturbed_at.max(self.all_disturbed_at);
         let (came, went) = (rate * (now - since).secs_f64(), (consumer.processed - processed) as f64);
-        let is_far_behind = came - went > rate * standing.beyond_chance().secs_f64();
+        // `came` is a smooth count, so it is up to a record off on each partition.
+        let is_far_behind = came - went > rate * standing.beyond_chance().secs_f64() + consumer.held.len() as f64;
         (is_steady && is_far_behind && went > 0.0).then(|| came / went)
     }
 

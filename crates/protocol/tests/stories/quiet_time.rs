@@ -91,8 +91,8 @@ fn skipped_auto_commits_slip_with_the_polls_unless_their_timer_is_in_the_backgro
             ConsumerConfig { behaviour: Behaviour { commit_timer, ..Behaviour::JAVA }, ..auto_committing(eager()) };
         let mut group = Group::stable(1, config);
         let client = &mut group.member("a").client;
-        assert!(client.skip_auto_commits(secs(1.5), secs(1.0)).is_none());
-        let series = client.skip_auto_commits(secs(22.0), secs(1.0)).unwrap();
+        assert!(client.skip_auto_commits(secs(0.0), secs(1.5), secs(1.0)).is_none());
+        let series = client.skip_auto_commits(secs(0.0), secs(22.0), secs(1.0)).unwrap();
         assert_eq!((series.last.secs_f64(), series.count, series.every.secs_f64()), expected);
     }
 }

@@ -146,8 +146,11 @@ impl<'a, S> Checker<'a, S> {
                     format!("epoch {epoch} follows {last:?}")
                 });
             }
-            Event::CoordinatorOutage { .. } | Event::RebalanceStarted { trigger: Trigger::Migration, .. } => {
-                self.epoch = None
+            Event::CoordinatorOutage { .. } => self.epoch = None,
+            // A group that turns classic takes its epoch as the generation, which fences members that were behind.
+            Event::RebalanceStarted { trigger: Trigger::Migration, .. } => {
+                let epoch = self.epoch.take();
+                self.members.iter_mut().for_each(|member| member.fenced |= Some(member.generation) < epoch);
             }
             _ => {}
         }

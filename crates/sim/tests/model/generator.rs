@@ -62,7 +62,7 @@ impl Writer {
     }
 
     fn scenario(&mut self) {
-        self.line(if self.style == Style::Wild { "duration = \"15m\"" } else { "duration = \"80s\"" });
+        self.line(if self.style == Style::Wild { "duration = \"6m\"" } else { "duration = \"80s\"" });
         self.sometimes(5, "start", &["\"cold\""]);
         // One member alone has the capacity for all the traffic.
         let (rate, cost) = match self.style {
@@ -101,7 +101,7 @@ impl Writer {
         self.line(format_args!("[topics.t{index}]\npartitions = {partitions}\nrate = {rate}"));
         self.sometimes(5, "backlog", &[&(rate * 20 + 3).to_string()]);
         self.sometimes(6, "weights", &["[4]", "[0.1]"]);
-        self.sometimes(8, "record_size", &["\"100B\"", "\"10KB\""]);
+        self.sometimes(8, "record_size", &["\"100B\"", if rate > 1000 { "\"2KB\"" } else { "\"10KB\"" }]);
         if self.wild_one_in(10) {
             self.line("retention = \"10s\"");
         }

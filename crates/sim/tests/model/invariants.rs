@@ -2,8 +2,8 @@
 
 use measure::{Detail, Measure, Summary, Verdict};
 use rebalance_sim_sim::{Description, Simulation};
-use scenario::{Action, Scenario};
-use trace::{Assignor, CommitMode, Committable, GroupState, Logs, OffsetReset, Protocol, Time};
+use scenario::{Action, OnCommitFailure, Scenario};
+use trace::{Assignor, CommitMode, Committable, ConsumerConfig, GroupState, Logs, OffsetReset, Protocol, Time};
 
 use crate::checker::{Book, Checker};
 use crate::generator::{self, Style};
@@ -27,6 +27,10 @@ pub fn check(scenario: &Scenario, seed: u64) -> Result<(), String> {
     let summary = checker.inner.finish().summary;
     check_records(scenario, &setup.logs, &checker.partitions, checker.repeats, &summary)?;
 
+    // A pod that exits when a rebalance fails its commit starts another with its return, so that can go on for ever.
+    if scenario.pools.iter().any(|pool| pool.kubernetes.is_some() && pool.on_commit_failure == OnCommitFailure::Exit) {
+        return Ok(());
+    }
     let alive = checker.members.iter().filter(|member| member.alive).count();
     let settled = matches!(group.state, GroupState::Stable | GroupState::Empty) && group.members.len() == alive;
     require(settled, || format!("the group is {:?} with {} of {alive} members", group.state, group.members.len()))?;
@@ -84,11 +88,13 @@ fn check_records(
 
 /// Once faults stop, a group with spare capacity settles, balanced, with every partition held.
 fn check_recovery(scenario: &Scenario, group: &Description, summary: &Summary) -> Result<(), String> {
-    // A static leader that comes back is told not to assign, so it never learns that partitions were added meanwhile.
-    let unnoticed = scenario.pools.iter().any(|pool| pool.config.instance_id.is_some())
-        && scenario.events.iter().any(|event| matches!(event.action, Action::AddPartitions { .. }));
-    if group.members.is_empty() || subscriptions_differ(scenario) || (unnoticed && group.protocol == Protocol::Classic)
-    {
+    // A classic static member comes back with no rebalance. So Kafka itself can leave partitions to nobody: those
+    // added while the leader was away, and those that a cooperative member died before it could give up.
+    let grows = scenario.events.iter().any(|event| matches!(event.action, Action::AddPartitions { .. }));
+    let may_orphan = |config: &ConsumerConfig| config.instance_id.is_some() && (grows || !config.is_eager());
+    let orphans = group.protocol == Protocol::Classic && scenario.pools.iter().any(|pool| may_orphan(&pool.config));
+    let complete = group.partitions.iter().all(|partition| partition.member.is_some());
+    if group.members.is_empty() || subscriptions_differ(scenario) || (orphans && !complete) {
         return Ok(());
     }
     let unheld = group.partitions.iter().find(|partition| partition.member.is_none());

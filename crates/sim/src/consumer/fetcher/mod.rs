@@ -263,10 +263,12 @@ impl Fetcher {
                 if held.position < held.fetched {
                     continue;
                 }
-                // OFFSET_OUT_OF_RANGE: retention has deleted what comes next.
-                held.state = Seek::Asking { until: answered + brokers.latency * 3, reset: true };
-                self.unready += 1;
-                continue;
+                // OFFSET_OUT_OF_RANGE: retention has deleted what comes next. The reset takes no time here, or
+                // deletion, which is far more frequent than a broker's, could overtake it again and again.
+                self.resets.push(held.reset(answered, brokers));
+                if held.withheld {
+                    continue;
+                }
             }
             let (log_end, size) = (brokers.visible_end(held.id, answered), brokers.record_size(held.id));
             let mut records = (log_end - held.fetched).min(held.chunk);

@@ -2,7 +2,17 @@
 
 use trace::{Offset, PartitionId, Time};
 
-use super::{Brokers, Fetcher, Seek};
+use super::{Brokers, Fetcher, Held, Seek};
+
+impl Held {
+    /// Moves to where `auto.offset.reset` says. If that refuses, nothing more is fetched.
+    pub(super) fn reset(&mut self, at: Time, brokers: Brokers) -> (PartitionId, Option<Offset>) {
+        let offset = brokers.reset_offset(self.id, at);
+        self.move_to(offset.unwrap_or(self.position));
+        self.withheld |= offset.is_none();
+        (self.id, offset)
+    }
+}
 
 impl Fetcher {
     /// For a stable start, where everything before t = 0 has been read.
@@ -64,10 +74,7 @@ impl Fetcher {
                 continue;
             }
             if reset {
-                let offset = brokers.reset_offset(held.id, until - brokers.latency);
-                self.resets.push((held.id, offset));
-                held.move_to(offset.unwrap_or_default());
-                held.withheld |= offset.is_none();
+                self.resets.push(held.reset(until - brokers.latency, brokers));
             }
             held.state = Seek::Ready;
             self.unready -= 1;

@@ -7,7 +7,9 @@ use crate::world::World;
 
 impl Consumer<'_> {
     pub fn skips_commits(&self) -> bool {
-        self.flow.as_ref().is_some_and(|flow| !flow.plays_commits)
+        // Whether a timer's commit is made in the middle of a rebalance is for the client to say.
+        let routine = self.config.commit != CommitMode::Auto || self.client.is_steady();
+        routine && self.flow.as_ref().is_some_and(|flow| !flow.plays_commits)
     }
 
     /// Whether the coordinator would accept the commits that reach it. It wakes the consumer when that changes.
@@ -25,7 +27,7 @@ impl Consumer<'_> {
         };
         let (since, turn, poll_wait) = (std::mem::replace(&mut flow.committed_until, now), flow.turn, flow.poll_wait);
         if self.config.commit == CommitMode::Auto {
-            if let Some(series) = self.client.skip_auto_commits(now, poll_wait) {
+            if let Some(series) = self.client.skip_auto_commits(since, now, poll_wait) {
                 // The first also covers what came before the flow, so it is unlike the rest.
                 let first = series.last - series.every * (series.count as i64 - 1);
                 self.skip_commits(first, first, 1, series.every, world);
