@@ -10,6 +10,8 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 
 import { chromium } from "playwright-core";
 
+import { watchLabels } from "./labels.js";
+
 const target = process.env.CARGO_TARGET_DIR ?? fileURLToPath(new URL("../../../target", import.meta.url));
 const binary = resolve(process.env.REBALANCE_SIM ?? join(target, "debug/rebalance-sim"));
 const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
@@ -31,7 +33,10 @@ export function report(command, scenario, options = [], name = "test") {
   return join(cwd, "out/report.html");
 }
 
-/** Opens a page for one test, which fails if the page logs anything, throws, or asks for anything but itself. */
+/**
+ * Opens a page for one test, which fails if the page logs anything, throws, asks for anything but itself, or draws a
+ * label that cannot be read.
+ */
 export async function open(test, path, options = {}) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 1600 }, offline: true, ...options });
   const url = pathToFileURL(path).href;
@@ -40,9 +45,11 @@ export async function open(test, path, options = {}) {
   page.on("pageerror", (error) => faults.push(`error: ${error.stack}`));
   page.on("request", (request) => request.url() === url || faults.push(`request: ${request.url()}`));
   test.after(async () => {
+    faults.push(...(await page.evaluate(() => window.labelFaults)));
     await page.close();
     assert.deepEqual(faults, []);
   });
+  await page.addInitScript(watchLabels);
   await page.goto(url);
   return page;
 }

@@ -85,7 +85,9 @@ pub fn all(history: &History, grouped: bool, most: usize) -> Vec<Chart> {
 pub fn separate_lags(mut runs: Vec<&mut Vec<Chart>>) {
     let lags = || runs.iter().flat_map(|charts| charts.iter()).filter(|chart| chart.title == LAG);
     let [committed, real] = [0, 1].map(|line| lags().map(|chart| chart.lines[line].peak()).fold(0.0, f64::max));
-    for charts in runs.iter_mut().filter(|_| committed > 4.0 * real) {
+    // Beyond that, true lag is a few records in flight, which a chart of its own would make look like trouble.
+    let flattened = (4.0 * real..300.0 * real).contains(&committed);
+    for charts in runs.iter_mut().filter(|_| flattened) {
         let Some(place) = charts.iter().position(|chart| chart.title == LAG) else { continue };
         let mut lines = charts.remove(place).lines;
         let real = Chart::new(LAG, lines.split_off(1));

@@ -44,14 +44,17 @@ pub struct Key {
     pub quiet: bool,
 }
 
-/// One span, or `count` of them with one key that lie close together on one row.
+/// One span, or `count` of them with one key that lie close together.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mark {
     pub row: u32,
+    pub rows: u32,
     pub key: u8,
     pub from: i64,
     pub to: i64,
     pub count: u32,
+    /// The time that its spans cover, summed over its rows.
+    pub covered: i64,
     /// The rest describes the longest. For a stall this is its whole window, which may have other causes too.
     pub length: i64,
     pub member: Option<u32>,
@@ -61,15 +64,41 @@ pub struct Mark {
 /// As an array, since the names of the fields would be most of the page.
 impl Serialize for Mark {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { row, key, from, to, count, length, member, partition } = self;
-        (row, key, from, to, count, length, member, partition).serialize(serializer)
+        let Self { row, rows, key, from, to, count, length, member, partition, .. } = self;
+        let percent = (self.density() * 100.0).round() as u8;
+        (row, key, from, to, count, length, member, partition, rows, percent).serialize(serializer)
     }
 }
 
 impl Mark {
     pub fn new(row: u32, key: u8, from: trace::Time, to: trace::Time) -> Self {
         let length = (to - from).ms();
-        Self { row, key, from: from.ms(), to: to.ms(), count: 1, length, member: None, partition: None }
+        let (from, to) = (from.ms(), to.ms());
+        Self { row, rows: 1, key, from, to, count: 1, covered: to - from, length, member: None, partition: None }
+    }
+
+    /// The share of it that its spans cover. Where that is small it is drawn pale, so as not to pass for one long span.
+    pub fn density(&self) -> f64 {
+        if self.to > self.from {
+            self.covered as f64 / (f64::from(self.rows) * (self.to - self.from) as f64)
+        } else {
+            1.0
+        }
+    }
+
+    fn join(&mut self, next: &Self) {
+        let longest = if next.length > self.length { *next } else { *self };
+        let beside = next.row == self.row;
+        let overlap = if beside { (self.to.min(next.to) - next.from).clamp(0, next.covered) } else { 0 };
+        *self = Self {
+            row: self.row,
+            rows: self.rows + u32::from(!beside),
+            from: self.from.min(next.from),
+            to: self.to.max(next.to),
+            count: self.count + next.count,
+            covered: self.covered + next.covered - overlap,
+            ..longest
+        };
     }
 }
 
@@ -100,8 +129,13 @@ impl Track {
             marks.sort_by_key(|mark| (mark.row, mark.key, mark.from));
             let end = marks.iter().map(|mark| mark.to).max().unwrap_or(0);
             for gap in widening(end) {
-                marks.dedup_by(|next, kept| kept.absorb(next, gap));
+                join_along(&mut marks, gap);
                 if marks.len() <= most {
+                    break;
+                }
+                let blocks = join_down(marks.clone(), gap);
+                if blocks.len() <= most {
+                    marks = blocks;
                     break;
                 }
             }
@@ -118,20 +152,28 @@ impl Track {
     }
 }
 
-impl Mark {
-    fn absorb(&mut self, next: &Self, gap: i64) -> bool {
-        let near = (self.row, self.key) == (next.row, next.key) && next.from - self.to <= gap;
-        if near {
-            let longest = if next.length > self.length { *next } else { *self };
-            *self = Self { from: self.from, to: self.to.max(next.to), count: self.count + next.count, ..longest };
-        }
-        near
-    }
+/// Takes one-row marks in order of row, key and start, and joins those of a row that are at most `gap` apart.
+fn join_along(marks: &mut Vec<Mark>, gap: i64) {
+    marks.dedup_by(|next, kept| {
+        let near = (kept.row, kept.key) == (next.row, next.key) && next.from - kept.to <= gap;
+        near.then(|| kept.join(next)).is_some()
+    });
 }
 
-/// Distances from zero up to `end` or beyond, each half as much again as the last.
+/// Joins the marks of neighbouring rows whose ends are at most `gap` apart, as an eager rebalance leaves them.
+fn join_down(mut marks: Vec<Mark>, gap: i64) -> Vec<Mark> {
+    let look = |mark: &Mark| (mark.key, mark.from / (gap + 1), mark.to / (gap + 1));
+    marks.sort_by_cached_key(look);
+    marks.dedup_by(|next, kept| {
+        let below = next.row == kept.row + kept.rows && look(next) == look(kept);
+        below.then(|| kept.join(next)).is_some()
+    });
+    marks
+}
+
+/// Distances from zero up to `end` or beyond, each twice the last.
 pub fn widening(end: i64) -> impl Iterator<Item = i64> {
-    std::iter::successors(Some(0), move |&gap| (gap < end).then(|| (gap + gap / 2 + 1).max(end / 100_000)))
+    std::iter::successors(Some(0), move |&gap| (gap < end).then(|| (2 * gap).max(end / 20_000).max(1)))
 }
 
 #[cfg(test)]
@@ -142,6 +184,20 @@ mod tests {
 
     use super::*;
     use crate::layout::palette::RED;
+
+    /// Three rows that each have 50 spans of 10 ms, a second apart.
+    fn comb(most: usize) -> Vec<Mark> {
+        let tooth = |row, second| Mark::new(row, 0, Time::from_secs(second), Time::from_ms(second * 1_000 + 10));
+        let marks = (0..3).flat_map(|row| (0..50).map(move |second| tooth(row, second))).collect();
+        let keys = vec![Key::new(String::new(), RED, false)];
+        Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, marks, most).marks
+    }
+
+    #[test]
+    fn short_spans_do_not_pass_for_a_long_one() {
+        assert!(comb(50).iter().all(|mark| (mark.rows, mark.to - mark.from, mark.density()) == (3, 10, 1.0)));
+        assert!(comb(3).iter().all(|mark| mark.count == 50 && mark.density() < 0.011));
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
@@ -160,7 +216,8 @@ mod tests {
             for mark in marks {
                 let covers = |kept: &Mark| {
                     let inside = kept.from <= mark.from && mark.to <= kept.to;
-                    (kept.row, kept.key) == (mark.row, mark.key) && inside && kept.length >= mark.length
+                    let on_its_row = (kept.row..kept.row + kept.rows).contains(&mark.row);
+                    kept.key == mark.key && on_its_row && inside && kept.length >= mark.length
                 };
                 prop_assert!(track.marks.iter().any(covers));
             }

@@ -1,5 +1,15 @@
+const packed = JSON.parse(document.getElementById("data")?.textContent ?? "");
+for (const { stalls, members, coordinator } of packed.runs) {
+  for (const track of [stalls, members, coordinator]) track.marks = track.marks.map(unpack);
+}
+
 /** @type {Data} */
-export const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
+export const data = packed;
+
+/** @param {number[]} fields @returns {Mark} */
+function unpack([row, key, from, to, count, length, member, partition, rows, percent]) {
+  return { row, key, from, to, count, length, member, partition, rows, percent };
+}
 
 export const systemDark = matchMedia("(prefers-color-scheme: dark)");
 

@@ -2,7 +2,7 @@
 const english = (value, options) => value.toLocaleString("en-US", options);
 
 /** `41,250`. @param {number} value */
-export const count = (value) => english(value, { maximumFractionDigits: value < 10 ? 1 : 0 });
+export const count = (value) => english(value, { maximumFractionDigits: value < 1 ? 2 : value < 10 ? 1 : 0 });
 
 /** `40k`. @param {number} value */
 export const brief = (value) => english(value, { notation: "compact", maximumSignificantDigits: 3 }).replace("K", "k");

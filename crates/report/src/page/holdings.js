@@ -40,7 +40,7 @@ function holdingsAt(run, at, filter) {
   const held = partitionsByHolder(run, now, at);
   /** @type {Map<number, Track["keys"][number]>} */
   const states = new Map();
-  for (const [, key, from, to, joined, , member] of run.members.marks) {
+  for (const { key, from, to, count: joined, member } of run.members.marks) {
     if (member !== null && joined === 1 && now(from, to)) states.set(member, run.members.keys[key]);
   }
   const idle = [...states].filter(([, state]) => state.name !== "down").map(([member]) => member);

@@ -28,8 +28,9 @@ function within(points, [from, to]) {
 function sharedTop(title) {
   const charts = data.runs.flatMap((run) => run.charts.filter((chart) => chart.title === title));
   const shown = charts.flatMap(({ lines }) => lines.flatMap(({ points }) => within(points, view.span())));
-  const highest = shown.reduce((highest, [, value]) => Math.max(highest, value), 2);
-  const needed = Math.min(highest, Math.max(2, ...charts.map(({ ceiling }) => ceiling)));
+  const highest = shown.reduce((highest, [, value]) => Math.max(highest, value), 0);
+  const needed = Math.min(highest, Math.max(...charts.map(({ ceiling }) => ceiling)));
+  if (needed < 2) return [0.02, 0.1, 0.2, 0.5].find((top) => 0 < needed && needed <= top) ?? 2;
   const power = 10 ** Math.floor(Math.log10(needed));
   const tops = [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].map((top) => Math.round(top * power * 10) / 10);
   return tops.find((top) => top >= needed && top % 2 === 0) ?? needed;

@@ -33,7 +33,7 @@ function connectToolbar() {
 /** The middle of the first run's longest stall, which is what a reader wants to know about first. */
 function worstMoment() {
   // Marks are in order of length.
-  const [, , from, to] = data.runs.find((run) => run.stalls.marks.length)?.stalls.marks[0] ?? [0, 0, 0, 0];
+  const { from, to } = data.runs.find((run) => run.stalls.marks.length)?.stalls.marks[0] ?? { from: 0, to: 0 };
   return (from + to) / 2;
 }
 

@@ -3,7 +3,8 @@
 import { data, partitionName, tintOf } from "./data.js";
 import { heading } from "./dom.js";
 import { count, counted, lasting, moment } from "./format.js";
-import { LINE_HEIGHT, textWidth } from "./surface.js";
+import { LINE_HEIGHT, textWidth, THINNEST } from "./surface.js";
+import { clamp } from "./view.js";
 
 /** @import { Surface } from "./surface.js" */
 
@@ -32,7 +33,7 @@ class Rows {
   }
 
   usedKeys() {
-    const used = new Set(this.track.marks.map(([, key]) => key));
+    const used = new Set(this.track.marks.map(({ key }) => key));
     return this.track.keys.filter((_, key) => used.has(key));
   }
 
@@ -44,8 +45,12 @@ class Rows {
       surface.fill(surface.extent(0, this.run.duration), this.down(0, rows.names.length), panel);
     }
     beneath?.();
-    for (const [row, key, from, to] of marks) {
-      if (surface.shows(from, to)) surface.fill(surface.extent(from, to), this.down(row), keys[key].colour);
+    for (const { row, key, from, to, rows: height, percent } of marks) {
+      if (!surface.shows(from, to)) continue;
+      const [left, right] = surface.extent(from, to);
+      // A mark of many short spans is as pale as they are sparse, but never too pale to see.
+      const opacity = clamp(percent / 100 + (2 * THINNEST) / (right - left), 0.3, 1);
+      surface.fill([left, right], this.down(row, height), keys[key].colour, opacity);
     }
     /** @param {number} row @param {number} opacity */
     const rule = (row, opacity) => {
@@ -70,9 +75,9 @@ class Rows {
     let found;
     let nearest = REACH;
     for (const mark of this.track.marks) {
-      const [row, key, from, to] = mark;
-      const [top, bottom] = this.down(row);
-      if (Math.abs(y - (top + bottom) / 2) > this.pitch + REACH || !surface.shows(from, to)) continue;
+      const { row, key, from, to, rows: height } = mark;
+      const [top, bottom] = this.down(row, height);
+      if (y < top - REACH || y > bottom + REACH || !surface.shows(from, to)) continue;
       const [left, right] = surface.extent(from, to);
       const away = Math.max(0, left - x, x - right, top - y, y - bottom + 0.01);
       const quiet = this.track.keys[key].quiet;
@@ -83,11 +88,11 @@ class Rows {
 }
 
 /** @param {Mark} mark */
-const stretch = ([, , from, to]) => `${moment(from, to - from)} to ${moment(to, to - from)}`;
+const stretch = ({ from, to }) => `${moment(from, to - from)} to ${moment(to, to - from)}`;
 
 /** The tooltip of a stall. @param {Layout} run @param {Mark} mark */
 export function describeStall(run, mark) {
-  const [, key, from, to, joined, length, member, partition] = mark;
+  const { key, from, to, count: joined, length, member, partition } = mark;
   const cause = run.stalls.keys[key].name + (member === null ? "" : ` (${run.names[member]})`);
   const lines = [`${partitionName(run, partition ?? 0)} stalled for ${length ? lasting(length) : "under 1 ms"}`];
   if (joined > 1) return [...lines, `Cause: ${cause}`, `The longest of ${count(joined)} stalls from ${stretch(mark)}`];
@@ -106,8 +111,8 @@ export function partitionsPanel(run, small) {
     const guides = surface.guides(run);
     /** What covers each row. @type {Span[][]} */
     const covers = run.stalls.rows.names.map(() => [...guides]);
-    for (const [row, , from, to] of run.stalls.marks) {
-      if (surface.shows(from, to)) covers[row].push(surface.extent(from, to));
+    for (const { row, from, to, rows: height } of run.stalls.marks.filter(({ from, to }) => surface.shows(from, to))) {
+      for (const cover of covers.slice(row, row + height)) cover.push(surface.extent(from, to));
     }
     for (const [row, height, from, to, member] of bands.toReversed()) {
       if (!surface.shows(from, to)) continue;
@@ -131,19 +136,32 @@ export function partitionsPanel(run, small) {
   /** Writes each cause on its widest stall in view, if it fits, so that colour is not the only sign. @param {Surface} surface */
   function nameCauses(surface) {
     const { keys, marks } = run.stalls;
-    const shown = marks.filter(([, , from, to]) => surface.shows(from, to));
+    const shown = marks.filter(({ from, to }) => surface.shows(from, to));
     /** The rows above and below its own that a line of text takes. */
     const spill = Math.ceil((LINE_HEIGHT / rows.pitch - 1) / 2);
     for (const [index, { name, colour, ink }] of keys.entries()) {
       const width = textWidth(name) + 8;
-      const wide = shown.filter(([, key, from, to]) => key === index && surface.x(to) - surface.x(from) >= width);
-      for (const [row, , from, to] of wide.slice(0, 20)) {
+      const wide = shown.filter(({ key, from, to }) => key === index && surface.x(to) - surface.x(from) >= width);
+      const alike = wide.filter(({ from, to }) => from === wide[0].from && to === wide[0].to);
+      const middle = alike.splice(Math.floor(alike.length / 2), 1);
+      for (const { row: first, from, to, rows: height } of [...middle, ...wide.slice(0, 20)]) {
         const [left, right] = surface.extent(from, to);
-        const x = (left + right) / 2;
+        // Away from the middle, where the cursor starts.
+        const x = Math.min(left + 8 + width / 2, (left + right) / 2);
         const [start, end] = [surface.time(x - width / 2), surface.time(x + width / 2)];
-        const under = shown.filter((mark) => Math.abs(mark[0] - row) <= spill && mark[2] < end && mark[3] > start);
-        const plain = under.every(([, key, from, to]) => key === index && from <= start && end <= to);
-        if (!plain || new Set(under.map(([row]) => row)).size <= 2 * spill || right - left < width) continue;
+        /** Whether that row is all this colour under the text. @param {number} line */
+        const plain = (line) => {
+          const under = shown.filter(
+            (mark) => mark.row <= line && line < mark.row + mark.rows && mark.from < end && mark.to > start,
+          );
+          return (
+            under.length &&
+            under.every((mark) => mark.key === index && mark.from <= start && end <= mark.to && mark.percent > 95)
+          );
+        };
+        const row = first + Math.floor(height / 2);
+        const lines = Array.from({ length: 2 * spill + 1 }, (_, line) => row - spill + line);
+        if (right - left < width || !lines.every(plain)) continue;
         const [y] = rows.down(row + 0.5);
         surface.fill([x - width / 2, x + width / 2], [y - 6, y + 6], colour);
         surface.text(name, x, y, "center", ink);
@@ -194,7 +212,7 @@ export function statesPanel(run, kind, small) {
     describe(surface, x, y) {
       const mark = rows.markAt(surface, x, y);
       if (!mark) return undefined;
-      const [, key, , , joined, length, member] = mark;
+      const { key, count: joined, length, member } = mark;
       const who = member === null ? "Coordinator" : run.names[member];
       const among = joined > 1 ? `The longest of ${count(joined)} from ` : "";
       return [`${who}: ${run[kind].keys[key].name} for ${lasting(length)}`, among + stretch(mark)];

@@ -179,10 +179,10 @@ export class Timeline {
   /** Goes to the next stall to start after the cursor, or before it, and of those the longest. @param {number} sign */
   goToStall(sign) {
     /** @param {Mark} mark */
-    const away = ([, , from]) => (from - view.cursor) * sign;
+    const away = ({ from }) => (from - view.cursor) * sign;
     const [mark] = this.run.stalls.marks.filter((mark) => away(mark) > 0).sort((one, other) => away(one) - away(other));
     if (!mark) return;
-    const [row, , from] = mark;
+    const { row, from } = mark;
     view.reach(from);
     const { left, top } = this.canvases[this.panels.indexOf(this.partitions)].getBoundingClientRect();
     tell(describeStall(this.run, mark), left + this.surfaces[0].x(from), top + this.partitions.middleOf(row));

@@ -32,16 +32,20 @@ interface Track {
   marks: Mark[];
 }
 
-type Mark = [
-  row: number,
-  key: number,
-  from: number,
-  to: number,
-  count: number,
-  length: number,
-  member: number | null,
-  partition: number | null,
-];
+/** The JSON has an array of these, in this order. */
+interface Mark {
+  row: number;
+  key: number;
+  from: number;
+  to: number;
+  count: number;
+  length: number;
+  member: number | null;
+  partition: number | null;
+  rows: number;
+  /** How much of it its spans cover. */
+  percent: number;
+}
 
 interface Holders {
   bands: [row: number, rows: number, from: number, to: number, member: number][];

@@ -25,6 +25,9 @@ pub fn time_ticks(end: i64, most: f64) -> Vec<(i64, String)> {
 
 /// The least round number that is at least `value`, and whose half is round too.
 pub fn round_top(value: f64) -> f64 {
+    if let Some(top) = [0.02, 0.1, 0.2, 0.5].into_iter().find(|&top| 0.0 < value && value <= top) {
+        return top;
+    }
     let powers = std::iter::successors(Some(1.0), |power| Some(power * 10.0)).take(300);
     let mut tops = powers.flat_map(|power| [2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 12.0, 16.0].map(|top| top * power));
     tops.find(|&top| top >= value && top % 2.0 == 0.0).unwrap_or(value)

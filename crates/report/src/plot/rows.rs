@@ -64,7 +64,7 @@ pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
     }
     let stalls = blocks(&track.marks, grid);
     for (area, mark) in &stalls {
-        figure.fill(*area, track.key_of(mark).colour);
+        figure.wash(*area, track.key_of(mark).colour, opacity(mark, *area));
     }
 
     let row_height = area.height() / grid.rows as f64;
@@ -102,15 +102,23 @@ pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
     }
 }
 
+/// A mark of many short spans is as pale as they are sparse, but never too pale to see.
+pub fn opacity(mark: &Mark, area: Area) -> f64 {
+    ((mark.density() + 2.0 * THINNEST / area.width()).clamp(0.3, 1.0) * 10.0).round() / 10.0
+}
+
 /// Joins the marks that lie one above another and look alike. Each block comes with its longest mark.
 fn blocks(marks: &[Mark], grid: Grid) -> Vec<(Area, &Mark)> {
-    let mut blocks: Vec<_> = marks.iter().map(|mark| (grid.span(mark.row, 1, mark.from, mark.to), mark)).collect();
-    let look = |(area, mark): &(Area, &Mark)| (-(area.width() * 2.0) as i64, (area.left * 2.0) as i64, mark.key);
+    let mut blocks: Vec<_> =
+        marks.iter().map(|mark| (grid.span(mark.row, mark.rows, mark.from, mark.to), mark)).collect();
+    let look = |(area, mark): &(Area, &Mark)| {
+        (-(area.width() * 2.0) as i64, (area.left * 2.0) as i64, mark.key, opacity(mark, *area).to_bits())
+    };
     blocks.sort_by_key(|block| (look(block), block.1.row));
     blocks.dedup_by(|next, kept| {
         let below = look(next) == look(kept) && next.0.top <= kept.0.bottom;
         if below {
-            kept.0.bottom = next.0.bottom;
+            kept.0.bottom = kept.0.bottom.max(next.0.bottom);
             kept.1 = std::cmp::max_by_key(kept.1, next.1, |mark| mark.to - mark.from);
         }
         below
@@ -136,7 +144,8 @@ fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], 
         let inside = from(x - width / 2.0);
         let covered = stalls[place + 1..].iter().any(|(other, above)| above.key != mark.key && other.overlaps(&inside));
         let labelled = taken[stalls.len()..].iter().any(|other| other.overlaps(&inside));
-        if width + 6.0 <= area.width() && area.height() >= LINE_HEIGHT - 1.0 && !covered && !labelled {
+        let solid = opacity(mark, area) == 1.0;
+        if solid && width + 6.0 <= area.width() && area.height() >= LINE_HEIGHT - 1.0 && !covered && !labelled {
             figure.fill(
                 Area { top: inside.top.max(area.top), bottom: inside.bottom.min(area.bottom), ..inside },
                 key.colour,

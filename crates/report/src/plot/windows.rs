@@ -14,7 +14,7 @@ use crate::layout::{Chart, HEADLINE, Key, Layout, Line, Shown};
 use crate::number::{Unit, count};
 
 /// About as many marks as a picture has room to show.
-const BUDGET: usize = 24_000;
+const BUDGET: usize = 96_000;
 const MOST_LANES: usize = 4;
 const LANE: f64 = 15.0;
 /// Between panels that stand side by side.
@@ -36,7 +36,7 @@ struct Frame {
 /// # Panics
 /// If a run has no history.
 pub fn stall_windows(title: &str, subtitle: &str, runs: &[Shown]) -> Figure {
-    let layouts = Layout::all(runs, BUDGET);
+    let layouts = Layout::all(runs, BUDGET / runs.len().clamp(1, 4));
     let (columns, panel_width) = match layouts.len() {
         0 | 1 => (1, 1_060.0),
         2 | 4 => (2, 566.0),
@@ -93,6 +93,10 @@ fn legend(layouts: &[Layout]) -> Vec<(String, Vec<Colour>)> {
     entries.push((if causes.is_empty() { "No partition stalls." } else { "Stalled:" }.to_owned(), Vec::new()));
     let apart = layouts.iter().any(|layout| layout.axis != layouts[0].axis);
     entries.extend(causes.values().map(|key| (key.name.clone(), vec![key.colour])));
+    let sparse = |layout: &Layout| {
+        layout.stalls.marks.iter().any(|mark| mark.density() < 0.7 && mark.to - mark.from > layout.axis / 50)
+    };
+    entries.extend(layouts.iter().any(sparse).then(|| ("Paler: many short stalls.".to_owned(), Vec::new())));
     entries.extend(apart.then(|| ("Each panel has its own time axis.".to_owned(), Vec::new())));
     entries
 }
@@ -101,8 +105,12 @@ fn legend(layouts: &[Layout]) -> Vec<(String, Vec<Colour>)> {
 fn heading(figure: &mut Figure, run: &Shown, area: Area) -> f64 {
     let (summary, name, value) = (&run.outcome.summary, Pen::new(15.0, INK).bold(), Pen::new(17.0, INK));
     figure.fill(Area { bottom: area.top + 1.0, ..area }, GRID);
-    let verdict = format!("ends {}", summary.verdict).replace("ends livelock", "ends in livelock");
-    let pen = if summary.verdict == Verdict::Healthy { SMALL } else { SMALL.bold().coloured(RED) };
+    let (verdict, well) = match summary.verdict {
+        Verdict::Livelock => ("ends in livelock".to_owned(), false),
+        verdict if summary.rollout_ms.is_none() => (format!("ends {verdict}, rollout unfinished"), false),
+        verdict => (format!("ends {verdict}"), verdict == Verdict::Healthy),
+    };
+    let pen = if well { SMALL } else { SMALL.bold().coloured(RED) };
     let label = name.clip(run.label, area.width() - pen.width(&verdict) - 12.0);
     figure.text((area.left, area.top + 18.0), &label, name);
     figure.text((area.right, area.top + 19.0), &verdict, pen.right());
@@ -142,7 +150,8 @@ fn panel(figure: &mut Figure, layout: &Layout, frame: &Frame, (left, top): (f64,
         figure.text((strip.area.left + 4.0, strip.area.centre().1), "none", SMALL);
     }
     for mark in layout.rebalancing() {
-        figure.fill(strip.span(0, 1, mark.from, mark.to), MUTED);
+        let span = strip.span(0, 1, mark.from, mark.to);
+        figure.wash(span, MUTED, rows::opacity(mark, span));
     }
 
     let mut last = strip.area;
