@@ -28,6 +28,8 @@ pub struct Checker<'a, S> {
 #[derive(Debug)]
 pub struct Member {
     pub alive: bool,
+    /// Its name, if it is a static member.
+    instance: Option<String>,
     /// The coordinator may give its partitions away without asking.
     fenced: bool,
     /// A classic static member that misses the barrier stays in the group, and is not asked either.
@@ -103,17 +105,19 @@ impl<'a, S> Checker<'a, S> {
         if new.fenced || old.is_some_and(|old| new.may_be_passed_over && new.generation < old.generation) {
             return;
         }
-        let free = old.is_none_or(|old| old.may_be_passed_over && old.generation < new.generation);
+        let replaces = |old: &Member| old.instance.is_some() && old.instance == new.instance;
+        let free = old.is_none_or(|old| replaces(old) || (old.may_be_passed_over && old.generation < new.generation));
         self.require(free, || format!("{partition:?} was granted to {to:?} while {holder:?} had it"));
         self.partitions[partition.index()].holder = Some(to);
     }
 
     fn note(&mut self, event: &Event) {
         match *event {
-            Event::Started { pool, .. } => {
+            Event::Started { pool, ref name, .. } => {
                 let config = &self.scenario.pool(pool).config;
                 let may_be_passed_over = config.instance_id.is_some() && config.protocol == Protocol::Classic;
-                self.members.push(Member { alive: true, fenced: false, may_be_passed_over, generation: 0 });
+                let instance = config.instance_id.as_ref().map(|_| name.clone());
+                self.members.push(Member { alive: true, instance, fenced: false, may_be_passed_over, generation: 0 });
             }
             Event::Exited { consumer, .. } => self.members[consumer.index()].alive = false,
             Event::Evicted { consumer, .. } => self.members[consumer.index()].fenced = true,
