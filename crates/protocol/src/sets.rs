@@ -25,6 +25,13 @@ pub fn without(set: &Partitions, removed: &[PartitionId]) -> Partitions {
     if **set == *removed { none() } else { filtered(set, |partition| !contains(removed, partition)) }
 }
 
+/// Of two sets with nothing in common.
+pub fn union(one: &[PartitionId], other: &[PartitionId]) -> Partitions {
+    let mut both = [one, other].concat();
+    both.sort_unstable();
+    both.into()
+}
+
 pub fn none() -> Partitions {
     thread_local!(static NONE: Partitions = Partitions::default());
     NONE.with(Partitions::clone)

@@ -31,7 +31,7 @@ impl Coordinator {
 
     /// When the member's session ends if nothing more is heard from it.
     pub fn session_deadline(&mut self, who: &Identity) -> Option<Time> {
-        self.group.session(who).map(|session| session.renewed + session.timeout)
+        self.group.session(who).map(|session| session.deadline())
     }
 
     /// Whether a commit of the partitions that it holds would be accepted now.

@@ -164,3 +164,13 @@ fn commits_pass_while_preparing_and_fail_while_completing() {
     // Nobody checks who owns the partition.
     assert_eq!(group.at(7.0).commit_refusal("b", 2, 0), None);
 }
+
+#[test]
+fn a_repeated_join_in_a_stable_group_starts_a_rebalance_only_if_it_is_the_leaders() {
+    for (name, rebalances) in [("a", 2), ("b", 1)] {
+        let mut group = Group::stable(3, ConsumerConfig { session_timeout: secs(60.0), ..eager() });
+        // The answer to its sync is lost, and it joins again after the request timeout.
+        group.close("c").at(2.0045).cut_off(name, 0.1).at(40.0).assert_settled(&[3, 3]);
+        assert_eq!((group.times(&format!("{name} -> JoinGroup")).len(), group.rebalances().len()), (2, rebalances));
+    }
+}

@@ -1,7 +1,7 @@
 //! The three ways to commit.
 
-use rebalance_sim_protocol::wire::Request;
-use trace::{CommitMode, ConsumerConfig};
+use rebalance_sim_protocol::wire::{ConsumerHeartbeat, Request};
+use trace::{CommitMode, ConsumerConfig, Time, TopicId};
 
 use crate::harness::*;
 
@@ -110,4 +110,22 @@ fn a_commit_renews_a_classic_session_but_not_a_kip848_one() {
         assert_eq!(group.commit_refusal("a", group.generation(), 0), None);
         assert_eq!(group.at(20.0).evictions(), [evicted_at]);
     }
+}
+
+#[test]
+fn an_auto_commit_with_no_interval_comes_only_with_a_rebalance_or_a_close() {
+    let mut group = Group::stable(1, ConsumerConfig { auto_commit_interval: Time::NEVER, ..auto_committing(eager()) });
+    group.at(20.0).subscribe("a", &[0, 1]).at(40.0).close("a").at(41.0);
+    assert_eq!(group.times("a -> OffsetCommit"), [20.0, 40.0]);
+}
+
+#[test]
+fn a_stale_epoch_fails_the_applications_commit_at_once_but_the_clients_own_is_repeated() {
+    let mut group = Group::stable(1, auto_committing(kip848()));
+    // The coordinator hears that a has dropped its topic and owns nothing, and a does not hear the answer.
+    let heartbeat = ConsumerHeartbeat { topics: [TopicId(1)].into(), ..group.heartbeat_of("a", 2, Some(&[])) };
+    assert_eq!(group.refusal_of(Request::ConsumerGroupHeartbeat(Box::new(heartbeat))), None);
+    group.commit_sync("a").at(0.1);
+    assert_eq!(group.times("a is told that its commit failed: STALE_MEMBER_EPOCH"), [0.0]);
+    assert!(group.close("a").at(0.9).times("a <- OffsetCommit STALE_MEMBER_EPOCH").len() > 3);
 }

@@ -1,7 +1,7 @@
 //! Members that crash, hang, pause or are cut off, under both protocols.
 
-use rebalance_sim_protocol::wire::{ConsumerHeartbeat, Request};
-use trace::{ConsumerConfig, ErrorCode, PartitionId, TopicId};
+use rebalance_sim_protocol::wire::Request;
+use trace::{ConsumerConfig, ErrorCode};
 
 use crate::harness::*;
 
@@ -110,17 +110,9 @@ fn a_wrong_epoch_is_fenced_without_removal_and_a_lost_answer_is_forgiven() {
     let held = group.holds("a");
     // a goes from epoch 3 to 4, and holds everything.
     group.close("b").at(2.0);
-    let member = group.identity("a");
     let mut refusal = |epoch, owned: Option<&[u32]>| {
-        group.refusal_of(Request::ConsumerGroupHeartbeat(Box::new(ConsumerHeartbeat {
-            member: member.clone(),
-            epoch,
-            rebalance_timeout: secs(20.0),
-            topics: [TopicId(0)].into(),
-            assignor: None,
-            owned: owned.map(|owned| owned.iter().map(|&id| PartitionId(id)).collect()),
-            last_poll: None,
-        })))
+        let heartbeat = group.heartbeat_of("a", epoch, owned);
+        group.refusal_of(Request::ConsumerGroupHeartbeat(Box::new(heartbeat)))
     };
     assert_eq!(refusal(3, Some(&held)), None);
     assert_eq!(refusal(0, Some(&[])), None);

@@ -110,3 +110,12 @@ fn an_empty_group_takes_either_protocol_whatever_the_policy() {
     group.close("b").at(3.0).start("c", eager()).at(7.0).assert_settled(&[6]);
     assert_eq!(group.when("generation 1 of 1 led by c"), 6.0);
 }
+
+#[test]
+fn a_static_restart_does_not_make_a_group_stable_while_another_member_revokes() {
+    let mut group = Group::of(&[kip848(), made_static(cooperative())]);
+    group.subscribe("a", &[0, 1]).at(20.0).member("a").revoke_time = secs(18.0);
+    group.subscribe("a", &[0]).at(32.0).crash("b").start("b", made_static(cooperative())).at(33.0);
+    assert_eq!(group.state(), GroupState::Reconciling);
+    group.at(60.0).assert_settled(&[3, 3]);
+}

@@ -106,6 +106,7 @@ fn a_commit_that_is_taken_as_read_is_stored_and_renews_a_classic_session() {
         [true, false]
     );
     group.coordinator.take_commit_as_read(secs(5.0), secs(4.0), &identity, &[(PartitionId(0), 7)]);
+    assert_eq!(group.coordinator.session_deadline(&identity), Some(secs(14.0)));
     assert_eq!((group.committed(0), group.at(20.0).evictions()), (Some(7), vec![14.0]));
 
     let mut group = Group::stable(1, kip848());

@@ -1,6 +1,6 @@
 //! Topics that grow, and subscriptions that change.
 
-use trace::{Behaviour, ConsumerConfig};
+use trace::{Behaviour, BrokerConfig, ConsumerConfig, GroupState, TopicId};
 
 use crate::harness::*;
 
@@ -60,4 +60,39 @@ fn a_cooperative_member_revokes_only_the_topic_that_it_dropped_before_it_joins()
     assert_eq!((group.times("a runs Revoke [8, 9]"), group.rebalances()), (vec![1.0], vec![0.0, 1.0]));
     // The same topics again are no change.
     assert_eq!(group.subscribe("a", &[0]).at(10.0).rebalances().len(), 2);
+}
+
+#[test]
+fn a_dropped_topic_leaves_the_assignment_without_waiting_for_a_new_target() {
+    let slow = BrokerConfig { consumer_assignment_interval: secs(15.0), ..broker() };
+    let mut group = Group::empty(slow, 1).with(&[kip848()]);
+    group.subscribe("a", &[0, 1]).at(2.0).subscribe("a", &[0]).at(7.0);
+    assert_eq!((group.state(), group.when("a runs Revoke [8, 9]")), (GroupState::Assigning, 6.3));
+    // The old target still has them, and must not give them back.
+    assert_eq!(group.at(15.0).holds("a").len(), 6);
+    group.at(30.0).assert_settled(&[6]);
+}
+
+#[test]
+fn a_member_that_drops_a_topic_while_it_is_revoking_gives_up_both() {
+    let mut group = Group::stable(1, kip848());
+    group.subscribe("a", &[0, 1]).at(2.0).work("a", 15.0).start("b", kip848()).at(7.0);
+    let now = group.now;
+    group.member("a").client.subscribe(now, [TopicId(0)].into());
+    let granted =
+        |group: &Group| group.coordinator.view().members.iter().map(|one| one.assignment.len()).sum::<usize>();
+    assert_eq!((granted(&group), granted(group.at(12.0))), (4, 2));
+    group.at(40.0).assert_settled(&[3, 3]);
+}
+
+#[test]
+fn a_classic_member_of_a_consumer_group_is_not_handed_the_topic_that_it_dropped_in_mid_round() {
+    let mut group = Group::of(&[cooperative(), kip848()]);
+    group.subscribe("a", &[0, 1]).at(10.0).start("c", kip848()).start("d", kip848());
+    // It drops the topic between its join, which made it revoke, and the answer.
+    while group.times("a -> JoinGroup").last() < Some(&10.0) {
+        group.at(group.now.secs_f64() + 0.001);
+    }
+    group.subscribe("a", &[0]).at(40.0).assert_settled(&[1, 1, 2, 2]);
+    assert!(group.times("a -> JoinGroup").len() < 12);
 }

@@ -14,6 +14,8 @@ use crate::formed::Seat;
 use crate::sets;
 use crate::wire::{JoinGroup, Joined, MemberId, Partitions, Request, Subscription};
 
+const NO_GENERATION: i32 = -1;
+
 #[derive(Debug)]
 pub struct Classic {
     id: Option<MemberId>,
@@ -66,7 +68,7 @@ impl Classic {
             stale: false,
             rejoin: Some(Trigger::Join),
             round: Round::None,
-            last_assignment: (sets::none(), -1),
+            last_assignment: (sets::none(), NO_GENERATION),
             joining_since: None,
             next_join: Time::ZERO,
             last_good_heartbeat: Time::ZERO,
@@ -218,13 +220,13 @@ impl Classic {
     }
 
     fn apply(&mut self, core: &mut Core, assignment: Partitions) -> Round {
+        self.last_assignment.1 = core.generation().unwrap_or(NO_GENERATION);
         // A static member that came back with fewer topics is handed its old assignment.
         if assignment.iter().any(|&partition| !self.subscribes_to(core, partition)) {
-            self.last_assignment.1 = core.generation().unwrap_or(-1);
             self.request_rejoin(core, Trigger::Subscription);
             return Round::None;
         }
-        self.last_assignment = (assignment.clone(), core.generation().unwrap_or(-1));
+        self.last_assignment.0 = assignment.clone();
         let moved = sets::without(&core.assigned, &assignment);
         if !moved.is_empty() {
             self.rejoin = Some(Trigger::SecondRound);
@@ -237,7 +239,7 @@ impl Classic {
     fn drop_out(&mut self, core: &mut Core) {
         (core.member, core.mid_join, self.leader, self.round) = (None, false, false, Round::None);
         if !self.eager {
-            self.last_assignment = (sets::none(), -1);
+            self.last_assignment = (sets::none(), NO_GENERATION);
         }
         self.request_rejoin(core, Trigger::Rejoin);
     }

@@ -1,6 +1,6 @@
 //! One member's way to its target, after Kafka's `CurrentAssignmentBuilder`.
 
-use trace::{Assignor, ErrorCode, PartitionId, Time};
+use trace::{Assignor, ErrorCode, Logs, PartitionId, Time};
 
 use crate::coordinator::classic::Settings;
 use crate::coordinator::roster::Listed;
@@ -87,6 +87,31 @@ impl Member {
         if passes { Ok(()) } else { Err(ErrorCode::FencedMemberEpoch) }
     }
 
+    pub(super) fn subscribed(&self, partitions: &Partitions, logs: &Logs) -> Partitions {
+        sets::filtered(partitions, |partition| self.topics.contains(&logs.topic_of(partition)))
+    }
+
+    /// A topic that it has dropped leaves its assignment in any state, without waiting for a new target.
+    pub(super) fn shed_unsubscribed(
+        &mut self,
+        owned: Option<&[PartitionId]>,
+        grants: &mut [Option<Grant>],
+        turn: &mut Turn,
+    ) {
+        let dropped = sets::without(&self.assigned, &self.subscribed(&self.assigned, turn.logs));
+        if dropped.is_empty() {
+            return;
+        }
+        self.assigned = sets::without(&self.assigned, &dropped);
+        self.revoking = sets::union(&self.revoking, &dropped);
+        if may_own(owned, &self.revoking) {
+            self.state = State::Unrevoked;
+            self.start_rebalance_timeout(turn);
+        } else {
+            self.finish_revoking(grants);
+        }
+    }
+
     /// `owned` is what the request listed, if it listed anything.
     pub(super) fn reconcile(
         &mut self,
@@ -95,15 +120,14 @@ impl Member {
         grants: &mut [Option<Grant>],
         turn: &mut Turn,
     ) {
-        let may_own = |partitions: &[PartitionId]| owned.is_none_or(|owned| sets::overlap(partitions, owned));
         // A member that must revoke gains nothing, and hears of no newer target, until it acknowledges.
-        if self.is_settled(assignment_epoch) || (self.state == State::Unrevoked && may_own(&self.revoking)) {
+        if self.is_settled(assignment_epoch) || (self.state == State::Unrevoked && may_own(owned, &self.revoking)) {
             return;
         }
         self.finish_revoking(grants);
         self.revoking = sets::without(&self.assigned, &self.target);
         self.assigned = sets::without(&self.assigned, &self.revoking);
-        if !self.revoking.is_empty() && may_own(&self.revoking) {
+        if !self.revoking.is_empty() && may_own(owned, &self.revoking) {
             self.state = State::Unrevoked;
             return self.start_rebalance_timeout(turn);
         }
@@ -136,4 +160,9 @@ impl Member {
         self.overdue = Some(turn.now + self.rebalance_timeout);
         turn.set_timer(turn.now + self.rebalance_timeout, Timer::Rebalance(self.key()));
     }
+}
+
+/// A request that lists nothing may own anything.
+fn may_own(owned: Option<&[PartitionId]>, partitions: &[PartitionId]) -> bool {
+    owned.is_none_or(|owned| sets::overlap(partitions, owned))
 }

@@ -184,7 +184,14 @@ impl ConsumerGroup {
         }
         if let Some(member) = self.members.get_mut(key) {
             self.settled -= usize::from(member.is_settled(self.assignment_epoch));
+            let resubscribed = change == Some(Trigger::Subscription);
+            if resubscribed {
+                member.target = member.subscribed(&member.target, turn.logs);
+            }
             member.reconcile(self.assignment_epoch, owned, &mut self.grants, turn);
+            if resubscribed {
+                member.shed_unsubscribed(owned, &mut self.grants, turn);
+            }
             self.settled += usize::from(member.is_settled(self.assignment_epoch));
             member.session.renew(key, turn);
         }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use rebalance_sim_protocol::client::Blueprint;
 use rebalance_sim_protocol::coordinator::{Effect, Timer};
-use rebalance_sim_protocol::wire::{Caller, Identity, Request, Response};
+use rebalance_sim_protocol::wire::{Caller, ConsumerHeartbeat, Identity, Request, Response};
 use rebalance_sim_protocol::{Client, Coordinator, Seat};
 use trace::{
     BrokerConfig, ConsumerConfig, ConsumerId, ErrorCode, GroupState, Logs, PartitionId, Purpose, Time, TopicId,
@@ -217,6 +217,13 @@ impl Group {
         let mut answers = self.queue.extract_if(.., |_, due| matches!(due, Due::Response(to, _) if *to == caller));
         let Some((_, Due::Response(_, response))) = answers.next() else { panic!("the request was parked") };
         response.error()
+    }
+
+    pub fn heartbeat_of(&mut self, name: &str, epoch: i32, owned: Option<&[u32]>) -> ConsumerHeartbeat {
+        let (member, client) = (self.identity(name), &self.member(name).client);
+        let (rebalance_timeout, topics) = (client.config().max_poll_interval, client.topics().clone());
+        let owned = owned.map(|owned| owned.iter().map(|&id| PartitionId(id)).collect());
+        ConsumerHeartbeat { member, epoch, rebalance_timeout, topics, assignor: None, owned, last_poll: None }
     }
 
     /// Why the coordinator refuses this member a commit of this partition, in this generation or epoch.
