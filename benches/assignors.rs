@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Duration;
 
-use assignors::{Assignor, Member, TopicPartition};
+use assignors::{Assignor, Member, Protocol, TopicPartition};
 use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -67,7 +67,7 @@ impl Shape {
 
 /// A group's leader has to compare the subscriptions; a broker is told whether they are equal, and shares them.
 fn members<'a>(consumers: &'a [Consumer], shape: &Shape, assignor: Assignor) -> Vec<Member<'a>> {
-    let shared = !shape.mixed && matches!(assignor, Assignor::Uniform | Assignor::ServerRange);
+    let shared = !shape.mixed && assignor.protocol() == Protocol::Consumer;
     let member = |consumer: &'a Consumer| Member {
         owned: &consumer.owned,
         generation: if consumer.owned.is_empty() { -1 } else { 1 },

@@ -56,6 +56,15 @@ pub enum Assignor {
     ServerRange,
 }
 
+/// The group protocol that an assignor belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Protocol {
+    /// The group's leader assigns.
+    Classic,
+    /// KIP-848: the broker assigns.
+    Consumer,
+}
+
 impl Assignor {
     /// The client's four, then the broker's two.
     pub const ALL: [Self; 6] =
@@ -71,6 +80,11 @@ impl Assignor {
             Self::Uniform => "uniform",
             Self::ServerRange => "server-range",
         }
+    }
+
+    /// The protocol that it runs under.
+    pub fn protocol(self) -> Protocol {
+        if matches!(self, Self::Uniform | Self::ServerRange) { Protocol::Consumer } else { Protocol::Classic }
     }
 
     /// Shares the partitions of the subscribed topics among `members`.
@@ -90,5 +104,11 @@ impl Assignor {
             Self::Uniform => uniform::assign(&group),
         };
         holders.into_assignment(members.len())
+    }
+}
+
+impl std::fmt::Display for Assignor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(self.name())
     }
 }

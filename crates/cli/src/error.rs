@@ -39,7 +39,7 @@ impl Error {
     }
 
     /// Status 2, showing the line at fault.
-    pub fn diagnostic(diagnostic: &dyn Diagnostic) -> Self {
+    fn diagnostic(diagnostic: &dyn Diagnostic) -> Self {
         let mut theme = GraphicalTheme::unicode();
         theme.characters.error = "error:".into();
         let mut text = String::new();

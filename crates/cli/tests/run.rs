@@ -185,8 +185,3 @@ fn the_trace_shows_messages_and_can_be_narrowed() {
     assert!(narrowed.contains("JoinGroup"));
     assert_eq!(Vec::from_iter(narrowed.lines()), Vec::from_iter(whole.lines().filter(wanted)));
 }
-
-#[test]
-fn every_figure_can_be_expected() {
-    assert_eq!(scenario::FIGURES, measure::Summary::KEYS);
-}

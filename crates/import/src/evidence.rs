@@ -206,8 +206,7 @@ impl Evidence {
 
     /// `None` if Kafka would not take the name for a user's topic.
     pub fn topic(&mut self, name: &str, origin: &Origin) -> Option<&mut Topic> {
-        let legal = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        if !(1..250).contains(&name.len()) || !name.chars().all(legal) || name.starts_with("__") {
+        if !scenario::is_legal_name(name) || name.starts_with("__") {
             return None;
         }
         Some(self.topics.entry(name.to_owned()).or_insert_with(|| Topic {

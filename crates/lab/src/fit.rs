@@ -211,12 +211,7 @@ impl Load {
 
 /// The most processes, or pods, that a pool may run at once.
 pub fn most_processes(scenario: &Scenario, id: PoolId) -> u32 {
-    let pool = scenario.pool(id);
-    let scaled = scenario.events.iter().filter_map(|event| match event.action {
-        Action::Scale { pool, count } if pool == id => Some(count),
-        _ => None,
-    });
-    let most = scaled.chain(pool.autoscale.as_ref().map(|autoscale| autoscale.max)).fold(pool.count, u32::max);
+    let most = scenario.largest_counts()[id.index()];
     let rolls = scenario.events.iter().any(|event| matches!(event.action, Action::Rollout { pool, .. } if pool == id));
     if rolls { most.saturating_mul(2) } else { most }
 }

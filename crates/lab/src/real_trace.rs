@@ -267,9 +267,8 @@ impl<'a> Teller<'a> {
 
     fn evicted(&mut self, consumer: ConsumerId, timer: Timeout) {
         let config = self.group.lives[consumer.index()].config;
-        let length = match (timer, config.protocol) {
-            (Timeout::Session, Protocol::Classic) => config.session_timeout,
-            (Timeout::Session, Protocol::Consumer) => self.group.run.scenario.broker.consumer_session_timeout,
+        let length = match timer {
+            Timeout::Session => config.session(&self.group.run.scenario.broker),
             _ => config.max_poll_interval,
         };
         self.cause = Some((Trigger::Evicted(timer), Some(consumer)));

@@ -29,7 +29,7 @@ pub struct History {
     pub actions: Vec<Action>,
     /// From t = 0 to the end, in a few thousand points at most. They are not evenly spaced: every peak and dip is kept.
     pub timeline: Vec<Point>,
-    /// The trace, those events before t = 0 too. It has messages only under [`Detail::Messages`](crate::Detail).
+    /// The trace, those events before t = 0 too. Its messages are with the rebalances.
     pub events: Vec<(Time, Event)>,
 }
 

@@ -2,7 +2,7 @@
 
 use trace::{ConsumerId, Logs, Offset, PartitionId, Time};
 
-use crate::{DuplicateCause, LossCause, topics};
+use crate::{DuplicateCause, LossCause};
 
 /// Older losses than this many are final, which bounds memory.
 const LOSSES_KEPT: usize = 16;
@@ -151,7 +151,7 @@ fn arrivals_from(logs: &Logs, partition: PartitionId, from: Offset, duration: Ti
     if first >= duration.micros_f64() {
         return Arrivals { from, to: Offset::MAX, first: duration.micros_f64(), each: 0.0 };
     }
-    let change = topics::next_change(logs, logs.topic_of(partition), Time(first as i64)).min(duration);
+    let change = logs.next_change(logs.topic_of(partition), Time(first as i64)).min(duration);
     // The record next to a change could round to either side of it, so it gets a run of its own.
     let last = (logs.end(partition, change) - 2).max(from);
     let each = (logs.produced_micros(partition, last) - first) / (last - from).max(1) as f64;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use trace::{Logs, Pace, PartitionId, Time};
+use trace::{Logs, PartitionId, Time};
 
 use crate::ledger::Ledger;
 use crate::members::{Consumer, Members};
@@ -45,16 +45,12 @@ impl Turns {
     }
 }
 
-fn full_batch(pace: &Pace) -> f64 {
-    pace.per_batch + pace.per_record * f64::from(pace.max_batch)
-}
-
 impl Loops {
     /// The holder of these partitions was evicted or died.
     pub fn turn(&mut self, at: Time, holder: &Consumer, partitions: &[PartitionId], ledgers: &[Ledger]) {
         let is_working = matches!(holder.state, MemberState::Polling | MemberState::Joining);
         let eviction = holder.eviction.filter(|one| one.at == at && one.timer.is_poll_interval() && is_working);
-        let too_slow = eviction.map(|eviction| (at - eviction.since, full_batch(&holder.pace)));
+        let too_slow = eviction.map(|eviction| (at - eviction.since, holder.pace.full_batch()));
         for &partition in partitions {
             let advanced_at = ledgers[partition.index()].advanced_at;
             let earlier = self.partitions.get(&partition).filter(|turns| advanced_at <= Some(turns.last));
@@ -85,7 +81,7 @@ impl Loops {
         let refused = self.refusals.values().filter(|turns| turns.is_recent(end)).max_by_key(|turns| turns.count);
         let looping = ownership.counted().filter_map(|(partition, stall)| {
             let is_cured = |turns: &Turns| {
-                let batch = ownership.last_holder(partition).map(|holder| full_batch(&members[holder].pace));
+                let batch = ownership.last_holder(partition).map(|holder| members[holder].pace.full_batch());
                 turns.too_slow.zip(batch).is_some_and(|((limit, then), now)| now < then.min(limit.micros_f64()))
             };
             let own = self.partitions.get(&partition).filter(|turns| {

@@ -21,8 +21,6 @@ pub enum Detail {
     Summary,
     /// Also the [`History`](crate::History), with the messages of its rebalances.
     Full,
-    /// Also every message, in [`History::events`](crate::History).
-    Messages,
 }
 
 /// Takes one run's trace. [`Measure::finish`] gives the figures.
@@ -287,9 +285,6 @@ impl Sink for Measure {
         let now = at.max(Time::ZERO);
         if let Event::Message(message) = event {
             self.rebalances.message(at, message, &self.members);
-            if self.detail == Detail::Messages {
-                self.events.push((at, event));
-            }
             return;
         }
         self.rebalances.advance(now, &self.members);

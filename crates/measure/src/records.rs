@@ -11,7 +11,7 @@ use crate::ledger::{Ledger, Past};
 use crate::members::Consumer;
 use crate::ownership::Ownership;
 use crate::timeline::Line;
-use crate::{DuplicateCause, LossCause, Repeat, topics};
+use crate::{DuplicateCause, LossCause, Repeat};
 
 /// Duplicates of one consumer that are no further apart than this are told as one stretch.
 const SAME_REPEAT: Time = Time::from_secs(5);
@@ -268,7 +268,7 @@ impl Records {
         let mut from = self.supplied[topic.index()].unwrap_or_else(|| self.resume(topic, Time::ZERO));
         let size = self.logs.plan(topic).record_size as f64;
         while from < until {
-            let to = topics::next_change(&self.logs, topic, from).min(until);
+            let to = self.logs.next_change(topic, from).min(until);
             let records = self.logs.topic_records(topic, to) - self.logs.topic_records(topic, from);
             self.flow.add(from, to, Amounts { produced: records, ..Amounts::waiting(records, size) });
             self.committed.add(from, to, records);

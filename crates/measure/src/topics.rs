@@ -52,12 +52,3 @@ pub fn changes(logs: &Logs, topic: TopicId) -> impl Iterator<Item = Time> {
     let plan = logs.plan(topic);
     plan.rates[1..].iter().map(|rate| rate.0).chain(plan.widths[1..].iter().map(|width| width.0))
 }
-
-/// The first of them after that moment.
-pub fn next_change(logs: &Logs, topic: TopicId, after: Time) -> Time {
-    fn next<T>(steps: &[(Time, T)], after: Time) -> Time {
-        steps.get(steps.partition_point(|step| step.0 <= after)).map_or(Time::NEVER, |step| step.0)
-    }
-    let plan = logs.plan(topic);
-    next(&plan.rates, after).min(next(&plan.widths, after))
-}

@@ -54,13 +54,9 @@ fn a_long_diagram_keeps_the_members_that_matter_and_its_two_ends() {
 }
 
 #[test]
-fn every_message_is_kept_on_request() {
+fn only_a_full_history_asks_for_messages() {
     let logs = Logs::new(vec![topic(1, 0.0)]).into();
     let setup = Setup { duration: secs(5.0), logs, pools: Vec::new(), alert: Alert { lag: 1, lasting: Time::ZERO } };
     assert!(!Measure::new(&setup, Detail::Summary).wants_messages());
-    let mut measure = Measure::new(&setup, Detail::Messages);
-    measure.event(secs(1.0), heartbeat(ConsumerId(0), 1.0));
-
-    assert!(measure.wants_messages());
-    assert_eq!(measure.finish().history.unwrap().events, [(secs(1.0), heartbeat(ConsumerId(0), 1.0))]);
+    assert!(Measure::new(&setup, Detail::Full).wants_messages());
 }

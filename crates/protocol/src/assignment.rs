@@ -43,7 +43,7 @@ pub fn assign(assignor: Assignor, logs: &Logs, metadata_at: Time, claims: &[Clai
             }
         })
         .collect();
-    let assignment = implementation(assignor).assign(&widths, &members);
+    let assignment = assignor.assign(&widths, &members);
     let mut given: Vec<PartitionId> = Vec::new();
     (claims.iter().enumerate())
         .map(|(index, claim)| {
@@ -52,15 +52,4 @@ pub fn assign(assignor: Assignor, logs: &Logs, metadata_at: Time, claims: &[Clai
             if *given == **claim.partitions { claim.partitions.clone() } else { given.as_slice().into() }
         })
         .collect()
-}
-
-fn implementation(assignor: Assignor) -> assignors::Assignor {
-    match assignor {
-        Assignor::Range => assignors::Assignor::Range,
-        Assignor::RoundRobin => assignors::Assignor::RoundRobin,
-        Assignor::Sticky => assignors::Assignor::Sticky,
-        Assignor::CooperativeSticky => assignors::Assignor::CooperativeSticky,
-        Assignor::Uniform => assignors::Assignor::Uniform,
-        Assignor::ServerRange => assignors::Assignor::ServerRange,
-    }
 }

@@ -1,5 +1,6 @@
 //! What `run` prints: the verdict, the story, the figures and the advice, on one screen.
 
+use itertools::Itertools;
 use measure::{Outcome, Verdict};
 use scenario::{Client, Scenario};
 use study::{Miss, Sample};
@@ -108,9 +109,6 @@ impl Answer<'_> {
     fn dissent(&self) -> String {
         let others =
             self.sample.verdicts().into_iter().rev().filter(|&(verdict, _)| verdict != self.outcome.summary.verdict);
-        let ending = |verdict: Verdict| {
-            if verdict == Verdict::Livelock { "in livelock".to_owned() } else { verdict.to_string() }
-        };
         let total = self.sample.runs.len();
         let others: Vec<String> = others
             .map(|(verdict, seeds)| {
@@ -231,6 +229,11 @@ pub fn remarks(scenario: &Scenario) -> Vec<(&'static str, String)> {
     notes.chain(advice.map(|it| ("advice:", format!("{} {}.", it.problem, number::capitalised(&it.change))))).collect()
 }
 
+/// Follows "ends".
+pub(crate) fn ending(verdict: Verdict) -> String {
+    if verdict == Verdict::Livelock { "in livelock".to_owned() } else { verdict.to_string() }
+}
+
 /// A figure over seeds, where `null` reads as "never".
 pub fn figure(key: &str, spread: study::Spread) -> String {
     let unit = Unit::of(key);
@@ -244,14 +247,12 @@ pub fn figure(key: &str, spread: study::Spread) -> String {
 
 /// The group in one line: "crash: 4 consumers, 12 partitions, 1,000 records/s, range (eager), for 70 s".
 pub fn subject(scenario: &Scenario) -> String {
-    let members: u32 = scenario.pools.iter().map(|pool| pool.members()).sum();
-    let partitions: u32 = scenario.topics.iter().map(|topic| topic.partitions).sum();
     let rate: f64 = scenario.topics.iter().filter_map(|topic| Some(topic.rates.first()?.1)).sum();
     format!(
         "{}: {}, {}, {} records/s, {}, for {}",
         scenario.name,
-        counted(members, "consumer"),
-        counted(partitions, "partition"),
+        counted(scenario.members(), "consumer"),
+        counted(scenario.partitions(), "partition"),
         Unit::Count.show(rate),
         protocols(scenario),
         length(scenario.duration)
@@ -260,14 +261,7 @@ pub fn subject(scenario: &Scenario) -> String {
 
 /// The pools' assignors, with what sets each apart: "range (eager, static)".
 pub fn protocols(scenario: &Scenario) -> String {
-    let mut protocols: Vec<String> = Vec::new();
-    for pool in &scenario.pools {
-        let protocol = protocol(scenario, &pool.config, pool.client);
-        if !protocols.contains(&protocol) {
-            protocols.push(protocol);
-        }
-    }
-    protocols.join(" and ")
+    scenario.pools.iter().map(|pool| protocol(scenario, &pool.config, pool.client)).unique().join(" and ")
 }
 
 fn protocol(scenario: &Scenario, config: &ConsumerConfig, client: Client) -> String {

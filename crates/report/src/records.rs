@@ -1,7 +1,7 @@
 //! The CSV files of one run. `docs/commands.md` describes their columns.
 
 use measure::{History, Summary};
-use study::Sample;
+use study::{Sample, SeedRun};
 use trace::{ConsumerId, Event, Time};
 
 use crate::table::Csv;
@@ -90,14 +90,25 @@ pub fn timeline(history: &History) -> Vec<u8> {
     csv.finish()
 }
 
-/// Each seed's figures, as `summary.json` has them. An empty cell is its `null`.
 pub fn seeds(sample: &Sample) -> Vec<u8> {
-    let mut csv = Csv::new(["seed", "verdict"].iter().chain(Summary::KEYS));
-    for run in &sample.runs {
-        let figures = run.summary.figures().map(|(_, value)| value.map(|value| value.to_string()).unwrap_or_default());
-        csv.row([run.seed.to_string(), run.summary.verdict.key().to_owned()].into_iter().chain(figures));
-    }
+    let mut csv = Csv::new(run_header());
+    sample.runs.iter().for_each(|run| csv.row(run_row(run)));
     csv.finish()
+}
+
+pub(crate) fn run_header() -> impl Iterator<Item = &'static str> {
+    ["seed", "verdict"].iter().chain(Summary::KEYS).copied()
+}
+
+/// One seed's figures, as `summary.json` has them.
+pub(crate) fn run_row(run: &SeedRun) -> impl Iterator<Item = String> {
+    let figures = run.summary.figures().map(|(_, value)| csv_number(value));
+    [run.seed.to_string(), run.summary.verdict.key().to_owned()].into_iter().chain(figures)
+}
+
+/// A figure in a CSV file, where `null` is an empty cell.
+pub(crate) fn csv_number(value: Option<f64>) -> String {
+    value.map(|value| ((value * 1e3).round() / 1e3).to_string()).unwrap_or_default()
 }
 
 fn name(history: &History, consumer: Option<ConsumerId>) -> &str {

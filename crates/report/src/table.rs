@@ -1,4 +1,4 @@
-//! One table, written for the terminal, as Markdown or as CSV.
+//! One table, written for the terminal or as Markdown; and CSV.
 
 use textwrap::core::display_width;
 
@@ -60,12 +60,6 @@ impl Table {
         rows.iter().map(|cells| format!("| {} |\n", cells.join(" | "))).collect()
     }
 
-    pub fn csv(&self) -> Vec<u8> {
-        let mut csv = Csv::default();
-        self.rows.iter().for_each(|row| csv.row(row.iter().map(|(text, _)| text)));
-        csv.finish()
-    }
-
     fn aligned(&self, write: impl Fn(&str, Style) -> String) -> Vec<Vec<String>> {
         let mut rows: Vec<Vec<String>> =
             self.rows.iter().map(|row| row.iter().map(|(text, style)| write(text, *style)).collect()).collect();
@@ -119,6 +113,8 @@ mod tests {
         table.row(["=a|b", "1,000"]);
         assert_eq!(table.text().lines().last(), Some("=a|b  1,000"));
         assert_eq!(table.markdown(), "| **name** | **lag** |\n| -------- | ------: |\n| \\=a\\|b   |   1,000 |\n");
-        assert_eq!(table.csv(), b"name,lag\n'=a|b,\"1,000\"\n");
+        let mut csv = Csv::new(["name", "lag"]);
+        csv.row(["=a|b", "1,000"]);
+        assert_eq!(csv.finish(), b"name,lag\n'=a|b,\"1,000\"\n");
     }
 }

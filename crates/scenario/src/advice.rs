@@ -227,11 +227,7 @@ impl Subject<'_> {
 
     fn instance_ids(&self) -> Option<Advice> {
         let (config, pods) = (&self.pool.config, self.pool.kubernetes.as_ref()?);
-        let session = if config.protocol == Protocol::Classic {
-            config.session_timeout
-        } else {
-            self.scenario.broker.consumer_session_timeout
-        };
+        let session = config.session(&self.scenario.broker);
         let own = config.instance_id.as_ref()?.contains("{member}");
         (pods.kind == Kind::Deployment && config.on_close != trace::OnClose::LeaveGroup).then(|| Advice {
             id: "instance_ids",

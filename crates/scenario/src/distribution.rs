@@ -71,10 +71,6 @@ impl Distribution {
         self.below(f64::INFINITY).mean
     }
 
-    pub fn variance(&self) -> f64 {
-        self.below(f64::INFINITY).variance
-    }
-
     /// The chance of a draw of at most `limit`.
     pub fn cdf(&self, limit: f64) -> f64 {
         self.partial_moments(limit)[0]

@@ -2,46 +2,6 @@ use std::fmt;
 
 use serde_json::Value;
 
-/// The numbers in `summary.json`.
-pub const FIGURES: &[&str] = &[
-    "generations",
-    "rebalances",
-    "longest_rebalance_ms",
-    "longest_handover_ms",
-    "partitions_moved",
-    "settled_at_ms",
-    "longest_stall_ms",
-    "stalled_partition_ms",
-    "group_pause_ms",
-    "throughput_dip_percent",
-    "peak_lag",
-    "peak_lag_bytes",
-    "peak_lag_at_ms",
-    "peak_committed_lag",
-    "final_lag",
-    "max_delay_ms",
-    "p99_delay_ms",
-    "oldest_waiting_ms",
-    "caught_up_at_ms",
-    "drain_ms",
-    "alert_at_ms",
-    "produced",
-    "processed",
-    "duplicates",
-    "lost",
-    "late_records",
-    "evictions",
-    "failed_commits",
-    "max_load_percent",
-    "rollout_ms",
-    "restarts",
-    "peak_replicas",
-    "final_replicas",
-    "pod_seconds",
-];
-
-pub(crate) const VERDICTS: [&str; 5] = ["healthy", "catching_up", "falling_behind", "stalled", "livelock"];
-
 /// One line of `[expect]` or `[goal]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expectation {

@@ -41,8 +41,10 @@ pub use distribution::{Distribution, Moments};
 pub use draft::Draft;
 pub use error::{Error, Problem, suggest};
 pub use event::{Action, Event};
-pub use expectation::{Expectation, FIGURES, Wanted};
-pub use kafka::{Client, Definition, Property, PropertyKind, Refusal, broker_properties, parse_assignor};
+pub use expectation::{Expectation, Wanted};
+pub use kafka::{
+    Client, Definition, Property, PropertyKind, Refusal, broker_properties, is_legal_name, parse_assignor, refused_by,
+};
 pub use pods::{Amount, Autoscale, Kind, Kubernetes, PodManagement, Policy, Ready, Strategy};
 pub use pool::{AckMode, OnCommitFailure, Pool, Usage};
 pub use quantity::{Quantity, Unit};
@@ -51,3 +53,4 @@ pub use schema::json_schema;
 pub use target::{Live, Named, Target};
 pub use timetable::Occurrence;
 pub use units::{format_micros, parse_micros, parse_time};
+pub use write::toml_key;

@@ -1,4 +1,3 @@
-use serde::Serialize;
 use trace::Time;
 
 use crate::Distribution;
@@ -41,23 +40,20 @@ impl Default for Kubernetes {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Deployment,
     StatefulSet,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
     Rolling,
     Recreate,
 }
 
 /// How a StatefulSet scales.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodManagement {
     Ordered,
     Parallel,

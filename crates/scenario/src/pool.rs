@@ -1,4 +1,3 @@
-use serde::Serialize;
 use trace::{CommitMode, ConsumerConfig, OnClose, Pace, Time, TopicId};
 
 use crate::{Autoscale, Client, Distribution, Kubernetes, Property, Scenario};
@@ -77,8 +76,7 @@ pub enum AckMode {
     Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnCommitFailure {
     Continue,
     Exit,

@@ -1,6 +1,5 @@
 use std::sync::Arc;
 
-use serde::Serialize;
 use trace::{Alert, BrokerConfig, PoolId, Setup, Time, TopicId};
 
 use crate::{Action, Distribution, Event, Expectation, Named, Pool, Property};
@@ -36,8 +35,7 @@ pub struct Scenario {
     pub notes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
     /// At t = 0 the group has long been formed, has committed and is caught up.
     Stable,
@@ -85,6 +83,16 @@ impl Scenario {
 
     pub fn pool(&self, id: PoolId) -> &Pool {
         &self.pools[id.index()]
+    }
+
+    /// Over all topics, at t = 0.
+    pub fn partitions(&self) -> u32 {
+        self.topics.iter().map(|topic| topic.partitions).sum()
+    }
+
+    /// Over all pools, at t = 0.
+    pub fn members(&self) -> u32 {
+        self.pools.iter().map(Pool::members).sum()
     }
 
     pub(crate) fn name_of<'a>(&'a self, named: &'a Named) -> &'a str {

@@ -1,8 +1,8 @@
+use measure::{Summary, Verdict};
 use serde_json::{Map, Value, json};
 
-use crate::expectation::VERDICTS;
 use crate::keys::{self, Key, Shape};
-use crate::{Client, Definition, FIGURES, PropertyKind, broker_properties};
+use crate::{Client, Definition, PropertyKind, broker_properties};
 
 /// A JSON Schema (draft 7) by which editors complete and check scenarios.
 pub fn json_schema() -> Value {
@@ -11,10 +11,10 @@ pub fn json_schema() -> Value {
     schema["title"] = json!("rebalance-sim scenario");
     let clients = [Client::Librdkafka, Client::Java].into_iter().flat_map(Client::properties);
     let bounds = json!({ "anyOf": [{ "type": ["number", "string"] }, table(keys::BOUNDS)] });
-    let mut results: Map<_, _> = FIGURES.iter().map(|&key| (key.to_owned(), reference("bounds"))).collect();
+    let mut results: Map<_, _> = Summary::KEYS.iter().map(|&key| (key.to_owned(), reference("bounds"))).collect();
     results.insert(
         "verdict".to_owned(),
-        json!({ "anyOf": [{ "enum": VERDICTS }, { "type": "array", "items": { "enum": VERDICTS } }] }),
+        json!({ "anyOf": [{ "enum": Verdict::ALL }, { "type": "array", "items": { "enum": Verdict::ALL } }] }),
     );
     schema["definitions"] = json!({
         "time": { "anyOf": [{ "type": "string", "pattern": "^\\s*([0-9].*|none|never|forever)$" }, { "const": 0 }] },

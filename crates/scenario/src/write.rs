@@ -74,7 +74,7 @@ impl Writer<'_> {
     }
 
     fn topic(&mut self, topic: &Topic) {
-        self.table(format!("topics.{}", key(&topic.name)));
+        self.table(format!("topics.{}", toml_key(&topic.name)));
         self.set("partitions", topic.partitions);
         match &topic.rates[..] {
             [(_, rate)] => self.set("rate", rate),
@@ -92,7 +92,7 @@ impl Writer<'_> {
     }
 
     fn pool(&mut self, pool: &Pool) {
-        let (name, usage) = (format!("consumers.{}", key(&pool.name)), pool.usage);
+        let (name, usage) = (format!("consumers.{}", toml_key(&pool.name)), pool.usage);
         self.table(&name);
         self.set("count", pool.count);
         self.maybe("topics", (pool.topics.len() < self.scenario.topics.len()).then(|| self.topic_names(&pool.topics)));
@@ -190,7 +190,7 @@ impl Writer<'_> {
     }
 
     fn pin(&mut self, pin: &Pin) {
-        self.table(format!("members.{}", key(&pin.name)));
+        self.table(format!("members.{}", toml_key(&pin.name)));
         self.maybe("first_heartbeat", pin.first_heartbeat.map(time));
         self.maybe("first_commit", pin.first_commit.map(time));
         self.maybe("leader", pin.leader.then_some(true));
@@ -198,7 +198,7 @@ impl Writer<'_> {
             let topics = holds.chunk_by(|one, other| one.0 == other.0).map(|held| {
                 format!(
                     "{} = {}",
-                    key(&self.scenario.topic(held[0].0).name),
+                    toml_key(&self.scenario.topic(held[0].0).name),
                     list(held.iter().map(|(_, number)| number))
                 )
             });
@@ -272,7 +272,8 @@ fn string(text: impl Display) -> String {
     toml::Value::String(text.to_string()).to_string()
 }
 
-fn key(name: &str) -> String {
+/// A name as a key of TOML, in quotes if it needs them.
+pub fn toml_key(name: &str) -> String {
     let bare = name.chars().all(|letter| letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-'));
     // A JSON string is also a TOML key, which TOML's own multi-line form is not.
     if bare { name.to_owned() } else { serde_json::Value::from(name).to_string() }

@@ -72,6 +72,6 @@ fn play(
     simulation.finish()?;
     let outcome = measure.finish();
     // The simulator counts events. Setting up and each new assignment also touch every partition.
-    let partitions: u64 = scenario.topics.iter().map(|topic| u64::from(topic.partitions)).sum();
+    let partitions = u64::from(scenario.partitions());
     Ok(Run { seed, steps: steps + partitions * (1 + outcome.summary.generations.unsigned_abs()), outcome })
 }

@@ -1,12 +1,10 @@
-use serde::{Deserialize, Serialize};
-
 use crate::{ConsumerId, ErrorCode, Message, Offset, Pace, PartitionId, PoolId, Time, TopicId};
 
 /// Something that happened at one moment.
 ///
 /// A stable start opens with events before t = 0 that set the scene: `Started`, `Subscribed`, the assign callback,
 /// `Generation` or `Epoch`, and `State`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// One of the scenario's `[[events]]` fired. `label` is for people: "crash worker-3".
     Action {
@@ -144,8 +142,7 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Paused,
     Blocked,
@@ -153,8 +150,7 @@ pub enum Fault {
     Disconnected,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Closed,
     Crashed,
@@ -166,8 +162,7 @@ pub enum Exit {
     NoOffset,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callback {
     Assign,
     Revoke,
@@ -175,8 +170,7 @@ pub enum Callback {
 }
 
 /// Why the coordinator started a rebalance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trigger {
     Join,
     Leave,
@@ -192,8 +186,7 @@ pub enum Trigger {
     Migration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Timeout {
     /// `session.timeout.ms`, or the broker's `group.consumer.session.timeout.ms`.
     Session,
@@ -213,7 +206,7 @@ impl Timeout {
 }
 
 /// The states that `kafka-consumer-groups.sh --state` prints.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupState {
     Empty,
     PreparingRebalance,

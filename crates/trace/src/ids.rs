@@ -1,13 +1,11 @@
-use serde::{Deserialize, Serialize};
-
 /// Offset 0 is the first record that waits or is produced from t = 0 on. A stable start's past is below 0.
 pub type Offset = i64;
 
 macro_rules! dense_id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub struct $name(pub u32);
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct $name(pub u32);
 
         impl $name {
             #[inline]

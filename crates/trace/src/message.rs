@@ -1,11 +1,11 @@
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::{ConsumerId, Time};
 
 /// One request or response between a consumer and the coordinator, traced when it is sent.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Message {
     pub consumer: ConsumerId,
     pub api: Api,
@@ -15,13 +15,13 @@ pub struct Message {
     pub arrives: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leg {
     Request,
     Response(Option<ErrorCode>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
     FindCoordinator,
     JoinGroup,
@@ -33,7 +33,7 @@ pub enum Api {
     ConsumerGroupHeartbeat,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum ErrorCode {
     CoordinatorLoadInProgress,

@@ -1,9 +1,7 @@
-use serde::{Deserialize, Serialize};
-
 use crate::Time;
 
 /// How fast a consumer works on average. Lengths are in microseconds and rates in records a second.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pace {
     pub per_record: f64,
     /// The variance of a record's cost over its mean squared: 0 if constant, 1 if exponential.
@@ -25,6 +23,11 @@ impl Pace {
     /// What a record takes of the consumer's time, with full batches.
     pub fn each(&self) -> f64 {
         self.per_record / f64::from(self.lanes) + self.per_batch / f64::from(self.max_batch)
+    }
+
+    /// How long one thread takes over a full batch.
+    pub fn full_batch(&self) -> f64 {
+        self.per_batch + self.per_record * f64::from(self.max_batch)
     }
 
     /// The share of its time that the consumer needs for this traffic, with full batches. Above 1 it falls behind.

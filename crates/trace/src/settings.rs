@@ -1,6 +1,6 @@
 //! Kafka's settings as the model reads them. The `scenario` crate fills them in, with each client's defaults.
 
-use serde::{Deserialize, Serialize};
+pub use assignors::{Assignor, Protocol};
 
 use crate::Time;
 
@@ -37,6 +37,22 @@ pub struct ConsumerConfig {
 }
 
 impl ConsumerConfig {
+    /// The session timeout in force: its own, or under KIP-848 the broker's.
+    pub fn session(&self, broker: &BrokerConfig) -> Time {
+        match self.protocol {
+            Protocol::Classic => self.session_timeout,
+            Protocol::Consumer => broker.consumer_session_timeout,
+        }
+    }
+
+    /// The heartbeat interval in force: its own, or under KIP-848 the broker's.
+    pub fn heartbeat(&self, broker: &BrokerConfig) -> Time {
+        match self.protocol {
+            Protocol::Classic => self.heartbeat_interval,
+            Protocol::Consumer => broker.consumer_heartbeat_interval,
+        }
+    }
+
     /// A classic member is cooperative only if all its assignors are, whichever wins the vote.
     pub fn is_eager(&self) -> bool {
         self.protocol == Protocol::Classic
@@ -72,41 +88,6 @@ impl Default for ConsumerConfig {
             on_close: OnClose::Default,
             behaviour: Behaviour::JAVA,
         }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Protocol {
-    Classic,
-    /// KIP-848.
-    Consumer,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Assignor {
-    Range,
-    #[serde(rename = "roundrobin")]
-    RoundRobin,
-    Sticky,
-    CooperativeSticky,
-    Uniform,
-    ServerRange,
-}
-
-impl Assignor {
-    pub const ALL: [Self; 6] =
-        [Self::Range, Self::RoundRobin, Self::Sticky, Self::CooperativeSticky, Self::Uniform, Self::ServerRange];
-
-    pub fn protocol(self) -> Protocol {
-        if matches!(self, Self::Uniform | Self::ServerRange) { Protocol::Consumer } else { Protocol::Classic }
-    }
-}
-
-impl std::fmt::Display for Assignor {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
     }
 }
 

@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use study::Comparison;
 use trace::Assignor;
 
@@ -40,12 +41,8 @@ pub fn run(args: Args) -> Result {
     let Common { settings, format, output } = &args.common;
     let Files { drafts, paths, seed, stem } = Files::load(&args.files, settings)?;
     let files = ComparisonFiles::reserve(output, "compare", &stem, &paths)?;
-    let mut assignors = Vec::new();
-    for &assignor in if args.assignors.is_empty() && drafts.len() == 1 { &Assignor::ALL[..] } else { &args.assignors } {
-        if !assignors.contains(&assignor) {
-            assignors.push(assignor);
-        }
-    }
+    let chosen = if args.assignors.is_empty() && drafts.len() == 1 { &Assignor::ALL[..] } else { &args.assignors };
+    let assignors: Vec<_> = chosen.iter().copied().unique().collect();
     let candidates = study::lineup(&drafts, &assignors, args.with_static);
     let comparison = Comparison::run(candidates, files.runs(seed, args.seeds, &Progress::new(0, "runs")));
     studies::require_variants(&comparison)?;

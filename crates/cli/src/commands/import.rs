@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use import::{Files, Moment, Options, Severity};
+use itertools::Itertools;
 use scenario::{Client, limits, parse_micros};
 
 use crate::error::{Error, Result};
@@ -145,5 +146,5 @@ fn partitions(text: &str) -> Result<(Option<String>, u32), String> {
 
 fn client(text: &str) -> Result<Client, String> {
     let found = Client::ALL.into_iter().find(|client| client.to_string().eq_ignore_ascii_case(text));
-    found.ok_or_else(|| format!("choose from {}", Client::ALL.map(|client| client.to_string()).join(", ")))
+    found.ok_or_else(|| format!("choose from {}", Client::ALL.iter().join(", ")))
 }

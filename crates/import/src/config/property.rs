@@ -4,12 +4,11 @@
 //! is described and not quoted.
 
 use std::cmp::Ordering;
-use std::sync::LazyLock;
 
 use jiff::SignedDuration;
 use scenario::{Client, Definition, PropertyKind, broker_properties, parse_assignor, parse_time};
 use toml::Value;
-use trace::Time;
+use trace::{Protocol, Time};
 
 use crate::evidence::{Evidence, Flaw, Key, Origin, Severity, Trust, name};
 use crate::pattern;
@@ -38,12 +37,7 @@ pub(crate) fn named(name: &str) -> Option<&'static str> {
 
 /// Whether the client refuses it under the consumer protocol, even at its default value.
 pub(crate) fn is_classic_only(name: &str) -> bool {
-    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
-        let defaults = Client::Java.properties().iter().filter_map(|one| Some((one.name, one.default?)));
-        let switched = defaults.map(|(name, value)| (name, if name == "group.protocol" { "consumer" } else { value }));
-        Client::Java.refusals(switched).into_iter().filter_map(|refusal| refusal.property).collect()
-    });
-    NAMES.iter().any(|one| one == name)
+    scenario::refused_by(Protocol::Consumer).contains(&name)
 }
 
 impl Evidence {

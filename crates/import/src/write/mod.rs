@@ -8,11 +8,11 @@ mod topics;
 
 use std::collections::BTreeSet;
 
-use scenario::{Client, Scenario, format_micros, parse_assignor};
+use scenario::{Client, Scenario, format_micros, parse_assignor, toml_key};
 use toml::Value;
 use trace::{Protocol, Time};
 
-use self::sheet::{Sheet, quoted, source};
+use self::sheet::{Sheet, source};
 use self::size::Size;
 use self::topics::Load;
 use crate::config::property::{INSTANCE_ID, is_classic_only};
@@ -154,8 +154,8 @@ impl<'a> Writer<'a> {
     }
 
     fn write_pools(&mut self, size: &Size, Load { topics: consumed, process_time }: Load, sheet: &mut Sheet) {
-        let pool = quoted(&self.pool);
-        let dynamic = (size.dynamic > 0).then(|| (quoted(&format!("{}-dynamic", self.pool)), size.dynamic));
+        let pool = toml_key(&self.pool);
+        let dynamic = (size.dynamic > 0).then(|| (toml_key(&format!("{}-dynamic", self.pool)), size.dynamic));
         for (name, count) in [(pool.clone(), size.count - size.dynamic)].into_iter().chain(dynamic) {
             sheet.table(format_args!("[consumers.{name}]"), "");
             sheet.set("count", count, &size.source);

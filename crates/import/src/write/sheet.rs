@@ -2,6 +2,7 @@
 
 use std::fmt::{Display, Write};
 
+use scenario::toml_key;
 use toml::Value;
 
 use crate::evidence::{Fact, Key, Origin};
@@ -85,11 +86,6 @@ pub(super) fn source(fact: &Fact) -> String {
     if fact.remark.is_empty() { fact.origin.to_string() } else { format!("{}, {}", fact.origin, fact.remark) }
 }
 
-pub(super) fn quoted(key: &str) -> String {
-    let is_bare = key.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter));
-    if is_bare { key.to_owned() } else { Value::from(key).to_string() }
-}
-
 fn assignment(key: &str, value: &Value) -> String {
-    format!("{} = {value}", quoted(key))
+    format!("{} = {value}", toml_key(key))
 }

@@ -1,9 +1,10 @@
 //! The topics, and the load that no file tells.
 
+use scenario::toml_key;
 use toml::Value;
 
 use super::Writer;
-use super::sheet::{Sheet, quoted, source};
+use super::sheet::{Sheet, source};
 use super::size::Size;
 use crate::Error;
 use crate::evidence::{Key, Severity, Topic};
@@ -77,7 +78,7 @@ impl Writer<'_> {
                 .map_or(if is_unnamed { "assumed: the files name no topic" } else { "" }.to_owned(), |topic| {
                     topic.origin.to_string()
                 });
-            sheet.table(format_args!("[topics.{}]", quoted(name)), named_by);
+            sheet.table(format_args!("[topics.{}]", toml_key(name)), named_by);
             sheet.set("partitions", *partitions, partitions_source);
             if !is_read(topic) {
                 continue;

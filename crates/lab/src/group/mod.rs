@@ -10,8 +10,7 @@ use std::sync::Arc;
 use kubernetes::{PodId, Timer, Workload};
 use scenario::{Occurrence, Pin, Scenario, Start};
 use trace::{
-    CommitMode, ConsumerConfig, ConsumerId, Event, Exit, GroupState, Offset, PartitionId, PoolId, Protocol, Purpose,
-    Time, stream,
+    CommitMode, ConsumerConfig, ConsumerId, Event, Exit, GroupState, Offset, PartitionId, PoolId, Purpose, Time, stream,
 };
 
 use crate::broker_log::{Books, Logged};
@@ -116,19 +115,12 @@ pub fn lead(scenario: &Scenario) -> Time {
         Start::Stable => {
             let timers = scenario.pools.iter().map(|pool| {
                 let commit = commit_interval(&pool.config).filter(|&interval| interval <= LONGEST_LEAD);
-                heartbeat_interval(scenario, &pool.config).max(commit.unwrap_or_default())
+                pool.config.heartbeat(&scenario.broker).max(commit.unwrap_or_default())
             });
             timers.max().unwrap_or_default()
         }
     };
     needed + Time::from_ms(1_500)
-}
-
-fn heartbeat_interval(scenario: &Scenario, config: &ConsumerConfig) -> Time {
-    match config.protocol {
-        Protocol::Classic => config.heartbeat_interval,
-        Protocol::Consumer => scenario.broker.consumer_heartbeat_interval,
-    }
 }
 
 fn commit_interval(config: &ConsumerConfig) -> Option<Time> {
@@ -249,7 +241,7 @@ impl<'a> Group<'a> {
         Pin {
             name: life.name.clone(),
             pool: life.pool,
-            first_heartbeat: next(last.heartbeat, heartbeat_interval(self.run.scenario, life.config)),
+            first_heartbeat: next(last.heartbeat, life.config.heartbeat(&self.run.scenario.broker)),
             first_commit: commit_interval(life.config).and_then(|interval| next(last.commit, interval)),
             leader: self.leader() == Some(id),
             holds: Some(life.holds.iter().map(|&held| (logs.topic_of(held), logs.number_of(held))).collect()),

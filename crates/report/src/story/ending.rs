@@ -1,5 +1,6 @@
 //! The evidence for the verdict, and what was still going on when the run ended.
 
+use itertools::Itertools;
 use measure::{Diagnosis, History, MemberState, Outcome, StallCause, Summary, Verdict};
 use scenario::{Pool, Scenario, Start};
 use trace::{Exit, Time};
@@ -31,14 +32,12 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
             }
             _ => continue,
         };
-        if !ends.contains(&end) {
-            ends.push(end);
-        }
+        ends.push(end);
     }
     if ends.is_empty() && run.history.rebalances.last().is_some_and(|rebalance| !rebalance.finished) {
         ends.push("a rebalance is still under way".to_owned());
     }
-    ends
+    ends.into_iter().unique().collect()
 }
 
 /// A group that was hurt and has recovered should not read as if nothing had happened.

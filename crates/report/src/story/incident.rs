@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use measure::{Eviction, Life, MemberState, Rebalance};
-use scenario::{Action, Pool, Start};
+use scenario::{Action, Start};
 use trace::{ConsumerId, Exit, PoolId, Time, Timeout, Trigger};
 
 use super::Run;
@@ -125,7 +125,7 @@ impl<'a> Finder<'a> {
 
     fn find_member_incidents(&mut self) {
         let platform = self.incidents.len();
-        let founders: u32 = self.run.scenario.pools.iter().map(Pool::members).sum();
+        let founders = self.run.scenario.members();
         // By member, the incident that ended its last life.
         let mut ended_by: BTreeMap<usize, usize> = BTreeMap::new();
         for (consumer, life) in (0..).map(ConsumerId).zip(&self.run.history.lives) {

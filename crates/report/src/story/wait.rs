@@ -255,8 +255,7 @@ fn cost_of_a_record(run: Run, member: ConsumerId, start: Time, end: Time) -> f64
 
 fn of_callback(run: Run, member: ConsumerId) -> String {
     let pool = run.pool(member);
-    let share = f64::from(run.scenario.topics.iter().map(|topic| topic.partitions).sum::<u32>())
-        / f64::from(pool.members().max(1));
+    let share = f64::from(run.scenario.partitions()) / f64::from(pool.members().max(1));
     let cost = |name, each: &scenario::Distribution, times: f64| {
         (each.mean() * times, Setting(name, Time::from_micros_f64(each.mean())))
     };

@@ -1,3 +1,4 @@
+use itertools::Itertools;
 use scenario::Scenario;
 use study::Miss;
 
@@ -27,12 +28,7 @@ impl Answer {
     }
 
     pub(super) fn notes(&mut self, caption: &str, notes: impl IntoIterator<Item = String>) {
-        let mut unique = Vec::new();
-        for note in notes {
-            if !unique.contains(&note) {
-                unique.push(note);
-            }
-        }
+        let unique: Vec<_> = notes.into_iter().unique().collect();
         if !unique.is_empty() {
             self.parts.push(Part::Notes(caption.to_owned(), unique));
         }

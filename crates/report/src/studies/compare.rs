@@ -1,12 +1,13 @@
 //! `compare` and `drill`.
 
-use measure::{Summary, Verdict};
+use measure::Verdict;
 use study::{Comparison, Drill, Variant};
 
 use super::answer::{Answer, Part, listed};
-use super::figures::{ALIKE, FigureTable, Row, csv_number, median, verdict_style};
-use crate::answer::remarks;
+use super::figures::{ALIKE, FigureTable, Row, median, verdict_style};
+use crate::answer::{ending, remarks};
 use crate::number::{capitalised, counted};
+use crate::records::{run_header, run_row};
 use crate::style::STRONG;
 use crate::table::{Csv, Table};
 
@@ -74,11 +75,10 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
 
 /// A row for each variant and seed, or with `all_seeds` false for the first seed alone.
 pub fn runs_csv(comparison: &Comparison, all_seeds: bool) -> Vec<u8> {
-    let mut csv = Csv::new(["label", "seed", "verdict"].iter().chain(Summary::KEYS));
+    let mut csv = Csv::new(["label"].into_iter().chain(run_header()));
     for Variant { label, sample, .. } in &comparison.variants {
         for run in sample.runs.iter().take(if all_seeds { usize::MAX } else { 1 }) {
-            let lead = [label.clone(), run.seed.to_string(), run.summary.verdict.key().to_owned()];
-            csv.row(lead.into_iter().chain(run.summary.figures().map(|(_, value)| csv_number(value))));
+            csv.row([label.clone()].into_iter().chain(run_row(run)));
         }
     }
     csv.finish()
@@ -108,7 +108,6 @@ fn labels<'a>(variants: impl IntoIterator<Item = &'a Variant>) -> Vec<&'a str> {
 fn endings(variants: &[Variant]) -> String {
     let mut sentences = Vec::new();
     for verdict in Verdict::ALL.into_iter().rev() {
-        let ending = if verdict == Verdict::Livelock { "in livelock".to_owned() } else { verdict.to_string() };
         let those = labels(variants.iter().filter(|variant| worst_verdict(variant) == verdict));
         if those.len() == variants.len() {
             let always = variants.iter().all(|variant| variant.sample.verdicts().len() == 1);
@@ -118,7 +117,7 @@ fn endings(variants: &[Variant]) -> String {
                 (false, 1) => "It can end",
                 (false, _) => "All can end",
             };
-            return format!("{subject} {ending}.");
+            return format!("{subject} {}.", ending(verdict));
         }
         match verdict {
             _ if those.is_empty() => {}

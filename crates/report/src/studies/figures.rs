@@ -213,8 +213,3 @@ fn figure(key: &str, spread: &Spread, compact: bool) -> Cell {
     let spread = spread.map(|range| if compact { range.replace(" to ", "–") } else { range });
     Cell { value, spread, style: Style::new() }
 }
-
-/// A figure in a CSV file, where `null` is an empty cell.
-pub(super) fn csv_number(value: Option<f64>) -> String {
-    value.map(|value| ((value * 1e3).round() / 1e3).to_string()).unwrap_or_default()
-}

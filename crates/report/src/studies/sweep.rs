@@ -5,8 +5,9 @@ use measure::{Summary, Verdict};
 use study::{Cell, CellRuns, Grid, Plan, Record};
 
 use super::answer::Answer;
-use super::figures::{FigureTable, Row, csv_number, median};
+use super::figures::{FigureTable, Row, median};
 use crate::number::{self, count, counted};
+use crate::records::{csv_number, run_header};
 use crate::style::STRONG;
 use crate::table::Csv;
 
@@ -113,7 +114,7 @@ pub struct SweepCsv<'a>(pub &'a Plan);
 impl SweepCsv<'_> {
     pub fn headers(&self) -> [Vec<u8>; 2] {
         let lead = || ["file"].into_iter().chain(self.0.axes.iter().map(|axis| axis.key.as_str())).map(String::from);
-        let runs = ["seed", "verdict"].iter().chain(Summary::KEYS).chain(&["refusal"]).map(|&name| name.to_owned());
+        let runs = run_header().chain(["refusal"]).map(String::from);
         let spreads = Summary::KEYS.iter().flat_map(|key| ["median", "min", "max"].map(|part| format!("{key}_{part}")));
         let cells = ["seeds", "worst_verdict", "healthy_seeds"].map(String::from).into_iter().chain(spreads);
         [Csv::new(lead().chain(runs)).finish(), Csv::new(lead().chain(cells).chain(["refusal".into()])).finish()]

@@ -1,5 +1,6 @@
 use std::cmp::Ordering;
 
+use itertools::Itertools;
 use scenario::{Property, Scenario};
 use study::{Change, Knob, Price, Spread, TunedFile, Tuning};
 use trace::{Assignor, Protocol, Time};
@@ -30,12 +31,7 @@ pub fn tune(tuning: &Tuning) -> Answer {
         answer.parts.push(Part::Code(caption.into(), properties.join("\n")));
     }
     let goal_keys = tuning.files.iter().flat_map(|file| &file.before.goal).map(|line| line.key);
-    let mut keys = Vec::new();
-    for key in goal_keys.filter(|&key| key != "verdict").chain(DRILLED.iter().copied()) {
-        if !keys.contains(&key) {
-            keys.push(key);
-        }
-    }
+    let keys: Vec<_> = goal_keys.filter(|&key| key != "verdict").chain(DRILLED.iter().copied()).unique().collect();
     answer.parts.push(table(&listed(&names), "", &tuning.comparison.variants, &keys, false));
     if !tuning.price.is_empty() {
         let group = if names.len() > 1 { format!(" for {}", names[0]) } else { String::new() };
@@ -113,23 +109,18 @@ fn evidence(tuning: &Tuning) -> Option<String> {
 /// The lines of a properties file, under the client's own names. What has to go or belongs elsewhere is a comment.
 pub fn properties(tuning: &Tuning) -> Vec<String> {
     let mut lines = Vec::new();
-    let mut add = |line: String| {
-        if !lines.contains(&line) {
-            lines.push(line);
-        }
-    };
     for TunedFile { before, after, .. } in &tuning.files {
         for (old, new) in before.pools.iter().zip(&after.pools) {
-            changed(&old.properties, &new.properties).for_each(|one| add(format!("{}={}", one.name, one.value)));
+            changed(&old.properties, &new.properties).for_each(|one| lines.push(format!("{}={}", one.name, one.value)));
             let is_kept = |old: &Property| new.properties.iter().any(|new| new.name == old.name && new.given);
             let gone = old.properties.iter().filter(|old| old.given && !is_kept(old));
-            gone.for_each(|one| add(format!("# Remove {}: the new protocol refuses it.", one.name)));
+            gone.for_each(|one| lines.push(format!("# Remove {}: the new protocol refuses it.", one.name)));
         }
         for one in changed(&before.broker_properties, &after.broker_properties) {
-            add(format!("# On the brokers: {}={}", one.name, one.value));
+            lines.push(format!("# On the brokers: {}={}", one.name, one.value));
         }
     }
-    lines
+    lines.into_iter().unique().collect()
 }
 
 fn changed<'a>(old: &'a [Property], new: &'a [Property]) -> impl Iterator<Item = &'a Property> {
@@ -182,12 +173,7 @@ fn movement(key: &str, old: &Spread, new: &Spread) -> Ordering {
 fn caution(change: Change, file: &TunedFile) -> Option<String> {
     let patience = |scenario: &Scenario| {
         let config = &scenario.pools[0].config;
-        length(match config.protocol {
-            Protocol::Classic => config.session_timeout - config.heartbeat_interval,
-            Protocol::Consumer => {
-                scenario.broker.consumer_session_timeout - scenario.broker.consumer_heartbeat_interval
-            }
-        })
+        length(config.session(&scenario.broker) - config.heartbeat(&scenario.broker))
     };
     let old = &file.before.pools[0];
     Some(match change {

@@ -19,7 +19,7 @@ const AUTO_COMMIT: &str = "enable.auto.commit";
 const INSTANCE_ID: &str = "group.instance.id";
 
 /// The properties that a client refuses under this protocol, even at their default values.
-pub(crate) fn refused_by(protocol: Protocol) -> &'static [&'static str] {
+pub fn refused_by(protocol: Protocol) -> &'static [&'static str] {
     match protocol {
         Protocol::Classic => &[REMOTE_ASSIGNOR],
         Protocol::Consumer => &[SESSION, HEARTBEAT, STRATEGY],

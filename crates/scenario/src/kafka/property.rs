@@ -1,7 +1,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde::Serialize;
 use trace::{Assignor, OffsetReset, Protocol, Time};
 
 use crate::document::{Node, Value};
@@ -10,7 +9,7 @@ use crate::keys::Words;
 use crate::units::{bare, parse_number, parse_time};
 
 /// An effective Kafka property that the model reads.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Property {
     pub name: &'static str,
     /// As the real client takes it, so Java's assignors are class names. Ids may hold `{member}`.
@@ -109,12 +108,11 @@ pub fn parse_assignor(text: &str) -> Result<Assignor, String> {
     let class = text.trim().trim_matches(['[', ']']).rsplit(['.', ' ']).next().unwrap_or_default();
     let word = bare(class);
     let word = word.trim_end_matches("assignor").trim_end_matches("partition");
-    match Assignor::ALL.into_iter().find(|assignor| bare(&assignor.to_string()) == word) {
+    match Assignor::ALL.into_iter().find(|assignor| bare(assignor.name()) == word) {
         Some(Assignor::Range) if text.contains("coordinator.group") => Ok(Assignor::ServerRange),
         Some(assignor) => Ok(assignor),
         None => {
-            let names = Assignor::ALL.map(|assignor| assignor.to_string());
-            let fault = Origin::Whole.unknown("assignor", class, names.iter().map(String::as_str));
+            let fault = Origin::Whole.unknown("assignor", class, Assignor::ALL.map(Assignor::name));
             Err(fault.help.unwrap_or_default())
         }
     }
@@ -177,7 +175,7 @@ pub(super) fn offset_reset(text: &str) -> Option<OffsetReset> {
 }
 
 /// Kafka's rule for topic names and instance ids.
-pub(crate) fn is_legal_name(name: &str) -> bool {
+pub fn is_legal_name(name: &str) -> bool {
     let legal = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '.' | '_' | '-');
     (1..250).contains(&name.len()) && name != "." && name != ".." && name.chars().all(legal)
 }

@@ -1,15 +1,16 @@
+use measure::{Summary, Verdict};
+
 use crate::document::Node;
 use crate::error::Checked;
-use crate::expectation::VERDICTS;
 use crate::units::parse_number;
-use crate::{Expectation, FIGURES, Wanted, keys};
+use crate::{Expectation, Wanted, keys};
 
 pub(super) fn read(table: &Node) -> Checked<Vec<Expectation>> {
     table.entries()?.iter().map(expectation).collect()
 }
 
 fn expectation(entry: &Node) -> Checked<Expectation> {
-    let known = || ["verdict"].iter().chain(FIGURES).copied();
+    let known = || ["verdict"].iter().chain(Summary::KEYS).copied();
     let key =
         known().find(|&key| key == entry.key).ok_or_else(|| entry.key_at.unknown("result", &entry.key, known()))?;
     let figure = |node: &Node| match parse_number(node.text()?) {
@@ -18,7 +19,7 @@ fn expectation(entry: &Node) -> Checked<Expectation> {
         _ => node.number(-1e19..=1e19),
     };
     let wanted = if key == "verdict" {
-        let verdicts = VERDICTS.map(|verdict| (verdict, verdict));
+        let verdicts = Verdict::ALL.map(|verdict| (verdict.key(), verdict.key()));
         let words = entry.items()?.iter().map(|word| word.choice(&verdicts)).collect::<Checked<Vec<_>>>()?;
         if words.is_empty() {
             return Err(entry.fault("is empty").help("name a verdict, such as \"healthy\""));

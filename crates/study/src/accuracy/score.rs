@@ -117,11 +117,10 @@ pub fn compare(recording: &Recording, answer: impl Fn(usize, &str) -> Option<f64
 }
 
 fn slack(key: &str, scenario: &Scenario) -> f64 {
-    let topics = scenario.topics.iter();
     match key {
-        "stalled_partition_ms" => SLACK_MS * topics.map(|topic| f64::from(topic.partitions)).sum::<f64>() / 2.0,
+        "stalled_partition_ms" => SLACK_MS * f64::from(scenario.partitions()) / 2.0,
         "processed" | "duplicates" | "lost" | "late_records" | "peak_lag" => {
-            SLACK_MS / 1e3 * topics.map(|topic| topic.rates[0].1).sum::<f64>()
+            SLACK_MS / 1e3 * scenario.topics.iter().map(|topic| topic.rates[0].1).sum::<f64>()
         }
         "throughput_dip_percent" => 15.0,
         "failed_commits" => 2.0,

@@ -88,8 +88,7 @@ pub(crate) fn largest_pool(scenario: &Scenario) -> PoolId {
 /// How long the polling thread is away with a full batch, on average.
 pub(crate) fn full_batch(scenario: &Scenario, pool: &Pool) -> Time {
     let pace = pool.pace(&pool.config, scenario);
-    let records = if pool.workers > 0 { 0.0 } else { pace.max_batch.into() };
-    Time::from_micros_f64(pace.per_batch + pace.per_record * records)
+    Time::from_micros_f64(if pool.workers > 0 { pace.per_batch } else { pace.full_batch() })
 }
 
 /// The same incident for several versions of one group: sized for the most patient, and run until all have recovered.

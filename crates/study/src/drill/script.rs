@@ -2,7 +2,7 @@
 
 use scenario::{Draft, Pool, Scenario, Topic};
 use serde_json::json;
-use trace::{Assignor, PoolId, Protocol, Time};
+use trace::{Assignor, PoolId, Time};
 
 use super::{Incident, full_batch};
 
@@ -27,16 +27,10 @@ pub(super) struct Timers {
 impl Timers {
     pub fn of(scenario: &Scenario, pool: &Pool) -> Self {
         let seconds = |time: Time| (time.0 + 999_999) / 1_000_000;
-        let (session, heartbeat) = match pool.config.protocol {
-            Protocol::Classic => (pool.config.session_timeout, pool.config.heartbeat_interval),
-            Protocol::Consumer => {
-                (scenario.broker.consumer_session_timeout, scenario.broker.consumer_heartbeat_interval)
-            }
-        };
         let steps = [pool.shutdown_time, pool.on_revoke, pool.startup_time, pool.on_assign];
         Self {
-            session: seconds(session),
-            heartbeat: seconds(heartbeat),
+            session: seconds(pool.config.session(&scenario.broker)),
+            heartbeat: seconds(pool.config.heartbeat(&scenario.broker)),
             poll: seconds(pool.config.max_poll_interval),
             // Some clients take batches of any size, which only a backlog fills.
             batch: seconds(full_batch(scenario, pool).min(pool.config.max_poll_interval * 2)),
