@@ -18,6 +18,8 @@ pub enum Logged {
     Reconciled { member: String, epoch: i32, stable: bool },
     Replaced { old: String, new: String },
     Left(String),
+    /// A static member of a consumer group left, and keeps its place.
+    Away(String),
     Removed(Vec<String>, Timeout),
 }
 
@@ -27,7 +29,8 @@ static PATTERNS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
     fn list(found: &Captures) -> Vec<String> {
         found["ids"].split(", ").map(str::to_owned).collect()
     }
-    let patterns: [(&str, Reader); 13] = [
+    let patterns: [(&str, Reader); 14] = [
+        (r"\[GroupId GROUP\] Static [Mm]ember MEMBER with instance id \S+ temporarily left", |found| Some(Logged::Away(found["id"].to_owned()))),
         (r"Preparing to rebalance group GROUP .*?\(reason: (?<why>.*)", |found| {
             Some(Logged::Preparing { reason: found["why"].to_owned() })
         }),
@@ -117,6 +120,7 @@ impl Books {
                 let stable_at = self.stable_at.remove(old).flatten();
                 self.stable_at.insert(new.clone(), stable_at);
             }
+            Logged::Away(_) => {}
             Logged::Left(member) => _ = self.stable_at.remove(member),
             Logged::Removed(members, _) => self.stable_at.retain(|member, _| !members.contains(member)),
         }
@@ -156,7 +160,7 @@ mod tests {
         assert_eq!(read(absent), removed(&["a-1", "b-2"], Timeout::Rebalance));
         assert_eq!(read("[GroupId crash-1] Member x_Y left the consumer group."), Some(Logged::Left("x_Y".into())));
         let away = "[GroupId crash-1] Static member x_Y with instance id a temporarily left the consumer group.";
-        assert_eq!(read(away), None);
+        assert_eq!(read(away), Some(Logged::Away("x_Y".into())));
     }
 
     #[test]

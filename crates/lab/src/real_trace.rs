@@ -207,6 +207,11 @@ impl<'a> Teller<'a> {
                 Some(consumer) if !self.closing.contains(&consumer) => self.evicted(consumer, Timeout::Poll),
                 consumer => self.cause = Some((Trigger::Leave, consumer)),
             },
+            Logged::Away(ref member) => {
+                if let Some(consumer) = consumer(member).filter(|consumer| !self.closing.contains(consumer)) {
+                    self.evicted(consumer, Timeout::Poll);
+                }
+            }
             Logged::Removed(ref members, timer) => {
                 let removed: Vec<_> = members.iter().filter_map(|member| consumer(member)).collect();
                 removed.into_iter().for_each(|consumer| self.evicted(consumer, timer));

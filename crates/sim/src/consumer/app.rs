@@ -159,7 +159,7 @@ impl Consumer<'_> {
             until = until.min(self.client.next_pass(now, self.last_pass, self.fetcher.is_seeking()));
         }
         if !blocked {
-            let positions = if self.client.polls_in_background() { Time::NEVER } else { self.fetcher.next_position() };
+            let positions = self.fetcher.next_position(self.client.polls_in_background());
             until = until.min(self.fetcher.next_fetch()).min(positions);
         }
         self.app = App::Waiting(until.max(now + Time(1)));

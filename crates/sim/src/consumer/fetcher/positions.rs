@@ -52,19 +52,23 @@ impl Fetcher {
         }
     }
 
-    /// The question shares a connection with the fetches, so it waits behind a long poll.
+    /// The question shares a connection with the fetches, so it waits behind a long poll. By the time of its answer
+    /// the partitions that were kept have begun another.
     fn ask_leader(&mut self, slot: usize, reset: bool, now: Time, latency: Time) {
-        let free = self.leaders[self.held[slot].leader].fetch.map_or(now, |fetch| fetch.answered);
+        let free = self.leaders[self.held[slot].leader].fetch.map_or(now, |fetch| fetch.arrives + latency);
         let until = (now.max(self.offline_until) + latency).max(free) + latency;
         self.held[slot].state = Seek::Asking { until, reset };
     }
 
-    /// When the next position becomes valid.
-    pub fn next_position(&self) -> Time {
+    /// When the next position becomes valid. Java's KIP-848 consumer fetches straight after a reset, but after a
+    /// validation only at its next pass.
+    pub fn next_position(&self, resets_only: bool) -> Time {
         let asking = self.held.iter().take(if self.is_seeking() { usize::MAX } else { 0 });
-        let answers =
-            asking.filter_map(|held| if let Seek::Asking { until, .. } = held.state { Some(until) } else { None });
-        answers.min().unwrap_or(Time::NEVER)
+        let answer = |held: &Held| match held.state {
+            Seek::Asking { until, reset } if reset || !resets_only => until,
+            _ => Time::NEVER,
+        };
+        asking.map(answer).min().unwrap_or(Time::NEVER)
     }
 
     pub(super) fn receive_positions(&mut self, now: Time, brokers: Brokers) {
