@@ -10,13 +10,27 @@ use trace::{GroupState, Time, Timeout};
 /// Members are named by their member ids.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Logged {
-    Preparing { reason: String },
-    Generation { generation: i32, members: u32 },
-    Synced { leader: String },
+    Preparing {
+        reason: String,
+    },
+    Generation {
+        generation: i32,
+        members: u32,
+    },
+    Synced {
+        leader: String,
+    },
     Epoch(i32),
     Joined(String),
-    Reconciled { member: String, epoch: i32, stable: bool },
-    Replaced { old: String, new: String },
+    Reconciled {
+        member: String,
+        epoch: i32,
+        stable: bool,
+    },
+    Replaced {
+        old: String,
+        new: String,
+    },
     Left(String),
     /// A static member of a consumer group left, and keeps its place.
     Away(String),
@@ -30,7 +44,9 @@ static PATTERNS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
         found["ids"].split(", ").map(str::to_owned).collect()
     }
     let patterns: [(&str, Reader); 14] = [
-        (r"\[GroupId GROUP\] Static [Mm]ember MEMBER with instance id \S+ temporarily left", |found| Some(Logged::Away(found["id"].to_owned()))),
+        (r"\[GroupId GROUP\] Static [Mm]ember MEMBER with instance id \S+ temporarily left", |found| {
+            Some(Logged::Away(found["id"].to_owned()))
+        }),
         (r"Preparing to rebalance group GROUP .*?\(reason: (?<why>.*)", |found| {
             Some(Logged::Preparing { reason: found["why"].to_owned() })
         }),

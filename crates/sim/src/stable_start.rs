@@ -34,7 +34,11 @@ impl World<'_> {
             self.with(id, |consumer, world| consumer.recall_past(seat.first_commit, world));
         }
         self.now = Time::ZERO;
-        self.each_consumer(Consumer::resume);
+        for id in (0..self.lives.len() as u32).map(ConsumerId) {
+            // A replayed run's traffic began for all its members at once, so their batches were in step.
+            let replayed = pins.get(&*self.lives[id.index()].name).is_some_and(|pin| pin.first_heartbeat.is_some());
+            self.with(id, |consumer, world| consumer.resume(!replayed, world));
+        }
         self.apply_effects();
     }
 

@@ -1,6 +1,7 @@
 //! Quiet time. In a stable group a heartbeat only moves a deadline, so it is worked out when somebody looks.
 
 use protocol::client::PassKind;
+use rand::RngExt;
 use trace::{Callback, Commit, CommitMode, Event, Heartbeats, Time};
 
 use super::Consumer;
@@ -69,8 +70,16 @@ impl Consumer<'_> {
     }
 
     /// Goes on from t = 0 after [`Consumer::recall_past`].
-    pub fn resume(&mut self, world: &mut World) {
-        self.app = App::Polling(PassKind::First);
+    /// A consumer that `batch_time` keeps busy from one batch to the next is anywhere in one, if it has its `own_phase`.
+    pub fn resume(&mut self, own_phase: bool, world: &mut World) {
+        let rate: f64 = self.fetcher.held.iter().map(|held| world.logs.rate(held.id, Time::ZERO)).sum();
+        let (batch_time, batch) =
+            (Time::from_micros_f64(self.pool.batch_time.mean()), self.pace.steady_batch(rate, 1.0));
+        self.app = if own_phase && rate * batch_time.secs_f64() >= 1.0 && batch < Time::NEVER {
+            App::Preparing(Time::from_micros_f64(batch.micros_f64() * self.lifecycle.random::<f64>()))
+        } else {
+            App::Polling(PassKind::First)
+        };
         self.tell_readiness(world);
         self.stir(world);
     }
