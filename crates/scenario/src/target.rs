@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use trace::PoolId;
 
 use crate::Occurrence;
@@ -27,6 +29,13 @@ pub struct Live<'a> {
 }
 
 impl Target {
+    /// The pools that it names as a whole, each once.
+    pub fn pools(&self) -> impl Iterator<Item = PoolId> {
+        let names = if let Self::Named(names) = self { names.as_slice() } else { &[] };
+        let whole = names.iter().filter(|named| matches!(named, Named::Pool(_)));
+        whole.map(Named::pool).collect::<BTreeSet<_>>().into_iter()
+    }
+
     /// The indexes in `live` of those that are hit this time. The order of `live` does not change who is hit.
     pub fn resolve(&self, occurrence: &Occurrence, live: &[Live<'_>]) -> Vec<usize> {
         let mut all: Vec<usize> = (0..live.len()).collect();

@@ -1,10 +1,15 @@
 //! The scenario's `[[events]]`.
 
-use scenario::{Action, Live, Occurrence};
-use trace::{ConsumerId, Event, Time};
+use std::collections::BTreeMap;
+
+use scenario::{Action, Live, Occurrence, Scenario};
+use trace::{ConsumerId, Event, Logs, Offset, PartitionId, PoolId, Time};
 
 use crate::consumer::Consumer;
 use crate::world::{Due, World};
+
+/// Looking through this many members for a target is as much work as a step.
+const MEMBERS_PER_STEP: usize = 16;
 
 impl World<'_> {
     pub fn act(&mut self, index: usize) {
@@ -14,6 +19,7 @@ impl World<'_> {
         }
         let action = &self.scenario.events[occurrence.event].action;
         let hit = self.targets(action, &occurrence);
+        self.steps += (self.running.len() / MEMBERS_PER_STEP) as u64;
         let names: Vec<&str> = hit.iter().map(|id| &*self.lives[id.index()].name).collect();
         self.trace(Event::Action { label: self.scenario.label(&occurrence, &names), until: occurrence.until() });
         let until = occurrence.until().unwrap_or(Time::NEVER);
@@ -29,6 +35,10 @@ impl World<'_> {
                 self.coordinator.topic_grew(now, topic);
                 self.each_consumer(Consumer::topic_grew);
             }
+            Action::Slow { ref target, factor } => {
+                target.pools().for_each(|pool| self.pools[pool.index()].slowdowns.push((factor, until)));
+                hit.into_iter().for_each(|id| self.slow(id, factor, until));
+            }
             _ => hit.into_iter().for_each(|id| self.act_on(id, action, &occurrence, until)),
         }
     }
@@ -43,10 +53,6 @@ impl World<'_> {
             }
             Action::Block(_) => self.with(id, |consumer, world| consumer.block(until - world.now, world)),
             Action::Disconnect(_) => self.with(id, |consumer, world| consumer.cut_off(until, world)),
-            Action::Slow { factor, .. } => {
-                self.with(id, |consumer, world| consumer.slow(factor, true, world));
-                self.schedule(until, Due::SlowEnds(id, factor));
-            }
             Action::Subscribe { ref topics, .. } => {
                 self.with(id, |consumer, world| consumer.subscribe(topics.as_slice().into(), world));
             }
@@ -54,13 +60,46 @@ impl World<'_> {
         }
     }
 
+    fn slow(&mut self, id: ConsumerId, factor: f64, until: Time) {
+        self.steps += 1;
+        self.with(id, |consumer, world| consumer.begin_slowdown(factor, world));
+        self.schedule(until, Due::SlowEnds(id, factor));
+    }
+
+    /// What slows a whole pool lies outside its processes, so one that starts meanwhile is slow too.
+    pub fn slow_newcomer(&mut self, id: ConsumerId, pool: PoolId) {
+        let (now, slowdowns) = (self.now, &mut self.pools[pool.index()].slowdowns);
+        slowdowns.retain(|&(_, until)| until > now);
+        slowdowns.clone().into_iter().for_each(|(factor, until)| self.slow(id, factor, until));
+    }
+
     fn targets(&self, action: &Action, occurrence: &Occurrence) -> Vec<ConsumerId> {
         let Some(target) = action.target() else { return Vec::new() };
         let leader = self.coordinator.leader();
-        let running = self.lives.iter().zip((0..).map(ConsumerId)).filter(|(life, _)| life.consumer.is_some());
-        let (live, ids): (Vec<Live>, Vec<ConsumerId>) = running
-            .map(|(life, id)| (Live { name: &life.name, pool: life.pool, leader: leader == Some(id) }, id))
-            .unzip();
+        let ids = Vec::from_iter(self.running.iter().copied());
+        let live = |&id: &ConsumerId| {
+            let life = &self.lives[id.index()];
+            Live { name: &life.name, pool: life.pool, leader: leader == Some(id) }
+        };
+        let live: Vec<Live> = ids.iter().map(live).collect();
         target.resolve(occurrence, &live).into_iter().map(|index| ids[index]).collect()
     }
+}
+
+/// Which records the `poison` events hit, and what those cost. Each takes the next record that no earlier one has.
+pub fn place_poisons(
+    scenario: &Scenario,
+    logs: &Logs,
+    timetable: &[Occurrence],
+) -> BTreeMap<(PartitionId, Offset), Time> {
+    let mut poisons = BTreeMap::new();
+    for occurrence in timetable {
+        if let Action::Poison { topic, partition, cost } = scenario.events[occurrence.event].action {
+            let partition = logs.partition(topic, partition);
+            let next = logs.end(partition, occurrence.at);
+            let taken = poisons.range((partition, next)..(partition, Offset::MAX)).next_back();
+            poisons.insert((partition, taken.map_or(next, |(&(_, last), _)| last + 1)), cost);
+        }
+    }
+    poisons
 }

@@ -5,6 +5,7 @@
 mod actions;
 mod consumer;
 mod description;
+mod limits;
 mod pods;
 mod processes;
 mod queue;
@@ -15,18 +16,10 @@ use scenario::Scenario;
 use trace::{Setup, Sink, Time};
 
 pub use self::description::{Description, MemberDescription, PartitionDescription};
+pub use self::limits::{Error, Limits};
 use self::world::World;
 
-/// A run may take this many steps, which is some minutes of computing.
-pub const STEP_LIMIT: u64 = 1_000_000_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error(
-        "the run took {STEP_LIMIT} steps to reach {at}; shorten `duration`, or raise `resolution` above the time of a batch"
-    )]
-    TooMuchWork { at: Time },
-}
+const STEPS_BETWEEN_AUDITS: u64 = 4096;
 
 /// Plays the whole scenario. `setup` is `scenario.setup(seed)`, which the sink needs too.
 pub fn run(scenario: &Scenario, setup: &Setup, seed: u64, sink: &mut dyn Sink) -> Result<(), Error> {
@@ -36,23 +29,36 @@ pub fn run(scenario: &Scenario, setup: &Setup, seed: u64, sink: &mut dyn Sink) -
 /// A run that can be taken a stretch at a time.
 pub struct Simulation<'a> {
     world: World<'a>,
+    next_audit: u64,
 }
 
 impl<'a> Simulation<'a> {
     pub fn new(scenario: &'a Scenario, setup: &'a Setup, seed: u64, sink: &'a mut dyn Sink) -> Self {
-        let mut world = World::new(scenario, &setup.logs, seed, sink);
+        Self::within(Limits::default(), scenario, setup, seed, sink)
+    }
+
+    pub fn within(limits: Limits, scenario: &'a Scenario, setup: &'a Setup, seed: u64, sink: &'a mut dyn Sink) -> Self {
+        let mut world = World::new(scenario, &setup.logs, seed, limits, sink);
         world.begin();
-        Self { world }
+        Self { world, next_audit: 0 }
     }
 
     /// Plays everything up to that time, or to the end if that comes first.
     pub fn run_until(&mut self, until: Time) -> Result<(), Error> {
+        self.run_watched(until, |_| {})
+    }
+
+    /// The same, and tells `reached` the simulated time every few thousand steps.
+    pub fn run_watched(&mut self, until: Time, mut reached: impl FnMut(Time)) -> Result<(), Error> {
         let until = until.min(self.world.scenario.duration);
-        while self.world.step(until) {
-            if self.world.steps > STEP_LIMIT {
-                return Err(Error::TooMuchWork { at: self.world.now });
+        while self.world.failure.is_none() && self.world.step(until) {
+            if self.world.steps >= self.next_audit {
+                self.next_audit = self.world.steps + STEPS_BETWEEN_AUDITS + self.world.running.len() as u64;
+                self.world.audit();
+                reached(self.world.now);
             }
         }
+        self.world.failure.map_or(Ok(()), Err)?;
         self.world.now = self.world.now.max(until);
         Ok(())
     }

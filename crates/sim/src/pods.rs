@@ -6,6 +6,7 @@ use kubernetes::{Effect, PodId, Workload};
 use scenario::Pool;
 use trace::{ConsumerConfig, ConsumerId, Exit, OffsetReset, PoolId, Purpose, Time, stream};
 
+use crate::consumer::Consumer;
 use crate::processes::Home;
 use crate::world::{Due, Life, World};
 
@@ -52,7 +53,7 @@ impl World<'_> {
                 Effect::Start { pod, name, revision } => self.start_pod(pool, pod, &name, revision as usize),
                 Effect::Terminate(pod) => {
                     for id in self.pod_mut(pool, pod).running.clone() {
-                        self.with(id, |consumer, world| consumer.stop(Exit::Closed, world));
+                        self.with(id, Consumer::stop);
                     }
                 }
                 Effect::Kill(pod) => {
@@ -104,7 +105,7 @@ impl World<'_> {
             return self.drive_pods(pool, |workload, out| workload.container_exited(now, pod, restart_after, out));
         }
         for other in state.running.clone() {
-            self.with(other, |consumer, world| consumer.stop(Exit::Closed, world));
+            self.with(other, Consumer::stop);
         }
     }
 

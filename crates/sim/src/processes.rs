@@ -8,6 +8,7 @@ use scenario::{Action, Pool, Scenario, Start};
 use trace::{ConsumerConfig, ConsumerId, Exit, PoolId, Time};
 
 use crate::consumer::{Consumer, CostModel};
+use crate::limits::Error;
 use crate::pods::Pods;
 use crate::world::{Due, Life, World};
 
@@ -17,6 +18,8 @@ pub struct PoolState<'a> {
     pub costs: CostModel,
     /// The pool's own settings, and then each rollout's.
     pub revisions: Vec<Rc<ConsumerConfig>>,
+    /// The factor and the end of each `slow` event that named the whole pool.
+    pub slowdowns: Vec<(f64, Time)>,
     /// By number, for a pool that is not on Kubernetes.
     members: Vec<Member>,
     pub pods: Option<Pods>,
@@ -43,6 +46,7 @@ impl<'a> PoolState<'a> {
             topics: pool.topics.as_slice().into(),
             costs: CostModel::new(pool, scenario.resolution),
             revisions: vec![Rc::new(pool.config.clone())],
+            slowdowns: Vec::new(),
             members: Vec::new(),
             pods: Pods::new(pool, PoolId(id), seed),
         };
@@ -79,7 +83,12 @@ impl World<'_> {
         let consumer = Box::new(Consumer::new(id, &name, pool, config, self));
         let client_id = consumer.client.client_id().clone();
         self.lives.push(Life { name, client_id, pool, home, consumer: Some(consumer), arrivals: [Time::ZERO; 2] });
+        self.running.insert(id);
+        if self.lives.len() > self.limits.starts {
+            self.fail(Error::TooManyStarts { at: self.now, limit: self.limits.starts });
+        }
         if self.now >= Time::ZERO {
+            self.slow_newcomer(id, pool);
             self.with(id, Consumer::start);
         }
         id
@@ -96,7 +105,7 @@ impl World<'_> {
         state.members.resize(count, Member::default());
         (before..count).for_each(|number| self.start_member(pool, number));
         for id in surplus.iter().filter_map(|member| member.running) {
-            self.with(id, |consumer, world| consumer.stop(Exit::Closed, world));
+            self.with(id, Consumer::stop);
         }
     }
 
@@ -114,7 +123,7 @@ impl World<'_> {
         }
         for id in self.sharing_process(id) {
             self.with(id, |consumer, world| match action {
-                Action::Stop(_) => consumer.stop(Exit::Closed, world),
+                Action::Stop(_) => consumer.stop(world),
                 _ => consumer.exit(Exit::Crashed, world),
             });
         }

@@ -13,7 +13,9 @@ use trace::{
     stream,
 };
 
+use crate::actions::place_poisons;
 use crate::consumer::Consumer;
+use crate::limits::{Error, Limits};
 use crate::processes::{Home, PoolState};
 use crate::queue::Queue;
 
@@ -26,9 +28,14 @@ pub struct World<'a> {
     pub seed: u64,
     pub now: Time,
     pub steps: u64,
+    pub limits: Limits,
+    /// A limit has been passed, so nothing more is played.
+    pub failure: Option<Error>,
     pub coordinator: Coordinator,
     /// Every consumer that was ever started, by id.
     pub lives: Vec<Life<'a>>,
+    /// Those whose process is not gone.
+    pub running: BTreeSet<ConsumerId>,
     pub pools: Vec<PoolState<'a>>,
     /// Who last came to hold each partition.
     pub holders: Vec<Option<ConsumerId>>,
@@ -42,6 +49,7 @@ pub struct World<'a> {
     pub latency: Time,
     pub timetable: Vec<Occurrence>,
     queue: Queue<Due>,
+    pending_bytes: usize,
     network: Stream,
     effects: Vec<Effect>,
     sink: &'a mut dyn Sink,
@@ -61,6 +69,13 @@ pub struct Life<'a> {
     pub arrivals: [Time; 2],
 }
 
+/// An index into [`Life::arrivals`].
+#[derive(Clone, Copy)]
+enum Way {
+    ToCoordinator,
+    ToConsumer,
+}
+
 #[derive(Debug)]
 pub enum Due {
     /// An index into the timetable.
@@ -78,18 +93,19 @@ pub enum Due {
     Probe(ConsumerId, crate::pods::Probe),
 }
 
-impl<'a> World<'a> {
-    pub fn new(scenario: &'a Scenario, logs: &'a Arc<Logs>, seed: u64, sink: &'a mut dyn Sink) -> Self {
-        let timetable = scenario.timetable(seed);
-        let mut poisons = BTreeMap::new();
-        for occurrence in &timetable {
-            if let Action::Poison { topic, partition, cost } = scenario.events[occurrence.event].action {
-                let partition = logs.partition(topic, partition);
-                let free =
-                    (logs.end(partition, occurrence.at)..).find(|&offset| !poisons.contains_key(&(partition, offset)));
-                poisons.extend(free.map(|offset| ((partition, offset), cost)));
-            }
+impl Due {
+    /// Roughly what it takes to keep it.
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Request(_, Request::OffsetCommit { offsets, .. }) => 128 + 16 * offsets.len(),
+            _ => 128,
         }
+    }
+}
+
+impl<'a> World<'a> {
+    pub fn new(scenario: &'a Scenario, logs: &'a Arc<Logs>, seed: u64, limits: Limits, sink: &'a mut dyn Sink) -> Self {
+        let timetable = scenario.timetable(seed);
         let may_move = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
         Self {
             scenario,
@@ -97,16 +113,20 @@ impl<'a> World<'a> {
             seed,
             now: Time::ZERO,
             steps: 0,
+            limits,
+            failure: None,
             coordinator: Coordinator::new(scenario.broker.clone(), logs.clone(), seed, may_move),
             lives: Vec::new(),
+            running: BTreeSet::new(),
             pools: PoolState::all(scenario, seed),
             holders: vec![None; logs.partitions().len()],
-            poisons,
+            poisons: place_poisons(scenario, logs, &timetable),
             resting: Vec::new(),
             landmarks: timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect(),
             latency: Time::from_micros_f64(scenario.latency.mean()),
             timetable,
             queue: Queue::new(),
+            pending_bytes: 0,
             network: stream(seed, Purpose::Network, 0),
             effects: Vec::new(),
             traces_messages: sink.wants_messages(),
@@ -121,6 +141,7 @@ impl<'a> World<'a> {
         let Some((at, due)) = self.queue.pop(until) else { return false };
         self.now = at;
         self.steps += 1;
+        self.pending_bytes -= due.bytes();
         match due {
             Due::Action(index) => self.act(index),
             Due::Consumer(id) => self.with(id, Consumer::handle_timer),
@@ -139,17 +160,34 @@ impl<'a> World<'a> {
                 self.with(to.consumer, |consumer, world| consumer.receive(to.correlation, response, world))
             }
             Due::Coordinator(timer) => self.coordinator.handle_timeout(at, timer),
-            Due::SlowEnds(id, factor) => self.with(id, |consumer, world| consumer.slow(factor, false, world)),
+            Due::SlowEnds(id, factor) => self.with(id, |consumer, world| consumer.end_slowdown(factor, world)),
             Due::Restart(pool, number) => self.restart(pool, number),
             Due::Exited(id) => self.exited(id),
             Due::Pods(pool, timer) => self.drive_pods(pool, |workload, out| workload.handle_timeout(at, timer, out)),
             Due::Probe(id, probe) => self.probe(id, probe),
         }
         self.apply_effects();
-        if self.told > TOLD_BETWEEN_CHECKPOINTS + 2 * self.lives.len() + self.holders.len() {
+        if self.told > TOLD_BETWEEN_CHECKPOINTS + 2 * self.running.len() + self.holders.len() {
             self.catch_up();
         }
         true
+    }
+
+    /// Holds the run against the limits that are too costly to check at every step, and forgets what is past.
+    pub fn audit(&mut self) {
+        let at = self.now;
+        let consumers = self.running.iter().filter_map(|id| self.lives[id.index()].consumer.as_ref());
+        if consumers.map(|consumer| consumer.queued_bytes()).sum::<usize>() > self.limits.pending_bytes {
+            self.fail(Error::QueuesTooLong { at });
+        }
+        if self.limits.too_much_work(self.steps, at, self.scenario.duration) {
+            self.fail(Error::TooMuchWork { at, limit: self.limits.steps });
+        }
+        self.landmarks = self.landmarks.split_off(&at);
+    }
+
+    pub fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
     }
 
     /// Until when nothing is known to disturb the group.
@@ -175,13 +213,13 @@ impl<'a> World<'a> {
     fn apply(&mut self, effect: Effect) {
         match effect {
             Effect::Respond { to, response, after } => {
-                let arrives = self.arrival(to.consumer, 1, self.now + after);
+                let arrives = self.arrival(to.consumer, Way::ToConsumer, self.now + after);
                 self.trace_message(
                     to.consumer,
                     || (response.api(), Leg::Response(response.error()), response.generation()),
                     arrives,
                 );
-                self.queue.push_in_turn(arrives, Due::Response(to, response));
+                self.deliver(arrives, Due::Response(to, response));
             }
             Effect::SetTimer(at, timer) => self.schedule(at, Due::Coordinator(timer)),
             Effect::Wake(id) => self.with(id, Consumer::stir),
@@ -196,20 +234,26 @@ impl<'a> World<'a> {
     }
 
     pub fn send(&mut self, from: Caller, request: Request) {
-        let arrives = self.arrival(from.consumer, 0, self.now);
+        let arrives = self.arrival(from.consumer, Way::ToCoordinator, self.now);
         self.trace_message(from.consumer, || (request.api(), Leg::Request, request.generation()), arrives);
-        self.queue.push_in_turn(arrives, Due::Request(from, request));
+        self.deliver(arrives, Due::Request(from, request));
     }
 
-    fn arrival(&mut self, consumer: ConsumerId, way: usize, sent: Time) -> Time {
+    fn deliver(&mut self, at: Time, message: Due) {
+        if self.admits(at, &message) {
+            self.queue.push_in_turn(at, message);
+        }
+    }
+
+    fn arrival(&mut self, consumer: ConsumerId, way: Way, sent: Time) -> Time {
         let arrives = sent + self.draw_latency();
-        let last = &mut self.lives[consumer.index()].arrivals[way];
+        let last = &mut self.lives[consumer.index()].arrivals[way as usize];
         *last = arrives.max(*last);
         *last
     }
 
     /// Never zero, so that no exchange can repeat for ever at one moment.
-    pub fn draw_latency(&mut self) -> Time {
+    fn draw_latency(&mut self) -> Time {
         self.scenario.latency.draw_time(&mut self.network).max(Time(1))
     }
 
@@ -226,9 +270,21 @@ impl<'a> World<'a> {
     }
 
     pub fn schedule(&mut self, at: Time, due: Due) {
-        if at <= self.scenario.duration {
+        if self.admits(at, &due) {
             self.queue.push(at.max(self.now), due);
         }
+    }
+
+    /// Whether something that is due then belongs in the queue. If so, it is counted as pending.
+    fn admits(&mut self, at: Time, due: &Due) -> bool {
+        if at > self.scenario.duration {
+            return false;
+        }
+        self.pending_bytes += due.bytes();
+        if self.pending_bytes > self.limits.pending_bytes {
+            self.fail(Error::TooMuchPending { at: self.now });
+        }
+        true
     }
 
     /// Lends a running consumer the rest of the world.
@@ -236,6 +292,7 @@ impl<'a> World<'a> {
         let Some(mut consumer) = self.lives[id.index()].consumer.take() else { return };
         action(&mut consumer, self);
         if consumer.is_gone() {
+            self.running.remove(&id);
             self.schedule(self.now, Due::Exited(id));
         } else {
             self.lives[id.index()].consumer = Some(consumer);
@@ -243,7 +300,7 @@ impl<'a> World<'a> {
     }
 
     pub fn each_consumer(&mut self, mut action: impl FnMut(&mut Consumer<'a>, &mut Self)) {
-        (0..self.lives.len() as u32).for_each(|id| self.with(ConsumerId(id), &mut action));
+        Vec::from_iter(self.running.iter().copied()).into_iter().for_each(|id| self.with(id, &mut action));
     }
 
     pub fn trace(&mut self, event: Event) {
@@ -273,6 +330,5 @@ impl<'a> World<'a> {
         self.each_consumer(Consumer::tell_progress);
         (self.checkpoint, self.told) = (self.now, 0);
         self.sink.caught_up(self.now);
-        self.landmarks = self.landmarks.split_off(&self.now);
     }
 }

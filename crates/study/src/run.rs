@@ -3,9 +3,6 @@ use scenario::Scenario;
 use sim::Simulation;
 use trace::Time;
 
-/// How many times a watched run reports.
-const REPORTS: i64 = 100;
-
 /// One run, with what it cost.
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -13,6 +10,12 @@ pub struct Run {
     pub outcome: Outcome,
     /// The simulated work that it took, which is the same on every machine.
     pub steps: u64,
+}
+
+impl Run {
+    pub fn new(scenario: &Scenario, seed: u64, detail: Detail) -> Result<Self, sim::Error> {
+        run_watched(scenario, seed, detail, |_| {})
+    }
 }
 
 /// Hears how a study of many runs is getting on. `()` does not listen.
@@ -44,30 +47,10 @@ pub fn run_watched(
     detail: Detail,
     reached: impl FnMut(Time),
 ) -> Result<Run, sim::Error> {
-    play(scenario, seed, detail, REPORTS, reached)
-}
-
-impl Run {
-    pub fn new(scenario: &Scenario, seed: u64, detail: Detail) -> Result<Self, sim::Error> {
-        play(scenario, seed, detail, 1, |_| {})
-    }
-}
-
-fn play(
-    scenario: &Scenario,
-    seed: u64,
-    detail: Detail,
-    legs: i64,
-    mut reached: impl FnMut(Time),
-) -> Result<Run, sim::Error> {
     let setup = scenario.setup(seed);
     let mut measure = Measure::new(&setup, detail);
     let mut simulation = Simulation::new(scenario, &setup, seed, &mut measure);
-    for leg in 1..=legs {
-        let until = scenario.duration * leg / legs;
-        simulation.run_until(until)?;
-        reached(until);
-    }
+    simulation.run_watched(Time::NEVER, reached)?;
     let steps = simulation.steps();
     simulation.finish()?;
     let outcome = measure.finish();

@@ -62,10 +62,7 @@ pub fn run(args: Args) -> Result {
     let mut simulation = Simulation::new(&scenario, &setup, scenario.seed, &mut measure);
     let start = simulation.describe();
     let progress = Progress::simulating(args.at);
-    for leg in 1..=100 {
-        simulation.run_until(args.at * leg / 100)?;
-        progress.reach(args.at * leg / 100);
-    }
+    simulation.run_watched(args.at, |at| progress.reach(at))?;
     drop(progress);
 
     let group = Group::new(&scenario.name, &setup.logs, &start, simulation.describe());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use scenario::{Action, Live, Occurrence, Target};
-use trace::{ConsumerId, Event, Exit, Fault, Pace, Time};
+use trace::{ConsumerId, Event, Exit, Fault, Pace, PoolId, Time};
 
 use super::{Group, Replicas, Task};
 use crate::Error;
@@ -65,6 +65,21 @@ impl Group<'_> {
         stage: &mut Stage,
     ) -> Result<(), Error> {
         self.switch(self.run.action(occurrence), false, hit, stage)
+    }
+
+    /// A consumer that starts while its whole pool is slow is slow too.
+    pub(super) fn slow_newcomer(&mut self, consumer: ConsumerId, pool: PoolId, stage: &mut Stage) -> Result<(), Error> {
+        let mut slowdowns = Vec::new();
+        for task in self.agenda.values_mut() {
+            if let Task::End(occurrence, hit) = task
+                && let action @ Action::Slow { target, .. } = self.run.action(occurrence)
+                && target.pools().any(|slowed| slowed == pool)
+            {
+                hit.push(consumer);
+                slowdowns.push(action);
+            }
+        }
+        slowdowns.into_iter().try_for_each(|action| self.switch(action, true, &[consumer], stage))
     }
 
     /// Turns a condition that lasts on or off.

@@ -257,6 +257,9 @@ impl<'a> Group<'a> {
         self.planned += 1;
         if at < self.end() {
             self.agenda.insert((at, self.planned), task);
+        } else if let Task::End(..) = task {
+            // It never comes, and says that the action is still in force.
+            self.agenda.insert((Time::NEVER, self.planned), task);
         }
     }
 

@@ -151,6 +151,7 @@ impl Group<'_> {
             self.trace(Event::Started { consumer, name, pool, pace: self.pace(consumer, 1.0) });
             self.trace(Event::Subscribed { consumer, topics: settings.topics.clone() });
             self.order(consumer, Order::Start(Box::new(app)), stage);
+            self.slow_newcomer(consumer, pool, stage)?;
         }
         Ok(())
     }

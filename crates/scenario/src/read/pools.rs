@@ -48,6 +48,7 @@ pub(super) fn read(
         let all_topics = || (0..topics.len() as u32).map(TopicId).collect();
         let subscribed = table.optional("topics", |names| topics::list(topics, names))?.unwrap_or_else(all_topics);
         let transactions = subscribed.iter().filter_map(|id| topics[id.index()].transaction_interval);
+        let usual_poll_timeout = Time::from_secs(if client == Client::Spring { 5 } else { 1 });
         let pool = Pool {
             name: table.key.clone(),
             count: table.required("count", "3")?.whole(0..=limits::MEMBERS)?,
@@ -71,11 +72,8 @@ pub(super) fn read(
             on_revoke_per_partition: cost("on_revoke_per_partition")?,
             startup_time: cost("startup_time")?,
             shutdown_time: cost("shutdown_time")?,
-            poll_timeout: table.or(
-                "poll_timeout",
-                Time::from_secs(if client == Client::Spring { 5 } else { 1 }),
-                Node::interval,
-            )?,
+            // A loop around `poll(0)` spins, and Kafka's clock counts milliseconds.
+            poll_timeout: table.or("poll_timeout", usual_poll_timeout, Node::time)?.max(Time::from_ms(1)),
             kubernetes: kubernetes.or_else(|| autoscale.is_some().then(Kubernetes::default)),
             autoscale,
             config,

@@ -131,7 +131,7 @@ fn input_past_a_limit_is_refused() {
     for changes in cases {
         assert_says(&complaint(changed(&crash, changes)), &["limit"]);
     }
-    for key in ["events.0.every", "duration", "poll_timeout"] {
+    for key in ["events.0.every", "duration"] {
         assert_says(&complaint(changed(&crash, &[(key, "0s")])), &["too short"]);
     }
     let long = format!("{SMALL}#{}", " ".repeat(limits::FILE_BYTES));

@@ -2,9 +2,9 @@
 
 use protocol::client::{Pass, PassKind, Step};
 use protocol::wire::Topics;
-use trace::{CommitMode, Event, Exit, Heartbeats, Time};
+use trace::{CommitMode, Event, Exit, Heartbeats, OffsetRange, Time};
 
-use super::handlers::Layout;
+use super::handlers::{Layout, take_records};
 use super::{Consumer, brokers};
 use crate::world::World;
 
@@ -53,9 +53,14 @@ impl Consumer<'_> {
             App::InCallback if self.callback.is_none() => self.app = App::Polling(PassKind::Resumed),
             App::Working if !self.handlers.is_running() => self.work(world),
             App::Committing if !self.client.is_committing() => {
-                self.app =
-                    if self.is_inline() && self.handlers.waiting > 0 { self.take_records(world) } else { next_poll };
+                // An exception ends the loop over the batch.
+                if self.is_inline() && matches!(self.stopping, Some(Exit::Fatal(_))) {
+                    self.abandon_queue();
+                }
+                let unfinished = self.is_inline() && self.handlers.waiting > 0;
+                self.app = if unfinished { self.start_handler(world) } else { next_poll };
             }
+            App::Starting(_) if self.stopping.is_some() => self.exit(Exit::Closed, world),
             app if app.deadline() > now => return false,
             App::Starting(_) => self.app = next_poll,
             App::Waiting(_) => self.app = App::Polling(PassKind::Woken),
@@ -92,7 +97,7 @@ impl Consumer<'_> {
         }
         let had_records = self.fetcher.has_records();
         self.receive_fetches(world);
-        let timeout = self.pool.poll_timeout.max(Time::from_ms(1));
+        let timeout = self.pool.poll_timeout;
         // Polls that returned nothing, and changed nothing, were not played.
         let timed_out = (self.poll_began + timeout).next_on_grid(timeout, now);
         let buffered = self.fetcher.has_queued_fetches(self.mid_chunk);
@@ -260,15 +265,16 @@ impl Consumer<'_> {
 
     fn hand_over(&mut self, world: &mut World) {
         if self.is_inline() {
-            self.app = self.take_records(world);
+            self.app = self.start_handler(world);
         } else {
             self.handlers.start(i64::MAX, world);
             self.end_batch(world);
         }
     }
 
-    fn take_records(&mut self, world: &mut World) -> App {
+    fn start_handler(&mut self, world: &mut World) -> App {
         self.handlers.start(if self.pool.commit_each_record { 1 } else { i64::MAX }, world);
+        self.keep_one_poll();
         App::Working
     }
 
@@ -281,12 +287,38 @@ impl Consumer<'_> {
         if self.handlers.waiting == 0 || self.pool.commit_each_record {
             self.end_batch(world);
         } else {
-            self.take_records(world);
+            self.start_handler(world);
         }
     }
 
     pub(super) fn abandon_queue(&mut self) {
-        self.handlers.abandon().into_iter().for_each(|range| self.fetcher.rewind(range));
+        self.give_back(0);
+    }
+
+    /// All that is queued, after the first `keep` records, goes back to the fetcher.
+    fn give_back(&mut self, keep: i64) {
+        self.handlers.abandon(keep).into_iter().rev().for_each(|range| self.fetcher.rewind(range));
+    }
+
+    fn batch_records(&self) -> i64 {
+        self.batch.iter().map(OffsetRange::records).sum()
+    }
+
+    /// Whether the batch stands for several polls.
+    pub(super) fn has_merged_polls(&self) -> bool {
+        self.is_inline() && self.batch_records() > i64::from(self.config.max_poll_records)
+    }
+
+    /// Once something holds the handler up, several polls are no longer one step: it has only the present one's records.
+    pub(super) fn keep_one_poll(&mut self) {
+        if self.handlers.waiting == 0 || !self.has_merged_polls() {
+            return;
+        }
+        let started = self.batch_records() - self.handlers.waiting;
+        let keep = (-started).rem_euclid(self.config.max_poll_records.into());
+        self.give_back(keep);
+        let mut merged = std::mem::take(&mut self.batch).into();
+        take_records(&mut merged, started + keep, &mut self.batch);
     }
 
     /// `poll()` has returned, and what it returned has been dealt with.
@@ -323,12 +355,9 @@ impl Consumer<'_> {
     }
 
     /// It finishes the batch in hand and closes the consumer.
-    pub fn stop(&mut self, exit: Exit, world: &mut World) {
+    pub fn stop(&mut self, world: &mut World) {
         self.leave_flow(world);
-        self.stopping = self.stopping.or(Some(exit));
-        if matches!(self.app, App::Starting(_)) {
-            return self.exit(exit, world);
-        }
+        self.stopping = self.stopping.or(Some(Exit::Closed));
         self.nudge();
         self.run(world);
     }

@@ -1,5 +1,8 @@
 //! What can hit a running consumer.
 
+use std::collections::BTreeMap;
+
+use scenario::limits;
 use trace::{Event, Fault, Pace, Time};
 
 use super::app::App;
@@ -12,12 +15,19 @@ pub struct Faults {
     /// Since when and until when the whole process stands still.
     pub frozen: Option<(Time, Time)>,
     pub cut_until: Option<Time>,
-    /// The factors of the `slow` events in force.
-    slowdowns: Vec<f64>,
+    /// How many `slow` events are in force, by the bits of their factor.
+    slowdowns: BTreeMap<u64, u32>,
     liveness_failed: bool,
 }
 
 impl Faults {
+    /// Overlapping slowdowns multiply, up to the largest factor that one alone may have.
+    fn slowdown(&self) -> f64 {
+        let bounded = |factor: f64| factor.clamp(1.0 / limits::FACTOR, limits::FACTOR);
+        let powers = self.slowdowns.iter().map(|(&bits, &count)| libm::pow(f64::from_bits(bits), count.into()));
+        powers.fold(1.0, |product, power| bounded(product * power))
+    }
+
     pub fn deadline(&self) -> Time {
         self.frozen.map_or(Time::NEVER, |(_, until)| until).min(self.cut_until.unwrap_or(Time::NEVER))
     }
@@ -33,6 +43,9 @@ impl Consumer<'_> {
     pub fn freeze(&mut self, until: Time, world: &mut World) {
         self.leave_flow(world);
         self.wake(world);
+        if self.has_merged_polls() {
+            self.interrupt(world);
+        }
         self.handlers.tell_progress(self.clock(world), world);
         self.fall_silent(world);
         if self.faults.frozen.is_none() {
@@ -59,6 +72,12 @@ impl Consumer<'_> {
         self.run(world);
     }
 
+    /// Each handler stops after the record in hand, so that the fault decides what comes next.
+    fn interrupt(&mut self, world: &mut World) {
+        self.handlers.interrupt(self.clock(world), world);
+        self.keep_one_poll();
+    }
+
     /// Others should expect a rebalance when its session ends.
     pub(super) fn fall_silent(&self, world: &mut World) {
         world
@@ -69,20 +88,26 @@ impl Consumer<'_> {
     /// The application hangs in the handler of the next record that it takes. The heartbeat thread lives on.
     pub fn block(&mut self, length: Time, world: &mut World) {
         self.leave_flow(world);
-        self.handlers.interrupt(self.clock(world), world);
+        self.interrupt(world);
         self.handlers.block(length);
         self.run(world);
     }
 
-    pub fn slow(&mut self, factor: f64, begins: bool, world: &mut World) {
+    pub fn begin_slowdown(&mut self, factor: f64, world: &mut World) {
+        *self.faults.slowdowns.entry(factor.to_bits()).or_default() += 1;
+        self.change_pace(world);
+    }
+
+    pub fn end_slowdown(&mut self, factor: f64, world: &mut World) {
+        self.faults.slowdowns.entry(factor.to_bits()).and_modify(|count| *count -= 1);
+        self.faults.slowdowns.retain(|_, count| *count > 0);
+        self.change_pace(world);
+    }
+
+    fn change_pace(&mut self, world: &mut World) {
         self.leave_flow(world);
-        self.handlers.interrupt(self.clock(world), world);
-        let slowdowns = &mut self.faults.slowdowns;
-        match slowdowns.iter().position(|&other| other == factor) {
-            Some(place) if !begins => drop(slowdowns.remove(place)),
-            _ => slowdowns.push(factor),
-        }
-        self.handlers.costs.factor = slowdowns.iter().product();
+        self.interrupt(world);
+        self.handlers.costs.factor = self.faults.slowdown();
         (self.next_plan, self.first_round_ends) = (Time::ZERO, None);
         world.trace(Event::PaceChanged { consumer: self.id, pace: self.present_pace() });
         self.run(world);
@@ -110,7 +135,7 @@ impl Consumer<'_> {
         if self.faults.cut_until.take_if(|until| *until <= now).is_some() {
             world.trace(Event::FaultEnded { consumer: self.id, fault: Fault::Disconnected });
             // What the client gave up on during the cut never arrives.
-            for (correlation, request) in std::mem::take(&mut self.outbox) {
+            for (correlation, request) in std::mem::take(&mut self.mail.outbox) {
                 if self.client.awaits(correlation) {
                     self.send(correlation, request, world);
                 }
@@ -119,7 +144,7 @@ impl Consumer<'_> {
         if let Some((since, _)) = self.faults.frozen.take_if(|&mut (_, until)| until <= now) {
             world.trace(Event::FaultEnded { consumer: self.id, fault: Fault::Paused });
             let length = now - since;
-            self.handlers.delay(length);
+            self.handlers.thaw(since, now);
             self.callback.iter_mut().for_each(|running| running.delay(length));
             self.fetcher.time_out(now, &self.config);
             match &mut self.app {

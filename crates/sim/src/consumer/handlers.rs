@@ -1,6 +1,6 @@
 //! The application's handlers: one on the polling thread, or a pool behind it. They work on ranges of offsets.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use trace::{ConsumerId, Event, Fault, OffsetRange, Order, PartitionId, Time, Work};
 
@@ -18,6 +18,9 @@ pub struct Handlers {
     pub waiting: i64,
     /// In order of their ends.
     lanes: VecDeque<Lane>,
+    /// Under [`Layout::PerPartition`], the partitions whose handler is at work.
+    busy: BTreeSet<PartitionId>,
+    /// The lists of lanes that have ended, to be used again.
     spare: Vec<Vec<OffsetRange>>,
     /// A `block` that starts with the next record, and when the one that has started ends.
     block: Option<Time>,
@@ -78,8 +81,20 @@ impl Lane {
 impl Handlers {
     pub fn new(consumer: ConsumerId, layout: Layout, call_timeout: Option<Time>, costs: Costs) -> Self {
         let call_timeout = call_timeout.unwrap_or(Time::NEVER);
-        let (queue, lanes, spare) = Default::default();
-        Self { consumer, layout, call_timeout, costs, queue, waiting: 0, lanes, spare, block: None, hung_until: None }
+        let (queue, lanes, busy, spare) = Default::default();
+        Self {
+            consumer,
+            layout,
+            call_timeout,
+            costs,
+            queue,
+            waiting: 0,
+            lanes,
+            busy,
+            spare,
+            block: None,
+            hung_until: None,
+        }
     }
 
     pub fn layout(&self) -> Layout {
@@ -156,10 +171,11 @@ impl Handlers {
             Layout::Inline => self.lanes.is_empty(),
             Layout::Workers(workers) => self.lanes.len() < workers,
             Layout::PerPartition => {
-                let free =
-                    |range: &OffsetRange| self.lanes.iter().all(|lane| lane.ranges[0].partition != range.partition);
-                let range = self.queue.iter().position(free).and_then(|place| self.queue.remove(place));
-                range.map(|range| self.queue.push_front(range)).is_some()
+                let free = self.queue.iter().position(|range| !self.busy.contains(&range.partition));
+                let Some(range) = free.and_then(|place| self.queue.remove(place)) else { return false };
+                self.busy.insert(range.partition);
+                self.queue.push_front(range);
+                true
             }
         }
     }
@@ -199,23 +215,24 @@ impl Handlers {
         }
     }
 
-    /// Ends what is due. Returns whether anything was.
-    pub fn finish(&mut self, world: &mut World) -> bool {
-        let (consumer, mut any) = (self.consumer, false);
+    /// Ends what is due.
+    pub fn finish(&mut self, world: &mut World) {
+        let consumer = self.consumer;
         if self.hung_until.take_if(|until| *until <= world.now).is_some() {
             world.trace(Event::FaultEnded { consumer, fault: Fault::Blocked });
-            any = true;
         }
         while let Some(mut lane) = self.lanes.pop_front_if(|lane| lane.end <= world.now) {
             lane.tell(consumer, world);
+            let partition = lane.ranges[0].partition;
             if lane.poisoned {
-                self.trace_poison(lane.ranges[0].partition, false, world);
+                self.trace_poison(partition, false, world);
+            }
+            if self.layout == Layout::PerPartition {
+                self.busy.remove(&partition);
             }
             lane.ranges.clear();
             self.spare.push(lane.ranges);
-            any = true;
         }
-        any
     }
 
     /// Tells the records that were done by `at`. Each handler keeps at least the one in hand.
@@ -244,17 +261,26 @@ impl Handlers {
         self.block = Some(self.block.map_or(length, |other| other.max(length)));
     }
 
-    /// The process was frozen for this long.
-    pub fn delay(&mut self, by: Time) {
+    /// The process was frozen `since` then. Work stood still, but what a `block` waits for did not.
+    pub fn thaw(&mut self, since: Time, now: Time) {
         for lane in &mut self.lanes {
+            let waited_until = self.hung_until.filter(|&until| until == lane.start).unwrap_or(since);
+            let by = (now - waited_until.max(since)).max(Time::ZERO);
             (lane.start, lane.end) = (lane.start + by, (lane.end + by).min(Time::NEVER));
         }
+        self.lanes.make_contiguous().sort_by_key(|lane| lane.end);
     }
 
-    /// Gives up what is queued.
-    pub fn abandon(&mut self) -> VecDeque<OffsetRange> {
-        self.waiting = 0;
-        std::mem::take(&mut self.queue)
+    /// Gives up what is queued, except the first `keep` records.
+    pub fn abandon(&mut self, keep: i64) -> VecDeque<OffsetRange> {
+        let mut kept = Vec::new();
+        take_records(&mut self.queue, keep, &mut kept);
+        self.waiting = self.waiting.min(keep);
+        std::mem::replace(&mut self.queue, kept.into())
+    }
+
+    pub fn queued_ranges(&self) -> usize {
+        self.queue.len()
     }
 
     pub fn has_work_for(&self, partitions: &[PartitionId]) -> bool {
@@ -262,7 +288,8 @@ impl Handlers {
     }
 }
 
-fn take_records(from: &mut VecDeque<OffsetRange>, mut count: i64, into: &mut Vec<OffsetRange>) {
+/// Moves the first `count` records, or all there are.
+pub fn take_records(from: &mut VecDeque<OffsetRange>, mut count: i64, into: &mut Vec<OffsetRange>) {
     while let Some(front) = from.front_mut().filter(|_| count > 0) {
         let taken = OffsetRange { to: front.from + count.min(front.records()), ..*front };
         (front.from, count) = (taken.to, count - taken.records());

@@ -15,8 +15,8 @@ mod rest;
 use std::rc::Rc;
 
 use protocol::Client;
-use protocol::client::{Blueprint, Output, Skipped};
-use protocol::wire::{Identity, Request, Response, Topics};
+use protocol::client::{Blueprint, Skipped};
+use protocol::wire::{Identity, Response, Topics};
 use scenario::Pool;
 use trace::{
     ConsumerConfig, ConsumerId, Event, Exit, Heartbeats, OffsetRange, Pace, PoolId, Purpose, Stream, Time, stream,
@@ -30,6 +30,8 @@ use self::faults::Faults;
 use self::fetcher::{Brokers, Fetcher};
 use self::flow::Flow;
 use self::handlers::{Handlers, Layout};
+use self::outputs::Mail;
+use crate::limits::Error;
 use crate::world::{Due, World};
 
 pub struct Consumer<'a> {
@@ -70,12 +72,7 @@ pub struct Consumer<'a> {
     pub listed: bool,
 
     faults: Faults,
-    inbox: Vec<(u32, Response)>,
-    /// Requests that wait for the end of a disconnection.
-    outbox: Vec<(u32, Request)>,
-    /// A commit whose offsets are taken once this poll has returned its records.
-    late_commit: Option<(u32, Identity, i32)>,
-    outputs: Vec<Output>,
+    mail: Mail,
     /// The client's deadline as of the end of the last run, and the time of the timer.
     client_due: Time,
     armed: Time,
@@ -126,10 +123,7 @@ impl<'a> Consumer<'a> {
             resting: None,
             listed: false,
             faults: Faults::default(),
-            inbox: Vec::new(),
-            outbox: Vec::new(),
-            late_commit: None,
-            outputs: Vec::new(),
+            mail: Mail::default(),
             client_due: Time::NEVER,
             armed: Time::NEVER,
         };
@@ -147,6 +141,11 @@ impl<'a> Consumer<'a> {
         self.app == App::Gone
     }
 
+    /// Roughly what it takes to keep the records that wait for its handlers.
+    pub fn queued_bytes(&self) -> usize {
+        24 * self.handlers.queued_ranges()
+    }
+
     pub fn handle_timer(&mut self, world: &mut World) {
         if world.now >= self.armed {
             self.armed = Time::NEVER;
@@ -155,7 +154,7 @@ impl<'a> Consumer<'a> {
     }
 
     pub fn receive(&mut self, correlation: u32, response: Response, world: &mut World) {
-        self.inbox.push((correlation, response));
+        self.mail.inbox.push_back((correlation, response));
         self.run(world);
     }
 
@@ -164,8 +163,14 @@ impl<'a> Consumer<'a> {
         self.end_faults(world);
         if self.faults.frozen.is_none() {
             self.settle_commits(world);
+            let mut turns = 0;
             loop {
-                while !self.is_gone() && self.progress(world) {}
+                while !self.is_gone() && self.progress(world) {
+                    turns += 1;
+                    if turns > world.limits.turns_at_once || world.failure.is_some() {
+                        return world.fail(Error::NoTimePasses { at: world.now });
+                    }
+                }
                 if self.is_gone() {
                     return;
                 }
@@ -179,8 +184,10 @@ impl<'a> Consumer<'a> {
             self.client_due = self.client_deadline();
         }
         self.probe_liveness(world);
-        if self.app == App::Working && self.handlers.deadline() > world.now + self.config.max_poll_interval {
-            world.landmarks.insert(world.now + self.config.max_poll_interval);
+        // Others should expect a rebalance when its poll interval runs out.
+        let poll_limit = self.last_pass + self.config.max_poll_interval;
+        if self.app == App::Working && self.handlers.deadline() > poll_limit {
+            world.landmarks.insert(poll_limit);
         }
         let next = self.deadline();
         if next < self.armed {
@@ -199,8 +206,9 @@ impl<'a> Consumer<'a> {
             self.wake(world);
             self.client.handle_timeout(now);
             self.background_acted(world);
-        } else if !self.inbox.is_empty() && self.faults.cut_until.is_none() {
-            let (correlation, response) = self.inbox.remove(0);
+        } else if self.faults.cut_until.is_none()
+            && let Some((correlation, response)) = self.mail.inbox.pop_front()
+        {
             self.client.handle_response(now, correlation, response);
             self.background_acted(world);
         } else {

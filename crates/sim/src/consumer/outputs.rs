@@ -1,13 +1,28 @@
 //! Does what the client asks for.
 
+use std::collections::VecDeque;
+
 use protocol::client::Output;
-use protocol::wire::{Caller, Identity, Request};
+use protocol::wire::{Caller, Identity, Request, Response};
 use scenario::OnCommitFailure;
 use trace::{CommitMode, CommitTimer, Committable, Event, Exit, Heartbeats, Offset, OffsetRange, PartitionId, Time};
 
 use super::app::App;
 use super::{Consumer, brokers};
 use crate::world::World;
+
+/// What is on its way between the client and the network.
+#[derive(Debug, Default)]
+pub struct Mail {
+    /// Answers that the client has not read yet.
+    pub inbox: VecDeque<(u32, Response)>,
+    /// Requests that wait for the end of a disconnection.
+    pub outbox: Vec<(u32, Request)>,
+    /// A commit whose offsets are taken once this poll has returned its records.
+    late_commit: Option<(u32, Identity, i32)>,
+    /// An empty list to swap for the client's.
+    outputs: Vec<Output>,
+}
 
 impl Consumer<'_> {
     /// After the client has done something outside `poll()`.
@@ -26,10 +41,10 @@ impl Consumer<'_> {
 
     pub(super) fn drain_outputs(&mut self, world: &mut World) {
         if self.client.has_outputs() {
-            let mut outputs = std::mem::take(&mut self.outputs);
+            let mut outputs = std::mem::take(&mut self.mail.outputs);
             self.client.take_outputs(&mut outputs);
             outputs.drain(..).for_each(|output| self.carry_out(output, world));
-            self.outputs = outputs;
+            self.mail.outputs = outputs;
         }
     }
 
@@ -37,7 +52,7 @@ impl Consumer<'_> {
         match output {
             Output::Send { correlation, request } => self.send(correlation, request, world),
             Output::Commit { correlation, member, generation, after_poll: true } => {
-                self.late_commit = Some((correlation, member, generation));
+                self.mail.late_commit = Some((correlation, member, generation));
             }
             Output::Commit { correlation, member, generation, after_poll: false } => {
                 self.send_commit((correlation, member, generation), false, world);
@@ -87,15 +102,18 @@ impl Consumer<'_> {
     pub(super) fn send(&mut self, correlation: u32, request: Request, world: &mut World) {
         match self.faults.cut_until {
             Some(_) => {
-                self.outbox.retain(|&(correlation, _)| self.client.awaits(correlation));
-                self.outbox.push((correlation, request));
+                // The client gives up on all its requests at once.
+                if self.mail.outbox.first().is_some_and(|&(oldest, _)| !self.client.awaits(oldest)) {
+                    self.mail.outbox.retain(|&(correlation, _)| self.client.awaits(correlation));
+                }
+                self.mail.outbox.push((correlation, request));
             }
             None => world.send(Caller { consumer: self.id, correlation }, request),
         }
     }
 
     pub(super) fn send_late_commit(&mut self, world: &mut World) {
-        if let Some(commit) = self.late_commit.take() {
+        if let Some(commit) = self.mail.late_commit.take() {
             self.send_commit(commit, true, world);
         }
     }

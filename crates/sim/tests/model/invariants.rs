@@ -112,17 +112,3 @@ fn subscriptions_differ(scenario: &Scenario) -> bool {
     scenario.events.iter().any(|event| matches!(event.action, Action::Subscribe { .. }))
         || scenario.pools.iter().any(|pool| pool.topics.len() < scenario.topics.len())
 }
-
-/// Each file is a fault that was found once.
-#[test]
-fn finds_stay_fixed() {
-    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/model/finds");
-    for file in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        let scenario = crate::scenario(&std::fs::read_to_string(&file).unwrap());
-        assert_eq!(check(&scenario, scenario.seed), Ok(()), "{file:?}");
-        let summary = serde_json::to_value(crate::summary(&scenario, scenario.seed)).unwrap();
-        for expectation in &scenario.expect {
-            assert!(expectation.holds(&summary), "{file:?}: {expectation}, in {summary}");
-        }
-    }
-}

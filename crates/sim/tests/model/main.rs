@@ -1,9 +1,11 @@
 //! The model checks itself: random scenarios against checkers with their own books, and skipping against playing.
 
 mod checker;
+mod extremes;
 mod generator;
 mod invariants;
 mod skipping;
+mod stories;
 
 use measure::{Detail, Measure, Summary};
 use scenario::Scenario;

@@ -42,6 +42,11 @@ impl Brokers<'_> {
         self.logs.plan(self.logs.topic_of(partition)).record_size.max(1)
     }
 
+    /// How much one partition can count towards `fetch.min.bytes`. A record that is cut off at the limit counts too.
+    fn most_bytes(&self, partition: PartitionId) -> f64 {
+        self.config.max_partition_fetch_bytes.max(self.record_size(partition)) as f64
+    }
+
     pub(super) fn reset_offset(&self, partition: PartitionId, at: Time) -> Option<Offset> {
         let start = self.logs.start(partition, at).max(0);
         match self.config.auto_offset_reset {
@@ -55,11 +60,12 @@ impl Brokers<'_> {
 
 /// From `now` on, when these partitions have a record, and when they have `fetch.min.bytes` between them.
 pub(super) fn arrivals<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: Time, brokers: Brokers) -> (Time, Time) {
-    let wanted = brokers.config.fetch_min_bytes as f64;
+    let wanted = brokers.config.fetch_min_bytes.min(brokers.config.fetch_max_bytes) as f64;
     let (mut missing, mut next) = (wanted, Time::NEVER);
     for held in asked.clone() {
         let end = brokers.visible_end(held.id, now);
-        missing -= (end - held.fetched).clamp(0, held.chunk) as f64 * brokers.record_size(held.id) as f64;
+        let bytes = (end - held.fetched).max(0) as f64 * brokers.record_size(held.id) as f64;
+        missing -= bytes.min(brokers.most_bytes(held.id));
         if missing <= 0.0 && missing < wanted {
             return (now, now);
         }
@@ -68,6 +74,9 @@ pub(super) fn arrivals<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: T
     let first = if missing < wanted { now } else { next };
     if missing <= 1.0 {
         return (first, next);
+    }
+    if asked.clone().map(|held| brokers.most_bytes(held.id)).sum::<f64>() < wanted {
+        return (first, Time::NEVER);
     }
     let rate = |held: &Held| brokers.logs.rate(held.id, next) * brokers.record_size(held.id) as f64;
     (first, next.max(now + Time::from_micros_f64(missing / asked.map(rate).sum::<f64>() * 1e6)))

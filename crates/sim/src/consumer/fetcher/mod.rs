@@ -169,11 +169,16 @@ impl Fetcher {
         self.held = held;
     }
 
-    /// Records that were handed out go back, as if they had not been.
+    /// The records that were last handed out go back, as if they had not been.
     pub fn rewind(&mut self, range: OffsetRange) {
-        if let Some(slot) = self.slot(range.partition) {
-            self.held[slot].position = self.held[slot].position.min(range.from);
+        let Some(slot) = self.slot(range.partition) else { return };
+        let held = &mut self.held[slot];
+        if held.withheld {
+            return held.move_to(held.position.min(range.from));
         }
+        held.position = range.from;
+        self.leaders[held.leader].chunks += 1;
+        self.buffer.push_front(Chunk { slot, to: range.to, log_end: range.to });
     }
 
     /// Sends a fetch to each leader that has none in flight and nothing buffered. If the consumer has been

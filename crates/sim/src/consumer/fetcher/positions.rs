@@ -79,6 +79,11 @@ impl Fetcher {
             }
             if reset {
                 self.resets.push(held.reset(until - brokers.latency, brokers));
+                if held.withheld {
+                    // It has no position, so closing must not commit one.
+                    held.state = Seek::Unknown;
+                    continue;
+                }
             }
             held.state = Seek::Ready;
             self.unready -= 1;
