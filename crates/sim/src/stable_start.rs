@@ -7,7 +7,6 @@ use rand::RngExt;
 use scenario::Pin;
 use trace::{ConsumerId, Protocol, Purpose, Time, stream};
 
-use crate::consumer::Consumer;
 use crate::world::World;
 
 /// No commit of a stable start is older than this, whatever `auto.commit.interval.ms` says.

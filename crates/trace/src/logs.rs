@@ -72,7 +72,10 @@ impl Deal {
 impl Topic {
     #[inline]
     fn spell_at(&self, at: Time) -> &Spell {
-        &self.spells[self.spells[1..].partition_point(|spell| spell.start <= at)]
+        match self.spells.as_slice() {
+            [only] => only,
+            spells => &spells[spells[1..].partition_point(|spell| spell.start <= at)],
+        }
     }
 
     #[inline]

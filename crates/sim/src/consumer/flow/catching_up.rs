@@ -67,7 +67,7 @@ impl Consumer<'_> {
 
     /// Each fetch now brings all there is, so the partitions catch up together.
     fn plan_last_fetches(&self, load: &Load, world: &World) -> Result<Flow, Later> {
-        let (now, pace, length) = (world.now, &load.pace, load.time_to_catch_up());
+        let (now, pace, length) = (world.now, &load.pace, load.time_to_catch_up);
         let turn =
             Time::from_micros_f64(pace.per_batch + (load.waiting as f64).min(pace.max_batch.into()) * pace.each())
                 .max(Time(1));
@@ -77,7 +77,7 @@ impl Consumer<'_> {
         }
         let coarse = self.is_long(turn, pace, world);
         let calm = if coarse { self.coarse_until(turn, length.min(LONG_DRAIN), world)? } else { Time::NEVER };
-        let gain = (1.0 - load.normal_lag() / load.waiting as f64) / length.micros_f64();
+        let gain = (1.0 - load.normal_lag / load.waiting as f64) / length.micros_f64();
         let speed = |held: &Held| match held.lag(world) {
             0 => 0.0,
             lag => (lag - 1) as f64 * gain + world.logs.rate(held.id, now) / 1e6,

@@ -135,7 +135,9 @@ impl Consumer<'_> {
         self.tell_flow(world);
         let Some(flow) = self.flow.take() else { return };
         let waiting_since = self.last_record_done(&flow, world.now, world);
-        self.fetcher.order_by_last_record(world.logs);
+        if flow.until > world.now {
+            self.fetcher.order_by_last_record(world.logs);
+        }
         self.poll_began = self.poll_began.max(waiting_since);
         self.last_pass = self.last_pass.max(waiting_since);
         self.fetcher.send(world.now, waiting_since, brokers(&self.config, world));

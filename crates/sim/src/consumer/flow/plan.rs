@@ -25,20 +25,10 @@ pub(super) struct Load {
     pub waiting: i64,
     /// Some partition has a full fetch waiting.
     pub deep: bool,
-}
-
-impl Load {
     /// How many records wait when nothing is wrong.
-    pub fn normal_lag(&self) -> f64 {
-        if self.rate > 0.0 { self.rate * self.pace.normal_delay(self.rate, self.burst).secs_f64() } else { 0.0 }
-    }
-
-    /// Zero for one that never will.
-    pub fn time_to_catch_up(&self) -> Time {
-        let spare = 1.0 - self.pace.utilisation(self.rate);
-        let excess = self.waiting as f64 - self.normal_lag();
-        if spare > 0.0 { Time::from_micros_f64(excess * self.pace.each() / spare) } else { Time::ZERO }
-    }
+    pub normal_lag: f64,
+    /// Zero if it never will.
+    pub time_to_catch_up: Time,
 }
 
 impl Held {
@@ -82,8 +72,8 @@ impl Consumer<'_> {
         if !self.fetcher.held.iter().all(Held::is_fetchable) {
             return Err(now);
         }
-        let mut flow = if load.deep || load.time_to_catch_up() >= world.scenario.resolution {
-            let caught_up = Some(load.time_to_catch_up()).filter(|&length| length > Time::ZERO).unwrap_or(Time::NEVER);
+        let mut flow = if load.deep || load.time_to_catch_up >= world.scenario.resolution {
+            let caught_up = Some(load.time_to_catch_up).filter(|&length| length > Time::ZERO).unwrap_or(Time::NEVER);
             self.plan_catching_up(&load, world).map_err(|later| later.min(now + caught_up))?
         } else {
             self.first_round_ends = None;
@@ -106,7 +96,18 @@ impl Consumer<'_> {
         if self.handlers.layout() == Layout::PerPartition {
             pace.lanes = (rate / busiest).max(1.0) as u32;
         }
-        Load { pace, rate, burst: self.burst(&pace, world), waiting, deep }
+        let (burst, spare) = (self.burst(&pace, world), 1.0 - pace.utilisation(rate));
+        let normal_lag = if rate > 0.0 { rate * pace.normal_delay(rate, burst).secs_f64() } else { 0.0 };
+        let excess = if spare > 0.0 { (waiting as f64 - normal_lag) / spare } else { 0.0 };
+        Load {
+            pace,
+            rate,
+            burst,
+            waiting,
+            deep,
+            normal_lag,
+            time_to_catch_up: Time::from_micros_f64(excess * pace.each()),
+        }
     }
 
     /// Whether records come as they are produced, and costs vary by no more than the resolution.
@@ -156,7 +157,9 @@ impl Consumer<'_> {
     /// How long a broker holds a fetch for `fetch.min.bytes`, in microseconds.
     fn held_back(&self, world: &World) -> f64 {
         let size = |held: &Held| world.logs.plan(world.logs.topic_of(held.id)).record_size as f64;
-        if self.fetcher.held.iter().all(|held| size(held) >= self.config.fetch_min_bytes as f64) {
+        if self.config.fetch_min_bytes <= 1
+            || self.fetcher.held.iter().all(|held| size(held) >= self.config.fetch_min_bytes as f64)
+        {
             return 0.0;
         }
         let bytes: f64 =
