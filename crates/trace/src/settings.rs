@@ -269,7 +269,7 @@ impl Default for BrokerConfig {
             migration_policy: MigrationPolicy::Bidirectional,
             log_write: Time::from_ms(5),
             connect_time: Time::from_ms(30),
-            timer_slack: Time::from_ms(2),
+            timer_slack: Time::from_ms(1),
         }
     }
 }

@@ -17,7 +17,7 @@ mod seating;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rand::Rng;
+use rand::{Rng, RngExt};
 use trace::{
     Api, BrokerConfig, Callback, CommitTimer, ConsumerConfig, ConsumerId, ErrorCode, Logs, PartitionId, Protocol,
     Stream, Time, Trigger, WaitsForApp,
@@ -77,7 +77,9 @@ impl Client {
                 Membership::Consumer(Consumer::new(core.identity(id)))
             }
         };
-        core.heartbeat_period = broker.timer_slack
+        // No two hosts are late alike, so heartbeats that a rebalance has lined up slowly part again.
+        let slack = Time::from_micros_f64(broker.timer_slack.micros_f64() * core.chance.random_range(0.5..1.5));
+        core.heartbeat_period = slack
             + match core.config.protocol {
                 Protocol::Classic => core.config.heartbeat_interval,
                 Protocol::Consumer => broker.consumer_heartbeat_interval,
