@@ -198,8 +198,11 @@ impl Consumer<'_> {
         if self.has_room() {
             let (fresh, mut most);
             most = self.records_per_step(world);
-            if fed && self.client.polls_in_background() {
-                // The background thread wakes the application as soon as it has buffered one partition's records.
+            // Java's background thread wakes the application as soon as it has buffered one partition's records.
+            // KafkaJS takes and commits one partition at a time, which is played where the work outweighs the commit.
+            let by_partition = self.config.behaviour.heartbeats == Heartbeats::BetweenRecords
+                && self.fetcher.first_chunk() as f64 * self.pace.per_record >= self.pace.per_batch;
+            if by_partition || (fed && self.client.polls_in_background()) {
                 most = most.min(self.fetcher.first_chunk());
             }
             (fresh, self.mid_chunk) = self.fetcher.take(most, &mut self.batch);
