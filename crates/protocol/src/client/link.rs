@@ -1,11 +1,18 @@
 //! The client's connection to the coordinator: finding it, and the requests in flight.
 
+use std::collections::VecDeque;
+
 use trace::{Api, Time};
+
+const APIS: usize = Api::ConsumerGroupHeartbeat as usize + 1;
 
 #[derive(Debug)]
 pub struct Link {
     state: State,
-    in_flight: Vec<Sent>,
+    /// In order of correlation. During a cut, asynchronous commits can pile up here by the million.
+    in_flight: VecDeque<Sent>,
+    /// How many of them each API has.
+    counts: [u32; APIS],
     correlation: u32,
 }
 
@@ -38,7 +45,7 @@ pub enum Due {
 impl Link {
     /// It looks for nothing until [`Link::start`].
     pub fn new() -> Self {
-        Self { state: State::Unknown(Time::NEVER), in_flight: Vec::new(), correlation: 0 }
+        Self { state: State::Unknown(Time::NEVER), in_flight: VecDeque::new(), counts: [0; APIS], correlation: 0 }
     }
 
     pub fn start(&mut self, now: Time) {
@@ -64,28 +71,34 @@ impl Link {
     }
 
     pub fn awaits(&self, api: Api) -> bool {
-        self.in_flight.iter().any(|sent| sent.api == api)
+        self.counts[api as usize] > 0
     }
 
     pub fn awaits_correlation(&self, correlation: u32) -> bool {
-        self.in_flight.iter().any(|sent| sent.correlation == correlation)
+        self.place_of(correlation).is_some()
+    }
+
+    fn place_of(&self, correlation: u32) -> Option<usize> {
+        self.in_flight.binary_search_by_key(&correlation, |sent| sent.correlation).ok()
     }
 
     pub fn send(&mut self, api: Api, generation: Option<i32>, deadline: Time) -> u32 {
         self.correlation = self.correlation.wrapping_add(1);
-        self.in_flight.push(Sent { correlation: self.correlation, api, generation, deadline });
+        self.counts[api as usize] += 1;
+        self.in_flight.push_back(Sent { correlation: self.correlation, api, generation, deadline });
         self.correlation
     }
 
     /// None if the client has given up on that request.
     pub fn answered(&mut self, correlation: u32) -> Option<Sent> {
-        let index = self.in_flight.iter().position(|sent| sent.correlation == correlation)?;
-        Some(self.in_flight.remove(index))
+        let sent = self.in_flight.remove(self.place_of(correlation)?)?;
+        self.counts[sent.api as usize] -= 1;
+        Some(sent)
     }
 
     /// Closes the connection, which fails everything in flight.
-    pub fn lose(&mut self, retry_at: Time) -> Vec<Sent> {
-        self.state = State::Unknown(retry_at);
+    pub fn lose(&mut self, retry_at: Time) -> VecDeque<Sent> {
+        (self.state, self.counts) = (State::Unknown(retry_at), [0; APIS]);
         std::mem::take(&mut self.in_flight)
     }
 
@@ -94,7 +107,12 @@ impl Link {
             State::Unknown(at) | State::Connecting(at) => at,
             State::LookingUp | State::Known => Time::NEVER,
         };
-        self.in_flight.iter().map(|sent| sent.deadline).fold(own, Time::min)
+        own.min(self.first_timeout())
+    }
+
+    /// Requests time out in order, except for a join, which waits longer. At most one of those is in flight.
+    fn first_timeout(&self) -> Time {
+        self.in_flight.iter().take(2).map(|sent| sent.deadline).fold(Time::NEVER, Time::min)
     }
 
     pub fn handle_timeout(&mut self, now: Time) -> Option<Due> {
@@ -107,7 +125,7 @@ impl Link {
                 self.state = State::Known;
                 Some(Due::Connected)
             }
-            _ => self.in_flight.iter().any(|sent| sent.deadline <= now).then_some(Due::RequestTimeout),
+            _ => (self.first_timeout() <= now).then_some(Due::RequestTimeout),
         }
     }
 }

@@ -127,7 +127,9 @@ fn a_wrong_epoch_is_fenced_without_removal_and_a_lost_answer_is_forgiven() {
 fn a_lost_kip848_heartbeat_blocks_the_next_for_the_request_timeout() {
     let mut group = Group::stable(2, kip848());
     // The cut is over at once, but only one heartbeat is ever in flight.
-    group.at(1.9).cut_off("b", 0.2).at(45.0).assert_settled(&[3, 3]);
+    group.at(1.9).cut_off("b", 0.2);
+    assert_eq!([31.9, 32.05].map(|at| group.at(at).member("b").client.awaits(1)), [true, false]);
+    group.at(45.0).assert_settled(&[3, 3]);
     assert_eq!(group.times("evicted b: Session"), [12.0]);
     assert!((32.0..32.4).contains(&group.when("b <- ConsumerGroupHeartbeat UNKNOWN_MEMBER_ID")));
 }

@@ -201,3 +201,12 @@ fn a_close_after_a_poll_timeout_is_still_an_eviction() {
     group.work("a", 25.0).at(24.0).close("a").at(25.0);
     assert_eq!(group.times("evicted a: Poll timer, since 0.0"), [24.0]);
 }
+
+#[test]
+fn only_javas_kip848_consumer_leaves_the_work_of_poll_to_a_background_thread() {
+    let configs = [kip848(), eager(), behaving(CALLBACKS, kip848())];
+    assert_eq!(
+        configs.map(|config| Group::stable(1, config).member("a").client.polls_in_background()),
+        [true, false, false]
+    );
+}

@@ -42,8 +42,8 @@ fn pinned_partitions_and_a_pinned_leader_overrule_the_assignor() {
 
 #[test]
 fn the_leaders_metadata_can_be_of_any_age() {
-    let founders = vec![(eager(), Seat { metadata_age: secs(150.0), ..seat(None, true) })];
-    assert_eq!(Group::empty(broker(), 1).seating(founders).at(GROWTH + 100.0).rebalances(), [1050.0]);
+    let founders = vec![(eager(), Seat { metadata_age: secs(100.0), ..seat(None, true) })];
+    assert_eq!(Group::empty(broker(), 1).seating(founders).at(GROWTH + 150.0).rebalances(), [1100.0]);
 }
 
 #[test]

@@ -125,7 +125,7 @@ impl Classic {
             }
             Round::Releasing if now < self.next_join => Round::BackingOff,
             Round::Releasing if core.link.is_known() && !self.stale => self.send_join(core, now),
-            Round::Joined(joined) if core.link.is_known() => self.send_sync(core, now, &joined),
+            Round::Joined(joined) => self.send_sync(core, now, &joined),
             Round::Synced(assignment) => self.apply(core, assignment),
             Round::Revoking(assignment) => {
                 if core.config.behaviour.commit_timer == CommitTimer::InPoll {
