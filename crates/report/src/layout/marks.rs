@@ -13,6 +13,8 @@ pub struct Track {
     pub keys: Vec<Key>,
     /// In the order of drawing: a short mark comes after the long ones that would cover it.
     pub marks: Vec<Mark>,
+    /// It has so many spans that, each drawn wide enough to see, they would fill it.
+    pub crowded: bool,
 }
 
 /// Partitions or members, `per_row` of them on each row.
@@ -125,6 +127,7 @@ impl Rows {
 impl Track {
     /// Joins neighbours, the closest first, until there are at most `most` marks or one for each row and key.
     pub fn new(rows: Rows, keys: Vec<Key>, mut marks: Vec<Mark>, most: usize) -> Self {
+        let crowded = marks.len() > 150 * rows.names.len() * rows.per_row;
         if marks.len() > most {
             marks.sort_by_key(|mark| (mark.row, mark.key, mark.from));
             let end = marks.iter().map(|mark| mark.to).max().unwrap_or(0);
@@ -144,7 +147,7 @@ impl Track {
             let layer = if keys[usize::from(mark.key)].quiet { mark.key } else { u8::MAX };
             (layer, Reverse(mark.to - mark.from), mark.from, mark.key, mark.row)
         });
-        Self { rows, keys, marks }
+        Self { rows, keys, marks, crowded }
     }
 
     pub fn key_of(&self, mark: &Mark) -> &Key {

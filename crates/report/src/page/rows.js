@@ -39,7 +39,7 @@ class Rows {
 
   /** @param {Surface} surface @param {() => void} [beneath] draws what lies under the marks */
   draw(surface, beneath) {
-    const { rows, keys, marks } = this.track;
+    const { rows, keys, marks, crowded } = this.track;
     const { paper, panel } = data.colours;
     if (surface.shows(0, this.run.duration)) {
       surface.fill(surface.extent(0, this.run.duration), this.down(0, rows.names.length), panel);
@@ -49,7 +49,10 @@ class Rows {
       if (!surface.shows(from, to)) continue;
       const [left, right] = surface.extent(from, to);
       // A mark of many short spans is as pale as they are sparse, but never too pale to see.
-      const opacity = clamp(percent / 100 + (2 * THINNEST) / (right - left), 0.3, 1);
+      // A thin mark stays strong, unless it is one of a crowd.
+      const filled = Math.min(1, (surface.x(to) - surface.x(from)) / THINNEST);
+      const strength = crowded ? (percent / 100) * filled : percent / 100 + (2 * THINNEST) / (right - left);
+      const opacity = clamp(strength, 0.3, 1);
       surface.fill([left, right], this.down(row, height), keys[key].colour, opacity);
     }
     /** @param {number} row @param {number} opacity */

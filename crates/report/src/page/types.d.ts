@@ -30,6 +30,7 @@ interface Track {
   rows: { title: string; per_row: number; names: string[]; labels: { row: number; rows: number; text: string }[] };
   keys: { name: string; colour: Colour; ink: Colour; quiet: boolean }[];
   marks: Mark[];
+  crowded: boolean;
 }
 
 /** The JSON has an array of these, in this order. */

@@ -3,7 +3,7 @@
 use super::SMALL;
 use super::figure::{Area, Figure};
 use crate::layout::palette::{INK, PANEL, PAPER, TINTS};
-use crate::layout::{Layout, Mark};
+use crate::layout::{Layout, Mark, Track};
 use crate::number::Unit;
 
 /// However short a stall is, it is drawn this wide.
@@ -41,6 +41,17 @@ impl Grid {
         span.centre().1 - if between { height / 2.0 } else { 0.0 }
     }
 
+    /// A mark of many short spans is as pale as they are sparse, but never too pale to see. A thin mark stays strong,
+    /// unless it is one of a crowd.
+    pub fn opacity(&self, track: &Track, mark: &Mark) -> f64 {
+        let width = self.x(mark.to) - self.x(mark.from);
+        let strength = match track.crowded {
+            true => mark.density() * (width / THINNEST).min(1.0),
+            false => mark.density() + 2.0 * THINNEST / width.max(THINNEST),
+        };
+        (strength.clamp(0.3, 1.0) * 10.0).round() / 10.0
+    }
+
     /// It ends on the half pixels that a figure is drawn on, so that spans that look alike are equal.
     pub fn span(&self, row: u32, rows: u32, from: i64, to: i64) -> Area {
         let snapped = |value: f64| (value * 2.0).round() / 2.0;
@@ -62,9 +73,9 @@ pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
         // Such thin stripes would drown the stalls.
         figure.wash(area, PAPER, 0.55);
     }
-    let stalls = blocks(&track.marks, grid);
+    let stalls = blocks(track, grid);
     for (area, mark) in &stalls {
-        figure.wash(*area, track.key_of(mark).colour, opacity(mark, *area));
+        figure.wash(*area, track.key_of(mark).colour, grid.opacity(track, mark));
     }
 
     let row_height = area.height() / grid.rows as f64;
@@ -102,17 +113,12 @@ pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
     }
 }
 
-/// A mark of many short spans is as pale as they are sparse, but never too pale to see.
-pub fn opacity(mark: &Mark, area: Area) -> f64 {
-    ((mark.density() + 2.0 * THINNEST / area.width()).clamp(0.3, 1.0) * 10.0).round() / 10.0
-}
-
 /// Joins the marks that lie one above another and look alike. Each block comes with its longest mark.
-fn blocks(marks: &[Mark], grid: Grid) -> Vec<(Area, &Mark)> {
+fn blocks(track: &Track, grid: Grid) -> Vec<(Area, &Mark)> {
     let mut blocks: Vec<_> =
-        marks.iter().map(|mark| (grid.span(mark.row, mark.rows, mark.from, mark.to), mark)).collect();
+        track.marks.iter().map(|mark| (grid.span(mark.row, mark.rows, mark.from, mark.to), mark)).collect();
     let look = |(area, mark): &(Area, &Mark)| {
-        (-(area.width() * 2.0) as i64, (area.left * 2.0) as i64, mark.key, opacity(mark, *area).to_bits())
+        (-(area.width() * 2.0) as i64, (area.left * 2.0) as i64, mark.key, grid.opacity(track, mark).to_bits())
     };
     blocks.sort_by_key(|block| (look(block), block.1.row));
     blocks.dedup_by(|next, kept| {
@@ -144,7 +150,7 @@ fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], 
         let inside = from(x - width / 2.0);
         let covered = stalls[place + 1..].iter().any(|(other, above)| above.key != mark.key && other.overlaps(&inside));
         let labelled = taken[stalls.len()..].iter().any(|other| other.overlaps(&inside));
-        let solid = opacity(mark, area) == 1.0;
+        let solid = grid.opacity(&layout.stalls, mark) == 1.0;
         if solid && width + 6.0 <= area.width() && area.height() >= LINE_HEIGHT - 1.0 && !covered && !labelled {
             figure.fill(
                 Area { top: inside.top.max(area.top), bottom: inside.bottom.min(area.bottom), ..inside },

@@ -62,6 +62,19 @@ fn a_stall_of_a_second_in_a_day_is_in_both_formats() {
 }
 
 #[test]
+fn a_crowd_of_short_stalls_is_pale_and_a_few_are_strong() {
+    let opacity = |rebalances| {
+        let (scenario, outcome) = churn(3, 2, "24h", rebalances);
+        let run = Shown { label: "", scenario: &scenario, outcome: &outcome, sample: None };
+        stall_windows("", "", &[run]).shapes.into_iter().find_map(|shape| match shape {
+            Shape::Box(area, palette::RED, opacity) if area.height() > 50.0 => Some(opacity),
+            _ => None,
+        })
+    };
+    assert_eq!([5, 500].map(opacity), [Some(1.0), Some(0.3)]);
+}
+
+#[test]
 fn markup_and_control_characters_stay_text() {
     let svg = stall_windows("<script>&\u{7}", "", &[]).svg();
     assert!(svg.contains("&lt;script&gt;&amp; \n"), "{svg}");

@@ -96,7 +96,12 @@ fn legend(layouts: &[Layout]) -> Vec<(String, Vec<Colour>)> {
     let sparse = |layout: &Layout| {
         layout.stalls.marks.iter().any(|mark| mark.density() < 0.7 && mark.to - mark.from > layout.axis / 50)
     };
-    entries.extend(layouts.iter().any(sparse).then(|| ("Paler: many short stalls.".to_owned(), Vec::new())));
+    entries.extend(
+        layouts
+            .iter()
+            .any(|layout| layout.stalls.crowded || sparse(layout))
+            .then(|| ("Paler: many short stalls.".to_owned(), Vec::new())),
+    );
     entries.extend(apart.then(|| ("Each panel has its own time axis.".to_owned(), Vec::new())));
     entries
 }
@@ -150,8 +155,7 @@ fn panel(figure: &mut Figure, layout: &Layout, frame: &Frame, (left, top): (f64,
         figure.text((strip.area.left + 4.0, strip.area.centre().1), "none", SMALL);
     }
     for mark in layout.rebalancing() {
-        let span = strip.span(0, 1, mark.from, mark.to);
-        figure.wash(span, MUTED, rows::opacity(mark, span));
+        figure.wash(strip.span(0, 1, mark.from, mark.to), MUTED, strip.opacity(&layout.coordinator, mark));
     }
 
     let mut last = strip.area;
