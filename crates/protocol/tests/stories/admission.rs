@@ -16,7 +16,7 @@ fn asking_for(assignor: Assignor) -> ConsumerConfig {
 #[test]
 fn a_full_group_turns_a_newcomer_away_and_is_not_disturbed() {
     for config in [eager(), kip848()] {
-        let mut group = limited_to_two(&[config.clone()]);
+        let mut group = limited_to_two(std::slice::from_ref(&config));
         group.start("b", config.clone()).at(7.0).start("c", config).at(15.0).assert_settled(&[3, 3]);
         assert_eq!((group.when("c dies of GROUP_MAX_SIZE_REACHED"), group.rebalances()), (7.0, vec![0.0]));
     }
