@@ -42,6 +42,13 @@ impl<'a> Files<'a> {
         }
         if !observed.is_empty() {
             self.observed.extend(observed);
+            let settings = pattern!(r"(?m)^(?:apiVersion:|spring:|spring\.kafka\.|group\.id=|bootstrap\.servers=)");
+            if text.is_some_and(|text| settings.is_match(&text)) {
+                self.warn(format!(
+                    "{} is read as a log or table; give the settings in it as a file of their own",
+                    file.file
+                ));
+            }
             return Ok(());
         }
         if pattern!(r"(?i)\.(?:gz|zip|zst|bz2|xz)$").is_match(name) {
@@ -58,14 +65,17 @@ impl<'a> Files<'a> {
         }
         // Of many pods' logs, some may cover only quiet times.
         if !is_known {
-            let text = format!("{} says nothing of a consumer group", file.file);
-            self.observed.push_mut(Evidence::default()).note(Severity::Warning, None, text);
+            self.warn(format!("{} says nothing of a consumer group", file.file));
         }
         Ok(())
     }
 
     pub fn import(self) -> Result<Imported, Error> {
         write::scenario(select::evidence(self.settings, &self.manifests, self.observed, self.options)?, self.options)
+    }
+
+    fn warn(&mut self, text: String) {
+        self.observed.push_mut(Evidence::default()).note(Severity::Warning, None, text);
     }
 
     /// The whole text if it is small, and whatever logs and tables are in it.
@@ -105,6 +115,9 @@ impl<'a> Files<'a> {
         if let Parsed::Trees(trees) = &mut parsed {
             for object in trees.extract_if(.., |tree| manifest::is_object(tree)) {
                 self.manifests.add(&object, file)?;
+                if let Some(kind) = manifest::UNREAD.into_iter().find(|kind| object.text_at("kind") == Some(kind)) {
+                    self.warn(format!("{}: a {kind} is not read", file.at(object.line)));
+                }
                 has_objects = true;
             }
         }

@@ -50,7 +50,7 @@ pub struct Choices {
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
 
-    /// The Spring profiles, if not those that the files make active
+    /// The Spring profiles, if not those that the files make active; or the .NET environment
     #[arg(long, value_name = "NAME,...")]
     profile: Option<String>,
 

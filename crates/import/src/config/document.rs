@@ -137,10 +137,14 @@ impl Entry {
     }
 }
 
-/// Java properties, and their cousins: INI sections become prefixes, and Spring's `#---` starts a new document.
+/// Java properties, and their cousins: INI sections and HOCON's blocks become prefixes, and Spring's `#---` starts a new
+/// document.
 fn properties(name: &str, text: &str, place: &Place) -> Vec<Document> {
     let has_sections = pattern!(r"(?m)^\s*\[[\w .:-]+\]\s*$").is_match(text);
-    let fresh = || Document { name: name.to_owned(), verbatim: !has_sections, entries: Vec::new() };
+    let has_blocks = !name.ends_with(".properties") && pattern!(r#"(?m)^[\w ."-]+[=:]? *\{ *$"#).is_match(text);
+    let verbatim = !has_sections && !has_blocks;
+    let fresh = || Document { name: name.to_owned(), verbatim, entries: Vec::new() };
+    let mut block_starts = Vec::new();
     let (mut documents, mut document, mut section) = (Vec::new(), fresh(), String::new());
     // The one error is a bad `\u`, as in a Windows path. Such a line holds none of our settings.
     for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8).flatten() {
@@ -151,6 +155,16 @@ fn properties(name: &str, text: &str, place: &Place) -> Vec<Document> {
             }
             LineContent::Comment(_) => {}
             LineContent::KVPair(key, _) if key.starts_with(';') => {}
+            LineContent::KVPair(key, rest) if has_blocks && rest.trim_end().ends_with('{') => {
+                block_starts.push(section.len());
+                if section.len() <= LONGEST_KEY {
+                    section += &format!("{}.", key.trim_matches('"'));
+                }
+            }
+            LineContent::KVPair(key, _) if has_blocks && key.starts_with('}') => {
+                section.truncate(section.floor_char_boundary(block_starts.pop().unwrap_or(0)));
+            }
+            LineContent::KVPair(key, _) if key.starts_with("//") => {}
             LineContent::KVPair(key, rest) if key.starts_with('[') && has_sections => {
                 section = format!("{key} {rest}").trim_matches(['[', ']', ' ']).to_lowercase() + ".";
                 if matches!(section.as_str(), "default." | "global." | "common.") {
@@ -160,8 +174,8 @@ fn properties(name: &str, text: &str, place: &Place) -> Vec<Document> {
             LineContent::KVPair(key, value) => {
                 let (key, value) = value.split_once('=').filter(|_| key == "export").unwrap_or((&key, &value));
                 let is_shell = !key.contains(['.', '-']);
-                let value = if has_sections || is_shell { unquoted(value) } else { value };
-                document.push(format!("{section}{}", key.trim_matches('"')), value, origin);
+                let value = if !verbatim || is_shell { unquoted(value) } else { value };
+                document.push(format!("{section}{}", key.trim_matches(['"', '\''])), value, origin);
             }
         }
     }
@@ -169,8 +183,8 @@ fn properties(name: &str, text: &str, place: &Place) -> Vec<Document> {
     documents
 }
 
-/// Unlike Java properties, INI and `.env` files have quotes, and comments at the end of a line.
+/// Unlike Java properties, INI, HOCON and `.env` files have quotes, and comments at the end of a line.
 fn unquoted(value: &str) -> &str {
-    let found = pattern!(r#"^\s*(?:"([^"]*)"|'([^']*)'|(.*?))\s*(?:\s[#;].*)?$"#).captures(value);
+    let found = pattern!(r#"^\s*(?:"([^"]*)"|'([^']*)'|(.*?)),?\s*(?:\s(?:[#;]|//).*)?$"#).captures(value);
     found.and_then(|found| found.iter().skip(1).flatten().next()).map_or(value, |inner| inner.as_str())
 }

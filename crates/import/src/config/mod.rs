@@ -5,6 +5,7 @@ mod placeholder;
 mod profile;
 pub(crate) mod property;
 mod sections;
+mod slips;
 mod spring;
 
 use std::collections::BTreeMap;
@@ -33,14 +34,16 @@ impl Settings {
     /// In rising order of precedence. Each names a group, or else holds for any.
     pub fn read(&self, profile: Option<&str>) -> Result<Vec<Evidence>, Error> {
         let (variables, files): (Vec<&Document>, Vec<_>) = self.documents.iter().partition(|one| one.is_variables());
+        let files = profile::for_dotnet(files, profile)?;
         let environment: Vec<Entry> =
             variables.iter().flat_map(|one| &one.entries).chain(&self.environment).cloned().collect();
 
-        // Spring layers all the `application*` files. Any other file stands alone.
-        let mut applications: BTreeMap<&str, Vec<&Document>> = BTreeMap::new();
+        // Spring layers all the `application*` files, and .NET its `appsettings*`. Any other file stands alone.
+        let mut applications: BTreeMap<Option<&str>, Vec<&Document>> = BTreeMap::new();
         for document in &files {
             let layered = document.name.starts_with("application") || document.name.starts_with("bootstrap.");
-            applications.entry(if layered { "" } else { document.file() }).or_default().push(document);
+            let alone = if document.name.starts_with("appsettings.") { document.folder() } else { document.file() };
+            applications.entry(Some(alone).filter(|_| !layered)).or_default().push(document);
         }
         let mut applications: Vec<Vec<&Document>> = applications.into_values().collect();
         applications.sort_by_key(|documents| files.iter().position(|one| std::ptr::eq(*one, documents[0])));
@@ -99,6 +102,10 @@ impl Document {
     fn is_variables(&self) -> bool {
         let is_variable = |entry: &Entry| pattern!(r"^[A-Z][A-Z0-9]*_\w+$").is_match(&entry.key);
         self.entries.iter().any(is_variable) && self.entries.iter().all(|entry| !entry.key.contains('.'))
+    }
+
+    fn folder(&self) -> &str {
+        self.file().trim_end_matches(self.name.as_str())
     }
 
     fn file(&self) -> &str {

@@ -10,6 +10,9 @@ use crate::pattern;
 /// Lookups for one value. References can loop, or double at each level.
 const MOST_LOOKUPS: u32 = 50;
 
+/// What [`Scope::resolve`] says of a value with `${random.uuid}` or the like in it.
+pub(super) const RANDOM: &str = "a random value, new at every start";
+
 pub(super) struct Scope<'a> {
     entries: BTreeMap<String, &'a Entry>,
     /// The keys that some placeholder has read.
@@ -34,7 +37,12 @@ impl<'a> Scope<'a> {
 
     /// The value, or else a phrase for what it lacks.
     pub fn resolve(&mut self, entry: &Entry) -> Result<String, String> {
-        self.expand(entry.value.as_ref()?, &mut { MOST_LOOKUPS })
+        let text = entry.value.as_ref()?;
+        // After a colon it is only a default.
+        if pattern!(r"(?:^|[^:])\$\{random\.").is_match(text) {
+            return Err(RANDOM.into());
+        }
+        self.expand(text, &mut { MOST_LOOKUPS })
     }
 
     fn expand(&mut self, mut text: &str, lookups: &mut u32) -> Result<String, String> {

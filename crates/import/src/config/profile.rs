@@ -1,4 +1,4 @@
-//! Which of a Spring application's documents are in force.
+//! Which of a Spring or .NET application's documents are in force.
 
 use std::collections::BTreeSet;
 
@@ -107,4 +107,22 @@ fn evaluate<'a>(tokens: &mut impl Iterator<Item = &'a str>, active: &[String]) -
         }
     }
     any || all
+}
+
+/// The documents, less the `appsettings.ENVIRONMENT.json` of other environments. The chosen one comes last, to win.
+pub(super) fn for_dotnet<'a>(
+    mut documents: Vec<&'a Document>,
+    chosen: Option<&str>,
+) -> Result<Vec<&'a Document>, Error> {
+    let environment = |document: &&Document| {
+        Some(name(document.name.strip_prefix("appsettings.")?.strip_suffix(".json")?)?.to_lowercase())
+    };
+    let known: BTreeSet<String> = documents.iter().filter_map(environment).collect();
+    let wanted = chosen.map(str::to_lowercase);
+    if wanted.as_ref().map_or(known.len() > 1, |one| !known.is_empty() && !known.contains(one) && one != "default") {
+        return Err(Error::Profiles { unknown: chosen.map(str::to_owned), known: known.into_iter().collect() });
+    }
+    documents.retain(|document| environment(document).zip(wanted.as_ref()).is_none_or(|(own, wanted)| own == *wanted));
+    documents.sort_by_key(|document| environment(document).is_some());
+    Ok(documents)
 }

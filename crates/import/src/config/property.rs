@@ -10,6 +10,7 @@ use scenario::{Client, Definition, PropertyKind, broker_properties, parse_assign
 use toml::Value;
 use trace::{Protocol, Time};
 
+use super::placeholder::RANDOM;
 use crate::evidence::{Evidence, Flaw, Key, Origin, Severity, Trust, name};
 use crate::pattern;
 
@@ -59,6 +60,13 @@ impl Evidence {
                 }
                 Ok("") => {}
                 Ok(id) => drop(self.set_checked(key, instance_id(id), origin, trust)),
+                // Such a member sends no leave, like any static one, and comes back as a stranger.
+                Err(RANDOM) => {
+                    self.set(Key::Pool("on_close"), "remain_in_group", origin, trust).remark("a random instance id");
+                    let text = "group.instance.id is new at every start, so each restart waits out the old member's \
+                        session; give an id that lasts, or none";
+                    self.warn(origin, text);
+                }
                 Err(source) => self
                     .set(key, "{member}", origin, trust)
                     .remark(format!("from {source}; taken to differ for each member")),
@@ -128,7 +136,8 @@ fn read(name: &str, text: &str, spelling: Spelling) -> Result<Value, Flaw> {
     match kind {
         Some(PropertyKind::Whole(..)) => {
             let with_unit = || if name.ends_with(".ms") { duration(text).map(Time::ms) } else { size(text) };
-            match (text.parse::<i64>(), with_unit()) {
+            let digits = if literal { text.to_owned() } else { text.replace('_', "") };
+            match (digits.parse::<i64>(), with_unit()) {
                 (Ok(number), _) => Ok(number.into()),
                 (_, Some(number)) if !literal => Ok(number.into()),
                 (_, Some(number)) => Err(flaw(format!("is `{text}`, which is not a number: write {number}"))),

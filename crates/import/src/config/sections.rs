@@ -9,15 +9,17 @@ use scenario::{Client, broker_properties};
 use super::document::Entry;
 use super::placeholder::Scope;
 use super::property::{self, INSTANCE_ID, Spelling, unresolved};
-use super::{spring, squash};
+use super::{slips, spring, squash};
 use crate::evidence::{Evidence, Flaw, Key, Origin, Severity, Trust, name};
 use crate::pattern;
 
 /// A section with one of these words is about something else.
 const FOREIGN: &str = "producer producers produce publisher publish outgoing output out sink target destination \
-    template result reply response admin streams zookeeper schema registry dlq dlt dead retry error group share offsets";
+    template admin streams zookeeper schema registry group share offsets";
+/// One with these is where the application writes to, unless it names a group.
+const SIDELINE: &str = "result reply response dlq dlt dead retry error";
 /// These add nothing to a section's name.
-const FILLER: &str = "properties props config configuration cfg settings options default environment env client";
+const FILLER: &str = "properties props conf config configuration cfg settings options default environment env client";
 const CONSUMING: &str = "kafka rdkafka librdkafka consumer consumers clients input in source";
 /// No other program has a setting by these names.
 const UNMISTAKABLE: [&str; 6] = [
@@ -127,8 +129,22 @@ pub(super) fn read(
     if verbatim && entries.iter().any(|entry| is_brokers(entry)) {
         return vec![read_broker(entries)];
     }
+    let client = guess_client(entries);
+    let exact = match client {
+        _ if !verbatim => Spelling::Loose,
+        Some((Client::Java, _)) => Spelling::Java,
+        _ => Spelling::Exact,
+    };
+    let is_loaded_whole = exact == Spelling::Java && entries.iter().any(|entry| entry.key == "bootstrap.servers");
     let mut sections: BTreeMap<Vec<String>, Vec<(&Entry, Meaning)>> = BTreeMap::new();
     for entry in entries.iter().filter(|entry| !scope.used.contains(&squash(&entry.key))) {
+        if let Some(text) = slips::other_product(&entry.key) {
+            base.warn(&entry.origin, text);
+        }
+        if verbatim && let Some(text) = slips::misspelt(&entry.key, is_loaded_whole) {
+            base.warn(&entry.origin, text);
+            continue;
+        }
         // Quarkus runs its `prod` profile unless told otherwise.
         let key = entry.key.strip_prefix("%prod.").unwrap_or(&entry.key);
         let Some((words, meaning)) = split(key).filter(|_| !key.starts_with('%')) else { continue };
@@ -136,6 +152,17 @@ pub(super) fn read(
         let is_springs = words.first().is_some_and(|first| first == "spring") && meaning != Meaning::Topics;
         if !is_springs && !words.iter().any(|word| is_among(FOREIGN, word)) {
             sections.entry(words).or_default().push((entry, meaning));
+        }
+    }
+    sections.retain(|words, section| names_group(section) || !words.iter().any(|word| is_among(SIDELINE, word)));
+    // Beside `KAFKA_BROKERS`, a bare `REQUEST_TIMEOUT_MS` or `SESSION_TIMEOUT` is more likely the web server's.
+    if entries.iter().any(|entry| squash(&entry.key).contains("kafka"))
+        && let Some(bare) = sections.get_mut(&Vec::new())
+        && !names_group(bare)
+    {
+        for (entry, _) in bare.extract_if(.., |(entry, meaning)| is_generic(entry, *meaning)) {
+            let text = format!("`{}` is left out: nothing says that it is Kafka's", entry.key);
+            base.note(Severity::Info, Some(&entry.origin), text);
         }
     }
     let about_kafka = entries.iter().any(|entry| mentions_kafka(entry));
@@ -152,12 +179,6 @@ pub(super) fn read(
         sections.entry(Vec::new()).or_default().push(only);
     }
 
-    let client = guess_client(entries);
-    let exact = match client {
-        _ if !verbatim => Spelling::Loose,
-        Some((Client::Java, _)) => Spelling::Java,
-        _ => Spelling::Exact,
-    };
     let mut read: Vec<(Vec<String>, Evidence)> = Vec::new();
     for (words, section) in sections.into_iter().take(1_000) {
         let mut evidence = Evidence::default();
@@ -170,6 +191,17 @@ pub(super) fn read(
         base.set(Key::Client, client.to_string(), &entry.origin, Trust::File).remark("by the keys that it has");
     }
     combine(read, base)
+}
+
+fn names_group(section: &[(&Entry, Meaning)]) -> bool {
+    section.iter().any(|&(_, meaning)| meaning == Meaning::Group)
+}
+
+/// Whether any program might have a setting that is spelt so.
+fn is_generic(entry: &Entry, meaning: Meaning) -> bool {
+    let Meaning::Property(name, unit) = meaning else { return false };
+    let is_common = name.starts_with("request.") || name.starts_with("retry.");
+    entry.key != name && (is_common || unit != Unit::Kafkas && !UNMISTAKABLE.contains(&name))
 }
 
 fn is_consumers(words: &[String], section: &[(&Entry, Meaning)], about_kafka: bool) -> bool {
@@ -276,6 +308,7 @@ pub(super) fn take_group(group: Result<String, String>, origin: &Origin, evidenc
 fn guess_client<'a>(entries: &[&'a Entry]) -> Option<(Client, &'a Entry)> {
     // Each is a pattern for `key=value`, and the surest comes first. The last has .NET's spellings.
     let signs = [
+        (Some(Client::Spring), pattern!(r"^[^=]*\.SPRING_KAFKA_")),
         (
             Some(Client::Librdkafka),
             pattern!(

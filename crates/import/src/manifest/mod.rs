@@ -14,6 +14,8 @@ use crate::tree::Node;
 
 /// Secrets, and all other kinds that say nothing of a consumer, are never kept.
 const KINDS: [&str; 5] = ["Deployment", "StatefulSet", "ConfigMap", "HorizontalPodAutoscaler", "ScaledObject"];
+/// Kinds that a user may well take to be read.
+pub(crate) const UNREAD: [&str; 5] = ["Rollout", "DeploymentConfig", "DaemonSet", "ScaledJob", "KafkaTopic"];
 const MOST_OBJECTS: usize = 5_000;
 
 #[derive(Default)]

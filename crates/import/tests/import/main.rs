@@ -4,4 +4,5 @@ mod manifests;
 mod real;
 mod samples;
 mod settings;
+mod slips;
 mod support;

@@ -1,0 +1,32 @@
+//! Keys that do not do what their author may think.
+
+use scenario::Client;
+
+use super::{property, sections};
+
+/// A warning for a key that is nearly a property's name. If a Java client is handed the whole file, then another
+/// spelling of the name is lost on it too.
+pub(super) fn misspelt(key: &str, is_loaded_whole: bool) -> Option<String> {
+    let is_real = Client::ALL.into_iter().any(|client| client.property(key).is_some() || client.ignores(key));
+    if is_real || key == "group" {
+        return None;
+    }
+    let is_near = |name: &&str| key.len().abs_diff(name.len()) <= 2 && strsim::damerau_levenshtein(key, name) <= 2;
+    let meant = match sections::property_like(key) {
+        Some(name) => Some(name).filter(|_| is_loaded_whole),
+        None => property::definitions().map(|definition| definition.name).find(is_near),
+    }?;
+    Some(format!("`{key}` has no effect unless the application reads it itself: Kafka's name is `{meant}`"))
+}
+
+/// A warning for a key that shows a program whose groups follow other rules.
+pub(super) fn other_product(key: &str) -> Option<String> {
+    let product = match key {
+        "application.id" => "Kafka Streams",
+        "offset.storage.topic" => "Kafka Connect",
+        _ => return None,
+    };
+    Some(format!(
+        "these look like settings of {product}, whose rebalancing is not modelled: a plain consumer stands in"
+    ))
+}
