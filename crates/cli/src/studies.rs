@@ -54,7 +54,7 @@ impl Format {
     }
 }
 
-pub fn print(answer: &Answer, markdown: bool, saved: Option<PathBuf>) -> Result {
+fn print(answer: &Answer, markdown: bool, saved: Option<PathBuf>) -> Result {
     if markdown {
         return terminal::print_data(answer.markdown(&input::command_line()));
     }

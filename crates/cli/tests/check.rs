@@ -42,3 +42,10 @@ fn scenarios_are_checked_one_by_one_from_files_names_and_standard_input() {
     let printed = sandbox.write("bad.toml", CRASH.replace("partitions", "partitons")).exits(2, "check bad.toml");
     assert!(printed.stderr.contains("did you mean `partitions`"), "{printed:?}");
 }
+
+#[test]
+fn a_refused_scenario_has_its_entry_in_the_json() {
+    let printed = Sandbox::new().exits(2, "check crash join --set max.poll.records=0 --json");
+    let findings: serde_json::Value = serde_json::from_str(&printed.stdout).unwrap();
+    assert!(findings[1]["refused"][0].as_str().unwrap().contains("max.poll.records"), "{printed:?}");
+}

@@ -105,3 +105,12 @@ fn mistakes_are_refused_before_any_run() {
     }
     assert!(!sandbox.path("results").exists());
 }
+
+#[test]
+fn json_has_each_cell_with_its_spread_or_its_refusal() {
+    let json = Sandbox::new().json("sweep crash --vary session.timeout.ms=1,10000 --seeds 2 --no-files --json");
+    let [refused, ran] = [&json["cells"][0], &json["cells"][1]];
+    assert!(refused["refused"].is_string() && ran["refused"].is_null(), "{json}");
+    assert!(ran["values"]["session.timeout.ms"] == "10000" && ran["verdicts"]["healthy"] == 2, "{json}");
+    assert!((7e3..14e3).contains(&ran["longest_stall_ms"]["max"].as_f64().unwrap()) && ran["lost"]["max"] == 0.0);
+}

@@ -37,7 +37,7 @@ pub struct Args {
     choices: Choices,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Findings {
     name: String,
     refused: Vec<String>,
@@ -67,7 +67,10 @@ pub fn run(args: Args) -> Result {
                 }
             }
         };
-        all.push(Findings::new(&name, &checked(draft)?));
+        all.push(match checked(draft) {
+            Err(error) if args.json => Findings::refusing(&name, &error),
+            scenario => Findings::new(&name, &scenario?),
+        });
     }
     if !own.is_empty() {
         let imported = files.import()?;
@@ -95,8 +98,14 @@ fn is_scenario(path: &Path) -> bool {
 
 impl Findings {
     fn new(name: &str, scenario: &Scenario) -> Self {
-        let (name, notes) = (name.to_owned(), scenario.notes.clone());
-        Self { name, refused: Vec::new(), warnings: Vec::new(), advice: advice(scenario), notes }
+        Self { name: name.to_owned(), advice: advice(scenario), notes: scenario.notes.clone(), ..Self::default() }
+    }
+
+    fn refusing(name: &str, error: &scenario::Error) -> Self {
+        let line = |problem: &scenario::Problem| {
+            format!("{problem}{}", problem.help.as_ref().map_or(String::new(), |help| format!("; {help}")))
+        };
+        Self { name: name.to_owned(), refused: error.problems().iter().map(line).collect(), ..Self::default() }
     }
 
     fn with(mut self, imported: &Imported, scenario: &Scenario) -> Self {

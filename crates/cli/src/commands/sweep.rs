@@ -10,12 +10,13 @@ use report::page::Page;
 use report::studies::SweepCsv;
 use report::{escape, plot};
 use scenario::Scenario;
-use study::{Axis, Grid, Merge, PlanError, Shard, Share, Sweep};
+use serde_json::{Map, Value, json};
+use study::{Axis, Cell, Grid, Merge, PlanError, Shard, Share, Sweep};
 
 use crate::error::{Error, Result};
 use crate::input::Settings;
 use crate::output::{Folder, OutputArgs};
-use crate::studies::{self, Files};
+use crate::studies::{self, Files, Format};
 use crate::terminal::{self, Progress};
 
 const TABLES: [&str; 2] = ["sweep.csv", "cells.csv"];
@@ -53,7 +54,7 @@ pub struct Args {
     figure: Vec<&'static str>,
 
     /// Do only share I of N, counting from 0, and leave it for --merge
-    #[arg(long, value_name = "I/N", conflicts_with_all = ["no_files", "open", "markdown"])]
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["no_files", "open", "markdown", "json"])]
     shard: Option<Shard>,
 
     /// Join the shards in these folders
@@ -65,12 +66,10 @@ pub struct Args {
     #[arg(long)]
     restart: bool,
 
-    /// Print the answer as Markdown, for a review or a CI summary
-    #[arg(long)]
-    markdown: bool,
-
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    format: Format,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -233,6 +232,8 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
         append(csv.rows(&cell)).map_err(spooling)?;
         grid.add(cell);
     }
+    // A script gets the same keys whatever the values.
+    let json = if args.format.json { json(&grid) } else { Value::Null };
     if args.figure.is_empty() {
         grid.drop_empty_figures();
     } else {
@@ -240,7 +241,7 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
     }
 
     let answer = report::studies::sweep(&grid, &plan);
-    let Some(mut folder) = folder else { return studies::print(&answer, args.markdown, None) };
+    let Some(mut folder) = folder else { return args.format.print(&answer, &json, None) };
     for (name, table) in TABLES.into_iter().zip(tables) {
         folder.add_file(name, table.into_inner().map_err(|error| spooling(error.into_error()))?);
     }
@@ -251,5 +252,23 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
     let scenarios = scenarios.collect::<Result<Vec<_>, _>>()?;
     let page = answer.page("sweep", plan.first_seed, command);
     folder.add("report.html", Page { grid: Some(&grid), scenarios: scenarios.iter().collect(), ..page }.html());
-    studies::print(&answer, args.markdown, Some(folder.save()?))
+    args.format.print(&answer, &json, Some(folder.save()?))
+}
+
+fn json(grid: &Grid) -> Value {
+    let cell = |cell: &Cell| {
+        let axes = grid.axes.iter().zip(&cell.place);
+        let values: Map<_, _> = axes.map(|(axis, &index)| (axis.key.clone(), json!(axis.values[index]))).collect();
+        let mut json =
+            json!({ "file": grid.files[cell.file], "values": values, "refused": cell.result.as_ref().err() });
+        if let Ok(result) = &cell.result {
+            json["verdicts"] = json!(result.verdicts);
+            for (key, spread) in grid.figures.iter().zip(&result.spreads) {
+                json[key] = json!({ "median": spread.median, "min": spread.min, "max": spread.max });
+            }
+        }
+        json
+    };
+    let cells: Vec<_> = grid.cells.iter().map(cell).collect();
+    json!({ "format_version": measure::FORMAT_VERSION, "seeds": grid.seeds, "cells": cells })
 }
