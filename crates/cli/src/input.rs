@@ -62,6 +62,9 @@ pub fn read_draft(file: &Path) -> Result<(Draft, Vec<PathBuf>)> {
         return match bundled::find(&label) {
             Some(example) => Ok((example.draft()?, Vec::new())),
             None if file.is_dir() => Err(Error::reading(file, "it is a folder").help("name a scenario file")),
+            None if file.with_added_extension("toml").is_file() => {
+                Err(Error::reading(file, "there is no such file").help(format_args!("did you mean `{label}.toml`?")))
+            }
             None => Err(bundled::unknown(&label, "file or bundled scenario")),
         };
     }
@@ -73,8 +76,13 @@ pub fn read_draft(file: &Path) -> Result<(Draft, Vec<PathBuf>)> {
         paths.push(path);
         text
     };
-    let draft = Draft::parse_with(if label == "-" { "stdin" } else { &label }, &text, beside)?;
-    Ok((draft, paths))
+    let is_foreign =
+        ["properties", "yaml", "yml", "json", "log"].map(|kind| Some(kind.as_ref())).contains(&file.extension());
+    match Draft::parse_with(if label == "-" { "stdin" } else { &label }, &text, beside) {
+        Err(_) if is_foreign => Err(Error::bad_input(format_args!("{label} is not a scenario"))
+            .help(format_args!("make one from it: rebalance-sim import {} > mine.toml", escape::shell(&label)))),
+        draft => Ok((draft?, paths)),
+    }
 }
 
 /// A whole file of at most `limit` bytes. `-` is standard input.

@@ -31,6 +31,7 @@ fn the_answer_fits_the_terminal_and_says_what_was_dropped_or_cut_short() {
     assert!(text.starts_with("Stalled: uniform, server-range."), "the broker's 45 s session outlasts the run: {text}");
     assert!(text.contains("ends during a stall with uniform and server-range"), "{text}");
     assert!(text.contains("median and range over 3 seeds") && text.contains("session.timeout.ms"), "{text}");
+    assert_eq!(text.matches("Dropped").count(), 1, "{text}");
     assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
 }
 

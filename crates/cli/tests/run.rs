@@ -185,3 +185,20 @@ fn the_trace_shows_messages_and_can_be_narrowed() {
     assert!(narrowed.contains("JoinGroup"));
     assert_eq!(Vec::from_iter(narrowed.lines()), Vec::from_iter(whole.lines().filter(wanted)));
 }
+
+#[test]
+fn a_file_that_is_no_scenario_or_lacks_its_ending_gets_a_hint() {
+    let sandbox = with("");
+    sandbox.write("c.properties", "group.id=orders").write("mine.toml", "");
+    assert!(sandbox.exits(2, "run c.properties").stderr.contains("rebalance-sim import c.properties"));
+    assert!(sandbox.exits(2, "run mine").stderr.contains("did you mean `mine.toml`"));
+}
+
+#[test]
+fn a_worker_on_a_record_that_never_ends_is_named_as_stuck() {
+    let scenario = "duration = '2m'\ntopics.t = { partitions = 2, rate = 20 }
+        consumers.w = { count = 1, process_time = '10ms', workers = 4, queue = 100 }
+        events = [{ at = '10s', action = 'poison', partition = 1, cost = 'forever' }]";
+    let answer = Sandbox::new().write("pool.toml", scenario).ok("run pool.toml --no-files --seeds 1");
+    assert!(answer.contains("a handler is stuck on a record of t-1, now 110 s old"), "{answer}");
+}

@@ -141,6 +141,8 @@ pub enum Diagnosis {
     CatchingUp {
         lag: i64,
         normal: i64,
+        /// Set if the only overdue records are in handlers, and later ones have passed them: the first one's partition.
+        stuck: Option<PartitionId>,
     },
     /// The most overloaded member.
     FallingBehind {

@@ -78,7 +78,7 @@ impl Measure {
 
     fn catching_up(&mut self) -> Option<Diagnosis> {
         let (end, logs) = (self.setup.duration, &*self.setup.logs);
-        let (mut is_behind, mut lag, mut normal) = (false, 0, 0);
+        let (mut is_behind, mut stuck, mut lag, mut normal) = (false, None, 0, 0);
         for (partition, _) in self.ownership.counted() {
             let ledger = &self.records.ledgers[partition.index()];
             let holder = self.ownership.last_holder(partition);
@@ -87,11 +87,16 @@ impl Measure {
             });
             let waiting = ledger.waiting(logs, end);
             let is_stuck = holder.is_some_and(|holder| ledger.age(logs, end) > self.recovery.beyond_chance(holder));
-            let is_overdue = is_stuck || ledger.queue_age(logs, end) > allowed;
+            let is_overdue = ledger.queue_age(logs, end) > allowed;
+            stuck = stuck.or((waiting > 0 && is_stuck).then_some(partition));
             is_behind |= waiting > 0 && (is_overdue || ledger.oldest() < logs.backlog(partition));
             lag += waiting;
             normal += waiting.min(logs.end(partition, end) - logs.end(partition, (end - usual).max(Time::ZERO)));
         }
-        is_behind.then_some(Diagnosis::CatchingUp { lag, normal })
+        (is_behind || stuck.is_some()).then_some(Diagnosis::CatchingUp {
+            lag,
+            normal,
+            stuck: stuck.filter(|_| !is_behind),
+        })
     }
 }

@@ -88,10 +88,7 @@ impl Draft {
         dropped.sort();
         dropped.dedup();
         if !dropped.is_empty() {
-            self.notes.push(format!(
-                "Dropped for {assignor}, since the {protocol} protocol refuses it: {}.",
-                dropped.join(", ")
-            ));
+            self.notes.push(format!("Dropped under the {protocol} protocol, which refuses {}.", dropped.join(", ")));
         }
         let at = Origin::Outside(format!("--assignor {assignor}").into());
         for (name, value) in chosen {

@@ -65,7 +65,12 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
             ),
             None => recovery(summary),
         },
-        Diagnosis::CatchingUp { lag, normal } => {
+        Diagnosis::CatchingUp { stuck: Some(partition), .. } => format!(
+            "a handler is stuck on a record of {}, now {} old, while later records pass it",
+            name(*partition),
+            length(Time::from_ms(summary.oldest_waiting_ms))
+        ),
+        Diagnosis::CatchingUp { lag, normal, stuck: None } => {
             // So few records have no trend: they are stuck, or about to be done.
             let outlook = if lag - normal <= (*normal).max(10) {
                 Some(format!("and the oldest has waited {}", length(Time::from_ms(summary.oldest_waiting_ms))))

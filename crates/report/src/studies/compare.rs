@@ -43,7 +43,7 @@ pub fn compare(name: &str, comparison: &Comparison) -> Answer {
     let variants = &comparison.variants;
     let best = variants.iter().map(worst_verdict).min().unwrap_or(Verdict::Healthy);
     let contenders: Vec<_> = variants.iter().filter(|variant| worst_verdict(variant) == best).collect();
-    let verdict = format!("{} {}", endings(variants), least_stalled(&contenders));
+    let verdict = format!("{} {}", endings(variants), least_stalled(&contenders)).trim_end().to_owned();
     let mut answer = Answer::new(format!("Comparison: {name}"), verdict, STRONG);
     answer.parts.push(table(name, "", variants, COMPARED, true));
 

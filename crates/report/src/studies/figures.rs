@@ -198,7 +198,7 @@ fn figure(key: &str, spread: &Spread, compact: bool) -> Cell {
     let (value, spread) = match *spread {
         Spread { median: Some(median), min: Some(min), max: Some(max) } => {
             let [min, max] = if max - min < median / 200.0 { [median; 2] } else { [min, max] };
-            let is_long = compact && unit == Unit::Count && (min >= 1e3 || max >= 1e4);
+            let is_long = compact && unit == Unit::Count && (min >= 1e3 && max - min >= 100.0 || max >= 1e4);
             let scales = [(1e9, "G"), (1e6, "M"), (1e3, "k")];
             let (scale, suffix) = scales.into_iter().find(|&(scale, _)| is_long && max >= scale).unwrap_or((1.0, ""));
             let scaled = number::Spread { unit, median: median / scale, min: min / scale, max: max / scale };

@@ -106,6 +106,12 @@ fn usage(table: &Node, client: Client, findings: &mut Findings) -> Checked<Usage
             findings.note(format!("`{key}` has no effect on the {client} client; only {owner} has it."));
         }
     }
+    if own("ack_mode").is_some_and(|mode| mode.says(&["count", "count_time"])) {
+        findings.note(
+            "Spring's counting ack modes commit after each batch here. An ack count above a batch repeats more records."
+                .to_owned(),
+        );
+    }
     Ok(Usage {
         commit: table.optional("commit", |word| word.choice(keys::COMMITS))?,
         on_close: table.or("on_close", default.on_close, |word| word.choice(keys::CLOSES))?,

@@ -86,6 +86,7 @@ fn a_shared_property_may_belong_to_one_pools_client() {
 #[test]
 fn springs_ack_mode_decides_its_commits() {
     assert!(pool("spring", "ack_mode = 'MANUAL_IMMEDIATE'").commit_each_record);
+    assert!(small("client = 'spring'\nack_mode = 'COUNT'").notes.iter().any(|note| note.contains("ack count")));
     let timed = pool("spring", "ack_mode = 'time'\nack_time = '2s'").config;
     assert_eq!((timed.commit, timed.auto_commit_interval), (CommitMode::Auto, secs(2)));
     assert_eq!(pool("spring", "config.enable.auto.commit = true").config, pool("java", "").config);

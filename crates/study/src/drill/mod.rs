@@ -71,6 +71,9 @@ impl Drill {
         if scenario.pools.len() > 1 {
             notes.push(format!("The incidents hit the pool {}; --pool chooses another.", scenario.pool(pool).name));
         }
+        if scenario.pool(pool).autoscale.is_some() {
+            notes.push("The autoscaler stays on, so each row includes the scaling that follows the incident.".into());
+        }
         let set_aside = [(!scenario.events.is_empty(), "events"), (!drained_topics(scenario).is_empty(), "backlog")];
         let set_aside: Vec<_> = set_aside.into_iter().filter(|(has, _)| *has).map(|(_, what)| what).collect();
         if !set_aside.is_empty() {
