@@ -63,20 +63,17 @@ impl Consumer<'_> {
     pub(super) fn advance_callback(&mut self, world: &mut World) -> bool {
         let now = world.now;
         let Some(mut running) = self.callback.take() else {
-            return self
-                .client
-                .take_callback()
-                .map(|(callback, partitions)| self.begin_callback(callback, partitions, world))
-                .is_some();
+            let Some((callback, partitions)) = self.client.take_callback() else { return false };
+            self.begin_callback(callback, partitions, world);
+            return true;
         };
         running.stage = match running.stage {
             Stage::Draining(until) if until <= now || !self.handlers.has_work_for(&running.partitions) => {
                 Stage::Working(now + self.callback_time(&running))
             }
             Stage::Working(until) if until <= now => {
-                if running.callback == Callback::Revoke
-                    && (self.config.commit != CommitMode::Auto || self.pool.workers > 0)
-                {
+                let by_hand = self.config.commit != CommitMode::Auto || self.pool.workers > 0;
+                if running.callback == Callback::Revoke && by_hand {
                     self.client.commit_sync(now);
                     self.drain_outputs(world);
                 }

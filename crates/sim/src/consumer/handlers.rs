@@ -35,6 +35,14 @@ pub enum Layout {
     PerPartition,
 }
 
+/// What is next in the queue.
+enum Ahead {
+    /// A poison record of this cost.
+    Poison(Time),
+    /// This many that are not.
+    Records(i64),
+}
+
 /// One handler's run of records at an even pace.
 #[derive(Debug)]
 struct Lane {
@@ -145,10 +153,10 @@ impl Handlers {
                 world.trace(Event::FaultBegan { consumer: self.consumer, fault: Fault::Blocked });
             }
             let start = self.hung_until.unwrap_or(world.now);
-            let (records, cost, poisoned) = match self.before_poison(most, world) {
-                Err(cost) => (1, cost.min(self.call_timeout), true),
-                Ok(_) if self.costs.ordinary_left == 0 => (1, self.costs.slow(), false),
-                Ok(records) => {
+            let (records, cost, poisoned) = match self.ahead(most, world) {
+                Ahead::Poison(cost) => (1, cost.min(self.call_timeout), true),
+                Ahead::Records(_) if self.costs.ordinary_left == 0 => (1, self.costs.slow(), false),
+                Ahead::Records(records) => {
                     let records = records.min(self.costs.ordinary_left);
                     (records, self.costs.ordinary(records), false)
                 }
@@ -190,18 +198,18 @@ impl Handlers {
         }
     }
 
-    /// How many of the next `most` records come before a poison record, or what it costs if it is the very next.
-    fn before_poison(&self, most: i64, world: &World) -> Result<i64, Time> {
+    /// Looks at the next `most` records.
+    fn ahead(&self, most: i64, world: &World) -> Ahead {
         let mut before = 0;
         for range in self.queue.iter().take(if world.poisons.is_empty() { 0 } else { usize::MAX }) {
             match world.poisons.range((range.partition, range.from)..(range.partition, range.to)).next() {
-                Some((&(_, offset), &cost)) if before == 0 && offset == range.from => return Err(cost),
-                Some((&(_, offset), _)) => return Ok(most.min(before + offset - range.from)),
+                Some((&(_, offset), &cost)) if before == 0 && offset == range.from => return Ahead::Poison(cost),
+                Some((&(_, offset), _)) => return Ahead::Records(most.min(before + offset - range.from)),
                 None if before >= most => break,
                 None => before += range.records(),
             }
         }
-        Ok(most)
+        Ahead::Records(most)
     }
 
     /// It stalls whatever that handler serves. In a pool the other workers serve everything.

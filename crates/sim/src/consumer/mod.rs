@@ -9,7 +9,9 @@ mod faults;
 mod fetcher;
 mod flow;
 mod handlers;
+mod merging;
 mod outputs;
+mod poll;
 mod rest;
 
 use std::rc::Rc;
@@ -35,6 +37,7 @@ use crate::limits::Error;
 use crate::world::{Due, World};
 
 pub struct Consumer<'a> {
+    // What it is made of.
     id: ConsumerId,
     pool: &'a Pool,
     config: Rc<ConsumerConfig>,
@@ -43,12 +46,15 @@ pub struct Consumer<'a> {
     handlers: Handlers,
     /// With no `slow` in force.
     pace: Pace,
+    /// Draws the lengths of the startup, the callbacks and the shutdown.
     lifecycle: Stream,
 
+    // Where the application thread is.
     app: App,
     /// When the present `poll()` was called, and when the application last made a pass of it.
     poll_began: Time,
     last_pass: Time,
+    /// A heartbeat has cut the present wait short.
     woken_early: bool,
     /// What the last poll returned, and whether it left a chunk half drained.
     batch: Vec<OffsetRange>,
@@ -62,6 +68,7 @@ pub struct Consumer<'a> {
     /// It closes after the batch in hand, and then exits this way.
     stopping: Option<Exit>,
 
+    // What is being skipped.
     flow: Option<Flow>,
     /// No flow is planned before this time. While it is behind, it is past its oldest records at that one.
     next_plan: Time,
@@ -71,6 +78,7 @@ pub struct Consumer<'a> {
     /// It is in [`World::resting`].
     pub listed: bool,
 
+    // What reaches it from outside.
     faults: Faults,
     mail: Mail,
     /// The client's deadline as of the end of the last run, and the time of the timer.
