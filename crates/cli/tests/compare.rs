@@ -2,19 +2,13 @@ use serde_json::Value;
 
 use crate::support::{CRASH, Sandbox};
 
-fn sandbox() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("crash.toml", CRASH);
-    sandbox
-}
-
 pub fn labels(list: &Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|variant| variant["label"].as_str().unwrap()).collect()
 }
 
 #[test]
 fn one_file_gets_six_assignors_with_the_figures_that_run_gives() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     let variants = &sandbox.json("compare crash.toml --json --no-files --seed 7")["variants"];
     assert_eq!(labels(variants), ["range", "roundrobin", "sticky", "cooperative-sticky", "uniform", "server-range"]);
     for variant in variants.as_array().unwrap() {
@@ -27,7 +21,7 @@ fn one_file_gets_six_assignors_with_the_figures_that_run_gives() {
 
 #[test]
 fn the_answer_fits_the_terminal_and_says_what_was_dropped_or_cut_short() {
-    let text = sandbox().ok("compare crash.toml --no-files --seeds 3");
+    let text = Sandbox::crash().ok("compare crash.toml --no-files --seeds 3");
     assert!(text.starts_with("Stalled: uniform, server-range."), "the broker's 45 s session outlasts the run: {text}");
     assert!(text.contains("ends during a stall with uniform and server-range"), "{text}");
     assert!(text.contains("median and range over 3 seeds") && text.contains("session.timeout.ms"), "{text}");
@@ -37,7 +31,7 @@ fn the_answer_fits_the_terminal_and_says_what_was_dropped_or_cut_short() {
 
 #[test]
 fn assignors_that_the_client_lacks_are_left_out_and_named() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     let command = "compare crash.toml --no-files --seeds 1 --set client=librdkafka";
     assert_eq!(labels(&sandbox.json(&format!("{command} --json"))["left_out"]), ["sticky"]);
     assert!(sandbox.ok(command).contains("Left out sticky: not offered by the librdkafka client."));
@@ -46,7 +40,7 @@ fn assignors_that_the_client_lacks_are_left_out_and_named() {
 
 #[test]
 fn static_members_sit_out_a_restart() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     sandbox.write("restart.toml", CRASH.replace("\"crash\"", "\"stop\"\nfor = \"3s\""));
     let variants = &sandbox.json("compare restart.toml --assignors Range --static --json --no-files")["variants"];
     assert_eq!(labels(variants), ["range", "range + static"]);
@@ -56,7 +50,7 @@ fn static_members_sit_out_a_restart() {
 
 #[test]
 fn several_files_keep_their_own_settings_and_are_told_apart() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     sandbox.write("new/crash.toml", CRASH.replace("10000", "20000"));
     let variants = &sandbox.json("compare crash.toml new/crash.toml --seeds 3 --json --no-files")["variants"];
     assert_eq!(labels(variants), ["crash.toml", "new/crash.toml"]);
@@ -67,7 +61,7 @@ fn several_files_keep_their_own_settings_and_are_told_apart() {
 
 #[test]
 fn each_saved_scenario_repeats_its_run() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     sandbox.ok("compare crash.toml --assignors range,uniform --seed 5 --out out");
     assert!(sandbox.read("out/stall-windows.svg").contains("uniform"));
     assert!(sandbox.read("out/report.html").contains("uniform"));
@@ -79,7 +73,7 @@ fn each_saved_scenario_repeats_its_run() {
 
 #[test]
 fn markdown_keeps_a_name_as_text() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     sandbox.write("a|<b>.toml", CRASH);
     let text = sandbox.ok("compare crash.toml 'a|<b>.toml' --markdown --no-files --seeds 2");
     assert!(text.contains(r"| a\|\<b\> "), "{text}");

@@ -4,15 +4,9 @@ use std::fs;
 
 use crate::support::{CRASH, Sandbox};
 
-fn with_crash() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("crash.toml", CRASH);
-    sandbox
-}
-
 #[test]
 fn a_run_writes_its_files_under_results() {
-    let sandbox = with_crash();
+    let sandbox = Sandbox::crash();
     let answer = sandbox.ok("run crash.toml");
     let names: Vec<String> = sandbox.files("results/crash").into_keys().collect();
     let expected = ".rebalance-sim duplicates.csv rebalances.csv report.html scenario.toml stall-windows.png \
@@ -24,14 +18,14 @@ fn a_run_writes_its_files_under_results() {
 
 #[test]
 fn no_files_means_none() {
-    let sandbox = with_crash();
+    let sandbox = Sandbox::crash();
     sandbox.ok("run crash.toml --no-files");
     assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 1);
 }
 
 #[test]
 fn running_again_replaces_our_files_and_leaves_the_others() {
-    let sandbox = with_crash();
+    let sandbox = Sandbox::crash();
     sandbox.write("out/notes.txt", "mine");
     sandbox.ok("run crash.toml --out out --seeds 2");
     assert!(sandbox.path("out/seeds.csv").exists());
@@ -44,7 +38,7 @@ fn running_again_replaces_our_files_and_leaves_the_others() {
 
 #[test]
 fn a_file_that_is_not_ours_stops_the_run_before_anything_is_written() {
-    let sandbox = with_crash();
+    let sandbox = Sandbox::crash();
     sandbox.write("out/timeline.csv", "mine");
     assert!(sandbox.exits(2, "run crash.toml --out out").stderr.contains("will not overwrite out/timeline.csv"));
     assert_eq!(Vec::from_iter(sandbox.files("out")), [("timeline.csv".to_owned(), b"mine".to_vec())]);
@@ -52,7 +46,7 @@ fn a_file_that_is_not_ours_stops_the_run_before_anything_is_written() {
 
 #[test]
 fn a_file_of_ours_that_was_edited_is_no_longer_ours() {
-    let sandbox = with_crash();
+    let sandbox = Sandbox::crash();
     sandbox.ok("run crash.toml --out out --seeds 2");
     sandbox.write("out/seeds.csv", "my column");
     sandbox.ok("run crash.toml --out out");
@@ -65,7 +59,7 @@ fn a_file_of_ours_that_was_edited_is_no_longer_ours() {
 
 #[test]
 fn the_input_is_never_changed() {
-    let sandbox = with_crash();
+    let sandbox = Sandbox::crash();
     sandbox.write("scenario.toml", CRASH);
     assert!(sandbox.exits(2, "run scenario.toml --out .").stderr.contains("is an input"));
     assert_eq!(sandbox.read("scenario.toml"), CRASH);
@@ -88,7 +82,7 @@ fn a_name_cannot_lead_out_of_results() {
 
 #[test]
 fn a_file_where_the_folder_should_be_is_a_clear_failure() {
-    let sandbox = with_crash();
+    let sandbox = Sandbox::crash();
     assert!(sandbox.exits(3, "run crash.toml --out crash.toml/out").stderr.contains("is not a folder"));
     assert_eq!(sandbox.read("crash.toml"), CRASH);
 }
@@ -96,7 +90,7 @@ fn a_file_where_the_folder_should_be_is_a_clear_failure() {
 #[cfg(unix)]
 #[test]
 fn a_link_is_neither_followed_nor_replaced() {
-    let sandbox = with_crash();
+    let sandbox = Sandbox::crash();
     sandbox.ok("run crash.toml --out out");
     fs::rename(sandbox.path("out/summary.json"), sandbox.path("kept.json")).unwrap();
     std::os::unix::fs::symlink("../kept.json", sandbox.path("out/summary.json")).unwrap();
@@ -110,7 +104,7 @@ fn a_link_is_neither_followed_nor_replaced() {
 #[cfg(unix)]
 #[test]
 fn a_write_that_fails_half_way_leaves_the_last_results_whole() {
-    let sandbox = with_crash();
+    let sandbox = Sandbox::crash();
     sandbox.ok("run crash.toml --out out");
     let before = sandbox.files("out");
     assert!(before.values().any(|file| file.len() > 64 << 10));

@@ -18,9 +18,7 @@ goal = { evictions = 0 }
 "#;
 
 fn sandbox(scenario: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("it.toml", scenario);
-    sandbox
+    Sandbox::holding("it.toml", scenario)
 }
 
 #[track_caller]

@@ -5,9 +5,7 @@ use serde_json::Value;
 use crate::support::{CRASH, Sandbox};
 
 fn with(extra: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("crash.toml", format!("{CRASH}\n{extra}"));
-    sandbox
+    Sandbox::holding("crash.toml", format!("{CRASH}\n{extra}"))
 }
 
 fn column(csv: &str, name: &str) -> Vec<f64> {

@@ -40,6 +40,17 @@ impl Sandbox {
         Self(tempfile::tempdir().unwrap())
     }
 
+    pub fn holding(name: &str, contents: impl AsRef<[u8]>) -> Self {
+        let sandbox = Self::new();
+        sandbox.write(name, contents);
+        sandbox
+    }
+
+    /// With [`CRASH`] as `crash.toml`.
+    pub fn crash() -> Self {
+        Self::holding("crash.toml", CRASH)
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

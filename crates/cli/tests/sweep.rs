@@ -6,12 +6,6 @@ use crate::support::{CRASH, Sandbox};
 const SWEEP: &str = "sweep crash.toml --vary session.timeout.ms=4000,10000,20000 --seeds 3";
 const RESULTS: [&str; 4] = ["sweep.csv", "cells.csv", "sweep.svg", "report.html"];
 
-fn sandbox() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("crash.toml", CRASH);
-    sandbox
-}
-
 /// Good for files in which only the last cell of a row can have a comma.
 fn rows(csv: &str) -> Vec<BTreeMap<&str, &str>> {
     let header: Vec<_> = csv.lines().next().unwrap().split(',').collect();
@@ -20,7 +14,7 @@ fn rows(csv: &str) -> Vec<BTreeMap<&str, &str>> {
 
 #[test]
 fn each_row_is_what_run_gives_and_a_refused_cell_says_why() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     sandbox.write("fewer.toml", CRASH.replace("partitions = 12", "partitions = 8"));
     let text = sandbox.ok(
         "sweep crash.toml fewer.toml --vary session.timeout.ms=4000,10000 --vary assignor=range,sticky --seeds 2 --out out",
@@ -42,7 +36,7 @@ fn each_row_is_what_run_gives_and_a_refused_cell_says_why() {
 
 #[test]
 fn merged_shards_are_the_same_bytes_as_one_machine_on_one_thread() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     sandbox.command(&format!("{SWEEP} --out whole")).env("RAYON_NUM_THREADS", "1").assert().success();
     for (shard, folder) in ["a", "b", "a", "c"].into_iter().enumerate() {
         sandbox.ok(&format!("{SWEEP} --shard {shard}/4 --out {folder}"));
@@ -55,7 +49,7 @@ fn merged_shards_are_the_same_bytes_as_one_machine_on_one_thread() {
 
 #[test]
 fn a_merge_names_every_shard_that_is_missing_mismatched_or_unfinished() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     for shard in [0, 1] {
         sandbox.ok(&format!("{SWEEP} --shard {shard}/4 --out parts"));
     }
@@ -72,7 +66,7 @@ fn a_merge_names_every_shard_that_is_missing_mismatched_or_unfinished() {
 
 #[test]
 fn an_interrupted_sweep_keeps_its_runs_and_goes_on() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     let (command, file) = (format!("{SWEEP} --shard 0/1 --out out"), "out/shard-0-of-1.jsonl");
     sandbox.ok(&command);
     // A changed verdict shows that the run is kept, and not played again.
@@ -90,7 +84,7 @@ fn an_interrupted_sweep_keeps_its_runs_and_goes_on() {
 
 #[test]
 fn mistakes_are_refused_before_any_run() {
-    let sandbox = sandbox();
+    let sandbox = Sandbox::crash();
     for (flags, message) in [
         ("--vary session.timout.ms=1,2", "did you mean `session.timeout.ms`"),
         ("--vary process_time=fast,slow", "fast"),

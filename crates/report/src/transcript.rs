@@ -112,7 +112,7 @@ impl Transcript {
             Leg::Request => ("->", None),
             Leg::Response(error) => ("<-", Some(error.map_or("OK".to_owned(), |error| error.to_string()))),
         };
-        let counter = if message.api == trace::Api::ConsumerGroupHeartbeat { "epoch" } else { "generation" };
+        let counter = counter(message);
         let details: Vec<String> =
             outcome.into_iter().chain(message.generation.map(|it| format!("{counter} {it}"))).collect();
         Entry {
@@ -221,6 +221,11 @@ pub(crate) fn assignment(logs: &Logs, partitions: &[PartitionId]) -> String {
         let _ = write!(text, "{separator}{}:{}", logs.plan(logs.topic_of(of_topic[0])).name, numbers.join(","));
     }
     text
+}
+
+/// What the message's number counts.
+pub(crate) fn counter(message: &Message) -> &'static str {
+    if message.api == trace::Api::ConsumerGroupHeartbeat { "epoch" } else { "generation" }
 }
 
 pub(crate) fn trigger_key(trigger: Trigger) -> &'static str {

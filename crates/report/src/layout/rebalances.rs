@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use measure::History;
 use serde::Serialize;
-use trace::{Api, Leg, Message, Time, Timeout, Trigger};
+use trace::{Leg, Message, Time, Timeout, Trigger};
 
 use super::palette::*;
 use super::{member_of, shortened};
-use crate::number;
+use crate::{number, transcript};
 
 const MOST_LISTED: usize = 200;
 /// A longer diagram keeps only the leader, the trigger and the slowest member, and then only its two ends.
@@ -129,7 +129,7 @@ fn arrows(history: &History, messages: &[(Time, Message)]) -> Vec<Arrow> {
 }
 
 fn words(message: &Message) -> String {
-    let counter = if message.api == Api::ConsumerGroupHeartbeat { "epoch" } else { "generation" };
+    let counter = transcript::counter(message);
     match (message.leg, message.generation.filter(|&generation| generation >= 0)) {
         (Leg::Response(Some(error)), _) => format!("{:?}: {error}", message.api),
         (Leg::Response(None), Some(number)) => format!("{:?}: {counter} {number}", message.api),

@@ -1,5 +1,7 @@
 //! Simulated against real, on logarithmic axes.
 
+use itertools::Itertools;
+
 use super::axes::brief;
 use super::figure::{Area, Figure};
 use super::{HEADING, MARGIN, SMALL};
@@ -14,12 +16,7 @@ pub type Pair<'a> = (&'a str, f64, f64);
 
 /// A square panel for each title. A point on the diagonal is an exact match.
 pub fn scatter(panels: &[(&str, Vec<Pair>)]) -> Figure {
-    let mut series: Vec<&str> = Vec::new();
-    for &(name, ..) in panels.iter().flat_map(|(_, pairs)| pairs) {
-        if !series.contains(&name) {
-            series.push(name);
-        }
-    }
+    let series: Vec<&str> = panels.iter().flat_map(|(_, pairs)| pairs).map(|pair| pair.0).unique().collect();
     let colour = |name: &str| SERIES[series.iter().position(|&one| one == name).unwrap_or(0) % SERIES.len()];
     let (columns, pitch) = (panels.len().clamp(2, 3), GUTTER + SIDE + 24.0);
     let mut figure = Figure::new(2.0 * MARGIN + columns as f64 * pitch - 10.0);

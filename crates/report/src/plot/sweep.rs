@@ -46,7 +46,7 @@ pub(crate) fn sweep_panels(grid: &Grid) -> Vec<(String, Figure)> {
         panels.push((title, figure));
     };
     let mut figures = (0..grid.figures.len()).filter(telling).peekable();
-    let eventful = grid.cells.iter().any(|cell| verdict(cell) != Some(Verdict::Healthy));
+    let eventful = grid.cells.iter().any(|cell| cell.worst_verdict() != Some(Verdict::Healthy));
     if eventful || figures.peek().is_none() {
         add("Verdict of the worst seed".to_owned(), &|figure| table.verdicts(figure));
     }
@@ -59,10 +59,6 @@ pub(crate) fn sweep_panels(grid: &Grid) -> Vec<(String, Figure)> {
         }
     }
     panels
-}
-
-fn verdict(cell: &Cell) -> Option<Verdict> {
-    cell.result.as_ref().ok().and_then(|result| result.verdicts.keys().last().copied())
 }
 
 fn spread(cell: &Cell, figure: usize) -> Option<Spread> {
@@ -215,7 +211,7 @@ impl<'a> Table<'a> {
     }
 
     fn verdicts(&self, figure: &mut Figure) {
-        let rank = |cell: &Cell| verdict(cell).map(|verdict| f64::from(verdict as u8));
+        let rank = |cell: &Cell| cell.worst_verdict().map(|verdict| f64::from(verdict as u8));
         let colours = [Colour::fixed(TINTS[0].light), heat(0.25), heat(0.5), heat(0.75), heat(1.0)];
         let look = |rank: f64| (Verdict::ALL[rank as usize].to_string(), colours[rank as usize]);
         let seen = |&one: &f64| self.grid.cells.iter().any(|cell| rank(cell) == Some(one));

@@ -16,7 +16,7 @@ const MOST_ROWS: usize = 24;
 const MOST_REFUSALS: usize = 3;
 
 pub fn sweep(grid: &Grid, plan: &Plan) -> Answer {
-    let worst = |cell: &Cell| cell.result.as_ref().ok().and_then(|result| result.verdicts.keys().last().copied());
+    let worst = Cell::worst_verdict;
     let tally = |verdict: Option<Verdict>| {
         let cells = grid.cells.iter().filter(|cell| worst(cell) == verdict).count() as i64;
         (cells > 0).then(|| format!("{} {}", count(cells), verdict.map_or("refused".into(), |one| one.to_string())))

@@ -72,6 +72,13 @@ impl Grid {
     }
 }
 
+impl Cell {
+    /// Of any seed. `None` if the cell was refused.
+    pub fn worst_verdict(&self) -> Option<Verdict> {
+        self.result.as_ref().ok()?.verdicts.keys().last().copied()
+    }
+}
+
 impl CellRuns {
     /// The spread of these figures. A cell with a refused run has none, since the rest would flatter it.
     pub fn result(&self, figures: &[&str]) -> Result<CellResult, String> {
