@@ -18,6 +18,8 @@ pub struct Consumer {
     /// The next heartbeat lists what it owns.
     must_list: bool,
     failures: u32,
+    /// When the application last woke the background thread without resetting the poll timer.
+    woken: Time,
     /// The heartbeat in flight is one that the application's thread woke for.
     pub regular: bool,
     /// Whether Java's last pass of `poll()` sent a poll event, and whether this one may look up positions.
@@ -61,6 +63,7 @@ impl Consumer {
             target_since: Time::ZERO,
             must_list: true,
             failures: 0,
+            woken: -Time::NEVER,
             regular: false,
             sent_poll_event: false,
             may_seek: false,
@@ -216,9 +219,18 @@ impl Consumer {
         core.member = None;
     }
 
-    /// Java's background thread sleeps until the next heartbeat, and only then looks at the poll timer.
+    /// Java's background thread looks at the poll timer only when it wakes: for the next heartbeat, or for something
+    /// that the application hands it.
     fn poll_deadline(&self, core: &Core) -> Time {
-        core.poll_deadline(core.config.behaviour.tick.unwrap_or(Time::NEVER))
+        let expired = core.last_poll.is_some_and(|last| last + core.config.max_poll_interval <= self.woken);
+        if expired { self.woken } else { core.poll_deadline(core.config.behaviour.tick.unwrap_or(Time::NEVER)) }
+    }
+
+    /// A commit or a prefetch wakes it. It deals with that first, so a commit that is already late still succeeds.
+    pub fn wake(&mut self, core: &Core, now: Time) {
+        if core.joins_in_poll() {
+            self.woken = now + Time(1);
+        }
     }
 
     /// There is no session timeout in the client, and one heartbeat is in flight at a time.

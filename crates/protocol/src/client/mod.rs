@@ -154,10 +154,18 @@ impl Client {
     /// The application waits for as long as [`Client::is_committing`].
     pub fn commit_sync(&mut self, now: Time) {
         self.core.commit(now, Reason::Application, self.core.config.default_api_timeout);
+        self.wake_background(now);
     }
 
     pub fn commit_async(&mut self, now: Time) {
         self.core.commit_async(now, false);
+        self.wake_background(now);
+    }
+
+    fn wake_background(&mut self, now: Time) {
+        if let Membership::Consumer(consumer) = &mut self.membership {
+            consumer.wake(&self.core, now);
+        }
     }
 
     pub fn is_committing(&self) -> bool {

@@ -146,6 +146,8 @@ impl Consumer {
             self.sent_poll_event = !(pass.buffered && self.sent_poll_event);
             if self.sent_poll_event {
                 self.handle_poll_event(core, now, callback.is_some());
+            } else {
+                self.wake(core, now);
             }
         }
         match callback {
