@@ -6,13 +6,16 @@ use trace::{
 
 use crate::loops::Loops;
 use crate::members::{Consumer, Members};
-use crate::ownership::Ownership;
+use crate::ownership::{Books, Ownership};
 use crate::pods::Pods;
 use crate::rebalances::Rebalances;
 use crate::records::Records;
 use crate::recovery::Recovery;
 use crate::topics::Topics;
 use crate::{Eviction, Replicas};
+
+/// A history of this many events and stalls takes over a gigabyte to write out.
+const HISTORY_ROWS: usize = 5_000_000;
 
 /// How much to remember.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -335,6 +338,12 @@ impl Sink for Measure {
         }
         self.records.play(at, |topic| self.topics.counts(topic));
         self.recovery.tidy(at, self.records.flow.peak_lag_at);
+    }
+
+    fn is_full(&self) -> bool {
+        // The parts of a stall and the holdings are small, and reach no table.
+        let rows = |books: &Books| books.stalls.len() + (books.stall_parts.len() + books.holdings.len()) / 4;
+        self.events.len() + self.ownership.books.as_ref().map_or(0, rows) > HISTORY_ROWS
     }
 
     fn wants_messages(&self) -> bool {

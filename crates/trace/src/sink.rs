@@ -19,6 +19,11 @@ pub trait Sink {
     fn wants_messages(&self) -> bool {
         false
     }
+
+    /// It has kept all that it has room for, so the run should be given up.
+    fn is_full(&self) -> bool {
+        false
+    }
 }
 
 /// What a sink must know before the first event.

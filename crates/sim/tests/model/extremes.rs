@@ -6,7 +6,7 @@ use measure::{Detail, Measure};
 use rand::RngExt;
 use rebalance_sim_sim::{Error, Limits, Simulation};
 use scenario::Scenario;
-use trace::{Purpose, Stream, stream};
+use trace::{Commit, Event, Purpose, Sink, Stream, Time, Work, stream};
 
 /// Small, so that each is reached in a moment.
 const LIMITS: Limits = Limits { steps: 20_000, starts: 200, turns_at_once: 2_000, pending_bytes: 50_000 };
@@ -160,6 +160,23 @@ fn extreme_values_are_played_or_refused() {
             .map(drop)
             .map_err(|_| format!("a panic\nseed = {seed}\n{text}"))
     });
+}
+
+#[test]
+fn a_sink_that_is_full_stops_the_run() {
+    struct Full;
+    impl Sink for Full {
+        fn event(&mut self, _: Time, _: Event) {}
+        fn work(&mut self, _: &Work) {}
+        fn commit(&mut self, _: &Commit) {}
+        fn caught_up(&mut self, _: Time) {}
+        fn is_full(&self) -> bool {
+            true
+        }
+    }
+    let scenario = crate::scenario("duration = '1h'\ntopics.orders.partitions = 1\nconsumers.worker.count = 1");
+    let played = rebalance_sim_sim::run(&scenario, &scenario.setup(1), 1, &mut Full);
+    assert_eq!(played, Err(Error::TooMuchHistory { at: Time::ZERO }));
 }
 
 #[test]
