@@ -1,5 +1,7 @@
 //! Spring Boot's `spring.kafka.*`, and Spring Cloud Stream's Kafka binder.
 
+use std::collections::BTreeSet;
+
 use scenario::format_micros;
 use toml::Value;
 use trace::Time;
@@ -140,12 +142,30 @@ fn read_listener(scope: &mut Scope, trust: Trust, evidence: &mut Evidence) {
     }
 }
 
-/// Each Cloud Stream binding with a group is a consumer of its own.
-pub(super) fn bindings<'a>(entries: impl Iterator<Item = &'a Entry>, scope: &mut Scope, trust: Trust) -> Vec<Evidence> {
-    let binding = |entry: &Entry| {
-        let name = under("spring.cloud.stream.bindings", &entry.key)?.strip_suffix(".group")?.to_owned();
+/// Each Cloud Stream binding with a group is a consumer of its own. An input without one takes the default group.
+pub(super) fn bindings<'a>(
+    entries: impl Iterator<Item = &'a Entry> + Clone,
+    scope: &mut Scope,
+    trust: Trust,
+) -> Vec<Evidence> {
+    let name = |entry: &Entry| {
+        let rest = under("spring.cloud.stream.bindings", &entry.key)?;
+        let input = rest.strip_suffix(".destination").filter(|name| pattern!(r"-in-\d+$").is_match(name));
+        rest.strip_suffix(".group").or(input).map(str::to_owned)
+    };
+    let names: BTreeSet<String> = entries.clone().filter_map(name).take(2_000).collect();
+    let configurations: Vec<_> = entries
+        .filter_map(|entry| {
+            let rest = under("spring.cloud.stream.kafka", &entry.key)?;
+            let (owner, key) = rest.split_once(".consumer.configuration.")?;
+            Some((owner.to_owned(), property::named(key)?, entry))
+        })
+        .take(10_000)
+        .collect();
+    let binding = |name: String| {
         let mut get = |key: &str| {
-            let entry = scope.get(&format!("spring.cloud.stream.bindings.{name}.{key}"))?;
+            let own = scope.get(&format!("spring.cloud.stream.bindings.{name}.{key}"));
+            let entry = own.or(scope.get(&format!("spring.cloud.stream.default.{key}")))?;
             Some((scope.resolve(entry), &entry.origin))
         };
         let mut evidence = Evidence::default();
@@ -159,9 +179,16 @@ pub(super) fn bindings<'a>(entries: impl Iterator<Item = &'a Entry>, scope: &mut
         {
             evidence.set(Key::Concurrency, count, origin, trust);
         }
+        for layer in ["default".to_owned(), format!("bindings.{name}")] {
+            for &(_, key, entry) in configurations.iter().filter(|(owner, ..)| *owner == layer) {
+                let value = scope.resolve(entry);
+                let value = value.as_deref().map_err(String::as_str);
+                evidence.set_property(key, value, Spelling::Java, &entry.origin, trust);
+            }
+        }
         Some(evidence)
     };
-    entries.filter_map(binding).take(1_000).collect()
+    names.into_iter().filter_map(binding).collect()
 }
 
 pub(super) fn concurrency(text: &str) -> Option<Value> {

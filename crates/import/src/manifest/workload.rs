@@ -83,11 +83,15 @@ fn read_lifecycle(object: &Object, container: &Node, evidence: &mut Evidence) {
     }
     let Some(hook) = container.get("lifecycle.preStop") else { return };
     let command = hook.items("exec.command").filter_map(Node::text).collect::<Vec<_>>().join(" ");
-    let sleeps = pattern!(r"\bsleep\s+(\d{1,6})(m\b)?")
+    let sleeps = pattern!(r"\bsleep\s+(\d{1,6}(?:\.\d{1,3})?)(m\b)?")
         .captures_iter(&command)
-        .filter_map(|sleep| Some(sleep[1].parse::<u64>().ok()? * if sleep.get(2).is_some() { 60 } else { 1 }));
+        .filter_map(|sleep| Some(sleep[1].parse::<f64>().ok()? * if sleep.get(2).is_some() { 60.0 } else { 1.0 }));
+    // A sleep in a loop, or for as long as a variable says, may be of any length.
+    let is_plain =
+        !pattern!(r#"\b(?:while|until|for)\b.*\bdo\b|\bsleep\s+["']?\$"#).is_match(&command.replace('\n', " "));
+    let slept = sleeps.reduce(|sum, one| sum + one).filter(|_| is_plain);
     let origin = object.origin_of(hook);
-    match hook.text_at("sleep.seconds").and_then(|text| text.parse().ok()).or(sleeps.reduce(|sum, one| sum + one)) {
+    match hook.text_at("sleep.seconds").and_then(|text| text.parse::<u32>().ok()).map(f64::from).or(slept) {
         Some(sleep) => {
             let fact = evidence.set(Key::Kubernetes("pre_stop"), format!("{sleep}s"), &origin, Trust::Deployed);
             fact.remark("part of the grace period");

@@ -89,3 +89,31 @@ fn what_is_not_read_or_not_modelled_is_named() {
     let joined = format!("group.id=g\n{}", file("samples", "describe-offsets-owner.txt"));
     import("stdin", &joined).says("as a file of their own");
 }
+
+#[test]
+fn a_cloud_stream_binding_has_its_own_properties_over_the_defaults() {
+    let text = "spring.cloud.stream:
+  default.group: shared
+  bindings: {f-in-0.destination: placed, f-out-0.destination: done}
+  kafka:
+    binder.configuration: {max.poll.records: 9, heartbeat.interval.ms: 1000}
+    bindings.f-in-0.consumer.configuration: {max.poll.records: 7}
+    bindings.other-in-0.consumer.configuration: {session.timeout.ms: 9000}
+    default.consumer.configuration: {max.poll.records: 8, max.poll.interval.ms: 900000}";
+    let run = import("application.yml", text);
+    assert_eq!((run.group(), run.topic_names()), ("shared", vec!["placed"]));
+    assert_eq!(run.limits(), [45_000, 1_000, 900_000, 7]);
+}
+
+#[test]
+fn a_pre_stop_hook_counts_only_if_its_sleeps_are_plain() {
+    let with = |script: &str| {
+        let container = format!("{{name: a, lifecycle: {{preStop: {{exec: {{command: [sh, -c, '{script}']}}}}}}}}");
+        let manifest =
+            format!("apiVersion: v1\nkind: Deployment\nspec: {{template: {{spec: {{containers: [{container}]}}}}}}");
+        import_with(&[("c.properties", "group.id=g"), ("d.yaml", &manifest)], &Options::default())
+    };
+    with("sleep 0.5; sleep 2").says("pre_stop = \"2.5s\"");
+    with("while test -f busy; do sleep 1; done").says("cannot tell how long");
+    with("sleep 1; sleep $DRAIN").says("cannot tell how long");
+}
