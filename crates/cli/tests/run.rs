@@ -200,3 +200,9 @@ fn a_worker_on_a_record_that_never_ends_is_named_as_stuck() {
     let answer = Sandbox::new().write("pool.toml", scenario).ok("run pool.toml --no-files --seeds 1");
     assert!(answer.contains("a handler is stuck on a record of t-1, now 110 s old"), "{answer}");
 }
+
+#[test]
+fn lag_that_drains_between_rebalances_does_not_count_as_one_long_drain() {
+    let summary = Sandbox::new().json("run forty-pods --set count=10 --set duration=8m --seeds 4 --no-files --json");
+    assert!(summary["worst"]["drain_ms"].as_f64().unwrap() < 5_000.0, "{}", summary["worst"]);
+}

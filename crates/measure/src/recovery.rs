@@ -97,6 +97,8 @@ impl Recovery {
         if done.of_backlog || done.longest_delay > (allowed + own_cost).micros_f64() {
             let overdue_by = Time(done.longest_delay as i64) - standing.normal;
             let from = if done.of_backlog { Time::ZERO } else { work.start - overdue_by };
+            // A quiet span is told only once the next disturbance ends it, too late to show that it was on time.
+            self.spells.extend(standing.behind.take_if(|spell| spell.end < from));
             let behind = standing.behind.get_or_insert(from..at);
             *behind = behind.start.min(from)..behind.end.max(at);
             standing.settled_at = Time::ZERO;
