@@ -80,7 +80,7 @@ impl Sheet<'_> {
         reader.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
 
         let (mut header, mut index, mut rows) = (csv::StringRecord::new(), None, Vec::new());
-        let mut first = f64::INFINITY;
+        let (mut first, mut clock) = (f64::INFINITY, Clock::default());
         for row in reader.from_reader(text.as_bytes()).into_records() {
             let row = row.map_err(|error| fault(&format!("is not CSV: {error}")))?;
             let end = row.position().map_or(0, |position| position.byte() as usize);
@@ -108,6 +108,7 @@ impl Sheet<'_> {
                 let help = "format the column as a date and time, or write seconds with a unit: 90s";
                 return Err(fault(&format!("{} could be seconds or a spreadsheet's date", quote(&row[0]))).help(help));
             }
+            let moment = if is_time_of_day(&row[0]) { clock.follow(moment) } else { moment };
             first = first.min(moment);
             let chosen = match index {
                 Some(index) => index,
@@ -155,6 +156,29 @@ impl Sheet<'_> {
             }
             None => Ok(1),
         }
+    }
+}
+
+fn is_time_of_day(cell: &str) -> bool {
+    matches!(cell.find(':'), Some(1 | 2))
+}
+
+/// Gives times of day their days, so that rows in either order may pass midnight.
+#[derive(Default)]
+struct Clock {
+    last: Option<f64>,
+    is_falling: bool,
+}
+
+impl Clock {
+    fn follow(&mut self, time: f64) -> f64 {
+        const DAY: f64 = 86_400e6;
+        let Some(last) = self.last else { return *self.last.insert(time) };
+        let ahead = (time - last).rem_euclid(DAY);
+        // Few rows may lie far apart, so a long step forward stands unless the rows run backwards.
+        let is_forward = ahead <= DAY / 2.0 || !self.is_falling && time.rem_euclid(DAY) > last.rem_euclid(DAY);
+        self.is_falling = !is_forward;
+        *self.last.insert(last + if is_forward { ahead } else { ahead - DAY })
     }
 }
 

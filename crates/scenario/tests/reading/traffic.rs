@@ -55,6 +55,8 @@ fn the_forms_of_a_grafana_export_give_the_same_rates() {
         "time,rate\n2026-05-01T12:00:00Z,1.2K msg/s\n2026-05-01T14:01:00+02:00,35.5\n,\n",
         "time,rate\n0s,null\n30s,1200\n1m,35.5",
         "time,rate\n12:00,1200\n12:01,35.5",
+        "time,rate\n23:59,1200\n00:00,35.5",
+        "time,rate\n00:01,\n00:00,35.5\n23:59,1200",
     ] {
         let scenario = from_csv("", csv).unwrap_or_else(|error| panic!("{error} in {csv}"));
         assert_eq!(rates(&scenario), [(0, 1200.0), (60, 35.5)], "{csv}");
