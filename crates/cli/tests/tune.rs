@@ -94,3 +94,15 @@ fn a_goal_that_is_met_needs_no_change_and_a_missing_one_is_bad_input() {
     let text = sandbox.ok("tune crash.toml --set goal.longest_stall_ms.max=15000 --seeds 8 --no-files");
     assert!(text.starts_with("The goal is met as it is"), "{text}");
 }
+
+#[test]
+fn instance_ids_on_a_deployment_are_taken_out() {
+    let scenario = "duration = '90s'\ntopics.t = { partitions = 4, rate = 10 }\nconsumers.w.count = 2
+        config.group.instance.id = '{member}'\nevents = [{ at = '5s', action = 'rollout' }]\ngoal.evictions = 0";
+    let sandbox = Sandbox::new();
+    let text = sandbox.write("pods.toml", scenario).ok("tune pods.toml --seeds 8 --no-files");
+    assert!(text.starts_with("One change meets the goal: no group.instance.id."), "{text}");
+    let evictions =
+        |flags: &str| sandbox.json(&format!("run pods.toml --json --no-files {flags}"))["evictions"].clone();
+    assert_eq!([evictions(""), evictions("--set group.instance.id=null")], [2, 0]);
+}

@@ -54,10 +54,14 @@ impl Draft {
     /// Sets a value, written as in a scenario but with the quotes optional. [`Draft::check`] judges it.
     ///
     /// The key is a consumer property, which then holds for every pool and rollout; a broker property; a path such as
-    /// `consumers.worker.count` or `events.0.for`; or a key such as `rate`, for every topic or pool.
+    /// `consumers.worker.count` or `events.0.for`; or a key such as `rate`, for every topic or pool. A consumer
+    /// property that is set to `null` is taken out.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
         let (key, value) = (key.trim(), value.trim());
         let at = Origin::Outside(format!("--set {}", key.chars().take(200).collect::<String>()).into());
+        if value == "null" && kafka::is_consumer_property(key) {
+            return self.unset(key);
+        }
         let written =
             value.starts_with(['[', '{', '"', '\'']).then(|| Node::parse(&format!("value = {value}"), Some(&at)));
         let parsed = written.and_then(|document| document.ok()?.remove("value"));

@@ -114,7 +114,7 @@ pub fn properties(tuning: &Tuning) -> Vec<String> {
             changed(&old.properties, &new.properties).for_each(|one| lines.push(format!("{}={}", one.name, one.value)));
             let is_kept = |old: &Property| new.properties.iter().any(|new| new.name == old.name && new.given);
             let gone = old.properties.iter().filter(|old| old.given && !is_kept(old));
-            gone.for_each(|one| lines.push(format!("# Remove {}: the new protocol refuses it.", one.name)));
+            gone.for_each(|one| lines.push(format!("# Remove {}", one.name)));
         }
         for one in changed(&before.broker_properties, &after.broker_properties) {
             lines.push(format!("# On the brokers: {}={}", one.name, one.value));
@@ -194,6 +194,7 @@ fn caution(change: Change, file: &TunedFile) -> Option<String> {
             }
         }
         Change::Assignor(_) => return None,
+        Change::Dynamic => "Without instance ids, every restart causes a rebalance.".into(),
         Change::Static => {
             "{member} stands for a name that is unique to each consumer and outlives its restarts, such as \
             a StatefulSet's pod name. After a scale-in, partitions wait out the session."

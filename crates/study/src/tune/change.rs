@@ -24,6 +24,7 @@ pub enum Knob {
 pub enum Change {
     Assignor(Assignor),
     Static,
+    Dynamic,
     Number(Knob, i64),
 }
 
@@ -80,7 +81,7 @@ impl Knob {
 impl Change {
     pub(super) fn all() -> Vec<Self> {
         let numbers = |knob: Knob| knob.round_values().into_iter().map(move |value| Self::Number(knob, value));
-        let choices = Assignor::ALL.into_iter().map(Self::Assignor).chain([Self::Static]);
+        let choices = Assignor::ALL.into_iter().map(Self::Assignor).chain([Self::Static, Self::Dynamic]);
         choices.chain(Knob::ALL.into_iter().flat_map(numbers)).collect()
     }
 
@@ -88,7 +89,7 @@ impl Change {
     pub(super) fn setting(self) -> Self {
         match self {
             Self::Assignor(_) => Self::Assignor(Assignor::Range),
-            Self::Static => Self::Static,
+            Self::Static | Self::Dynamic => Self::Static,
             Self::Number(knob, _) => Self::Number(knob, 0),
         }
     }
@@ -102,7 +103,7 @@ impl Change {
             Self::Number(Knob::PollInterval | Knob::Session, _) => 3,
             Self::Assignor(Assignor::CooperativeSticky) => 4,
             Self::Assignor(assignor) if assignor.protocol() == Protocol::Classic => 5,
-            Self::Static | Self::Number(Knob::GroupSession, _) => 5,
+            Self::Static | Self::Dynamic | Self::Number(Knob::GroupSession, _) => 5,
             Self::Assignor(_) => 6,
         }
     }
@@ -111,6 +112,7 @@ impl Change {
         match self {
             Self::Assignor(assignor) => draft.set_assignor(assignor),
             Self::Static => draft.make_static(),
+            Self::Dynamic => draft.unset("group.instance.id")?,
             Self::Number(knob, value) => draft.set(knob.key(), &value.to_string())?,
         }
         Ok(())
@@ -121,6 +123,7 @@ impl Change {
         before.pools.iter().zip(&after.pools).any(|(old, new)| match self {
             Self::Assignor(_) => old.config.assignors != new.config.assignors,
             Self::Static => old.config.instance_id.is_none() && new.config.instance_id.is_some(),
+            Self::Dynamic => old.config.instance_id.is_some(),
             Self::Number(knob, _) => knob.matters_to(new) && knob.value(before, old) != knob.value(after, new),
         })
     }
@@ -168,6 +171,7 @@ impl Change {
         match self {
             Self::Assignor(assignor) => ["--assignor".into(), assignor.to_string()],
             Self::Static => ["--set".into(), "group.instance.id={member}".into()],
+            Self::Dynamic => ["--set".into(), "group.instance.id=null".into()],
             Self::Number(knob, value) => ["--set".into(), format!("{}={value}", knob.key())],
         }
     }
@@ -186,6 +190,7 @@ impl fmt::Display for Change {
             }
             Self::Assignor(assignor) => write!(f, "the {assignor} assignor"),
             Self::Static => f.write_str("static membership"),
+            Self::Dynamic => f.write_str("no group.instance.id"),
             Self::Number(knob, value) => write!(f, "{}={value}", knob.key().trim_start_matches("broker.")),
         }
     }
