@@ -253,7 +253,7 @@ impl Subject<'_> {
         (members > partitions && self.share().0 < 1.0).then(|| Advice {
             id: "idle_members",
             problem: format!(
-                "{members} members share {partitions} partitions, so {} hold none, yet take part in every rebalance.",
+                "{members} members share {partitions} partitions, so {} will hold none, yet join every rebalance.",
                 members - partitions
             ),
             change: format!("run at most {partitions} members, or add partitions"),

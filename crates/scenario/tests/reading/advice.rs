@@ -50,7 +50,7 @@ fn no_spare_capacity() {
 
 #[test]
 fn more_members_than_partitions() {
-    assert_advises("", &[("count", "15")], "idle_members", &["3 hold none", "at most 12"], &[("count", "12")]);
+    assert_advises("", &[("count", "15")], "idle_members", &["3 will hold none", "at most 12"], &[("count", "12")]);
 }
 
 #[test]
