@@ -31,6 +31,8 @@ pub struct History {
     pub timeline: Vec<Point>,
     /// The trace, those events before t = 0 too. Its messages are with the rebalances.
     pub events: Vec<(Time, Event)>,
+    /// From then on a very long trace has only starts, changes of pace, the coordinator's states and the actions.
+    pub trace_cut_at: Option<Time>,
 }
 
 impl History {

@@ -6,7 +6,7 @@ use trace::{
 
 use crate::loops::Loops;
 use crate::members::{Consumer, Members};
-use crate::ownership::{Books, Ownership};
+use crate::ownership::Ownership;
 use crate::pods::Pods;
 use crate::rebalances::Rebalances;
 use crate::records::Records;
@@ -14,8 +14,10 @@ use crate::recovery::Recovery;
 use crate::topics::Topics;
 use crate::{Eviction, Replicas};
 
-/// A history of this many events and stalls takes over a gigabyte to write out.
-const HISTORY_ROWS: usize = 5_000_000;
+/// After this many events, only those that the rest of the history is made from are kept.
+const TRACED_EVENTS: usize = 500_000;
+/// A history of this many rows takes over a gigabyte to write out.
+const HISTORY_ROWS: usize = 8_000_000;
 
 /// How much to remember.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +50,8 @@ pub struct Measure {
     /// These two are empty under [`Detail::Summary`].
     pub(crate) evictions: Vec<Eviction>,
     pub(crate) events: Vec<(Time, Event)>,
+    pub(crate) trace_cut_at: Option<Time>,
+    events_dropped: usize,
 }
 
 impl Measure {
@@ -73,6 +77,8 @@ impl Measure {
             failed_commits: 0,
             evictions: Vec::new(),
             events: Vec::new(),
+            trace_cut_at: None,
+            events_dropped: 0,
         }
     }
 
@@ -85,6 +91,25 @@ impl Measure {
         while let Some((at, topic)) = self.growth.pop_if(|next| next.0 <= to) {
             self.grew_at = at;
             self.recount(at, topic);
+        }
+    }
+
+    fn keep(&mut self, at: Time, event: Event) {
+        if self.events.len() >= TRACED_EVENTS {
+            self.trace_cut_at.get_or_insert(at);
+        }
+        let needed = matches!(
+            event,
+            Event::Started { .. }
+                | Event::PaceChanged { .. }
+                | Event::State(_)
+                | Event::CoordinatorOutage { .. }
+                | Event::Action { .. }
+        );
+        if needed || self.trace_cut_at.is_none() {
+            self.events.push((at, event));
+        } else {
+            self.events_dropped += 1;
         }
     }
 
@@ -306,7 +331,7 @@ impl Sink for Measure {
             }
         }
         if self.detail != Detail::Summary {
-            self.events.push((at, event));
+            self.keep(at, event);
         }
     }
 
@@ -341,9 +366,10 @@ impl Sink for Measure {
     }
 
     fn is_full(&self) -> bool {
-        // The parts of a stall and the holdings are small, and reach no table.
-        let rows = |books: &Books| books.stalls.len() + (books.stall_parts.len() + books.holdings.len()) / 4;
-        self.events.len() + self.ownership.books.as_ref().map_or(0, rows) > HISTORY_ROWS
+        let Some(books) = &self.ownership.books else { return false };
+        // These are small and reach no table. A dropped event may still have left a member's state behind.
+        let small = books.stall_parts.len() + books.holdings.len() + self.events_dropped;
+        2 * self.events.len() + books.stalls.len() + small / 6 > HISTORY_ROWS
     }
 
     fn wants_messages(&self) -> bool {

@@ -118,6 +118,7 @@ impl Measure {
             actions: actions(&self.events),
             timeline: timeline::join([produced, throughput, lag, self.records.committed.line?], end),
             events: self.events,
+            trace_cut_at: self.trace_cut_at,
             setup: self.setup,
         })
     }

@@ -10,13 +10,17 @@ use crate::transcript::{Transcript, timer_key, trigger_key};
 pub fn trace(history: &History) -> Vec<u8> {
     let mut csv = Csv::new(["time_ms", "who", "event", "detail"]);
     let mut transcript = Transcript::new(history.setup.clone());
-    for (at, event) in &history.events {
+    let is_whole = |at: Time| history.trace_cut_at.is_none_or(|cut| at < cut);
+    for (at, event) in history.events.iter().take_while(|(at, _)| is_whole(*at)) {
         transcript.learn(event);
         // In a large cooperative group, these would be most of the file.
         let is_empty_callback = matches!(event, Event::CallbackBegan { partitions, .. } | Event::CallbackEnded { partitions, .. } if partitions.is_empty());
         if !is_empty_callback && let Some(entry) = transcript.entry(*at, event) {
             csv.row([&ms(Time::ZERO.max(*at)), entry.who, &entry.event, &entry.detail]);
         }
+    }
+    if let Some(at) = history.trace_cut_at {
+        csv.row([&ms(Time::ZERO.max(at)), "scenario", "cut", "the trace is too long; --trace prints the rest"]);
     }
     csv.finish()
 }

@@ -53,7 +53,7 @@ pub enum Error {
     #[error("at {at} millions of batches wait for the workers; lower `queue`")]
     QueuesTooLong { at: Time },
     #[error(
-        "by {at} the run has millions of events and stalls, too many to report; shorten `duration`, \
+        "by {at} the run has too many stalls and rebalances to report; shorten `duration`, \
          or ask for the summary alone with --json --no-files"
     )]
     TooMuchHistory { at: Time },

@@ -121,7 +121,7 @@ impl Consumer<'_> {
     /// `poll()` has returned, and what it returned has been dealt with.
     pub(super) fn end_batch(&mut self, world: &mut World) {
         let worth_committing =
-            if self.is_inline() { !self.batch.is_empty() } else { std::mem::take(&mut self.uncommitted) };
+            if self.is_inline() { !self.poll.batch.is_empty() } else { std::mem::take(&mut self.uncommitted) };
         match self.config.commit {
             CommitMode::Sync if worth_committing => self.client.commit_sync(world.now),
             CommitMode::Async if worth_committing => self.client.commit_async(world.now),

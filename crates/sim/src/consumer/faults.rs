@@ -6,6 +6,7 @@ use scenario::limits;
 use trace::{Event, Fault, Pace, Time};
 
 use super::app::App;
+use super::flow::Planning;
 use super::{Consumer, brokers};
 use crate::pods::Probe;
 use crate::world::{Due, World};
@@ -52,7 +53,7 @@ impl Consumer<'_> {
             self.fetcher.finish_long_polls(world.now, brokers(&self.config, world));
             world.trace(Event::FaultBegan { consumer: self.id, fault: Fault::Paused });
             if matches!(self.app, App::Waiting(_)) {
-                self.last_pass = world.now;
+                self.poll.last_pass = world.now;
             }
         }
         let (_, end) = self.faults.frozen.get_or_insert((world.now, until));
@@ -108,7 +109,7 @@ impl Consumer<'_> {
         self.leave_flow(world);
         self.interrupt(world);
         self.handlers.costs.factor = self.faults.slowdown();
-        (self.next_plan, self.first_round_ends) = (Time::ZERO, None);
+        self.planning = Planning::default();
         world.trace(Event::PaceChanged { consumer: self.id, pace: self.present_pace() });
         self.run(world);
     }
@@ -149,7 +150,7 @@ impl Consumer<'_> {
             self.fetcher.time_out(now, &self.config);
             match &mut self.app {
                 App::Starting(at) | App::Preparing(at) | App::ShuttingDown(at) => *at += length,
-                App::Waiting(_) => self.last_pass = now,
+                App::Waiting(_) => self.poll.last_pass = now,
                 _ => {}
             }
             self.nudge();
@@ -163,7 +164,7 @@ impl Consumer<'_> {
         };
         let polling = matches!(self.app, App::Waiting(_)) && self.faults.frozen.is_none();
         let exempt = self.faults.liveness_failed || matches!(self.app, App::Starting(_));
-        if polling || exempt { Time::NEVER } else { self.last_pass + limit }
+        if polling || exempt { Time::NEVER } else { self.poll.last_pass + limit }
     }
 
     pub(super) fn probe_liveness(&mut self, world: &mut World) {

@@ -28,11 +28,11 @@ impl Consumer<'_> {
         let started = self.batch_records() - self.handlers.waiting;
         let keep = (-started).rem_euclid(self.config.max_poll_records.into());
         self.give_back(keep);
-        let mut merged = std::mem::take(&mut self.batch).into();
-        take_records(&mut merged, started + keep, &mut self.batch);
+        let mut merged = std::mem::take(&mut self.poll.batch).into();
+        take_records(&mut merged, started + keep, &mut self.poll.batch);
     }
 
     fn batch_records(&self) -> i64 {
-        self.batch.iter().map(OffsetRange::records).sum()
+        self.poll.batch.iter().map(OffsetRange::records).sum()
     }
 }

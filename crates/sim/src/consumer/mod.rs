@@ -20,9 +20,7 @@ use protocol::Client;
 use protocol::client::{Blueprint, Skipped};
 use protocol::wire::{Identity, Response, Topics};
 use scenario::Pool;
-use trace::{
-    ConsumerConfig, ConsumerId, Event, Exit, Heartbeats, OffsetRange, Pace, PoolId, Purpose, Stream, Time, stream,
-};
+use trace::{ConsumerConfig, ConsumerId, Event, Exit, Heartbeats, Pace, PoolId, Purpose, Stream, Time, stream};
 
 use self::app::App;
 use self::callbacks::Running;
@@ -30,9 +28,10 @@ pub use self::costs::CostModel;
 use self::costs::Costs;
 use self::faults::Faults;
 use self::fetcher::{Brokers, Fetcher};
-use self::flow::Flow;
+use self::flow::{Flow, Planning};
 use self::handlers::{Handlers, Layout};
 use self::outputs::Mail;
+use self::poll::Poll;
 use crate::limits::Error;
 use crate::world::{Due, World};
 
@@ -51,14 +50,7 @@ pub struct Consumer<'a> {
 
     // Where the application thread is.
     app: App,
-    /// When the present `poll()` was called, and when the application last made a pass of it.
-    poll_began: Time,
-    last_pass: Time,
-    /// A heartbeat has cut the present wait short.
-    woken_early: bool,
-    /// What the last poll returned, and whether it left a chunk half drained.
-    batch: Vec<OffsetRange>,
-    mid_chunk: bool,
+    poll: Poll,
     callback: Option<Running>,
     /// Workers have finished records since the application last committed.
     uncommitted: bool,
@@ -70,9 +62,7 @@ pub struct Consumer<'a> {
 
     // What is being skipped.
     flow: Option<Flow>,
-    /// No flow is planned before this time. While it is behind, it is past its oldest records at that one.
-    next_plan: Time,
-    first_round_ends: Option<Time>,
+    planning: Planning,
     /// Who it is to the coordinator, while its heartbeats are skipped.
     resting: Option<Identity>,
     /// It is in [`World::resting`].
@@ -115,19 +105,14 @@ impl<'a> Consumer<'a> {
             config,
             lifecycle: chance(Purpose::Lifecycle),
             app: App::Starting(Time::NEVER),
-            poll_began: Time::ZERO,
-            last_pass: Time::ZERO,
-            woken_early: false,
-            batch: Vec::new(),
-            mid_chunk: false,
+            poll: Poll::default(),
             callback: None,
             uncommitted: false,
             paused: Vec::new(),
             next_subscription: None,
             stopping: None,
             flow: None,
-            next_plan: Time::ZERO,
-            first_round_ends: None,
+            planning: Planning::default(),
             resting: None,
             listed: false,
             faults: Faults::default(),
@@ -193,7 +178,7 @@ impl<'a> Consumer<'a> {
         }
         self.probe_liveness(world);
         // Others should expect a rebalance when its poll interval runs out.
-        let poll_limit = self.last_pass + self.config.max_poll_interval;
+        let poll_limit = self.poll.last_pass + self.config.max_poll_interval;
         if self.app == App::Working && self.handlers.deadline() > poll_limit {
             world.landmarks.insert(poll_limit);
         }

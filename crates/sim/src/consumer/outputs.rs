@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use protocol::client::Output;
 use protocol::wire::{Caller, Identity, Request, Response};
 use scenario::OnCommitFailure;
-use trace::{CommitMode, CommitTimer, Committable, Event, Exit, Heartbeats, Offset, OffsetRange, PartitionId, Time};
+use trace::{CommitMode, CommitTimer, Committable, Event, Exit, Heartbeats, Offset, OffsetRange, PartitionId};
 
 use super::app::App;
+use super::flow::Planning;
 use super::{Consumer, brokers};
 use crate::world::World;
 
@@ -32,7 +33,7 @@ impl Consumer<'_> {
             self.handlers.interrupt(world.now, world);
         }
         if self.client.wakes_poll() {
-            self.woken_early = self.client.polls_in_background() && matches!(self.app, App::Waiting(_));
+            self.poll.woken_early = self.client.polls_in_background() && matches!(self.app, App::Waiting(_));
             self.nudge();
         } else if let App::Waiting(until) = self.app {
             self.wait(until, false, world.now);
@@ -95,7 +96,7 @@ impl Consumer<'_> {
         let hash = (world.seed.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32;
         self.fetcher.finish_long_polls(world.now, brokers(&self.config, world));
         self.fetcher.assign(partitions, world.scenario.broker.count, hash, brokers(&self.config, world));
-        (self.next_plan, self.first_round_ends) = (Time::ZERO, None);
+        self.planning = Planning::default();
         self.paused.clear();
     }
 
@@ -135,7 +136,7 @@ impl Consumer<'_> {
         let by_poll = automatic
             && behaviour.committable == Committable::NextPoll
             && behaviour.commit_timer == CommitTimer::Background;
-        let last_batch: &[OffsetRange] = if by_poll { &self.batch } else { &[] };
+        let last_batch: &[OffsetRange] = if by_poll { &self.poll.batch } else { &[] };
         for range in self.handlers.unfinished().chain(last_batch) {
             if let Ok(place) = offsets.binary_search_by_key(&range.partition, |&(partition, _)| partition) {
                 offsets[place].1 = offsets[place].1.min(range.from);

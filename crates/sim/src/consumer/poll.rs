@@ -1,7 +1,7 @@
 //! The application thread inside `poll()`: the client's pass, then records or a wait.
 
 use protocol::client::{Pass, PassKind, Step};
-use trace::{Event, Exit, Heartbeats, Time};
+use trace::{Event, Exit, Heartbeats, OffsetRange, Time};
 
 use super::app::App;
 use super::handlers::Layout;
@@ -10,6 +10,19 @@ use crate::world::World;
 
 /// How many records may wait for a partition's own handler: sarama's `ChannelBufferSize`.
 const LANE_QUEUE: i64 = 256;
+
+/// The present call of `poll()`, or the last.
+#[derive(Debug, Default)]
+pub struct Poll {
+    pub began: Time,
+    /// When the application last made a pass of it.
+    pub last_pass: Time,
+    /// A heartbeat has cut its wait short.
+    pub woken_early: bool,
+    /// What it returned, and whether that left a chunk half drained.
+    pub batch: Vec<OffsetRange>,
+    pub mid_chunk: bool,
+}
 
 impl Consumer<'_> {
     /// Has a thread that waits inside `poll()` look again.
@@ -31,8 +44,8 @@ impl Consumer<'_> {
         self.receive_fetches(world);
         let timeout = self.pool.poll_timeout;
         // Polls that returned nothing, and changed nothing, were not played.
-        let timed_out = (self.poll_began + timeout).next_on_grid(timeout, now);
-        let buffered = self.fetcher.has_queued_fetches(self.mid_chunk);
+        let timed_out = (self.poll.began + timeout).next_on_grid(timeout, now);
+        let buffered = self.fetcher.has_queued_fetches(self.poll.mid_chunk);
         let fed = kind == PassKind::Woken && self.fetcher.has_records() && !had_records;
         if fed {
             self.skip_idle_passes(now);
@@ -42,9 +55,9 @@ impl Consumer<'_> {
             .poll(now, Pass { kind: if fed { PassKind::Fed } else { kind }, buffered, last: timed_out == now });
         self.drain_outputs(world);
         // A heartbeat cuts one of the background consumer's waits in two, on average in half.
-        let cut = if std::mem::take(&mut self.woken_early) { self.config.retry_backoff / 2 } else { Time::ZERO };
+        let cut = if std::mem::take(&mut self.poll.woken_early) { self.config.retry_backoff / 2 } else { Time::ZERO };
         if fed || kind != PassKind::Woken || !self.is_idle() {
-            self.last_pass = now - cut;
+            self.poll.last_pass = now - cut;
         }
         let blocked = step == Step::Wait;
         let returned = match step {
@@ -84,12 +97,12 @@ impl Consumer<'_> {
         let every =
             if self.client.polls_in_background() { self.config.retry_backoff } else { self.config.fetch_max_wait };
         let every = every.clamp(Time::from_ms(1), self.pool.poll_timeout);
-        self.client.set_last_poll(Some((self.last_pass + every).next_on_grid(every, now) - every));
+        self.client.set_last_poll(Some((self.poll.last_pass + every).next_on_grid(every, now) - every));
     }
 
     fn begin_poll(&mut self, world: &mut World) {
-        self.poll_began = world.now;
-        self.batch.clear();
+        self.poll.began = world.now;
+        self.poll.batch.clear();
         if let Some(topics) = self.next_subscription.take() {
             world.trace(Event::Subscribed { consumer: self.id, topics: topics.to_vec() });
             self.wake(world);
@@ -101,7 +114,7 @@ impl Consumer<'_> {
         self.client.set_last_poll(None);
         let mut until = at_most;
         if !blocked && !self.skips_commits() {
-            until = until.min(self.client.next_pass(now, self.last_pass, self.fetcher.is_seeking()));
+            until = until.min(self.client.next_pass(now, self.poll.last_pass, self.fetcher.is_seeking()));
         }
         if !blocked {
             let positions = self.fetcher.next_position(self.client.polls_in_background());
@@ -134,10 +147,10 @@ impl Consumer<'_> {
         if self.flow.is_some() || self.try_flow(world) {
             return false;
         }
-        self.batch.clear();
+        self.poll.batch.clear();
         if self.has_room() {
-            let (fresh, mid_chunk) = self.fetcher.take(self.most_records(fed, world), &mut self.batch);
-            self.mid_chunk = mid_chunk;
+            let (fresh, mid_chunk) = self.fetcher.take(self.most_records(fed, world), &mut self.poll.batch);
+            self.poll.mid_chunk = mid_chunk;
             if fresh {
                 world.trace(Event::FirstFetch { consumer: self.id });
             }
@@ -146,10 +159,10 @@ impl Consumer<'_> {
         if self.fetcher.is_seeking() || !self.paused.is_empty() {
             self.fetcher.finish_long_polls(now, brokers(&self.config, world));
         }
-        if self.batch.is_empty() {
+        if self.poll.batch.is_empty() {
             return false;
         }
-        self.handlers.push(&self.batch);
+        self.handlers.push(&self.poll.batch);
         self.app = App::Preparing(now + self.handlers.costs.draw(&self.pool.batch_time));
         true
     }

@@ -180,6 +180,21 @@ fn a_sink_that_is_full_stops_the_run() {
 }
 
 #[test]
+fn a_very_long_trace_is_cut_and_the_rest_of_the_history_is_whole() {
+    let scenario = crate::scenario(
+        "duration = '200s'\ntopics.orders.partitions = 1\nconsumers.worker.count = 1\n\
+         events = [{ at = '0s', action = 'gc_pause', target = 'worker', for = '1us', every = '1ms' }]",
+    );
+    let setup = scenario.setup(1);
+    let mut measure = Measure::new(&setup, Detail::Full);
+    rebalance_sim_sim::run(&scenario, &setup, 1, &mut measure).unwrap();
+    let history = measure.finish().history.unwrap();
+    assert!(history.trace_cut_at.is_some_and(|at| at > Time::from_secs(160)));
+    assert!(history.events.len() < 3 * 200_000);
+    assert_eq!((history.actions.len(), history.stalls.len()), (200_000, 200_000));
+}
+
+#[test]
 fn each_limit_stops_a_run_with_its_own_error() {
     let error = |text: &str| {
         let text = format!("duration = '1h'\ntopics.orders.partitions = 1\nconsumers.worker.count = 1\n{text}");

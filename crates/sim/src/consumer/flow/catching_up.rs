@@ -19,9 +19,10 @@ impl Consumer<'_> {
         // The first round of fetches is played: it has the oldest records, and the order of its partitions shows.
         let first_round = || self.fetcher.held.iter().map(|held| held.lag(world).min(held.chunk)).sum::<i64>() as f64;
         let ends = self
+            .planning
             .first_round_ends
             .unwrap_or_else(|| world.now + Time::from_micros_f64(first_round() * load.pace.each()));
-        self.first_round_ends = Some(ends);
+        self.planning.first_round_ends = Some(ends);
         if world.now < ends {
             return Err(ends);
         }

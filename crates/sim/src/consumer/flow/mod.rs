@@ -36,6 +36,14 @@ pub struct Flow {
     pub speeds: Vec<f64>,
 }
 
+/// What a consumer remembers between two attempts at a flow.
+#[derive(Debug, Default)]
+pub struct Planning {
+    not_before: Time,
+    /// While it is behind, it is past its oldest records at this time.
+    first_round_ends: Option<Time>,
+}
+
 impl Flow {
     /// One that is busy all the time, with a poll every `turn`.
     fn new(now: Time, until: Time, turn: Time, coarse: bool) -> Self {
@@ -92,29 +100,29 @@ impl Consumer<'_> {
     /// What is left of a backlog on the partitions that count as caught up is less than a resolution's work.
     pub(super) fn enter_flow(&mut self, flow: Flow, world: &mut World) {
         let now = world.now;
-        self.batch.clear();
+        self.poll.batch.clear();
         for (slot, held) in self.fetcher.held.iter_mut().enumerate() {
             let range =
                 OffsetRange { partition: held.id, from: held.position, to: flow.position(slot, held, now, world) };
-            self.batch.extend((range.records() > 0).then_some(range));
+            self.poll.batch.extend((range.records() > 0).then_some(range));
             self.handlers.costs.spend(range.records());
             held.move_to(range.to);
         }
-        if self.fetcher.fresh.take().is_some() && (!self.batch.is_empty() || !flow.speeds.is_empty()) {
+        if self.fetcher.fresh.take().is_some() && (!self.poll.batch.is_empty() || !flow.speeds.is_empty()) {
             world.trace(Event::FirstFetch { consumer: self.id });
         }
-        if !self.batch.is_empty() {
+        if !self.poll.batch.is_empty() {
             world.tell_work(Work {
                 consumer: self.id,
                 start: now,
                 end: now,
-                ranges: &self.batch,
+                ranges: &self.poll.batch,
                 order: Order::InTurn,
             });
         }
-        self.batch.clear();
+        self.poll.batch.clear();
         self.fetcher.forget_fetches();
-        (self.flow, self.mid_chunk, self.uncommitted) = (Some(flow), false, false);
+        (self.flow, self.poll.mid_chunk, self.uncommitted) = (Some(flow), false, false);
     }
 
     /// Ends a flow that no longer holds. Returns whether it did.
@@ -138,8 +146,8 @@ impl Consumer<'_> {
         if flow.until > world.now {
             self.fetcher.order_by_last_record(world.logs);
         }
-        self.poll_began = self.poll_began.max(waiting_since);
-        self.last_pass = self.last_pass.max(waiting_since);
+        self.poll.began = self.poll.began.max(waiting_since);
+        self.poll.last_pass = self.poll.last_pass.max(waiting_since);
         self.fetcher.send(world.now, waiting_since, brokers(&self.config, world));
         if matches!(self.app, super::App::Waiting(_)) {
             self.wait(Time::NEVER, false, world.now);

@@ -39,7 +39,7 @@ impl Held {
 
 impl Consumer<'_> {
     pub fn try_flow(&mut self, world: &mut World) -> bool {
-        let undisturbed = self.next_plan <= world.now
+        let undisturbed = self.planning.not_before <= world.now
             && !self.fetcher.is_seeking()
             && self.handlers.is_clear(world.now, world.scenario.resolution)
             && self.faults.cut_until.is_none()
@@ -54,8 +54,8 @@ impl Consumer<'_> {
             Ok(flow) if self.config.commit == CommitMode::Auto => {
                 self.enter_flow(Flow { plays_commits: true, ..flow }, world)
             }
-            Ok(_) => self.next_plan = world.now + world.scenario.resolution,
-            Err(later) => self.next_plan = later,
+            Ok(_) => self.planning.not_before = world.now + world.scenario.resolution,
+            Err(later) => self.planning.not_before = later,
         }
         self.flow.is_some()
     }
@@ -76,7 +76,7 @@ impl Consumer<'_> {
             let caught_up = Some(load.time_to_catch_up).filter(|&length| length > Time::ZERO).unwrap_or(Time::NEVER);
             self.plan_catching_up(&load, world).map_err(|later| later.min(now + caught_up))?
         } else {
-            self.first_round_ends = None;
+            self.planning.first_round_ends = None;
             self.plan_keeping_up(&load, world)?
         };
         flow.until = flow.until.min(self.next_change(world)).min(self.next_slow_record(&flow, world));
@@ -121,7 +121,11 @@ impl Consumer<'_> {
             .constant()
             .map_or_else(|| self.pool.batch_time.quantile(0.999) * costs.factor, |_| 0.0);
         let mut transactions = self.fetcher.held.iter().filter_map(|held| brokers.transaction_interval(held.id));
-        records.max(batches) <= resolution.micros_f64() && transactions.all(|every| every <= resolution)
+        // Otherwise even a backlog may not fill a fetch, which then waits for `fetch.max.wait.ms`.
+        let fills_fetches = self.config.fetch_min_bytes <= self.config.max_partition_fetch_bytes;
+        fills_fetches
+            && records.max(batches) <= resolution.micros_f64()
+            && transactions.all(|every| every <= resolution)
     }
 
     /// Whether a barrier would wait noticeably for a batch of this length. A commit's round trip does not count.
