@@ -42,7 +42,7 @@ these kinds of file are read:
   consumer properties for Java or librdkafka, INI, .env and .NET appsettings.json
   Spring's application.yml and application.properties
   Kubernetes Deployments, StatefulSets, ConfigMaps, HPAs and KEDA ScaledObjects, in YAML or JSON
-  the output of kafka-consumer-groups.sh --describe
+  the output of kafka-consumer-groups.sh --describe and of kafka-topics.sh --describe
   logs of a client, with its `ConsumerConfig values:` block, and of a broker
   a broker's server.properties";
 

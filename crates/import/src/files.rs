@@ -10,6 +10,7 @@ use crate::describe::Tables;
 use crate::evidence::{Evidence, Origin, Severity};
 use crate::log::{self, Log};
 use crate::manifest::{self, Manifests};
+use crate::topic_list::TopicList;
 use crate::{Error, Imported, Options, pattern, select, write};
 
 /// Logs and tables are read a line at a time and may be of any size. Other kinds are parsed whole.
@@ -24,23 +25,29 @@ pub struct Files<'a> {
     manifests: Manifests,
     /// From logs and tables.
     observed: Vec<Evidence>,
+    topics: TopicList,
 }
 
 impl<'a> Files<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self { options, settings: Settings::default(), manifests: Manifests::default(), observed: Vec::new() }
+        Self {
+            options,
+            settings: Settings::default(),
+            manifests: Manifests::default(),
+            observed: Vec::new(),
+            topics: TopicList::default(),
+        }
     }
 
     /// `name` is for comments and messages, and tells a Spring profile's file. Of two equal files, the later wins.
     pub fn read(&mut self, name: &str, reader: impl Read) -> Result<(), Error> {
         let file = Origin { file: name.replace(char::is_control, " ").into(), line: 1 };
         let (text, observed) = self.scan(reader, &file).map_err(|error| Error::Io(file.file.clone(), error))?;
-        if text.as_ref().is_some_and(|text| {
-            pattern!(r"(?m)^\s*\[(?:topics|consumers)\.").is_match(text) && text.contains("duration")
-        }) {
+        if text.as_ref().is_some_and(|text| is_scenario(text)) {
             return Err(Error::Scenario(file.file, text.unwrap_or_default()));
         }
-        if !observed.is_empty() {
+        let lists_topics = text.as_ref().is_some_and(|text| self.topics.read(text, &file));
+        if lists_topics || !observed.is_empty() {
             self.observed.extend(observed);
             let settings = pattern!(r"(?m)^(?:apiVersion:|spring:|spring\.kafka\.|group\.id=|bootstrap\.servers=)");
             if text.is_some_and(|text| settings.is_match(&text)) {
@@ -71,7 +78,9 @@ impl<'a> Files<'a> {
     }
 
     pub fn import(self) -> Result<Imported, Error> {
-        write::scenario(select::evidence(self.settings, &self.manifests, self.observed, self.options)?, self.options)
+        let mut evidence = select::evidence(self.settings, &self.manifests, self.observed, self.options)?;
+        self.topics.fill_in(&mut evidence, self.options);
+        write::scenario(evidence, self.options)
     }
 
     fn warn(&mut self, text: String) {
@@ -114,10 +123,9 @@ impl<'a> Files<'a> {
         let mut has_objects = false;
         if let Parsed::Trees(trees) = &mut parsed {
             for object in trees.extract_if(.., |tree| manifest::is_object(tree)) {
-                self.manifests.add(&object, file)?;
-                if let Some(kind) = manifest::UNREAD.into_iter().find(|kind| object.text_at("kind") == Some(kind)) {
-                    self.warn(format!("{}: a {kind} is not read", file.at(object.line)));
-                }
+                let mut remarks = Evidence::default();
+                self.manifests.add(&object, file, &mut remarks)?;
+                self.observed.extend(Some(remarks).filter(|remarks| !remarks.notes.is_empty()));
                 has_objects = true;
             }
         }
@@ -128,4 +136,15 @@ impl<'a> Files<'a> {
         }
         Ok(has_objects || has_settings)
     }
+}
+
+/// One with a mistake in it counts too, or its `[config]` would pass for an application's settings.
+fn is_scenario(text: &str) -> bool {
+    let signs = [
+        pattern!(r"(?m)^\s*\[\s*(?:topics|consumers)\."),
+        pattern!(r"(?m)^\s*duration\s*="),
+        pattern!(r"(?m)^[^#\n]*\bprocess_time\s*="),
+        pattern!(r"(?m)^\s*\[\[events\]\]"),
+    ];
+    signs.iter().filter(|sign| sign.is_match(text)).count() >= 2
 }

@@ -24,6 +24,7 @@ mod log;
 mod manifest;
 mod replay;
 mod select;
+mod topic_list;
 mod tree;
 mod write;
 

@@ -14,7 +14,8 @@ use crate::terminal;
 ///
 /// Reads any mix of: Java and librdkafka properties, .NET appsettings.json, Spring's YAML and properties, Kubernetes
 /// Deployments, StatefulSets, ConfigMaps, HPAs and KEDA ScaledObjects, the output of `kafka-consumer-groups.sh
-/// --describe`, and client and broker logs, whose joins, leaves and timeouts become events.
+/// --describe` and `kafka-topics.sh --describe`, and client and broker logs, whose joins, leaves and timeouts
+/// become events.
 ///
 /// A comment gives the file and line of each value. Only known keys are taken, so no secret is printed.
 #[derive(clap::Args)]

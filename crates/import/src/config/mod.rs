@@ -1,6 +1,7 @@
 //! An application's settings: files, variables and arguments, in whatever framework's spelling.
 
 pub(crate) mod document;
+mod layouts;
 mod placeholder;
 mod profile;
 pub(crate) mod property;

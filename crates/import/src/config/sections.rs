@@ -9,7 +9,7 @@ use scenario::{Client, broker_properties};
 use super::document::Entry;
 use super::placeholder::Scope;
 use super::property::{self, INSTANCE_ID, Spelling, unresolved};
-use super::{slips, spring, squash};
+use super::{layouts, slips, spring, squash};
 use crate::evidence::{Evidence, Flaw, Key, Origin, Severity, Trust, name};
 use crate::pattern;
 
@@ -106,10 +106,17 @@ fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|one| one == word)
 }
 
+fn words(key: &str) -> Vec<String> {
+    pattern!(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+").find_iter(key).map(|word| word.as_str().to_lowercase()).collect()
+}
+
+pub(super) fn is_output(key: &str) -> bool {
+    words(key).iter().any(|word| is_among(FOREIGN, word) || is_among(SIDELINE, word))
+}
+
 /// The section's words, and what the rest of the key means.
 fn split(key: &str) -> Option<(Vec<String>, Meaning)> {
-    let words = pattern!(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+").find_iter(key).map(|word| word.as_str().to_lowercase());
-    let mut words: Vec<String> = words.collect();
+    let mut words = words(key);
     let mut starts = words.len().saturating_sub(6)..words.len();
     let (start, meaning) = starts.find_map(|start| Some((start, *MEANINGS.get(&words[start..].concat())?)))?;
     words.truncate(start);
@@ -119,8 +126,8 @@ fn split(key: &str) -> Option<(Vec<String>, Meaning)> {
 
 /// One `Evidence` for each group that the entries name, or else one for no group. `base` is what a framework has read
 /// of them: it holds for each group, and for its own it has the last word.
-pub(super) fn read(
-    entries: &[&Entry],
+pub(super) fn read<'a>(
+    entries: &[&'a Entry],
     verbatim: bool,
     scope: &mut Scope,
     trust: Trust,
@@ -136,7 +143,22 @@ pub(super) fn read(
         _ => Spelling::Exact,
     };
     let is_loaded_whole = exact == Spelling::Java && entries.iter().any(|entry| entry.key == "bootstrap.servers");
+    if let Some((entry, text)) = entries.iter().find_map(|entry| Some((entry, slips::own_defaults(&entry.key)?))) {
+        base.warn(&entry.origin, text);
+    }
+    let is_micronaut = layouts::is_micronaut(entries);
+    let group_of = |entry: &'a Entry| layouts::micronaut_group(&entry.key).filter(|_| is_micronaut);
+    let implied: Vec<Entry> = entries
+        .iter()
+        .filter_map(|entry| Some(Entry::new("group.id", group_of(entry)?.0, entry.origin.clone())))
+        .collect();
     let mut sections: BTreeMap<Vec<String>, Vec<(&Entry, Meaning)>> = BTreeMap::new();
+    let section_of = |group: &str| ["kafka", "consumers", group].map(str::to_owned).to_vec();
+    for entry in &implied {
+        let group = entry.value.as_deref().unwrap_or_default();
+        sections.entry(section_of(group)).or_insert_with(|| vec![(entry, Meaning::Group)]);
+    }
+    let mut topic_map = Vec::new();
     for entry in entries.iter().filter(|entry| !scope.used.contains(&squash(&entry.key))) {
         if let Some(text) = slips::other_product(&entry.key) {
             base.warn(&entry.origin, text);
@@ -145,9 +167,23 @@ pub(super) fn read(
             base.warn(&entry.origin, text);
             continue;
         }
+        if let Some((group, property)) = group_of(entry)
+            && let Some((_, meaning)) = split(property).filter(|(words, _)| words.is_empty())
+        {
+            sections.entry(section_of(group)).or_default().push((entry, meaning));
+            continue;
+        }
         // Quarkus runs its `prod` profile unless told otherwise.
         let key = entry.key.strip_prefix("%prod.").unwrap_or(&entry.key);
-        let Some((words, meaning)) = split(key).filter(|_| !key.starts_with('%')) else { continue };
+        if key.starts_with('%') {
+            continue;
+        }
+        let found = split(key);
+        if layouts::is_in_topic_map(key) && found.as_ref().is_none_or(|found| found.1 == Meaning::Topics) {
+            topic_map.push(*entry);
+            continue;
+        }
+        let Some((words, meaning)) = found else { continue };
         // Spring has no key for the topics, so applications add their own among Spring's.
         let is_springs = words.first().is_some_and(|first| first == "spring") && meaning != Meaning::Topics;
         if !is_springs && !words.iter().any(|word| is_among(FOREIGN, word)) {
@@ -170,6 +206,11 @@ pub(super) fn read(
     let is_doubtful =
         |words: &Vec<String>, section: &mut Vec<_>| !is_consumers(words, section, about_kafka && !is_producers);
     let doubtful: Vec<_> = sections.extract_if(.., is_doubtful).flat_map(|(_, section)| section).collect();
+    for (entry, meaning) in &doubtful {
+        if matches!(meaning, Meaning::Property(..)) && layouts::micronaut_group(&entry.key).is_some() {
+            base.warn(&entry.origin, format!("`{}` is left out: its section names no group", entry.key));
+        }
+    }
     // A consumer's only topic is its input, under whatever key.
     let is_topic = |(_, meaning): &&(&Entry, Meaning)| *meaning == Meaning::Topics;
     if let [&only] = doubtful.iter().filter(is_topic).collect::<Vec<_>>()[..]
@@ -179,13 +220,33 @@ pub(super) fn read(
         sections.entry(Vec::new()).or_default().push(only);
     }
 
+    let groups = sections.values().filter(|section| names_group(section)).count();
+    if about_kafka && !is_producers || groups > 0 {
+        let has_topics = sections.values().flatten().any(|one| is_topic(&one))
+            || entries.iter().any(|entry| entry.key.starts_with("spring.cloud.stream."));
+        let is_one_group = groups + usize::from(base.group.is_some()) <= 1;
+        layouts::read_topic_map(&topic_map, is_one_group && !has_topics, scope, &mut base);
+    }
+
+    let (replicas, mut has_replicas) = (layouts::compose_replicas(entries), false);
     let mut read: Vec<(Vec<String>, Evidence)> = Vec::new();
     for (words, section) in sections.into_iter().take(1_000) {
         let mut evidence = Evidence::default();
-        for (entry, meaning) in section {
+        for &(entry, meaning) in &section {
             take(entry, meaning, scope.resolve(entry), exact, trust, &mut evidence);
         }
+        let is_service = |start| section.first().is_some_and(|(entry, _)| entry.key.starts_with(start));
+        if (names_group(&section) || groups == 0 && evidence.is_of_a_consumer())
+            && let Some((_, entry)) = replicas.iter().find(|(start, _)| is_service(*start))
+        {
+            layouts::take_replicas(entry, scope, &mut evidence);
+            has_replicas = true;
+        }
         read.push((words, evidence));
+    }
+    for (_, entry) in replicas.iter().filter(|_| !has_replicas) {
+        let text = format!("`{}` is left out: that service shows no consumer; use --consumers", entry.key);
+        base.warn(&entry.origin, text);
     }
     if let Some((client, entry)) = client.filter(|_| base.fact(Key::Client).is_none() && !read.is_empty()) {
         base.set(Key::Client, client.to_string(), &entry.origin, Trust::File).remark("by the keys that it has");

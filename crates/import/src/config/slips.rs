@@ -3,6 +3,7 @@
 use scenario::Client;
 
 use super::{property, sections};
+use crate::pattern;
 
 /// A warning for a key that is nearly a property's name. If a Java client is handed the whole file, then another
 /// spelling of the name is lost on it too.
@@ -28,5 +29,16 @@ pub(super) fn other_product(key: &str) -> Option<String> {
     };
     Some(format!(
         "these look like settings of {product}, whose rebalancing is not modelled: a plain consumer stands in"
+    ))
+}
+
+/// A warning for a key that shows a framework which drives the Java client in its own way.
+pub(super) fn own_defaults(key: &str) -> Option<String> {
+    let found =
+        pattern!(r"(?i)^(?:%\w+\.)?(?:(mp[._]messaging[._]incoming)|(?:akka|pekko)\.kafka\.consumer)").captures(key)?;
+    let framework = if found.get(1).is_some() { "Quarkus (SmallRye)" } else { "Alpakka or Pekko" };
+    Some(format!(
+        "these look like settings of {framework}, which by default turns enable.auto.commit off and polls apart from \
+         the work; the Java client's defaults stand in, so set `commit` and `workers` to match the application"
     ))
 }

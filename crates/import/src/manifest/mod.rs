@@ -15,7 +15,7 @@ use crate::tree::Node;
 /// Secrets, and all other kinds that say nothing of a consumer, are never kept.
 const KINDS: [&str; 5] = ["Deployment", "StatefulSet", "ConfigMap", "HorizontalPodAutoscaler", "ScaledObject"];
 /// Kinds that a user may well take to be read.
-pub(crate) const UNREAD: [&str; 5] = ["Rollout", "DeploymentConfig", "DaemonSet", "ScaledJob", "KafkaTopic"];
+const UNREAD: [&str; 5] = ["Rollout", "DeploymentConfig", "DaemonSet", "ScaledJob", "KafkaTopic"];
 const MOST_OBJECTS: usize = 5_000;
 
 #[derive(Default)]
@@ -44,13 +44,39 @@ pub(crate) struct Application {
 }
 
 pub(crate) fn is_object(node: &Node) -> bool {
-    node.text_at("kind").is_some() && ["apiVersion", "metadata", "items"].iter().any(|key| node.child(key).is_some())
+    let has = |key: &&str| node.child(key).is_some();
+    node.text_at("kind").is_some() && ["apiVersion", "metadata", "items"].iter().any(has)
+        || ["apiVersion", "metadata"].iter().all(has)
+}
+
+/// The kind to read an object as. A slip in it is forgiven, with a warning.
+fn kind(node: &Node, origin: &Origin, remarks: &mut Evidence) -> Option<&'static str> {
+    let Some(written) = node.text_at("kind") else {
+        remarks.warn(origin, "this object has no `kind`, so it is left out; check that key's spelling");
+        return None;
+    };
+    // Other projects' kinds may be a letter or two from Kubernetes' own.
+    let is_custom = node.text_at("apiVersion").is_some_and(|api| api.contains('.') && !api.starts_with("keda."));
+    let is_near = |kind: &&str| {
+        written.len().abs_diff(kind.len()) <= 2
+            && strsim::damerau_levenshtein(&written.to_lowercase(), &kind.to_lowercase())
+                <= if is_custom { 0 } else { 2 }
+    };
+    let kind = KINDS.into_iter().chain(UNREAD).find(is_near)?;
+    if UNREAD.contains(&kind) {
+        remarks.warn(origin, format!("a {kind} is not read"));
+        return None;
+    }
+    if written != kind {
+        remarks.warn(origin, format!("this object is read as a {kind}, but Kubernetes needs exactly `kind: {kind}`"));
+    }
+    Some(kind)
 }
 
 impl Manifests {
     /// Takes an object, or a list of them.
-    pub fn add(&mut self, node: &Rc<Node>, file: &Origin) -> Result<(), Error> {
-        if let Some(kind) = KINDS.into_iter().find(|kind| node.text_at("kind") == Some(kind)) {
+    pub fn add(&mut self, node: &Rc<Node>, file: &Origin, remarks: &mut Evidence) -> Result<(), Error> {
+        if let Some(kind) = kind(node, &file.at(node.line), remarks) {
             if self.objects.len() == MOST_OBJECTS {
                 return Err(Error::Malformed(file.at(node.line), "there are more than 5,000 objects; list fewer"));
             }
@@ -65,7 +91,10 @@ impl Manifests {
                 origin: file.at(node.line),
             });
         }
-        node.shared_items("items").iter().try_for_each(|item| self.add(item, file))
+        node.shared_items("items")
+            .iter()
+            .filter(|item| item.child("kind").is_some())
+            .try_for_each(|item| self.add(item, file, remarks))
     }
 
     pub fn applications(&self, profile: Option<&str>) -> Result<Vec<Application>, Error> {

@@ -36,8 +36,9 @@ pub(super) fn read(object: &Object, manifests: &Manifests, profile: Option<&str>
 }
 
 fn read_updates(object: &Object, evidence: &mut Evidence) {
+    let origin = object.origin_of(object.node.child("kind").unwrap_or(&object.node));
+    evidence.set(Key::Kubernetes("kind"), object.kind.to_lowercase(), &origin, Trust::Deployed);
     let mut copy = |path, key, read| object.copy(&object.node, path, key, read, evidence);
-    copy("kind", Key::Kubernetes("kind"), |kind| Some(kind.to_lowercase().into()));
     copy("spec.replicas", Key::Replicas, number);
     copy("spec.minReadySeconds", Key::Kubernetes("min_ready"), seconds);
     copy("spec.template.spec.terminationGracePeriodSeconds", Key::Kubernetes("grace_period"), seconds);

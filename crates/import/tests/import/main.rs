@@ -1,4 +1,5 @@
 mod fuzz;
+mod layouts;
 mod logs;
 mod manifests;
 mod real;

@@ -12,7 +12,8 @@ fn hocon_blocks_keep_a_producers_settings_apart() {
     session.timeout.ms = 20000 // too\n  }\n}\nakka.kafka.producer = {\n  request.timeout.ms = 5000\n}";
     let run = import("application.conf", text);
     assert_eq!((run.group(), run.limits()), ("billing", [20_000, 3_000, 300_000, 100]));
-    assert!(!run.sets("request.timeout.ms") && run.imported.notes.is_empty(), "{}", run.imported.text);
+    assert!(!run.sets("request.timeout.ms") && run.imported.notes.len() == 1, "{}", run.imported.text);
+    run.says("settings of Alpakka");
 }
 
 #[test]
