@@ -16,6 +16,8 @@ pub struct Error {
     status: Status,
     /// Ready for the terminal.
     text: String,
+    /// Each problem in plain words, for a program.
+    reasons: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +50,7 @@ impl Error {
             .with_wrap_lines(false)
             .render_report(&mut text, diagnostic)
         {
-            Ok(()) => Self { status: Status::BadInput, text: text.trim_start().to_owned() },
+            Ok(()) => Self { status: Status::BadInput, text: text.trim_start().to_owned(), reasons: Vec::new() },
             Err(_) => Self::bad_input(diagnostic),
         }
     }
@@ -71,7 +73,7 @@ impl Error {
     /// A failed write to standard output. A closed pipe is no failure, and ends the command without a word.
     pub fn printing(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::BrokenPipe => Self { status: Status::ClosedPipe, text: String::new() },
+            io::ErrorKind::BrokenPipe => Self { status: Status::ClosedPipe, text: String::new(), reasons: Vec::new() },
             _ => Self::failed(format_args!("cannot write to standard output: {error}")),
         }
     }
@@ -80,6 +82,10 @@ impl Error {
     pub fn help(mut self, help: impl Display) -> Self {
         self.text += &labelled(&paint(STRONG, " help:"), help);
         self
+    }
+
+    pub(crate) fn reasons(self) -> Vec<String> {
+        self.reasons
     }
 
     /// With its colours and a final newline.
@@ -93,14 +99,25 @@ impl Error {
     }
 
     fn new(status: Status, label: &str, message: impl Display) -> Self {
-        Self { status, text: labelled(&paint(BAD, format_args!("{label}:")), message) }
+        Self {
+            status,
+            reasons: vec![message.to_string()],
+            text: labelled(&paint(BAD, format_args!("{label}:")), message),
+        }
     }
 }
 
 impl From<scenario::Error> for Error {
     fn from(error: scenario::Error) -> Self {
         let texts: Vec<String> = error.problems().iter().map(|problem| Self::diagnostic(problem).text).collect();
-        Self { status: Status::BadInput, text: texts.join("\n") }
+        let reason = |problem: &scenario::Problem| {
+            format!("{problem}{}", problem.help.as_ref().map_or(String::new(), |help| format!("; {help}")))
+        };
+        Self {
+            status: Status::BadInput,
+            text: texts.join("\n"),
+            reasons: error.problems().iter().map(reason).collect(),
+        }
     }
 }
 

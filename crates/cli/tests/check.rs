@@ -49,3 +49,22 @@ fn a_refused_scenario_has_its_entry_in_the_json() {
     let findings: serde_json::Value = serde_json::from_str(&printed.stdout).unwrap();
     assert!(findings[1]["refused"][0].as_str().unwrap().contains("max.poll.records"), "{printed:?}");
 }
+
+#[test]
+fn an_applications_toml_is_told_from_a_scenario_with_a_mistake() {
+    let sandbox = Sandbox::holding("app.toml", "[kafka]\ngroup_id = \"g\"\nmax_poll_records = 100");
+    assert!(sandbox.ok("check app.toml").contains("100 records a poll"));
+    sandbox.write("bad.toml", CRASH.replace("duration", "duraton"));
+    assert!(sandbox.exits(2, "check bad.toml").stderr.contains("duraton"));
+}
+
+#[test]
+fn a_file_that_does_not_parse_has_its_entry_in_the_json() {
+    let sandbox = Sandbox::holding("bad.toml", CRASH.replace("\"40s\"", "40s"));
+    let printed = sandbox.write("bad.yml", "kafka: [").exits(2, "check bad.toml bad.yml crash --json");
+    let findings: serde_json::Value = serde_json::from_str(&printed.stdout).unwrap();
+    for (index, words) in ["not valid TOML", "not valid YAML"].into_iter().enumerate() {
+        assert!(findings[index]["refused"][0].as_str().unwrap().contains(words), "{printed:?}");
+    }
+    assert_eq!(findings[2]["name"], "crash");
+}

@@ -53,29 +53,29 @@ pub fn run(args: Args) -> Result {
         draft.check()
     };
     let (mut files, mut own, mut all) = (Files::new(&options), Vec::new(), Vec::new());
+    let mut record = |name: &str, findings: Result<Findings>| -> Result {
+        all.push(match findings {
+            Err(error) if args.json => {
+                Findings { name: name.to_owned(), refused: error.reasons(), ..Findings::default() }
+            }
+            findings => findings?,
+        });
+        Ok(())
+    };
     for path in &args.files {
         let name = path.to_string_lossy();
-        let draft = if is_scenario(path) {
-            input::read_draft(path)?.0
-        } else {
-            match read(&mut files, path) {
-                Err(import::Error::Scenario(file, text)) => Draft::parse(&file, &text)?,
-                result => {
-                    result?;
-                    own.push(name);
-                    continue;
-                }
-            }
-        };
-        all.push(match checked(draft) {
-            Err(error) if args.json => Findings::refusing(&name, &error),
-            scenario => Findings::new(&name, &scenario?),
-        });
+        match scenario_or_own(&mut files, path).transpose() {
+            Some(draft) => record(&name, draft.and_then(|draft| Ok(Findings::new(&name, &checked(draft)?))))?,
+            None => own.push(name),
+        }
     }
     if !own.is_empty() {
-        let imported = files.import()?;
-        let scenario = checked(Draft::parse("the imported scenario", &imported.text)?)?;
-        all.push(Findings::new(&own.join(", "), &scenario).with(&imported, &scenario));
+        let name = own.join(", ");
+        let findings = files.import().map_err(Error::from).and_then(|imported| {
+            let scenario = checked(Draft::parse("the imported scenario", &imported.text)?)?;
+            Ok(Findings::new(&name, &scenario).with(&imported, &scenario))
+        });
+        record(&name, findings)?;
     } else if options.sets_load() {
         terminal::warn("a scenario has its own rate, costs and sizes; change them with --set");
     }
@@ -91,21 +91,23 @@ pub fn run(args: Args) -> Result {
     }
 }
 
-fn is_scenario(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-        || !path.is_file() && bundled::find(&path.to_string_lossy()).is_some()
+/// The scenario at `path`, or `None` if it is one of the user's own files and has gone into `files`.
+fn scenario_or_own(files: &mut Files, path: &Path) -> Result<Option<Draft>> {
+    let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+    if is_toml || !path.is_file() && bundled::find(&path.to_string_lossy()).is_some() {
+        let draft = input::read_draft(path).map(|(draft, _)| draft);
+        let is_sound = draft.as_ref().is_ok_and(|draft| draft.check().is_ok());
+        return if !is_sound && read(files, path).is_ok() { Ok(None) } else { draft.map(Some) };
+    }
+    match read(files, path) {
+        Err(import::Error::Scenario(file, text)) => Ok(Some(Draft::parse(&file, &text)?)),
+        result => Ok(result.map(|()| None)?),
+    }
 }
 
 impl Findings {
     fn new(name: &str, scenario: &Scenario) -> Self {
         Self { name: name.to_owned(), advice: advice(scenario), notes: scenario.notes.clone(), ..Self::default() }
-    }
-
-    fn refusing(name: &str, error: &scenario::Error) -> Self {
-        let line = |problem: &scenario::Problem| {
-            format!("{problem}{}", problem.help.as_ref().map_or(String::new(), |help| format!("; {help}")))
-        };
-        Self { name: name.to_owned(), refused: error.problems().iter().map(line).collect(), ..Self::default() }
     }
 
     fn with(mut self, imported: &Imported, scenario: &Scenario) -> Self {
