@@ -79,3 +79,11 @@ fn markdown_keeps_a_name_as_text() {
     assert!(text.contains(r"| a\|\<b\> "), "{text}");
     assert!(text.contains("```\nrebalance-sim compare crash.toml 'a|<b>.toml' --seeds 2\n```"), "{text}");
 }
+
+#[test]
+fn a_goal_is_held_only_against_the_files_that_have_one() {
+    let sandbox = Sandbox::crash();
+    sandbox.write("strict.toml", format!("{CRASH}\n[goal]\nlongest_stall_ms = {{ max = 1 }}"));
+    let text = sandbox.ok("compare crash.toml strict.toml --markdown --no-files --seeds 2");
+    assert!(text.contains("by strict; the rest have no goal") && !text.contains("None meets"), "{text}");
+}

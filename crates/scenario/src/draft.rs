@@ -57,8 +57,29 @@ impl Draft {
     /// `consumers.worker.count` or `events.0.for`; or a key such as `rate`, for every topic or pool. A consumer
     /// property that is set to `null` is taken out.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
+        self.set_by("--set", key, value)
+    }
+
+    /// As [`Draft::set`], for a value that came with `--vary`.
+    pub fn vary(&mut self, key: &str, value: &str) -> Result<(), Error> {
+        self.set_by("--vary", key, value)
+    }
+
+    /// Whether setting one of these keys can undo the other.
+    pub fn overlap(&self, one: &str, other: &str) -> bool {
+        const MARK: &str = "\0";
+        fn is_marked(node: &Node) -> bool {
+            matches!(&node.value, Value::Scalar(text) if text == MARK) || node.children().iter().any(is_marked)
+        }
+        [(one, other), (other, one)].into_iter().any(|(first, second)| {
+            let mut draft = self.clone();
+            draft.set(first, MARK).and_then(|()| draft.set(second, "")).is_ok() && !is_marked(&draft.root)
+        })
+    }
+
+    fn set_by(&mut self, flag: &str, key: &str, value: &str) -> Result<(), Error> {
         let (key, value) = (key.trim(), value.trim());
-        let at = Origin::Outside(format!("--set {}", key.chars().take(200).collect::<String>()).into());
+        let at = Origin::Outside(format!("{flag} {}", key.chars().take(200).collect::<String>()).into());
         if value == "null" && kafka::is_consumer_property(key) {
             return self.unset(key);
         }

@@ -87,7 +87,7 @@ pub fn run(args: Args) -> Result {
 fn dial(loaded: &Loaded, key: &str, value: Option<&str>) -> Result<Dial> {
     let mut draft = loaded.draft.clone();
     // Setting it finds an unknown key, with a suggestion.
-    draft.set(key, value.unwrap_or("1"))?;
+    draft.vary(key, value.unwrap_or("1"))?;
     let found = match value {
         Some(_) => Dial::new(&draft.check()?, key),
         None => Dial::new(&loaded.scenario, key),

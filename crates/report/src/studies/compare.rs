@@ -161,7 +161,15 @@ fn cut_short(variants: &[Variant]) -> Option<String> {
 fn goal(variants: &[Variant]) -> Option<String> {
     let with_goal: Vec<_> = variants.iter().filter(|one| one.scenario.goal != one.scenario.expect).collect();
     let seeds = counted(with_goal.first()?.sample.runs.len(), "seed");
-    Some(match &labels(with_goal.into_iter().filter(|one| one.sample.misses(&one.scenario.goal).is_empty()))[..] {
+    let met = labels(with_goal.iter().copied().filter(|one| one.sample.misses(&one.scenario.goal).is_empty()));
+    Some(match &met[..] {
+        [] if with_goal.len() < variants.len() => {
+            format!("The [goal] is missed on {seeds} by {}; the rest have no goal.", listed(&labels(with_goal)))
+        }
+        those if with_goal.len() < variants.len() => {
+            let judged = listed(&labels(with_goal));
+            format!("The [goal] is met on {seeds} by {}; there is one only for {judged}.", listed(those))
+        }
         [] => format!("None meets the [goal] on {seeds}; `tune` looks for settings that do."),
         those => format!("The [goal] is met on {seeds} by {}.", listed(those)),
     })

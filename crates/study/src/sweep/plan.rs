@@ -44,6 +44,8 @@ pub struct Sweep {
 pub enum PlanError {
     #[error("{0} is varied twice")]
     Twice(String),
+    #[error("--vary {0} and --vary {1} change the same setting; keep one")]
+    Overlap(String, String),
     #[error("the seed cannot be varied like a setting; --seeds sets how many each cell gets")]
     Seed,
     #[error("unknown assignor {0}: {1}")]
@@ -85,6 +87,11 @@ impl Sweep {
             for axis in &axes {
                 axis.values.iter().try_for_each(|value| apply(&mut draft.clone(), &axis.key, value))?;
             }
+            for (index, axis) in axes.iter().enumerate() {
+                if let Some(earlier) = axes[..index].iter().find(|earlier| overlap(draft, &earlier.key, &axis.key)) {
+                    return Err(PlanError::Overlap(earlier.key.clone(), axis.key.clone()));
+                }
+            }
             let scenario = draft.check()?;
             planned.push(PlannedFile { name: name.clone(), toml: scenario.to_toml() });
             notes.extend(scenario.notes);
@@ -121,10 +128,21 @@ impl Sweep {
     }
 }
 
+fn overlap(draft: &Draft, one: &str, other: &str) -> bool {
+    match (one, other) {
+        (ASSIGNOR, key) | (key, ASSIGNOR) => {
+            ["group.protocol", "partition.assignment.strategy", "group.remote.assignor"]
+                .into_iter()
+                .any(|chosen| draft.overlap(chosen, key))
+        }
+        _ => draft.overlap(one, other),
+    }
+}
+
 fn apply(draft: &mut Draft, key: &str, value: &str) -> Result<(), scenario::Error> {
     match scenario::parse_assignor(value) {
         Ok(assignor) if key == ASSIGNOR => draft.set_assignor(assignor),
-        _ => draft.set(key, value)?,
+        _ => draft.vary(key, value)?,
     }
     Ok(())
 }
