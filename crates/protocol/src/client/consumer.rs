@@ -3,6 +3,7 @@
 use trace::{Api, Callback, CommitTimer, ErrorCode, Event, OnClose, PollLimit, Time};
 
 use super::core::{Core, Output};
+use super::link::Sent;
 use crate::sets;
 use crate::wire::{ConsumerHeartbeat, Identity, LEAVE_EPOCH, Partitions, Request, Response, STATIC_LEAVE_EPOCH};
 
@@ -159,8 +160,10 @@ impl Consumer {
         core.set_rejoining(self.target != self.reconciled);
     }
 
-    pub fn handle_response(&mut self, core: &mut Core, now: Time, api: Api, response: Response) {
-        if api != Api::ConsumerGroupHeartbeat || self.state != State::Member {
+    pub fn handle_response(&mut self, core: &mut Core, now: Time, sent: Sent, response: Response) {
+        // It has dropped out since it asked, and the answer must not pass for that to its new join.
+        let outdated = sent.generation.is_some() && core.member.is_none();
+        if sent.api != Api::ConsumerGroupHeartbeat || self.state != State::Member || outdated {
             return;
         }
         match response {

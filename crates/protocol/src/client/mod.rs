@@ -274,7 +274,7 @@ impl Client {
                 }
                 match &mut self.membership {
                     Membership::Classic(classic) => classic.handle_response(&mut self.core, now, sent, response),
-                    Membership::Consumer(consumer) => consumer.handle_response(&mut self.core, now, api, response),
+                    Membership::Consumer(consumer) => consumer.handle_response(&mut self.core, now, sent, response),
                 }
             }
         }

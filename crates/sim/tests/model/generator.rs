@@ -166,7 +166,8 @@ impl Writer {
             self.sometimes(3, "grace_period", &["\"5s\""]);
             self.sometimes(4, "ready", &["\"3s\""]);
             self.sometimes(5, "consumers_per_pod", &["2"]);
-            self.sometimes(5, "liveness", &["\"15s\""]);
+            // franz-go takes all that is buffered, which a probe would cut short again and again.
+            self.sometimes(5, "liveness", &[if client == "franz-go" { "\"5m\"" } else { "\"15s\"" }]);
         }
         (count, pods)
     }
@@ -214,7 +215,10 @@ impl Writer {
             "add_partitions" => format!("\"t{topic}\"\npartitions = {}", topics[topic] + count),
             "set_rate" => format!("\"t{topic}\"\nrate = {}", rate * self.pick(&[0, 3, 12])),
             "poison" => format!("\"t{topic}\"\npartition = {partition}\ncost = \"{count}s\""),
-            "slow" => format!("\"{member}\"\nfactor = {}", self.pick(&[3, 30])),
+            // Slowdowns multiply, and a record must not outlast the run.
+            "slow" => {
+                format!("\"{member}\"\nfactor = {}", self.pick(&[3, if self.text.contains("factor") { 2 } else { 30 }]))
+            }
             "subscribe" => format!("\"{member}\"\ntopics = [\"t{topic}\"]"),
             _ => format!("\"{member}\""),
         };

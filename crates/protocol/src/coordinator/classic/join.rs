@@ -1,6 +1,6 @@
 //! JoinGroup: who is let in, and whether that starts a rebalance.
 
-use trace::{ErrorCode, GroupState, Time, Trigger};
+use trace::{ErrorCode, GroupState, PartitionId, Time, Trigger};
 
 use super::{ClassicGroup, Member, Settings};
 use crate::coordinator::roster::Listed;
@@ -89,8 +89,11 @@ impl ClassicGroup {
     fn rejoin(&mut self, from: Caller, who: &Identity, join: &JoinGroup, turn: &mut Turn) -> Result<(), ErrorCode> {
         let member = self.members.validate(who)?;
         // Java's metadata has its generation in it, so in practice only a retried join is unchanged.
-        let unchanged =
-            member.settings.subscription == join.subscription && member.settings.assignors == join.assignors;
+        // A static member that was handed a topic that it has dropped has news too.
+        let subscribes = |&partition: &PartitionId| join.subscription.topics.contains(&turn.logs.topic_of(partition));
+        let unchanged = member.settings.subscription == join.subscription
+            && member.settings.assignors == join.assignors
+            && member.assignment.iter().all(subscribes);
         let leads_stable_group = self.state == GroupState::Stable && self.leader == Some(who.id.uuid);
         if unchanged && self.state != GroupState::PreparingRebalance && !leads_stable_group {
             turn.respond(from, self.joined(&who.id));
