@@ -207,7 +207,7 @@ pub(super) fn read<'a>(
         |words: &Vec<String>, section: &mut Vec<_>| !is_consumers(words, section, about_kafka && !is_producers);
     let doubtful: Vec<_> = sections.extract_if(.., is_doubtful).flat_map(|(_, section)| section).collect();
     for (entry, meaning) in &doubtful {
-        if matches!(meaning, Meaning::Property(..)) && layouts::micronaut_group(&entry.key).is_some() {
+        if matches!(meaning, Meaning::Property(..)) && about_kafka && words(&entry.key).contains(&"consumers".into()) {
             base.warn(&entry.origin, format!("`{}` is left out: its section names no group", entry.key));
         }
     }

@@ -74,3 +74,9 @@ fn described_topics_give_partition_counts_and_no_subscription() {
     let rated = Options { rates: vec![(Some("other".into()), 10.0)], ..Options::default() };
     assert_eq!(with("group.id=g", &rated).topics(), [("other", 5, 0)]);
 }
+
+#[test]
+fn a_consumers_section_that_is_tied_to_no_group_is_named() {
+    let run = import("app.toml", "[kafka]\ngroup_id = \"g\"\n[consumers.x]\nsession_timeout_ms = 9000");
+    run.says("`consumers.x.session_timeout_ms` is left out");
+}
