@@ -60,3 +60,14 @@ fn only_a_full_history_asks_for_messages() {
     assert!(!Measure::new(&setup, Detail::Summary).wants_messages());
     assert!(Measure::new(&setup, Detail::Full).wants_messages());
 }
+
+#[test]
+fn pods_that_last_no_time_are_no_peak() {
+    let mut script = Script::new(20.0, topic(1, 0.0));
+    for (at, running) in [(-1.0, 3), (10.0, 5), (10.0, 3)] {
+        script.event(at, Event::Replicas { pool: PoolId(0), desired: 3, ready: 3, running });
+    }
+    let (summary, _) = script.finish();
+
+    assert_eq!((summary.peak_replicas, summary.pod_seconds), (3, 60));
+}

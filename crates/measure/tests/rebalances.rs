@@ -149,6 +149,7 @@ fn only_the_longest_rebalances_keep_messages() {
 
     let apis = |place: usize| history.rebalances[place].messages.iter().map(|sent| sent.1.api).collect::<Vec<_>>();
     assert_eq!((apis(0), apis(59)), (vec![], vec![Api::JoinGroup, Api::SyncGroup]));
+    assert_eq!((0..60).filter(|&place| !apis(place).is_empty()).count(), 40);
     assert!(!history.events.iter().any(|(_, event)| matches!(event, Event::Message(_))));
 }
 
@@ -166,4 +167,31 @@ fn a_member_has_kafkas_own_metrics_under_kafkas_names() {
     assert_eq!((&member["rebalance-rate-per-hour"], &member["records-lag-max"]), (&1.33.into(), &70.into()));
     assert_eq!((&member["load_percent"], &json["format_version"]), (&5.0.into(), &1.into()));
     assert!(json["members"][1]["rebalance-latency-avg"].is_null());
+}
+
+#[test]
+fn a_barrier_names_what_the_last_member_did_for_most_of_the_wait() {
+    let doing = |woke| {
+        let mut script = Script::new(200.0, topic(2, 0.0));
+        let [a, b] = script.stable(PACE, [&[0], &[1]]);
+        script.fault(50.0, b, Fault::Paused);
+        script.trigger(100.0, Trigger::Subscription, a);
+        script.heal(woke, b, Fault::Paused);
+        script.generation(110.0, 2, 2, Some(b));
+        script.finish().1.rebalances[0].held_up.unwrap().doing
+    };
+    assert_eq!((doing(108.0), doing(102.0)), (Wait::Paused, Wait::Heartbeat));
+}
+
+#[test]
+fn a_stable_coordinator_does_not_end_the_rebalance_of_a_member_at_work() {
+    let mut script = Script::new(60.0, topic(1, 0.0));
+    let [consumer] = script.stable(PACE, [&[0]]);
+    script.trigger(4.0, Trigger::Subscription, consumer);
+    script.event(4.0, Event::Epoch { epoch: 2 });
+    script.event(9.0, Event::Rejoining { consumer });
+    script.event(10.0, Event::State(GroupState::Stable));
+    script.event(15.0, Event::Rejoined { consumer });
+
+    assert_eq!(script.finish().0.longest_rebalance_ms, 11_000);
 }

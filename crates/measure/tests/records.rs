@@ -211,3 +211,82 @@ fn a_short_alert_fires_when_a_drifting_tooth_is_wide_enough() {
     // Each tooth is 2 records higher than the last. The 352nd is the first to be over 200 records above the alert.
     assert_eq!(script.finish().0.alert_at_ms, Some(1_759_985));
 }
+
+#[test]
+fn a_lost_record_that_is_found_twice_is_a_duplicate() {
+    let mut script = Script::new(20.0, TopicPlan { backlog: 100, ..topic(1, 0.0) });
+    let [a, b] = script.stable(PACE, [&[0], &[]]);
+    script.assign(5.0, b, &[0]);
+    script.position(5.0, b, 0, 100, false);
+    script.batch(9.0, 10.0, a, &[(0, 20, 50)]);
+    script.batch(11.0, 12.0, a, &[(0, 30, 60)]);
+    let (summary, _) = script.finish();
+
+    assert_eq!((summary.lost, summary.duplicates), (60, 20));
+}
+
+#[test]
+fn a_crash_keeps_the_blame_until_a_successor_gets_further() {
+    let blamed = |successor_gets_to| {
+        let mut script = Script::new(20.0, TopicPlan { backlog: 200, ..topic(1, 0.0) });
+        let [a, b, c] = script.stable(PACE, [&[0], &[], &[]]);
+        script.batch(0.0, 1.0, a, &[(0, 0, 100)]);
+        script.exit(1.0, a, Exit::Crashed);
+        script.assign(5.0, b, &[0]);
+        script.batch(5.0, 6.0, b, &[(0, 0, successor_gets_to)]);
+        script.revoke(6.0, b, &[0]);
+        script.assign(7.0, c, &[0]);
+        script.batch(7.0, 8.0, c, &[(0, 0, 200)]);
+        let last = *script.finish().1.repeats.last().unwrap();
+        (last.cause, last.after)
+    };
+    assert_eq!(blamed(50), (DuplicateCause::Crash, Some(ConsumerId(0))));
+    assert_eq!(blamed(150), (DuplicateCause::Handover, Some(ConsumerId(1))));
+}
+
+#[test]
+fn going_back_over_an_overtaken_record_repeats_only_those_before_it() {
+    let mut script = Script::new(20.0, TopicPlan { backlog: 100, ..topic(1, 0.0) });
+    let [a] = script.stable(Pace { lanes: 4, ..PACE }, [&[0]]);
+    script.batch(0.0, 1.0, a, &[(0, 0, 10), (0, 20, 100)]);
+    script.batch(2.0, 3.0, a, &[(0, 5, 15)]);
+    let (summary, _) = script.finish();
+
+    assert_eq!((summary.duplicates, summary.final_lag), (5, 5));
+}
+
+#[test]
+fn duplicates_are_one_stretch_until_a_pause_of_five_seconds() {
+    let mut script = Script::new(30.0, TopicPlan { backlog: 100, ..topic(1, 0.0) });
+    let [a] = script.stable(PACE, [&[0]]);
+    script.batch(0.0, 1.0, a, &[(0, 0, 100)]);
+    for (at, from) in [(2.0, 0), (8.0, 10), (14.5, 20)] {
+        script.batch(at, at + 1.0, a, &[(0, from, from + 10)]);
+    }
+    let (_, history) = script.finish();
+
+    let stretches: Vec<_> = history.repeats.iter().map(|one| (one.start.ms(), one.end.ms(), one.records)).collect();
+    assert_eq!(stretches, [(2_000, 9_000, 20), (14_500, 15_500, 10)]);
+}
+
+#[test]
+fn records_that_a_group_with_commits_skips_were_committed_early() {
+    let mut script = Script::new(20.0, TopicPlan { backlog: 100, ..topic(1, 0.0) });
+    let [a] = script.stable(PACE, [&[0]]);
+    script.batch(0.0, 1.0, a, &[(0, 10, 100)]);
+
+    assert_eq!(script.finish().0.lost_by_cause, [(LossCause::CommittedEarly, 10)].into());
+}
+
+#[test]
+fn a_record_that_waited_for_a_pool_of_handlers_is_overdue() {
+    let rates = vec![(Time::ZERO, 1.0), (secs(51.0), 0.0)];
+    let mut script = Script::new(60.0, TopicPlan { rates, ..topic(1, 0.0) });
+    let [a] = script.stable(Pace { lanes: 4, ..PACE }, [&[0]]);
+    script.keep_up(0.0, 50.0, a, &[0]);
+    script.fault(50.0, a, Fault::Paused);
+    script.heal(55.0, a, Fault::Paused);
+    script.batch(55.0, 55.001, a, &[(0, 50, 51)]);
+
+    assert_eq!(script.finish().0.caught_up_at_ms, Some(55_001));
+}

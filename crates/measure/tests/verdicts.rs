@@ -231,3 +231,85 @@ fn a_slow_record_in_a_pool_is_normal_if_the_costs_have_such_a_tail() {
     };
     assert_eq!((run(49.0), run(0.0)), (Verdict::Healthy, Verdict::CatchingUp));
 }
+
+#[test]
+fn workers_do_not_help_where_each_partition_has_one_handler() {
+    let mut script = Script::new(10.0, topic(2, 2_500.0));
+    let [a] = script.stable(Pace { lanes: 4, lane_per_partition: true, ..PACE }, [&[0, 1]]);
+    script.keep_up(0.0, 10.0, a, &[0, 1]);
+    assert_eq!(script.outcome().diagnosis, Diagnosis::FallingBehind { member: "worker-0".into(), load_percent: 125.0 });
+}
+
+#[test]
+fn a_slow_first_record_is_chance_after_a_stable_start_but_not_after_a_cold_one() {
+    let run = |started| {
+        let mut script = Script::new(1.0, topic(1, 100.0));
+        let a = script.start(started, "worker-0", PACE);
+        script.assign(started, a, &[0]);
+        script.batch(0.01, 0.95, a, &[(0, 0, 1)]);
+        verdict(script)
+    };
+    assert_eq!((run(-1.0), run(0.0)), (Verdict::Healthy, Verdict::CatchingUp));
+}
+
+#[test]
+fn traffic_that_rises_as_the_run_ends_overloads_nobody() {
+    let rates = vec![(Time::ZERO, 100.0), (secs(10.0), 5_000.0)];
+    let mut script = Script::new(10.0, TopicPlan { rates, ..topic(1, 0.0) });
+    let [a] = script.stable(PACE, [&[0]]);
+    script.keep_up(0.0, 10.0, a, &[0]);
+    assert_eq!(verdict(script), Verdict::Healthy);
+}
+
+#[test]
+fn catching_up_says_what_lag_would_be_normal() {
+    let mut script = Script::new(10.0, topic(1, 100.0));
+    let [a] = script.stable(PACE, [&[0]]);
+    script.fault(0.0, a, Fault::Paused);
+    script.heal(9.0, a, Fault::Paused);
+
+    // A record normally waits 100 ms of slack, a fetch and three batches of 1 ms.
+    let diagnosis = script.outcome().diagnosis;
+    assert!(matches!(diagnosis, Diagnosis::CatchingUp { lag: 1_000, normal: 10, .. }), "{diagnosis:?}");
+}
+
+#[test]
+fn a_client_that_gives_up_by_itself_takes_a_turn_and_one_that_revokes_does_not() {
+    let run = |callback| {
+        let mut script = Script::new(25.0, topic(1, 10.0));
+        let [a] = script.stable(PACE, [&[0]]);
+        for at in [10.0, 20.0] {
+            script.callback(at, at, a, callback, &[0]);
+            script.assign(at + 1.0, a, &[0]);
+        }
+        verdict(script)
+    };
+    assert_eq!((run(Callback::Lost), run(Callback::Revoke)), (Verdict::Livelock, Verdict::CatchingUp));
+}
+
+#[test]
+fn a_pod_that_was_refused_and_then_commits_is_out_of_its_loop() {
+    let mut script = Script::new(40.0, topic(2, 10.0));
+    let [a] = script.stable(PACE, [&[0, 1]]);
+    script.exit(5.0, a, Exit::Crashed);
+    for at in [6.0, 16.0] {
+        let again = script.start(at, "worker-0", PACE);
+        script.exit(at + 0.1, again, Exit::Fatal(ErrorCode::UnreleasedInstanceId));
+    }
+    let back = script.start(36.0, "worker-0", PACE);
+    script.assign(36.0, back, &[0]);
+    script.commit(39.0, back, &[(0, 10)]);
+    assert_eq!(verdict(script), Verdict::Stalled);
+}
+
+#[test]
+fn a_loop_is_not_cured_by_a_pace_that_fitted_all_along() {
+    let mut script = Script::new(35.0, topic(1, 10.0));
+    let [a] = script.stable(PACE, [&[0]]);
+    for at in [0.0, 15.0] {
+        script.evict(at + 10.0, a, Timeout::Poll, at);
+        script.callback(at + 12.5, at + 12.5, a, Callback::Lost, &[0]);
+        script.assign(at + 15.0, a, &[0]);
+    }
+    assert_eq!(verdict(script), Verdict::Livelock);
+}
