@@ -1,4 +1,4 @@
-//! Every command that the manual shows works.
+//! Every command that the manual shows works, and every link leads somewhere.
 //!
 //! In a `console` block, each `$ rebalance-sim` line runs and must succeed, unless it ends in `# exits with N`. A block
 //! with `title="NAME"` after its language is saved as that file. Each page starts from a fresh copy of the repository.
@@ -78,11 +78,39 @@ fn follow(page: &Path) -> (usize, Vec<String>) {
     (ran, failures)
 }
 
+fn pages() -> Vec<PathBuf> {
+    let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let top = ["README.md", "CONTRIBUTING.md"].map(|name| Path::new(ROOT).join(name));
+    docs.filter(|path| path.extension().is_some_and(|it| it == "md")).chain(top).collect()
+}
+
+/// As GitHub makes it from a heading.
+fn anchor(heading: &str) -> String {
+    let kept = |letter: &char| letter.is_alphanumeric() || "-_ ".contains(*letter);
+    heading.trim_start_matches('#').trim().to_lowercase().chars().filter(kept).collect::<String>().replace(' ', "-")
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading = |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted);
+            if !target.exists() || !wanted.is_empty() && !fs::read_to_string(&target).is_ok_and(has_heading) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
+}
+
 #[test]
 fn every_command_in_the_manual_works() {
-    let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let mut pages: Vec<PathBuf> = docs.filter(|path| path.extension().is_some_and(|it| it == "md")).collect();
-    pages.push(Path::new(ROOT).join("README.md"));
+    let pages = pages();
     let (ran, failures): (Vec<usize>, Vec<Vec<String>>) = thread::scope(|scope| {
         let readers: Vec<_> = pages.iter().map(|page| scope.spawn(|| follow(page))).collect();
         readers.into_iter().map(|reader| reader.join().unwrap()).unzip()
