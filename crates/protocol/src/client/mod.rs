@@ -79,11 +79,7 @@ impl Client {
         };
         // No two hosts are late alike, so heartbeats that a rebalance has lined up slowly part again.
         let slack = Time::from_micros_f64(broker.timer_slack.micros_f64() * core.chance.random_range(0.5..1.5));
-        core.heartbeat_period = slack
-            + match core.config.protocol {
-                Protocol::Classic => core.config.heartbeat_interval,
-                Protocol::Consumer => broker.consumer_heartbeat_interval,
-            };
+        core.heartbeat_period = slack + core.config.heartbeat(broker);
         Self {
             core,
             membership,
