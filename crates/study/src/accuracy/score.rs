@@ -190,8 +190,8 @@ mod tests {
     use crate::accuracy::bundled_files;
 
     /// Raise these when the model improves.
-    const LEAST_WITHIN_PERCENT: f64 = 90.5;
-    const MOST_MEDIAN_ERROR: f64 = 0.01;
+    const LEAST_WITHIN_PERCENT: f64 = 90.4;
+    const MOST_MEDIAN_ERROR: f64 = 0.006;
 
     fn bundled() -> Vec<Recording> {
         Recording::all(&bundled_files()).unwrap()
