@@ -49,6 +49,8 @@ struct Partition {
     /// The deal that it starts with, and those after its topic has grown.
     deal: Deal,
     later: Vec<Deal>,
+    /// Its topic's records a microsecond, if neither that nor its deal ever changes. Most are like that.
+    steady: Option<f64>,
 }
 
 /// A partition's part of its topic's traffic, from the moment when the topic has got `from` records.
@@ -72,10 +74,7 @@ impl Deal {
 impl Topic {
     #[inline]
     fn spell_at(&self, at: Time) -> &Spell {
-        match self.spells.as_slice() {
-            [only] => only,
-            spells => &spells[spells[1..].partition_point(|spell| spell.start <= at)],
-        }
+        &self.spells[self.spells[1..].partition_point(|spell| spell.start <= at)]
     }
 
     #[inline]
@@ -127,6 +126,7 @@ impl Logs {
     fn deal(&mut self, topic: &Topic) {
         let id = TopicId(self.topics.len() as u32);
         let weight = |number: u32| topic.plan.weights.get(number as usize).copied().unwrap_or(1.0);
+        let steady = (topic.spells.len() == 1 && topic.plan.widths.len() == 1).then(|| topic.spells[0].per_micro);
         for (turn, &(start, width)) in topic.plan.widths.iter().enumerate() {
             let (total, from) = ((0..width).map(weight).sum::<f64>(), topic.records_by(start));
             let backlog = if turn == 0 { topic.plan.backlog as f64 } else { 0.0 };
@@ -140,7 +140,7 @@ impl Logs {
                     Some(old) => old.later.push(Deal { level: old.deal_at(start).level_at(from), ..deal }),
                     None => {
                         let backlog = dealt(before + weight(number)) - dealt(before);
-                        self.partitions.push(Partition { topic: id, backlog, deal, later: Vec::new() });
+                        self.partitions.push(Partition { topic: id, backlog, deal, later: Vec::new(), steady });
                     }
                 }
                 before += weight(number);
@@ -207,13 +207,19 @@ impl Logs {
     #[inline]
     pub fn end(&self, partition: PartitionId, at: Time) -> Offset {
         let partition = &self.partitions[partition.index()];
-        let deal = partition.deal_at(at);
-        if deal.start > Time::ZERO && at < deal.start {
-            return 0;
-        }
-        let level = deal.level_at(self.topics[partition.topic.index()].records_by(at));
+        let level = match partition.steady {
+            Some(per_micro) => partition.deal.level_at(per_micro * at.micros_f64()),
+            None => self.changing_level(partition, at),
+        };
         let whole = level as i64;
         whole + i64::from(level > whole as f64) + if at >= Time::ZERO { partition.backlog } else { 0 }
+    }
+
+    #[inline(never)]
+    fn changing_level(&self, partition: &Partition, at: Time) -> f64 {
+        let deal = partition.deal_at(at);
+        let exists = deal.start == Time::ZERO || at >= deal.start;
+        if exists { deal.level_at(self.topics[partition.topic.index()].records_by(at)) } else { 0.0 }
     }
 
     /// The log start offset: what lies below it, retention has deleted. A broker deletes in steps; here they are a
@@ -261,6 +267,9 @@ impl Logs {
     #[inline]
     pub fn rate(&self, partition: PartitionId, at: Time) -> f64 {
         let partition = &self.partitions[partition.index()];
+        if let Some(per_micro) = partition.steady {
+            return per_micro * 1e6 * partition.deal.share;
+        }
         let deal = partition.deal_at(at);
         if deal.start > at.max(Time::ZERO) { 0.0 } else { self.topic_rate(partition.topic, at) * deal.share }
     }

@@ -61,7 +61,7 @@ impl Brokers<'_> {
 /// From `now` on, when these partitions have a record, and when they have `fetch.min.bytes` between them.
 pub(super) fn arrivals<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: Time, brokers: Brokers) -> (Time, Time) {
     let wanted = brokers.config.fetch_min_bytes.min(brokers.config.fetch_max_bytes) as f64;
-    let (mut missing, mut next) = (wanted, Time::NEVER);
+    let mut missing = wanted;
     for held in asked.clone() {
         let end = brokers.visible_end(held.id, now);
         let bytes = (end - held.fetched).max(0) as f64 * brokers.record_size(held.id) as f64;
@@ -69,8 +69,9 @@ pub(super) fn arrivals<'a>(asked: impl Iterator<Item = &'a Held> + Clone, now: T
         if missing <= 0.0 && missing < wanted {
             return (now, now);
         }
-        next = next.min(brokers.visible_at(held.id, end.max(held.fetched)));
     }
+    let next = |held: &Held| brokers.visible_at(held.id, brokers.visible_end(held.id, now).max(held.fetched));
+    let next = asked.clone().map(next).min().unwrap_or(Time::NEVER);
     let first = if missing < wanted { now } else { next };
     if missing <= 1.0 {
         return (first, next);

@@ -10,7 +10,7 @@ use crate::world::World;
 
 /// Longer batches, or rounds of fetches, are always played: there are few of them, and they show in every figure.
 const LONGEST_SKIPPED: Time = Time::from_secs(1);
-/// A backlog read at an even speed is rounded down to whole records, which must not matter.
+/// Fewer are not worth a plan, and a backlog read at an even speed is rounded down to whole records.
 const FEWEST_RECORDS: f64 = 20.0;
 
 /// Why there is no flow now: the time at which it is worth asking again.
@@ -45,6 +45,7 @@ impl Consumer<'_> {
             && self.faults.cut_until.is_none()
             && self.next_subscription.is_none()
             && self.stopping.is_none()
+            && self.handlers.costs.ordinary_left as f64 >= FEWEST_RECORDS
             && self.may_flow();
         if !undisturbed {
             return false;
