@@ -27,6 +27,9 @@ pub fn seed_count() -> clap::builder::RangedI64ValueParser<u32> {
 // The flags of the commands whose result is a comparison. A doc comment here would replace their help.
 #[derive(clap::Args)]
 pub struct Common {
+    /// How many seeds to run, all of which then go into the files and the JSON [default: as many as are quick]
+    #[arg(long, value_name = "N", value_parser = seed_count())]
+    pub seeds: Option<u32>,
     #[command(flatten)]
     pub settings: Settings,
     #[command(flatten)]

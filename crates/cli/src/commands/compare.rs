@@ -29,27 +29,23 @@ pub struct Args {
     #[arg(long = "static")]
     with_static: bool,
 
-    /// How many seeds to run, all of which then go into the files and the JSON [default: as many as are quick]
-    #[arg(long, value_name = "N", value_parser = studies::seed_count())]
-    seeds: Option<u32>,
-
     #[command(flatten)]
     common: Common,
 }
 
 pub fn run(args: Args) -> Result {
-    let Common { settings, format, output } = &args.common;
+    let Common { seeds, settings, format, output } = &args.common;
     let Files { drafts, paths, seed, stem } = Files::load(&args.files, settings)?;
     let files = ComparisonFiles::reserve(output, "compare", &stem, &paths)?;
     let chosen = if args.assignors.is_empty() && drafts.len() == 1 { &Assignor::ALL[..] } else { &args.assignors };
     let assignors: Vec<_> = chosen.iter().copied().unique().collect();
     let candidates = study::lineup(&drafts, &assignors, args.with_static);
-    let comparison = Comparison::run(candidates, files.runs(seed, args.seeds, &Progress::new(0, "runs")));
+    let comparison = Comparison::run(candidates, files.runs(seed, *seeds, &Progress::new(0, "runs")));
     studies::require_variants(&comparison)?;
 
     let names: Vec<_> = drafts.iter().map(|(name, _)| name.as_str()).collect();
     let answer = report::studies::compare(&names.join(", "), &comparison);
-    let json = ComparisonJson::new(&comparison, args.seeds.is_some());
-    let saved = files.save(&answer, &comparison, args.seeds.is_some(), &json)?;
+    let json = ComparisonJson::new(&comparison, seeds.is_some());
+    let saved = files.save(&answer, &comparison, seeds.is_some(), &json)?;
     format.print(&answer, &json, saved)
 }

@@ -30,25 +30,21 @@ pub struct Args {
     #[arg(long, value_name = "NAME", value_parser = scenario::parse_assignor)]
     assignor: Option<Assignor>,
 
-    /// How many seeds to run, all of which then go into the files and the JSON [default: as many as are quick]
-    #[arg(long, value_name = "N", value_parser = studies::seed_count())]
-    seeds: Option<u32>,
-
     #[command(flatten)]
     common: Common,
 }
 
 pub fn run(args: Args) -> Result {
-    let Common { settings, format, output } = &args.common;
+    let Common { seeds, settings, format, output } = &args.common;
     let Loaded { scenario, draft, paths } = settings.load_with(&args.file, args.assignor)?;
     let pool = args.pool.map(|name| find_pool(&scenario, &name)).transpose()?;
     let files = ComparisonFiles::reserve(output, "drill", &scenario.name, &paths)?;
-    let drill = Drill::run(&draft, &scenario, pool, files.runs(scenario.seed, args.seeds, &Progress::new(0, "runs")));
+    let drill = Drill::run(&draft, &scenario, pool, files.runs(scenario.seed, *seeds, &Progress::new(0, "runs")));
     studies::require_variants(&drill.comparison)?;
 
     let answer = report::studies::drill(&scenario.name, &drill);
-    let json = ComparisonJson::new(&drill.comparison, args.seeds.is_some());
-    let saved = files.save(&answer, &drill.comparison, args.seeds.is_some(), &json)?;
+    let json = ComparisonJson::new(&drill.comparison, seeds.is_some());
+    let saved = files.save(&answer, &drill.comparison, seeds.is_some(), &json)?;
     format.print(&answer, &json, saved)
 }
 

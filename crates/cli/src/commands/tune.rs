@@ -7,6 +7,8 @@ use crate::error::{Error, Result};
 use crate::studies::{self, Common, ComparisonFiles, ComparisonJson, Files};
 use crate::terminal::Progress;
 
+const SEEDS_HELP: &str = "How many fresh seeds confirm the answer [default: 8 to 100, as many as are quick]";
+
 /// Find the fewest changes of settings that meet [goal] in every file, and what they cost
 ///
 /// It searches the session timeout, heartbeat, poll interval, batch size, commit interval, assignor and protocol, and
@@ -17,24 +19,21 @@ Examples:
   rebalance-sim tune livelock
   rebalance-sim tune crash --set goal.longest_stall_ms.max=15000
   rebalance-sim tune crash.toml gc-pause.toml --markdown      One answer for both")]
+#[command(mut_arg("seeds", |seeds| seeds.help(SEEDS_HELP)))]
 pub struct Args {
     /// Scenario files with a [goal], or names of bundled scenarios
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-
-    /// How many fresh seeds confirm the answer [default: 8 to 100, as many as are quick]
-    #[arg(long, value_name = "N", value_parser = studies::seed_count())]
-    seeds: Option<u32>,
 
     #[command(flatten)]
     common: Common,
 }
 
 pub fn run(args: Args) -> Result {
-    let Common { settings, format, output } = &args.common;
+    let Common { seeds, settings, format, output } = &args.common;
     let Files { drafts, paths, seed, stem } = Files::load(&args.files, settings)?;
     let mut files = ComparisonFiles::reserve(output, "tune", &stem, &paths)?;
-    let tuning = Tuning::run(drafts, files.runs(seed, args.seeds, &Progress::new(0, "runs")));
+    let tuning = Tuning::run(drafts, files.runs(seed, *seeds, &Progress::new(0, "runs")));
     let tuning = tuning.map_err(|error| match error {
         TuneError::NoGoal => Error::bad_input(error).help(
             "add one to the file, such as\n[goal]\nlongest_stall_ms = { max = 15_000 }\n\
