@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use rand::RngExt;
+use rayon::prelude::*;
 use trace::{Purpose, Stream, stream};
 
 /// Faults begin before this many seconds and last at most as long again.
@@ -14,6 +15,9 @@ pub enum Style {
     Wild,
     /// Constant costs and a short run, so that every poll can be played for comparison.
     Plain,
+    /// As `Wild`, but the group may lack the capacity: large records, slow handlers, hot partitions and autoscalers.
+    /// It may end at any time, in the middle of an incident too.
+    Strained,
 }
 
 struct Writer {
@@ -28,6 +32,26 @@ pub fn scenario(seed: u64, style: Style) -> String {
     writer.text
 }
 
+/// Runs `check` on the seeds that `SCENARIOS=FROM..TO` names, or else on the first `quick`, and lists the failures.
+pub fn on_seeds(quick: u64, check: impl Fn(u64) -> Result<(), String> + Sync) {
+    let named = std::env::var("SCENARIOS").ok().and_then(|range| {
+        let (from, to) = range.split_once("..")?;
+        Some(from.parse().ok()?..to.parse().ok()?)
+    });
+    let seeds = named.unwrap_or(0..quick);
+    let failed = |seed| Some(format!("SCENARIOS={seed}..{}: {}", seed + 1, check(seed).err()?));
+    let failures: Vec<String> = seeds.clone().into_par_iter().filter_map(failed).collect();
+    let shown = |failure: &String| {
+        failure.lines().take(if seeds.end - seeds.start == 1 { usize::MAX } else { 1 }).collect::<Vec<_>>().join("\n")
+    };
+    assert!(
+        failures.is_empty(),
+        "{} failed:\n{}",
+        failures.len(),
+        failures.iter().take(40).map(shown).collect::<Vec<_>>().join("\n")
+    );
+}
+
 impl Writer {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.chance.random_range(0..choices.len())]
@@ -38,7 +62,14 @@ impl Writer {
     }
 
     fn wild_one_in(&mut self, n: u32) -> bool {
-        self.style == Style::Wild && self.one_in(n)
+        self.style != Style::Plain && self.one_in(n)
+    }
+
+    /// Draws nothing in the other styles, whose seeds keep their scenarios.
+    fn strain(&mut self, one_in: u32, key: &str, values: &[&str]) {
+        if self.style == Style::Strained {
+            self.sometimes(one_in, key, values);
+        }
     }
 
     fn up_to(&mut self, most: u32) -> u32 {
@@ -62,12 +93,20 @@ impl Writer {
     }
 
     fn scenario(&mut self) {
-        self.line(if self.style == Style::Wild { "duration = \"6m\"" } else { "duration = \"80s\"" });
+        let duration = match self.style {
+            Style::Wild => "6m",
+            Style::Plain => "80s",
+            Style::Strained => self.pick(&["45s", "90s", "3m"]),
+        };
+        self.line(format_args!("duration = \"{duration}\""));
         self.sometimes(5, "start", &["\"cold\""]);
-        // One member alone has the capacity for all the traffic.
+        // Unless it is strained, one member alone has the capacity for all the traffic.
         let (rate, cost) = match self.style {
             Style::Wild => self.pick(&[(0, 1000), (1, 50_000), (4, 20_000), (30, 2000), (1000, 100), (4000, 2)]),
             Style::Plain => self.pick(&[(5, 20_000), (30, 2000), (200, 500), (1000, 100)]),
+            Style::Strained => {
+                self.pick(&[(2, 400_000), (10, 150_000), (40, 30_000), (60, 5000), (300, 1000), (900, 100)])
+            }
         };
         let topics: Vec<u32> = (0..self.up_to(2)).map(|_| self.up_to(12)).collect();
         for (index, &partitions) in topics.iter().enumerate() {
@@ -79,6 +118,8 @@ impl Writer {
         self.sometimes(2, "count", &["1", "5"]);
         if self.wild_one_in(6) {
             self.line("[network]\nlatency = { min = \"100us\", max = \"4ms\" }");
+        } else {
+            self.strain(8, "[network]\nlatency", &["\"10ms\"", "\"40ms\""]);
         }
         let (client, assignor) = self.client();
         let mut pools = vec![self.pool(0, client, assignor, cost, topics.len())];
@@ -101,11 +142,14 @@ impl Writer {
         self.line(format_args!("[topics.t{index}]\npartitions = {partitions}\nrate = {rate}"));
         self.sometimes(5, "backlog", &[&(rate * 20 + 3).to_string()]);
         self.sometimes(6, "weights", &["[4]", "[0.1]"]);
-        self.sometimes(8, "record_size", &["\"100B\"", if rate > 1000 { "\"2KB\"" } else { "\"10KB\"" }]);
+        match self.style {
+            Style::Strained => self.sometimes(4, "record_size", &["\"100B\"", "\"100KB\"", "\"900KB\""]),
+            _ => self.sometimes(8, "record_size", &["\"100B\"", if rate > 1000 { "\"2KB\"" } else { "\"10KB\"" }]),
+        }
         if self.wild_one_in(10) {
             self.line("retention = \"10s\"");
         }
-        if rate <= 30 && self.wild_one_in(10) {
+        if (rate <= 30 || self.style == Style::Strained) && self.wild_one_in(10) {
             self.line("transaction_interval = \"2s\"");
         }
     }
@@ -136,7 +180,7 @@ impl Writer {
     fn pool(&mut self, index: usize, client: &str, assignor: &str, cost: u32, topics: usize) -> (u32, bool) {
         let count = self.up_to(5);
         self.line(format_args!("[consumers.p{index}]\ncount = {count}\nclient = \"{client}\""));
-        if cost <= 100 && self.wild_one_in(4) {
+        if (cost <= 100 || self.style == Style::Strained) && self.wild_one_in(4) {
             self.line(format_args!("process_time = {{ p50 = \"{cost}us\", p99 = \"{}us\" }}", cost * 5));
         } else {
             self.line(format_args!("process_time = \"{cost}us\""));
@@ -151,6 +195,9 @@ impl Writer {
                 self.line("workers = 4\nqueue = 1000");
                 self.sometimes(2, "drain_timeout", &["\"2s\""]);
             }
+        } else {
+            self.strain(6, "batch_time", &["\"5ms\"", "\"20ms\"", "\"300ms\""]);
+            self.strain(8, "commit", &["\"sync\""]);
         }
         self.sometimes(4, "on_assign", &["\"300ms\"", "\"1s\""]);
         self.sometimes(4, "on_revoke_per_partition", &["\"50ms\""]);
@@ -167,7 +214,10 @@ impl Writer {
             self.sometimes(4, "ready", &["\"3s\""]);
             self.sometimes(5, "consumers_per_pod", &["2"]);
             // franz-go takes all that is buffered, which a probe would cut short again and again.
-            self.sometimes(5, "liveness", &[if client == "franz-go" { "\"5m\"" } else { "\"15s\"" }]);
+            let is_spared = client == "franz-go" && self.style == Style::Wild;
+            self.sometimes(5, "liveness", &[if is_spared { "\"5m\"" } else { "\"15s\"" }]);
+            let autoscaler = format!("[consumers.p{index}.autoscale]\nmin = 1\nmax = 8\nlag_threshold");
+            self.strain(5, &autoscaler, &["50", "2000"]);
         }
         (count, pods)
     }
@@ -214,6 +264,9 @@ impl Writer {
             "rollout" => format!("\"p{pool}\""),
             "add_partitions" => format!("\"t{topic}\"\npartitions = {}", topics[topic] + count),
             "set_rate" => format!("\"t{topic}\"\nrate = {}", rate * self.pick(&[0, 3, 12])),
+            "poison" if self.style == Style::Strained => {
+                format!("\"t{topic}\"\npartition = {partition}\ncost = \"{}\"", self.pick(&["3s", "25s", "forever"]))
+            }
             "poison" => format!("\"t{topic}\"\npartition = {partition}\ncost = \"{count}s\""),
             // Slowdowns multiply, and a record must not outlast the run.
             "slow" => {

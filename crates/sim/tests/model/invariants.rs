@@ -10,7 +10,7 @@ use crate::generator::{self, Style};
 
 #[test]
 fn random_scenarios_keep_kafkas_promises() {
-    crate::on_seeds(300, |seed| {
+    generator::on_seeds(300, |seed| {
         let text = generator::scenario(seed, Style::Wild);
         check(&crate::scenario(&text), seed).map_err(|violation| format!("{violation}\nseed = {seed}\n{text}"))
     });

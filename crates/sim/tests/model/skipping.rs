@@ -52,7 +52,7 @@ fn is_on_a_knife_edge(scenario: &Scenario, reference: &Summary, seed: u64) -> bo
 
 #[test]
 fn with_constant_costs_skipping_changes_nothing_seed_by_seed() {
-    crate::on_seeds(30, |seed| {
+    generator::on_seeds(30, |seed| {
         let text = generator::scenario(seed, Style::Plain);
         let scenario = crate::scenario(&text);
         let reference = crate::summary(&played(&scenario), seed);
