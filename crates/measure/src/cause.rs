@@ -38,6 +38,8 @@ causes! {
         Poisoned = "poisoned", "poison record";
         Disconnected = "disconnected", "holder cut off";
         Callback = "callback", "rebalance callback";
+        /// Its holder is blocked in a commit or a lookup of the coordinator, and reads nothing.
+        Coordinator = "coordinator", "waiting for the coordinator";
     }
 }
 
@@ -75,6 +77,7 @@ causes! {
         Blocked = "blocked", "hung";
         Poisoned = "poisoned", "on a poison record";
         Disconnected = "disconnected", "cut off";
+        AwaitingCoordinator = "awaiting_coordinator", "waiting for the coordinator";
         Closing = "closing", "closing";
         Down = "down", "down";
     }
@@ -92,6 +95,7 @@ causes! {
         Blocked = "blocked", "hung";
         Poisoned = "poisoned", "on a poison record";
         Disconnected = "disconnected", "cut off";
+        AwaitingCoordinator = "awaiting_coordinator", "waiting for the coordinator";
         Closing = "closing", "closing";
         Down = "down", "down";
         /// Nobody was late: an empty group waits `group.initial.rebalance.delay.ms` for more members.

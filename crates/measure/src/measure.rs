@@ -105,6 +105,7 @@ impl Measure {
                 | Event::State(_)
                 | Event::CoordinatorOutage { .. }
                 | Event::Action { .. }
+                | Event::LivenessFailed { .. }
         );
         if needed || self.trace_cut_at.is_none() {
             self.events.push((at, event));
@@ -172,7 +173,7 @@ impl Measure {
             Event::Replicas { pool, desired, ready, running } => {
                 self.pods.set_replicas(Replicas { at, pool, desired, ready, running });
             }
-            Event::Action { .. } | Event::Message(_) => {}
+            Event::Action { .. } | Event::Message(_) | Event::LivenessFailed { .. } => {}
             _ if is_scene => {}
             Event::Rebalanced { consumer, latency } => self.members.member_mut(consumer).rebalanced(at, latency),
             Event::CommitsFailed { consumer, count, .. } => {

@@ -48,7 +48,7 @@ pub struct Consumer {
 #[derive(Default)]
 pub struct Doing {
     /// How many faults of each kind are in force.
-    faults: [u32; 4],
+    faults: [u32; 5],
     pub has_polled: bool,
     pub in_callback: bool,
     pub rejoining: bool,
@@ -98,6 +98,7 @@ impl Consumer {
             () if has(Fault::Poisoned) => MemberState::Poisoned,
             () if has(Fault::Blocked) => MemberState::Blocked,
             () if has(Fault::Disconnected) => MemberState::Disconnected,
+            () if has(Fault::AwaitingCoordinator) => MemberState::AwaitingCoordinator,
             () if self.doing.in_callback => MemberState::Callback,
             () if self.doing.closing => MemberState::Closing,
             () if self.doing.rejoining => MemberState::Joining,
@@ -114,6 +115,7 @@ impl Consumer {
             MemberState::Poisoned => Some(StallCause::Poisoned),
             MemberState::Blocked => Some(StallCause::Blocked),
             MemberState::Disconnected => Some(StallCause::Disconnected),
+            MemberState::AwaitingCoordinator => Some(StallCause::Coordinator),
             MemberState::Callback => Some(StallCause::Callback),
             MemberState::Starting | MemberState::Polling | MemberState::Joining | MemberState::Closing => None,
         }

@@ -337,6 +337,7 @@ fn mostly(consumer: &Consumer, since: Time, now: Time) -> Wait {
         Some(MemberState::Blocked) => Wait::Blocked,
         Some(MemberState::Poisoned) => Wait::Poisoned,
         Some(MemberState::Disconnected) => Wait::Disconnected,
+        Some(MemberState::AwaitingCoordinator) => Wait::AwaitingCoordinator,
         Some(MemberState::Closing) => Wait::Closing,
         Some(MemberState::Down) => Wait::Down,
     }

@@ -55,6 +55,18 @@ fn a_slow_callback_stalls_the_partitions_that_are_kept() {
 }
 
 #[test]
+fn a_holder_that_waits_for_the_coordinator_stalls_its_partitions() {
+    let mut script = Script::new(60.0, topic(3, 0.0));
+    let [a, _] = script.stable(PACE, [&[0, 1], &[2]]);
+    script.fault(5.0, a, Fault::AwaitingCoordinator);
+    script.heal(45.0, a, Fault::AwaitingCoordinator);
+    let (summary, history) = script.finish();
+
+    assert_eq!(summary.stalled_partition_ms_by_cause, [(StallCause::Coordinator, 80_000)].into());
+    assert_eq!(history.lives[a.index()].states[1].state, MemberState::AwaitingCoordinator);
+}
+
+#[test]
 fn a_zombie_that_notices_late_starts_no_handover() {
     let mut script = Script::new(60.0, topic(1, 0.0));
     let [a, b] = script.stable(PACE, [&[0], &[]]);

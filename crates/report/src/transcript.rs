@@ -60,6 +60,7 @@ impl Transcript {
                 let (began, ended) = fault_words(Fault::Poisoned);
                 (if *stuck { began } else { ended }, logs.name_of(*partition))
             }
+            Event::LivenessFailed { .. } => ("liveness_failed", none()),
             Event::Closing { .. } => ("closing", none()),
             Event::Exited { exit, .. } => ("exited", exit_words(*exit)),
             Event::Rejoining { .. } => ("rejoining", none()),
@@ -202,6 +203,7 @@ fn concerns(event: &Event) -> Option<ConsumerId> {
         | Event::Positioned { consumer, .. }
         | Event::FirstFetch { consumer }
         | Event::RecordsLagMax { consumer, .. }
+        | Event::LivenessFailed { consumer }
         | Event::CommitsFailed { consumer, .. }
         | Event::Evicted { consumer, .. }
         | Event::Message(Message { consumer, .. }) => Some(consumer),
@@ -256,6 +258,7 @@ fn fault_words(fault: Fault) -> (&'static str, &'static str) {
         Fault::Blocked => ("blocked", "unblocked"),
         Fault::Poisoned => ("poisoned", "poison_over"),
         Fault::Disconnected => ("disconnected", "reconnected"),
+        Fault::AwaitingCoordinator => ("awaiting_coordinator", "coordinator_wait_over"),
     }
 }
 

@@ -42,6 +42,11 @@ pub enum Event {
         partition: PartitionId,
         stuck: bool,
     },
+    /// It has not polled for as long as its pod's liveness probe allows. Kubernetes stops the container, unless it is
+    /// doing so already.
+    LivenessFailed {
+        consumer: ConsumerId,
+    },
     /// The application took its last batch and polls no more.
     Closing {
         consumer: ConsumerId,
@@ -148,6 +153,8 @@ pub enum Fault {
     Blocked,
     Poisoned,
     Disconnected,
+    /// The application is blocked in a commit or a lookup while its coordinator is away, and no handler has work.
+    AwaitingCoordinator,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -257,6 +257,7 @@ impl Group<'_> {
                 && life.last_poll.take_if(overdue).is_some()
                 && let Process { pool, pod: Some(pod), .. } = self.processes[life.process]
             {
+                self.trace(Event::LivenessFailed { consumer: ConsumerId(index as u32) });
                 self.steer(pool, stage, |workload, now, out| workload.liveness_failed(now, pod, out))?;
             }
         }

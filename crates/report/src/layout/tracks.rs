@@ -21,6 +21,7 @@ pub fn stalls(history: &History, rows: Rows, row_of: &[(u32, bool)], most: usize
             StallCause::Poisoned => GREEN,
             StallCause::Disconnected => LILAC,
             StallCause::Callback => AMBER,
+            StallCause::Coordinator => CYAN,
         };
         Key::new(cause.to_string(), colour, false)
     };
@@ -47,6 +48,7 @@ pub fn members(history: &History, count: usize, name: impl Fn(u32) -> String, mo
         (MemberState::Blocked, PLUM, false),
         (MemberState::Poisoned, GREEN, false),
         (MemberState::Disconnected, LILAC, false),
+        (MemberState::AwaitingCoordinator, CYAN, false),
         (MemberState::Closing, INK, false),
     ];
     let rows = Rows::new("member", count, MOST_MEMBER_ROWS, |member| name(member as u32));

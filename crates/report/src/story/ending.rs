@@ -91,6 +91,7 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
                 (Some(holder), StallCause::Blocked) => format!("{holder} hangs"),
                 (Some(holder), StallCause::Poisoned) => format!("{holder} is stuck on a poison record"),
                 (Some(holder), StallCause::Disconnected) => format!("{holder} is cut off"),
+                (Some(holder), StallCause::Coordinator) => format!("{holder} waits for the coordinator"),
                 (Some(holder), StallCause::Callback) => format!("{holder} is in a rebalance callback"),
             };
             let (partition, since) = (name(*partition), moment(*since));

@@ -223,6 +223,7 @@ fn of_rebalance(run: Run, rebalance: &Rebalance) -> Option<String> {
         Wait::Blocked => fault(MemberState::Blocked),
         Wait::Poisoned => fault(MemberState::Poisoned),
         Wait::Disconnected => fault(MemberState::Disconnected),
+        Wait::AwaitingCoordinator => fault(MemberState::AwaitingCoordinator),
         Wait::Down => fault(MemberState::Down),
     })
 }

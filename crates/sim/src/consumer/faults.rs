@@ -170,6 +170,7 @@ impl Consumer<'_> {
     pub(super) fn probe_liveness(&mut self, world: &mut World) {
         if self.liveness_deadline() <= world.now {
             self.faults.liveness_failed = true;
+            world.trace(Event::LivenessFailed { consumer: self.id });
             world.schedule(world.now, Due::Probe(self.id, Probe::LivenessFailed));
         }
     }
