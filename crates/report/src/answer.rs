@@ -89,9 +89,6 @@ impl Answer<'_> {
         if *untold > 0 {
             told += &format!("- And {} of less weight, in report.html.\n", counted(*untold, "more incident"));
         }
-        if let Some(governing) = &story.governing {
-            told += &wrap("", &paint(STRONG, escape::line(governing)));
-        }
         if !told.is_empty() {
             text += &(told + "\n");
         }

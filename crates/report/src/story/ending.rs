@@ -5,9 +5,9 @@ use measure::{Diagnosis, History, MemberState, Outcome, StallCause, Summary, Ver
 use scenario::{Pool, Scenario, Start};
 use trace::{Exit, Time};
 
+use super::NOTICEABLE;
 use super::Run;
 use super::incident::{Kind, Series};
-use super::wait::NOTICEABLE;
 use crate::number::{Unit, capitalised, count, counted, length, moment};
 
 /// What the run's end cut short, each to follow "but" or "and".

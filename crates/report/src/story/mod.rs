@@ -1,10 +1,9 @@
-//! One run in plain words: how it ended, what happened, and which setting governs the longest wait.
+//! One run in plain words: how it ended, and what happened.
 
 mod ending;
 mod incident;
 mod run;
 mod telling;
-mod wait;
 
 use measure::{Outcome, Summary, Verdict};
 use scenario::Scenario;
@@ -13,6 +12,8 @@ use trace::Time;
 use self::run::{Run, Setting};
 use crate::number::{count, counted};
 
+/// A shorter wait is a few round trips, which is not worth telling.
+const NOTICEABLE: Time = Time::from_ms(100);
 /// How long a new member's first join may wait.
 const FIRST_JOIN_LIMIT: &str = "Kafka's fixed limit for a new member (300 s)";
 
@@ -27,8 +28,6 @@ pub struct Story {
     pub all_clear: bool,
     /// In order of time, then what became of the records. Incidents of one kind share a line, so there are few.
     pub lines: Vec<Line>,
-    /// The longest wait and the setting that governs it. `None` if nothing had to wait.
-    pub governing: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +55,6 @@ impl Story {
                 && loose_ends.is_empty()
                 && outcome.summary.lost == 0,
             lines,
-            governing: run.and_then(|run| wait::governing(run, &series, outcome.summary.verdict)),
         }
     }
 
@@ -65,9 +63,9 @@ impl Story {
         format!("{}: {}", self.title, self.reason)
     }
 
-    /// Every line in full, then the governing setting.
+    /// Every line in full.
     pub fn sentences(&self) -> Vec<String> {
-        self.lines.iter().map(Line::full).chain(self.governing.clone()).collect()
+        self.lines.iter().map(Line::full).collect()
     }
 }
 

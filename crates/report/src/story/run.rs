@@ -4,7 +4,7 @@ use measure::{Eviction, History, HoldUp, MemberState, Rebalance, Rollout, Wait};
 use scenario::{Action, Pool, Scenario};
 use trace::{ConsumerConfig, ConsumerId, Exit, Heartbeats, PollLimit, PoolId, Protocol, Time, Timeout};
 
-use super::wait::NOTICEABLE;
+use super::NOTICEABLE;
 use crate::number::length;
 
 #[derive(Clone, Copy)]
@@ -105,16 +105,6 @@ impl<'a> Run<'a> {
             Protocol::Classic => Setting("session.timeout.ms", config.session_timeout),
             Protocol::Consumer => {
                 Setting("group.consumer.session.timeout.ms", self.scenario.broker.consumer_session_timeout)
-            }
-        }
-    }
-
-    pub fn heartbeat(self, consumer: ConsumerId) -> Setting {
-        let config = self.config(consumer);
-        match config.protocol {
-            Protocol::Classic => Setting("heartbeat.interval.ms", config.heartbeat_interval),
-            Protocol::Consumer => {
-                Setting("group.consumer.heartbeat.interval.ms", self.scenario.broker.consumer_heartbeat_interval)
             }
         }
     }

@@ -6,8 +6,8 @@ use measure::{Eviction, HoldUp, MemberState, Rebalance, Wait};
 use scenario::{Action, Distribution, Named, Ready, Strategy, Target};
 use trace::{Exit, PoolId, Time, Timeout};
 
+use super::NOTICEABLE;
 use super::incident::{Incident, Kind};
-use super::wait::NOTICEABLE;
 use super::{FIRST_JOIN_LIMIT, Line, Run, Setting};
 use crate::number::{Spread, Unit, counted, length, moment};
 
