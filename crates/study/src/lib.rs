@@ -4,6 +4,7 @@
 //! in a way that does not change the answer.
 
 pub mod accuracy;
+mod change;
 mod check;
 mod compare;
 mod drill;
@@ -14,6 +15,7 @@ mod spread;
 mod sweep;
 mod tune;
 
+pub use change::{Change, Choice, Edit, Home, Knob};
 pub use check::{Found, Miss, misses};
 pub use compare::{Candidate, Comparison, LeftOut, Runs, Variant, lineup};
 pub use drill::{Drill, Incident};
@@ -22,7 +24,7 @@ pub use run::{Progress, Run, run, run_watched};
 pub use sample::{Figures, MAX_SEEDS, Sample, SeedRun, Seeds};
 pub use spread::Spread;
 pub use sweep::*;
-pub use tune::{Change, Cure, Knob, Price, TuneError, TunedFile, Tuning};
+pub use tune::{Cure, Price, TuneError, TunedFile, Tuning};
 
 /// Why settings were refused, without the place: a file's path differs between machines, and results must not.
 fn reason(error: &scenario::Error) -> String {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use serde::Serialize;
-use study::{Change, TuneError, Tuning};
+use study::{Change, Edit, TuneError, Tuning};
 
 use crate::error::{Error, Result};
 use crate::studies::{self, Common, ComparisonFiles, ComparisonJson, Files};
@@ -79,7 +79,9 @@ struct PriceJson<'a> {
 
 impl<'a> TuningJson<'a> {
     fn new(tuning: &'a Tuning) -> Self {
-        let arguments = |changes: &[Change]| changes.iter().flat_map(|change| change.argument()).collect();
+        let arguments = |changes: &[Change]| {
+            changes.iter().flat_map(|change| Edit::flags(&change.edits(&tuning.files[0].before))).collect()
+        };
         let price = |price: &'a study::Price| PriceJson {
             incident: price.incident.to_string(),
             now: price.before.sample.median(),

@@ -48,17 +48,17 @@ pub fn tune(tuning: &Tuning) -> Answer {
             .cures
             .iter()
             .skip(1)
-            .map(|cure| changes(&cure.changes) + if cure.has_margin { "" } else { ", with little margin" }),
+            .map(|cure| changes(tuning, &cure.changes) + if cure.has_margin { "" } else { ", with little margin" }),
     );
     answer.with_notes_of(tuning.files.iter().map(|file| &file.before))
 }
 
-fn changes(changes: &[Change]) -> String {
-    listed(&changes.iter().map(Change::to_string).collect::<Vec<_>>())
+fn changes(tuning: &Tuning, changes: &[Change]) -> String {
+    listed(&changes.iter().map(|change| change.label(&tuning.files[0].before)).collect::<Vec<_>>())
 }
 
 fn verdict(tuning: &Tuning) -> (String, Style) {
-    let what = changes(&tuning.changes);
+    let what = changes(tuning, &tuning.changes);
     match (tuning.cures.is_empty(), tuning.changes.len()) {
         (false, 0) => ("The goal is met as it is: nothing needs to change.".into(), GOOD),
         (false, 1) => (format!("One change meets the goal: {what}."), GOOD),
@@ -193,7 +193,7 @@ fn caution(change: Change, file: &TunedFile) -> Option<String> {
                 format!("{shared} Roll out a list with both first, then {assignor} alone.")
             }
         }
-        Change::Assignor(_) => return None,
+        Change::Assignor(_) | Change::Choice(_) => return None,
         Change::Dynamic => "Without instance ids, every restart causes a rebalance.".into(),
         Change::Static => {
             "{member} stands for a name that is unique to each consumer and outlives its restarts, such as \
@@ -201,7 +201,7 @@ fn caution(change: Change, file: &TunedFile) -> Option<String> {
                 .into()
         }
         Change::Number(knob, value) => {
-            let lowered = value < knob.value(&file.before, old);
+            let lowered = change.numbers(&file.before).is_some_and(|(old, new)| new < old);
             match knob {
                 Knob::Session if lowered => format!(
                     "A pause or network gap of {} can now evict a member; it took {}.",

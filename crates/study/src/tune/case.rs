@@ -4,9 +4,8 @@ use measure::{Detail, Summary, Verdict};
 use rayon::prelude::*;
 use scenario::{Draft, Expectation, Scenario, Wanted};
 
-use super::Change;
 use crate::check::breach;
-use crate::{Found, Miss, Progress, Run, Sample, SeedRun, misses};
+use crate::{Change, Found, Miss, Progress, Run, Sample, SeedRun, misses};
 
 /// The shortfall of a run that meets its goal. Shortfalls multiply.
 pub(super) const MET: f64 = 1.0;
@@ -40,9 +39,7 @@ impl Case {
     }
 
     pub fn draft_with(&self, changes: &[Change]) -> Result<Draft, scenario::Error> {
-        let mut draft = self.draft.clone();
-        changes.iter().try_for_each(|change| change.apply(&mut draft))?;
-        Ok(draft)
+        Change::apply(changes, &self.draft, &self.before).map(|(draft, _)| draft)
     }
 
     /// `None` if the client or the broker refuses the changes.

@@ -1,7 +1,6 @@
 //! Searches for the fewest changes of settings that meet a goal, and works out what they cost.
 
 mod case;
-mod change;
 mod search;
 
 use measure::Detail;
@@ -9,12 +8,11 @@ use rayon::prelude::*;
 use scenario::{Draft, Scenario};
 
 use case::Case;
-pub use change::{Change, Knob};
 pub use search::Cure;
 use search::Search;
 
 use crate::drill::{largest_pool, stage};
-use crate::{Candidate, Comparison, Incident, Miss, Run, Runs, Sample, Seeds, Variant};
+use crate::{Candidate, Change, Comparison, Incident, Miss, Run, Runs, Sample, Seeds, Variant};
 
 /// The simulated work for one file's seeds, in the search and again in the confirmation.
 const SEEDS_BUDGET: u64 = 1_000_000;

@@ -6,9 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 use scenario::Scenario;
 
-use super::Change;
 use super::case::{Case, MET};
-use crate::Progress;
+use crate::{Change, Progress};
 
 /// More changes than this are no longer one decision.
 const MOST_CHANGES: usize = 5;
@@ -67,6 +66,8 @@ pub(super) struct Search<'a> {
 impl Search<'_> {
     /// The cures with the fewest changes, the best first. Or else the changes that came closest.
     pub fn run(&mut self) -> Result<Vec<Cure>, Vec<Change>> {
+        let mut changes = Change::all(&self.cases[0].before);
+        changes.retain(|change| change.is_searched());
         let mut candidates = BTreeSet::from([Vec::new()]);
         let mut nearest: Vec<Trial> = Vec::new();
         for count in 0..=MOST_CHANGES {
@@ -82,7 +83,7 @@ impl Search<'_> {
                 break;
             }
             nearest.extend(trials.iter().take(FINALISTS).cloned());
-            candidates = extend(&trials, if count == 1 { PAIRS_BUDGET } else { BUDGET });
+            candidates = extend(&trials, &changes, if count == 1 { PAIRS_BUDGET } else { BUDGET });
         }
         for trial in &mut nearest {
             let scenarios = self.scenarios(&trial.changes).expect("it has been run");
@@ -105,6 +106,7 @@ impl Search<'_> {
             let pairs = || self.cases.iter().zip(&scenarios);
             let sensible = |change: &Change| {
                 pairs().any(|(case, after)| change.took_effect(&case.before, after))
+                    && !self.cases.iter().any(|case| change.is_out_of_bounds(&case.before))
                     && !scenarios.iter().any(|after| change.is_unwise(after))
             };
             changes.iter().all(sensible).then(|| {
@@ -175,8 +177,7 @@ impl Search<'_> {
 ///
 /// Some changes help only together, as a longer session does with static membership. So the best of every set of
 /// settings is extended before the second best of any.
-fn extend(trials: &[Trial], budget: u64) -> BTreeSet<Vec<Change>> {
-    let changes = Change::all();
+fn extend(trials: &[Trial], changes: &[Change], budget: u64) -> BTreeSet<Vec<Change>> {
     let steps = trials.iter().map(|trial| trial.steps).sum::<u64>() / trials.len().max(1) as u64;
     let affordable = (budget / steps.max(1)) as usize;
     let mut seen = BTreeMap::<_, usize>::new();

@@ -1,0 +1,113 @@
+//! A change as the `--set` flags that make it. A study applies the same edits, so the flags replay it exactly.
+
+use scenario::{Pool, Scenario, refused_by};
+use trace::{Assignor, Protocol};
+
+use super::{Change, Knob};
+
+/// Where a setting lives, and so who changes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Home {
+    Consumer,
+    Broker,
+    Application,
+    Kubernetes,
+    Autoscaler,
+}
+
+/// One `--set KEY=VALUE`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edit {
+    pub home: Home,
+    pub key: String,
+    /// `null` takes a consumer property out.
+    pub value: String,
+}
+
+impl Edit {
+    /// To follow any flags that the scenario was loaded with.
+    pub fn flags(edits: &[Self]) -> Vec<String> {
+        edits.iter().flat_map(|edit| ["--set".to_owned(), format!("{}={}", edit.key, edit.value)]).collect()
+    }
+
+    /// For one pool, or without `pool` for all. Properties always hold for all.
+    fn new(home: Home, pool: Option<&Pool>, name: &str, value: impl Into<String>) -> Self {
+        let pool = pool.map(|pool| format!("consumers.{}.", pool.name)).unwrap_or_default();
+        let key = match home {
+            Home::Consumer | Home::Broker => name.to_owned(),
+            Home::Application => format!("{pool}{name}"),
+            Home::Kubernetes => format!("{pool}kubernetes.{name}"),
+            Home::Autoscaler => format!("{pool}autoscale.{name}"),
+        };
+        Self { home, key, value: value.into() }
+    }
+
+    fn property(name: &str, value: impl Into<String>) -> Self {
+        Self::new(Home::Consumer, None, name, value)
+    }
+}
+
+impl Change {
+    /// Empty if no pool has the setting.
+    pub fn edits(self, scenario: &Scenario) -> Vec<Edit> {
+        match self {
+            Self::Assignor(assignor) => assignor_edits(assignor, scenario),
+            Self::Static => vec![Edit::property("group.instance.id", "{member}")],
+            Self::Dynamic => vec![Edit::property("group.instance.id", "null")],
+            Self::Choice(choice) => {
+                let (home, name, word, _) = choice.entry();
+                for_pools(scenario, |pool| choice.alters(pool).then(|| (home, name, word.to_owned())))
+            }
+            Self::Number(knob, value) => {
+                let mut edits = for_pools(scenario, |pool| {
+                    let (home, name) = knob.place(pool);
+                    knob.value(scenario, pool).map(|_| (home, name, knob.write(pool, value)))
+                });
+                edits.extend(broker_bound(knob, value, scenario).filter(|_| !edits.is_empty()));
+                edits
+            }
+        }
+    }
+}
+
+/// One edit if it is the same for all pools, and else one for each pool that has the setting.
+fn for_pools(scenario: &Scenario, setting: impl Fn(&Pool) -> Option<(Home, &'static str, String)>) -> Vec<Edit> {
+    let settings: Vec<_> = scenario.pools.iter().map(setting).collect();
+    let is_shared = settings.iter().all(|setting| *setting == settings[0]);
+    let mut edits = Vec::new();
+    for (pool, setting) in scenario.pools.iter().zip(settings) {
+        let edit = setting.map(|(home, name, value)| Edit::new(home, (!is_shared).then_some(pool), name, value));
+        edits.extend(edit.filter(|edit| !edits.contains(edit)));
+    }
+    edits
+}
+
+/// The broker takes KIP-848's timers only within bounds, which by default leave little room.
+pub(super) fn broker_bound(knob: Knob, value: i64, scenario: &Scenario) -> Option<Edit> {
+    let timer = knob.place(&scenario.pools[0]).1.strip_prefix("group.consumer.")?;
+    [("min", std::cmp::Ordering::Less), ("max", std::cmp::Ordering::Greater)].into_iter().find_map(|(bound, beyond)| {
+        let name = format!("group.consumer.{bound}.{timer}");
+        let limit = scenario.broker_properties.iter().find(|property| property.name == name)?.value.parse().ok()?;
+        (value.cmp(&limit) == beyond).then(|| Edit::new(Home::Broker, None, &name, value.to_string()))
+    })
+}
+
+/// What `--assignor` does. That flag comes before every `--set`, so one of the user's own could undo it.
+fn assignor_edits(assignor: Assignor, scenario: &Scenario) -> Vec<Edit> {
+    let protocol = assignor.protocol();
+    let (word, chosen) = match assignor {
+        Assignor::Uniform => ("consumer", Edit::property("group.remote.assignor", "uniform")),
+        Assignor::ServerRange => ("consumer", Edit::property("group.remote.assignor", "range")),
+        _ => ("classic", Edit::property("partition.assignment.strategy", assignor.to_string())),
+    };
+    let rolled_out = scenario.events.iter().filter_map(|event| match &event.action {
+        scenario::Action::Rollout { config, properties, .. } => Some((config.protocol, properties)),
+        _ => None,
+    });
+    let all: Vec<(Protocol, _)> =
+        scenario.pools.iter().map(|pool| (pool.config.protocol, &pool.properties)).chain(rolled_out).collect();
+    let is_given = |name: &str| all.iter().flat_map(|(_, given)| *given).any(|it| it.given && it.name == name);
+    let dropped = refused_by(protocol).iter().filter(|name| is_given(name)).map(|name| Edit::property(name, "null"));
+    let switch = all.iter().any(|&(now, _)| now != protocol).then(|| Edit::property("group.protocol", word));
+    switch.into_iter().chain([chosen]).chain(dropped).collect()
+}

@@ -1,0 +1,249 @@
+//! The settings that take a number.
+
+use scenario::{AckMode, Amount, Client, Kind, Pool, Scenario, Strategy, format_micros};
+use trace::{CommitMode, PoolId, Protocol, Time};
+
+use super::Home::{self, Application, Autoscaler, Broker, Consumer, Kubernetes};
+
+/// A setting with a number. Times are in milliseconds, and a limit that is not set is [`Knob::UNLIMITED`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Knob {
+    BatchSize,
+    CommitInterval,
+    Heartbeat,
+    PollInterval,
+    Session,
+    PartitionFetchBytes,
+    FetchMaxBytes,
+    FetchMinBytes,
+    FetchWait,
+    MetadataAge,
+    /// KIP-848 keeps these two on the broker.
+    GroupSession,
+    GroupHeartbeat,
+    InitialDelay,
+    Workers,
+    Queue,
+    CallTimeout,
+    DrainTimeout,
+    /// The members or pods of one pool.
+    Replicas(PoolId),
+    /// These two are shares of the replicas.
+    Surge,
+    Unavailable,
+    MinReady,
+    GracePeriod,
+    PreStop,
+    Liveness,
+    MinReplicas,
+    MaxReplicas,
+    LagThreshold,
+    ScaleDownWindow,
+    ScaleUpWindow,
+    PollingInterval,
+    Cooldown,
+}
+
+/// How a value is written.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Plain,
+    Length,
+    Percent,
+}
+
+const MIB: i64 = 1 << 20;
+
+impl Knob {
+    pub const UNLIMITED: i64 = Time::NEVER.0 / 1_000;
+
+    /// Every knob, whether or not this scenario has a use for it.
+    pub fn all(scenario: &Scenario) -> impl Iterator<Item = Self> + use<> {
+        use Knob::*;
+        let client = [BatchSize, CommitInterval, Heartbeat, PollInterval, Session, MetadataAge];
+        let fetching = [PartitionFetchBytes, FetchMaxBytes, FetchMinBytes, FetchWait];
+        let broker = [GroupSession, GroupHeartbeat, InitialDelay];
+        let application = [Workers, Queue, CallTimeout, DrainTimeout];
+        let pods = [Surge, Unavailable, MinReady, GracePeriod, PreStop, Liveness];
+        let scaling =
+            [MinReplicas, MaxReplicas, LagThreshold, ScaleDownWindow, ScaleUpWindow, PollingInterval, Cooldown];
+        let replicas = (0..scenario.pools.len() as u32).map(|pool| Replicas(PoolId(pool)));
+        [&client[..], &fetching, &broker, &application, &pods, &scaling].concat().into_iter().chain(replicas)
+    }
+
+    /// Where it is set, its name there (a property's is Java's), its form, and its [effort](super::Change::effort).
+    fn entry(self) -> (Home, &'static str, Form, u32) {
+        use Form::{Length, Percent, Plain};
+        match self {
+            Self::BatchSize => (Consumer, "max.poll.records", Plain, 1),
+            Self::CommitInterval => (Consumer, "auto.commit.interval.ms", Plain, 1),
+            Self::Heartbeat => (Consumer, "heartbeat.interval.ms", Plain, 2),
+            Self::PollInterval => (Consumer, "max.poll.interval.ms", Plain, 3),
+            Self::Session => (Consumer, "session.timeout.ms", Plain, 3),
+            Self::PartitionFetchBytes => (Consumer, "max.partition.fetch.bytes", Plain, 1),
+            Self::FetchMaxBytes => (Consumer, "fetch.max.bytes", Plain, 1),
+            Self::FetchMinBytes => (Consumer, "fetch.min.bytes", Plain, 1),
+            Self::FetchWait => (Consumer, "fetch.max.wait.ms", Plain, 1),
+            Self::MetadataAge => (Consumer, "metadata.max.age.ms", Plain, 1),
+            Self::GroupSession => (Broker, "group.consumer.session.timeout.ms", Plain, 5),
+            Self::GroupHeartbeat => (Broker, "group.consumer.heartbeat.interval.ms", Plain, 5),
+            Self::InitialDelay => (Broker, "group.initial.rebalance.delay.ms", Plain, 6),
+            Self::Workers => (Application, "workers", Plain, 7),
+            Self::Queue => (Application, "queue", Plain, 2),
+            Self::CallTimeout => (Application, "call_timeout", Length, 4),
+            Self::DrainTimeout => (Application, "drain_timeout", Length, 3),
+            Self::Replicas(_) => (Application, "count", Plain, 6),
+            Self::Surge => (Kubernetes, "max_surge", Percent, 2),
+            Self::Unavailable => (Kubernetes, "max_unavailable", Percent, 2),
+            Self::MinReady => (Kubernetes, "min_ready", Length, 2),
+            Self::GracePeriod => (Kubernetes, "grace_period", Length, 2),
+            Self::PreStop => (Kubernetes, "pre_stop", Length, 2),
+            Self::Liveness => (Kubernetes, "liveness", Length, 4),
+            Self::MinReplicas => (Autoscaler, "min", Plain, 4),
+            Self::MaxReplicas => (Autoscaler, "max", Plain, 4),
+            Self::LagThreshold => (Autoscaler, "lag_threshold", Plain, 2),
+            Self::ScaleDownWindow => (Autoscaler, "scale_down_window", Length, 2),
+            Self::ScaleUpWindow => (Autoscaler, "scale_up_window", Length, 2),
+            Self::PollingInterval => (Autoscaler, "polling_interval", Length, 2),
+            Self::Cooldown => (Autoscaler, "cooldown", Length, 2),
+        }
+    }
+
+    pub(super) fn effort(self) -> u32 {
+        self.entry().3
+    }
+
+    /// Where this pool sets it, and under which name. Some clients leave to the application what Java has a property for.
+    pub fn place(self, pool: &Pool) -> (Home, &'static str) {
+        let (home, name, ..) = self.entry();
+        match self {
+            Self::BatchSize if pool.client == Client::Librdkafka => (Application, "batch_size"),
+            Self::CommitInterval if pool.usage.ack_mode == AckMode::Time => (Application, "ack_time"),
+            _ if home == Consumer => (home, property(pool, name).unwrap_or(name)),
+            _ => (home, name),
+        }
+    }
+
+    /// As a scenario or a properties file has it.
+    pub fn write(self, pool: &Pool, value: i64) -> String {
+        match self.entry().2 {
+            Form::Percent => format!("{value}%"),
+            Form::Plain if self.place(pool).1 != "ack_time" => value.to_string(),
+            _ if value >= Self::UNLIMITED => "never".to_owned(),
+            _ => format_micros(value as f64 * 1e3),
+        }
+    }
+
+    /// `None` if the pool has no such setting, or it has no effect there.
+    pub fn value(self, scenario: &Scenario, pool: &Pool) -> Option<i64> {
+        let (config, broker) = (&pool.config, &scenario.broker);
+        let (pods, scaler) = (pool.kubernetes.as_ref(), pool.autoscale.as_ref());
+        let rolling = pods.filter(|pods| pods.kind == Kind::Deployment && pods.strategy == Strategy::Rolling);
+        let (classic, has_workers) = (config.protocol == Protocol::Classic, pool.workers > 0);
+        let ms = |time: Time| time.ms().min(Self::UNLIMITED);
+        let limit = |time: Option<Time>| time.map_or(Self::UNLIMITED, ms);
+        let percent = |amount| match amount {
+            Amount::Percent(share) => i64::from(share),
+            Amount::Pods(pods) => i64::from(pods) * 100 / i64::from(pool.count.max(1)),
+        };
+        if let (Consumer, name) = self.place(pool) {
+            pool.client.property(name)?;
+        }
+        match self {
+            Self::BatchSize => Some(config.max_poll_records.into()),
+            Self::CommitInterval => (config.commit == CommitMode::Auto).then(|| ms(config.auto_commit_interval)),
+            Self::Heartbeat => classic.then(|| ms(config.heartbeat_interval)),
+            Self::PollInterval => Some(ms(config.max_poll_interval)),
+            Self::Session => classic.then(|| ms(config.session_timeout)),
+            Self::PartitionFetchBytes => Some(config.max_partition_fetch_bytes as i64),
+            Self::FetchMaxBytes => Some(config.fetch_max_bytes as i64),
+            Self::FetchMinBytes => Some(config.fetch_min_bytes as i64),
+            Self::FetchWait => Some(ms(config.fetch_max_wait)),
+            Self::MetadataAge => Some(ms(config.metadata_max_age)),
+            Self::GroupSession => (!classic).then(|| ms(broker.consumer_session_timeout)),
+            Self::GroupHeartbeat => (!classic).then(|| ms(broker.consumer_heartbeat_interval)),
+            Self::InitialDelay => classic.then(|| ms(broker.initial_rebalance_delay)),
+            Self::Workers => Some(pool.workers.into()),
+            Self::Queue => has_workers.then_some(pool.queue.into()),
+            Self::CallTimeout => Some(limit(pool.call_timeout)),
+            Self::DrainTimeout => has_workers.then(|| ms(pool.drain_timeout)),
+            Self::Replicas(id) => {
+                let is_it = scenario.pools.get(id.index()).is_some_and(|one| one.name == pool.name);
+                (is_it && scaler.is_none()).then_some(pool.count.into())
+            }
+            Self::Surge => rolling.map(|pods| percent(pods.max_surge)),
+            Self::Unavailable => rolling.map(|pods| percent(pods.max_unavailable)),
+            Self::MinReady => pods.map(|pods| ms(pods.min_ready)),
+            Self::GracePeriod => pods.map(|pods| ms(pods.grace_period)),
+            Self::PreStop => pods.map(|pods| ms(pods.pre_stop)),
+            Self::Liveness => pods.map(|pods| limit(pods.liveness)),
+            Self::MinReplicas => scaler.map(|scaler| scaler.min.into()),
+            Self::MaxReplicas => scaler.map(|scaler| scaler.max.into()),
+            Self::LagThreshold => scaler.map(|scaler| scaler.lag_threshold),
+            Self::ScaleDownWindow => scaler.map(|scaler| scaler.scale_down_window.map_or(300_000, ms)),
+            Self::ScaleUpWindow => scaler.map(|scaler| scaler.scale_up_window.map_or(0, ms)),
+            Self::PollingInterval => scaler.filter(|it| it.min == 0).map(|scaler| ms(scaler.polling_interval)),
+            Self::Cooldown => scaler.filter(|it| it.min == 0).map(|scaler| ms(scaler.cooldown)),
+        }
+    }
+
+    /// The first pool that has it, and its value there.
+    pub fn today(self, scenario: &Scenario) -> Option<(&Pool, i64)> {
+        scenario.pools.iter().find_map(|pool| Some((pool, self.value(scenario, pool)?)))
+    }
+
+    /// Values that people write, in rising order. None is so short that it would load the broker or trip on an ordinary
+    /// hiccup.
+    pub fn round_values(self, scenario: &Scenario) -> Vec<i64> {
+        let seconds = |values: &[i64]| values.iter().map(|value| value * 1_000).collect();
+        match self {
+            Self::BatchSize => vec![1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000],
+            Self::CommitInterval => vec![100, 200, 500, 1_000, 2_000, 5_000, 10_000],
+            Self::Heartbeat => vec![500, 1_000, 2_000, 3_000, 5_000, 10_000],
+            Self::PollInterval => seconds(&[10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600, 900, 1_200, 1_800, 3_600]),
+            Self::Session => seconds(&[6, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600]),
+            Self::PartitionFetchBytes => [1, 2, 5, 10, 20, 50].map(|size| size * MIB).into(),
+            Self::FetchMaxBytes => [10, 50, 100, 200].map(|size| size * MIB).into(),
+            Self::FetchMinBytes => vec![1],
+            Self::FetchWait => vec![100, 500],
+            Self::MetadataAge => seconds(&[10, 30, 60, 300]),
+            Self::GroupSession => seconds(&[10, 20, 30, 45, 60, 90, 120, 180, 300]),
+            Self::GroupHeartbeat => seconds(&[1, 2, 3, 5]),
+            Self::InitialDelay => seconds(&[0, 3, 10, 30]),
+            Self::Workers => vec![2, 4, 8, 16, 32, 64, 128],
+            Self::Queue => vec![10, 20, 50, 100, 200, 500, 1_000, 5_000],
+            Self::CallTimeout => seconds(&[1, 2, 5, 10, 20, 30, 60, 120]),
+            Self::DrainTimeout => seconds(&[0, 1, 5, 10, 30, 60]),
+            Self::Surge => vec![0, 25, 50, 100],
+            Self::Unavailable => vec![0, 25, 50],
+            Self::MinReady => seconds(&[0, 10, 30, 60]),
+            Self::GracePeriod => seconds(&[10, 30, 45, 60, 90, 120, 180, 300, 600]),
+            Self::PreStop => seconds(&[0, 5]),
+            Self::Liveness => seconds(&[30, 60, 120, 300, 600, 1_200]),
+            Self::LagThreshold => vec![10, 50, 100, 500, 1_000, 5_000, 10_000, 50_000, 100_000],
+            Self::ScaleDownWindow => seconds(&[60, 300, 900, 1_800]),
+            Self::ScaleUpWindow => seconds(&[0, 60, 180]),
+            Self::PollingInterval => seconds(&[5, 10, 30]),
+            Self::Cooldown => seconds(&[300, 900, 1_800]),
+            Self::Replicas(_) | Self::MinReplicas | Self::MaxReplicas => {
+                self.today(scenario).map(|(pool, now)| sizes(scenario, pool, now)).unwrap_or_default()
+            }
+        }
+    }
+}
+
+/// The client's own name for one of Java's properties.
+fn property(pool: &Pool, role: &str) -> Option<&'static str> {
+    pool.client.properties().iter().find(|definition| definition.role == role).map(|definition| definition.name)
+}
+
+/// Sizes of a pool around today's, up to a partition for each consumer.
+fn sizes(scenario: &Scenario, pool: &Pool, now: i64) -> Vec<i64> {
+    let partitions: u32 = pool.topics.iter().map(|&topic| scenario.topic(topic).partitions).sum();
+    let most = i64::from(partitions.div_ceil(pool.consumers_per_pod()));
+    let mut sizes = [now / 2, now + 1, now * 4 / 3, now * 3 / 2, now * 2, now * 3, now * 4, most].to_vec();
+    sizes.retain(|size| (1..=most).contains(size));
+    sizes.sort();
+    sizes.dedup();
+    sizes
+}

@@ -1,0 +1,182 @@
+//! What findings and `tune` may change, to which values, and which changes a reviewer would turn down whatever a run
+//! says.
+
+mod choice;
+mod edit;
+mod knob;
+
+use scenario::{Draft, Kind, Pool, Scenario};
+use trace::{Assignor, PollLimit, Protocol};
+
+pub use choice::Choice;
+pub use edit::{Edit, Home};
+pub use knob::Knob;
+
+use crate::drill::full_batch;
+
+/// In the order of applying: a change of protocol decides which numbers are accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Change {
+    Assignor(Assignor),
+    Static,
+    Dynamic,
+    Choice(Choice),
+    Number(Knob, i64),
+}
+
+impl Change {
+    /// Every change, with round values. Some of them apply only after another: see [`Change::applies`].
+    pub fn all(scenario: &Scenario) -> Vec<Self> {
+        let numbers = |knob: Knob| knob.round_values(scenario).into_iter().map(move |value| Self::Number(knob, value));
+        let membership = Assignor::ALL.into_iter().map(Self::Assignor).chain([Self::Static, Self::Dynamic]);
+        membership.chain(Choice::ALL.map(Self::Choice)).chain(Knob::all(scenario).flat_map(numbers)).collect()
+    }
+
+    /// Whether `tune` may search it. What needs new code, or changes what the application promises, is left out.
+    pub fn is_searched(self) -> bool {
+        match self {
+            Self::Choice(choice) => matches!(choice, Choice::ReadyWhenAssigned | Choice::ReadyWhenStarted),
+            Self::Number(Knob::Workers | Knob::CallTimeout | Knob::Liveness | Knob::InitialDelay, _) => false,
+            _ => true,
+        }
+    }
+
+    /// Whether the broker takes it only once its own bounds are widened, which is for the broker's owner to decide.
+    pub fn is_out_of_bounds(self, scenario: &Scenario) -> bool {
+        matches!(self, Self::Number(knob, value) if edit::broker_bound(knob, value, scenario).is_some())
+    }
+
+    /// Equal for two changes of one setting.
+    pub fn setting(self) -> Self {
+        match self {
+            Self::Assignor(_) => Self::Assignor(Assignor::Range),
+            Self::Static | Self::Dynamic => Self::Static,
+            Self::Choice(choice) => Self::Choice(
+                Choice::ALL.into_iter().find(|first| first.entry().1 == choice.entry().1).unwrap_or(choice),
+            ),
+            Self::Number(knob, _) => Self::Number(knob, 0),
+        }
+    }
+
+    /// How much there is to think about before shipping it. A batch size touches nothing else (1); a timeout trades
+    /// patience against detection (3); the rest need code, a migration, stable names, money or the broker's owner.
+    pub fn effort(self) -> u32 {
+        match self {
+            Self::Number(knob, _) => knob.effort(),
+            Self::Choice(choice) => choice.entry().3,
+            Self::Assignor(Assignor::CooperativeSticky) => 4,
+            Self::Assignor(assignor) if assignor.protocol() == Protocol::Classic => 5,
+            Self::Static | Self::Dynamic => 5,
+            Self::Assignor(_) => 6,
+        }
+    }
+
+    /// Whether some pool has the setting, with another value today. The client or the broker may still refuse it.
+    pub fn applies(self, scenario: &Scenario) -> bool {
+        scenario.pools.iter().any(|pool| match self {
+            Self::Assignor(assignor) => {
+                let is_default = pool.config.assignors.is_empty() && scenario.broker.consumer_assignors[0] == assignor;
+                pool.client.assignors().contains(&assignor) && pool.config.assignors != [assignor] && !is_default
+            }
+            Self::Static => pool.config.instance_id.is_none() && pool.client.property("group.instance.id").is_some(),
+            Self::Dynamic => pool.config.instance_id.is_some(),
+            Self::Choice(choice) => choice.alters(pool),
+            Self::Number(knob, value) => knob.value(scenario, pool).is_some_and(|now| now != value),
+        })
+    }
+
+    /// `draft` with these changes, and the edits that made them. `scenario` is the checked `draft`.
+    pub fn apply(changes: &[Self], draft: &Draft, scenario: &Scenario) -> Result<(Draft, Vec<Edit>), scenario::Error> {
+        let (mut draft, mut edits, mut moved) = (draft.clone(), Vec::new(), None);
+        for (index, change) in changes.iter().enumerate() {
+            for edit in change.edits(moved.as_ref().unwrap_or(scenario)) {
+                draft.set(&edit.key, &edit.value)?;
+                edits.push(edit);
+            }
+            // Which settings a pool has depends on its protocol, its kind and how it commits.
+            if !matches!(change, Self::Number(..)) && index + 1 < changes.len() {
+                moved = draft.check().ok().or(moved);
+            }
+        }
+        Ok((draft, edits))
+    }
+
+    /// Whether it made a difference to some pool, among the other changes that led to `after`.
+    pub fn took_effect(self, before: &Scenario, after: &Scenario) -> bool {
+        before.pools.iter().zip(&after.pools).any(|(old, new)| match self {
+            Self::Assignor(_) => old.config.assignors != new.config.assignors,
+            Self::Static => old.config.instance_id.is_none() && new.config.instance_id.is_some(),
+            Self::Dynamic => old.config.instance_id.is_some(),
+            Self::Choice(choice) => choice.alters(old) && !choice.alters(new),
+            Self::Number(knob, _) => knob.value(after, new).is_some_and(|value| Some(value) != knob.value(before, old)),
+        })
+    }
+
+    /// Whether it breaks a rule that holds beyond the scenario at hand.
+    pub fn is_unwise(self, after: &Scenario) -> bool {
+        after.pools.iter().any(|pool| match self {
+            // Every new pod would bring a new id, and the old ids would keep their partitions for a session.
+            Self::Static => pool.kubernetes.as_ref().is_some_and(|pods| pods.kind == Kind::Deployment),
+            // One lost heartbeat must not end the session.
+            Self::Number(knob @ (Knob::Heartbeat | Knob::Session | Knob::GroupHeartbeat | Knob::GroupSession), _) => {
+                knob.value(after, pool).is_some()
+                    && pool.config.heartbeat(&after.broker) * 3 > pool.config.session(&after.broker)
+            }
+            Self::Number(Knob::BatchSize | Knob::PollInterval, _) => !batches_fit(after, pool, 1),
+            _ => false,
+        })
+    }
+
+    /// Whether it leaves a full batch more than half of the poll interval, which one slow spell would use up.
+    pub(crate) fn is_tight(self, after: &Scenario) -> bool {
+        matches!(self, Self::Number(Knob::BatchSize | Knob::PollInterval, _))
+            && !after.pools.iter().all(|pool| batches_fit(after, pool, 2))
+    }
+
+    /// A number's value today and its new one.
+    pub fn numbers(self, before: &Scenario) -> Option<(i64, i64)> {
+        let Self::Number(knob, value) = self else { return None };
+        Some((knob.today(before)?.1, value))
+    }
+
+    /// By what factor it moves a number; 1 for other changes.
+    pub(crate) fn reach(self, before: &Scenario) -> f64 {
+        self.numbers(before).map_or(1.0, |(old, new)| old.max(new).max(1) as f64 / old.min(new).max(1) as f64)
+    }
+
+    /// The same change, with a number taken back towards the old one by a factor of 1.25.
+    pub(crate) fn weakened(self, before: &Scenario) -> Self {
+        match (self, self.numbers(before)) {
+            (Self::Number(knob, _), Some((old, new))) if new > old => Self::Number(knob, new * 4 / 5),
+            (Self::Number(knob, new), _) => Self::Number(knob, new * 5 / 4),
+            _ => self,
+        }
+    }
+
+    /// In words, or as `name=value` under the name that the scenario's client has for it.
+    pub fn label(self, scenario: &Scenario) -> String {
+        match self {
+            Self::Assignor(assignor) if assignor.protocol() == Protocol::Consumer => {
+                format!("KIP-848 with the {assignor} assignor")
+            }
+            Self::Assignor(assignor) => format!("the {assignor} assignor"),
+            Self::Static => "static membership".to_owned(),
+            Self::Dynamic => "no group.instance.id".to_owned(),
+            Self::Choice(choice) => format!("{}={}", choice.entry().1, choice.entry().2),
+            Self::Number(knob, value) => {
+                let pool = knob.today(scenario).map_or(&scenario.pools[0], |(pool, _)| pool);
+                let ((home, name), value) = (knob.place(pool), knob.write(pool, value));
+                match knob {
+                    Knob::Replicas(_) if scenario.pools.len() > 1 => format!("consumers.{}.{name}={value}", pool.name),
+                    _ if home == Home::Autoscaler => format!("autoscale.{name}={value}"),
+                    _ => format!("{name}={value}"),
+                }
+            }
+        }
+    }
+}
+
+fn batches_fit(scenario: &Scenario, pool: &Pool, batches: i64) -> bool {
+    pool.config.behaviour.poll_limit == PollLimit::None
+        || full_batch(scenario, pool) * batches <= pool.config.max_poll_interval
+}
