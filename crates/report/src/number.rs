@@ -6,6 +6,8 @@ use trace::Time;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Millis,
+    /// Time added up over partitions, which can be far longer than the run.
+    PartitionMillis,
     Bytes,
     Percent,
     Count,
@@ -15,6 +17,7 @@ impl Unit {
     /// From the ending of a key of `summary.json` or of a Kafka property.
     pub fn of(key: &str) -> Self {
         match key.rsplit(['_', '.']).next() {
+            Some("ms") if key.ends_with("_partition_ms") => Self::PartitionMillis,
             Some("ms") => Self::Millis,
             Some("bytes") => Self::Bytes,
             Some("percent") => Self::Percent,
@@ -28,12 +31,16 @@ impl Unit {
             Self::Millis => length(Time((value * 1e3).round() as i64)),
             Self::Count if value.fract() == 0.0 || value.abs() >= 100.0 => count(value.round() as i64),
             Self::Count => significant(value, 3),
-            Self::Bytes | Self::Percent => self.rounded(value, 0.0),
+            Self::PartitionMillis | Self::Bytes | Self::Percent => self.rounded(value, 0.0),
         }
     }
 
     /// A value to the digit at which a range of this `width` varies, with two to four significant digits.
     pub fn rounded(self, value: f64, width: f64) -> String {
+        if self == Self::Millis && value.abs() > Time::MOST_IN_SECONDS.ms() as f64 {
+            let step = if width > 0.0 && width < 120e3 { 1 } else { 60 };
+            return Time((value * 1e3).round() as i64).on_the_clock(Time::from_secs(step));
+        }
         let (scale, suffix) = self.scale(value);
         format!("{}{suffix}", significant(value / scale, digits(value / scale, width / scale)))
     }
@@ -42,7 +49,12 @@ impl Unit {
     fn scale(self, value: f64) -> (f64, &'static str) {
         let steps: &[(f64, f64, &str)] = match self {
             Self::Millis if value == 0.0 => return (1e3, " s"),
-            Self::Millis => &[(72e5, 36e5, " h"), (1e6, 6e4, " min"), (995.0, 1e3, " s"), (0.0, 1.0, " ms")],
+            Self::Millis => &[(995.0, 1e3, " s"), (0.0, 1.0, " ms")],
+            Self::PartitionMillis => &[
+                (72e5, 36e5, " partition-hours"),
+                (995e3, 6e4, " partition-minutes"),
+                (0.0, 1e3, " partition-seconds"),
+            ],
             Self::Bytes => {
                 &[(995e9, 1e12, " TB"), (995e6, 1e9, " GB"), (995e3, 1e6, " MB"), (995.0, 1e3, " KB"), (0.0, 1.0, " B")]
             }
@@ -70,6 +82,15 @@ pub fn name(key: &str) -> String {
     name.to_owned()
 }
 
+/// For a narrow column or an axis, where a long unit goes into the heading: the heading, and the unit and the divisor
+/// of the numbers under it.
+pub(crate) fn headed(key: &str) -> (String, Unit, f64) {
+    match Unit::of(key) {
+        Unit::PartitionMillis => ("Stalls in partition-s".to_owned(), Unit::Count, 1e3),
+        unit => (name(key), unit, 1.0),
+    }
+}
+
 pub(crate) fn capitalised(text: &str) -> String {
     let mut characters = text.chars();
     characters.next().map(|first| first.to_uppercase().chain(characters).collect()).unwrap_or_default()
@@ -93,8 +114,11 @@ impl Spread {
     /// `42 to 45 s`, or nothing if both ends read the same.
     pub fn range(&self) -> Option<String> {
         let (low, high) = (self.show(self.min), self.show(self.max));
-        let shared = if self.min == 0.0 { self.unit.scale(0.0).1 } else { self.unit.scale(self.max).1 };
-        (low != high).then(|| format!("{} to {high}", low.strip_suffix(shared).unwrap_or(&low)))
+        let in_unit = |text: &str| text.trim_start_matches(|letter| "0123456789.,-".contains(letter)).to_owned();
+        // `12 min 3 s to 14 min 3 s` shares no unit that could go.
+        let is_shared = self.min == 0.0 || in_unit(&low) == in_unit(&high) && low.matches(' ').count() < 2;
+        let short = low.strip_suffix(&in_unit(&low)).filter(|_| is_shared).unwrap_or(&low);
+        (low != high).then(|| format!("{short} to {high}"))
     }
 
     fn show(&self, value: f64) -> String {
@@ -130,15 +154,18 @@ pub fn counted(number: impl TryInto<i64>, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
-/// A length of time: `12 ms`, `8.2 s`, `300 s`, `25 min`, `2.5 h`.
+/// A length of time: `12 ms`, `8.2 s`, `300 s`, `12 min 30 s`, `1 h 49 min`.
 pub fn length(time: Time) -> String {
-    if time < Time::from_secs(1_000) { time.to_string() } else { Unit::Millis.rounded(time.secs_f64() * 1e3, 0.0) }
+    time.to_string()
 }
 
-/// A moment of a run, in the seconds that `--at` and `--from` take: `10.0 s`, `1800 s`.
+/// A moment of a run, exact enough for `--at` and `--from`, which take it: `10.0 s`, `30 min`, `1 h 49 min 13 s`.
 pub fn moment(time: Time) -> String {
-    let decimals = usize::from(time < Time::from_secs(1_000));
-    format!("{:.decimals$} s", time.secs_f64())
+    if time > Time::MOST_IN_SECONDS {
+        time.on_the_clock(Time::from_secs(1))
+    } else {
+        format!("{:.1} s", time.secs_f64())
+    }
 }
 
 /// Rounded to that many significant digits, with no trailing zeros after the point: `8.2`, `41,000`.
@@ -178,6 +205,29 @@ mod tests {
     fn a_spread_too_small_to_read_is_left_out() {
         assert_eq!(spread("longest_stall_ms", 300_008.0, 300_004.0, 300_012.0), "300 s");
         assert_eq!(spread("duplicates", 12_345.0, 12_345.0, 12_345.0), "12,345");
+    }
+
+    #[test]
+    fn long_times_read_as_hours_and_minutes() {
+        let lengths = [300, 600, 750, 1_800, 3_599, 6_553, 7_195, 86_400].map(|secs| length(Time::from_secs(secs)));
+        assert_eq!(lengths, ["300 s", "600 s", "12 min 30 s", "30 min", "59 min 59 s", "1 h 49 min", "2 h", "24 h"]);
+        let moments = [10, 1_800, 3_645, 6_553].map(Time::from_secs);
+        assert_eq!(moments.map(moment), ["10.0 s", "30 min", "1 h 0 min 45 s", "1 h 49 min 13 s"]);
+        assert_eq!(moments.map(|at| scenario::parse_time(&moment(at)).unwrap()), moments);
+        assert_eq!(spread("max_delay_ms", 1_510e3, 1_310e3, 1_790e3), "25 min (22 to 30 min)");
+        assert_eq!(spread("max_delay_ms", 6_553e3, 400e3, 7_400e3), "1 h 49 min (400 s to 2 h 3 min)");
+        assert_eq!(spread("max_delay_ms", 750e3, 723e3, 783e3), "12 min 30 s (12 min 3 s to 13 min 3 s)");
+    }
+
+    #[test]
+    fn time_added_up_over_partitions_has_a_unit_of_its_own() {
+        let shown = [0.0, 36.0, 96e3, 1_500e3, 9e6].map(|value| Unit::of("stalled_partition_ms").show(value));
+        let seconds = ["0 partition-seconds", "0.036 partition-seconds", "96 partition-seconds"];
+        assert_eq!(shown[..], [&seconds[..], &["25 partition-minutes", "2.5 partition-hours"]].concat());
+        assert_eq!(
+            spread("stalled_partition_ms", 96e3, 90e3, 99e3),
+            "96 partition-seconds (90 to 99 partition-seconds)"
+        );
     }
 
     #[test]

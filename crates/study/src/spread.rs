@@ -21,6 +21,12 @@ impl Spread {
         }
     }
 
+    /// In a unit that is `divisor` times as large.
+    pub fn over(&self, divisor: f64) -> Self {
+        let [median, min, max] = [self.median, self.min, self.max].map(|value| Some(value? / divisor));
+        Self { median, min, max }
+    }
+
     /// The highest value, except for the lag alert, which is worst when it fires first.
     pub fn worst(&self, key: &str) -> Option<f64> {
         if key == "alert_at_ms" { self.min } else { self.max }

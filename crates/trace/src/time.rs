@@ -12,6 +12,9 @@ impl Time {
     /// Later than any run's end, and small enough that a few can be added without overflow.
     pub const NEVER: Self = Self(i64::MAX / 16);
 
+    /// Up to here people read a time in seconds, as they know Kafka's timeouts.
+    pub const MOST_IN_SECONDS: Self = Self::from_secs(600);
+
     pub const fn from_ms(ms: i64) -> Self {
         Self(ms * 1_000)
     }
@@ -46,9 +49,22 @@ impl Time {
     pub fn secs_f64(self) -> f64 {
         self.0 as f64 / 1e6
     }
+
+    /// To the nearest `step`, in hours, minutes and seconds: `30 min`, `1 h 49 min`, `2 h 0 min 45 s`.
+    pub fn on_the_clock(self, step: Self) -> String {
+        let seconds = (self.0.abs() + step.0 / 2) / step.0 * step.0 / 1_000_000;
+        let sign = if self.0 < 0 { "-" } else { "" };
+        match (seconds / 3_600, seconds / 60 % 60, seconds % 60) {
+            (0, minutes, 0) => format!("{sign}{minutes} min"),
+            (0, minutes, seconds) => format!("{sign}{minutes} min {seconds} s"),
+            (hours, 0, 0) => format!("{sign}{hours} h"),
+            (hours, minutes, 0) => format!("{sign}{hours} h {minutes} min"),
+            (hours, minutes, seconds) => format!("{sign}{hours} h {minutes} min {seconds} s"),
+        }
+    }
 }
 
-/// For people: `250 µs`, `12 ms`, `8.2 s`, `300 s`.
+/// For people: `250 µs`, `12 ms`, `8.2 s`, `300 s`, `12 min 30 s`, `1 h 49 min`.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.abs() {
@@ -56,6 +72,8 @@ impl fmt::Display for Time {
             1..1_000 => f.pad(&format!("{} µs", self.0)),
             1_000..9_950 if self.0 % 1_000 != 0 => f.pad(&format!("{:.1} ms", self.0 as f64 / 1e3)),
             1_000..999_500 => f.pad(&format!("{} ms", self.ms())),
+            3_600_000_000.. => f.pad(&self.on_the_clock(Self::from_secs(60))),
+            micros if micros > Self::MOST_IN_SECONDS.0 => f.pad(&self.on_the_clock(Self::from_secs(1))),
             micros if micros >= 99_950_000 || micros % 1_000_000 == 0 => f.pad(&format!("{:.0} s", self.secs_f64())),
             _ => f.pad(&format!("{:.1} s", self.secs_f64())),
         }

@@ -51,18 +51,15 @@ pub(crate) fn sweep_panels(grid: &Grid) -> Vec<(String, Figure)> {
         add("Verdict of the worst seed".to_owned(), &|figure| table.verdicts(figure));
     }
     for index in figures.take(MOST_PANELS - usize::from(eventful)) {
-        let key = grid.figures[index];
+        let (title, unit, per) = number::headed(grid.figures[index]);
+        let spread = |cell: &Cell| cell.result.as_ref().ok().map(|result| result.spreads[index].over(per));
         if grid.axes.len() <= 1 && table.rows.len() <= SERIES.len() {
-            add(number::name(key), &|figure| table.lines(figure, index, Unit::of(key)));
+            add(title, &|figure| table.lines(figure, spread, unit));
         } else {
-            add(number::name(key), &|figure| table.heat(figure, index, Unit::of(key)));
+            add(title, &|figure| table.heat(figure, spread, unit));
         }
     }
     panels
-}
-
-fn spread(cell: &Cell, figure: usize) -> Option<Spread> {
-    cell.result.as_ref().ok().map(|result| result.spreads[figure])
 }
 
 /// The cells with the last key across, and the files and the other keys down.
@@ -148,13 +145,13 @@ impl<'a> Table<'a> {
         (shares.collect(), format!("{}{}", self.across, if logarithmic { " (logarithmic)" } else { "" }))
     }
 
-    fn lines(&self, figure: &mut Figure, index: usize, unit: Unit) {
+    fn lines(&self, figure: &mut Figure, spread: impl Fn(&Cell) -> Option<Spread> + Copy, unit: Unit) {
         let mut entries: Vec<_> = (0..self.rows.len()).map(|row| (self.row_name(row), vec![SERIES[row]])).collect();
         entries.retain(|(name, _)| !name.is_empty());
         if self.grid.seeds > 1 {
             entries.push(("Bars span the seeds.".to_owned(), Vec::new()));
         }
-        let spreads = || self.grid.cells.iter().filter_map(|cell| spread(cell, index));
+        let spreads = || self.grid.cells.iter().filter_map(spread);
         if spreads().any(|spread| spread.median.is_none()) {
             entries.push(("No point: it never happened.".to_owned(), Vec::new()));
         }
@@ -176,7 +173,7 @@ impl<'a> Table<'a> {
             };
             let mut points = Vec::new();
             for &column in &order {
-                let spread = spread(&cells[column], index);
+                let spread = spread(&cells[column]);
                 if let Some(Spread { min: Some(min), max, .. }) = spread {
                     let ((x, bottom), (_, top)) = (at(column, min), at(column, max.unwrap_or(top)));
                     figure.wash(Area { left: x - 1.5, right: x + 1.5, top, bottom }, SERIES[row], 0.35);
@@ -196,8 +193,8 @@ impl<'a> Table<'a> {
         self.foot(figure, area, 1, &shares, &name);
     }
 
-    fn heat(&self, figure: &mut Figure, index: usize, unit: Unit) {
-        let median = |cell: &Cell| spread(cell, index).map(|spread| spread.median.unwrap_or(f64::INFINITY));
+    fn heat(&self, figure: &mut Figure, spread: impl Fn(&Cell) -> Option<Spread> + Copy, unit: Unit) {
+        let median = |cell: &Cell| spread(cell).map(|spread| spread.median.unwrap_or(f64::INFINITY));
         let finite = || self.grid.cells.iter().filter_map(median).filter(|value| value.is_finite());
         let top = finite().fold(0.0, f64::max);
         let look = |value: f64| match value {

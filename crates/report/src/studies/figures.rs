@@ -88,11 +88,13 @@ impl FigureTable {
             let medians = || self.spreads(index).map(|spread| spread.median.unwrap_or(f64::INFINITY));
             let near_lowest = medians().fold(f64::INFINITY, f64::min) * ALIKE;
             let marks = self.marks_lowest && medians().any(|median| median > near_lowest);
+            let key = self.keys[index];
+            let (header, unit, per) =
+                if compact { number::headed(key) } else { (number::name(key), Unit::of(key), 1.0) };
             let cell = |spread: &Spread| {
                 let is_lowest = marks && spread.median.is_some_and(|median| median <= near_lowest);
-                Cell { style: if is_lowest { GOOD } else { Style::new() }, ..figure(self.keys[index], spread, compact) }
+                Cell { style: if is_lowest { GOOD } else { Style::new() }, ..figure(unit, &spread.over(per), compact) }
             };
-            let header = number::name(self.keys[index]);
             columns.push(self.column(&header, |row| row.spreads.get(index).map(cell).unwrap_or_default()));
         }
         columns
@@ -189,12 +191,11 @@ fn verdict(verdicts: &BTreeMap<Verdict, usize>) -> Cell {
 
 /// The median alone: `44 s`.
 pub(super) fn median(key: &str, spread: &Spread) -> String {
-    figure(key, spread, false).value
+    figure(Unit::of(key), spread, false).value
 }
 
 /// A compact cell writes `310–420k` for `310,000 to 420,000`.
-fn figure(key: &str, spread: &Spread, compact: bool) -> Cell {
-    let unit = Unit::of(key);
+fn figure(unit: Unit, spread: &Spread, compact: bool) -> Cell {
     let (value, spread) = match *spread {
         Spread { median: Some(median), min: Some(min), max: Some(max) } => {
             let [min, max] = if max - min < median / 200.0 { [median; 2] } else { [min, max] };
