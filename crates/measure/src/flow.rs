@@ -4,8 +4,9 @@
 use std::collections::VecDeque;
 use std::ops::{AddAssign, Mul};
 
-use trace::{ConsumerId, Time};
+use trace::{ConsumerId, Pace, Time};
 
+use crate::punctual::Punctual;
 use crate::timeline::Line;
 
 /// Throughput is counted over a sliding window of this length.
@@ -63,6 +64,7 @@ enum Change {
 }
 
 /// One consumer's latest batches, as one line.
+#[derive(Clone)]
 struct Stretch {
     start: Time,
     end: Time,
@@ -99,12 +101,12 @@ struct Corner {
     processed: f64,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Flow {
     changes: Vec<(Time, Change)>,
     stretches: Vec<Option<Stretch>>,
-    /// The consumers that have a stretch.
-    working: Vec<ConsumerId>,
+    /// The places in `stretches` that have one.
+    working: Vec<usize>,
     now: Time,
     totals: Amounts,
     slopes: Amounts,
@@ -112,13 +114,16 @@ pub struct Flow {
     window: VecDeque<Corner>,
     before_window: Corner,
     stalled_since: Option<Time>,
+    last_stall_began: Option<Time>,
     /// Lag that whole records alone explain.
     graininess: f64,
     pub peak_lag: f64,
     pub peak_lag_at: Time,
     pub peak_lag_bytes: f64,
     /// As a share of what was produced.
-    pub deepest_dip: f64,
+    deepest_dip: f64,
+    /// A second count, where records come in bursts.
+    pub punctual: Option<Box<Punctual>>,
     /// Records produced, throughput and lag.
     pub lines: Option<[Line; 3]>,
 }
@@ -130,6 +135,11 @@ impl Flow {
 
     /// Adds amounts that come about evenly over a span, or at one moment.
     pub fn add(&mut self, start: Time, end: Time, amounts: Amounts) {
+        self.punctual.iter_mut().for_each(|punctual| punctual.flow.add(start, end, amounts));
+        self.push(start, end, amounts);
+    }
+
+    fn push(&mut self, start: Time, end: Time, amounts: Amounts) {
         let start = start.max(self.now);
         if end > start {
             let slopes = amounts * (1.0 / (end - start).micros_f64());
@@ -139,32 +149,66 @@ impl Flow {
         }
     }
 
+    /// A consumer of this pace has started.
+    pub fn expect(&mut self, pace: &Pace) {
+        if self.punctual.is_none() && Punctual::is_needed(pace) {
+            let mut flow = Self { lines: None, ..self.clone() };
+            flow.end_stretches();
+            self.punctual = Some(Box::new(Punctual { flow, horizon: Time::ZERO, is_held_back: false }));
+        }
+        self.punctual.iter_mut().for_each(|punctual| punctual.is_held_back |= pace.held_back > 0.0);
+    }
+
+    /// What a broker holds back is no part of a dip. A gap between slow batches is, but only if some record was late.
+    pub fn deepest_dip(&self) -> f64 {
+        match &self.punctual {
+            // The second count has yet to come to a stall that began just before the end.
+            Some(punctual) if self.last_stall_began > Some(punctual.flow.now) => self.deepest_dip,
+            Some(punctual) if punctual.is_held_back || punctual.flow.deepest_dip == 0.0 => {
+                self.deepest_dip.min(punctual.flow.deepest_dip)
+            }
+            _ => self.deepest_dip,
+        }
+    }
+
     #[inline]
     pub fn add_work(&mut self, consumer: ConsumerId, start: Time, end: Time, amounts: Amounts) {
-        if self.stretches.len() <= consumer.index() {
-            self.stretches.resize_with(consumer.index() + 1, || None);
+        self.add_in_turn(consumer.index(), start, end, amounts);
+    }
+
+    /// Spans that follow one another at the same `place` may become one line.
+    #[inline]
+    pub fn add_in_turn(&mut self, place: usize, start: Time, end: Time, amounts: Amounts) {
+        if self.stretches.len() <= place {
+            self.stretches.resize_with(place + 1, || None);
         }
-        let slot = &mut self.stretches[consumer.index()];
+        let slot = &mut self.stretches[place];
         if slot.as_mut().is_some_and(|stretch| stretch.absorb(start, end, amounts)) {
             return;
         }
         match slot.replace(Stretch { start, end, amounts, quickest: 0.0, slowest: f64::INFINITY }) {
-            Some(old) => self.add(old.start, old.end, old.amounts),
-            None => self.working.push(consumer),
+            Some(old) => self.push(old.start, old.end, old.amounts),
+            None => self.working.push(place),
         }
     }
 
     pub fn set_stalled(&mut self, at: Time, stalled: bool) {
+        self.punctual.iter_mut().for_each(|punctual| punctual.flow.set_stalled(at, stalled));
         self.changes.push((at.max(self.now), Change::Stalled(stalled)));
+    }
+
+    fn end_stretches(&mut self) {
+        while let Some(place) = self.working.pop() {
+            if let Some(stretch) = self.stretches[place].take() {
+                self.push(stretch.start, stretch.end, stretch.amounts);
+            }
+        }
     }
 
     /// Plays all changes up to that moment and forgets them.
     pub fn play(&mut self, until: Time) {
-        while let Some(consumer) = self.working.pop() {
-            if let Some(stretch) = self.stretches[consumer.index()].take() {
-                self.add(stretch.start, stretch.end, stretch.amounts);
-            }
-        }
+        self.punctual.iter_mut().for_each(|punctual| punctual.flow.play(until - punctual.horizon));
+        self.end_stretches();
         let mut changes = std::mem::take(&mut self.changes);
         // Keys sort much faster than whole changes.
         let mut order: Vec<(Time, usize)> = changes.iter().map(|change| change.0).zip(0..).collect();
@@ -182,7 +226,10 @@ impl Flow {
                         self.totals += amounts;
                         stepped = true;
                     }
-                    Change::Stalled(stalled) => self.stalled_since = stalled.then_some(at),
+                    Change::Stalled(stalled) => {
+                        self.stalled_since = stalled.then_some(at);
+                        self.last_stall_began = self.stalled_since.or(self.last_stall_began);
+                    }
                 }
             }
             if stepped || at == Time::ZERO {

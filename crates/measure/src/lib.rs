@@ -18,6 +18,7 @@ mod messages;
 mod outcome;
 mod ownership;
 mod pods;
+mod punctual;
 mod rebalances;
 mod records;
 mod recovery;

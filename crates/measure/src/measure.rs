@@ -125,6 +125,7 @@ impl Measure {
         match *event {
             Event::Started { ref name, pool, pace, .. } => {
                 self.members.start(at, name, pool, pace);
+                self.records.flow.expect(&pace);
                 self.recovery.add_consumer(is_scene);
                 self.loops.comeback_at = at;
             }

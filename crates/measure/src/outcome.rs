@@ -65,7 +65,7 @@ impl Measure {
             longest_stall_ms: ownership.longest_stall.ms(),
             stalled_partition_ms: stalled.iter().sum(),
             group_pause_ms: ownership.group_pause.ms(),
-            throughput_dip_percent: percent(flow.deepest_dip),
+            throughput_dip_percent: percent(flow.deepest_dip()),
             peak_lag,
             peak_lag_bytes: whole_records(flow.peak_lag_bytes, flow.peak_lag).max(final_bytes as i64),
             peak_lag_at_ms: flow.peak_lag_at.ms(),

@@ -1,5 +1,7 @@
 //! Who holds each partition, and from that its stalls and handovers.
 
+use std::ops::Range;
+
 use trace::{ConsumerId, PartitionId, Time};
 
 use crate::members::Members;
@@ -46,6 +48,7 @@ struct Custody {
     /// It exists and its topic is subscribed to.
     counts: bool,
     stall: Option<OpenStall>,
+    last_stall: Range<Time>,
 }
 
 #[derive(Clone, Copy)]
@@ -65,6 +68,11 @@ impl Ownership {
 
     pub fn last_holder(&self, partition: PartitionId) -> Option<ConsumerId> {
         self.partitions[partition.index()].last.map(|last| last.0)
+    }
+
+    /// The partition's latest stall that is over.
+    pub fn last_stall(&self, partition: PartitionId) -> Range<Time> {
+        self.partitions[partition.index()].last_stall.clone()
     }
 
     /// Since when another has held the partition, unless this consumer was the last to get it.
@@ -177,6 +185,9 @@ impl Ownership {
         if let Some(OpenStall { cause, holder, part_start, .. }) = old {
             self.stalled_micros[cause as usize] += i128::from((at - part_start).0);
             self.longest_stall = self.longest_stall.max(at - start);
+            if at > start {
+                self.partitions[id.index()].last_stall = start..at;
+            }
             if let Some(books) = &mut self.books {
                 books.add_part(id, StallPart { start: part_start, end: at, cause, holder });
                 if why.is_none() {

@@ -1,8 +1,9 @@
 //! From work and commits to counts, delays and lag.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use trace::{Commit, ConsumerId, Logs, Offset, Order, PartitionId, Setup, Time, TopicId, Work};
+use trace::{Commit, ConsumerId, Logs, Offset, OffsetRange, Order, PartitionId, Setup, Time, TopicId, Work};
 
 use crate::committed::CommittedLag;
 use crate::delays::Delays;
@@ -10,6 +11,7 @@ use crate::flow::{Amounts, Flow};
 use crate::ledger::{Ledger, Past};
 use crate::members::Consumer;
 use crate::ownership::Ownership;
+use crate::punctual::Finished;
 use crate::timeline::Line;
 use crate::{DuplicateCause, LossCause, Repeat};
 
@@ -77,6 +79,7 @@ impl Records {
         let (in_turn, each) = (work.order == Order::InTurn, length / done.records as f64);
         // `amounts` gathers what was finished between `since` and `clock`.
         let (mut amounts, mut since, mut clock) = (Amounts::default(), work.start, start);
+        let mut normal = None;
         for range in work.ranges {
             let late_from = ownership.superseded_at(range.partition, work.consumer);
             if let Some(late_from) = late_from {
@@ -117,6 +120,20 @@ impl Records {
                     done.of_backlog |= arrivals.is_backlog();
                     offset = end;
                 }
+                if self.flow.punctual.is_some() {
+                    let span = if in_turn {
+                        Time(clock as i64)..Time((clock + each * records) as i64)
+                    } else {
+                        work.start..work.end
+                    };
+                    let normal = *normal.get_or_insert_with(|| normal_wait(worker, &self.logs, work.end));
+                    self.count_punctually(
+                        OffsetRange { from, to, ..*range },
+                        span,
+                        is_first.then_some(normal),
+                        ownership,
+                    );
+                }
                 clock += each * records;
                 from = to;
             }
@@ -130,13 +147,39 @@ impl Records {
         done
     }
 
+    /// Duplicates have no `normal` wait.
+    fn count_punctually(&mut self, range: OffsetRange, span: Range<Time>, normal: Option<Time>, ownership: &Ownership) {
+        let (Some(punctual), OffsetRange { partition, mut from, .. }) = (&mut self.flow.punctual, range) else {
+            return;
+        };
+        let Some(normal) = normal else {
+            return punctual.flow.add(
+                span.start,
+                span.end,
+                Amounts { processed: range.records() as f64, ..Amounts::default() },
+            );
+        };
+        let each = (span.end - span.start).micros_f64() / range.records() as f64;
+        let finish = |offset: Offset| span.start + Time((each * (offset - range.from) as f64) as i64);
+        while from < range.to {
+            let arrivals = self.ledgers[partition.index()].arrivals(&self.logs, from, self.duration);
+            let to = arrivals.to.min(range.to);
+            let produced = Time(arrivals.of(from - 1) as i64)..Time(arrivals.of(to - 1) as i64);
+            let (records, finished, stall) =
+                ((to - from) as f64, finish(from)..finish(to), ownership.last_stall(partition));
+            let normal = if arrivals.is_backlog() { Time::ZERO } else { normal };
+            punctual.add(Finished { partition, records, produced, finished, stall }, normal);
+            from = to;
+        }
+    }
+
     /// Books the first of these records that share a past. Gives their end, and whether nobody had processed them.
     fn out_of_order(
         &mut self,
         work: &Work,
         worker: &Consumer,
         partition: PartitionId,
-        offsets: std::ops::Range<Offset>,
+        offsets: Range<Offset>,
         is_late: bool,
     ) -> (Offset, bool) {
         let ledger = &mut self.ledgers[partition.index()];
@@ -301,6 +344,14 @@ impl Records {
         self.flow.play(until);
         self.committed.play(until);
     }
+}
+
+/// The longest that this member's records wait when nothing is wrong, with a batch to spare. One that is overloaded
+/// is allowed what an idle one is.
+fn normal_wait(worker: &Consumer, logs: &Logs, at: Time) -> Time {
+    let (load, burst) = (worker.load(logs, at), worker.held.len() as f64);
+    let rate = if load.utilisation() < 1.0 { load.lane_rate } else { 0.0 };
+    load.pace.normal_delay(rate, burst) + load.pace.steady_batch(rate, burst)
 }
 
 /// Of `records` that are finished `each` apart after `start`, how many are finished at that moment or later.

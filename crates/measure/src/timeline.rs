@@ -7,12 +7,14 @@ use crate::Point;
 const BUCKETS: i64 = 500;
 
 /// Keeps the first, lowest, highest and last point of each bucket of time, so that no peak or dip is lost.
+#[derive(Clone)]
 pub struct Line {
     pub bucket: Time,
     points: Vec<(Time, f64)>,
     open: Option<Open>,
 }
 
+#[derive(Clone)]
 struct Open {
     until: Time,
     first: (Time, f64),
