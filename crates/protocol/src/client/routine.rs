@@ -66,6 +66,11 @@ impl Client {
         self.core.local_commit_error()
     }
 
+    /// Whether the timer has run out, and the automatic commit waits for a poll.
+    pub fn owes_auto_commit(&self, now: Time) -> bool {
+        self.core.auto_commit_is_due(now, CommitTimer::InPoll) && (self.is_steady() || self.polls_in_background())
+    }
+
     pub fn next_heartbeat(&self) -> Time {
         self.core.next_heartbeat
     }

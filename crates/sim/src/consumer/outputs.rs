@@ -76,7 +76,7 @@ impl Consumer<'_> {
                     }
                 }
             }
-            Output::CommitFailed(_) if self.pool.on_commit_failure == OnCommitFailure::Continue => {}
+            Output::CommitFailed(_) if self.pool.on_commit_failure == OnCommitFailure::Continue => self.count_refusal(),
             Output::CommitFailed(error) | Output::Fatal(error) => {
                 self.leave_flow(world);
                 self.stopping = self.stopping.or(Some(Exit::Fatal(error)));

@@ -153,7 +153,7 @@ fn play(scenario: &Scenario, seed: u64) -> Result<(), Error> {
 
 #[test]
 fn extreme_values_are_played_or_refused() {
-    generator::on_seeds(400, |seed| {
+    crate::generator::on_seeds(400, |seed| {
         let mut drawn = (0..).map(|attempt| Writer::scenario(seed << 8 | attempt));
         let text = drawn.find(|text| Scenario::parse("test.toml", text).is_ok()).expect("there is no last attempt");
         catch_unwind(|| play(&crate::scenario(&text), seed))

@@ -120,3 +120,30 @@ fn a_long_drain_and_a_long_calm_agree_with_every_poll_played() {
         }
     }
 }
+
+/// Commits fail in the middle of a join, and while the coordinator loads.
+#[test]
+fn failed_commits_agree_with_every_poll_played() {
+    let (join, outage) = ("action = 'scale', count = 4", "action = 'coordinator_outage', for = '10s'");
+    let cooperative = "'partition.assignment.strategy' = 'cooperative-sticky'";
+    for (settings, config, event) in [
+        ("client = 'spring'", cooperative, join),
+        ("commit = 'async'", cooperative, join),
+        ("commit = 'sync', workers = 4", cooperative, join),
+        ("commit = 'async'", "", outage),
+        ("commit = 'auto'", "'group.protocol' = 'consumer'", outage),
+    ] {
+        let scenario = crate::scenario(&format!(
+            "duration = '20s'
+            topics.orders = {{ partitions = 8, rate = 600 }}
+            consumers.worker = {{ count = 3, process_time = '500us', on_assign = '500ms', {settings} }}
+            config = {{ {config} }}
+            events = [{{ at = '2s', {event} }}]"
+        ));
+        let [ours, reference] = [&scenario, &played(&scenario)].map(|one| crate::summary(one, 1).failed_commits);
+        assert!(
+            reference > 100 && (ours - reference).abs() * 10 <= reference,
+            "{settings}: {ours} against {reference}"
+        );
+    }
+}

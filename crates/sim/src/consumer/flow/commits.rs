@@ -2,6 +2,7 @@
 
 use trace::{Commit, CommitMode, Event, Time};
 
+use super::Flow;
 use crate::consumer::Consumer;
 use crate::world::World;
 
@@ -25,7 +26,8 @@ impl Consumer<'_> {
         let Some(flow) = self.flow.as_mut().filter(|flow| flow.committed_until < now && !flow.plays_commits) else {
             return;
         };
-        let (since, turn, poll_wait) = (std::mem::replace(&mut flow.committed_until, now), flow.turn, flow.poll_wait);
+        let since = std::mem::replace(&mut flow.committed_until, now);
+        let Flow { turn, poll_wait, refusals, .. } = *flow;
         if self.config.commit == CommitMode::Auto {
             if let Some(series) = self.client.skip_auto_commits(since, now, poll_wait) {
                 // The first also covers what came before the flow, so it is unlike the rest.
@@ -35,20 +37,26 @@ impl Consumer<'_> {
             }
             return;
         }
-        let total = |at| self.positions_at(at, world).iter().map(|&(_, offset)| offset).sum::<i64>();
-        let count = (total(now) - total(since)).min(((now - since).0 / turn.0).max(1)) as u64;
-        match self.client.local_commit_error() {
-            _ if count == 0 => {}
-            Some(error) => world.trace(Event::CommitsFailed { consumer: self.id, error, count }),
-            None => {
-                let last = self.flow.as_ref().map_or(now, |flow| self.last_record_done(flow, now, world)).max(since);
-                let every = (last - since) / count as i64;
-                if count > 1 {
-                    self.skip_commits(since + every, since + every, 1, every, world);
-                }
-                self.skip_commits(last, now, (count - 1).max(1), every, world);
+        let records = self.records_read(now, world) - self.records_read(since, world);
+        if let Some((error, each)) = self.refusal().zip(refusals) {
+            let count = (records as f64 * each).round() as u64;
+            if count > 0 {
+                world.trace(Event::CommitsFailed { consumer: self.id, error, count });
             }
+        } else if records > 0 {
+            let count = records.min(((now - since).0 / turn.0).max(1)) as u64;
+            let last = self.flow.as_ref().map_or(now, |flow| self.last_record_done(flow, now, world)).max(since);
+            let every = (last - since) / count as i64;
+            if count > 1 {
+                self.skip_commits(since + every, since + every, 1, every, world);
+            }
+            self.skip_commits(last, now, (count - 1).max(1), every, world);
         }
+    }
+
+    /// The sum of its positions.
+    pub(super) fn records_read(&self, at: Time, world: &World) -> i64 {
+        self.positions_at(at, world).iter().map(|&(_, offset)| offset).sum()
     }
 
     /// The last of them was made `at` that time, with the positions `as_of` this one.

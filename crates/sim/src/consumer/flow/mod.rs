@@ -5,10 +5,12 @@ mod catching_up;
 mod commits;
 mod keeping_up;
 mod plan;
+mod refusals;
 
 use scenario::OnCommitFailure;
 use trace::{CommitMode, Event, Offset, OffsetRange, Order, PartitionId, Time, Work};
 
+use self::refusals::Sample;
 use super::fetcher::Held;
 use super::{Consumer, brokers};
 use crate::world::World;
@@ -31,6 +33,8 @@ pub struct Flow {
     pub coarse: bool,
     /// Its automatic commits may be refused, so they are played.
     pub plays_commits: bool,
+    /// How many commits the client refuses for each record, if it refuses them.
+    pub refusals: Option<f64>,
     /// For each held partition, the records a microsecond at which its backlog is read, or 0 if it has none.
     /// Empty if none has.
     pub speeds: Vec<f64>,
@@ -42,6 +46,7 @@ pub struct Planning {
     not_before: Time,
     /// While it is behind, it is past its oldest records at this time.
     first_round_ends: Option<Time>,
+    sample: Option<Sample>,
 }
 
 impl Flow {
@@ -58,6 +63,7 @@ impl Flow {
             poll_wait,
             coarse,
             plays_commits: false,
+            refusals: None,
             speeds,
         }
     }
@@ -131,6 +137,7 @@ impl Consumer<'_> {
         let over = flow.until <= world.now
             || (flow.coarse && self.resting.is_none())
             || (flow.plays_commits && self.commits_are_sure(world))
+            || flow.refusals.is_some() != self.refusal().is_some()
             || !self.may_flow();
         if over {
             self.leave_flow(world);

@@ -50,9 +50,10 @@ impl Consumer<'_> {
         if !undisturbed {
             return false;
         }
-        match self.plan(world) {
+        let sample = self.planning.sample.take();
+        match self.plan(world).and_then(|flow| self.with_refusals(flow, sample, world)) {
             Ok(flow) if self.commits_are_sure(world) => self.enter_flow(flow, world),
-            Ok(flow) if self.config.commit == CommitMode::Auto => {
+            Ok(flow) if self.config.commit == CommitMode::Auto && !self.client.owes_auto_commit(world.now) => {
                 self.enter_flow(Flow { plays_commits: true, ..flow }, world)
             }
             Ok(_) => self.planning.not_before = world.now + world.scenario.resolution,
