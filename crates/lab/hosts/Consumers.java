@@ -21,6 +21,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.consumer.OffsetCommitCallback;
+import org.apache.kafka.clients.consumer.internals.ClassicKafkaConsumer;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.WakeupException;
@@ -47,12 +48,26 @@ final class Consumers implements ConsumerRebalanceListener {
     private Map<TopicPartition, OffsetAndMetadata> lastCommitted = Map.of();
     private String memberId = "";
     private long lastPollReport;
+    private volatile boolean inPoll;
+    /** When the call in progress, if it commits, has taken longer than its round trip. */
+    private volatile long commitOverdue = Long.MAX_VALUE;
+    /** The classic consumer's ConsumerCoordinator. Null under KIP-848, whose poll() waits for no lookup. */
+    private volatile Object classicCoordinator;
+    private boolean awaitsCoordinator;
 
     public static void main(String[] args) throws Exception {
         processed = new PrintWriter(args[0], StandardCharsets.UTF_8);
         var json = new ObjectMapper();
-        Map<String, Consumers> members = new HashMap<>();
+        Map<String, Consumers> members = new ConcurrentHashMap<>();
         Host.spawn("watch", Host::watchWakeUps);
+        Host.spawn("waits", () -> {
+            while (true) {
+                Host.sleepUntil(Host.now() + 10_000);
+                for (var member : members.values()) {
+                    member.reportCoordinatorWait();
+                }
+            }
+        });
         Host.reportReady();
         var driver = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = driver.readLine(); line != null; line = driver.readLine()) {
@@ -95,11 +110,14 @@ final class Consumers implements ConsumerRebalanceListener {
         }
     }
 
-    private void live() {
+    private void live() throws ReflectiveOperationException {
         long firstPoll = Host.now() + draw("startup");
         Map<String, Object> config = new HashMap<>();
         app.get("config").properties().forEach(entry -> config.put(entry.getKey(), entry.getValue().asText()));
         consumer = new KafkaConsumer<>(config, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+        if (Host.dig(consumer, "delegate") instanceof ClassicKafkaConsumer<?, ?> classic) {
+            classicCoordinator = Host.dig(classic, "coordinator");
+        }
         Host.sleepUntil(firstPoll);
         try {
             while (!stopping) {
@@ -110,6 +128,7 @@ final class Consumers implements ConsumerRebalanceListener {
         } catch (KafkaException error) {
             report("fatal " + error.getClass().getSimpleName());
         }
+        inPoll = false;
         report("closing");
         Host.sleepUntil(Host.now() + draw("shutdown"));
         try {
@@ -132,7 +151,9 @@ final class Consumers implements ConsumerRebalanceListener {
         reportPoll();
         // Workers that finish make room, and something to commit, without waking the poll.
         long timeout = workers != null && workers.hasWork(consumer.assignment()) ? 10_000 : number("poll_timeout");
+        inPoll = true;
         var batch = consumer.poll(Duration.ofNanos(timeout * 1_000));
+        inPoll = false;
         reportPoll();
         long due = Host.now() + (batch.isEmpty() ? 0 : (long) (draw("batch") * factor));
         Host.sleepUntil(due);
@@ -197,6 +218,7 @@ final class Consumers implements ConsumerRebalanceListener {
                 report("commit_failed " + error.getClass().getSimpleName());
             }
         };
+        commitOverdue = wait ? Host.now() + number("commit_patience") : Long.MAX_VALUE;
         try {
             if (workers != null) {
                 lastCommitted = workers.committable();
@@ -214,6 +236,18 @@ final class Consumers implements ConsumerRebalanceListener {
             commit(wait);
         } catch (KafkaException error) {
             answered.onComplete(Map.of(), error);
+        }
+        commitOverdue = Long.MAX_VALUE;
+    }
+
+    /** Another thread has to look, as the call may never return. */
+    private void reportCoordinatorWait() throws ReflectiveOperationException {
+        boolean looksUp = inPoll && classicCoordinator != null && Host.dig(classicCoordinator, "coordinator") == null;
+        boolean blocked = looksUp || Host.now() > commitOverdue;
+        boolean awaits = blocked && (workers == null || workers.isIdle());
+        if (awaits != awaitsCoordinator) {
+            awaitsCoordinator = awaits;
+            report((awaits ? "hung" : "resumed") + " coordinator");
         }
     }
 
@@ -250,7 +284,10 @@ final class Consumers implements ConsumerRebalanceListener {
         var what = new StringBuilder(name);
         partitions.forEach(one -> what.append(' ').append(one.topic()).append(':').append(one.partition()));
         report("began " + what);
+        boolean wasInPoll = inPoll;
+        inPoll = false;
         body.run();
+        inPoll = wasInPoll;
         if (workers != null && !name.equals("assign")) {
             workers.release(partitions);
         }

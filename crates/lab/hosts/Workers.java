@@ -40,6 +40,10 @@ final class Workers {
         return partitions.stream().map(unfinished::get).anyMatch(offsets -> offsets != null && !offsets.isEmpty());
     }
 
+    boolean isIdle() {
+        return handlers.getActiveCount() == 0;
+    }
+
     synchronized Map<TopicPartition, OffsetAndMetadata> committable() {
         Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
         polledUpTo.forEach((partition, end) -> {

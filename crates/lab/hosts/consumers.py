@@ -5,6 +5,7 @@ Times are microseconds of the wall clock, which the driver reads too.
 
 import itertools
 import json
+import math
 import os
 import random
 import sys
@@ -57,6 +58,8 @@ class Member:
         self.factor = 1.0
         self.stopping = False
         self.last_poll_report = 0
+        self.commit_overdue = math.inf
+        self.awaits_coordinator = False
         self.blocks: deque[int] = deque()
         self.subscriptions: deque[list[str]] = deque([start["topics"]])
 
@@ -142,10 +145,18 @@ class Member:
         self.report(f"resumed {fault}")
 
     def commit_sync(self, consumer: Consumer) -> None:
+        self.commit_overdue = now() + self.app["commit_patience"]
         try:
             consumer.commit(asynchronous=False)
         except KafkaException as error:
             self.committed(error.args[0])
+        self.commit_overdue = math.inf
+
+    def report_coordinator_wait(self) -> None:
+        """Another thread has to look, as the call may never return."""
+        if (awaits := now() > self.commit_overdue) != self.awaits_coordinator:
+            self.awaits_coordinator = awaits
+            self.report(f"{'hung' if awaits else 'resumed'} coordinator")
 
     def committed(self, error: KafkaError | None) -> None:
         if error is not None and error.name() != "_NO_OFFSET":
@@ -184,6 +195,13 @@ class Member:
         write(sys.stdout, self.app["id"], what)
 
 
+def watch_commits(members: dict[str, Member]) -> None:
+    while True:
+        time.sleep(0.01)
+        for member in list(members.values()):
+            member.report_coordinator_wait()
+
+
 def is_record(message: Message) -> bool:
     """librdkafka hands errors over as messages, and recovers by itself from all but the fatal ones."""
     error = message.error()
@@ -205,6 +223,7 @@ def main() -> None:
     members: dict[str, Member] = {}
     with open(sys.argv[1], "w", encoding="utf-8") as processed:
         spawn(watch_wake_ups)
+        spawn(lambda: watch_commits(members))
         write(sys.stdout, "-", f"ready {libversion()[0]}")
         for line in sys.stdin:
             order = json.loads(line)

@@ -6,7 +6,7 @@
 //! | A consumer | `subscribed` | Topics |
 //! | | `member` | Its member id |
 //! | | `began`, `ended` | `assign`, `revoke` or `lost`, and each `topic:partition` |
-//! | | `hung`, `resumed` | `blocked` or `poisoned` |
+//! | | `hung`, `resumed` | `blocked`, `poisoned` or `coordinator` |
 //! | | `commit_failed`, `fatal` | The client's name for the error |
 //! | | `polled`, `closing`, `closed` | |
 //! | A group | `committed` | `topic:partition` and the offset |
@@ -29,6 +29,8 @@ use crate::tools::{Tools, append};
 use crate::wave::{News, Source};
 
 pub const MOST_HOSTS: usize = 24;
+/// What a commit may take beside the network's latency. A retry waits for longer.
+const COMMIT_SLACK: Time = Time::from_ms(50);
 
 #[derive(Serialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
@@ -57,6 +59,8 @@ pub struct App {
     pub topics: Vec<String>,
     pub config: BTreeMap<&'static str, String>,
     pub work_from: Time,
+    /// A commit that blocks for longer has not been answered at its first attempt.
+    pub commit_patience: Time,
     /// Draws from each distribution, to be used in turn.
     costs: BTreeMap<&'static str, Vec<Time>>,
     commit: &'static str,
@@ -106,6 +110,7 @@ impl App {
             topics: Vec::new(),
             config,
             work_from: Time::NEVER,
+            commit_patience: COMMIT_SLACK,
             costs: costs.into(),
             commit: match settings.commit {
                 CommitMode::Auto => "auto",

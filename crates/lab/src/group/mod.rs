@@ -76,6 +76,7 @@ pub struct Life<'a> {
     leaving: Option<Exit>,
     holds: BTreeSet<PartitionId>,
     has_joined: bool,
+    awaits_coordinator: bool,
     slowdowns: Vec<f64>,
     last_poll: Option<Time>,
 }

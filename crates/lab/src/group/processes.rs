@@ -131,6 +131,7 @@ impl Group<'_> {
             let mut app = App::new(settings, config, properties, &mut stream(seed, Purpose::Cost, consumer.0));
             app.config.extend(instance_id.clone().map(|id| ("group.instance.id", id)));
             (app.name, app.work_from) = (plain(&name), self.zero);
+            app.commit_patience += Time::from_micros_f64(scenario.latency.mean()) * 2;
             app.topics = settings.topics.iter().map(|&topic| self.traffic.name(topic)).collect();
             self.lives.push(Life {
                 name: name.clone(),
@@ -144,6 +145,7 @@ impl Group<'_> {
                 leaving: None,
                 holds: BTreeSet::new(),
                 has_joined: false,
+                awaits_coordinator: false,
                 slowdowns: Vec::new(),
                 last_poll: None,
             });

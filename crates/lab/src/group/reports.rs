@@ -54,9 +54,20 @@ impl Group<'_> {
         let first = line.details.first().map_or("", String::as_str);
         let life = &mut self.lives[consumer.index()];
         let process = life.process;
-        let fault = if first == "blocked" { Fault::Blocked } else { Fault::Poisoned };
+        let fault = match first {
+            "blocked" => Fault::Blocked,
+            "coordinator" => Fault::AwaitingCoordinator,
+            _ => Fault::Poisoned,
+        };
         let event = match line.what.as_str() {
             "began" | "ended" => return self.callback(consumer, line, stage),
+            // A member that holds nothing has nothing to read, as during its first lookup.
+            "hung" | "resumed" if fault == Fault::AwaitingCoordinator => {
+                let awaits = line.what == "hung" && !life.holds.is_empty();
+                let event =
+                    if awaits { Event::FaultBegan { consumer, fault } } else { Event::FaultEnded { consumer, fault } };
+                (std::mem::replace(&mut life.awaits_coordinator, awaits) != awaits).then_some(event)
+            }
             "hung" => Some(Event::FaultBegan { consumer, fault }),
             "resumed" => Some(Event::FaultEnded { consumer, fault }),
             "closing" => Some(Event::Closing { consumer }),

@@ -51,6 +51,14 @@ impl Commits {
     pub fn blocks_application(&self) -> bool {
         self.blocking.is_some_and(|blocking| blocking.reason == Reason::Application)
     }
+
+    /// Whether a commit that somebody waits for takes more than its round trip: it could not be sent, or is retried.
+    pub fn is_delayed(&self) -> bool {
+        self.blocking.is_some_and(|blocking| {
+            let on_first_attempt = blocking.failures == 0 && matches!(blocking.attempt, Attempt::InFlight(_));
+            blocking.reason != Reason::Deferred && !on_first_attempt
+        })
+    }
 }
 
 impl Core {

@@ -42,8 +42,8 @@ pub struct Client {
     closing: Option<Closing>,
     connect_time: Time,
     started: bool,
-    /// No OffsetFetch before this time.
-    seek_backoff: Time,
+    /// Set if the last OffsetFetch failed: there is no other before this time.
+    seek_backoff: Option<Time>,
 }
 
 #[derive(Debug)]
@@ -80,14 +80,7 @@ impl Client {
         // No two hosts are late alike, so heartbeats that a rebalance has lined up slowly part again.
         let slack = Time::from_micros_f64(broker.timer_slack.micros_f64() * core.chance.random_range(0.5..1.5));
         core.heartbeat_period = slack + core.config.heartbeat(broker);
-        Self {
-            core,
-            membership,
-            closing: None,
-            connect_time: broker.connect_time,
-            started: false,
-            seek_backoff: Time::ZERO,
-        }
+        Self { core, membership, closing: None, connect_time: broker.connect_time, started: false, seek_backoff: None }
     }
 
     pub fn config(&self) -> &ConsumerConfig {
@@ -142,7 +135,7 @@ impl Client {
 
     /// Asks for the committed offsets of partitions with no position. [`Output::Offsets`] brings them.
     pub fn seek(&mut self, now: Time, partitions: impl FnOnce() -> Vec<PartitionId>) {
-        if self.core.link.is_known() && !self.core.link.awaits(Api::OffsetFetch) && self.seek_backoff <= now {
+        if self.core.link.is_known() && !self.core.link.awaits(Api::OffsetFetch) && self.seek_backoff <= Some(now) {
             self.core.send(now, Request::OffsetFetch { partitions: partitions() });
         }
     }
@@ -166,6 +159,16 @@ impl Client {
 
     pub fn is_committing(&self) -> bool {
         self.core.commits.blocks_application()
+    }
+
+    /// Whether a commit that the application or a rebalance waits for takes more than its round trip.
+    pub fn is_commit_delayed(&self) -> bool {
+        self.core.commits.is_delayed()
+    }
+
+    /// Whether it has asked for committed offsets in vain.
+    pub fn is_offset_fetch_delayed(&self) -> bool {
+        self.seek_backoff.is_some()
     }
 
     /// A callback that needs no `poll()`: the one in `close()`, or any of a client that does not wait for the
@@ -262,8 +265,11 @@ impl Client {
     fn answer(&mut self, now: Time, sent: Sent, response: Response) {
         match (sent.api, response) {
             (_, Response::FindCoordinator) => self.core.link.connect(now + self.connect_time),
-            (_, Response::OffsetFetch(offsets)) => self.core.out.push(Output::Offsets(offsets)),
-            (Api::OffsetFetch, _) => self.seek_backoff = now + self.core.backoff(0),
+            (_, Response::OffsetFetch(offsets)) => {
+                self.seek_backoff = None;
+                self.core.out.push(Output::Offsets(offsets));
+            }
+            (Api::OffsetFetch, _) => self.seek_backoff = Some(now + self.core.backoff(0)),
             (api, response) => {
                 if api == Api::OffsetCommit {
                     self.core.commit_answered(now, sent.correlation, response.error());

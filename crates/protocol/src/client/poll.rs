@@ -79,7 +79,7 @@ impl Client {
         {
             return Step::Callback(callback, partitions);
         }
-        if java && !self.core.link.is_known() && !pass.last {
+        if self.blocks_poll() && !pass.last {
             return Step::Wait;
         }
         let steady = self.is_steady();
@@ -88,6 +88,11 @@ impl Client {
             self.core.commit_async(now, false);
         }
         Step::Records { seek: steady || !java }
+    }
+
+    /// Java's classic consumer returns no records while it looks for the coordinator.
+    pub fn blocks_poll(&self) -> bool {
+        matches!(self.membership, Membership::Classic(_)) && self.core.joins_in_poll() && !self.core.link.is_known()
     }
 
     /// Whether an application that waits in `poll()` notices what the background has just done. Java's KIP-848

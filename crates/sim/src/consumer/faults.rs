@@ -6,6 +6,7 @@ use scenario::limits;
 use trace::{Event, Fault, Pace, Time};
 
 use super::app::App;
+use super::fetcher::Held;
 use super::flow::Planning;
 use super::{Consumer, brokers};
 use crate::pods::Probe;
@@ -19,6 +20,7 @@ pub struct Faults {
     /// How many `slow` events are in force, by the bits of their factor.
     slowdowns: BTreeMap<u64, u32>,
     liveness_failed: bool,
+    awaits_coordinator: bool,
 }
 
 impl Faults {
@@ -155,6 +157,33 @@ impl Consumer<'_> {
             }
             self.nudge();
         }
+    }
+
+    /// Traces the start and the end of a time in which it reads nothing because it waits for the coordinator.
+    pub(super) fn trace_coordinator_wait(&mut self, world: &mut World) {
+        let (consumer, fault, awaits) = (self.id, Fault::AwaitingCoordinator, self.awaits_coordinator());
+        if std::mem::replace(&mut self.faults.awaits_coordinator, awaits) != awaits {
+            world.trace(if awaits {
+                Event::FaultBegan { consumer, fault }
+            } else {
+                Event::FaultEnded { consumer, fault }
+            });
+        }
+    }
+
+    fn awaits_coordinator(&self) -> bool {
+        let Self { client, fetcher, .. } = self;
+        let blocked = match self.app {
+            _ if client.is_commit_delayed() && (client.is_committing() || self.app == App::Closing) => true,
+            // An eager member delivers nothing while it commits before a revoke, and no partition without its offset.
+            App::Waiting(_) => {
+                let lacks_offsets = client.is_offset_fetch_delayed() && fetcher.without_offsets().next().is_some();
+                let is_held_up = client.is_commit_delayed() || lacks_offsets;
+                client.blocks_poll() || is_held_up && !fetcher.held.iter().any(Held::is_fetchable)
+            }
+            _ => false,
+        };
+        blocked && !self.handlers.is_running() && !client.assigned().is_empty()
     }
 
     /// When the liveness probe finds that the application has not polled for too long.

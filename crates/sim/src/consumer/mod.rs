@@ -173,6 +173,7 @@ impl<'a> Consumer<'a> {
                     break;
                 }
             }
+            self.trace_coordinator_wait(world);
         } else {
             self.client_due = self.client_deadline();
         }
