@@ -31,7 +31,7 @@ fn slow_records_in_a_worker_pool_are_normal_and_an_endless_one_is_not() {
     let tail = r#"--set 'process_time={ p50 = "100ms", p99 = "10s" }'"#;
     let deployed = sandbox.json(&format!("run killed-closing-fits --set rate=30 {tail} {pool}"));
     assert!(deployed["verdict"] == "healthy" && deployed["caught_up_at_ms"].as_i64() < Some(90_000), "{deployed}");
-    assert_eq!(sandbox.json(&format!("run green-pods {pool}"))["verdict"], "catching_up");
+    assert_eq!(sandbox.json(&format!("run green-pods {pool}"))["verdict"], "stalled");
 }
 
 #[test]

@@ -29,6 +29,8 @@ pub struct History {
     pub actions: Vec<Action>,
     /// From t = 0 to the end, in a few thousand points at most. They are not evenly spaced: every peak and dip is kept.
     pub timeline: Vec<Point>,
+    /// The partition of the record that waited longest, finished or not. `None` if no record stood out.
+    pub most_delayed: Option<PartitionId>,
     /// The trace, those events before t = 0 too. Its messages are with the rebalances.
     pub events: Vec<(Time, Event)>,
     /// From then on a very long trace has only starts, changes of pace, the coordinator's states and the actions.

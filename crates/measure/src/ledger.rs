@@ -13,6 +13,7 @@ pub struct Ledger {
     pub next: Offset,
     /// In order of offset.
     pub gaps: Vec<Gap>,
+    pub lost: i64,
     pub record_size: f64,
     arrivals: Arrivals,
     pub committed: Offset,
@@ -70,6 +71,7 @@ impl Ledger {
             partition,
             next: 0,
             gaps: Vec::new(),
+            lost: 0,
             record_size: logs.plan(logs.topic_of(partition)).record_size as f64,
             arrivals: Arrivals::default(),
             committed: 0,
@@ -89,6 +91,11 @@ impl Ledger {
         self.arrivals
     }
 
+    /// The run goes on past the end that the arrivals were worked out for.
+    pub fn forget_arrivals(&mut self) {
+        self.arrivals = Arrivals::default();
+    }
+
     /// Marks as processed the first of the records `from..to` that share a past, where `from` is below `next`.
     /// Gives the end of those.
     pub fn revisit(&mut self, from: Offset, to: Offset) -> (Offset, Past) {
@@ -100,12 +107,14 @@ impl Ledger {
         let to = to.min(gap.to);
         let rest = [Gap { to: from, ..gap }, Gap { from: to, ..gap }];
         self.gaps.splice(index..=index, rest.into_iter().filter(|gap| gap.from < gap.to));
+        self.lost -= gap.lost.map_or(0, |_| to - from);
         (to, gap.lost.map_or(Past::Waiting, |(cause, at)| Past::Lost(cause, at)))
     }
 
     /// Passes over the records from `next` up to `to`.
     pub fn pass(&mut self, to: Offset, lost: Option<(LossCause, Time)>) {
         self.gaps.push(Gap { from: self.next, to, lost });
+        self.lost += lost.map_or(0, |_| to - self.next);
         self.next = to;
         if lost.is_some() {
             let mut excess = self.gaps.iter().filter(|gap| gap.lost.is_some()).count().saturating_sub(LOSSES_KEPT);

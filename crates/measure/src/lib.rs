@@ -3,7 +3,7 @@
 //! [`Measure`] is a [`trace::Sink`]. `docs/results.md` says what each figure means.
 //!
 //! Events drive the group's side (`members`, `ownership`, `rebalances`, `pods`). Work and commits drive the records'
-//! side (`ledger`, `delays`, `flow`, `committed`), where no record is handled alone. `verdict` reads both.
+//! side (`ledger`, `delays`, `flow`, `committed`), where no record is handled alone. `standing` reads both, for `verdict`.
 
 mod cause;
 mod committed;
@@ -22,6 +22,7 @@ mod punctual;
 mod rebalances;
 mod records;
 mod recovery;
+mod standing;
 mod summary;
 mod timeline;
 mod topics;
@@ -31,4 +32,6 @@ pub use cause::{DuplicateCause, LossCause, MemberState, StallCause, Verdict, Wai
 pub use history::*;
 pub use measure::{Detail, Measure};
 pub use outcome::Outcome;
-pub use summary::{Diagnosis, FORMAT_VERSION, MemberSummary, Summary};
+pub use standing::{Baseline, Share};
+pub use summary::{Diagnosis, FORMAT_VERSION, MemberSummary, Outlook, Summary};
+pub use verdict::Ending;

@@ -1,5 +1,6 @@
-//! Livelock: members are evicted or restarted again and again while some partition's commit stands still.
+//! Loops: members are evicted or restarted again and again, with no fault of the scenario's to set each turn off.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use trace::{Logs, PartitionId, Time};
@@ -7,27 +8,42 @@ use trace::{Logs, PartitionId, Time};
 use crate::ledger::Ledger;
 use crate::members::{Consumer, Members};
 use crate::ownership::Ownership;
-use crate::{Diagnosis, MemberState};
 
-#[derive(Default)]
+/// The kubelet forgets a container's restarts once it has run for this long.
+const SOUND_LIFE: Time = Time::from_secs(600);
+
+#[derive(Clone, Default)]
 pub struct Loops {
     /// For each partition, the holders that it lost while its commit stood still.
     partitions: BTreeMap<PartitionId, Turns>,
-    /// For each member name, its exits on a client error since it last committed. It may never get to hold anything.
-    refusals: BTreeMap<usize, Turns>,
+    /// For each member name, its ends on a client error or a failed liveness probe, and whether the last came after
+    /// it had held a partition.
+    restarts: BTreeMap<usize, (Turns, bool)>,
     /// When a process last started, or an evicted member got free.
     pub comeback_at: Time,
 }
 
-#[derive(Clone, Copy)]
-struct Turns {
-    count: u32,
-    first: Time,
+#[derive(Clone, Copy, Debug)]
+pub struct Turns {
+    pub count: u32,
+    pub first: Time,
     before_last: Time,
-    last: Time,
+    pub last: Time,
     longest_gap: Time,
-    /// If the last turn ended with a batch that took too long: the timer's length, and the cost of a full batch then.
-    too_slow: Option<(Time, f64)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Subject {
+    /// Its commit has stood still since then.
+    Partition(PartitionId, Time),
+    /// By its place in [`Members::names`].
+    Member(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Loop {
+    pub subject: Subject,
+    pub turns: Turns,
 }
 
 impl Turns {
@@ -36,64 +52,103 @@ impl Turns {
             Some(earlier) => (earlier.count + 1, earlier.first, earlier.last, earlier.longest_gap),
             None => (1, at, at, Time::ZERO),
         };
-        Self { count, first, before_last, last: at, longest_gap: longest_gap.max(at - before_last), too_slow: None }
+        Self { count, first, before_last, last: at, longest_gap: longest_gap.max(at - before_last) }
     }
 
-    /// The next turn may still come. A restart's backoff doubles, so the wait for it may be over twice the last.
-    fn is_recent(&self, now: Time) -> bool {
-        self.count >= 2 && now - self.last <= self.longest_gap * 5 / 2
+    /// When the next turn is overdue. A restart's backoff doubles, so the wait for it may be over twice the last.
+    pub fn lapses_at(&self) -> Time {
+        self.last + self.longest_gap * 5 / 2
+    }
+
+    fn go_on(&self, now: Time) -> bool {
+        self.count >= 2 && now <= self.lapses_at()
     }
 }
 
 impl Loops {
     /// The holder of these partitions was evicted or died.
-    pub fn turn(&mut self, at: Time, holder: &Consumer, partitions: &[PartitionId], ledgers: &[Ledger]) {
-        let is_working = matches!(holder.state, MemberState::Polling | MemberState::Joining);
-        let eviction = holder.eviction.filter(|one| one.at == at && one.timer.is_poll_interval() && is_working);
-        let too_slow = eviction.map(|eviction| (at - eviction.since, holder.pace.full_batch()));
+    pub fn turn(&mut self, at: Time, partitions: &[PartitionId], ledgers: &[Ledger]) {
         for &partition in partitions {
             let advanced_at = ledgers[partition.index()].advanced_at;
             let earlier = self.partitions.get(&partition).filter(|turns| advanced_at <= Some(turns.last));
-            self.partitions.insert(partition, Turns { too_slow, ..Turns::after(earlier, at) });
+            self.partitions.insert(partition, Turns::after(earlier, at));
         }
     }
 
-    pub fn refused(&mut self, at: Time, member: usize) {
-        self.refusals.insert(member, Turns::after(self.refusals.get(&member), at));
+    /// Its process ended on a client error or a failed liveness probe.
+    pub fn failed(&mut self, at: Time, consumer: &Consumer) {
+        let earlier = self.restarts.get(&consumer.member).filter(|_| at - consumer.started < SOUND_LIFE);
+        let has_held = !consumer.held.is_empty() || !consumer.left.is_empty() || consumer.processed > 0;
+        self.restarts.insert(consumer.member, (Turns::after(earlier.map(|(turns, _)| turns), at), has_held));
     }
 
+    /// A member that was refused has been let in.
     #[inline]
     pub fn committed(&mut self, at: Time, member: usize) {
-        if self.refusals.get(&member).is_some_and(|turns| at > turns.last) {
-            self.refusals.remove(&member);
+        if self.restarts.get(&member).is_some_and(|&(turns, has_held)| !has_held && at > turns.last) {
+            self.restarts.remove(&member);
         }
     }
 
-    pub fn diagnose(
+    /// Whether a turn has been taken that another could yet follow.
+    pub fn may_go_on(&self, now: Time, ledgers: &[Ledger]) -> bool {
+        let stands_still =
+            |(partition, turns): (&PartitionId, &Turns)| ledgers[partition.index()].advanced_at <= Some(turns.last);
+        self.may_restart(now) || self.partitions.iter().any(stands_still)
+    }
+
+    /// Whether a member that failed has yet to prove sound.
+    pub fn may_restart(&self, now: Time) -> bool {
+        self.restarts.values().any(|(turns, _)| now - turns.last < SOUND_LIFE)
+    }
+
+    /// How many turns this loop had taken, as far as these books go.
+    pub fn turns_of(&self, subject: Subject) -> u32 {
+        let turns = match subject {
+            Subject::Partition(partition, _) => self.partitions.get(&partition),
+            Subject::Member(member) => self.restarts.get(&member).map(|(turns, _)| turns),
+        };
+        turns.map_or(0, |turns| turns.count)
+    }
+
+    /// The loops that are still turning, the most telling first.
+    pub fn find(
         &self,
-        end: Time,
+        now: Time,
         logs: &Logs,
         ledgers: &[Ledger],
         ownership: &Ownership,
         members: &Members,
-    ) -> Option<Diagnosis> {
+    ) -> Vec<Loop> {
         let anyone_left = members.consumers.iter().any(|one| one.exit.is_none() && !(one.evicted && one.is_stuck()));
-        let refused = self.refusals.values().filter(|turns| turns.is_recent(end)).max_by_key(|turns| turns.count);
-        let looping = ownership.counted().filter_map(|(partition, stall)| {
-            let is_cured = |turns: &Turns| {
-                let batch = ownership.last_holder(partition).map(|holder| members[holder].pace.full_batch());
-                turns.too_slow.zip(batch).is_some_and(|((limit, then), now)| now < then.min(limit.micros_f64()))
-            };
-            let own = self.partitions.get(&partition).filter(|turns| {
-                turns.is_recent(end) && (anyone_left || self.comeback_at > turns.first) && !is_cured(turns)
-            });
-            let turns = own.or(refused.filter(|turns| stall.is_some_and(|stall| stall.start <= turns.before_last)))?;
+        let stands_still = |partition: PartitionId, turns: &Turns| {
             let ledger = &ledgers[partition.index()];
-            let stands_still =
-                ledger.advanced_at <= Some(turns.before_last) && ledger.committed < logs.end(partition, turns.last);
-            stands_still.then(|| (turns.count, ledger.advanced_at.unwrap_or_default().max(Time::ZERO), partition))
+            ledger.advanced_at <= Some(turns.before_last) && ledger.committed < logs.end(partition, turns.last)
+        };
+        let of_partitions = self.partitions.iter().filter(|&(&partition, turns)| {
+            let has_taker = anyone_left || self.comeback_at > turns.first;
+            turns.go_on(now) && has_taker && ownership.counts(partition) && stands_still(partition, turns)
         });
-        let (turns, since, partition) = looping.min_by_key(|&(turns, since, _)| (std::cmp::Reverse(turns), since))?;
-        Some(Diagnosis::Livelock { partition, since, turns })
+        // A member that is refused before it holds anything is harmless, as long as others serve the partitions.
+        let keeps_one_stalled = |turns: &Turns| {
+            ownership.counted().any(|(partition, stall)| {
+                stall.is_some_and(|stall| stall.start <= turns.before_last) && stands_still(partition, turns)
+            })
+        };
+        let of_members = (self.restarts.iter())
+            .filter(|&(_, (turns, has_held))| turns.go_on(now) && (*has_held || keeps_one_stalled(turns)));
+
+        let mut loops: Vec<Loop> = of_partitions
+            .map(|(&partition, &turns)| {
+                let since = ledgers[partition.index()].advanced_at.unwrap_or_default().max(Time::ZERO);
+                Loop { subject: Subject::Partition(partition, since), turns }
+            })
+            .chain(of_members.map(|(&member, &(turns, _))| Loop { subject: Subject::Member(member), turns }))
+            .collect();
+        loops.sort_by_key(|one| match one.subject {
+            Subject::Partition(_, since) => (false, Reverse(one.turns.count), since),
+            Subject::Member(_) => (true, Reverse(one.turns.count), one.turns.first),
+        });
+        loops
     }
 }

@@ -1,5 +1,7 @@
 //! Takes the trace and hands each part of it to the book that it belongs in.
 
+use std::collections::BTreeMap;
+
 use trace::{
     Callback, Commit, ConsumerId, Event, Exit, PartitionId, Setup, Sink, Time, Timeout, TopicId, Trigger, Work,
 };
@@ -38,6 +40,8 @@ pub struct Measure {
     pub(crate) records: Records,
     pub(crate) recovery: Recovery,
     pub(crate) loops: Loops,
+    /// How many of a consumer's workers are on a poison record of a partition.
+    pub(crate) stuck_workers: BTreeMap<(ConsumerId, PartitionId), u32>,
     pub(crate) pods: Pods,
     topics: Topics,
     /// When topics gain partitions, the earliest last.
@@ -69,6 +73,7 @@ impl Measure {
             records: Records::new(setup, full),
             recovery: Recovery::new(logs),
             loops: Loops::default(),
+            stuck_workers: BTreeMap::new(),
             pods: Pods::new(setup.pools.len(), full),
             topics: Topics::new(logs),
             growth,
@@ -130,10 +135,7 @@ impl Measure {
                 self.loops.comeback_at = at;
             }
             Event::Subscribed { consumer, ref topics } => self.subscribed(at, consumer, topics),
-            Event::PaceChanged { consumer, pace } => {
-                self.change(at, consumer, |one| one.pace = pace);
-                self.recovery.reconsider(consumer);
-            }
+            Event::PaceChanged { consumer, pace } => self.change(at, consumer, |one| one.pace = pace),
             Event::FaultBegan { consumer, fault } => self.change(at, consumer, |one| one.doing.set_fault(fault, true)),
             Event::FaultEnded { consumer, fault } => {
                 self.change(at, consumer, |one| one.doing.set_fault(fault, false));
@@ -144,6 +146,14 @@ impl Measure {
             Event::LaneStuck { consumer, partition, stuck } => {
                 self.ownership.set_stuck(at, partition, consumer, stuck, &self.members);
                 self.recovery.disturb(at, consumer);
+            }
+            Event::WorkerStuck { consumer, partition, stuck } => {
+                let count = self.stuck_workers.entry((consumer, partition)).or_default();
+                *count = if stuck { *count + 1 } else { count.saturating_sub(1) };
+                self.recovery.disturb(at, consumer);
+            }
+            Event::LivenessFailed { consumer } => {
+                self.members[consumer].failed_probe = !self.members[consumer].is_hit()
             }
             Event::Closing { consumer } => self.change(at, consumer, |one| one.doing.closing = true),
             Event::Exited { consumer, exit } => self.exited(at, consumer, exit),
@@ -174,7 +184,7 @@ impl Measure {
             Event::Replicas { pool, desired, ready, running } => {
                 self.pods.set_replicas(Replicas { at, pool, desired, ready, running });
             }
-            Event::Action { .. } | Event::Message(_) | Event::LivenessFailed { .. } => {}
+            Event::Action { .. } | Event::Message(_) => {}
             _ if is_scene => {}
             Event::Rebalanced { consumer, latency } => self.members.member_mut(consumer).rebalanced(at, latency),
             Event::CommitsFailed { consumer, count, .. } => {
@@ -217,17 +227,15 @@ impl Measure {
     }
 
     fn exited(&mut self, at: Time, id: ConsumerId, exit: Exit) {
-        let was_stuck = self.members[id].is_stuck();
         self.change(at, id, |one| one.exit = Some((at, exit)));
         let consumer = &self.members[id];
         self.topics.leave(&consumer.topics);
-        // A pod that was on its way out anyway is no turn of a loop. One that a liveness probe stops is stuck.
-        let was_leaving = consumer.doing.closing || self.pods.is_rolling_out(consumer.pool) && !was_stuck;
-        if !(exit == Exit::Closed || exit == Exit::Killed && was_leaving || consumer.evicted) {
-            self.loops.turn(at, consumer, &[&consumer.held[..], &consumer.left].concat(), &self.records.ledgers);
-        }
-        if matches!(exit, Exit::Fatal(_) | Exit::NoOffset) {
-            self.loops.refused(at, consumer.member);
+        // A crash, a stop or a rollout is the scenario's doing, and no turn of a loop.
+        if consumer.failed_probe || matches!(exit, Exit::Fatal(_) | Exit::NoOffset) {
+            self.loops.failed(at, consumer);
+            if !consumer.evicted {
+                self.loops.turn(at, &[&consumer.held[..], &consumer.left].concat(), &self.records.ledgers);
+            }
         }
     }
 
@@ -239,9 +247,9 @@ impl Measure {
         self.change(at, id, |one| one.evicted = true);
         self.members.member_mut(id).evictions += 1;
         let consumer = &self.members[id];
-        // One that died has had its turn, and one that is closing will not be back for another.
-        if consumer.exit.is_none() && !was_evicted && !consumer.doing.closing {
-            self.loops.turn(at, consumer, &consumer.held, &self.records.ledgers);
+        // A dead member's turn was counted when it died, and one that is closing will not be back for another.
+        if !consumer.is_hit() && !was_evicted && !consumer.doing.closing {
+            self.loops.turn(at, &consumer.held, &self.records.ledgers);
         }
         if self.detail != Detail::Summary {
             self.evictions.push(eviction);
@@ -277,7 +285,7 @@ impl Measure {
                 consumer.left.extend(partitions);
             } else if callback == Callback::Lost && !consumer.evicted {
                 // The client gave up before the coordinator did.
-                self.loops.turn(at, consumer, partitions, &self.records.ledgers);
+                self.loops.turn(at, partitions, &self.records.ledgers);
             }
             self.ownership.release(at, id, partitions, &mut self.members);
             self.recovery.disturb(at, id);
@@ -286,9 +294,6 @@ impl Measure {
     }
 
     fn callback_ended(&mut self, at: Time, id: ConsumerId, callback: Callback, partitions: &[PartitionId]) {
-        if !partitions.is_empty() {
-            self.recovery.reconsider(id);
-        }
         if callback != Callback::Assign {
             return;
         }
@@ -302,7 +307,7 @@ impl Measure {
         self.rebalances.assigned(at, id, partitions.len(), self.ownership.moved - moved_before, &self.members);
         // The callback itself outlasted a timer.
         if self.members[id].evicted {
-            self.loops.turn(at, &self.members[id], partitions, &self.records.ledgers);
+            self.loops.turn(at, partitions, &self.records.ledgers);
         }
     }
 }
@@ -364,7 +369,7 @@ impl Sink for Measure {
             self.records.flow.set_stalled(at, stalled);
         }
         self.records.play(at, |topic| self.topics.counts(topic));
-        self.recovery.tidy(at, self.records.flow.peak_lag_at);
+        self.recovery.tidy(self.records.flow.peak_lag_at);
     }
 
     fn is_full(&self) -> bool {

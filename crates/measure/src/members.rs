@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
-use trace::{ConsumerId, Exit, Fault, Logs, Pace, PartitionId, PoolId, Time, TopicId};
+use trace::{ConsumerId, Exit, Fault, Pace, PartitionId, PoolId, Time, TopicId};
 
 use crate::{DuplicateCause, Eviction, Life, MemberState, MemberSummary, Span, StallCause};
 
@@ -42,6 +42,8 @@ pub struct Consumer {
     pub eviction: Option<Eviction>,
     pub lost_at: Option<Time>,
     pub commit_failed_at: Option<Time>,
+    /// Its liveness probe failed, and no fault of the scenario's was the reason.
+    pub failed_probe: bool,
     pub processed: i64,
 }
 
@@ -126,6 +128,11 @@ impl Consumer {
         self.stall_cause().is_some_and(|cause| cause != StallCause::Callback)
     }
 
+    /// A fault of the scenario's holds it up. A poison record is not one: it stays, for whoever takes it next.
+    pub fn is_hit(&self) -> bool {
+        self.is_stuck() && self.state != MemberState::Poisoned
+    }
+
     /// What kept it from committing after that moment.
     pub fn mishap_since(&self, since: Time) -> DuplicateCause {
         let failed = self.commit_failed_at.is_some_and(|at| at >= since);
@@ -140,32 +147,9 @@ impl Consumer {
         }
     }
 
-    /// The traffic that it holds, and the part of it that its busiest handler gets with that handler's pace.
-    pub fn load(&self, logs: &Logs, at: Time) -> Load {
-        let rates = self.held.iter().map(|&partition| logs.rate(partition, at));
-        let (rate, busiest) = rates.fold((0.0, 0.0), |(sum, most), rate| (sum + rate, rate.max(most)));
-        if self.pace.lane_per_partition {
-            Load { rate, lane_rate: busiest, pace: Pace { lanes: 1, ..self.pace } }
-        } else {
-            Load { rate, lane_rate: rate, pace: self.pace }
-        }
-    }
-
     fn counts(&self) -> (u32, u32) {
         let alive = self.exit.is_none();
         ((alive && self.doing.in_callback).into(), (alive && self.doing.rejoining && !self.evicted).into())
-    }
-}
-
-pub struct Load {
-    pub rate: f64,
-    pub lane_rate: f64,
-    pub pace: Pace,
-}
-
-impl Load {
-    pub fn utilisation(&self) -> f64 {
-        self.pace.utilisation(self.lane_rate)
     }
 }
 
@@ -196,6 +180,7 @@ impl Members {
             eviction: None,
             lost_at: None,
             commit_failed_at: None,
+            failed_probe: false,
             processed: 0,
         });
     }
@@ -225,7 +210,8 @@ impl Members {
         &self.names[self[id].member].name
     }
 
-    pub fn summaries(&self, logs: &Logs, end: Time) -> Vec<MemberSummary> {
+    /// What they hold at the end comes with the verdict.
+    pub fn summaries(&self, end: Time) -> Vec<MemberSummary> {
         let summary = |member: &Member| MemberSummary {
             name: member.name.clone(),
             running: false,
@@ -245,25 +231,21 @@ impl Members {
             let summary = &mut summaries[consumer.member];
             summary.processed += consumer.processed;
             summary.running |= consumer.exit.is_none();
-            if consumer.exit.is_none() && !consumer.evicted {
-                let load = consumer.load(logs, end - Time(1));
-                summary.partitions = consumer.held.len() as i64;
-                summary.rate = (load.rate * 1000.0).round() / 1000.0;
-                summary.load_percent = percent(load.utilisation());
-            }
         }
         summaries
     }
 
-    pub fn into_lives(self, end: Time) -> Vec<Life> {
+    /// From here on no states are kept.
+    pub fn take_lives(&mut self, end: Time) -> Vec<Life> {
+        self.keeps_states = false;
         let mut next_start = vec![end; self.names.len()];
-        let life = |mut consumer: Consumer| {
+        let life = |consumer: &mut Consumer| {
             let next = std::mem::replace(&mut next_start[consumer.member], consumer.started);
             consumer.close_state(if consumer.exit.is_some() { next } else { end });
-            let Consumer { member, pool, started, exit, states, .. } = consumer;
-            Life { name: self.names[member].name.clone(), member, pool, started, exit, states }
+            let Consumer { member, pool, started, exit, ref mut states, .. } = *consumer;
+            Life { name: self.names[member].name.clone(), member, pool, started, exit, states: std::mem::take(states) }
         };
-        let mut lives: Vec<Life> = self.consumers.into_iter().rev().map(life).collect();
+        let mut lives: Vec<Life> = self.consumers.iter_mut().rev().map(life).collect();
         lives.reverse();
         lives
     }

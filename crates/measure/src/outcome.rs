@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use trace::{Event, GroupState, Sink, Time};
+use trace::{Event, GroupState, PartitionId, Time};
 
 use crate::members::percent;
+use crate::ownership::Books;
 use crate::{
-    Action, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Span, StallCause, Summary, timeline,
+    Action, Detail, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Rebalance, Span,
+    StallCause, Summary, Verdict, timeline,
 };
 
 #[derive(Clone, Debug)]
@@ -19,21 +21,21 @@ pub struct Outcome {
 }
 
 impl Measure {
-    pub fn finish(mut self) -> Outcome {
+    /// The verdict, and the figures that follow from it, are yet to be filled in. No history is kept from here on.
+    pub(crate) fn outcome(&mut self) -> Outcome {
         let end = self.setup.duration;
-        self.caught_up(end);
         self.pods.advance(end);
-        let diagnosis = self.diagnose();
-        let summary = self.summary(&diagnosis);
-        Outcome { summary, diagnosis, history: self.history() }
+        let books = self.ownership.close(end).zip(self.rebalances.finish(end, &self.members));
+        let (summary, most_delayed) = self.summary();
+        let history = books.and_then(|(books, rebalances)| self.history(books, rebalances, most_delayed));
+        self.detail = Detail::Summary;
+        Outcome { summary, diagnosis: Diagnosis::Healthy, history }
     }
 
-    fn summary(&mut self, diagnosis: &Diagnosis) -> Summary {
+    /// Also gives the partition of the record that waited longest.
+    fn summary(&self) -> (Summary, Option<PartitionId>) {
         let (end, logs) = (self.setup.duration, &*self.setup.logs);
-        let rollout = self.pods.longest_rollout();
-        let has_recovered =
-            *diagnosis == Diagnosis::Healthy && rollout.is_some() && self.open_stalls().next().is_none();
-        let (mut final_lag, mut final_bytes, mut oldest) = (0, 0.0, Time::ZERO);
+        let (mut final_lag, mut final_bytes, mut oldest) = (0, 0.0, (Time::ZERO, None));
         // Of a topic that nobody subscribes to any more, only what the group got to counts as produced.
         let mut produced: i64 = self.records.ledgers.iter().map(|ledger| ledger.next).sum();
         for (partition, _) in self.ownership.counted() {
@@ -42,20 +44,18 @@ impl Measure {
             produced += logs.end(partition, end) - ledger.next;
             final_lag += waiting;
             final_bytes += waiting as f64 * ledger.record_size;
-            oldest = oldest.max(ledger.age(logs, end));
+            oldest = oldest.max((ledger.age(logs, end), Some(partition)));
         }
-        self.ownership.finish(end);
-        self.rebalances.finish(end, &self.members);
 
         let (ownership, records, flow) = (&self.ownership, &self.records, &self.records.flow);
-        let members = self.members.summaries(logs, end);
+        let members = self.members.summaries(end);
         let ms = |micros: f64| Time::from_micros_f64(micros).ms();
         let stalled = ownership.stalled_micros.map(|micros| ((micros + 500) / 1000) as i64);
         let peak_lag = final_lag.max(flow.peak_lag.round() as i64);
-        let caught_up_at = self.recovery.caught_up_at.max(records.skipped_at);
-        Summary {
+        let (_, most_delayed) = oldest.max((Time::from_micros_f64(records.delays.longest), records.most_delayed));
+        let summary = Summary {
             format_version: FORMAT_VERSION,
-            verdict: diagnosis.verdict(),
+            verdict: Verdict::Healthy,
             generations: i64::from(self.rebalances.generation) - i64::from(self.rebalances.first_generation),
             rebalances: self.rebalances.count,
             longest_rebalance_ms: self.rebalances.longest.ms(),
@@ -73,9 +73,9 @@ impl Measure {
             final_lag,
             max_delay_ms: ms(records.delays.longest),
             p99_delay_ms: ms(records.delays.quantile(0.99)),
-            oldest_waiting_ms: oldest.ms(),
-            caught_up_at_ms: has_recovered.then(|| caught_up_at.ms()),
-            drain_ms: has_recovered.then(|| self.recovery.drain(flow.peak_lag_at).ms()),
+            oldest_waiting_ms: oldest.0.ms(),
+            caught_up_at_ms: None,
+            drain_ms: None,
             alert_at_ms: records.committed.alert_at.map(Time::ms),
             produced,
             processed: members.iter().map(|member| member.processed).sum(),
@@ -84,8 +84,8 @@ impl Measure {
             late_records: records.late,
             evictions: members.iter().map(|member| member.evictions).sum(),
             failed_commits: self.failed_commits,
-            max_load_percent: members.iter().map(|member| member.load_percent).fold(0.0, f64::max),
-            rollout_ms: rollout.map(Time::ms),
+            max_load_percent: 0.0,
+            rollout_ms: self.pods.longest_rollout().map(Time::ms),
             restarts: self.pods.restarts,
             peak_replicas: self.pods.peak.max(self.pods.running),
             final_replicas: self.pods.running,
@@ -94,32 +94,39 @@ impl Measure {
             duplicates_by_cause: by_cause(DuplicateCause::ALL, records.duplicates),
             lost_by_cause: by_cause(LossCause::ALL, records.lost),
             members,
-        }
+        };
+        (summary, most_delayed)
     }
 
-    fn history(self) -> Option<History> {
+    fn history(
+        &mut self,
+        books: Books,
+        rebalances: Vec<Rebalance>,
+        most_delayed: Option<PartitionId>,
+    ) -> Option<History> {
         let end = self.setup.duration;
-        let (books, (replicas, rollouts)) = (self.ownership.books?, self.pods.books?);
-        let [produced, throughput, lag] = self.records.flow.lines?;
-        let mut repeats = self.records.repeats?;
+        let (replicas, rollouts) = self.pods.books.take()?;
+        let [produced, throughput, lag] = self.records.flow.lines.take()?;
+        let mut repeats = self.records.repeats.take()?;
         repeats.sort_by_key(|repeat| repeat.start);
         Some(History {
-            lives: self.members.into_lives(end),
-            rebalances: self.rebalances.books?.0,
+            lives: self.members.take_lives(end),
+            rebalances,
             stalls: books.stalls,
             stall_parts: books.stall_parts,
             holdings: books.holdings,
-            evictions: self.evictions,
+            evictions: std::mem::take(&mut self.evictions),
             repeats,
             coordinator: coordinator_states(&self.events, end),
             outages: outages(&self.events, end),
             replicas,
             rollouts,
             actions: actions(&self.events),
-            timeline: timeline::join([produced, throughput, lag, self.records.committed.line?], end),
-            events: self.events,
+            timeline: timeline::join([produced, throughput, lag, self.records.committed.line.take()?], end),
+            most_delayed,
+            events: std::mem::take(&mut self.events),
             trace_cut_at: self.trace_cut_at,
-            setup: self.setup,
+            setup: self.setup.clone(),
         })
     }
 }

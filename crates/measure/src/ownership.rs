@@ -83,6 +83,10 @@ impl Ownership {
         Some(custody.before_last.filter(|before| before.0 != consumer).map_or(since, |before| before.1))
     }
 
+    pub fn counts(&self, partition: PartitionId) -> bool {
+        self.partitions[partition.index()].counts
+    }
+
     pub fn counted(&self) -> impl Iterator<Item = (PartitionId, Option<OpenStall>)> {
         (0..).map(PartitionId).zip(&self.partitions).filter(|(_, one)| one.counts).map(|(id, one)| (id, one.stall))
     }
@@ -211,18 +215,23 @@ impl Ownership {
         }
     }
 
-    /// Closes all that is open at the end of the run.
-    pub fn finish(&mut self, end: Time) {
-        for partition in (0..self.partitions.len() as u32).map(PartitionId) {
-            let released_at = self.partitions[partition.index()].released_at;
-            self.longest_handover = self.longest_handover.max(end - released_at.unwrap_or(end));
-            self.end_holdings(end, partition, |_| true);
-            self.set_stall(end, partition, None, true);
+    /// Books all that is open at the end of the run, and hands the books over. Holdings and stalls themselves go on.
+    pub fn close(&mut self, end: Time) -> Option<Books> {
+        for (partition, custody) in (0..).map(PartitionId).zip(&self.partitions) {
+            self.longest_handover = self.longest_handover.max(end - custody.released_at.unwrap_or(end));
+            if let Some(books) = &mut self.books {
+                let holdings = custody.holders.iter().filter(|&&(_, start)| end > start);
+                books.holdings.extend(holdings.map(|&(consumer, start)| Holding { partition, consumer, start, end }));
+            }
         }
-        if let Some(books) = &mut self.books {
-            books.stalls.sort_by_key(|stall| (stall.start, stall.partition));
-            books.holdings.sort_by_key(|holding| (holding.partition, holding.start));
-        }
+        let open: Vec<_> = self.counted().filter(|(_, stall)| stall.is_some()).collect();
+        open.iter().for_each(|&(partition, _)| self.set_stall(end, partition, None, true));
+        self.stalled = open.len();
+        open.into_iter().for_each(|(partition, stall)| self.partitions[partition.index()].stall = stall);
+        let mut books = self.books.take()?;
+        books.stalls.sort_by_key(|stall| (stall.start, stall.partition));
+        books.holdings.sort_by_key(|holding| (holding.partition, holding.start));
+        Some(books)
     }
 }
 

@@ -73,10 +73,6 @@ impl Pods {
         }
     }
 
-    pub fn is_rolling_out(&self, pool: PoolId) -> bool {
-        self.pools[pool.index()].rolling_since.is_some()
-    }
-
     /// `None` while one is unfinished.
     pub fn longest_rollout(&self) -> Option<Time> {
         self.pools.iter().all(|pool| pool.rolling_since.is_none()).then_some(self.longest_rollout)

@@ -34,6 +34,7 @@ struct Progress {
     awaits_records: Option<(i64, Time)>,
 }
 
+#[derive(Clone)]
 struct Current {
     /// As far as its latest known end.
     rebalance: Rebalance,
@@ -307,8 +308,10 @@ impl Rebalances {
         }
     }
 
-    pub fn finish(&mut self, end: Time, members: &Members) {
+    /// Books the rebalance that is open at the end of the run, and hands the books over. The rebalance itself goes on.
+    pub fn finish(&mut self, end: Time, members: &Members) -> Option<Vec<Rebalance>> {
         self.advance(end, members);
+        let open = self.current.clone();
         let is_open = self.open_since(members).is_some();
         if is_open && self.current.as_ref().is_some_and(|current| !matches!(current.stage, Stage::Applying(_))) {
             // The trace names whom a barrier waited for only when it opens.
@@ -319,6 +322,8 @@ impl Rebalances {
             self.current.iter_mut().for_each(|current| current.reach(end));
         }
         self.close(!is_open);
+        self.current = open;
+        Some(self.books.take()?.0)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use trace::{Commit, ConsumerId, Logs, Offset, OffsetRange, Order, PartitionId, Setup, Time, TopicId, Work};
+use trace::{Commit, ConsumerId, Logs, Offset, OffsetRange, Order, Pace, PartitionId, Setup, Time, TopicId, Work};
 
 use crate::committed::CommittedLag;
 use crate::delays::Delays;
@@ -27,6 +27,8 @@ pub struct Records {
     pub flow: Flow,
     pub committed: CommittedLag,
     pub delays: Delays,
+    /// Where the longest delay was, unless that was in work that kept pace with production.
+    pub most_delayed: Option<PartitionId>,
     pub duplicates: [i64; DuplicateCause::ALL.len()],
     pub lost: [i64; LossCause::ALL.len()],
     pub late: i64,
@@ -60,6 +62,7 @@ impl Records {
             flow: Flow::new(logs.partitions().len(), full.then(|| [line(), line(), line()])),
             committed: CommittedLag::new(setup.alert, full.then(line)),
             delays: Delays::default(),
+            most_delayed: None,
             duplicates: Default::default(),
             lost: Default::default(),
             late: 0,
@@ -67,6 +70,11 @@ impl Records {
             repeats: full.then(Vec::new),
             latest_repeat: Vec::new(),
         }
+    }
+
+    pub fn extend(&mut self, until: Time) {
+        self.duration = until;
+        self.ledgers.iter_mut().for_each(Ledger::forget_arrivals);
     }
 
     #[inline]
@@ -115,6 +123,9 @@ impl Records {
                     let (count, first) = ((end - offset) as f64, finish + each - arrivals.of(offset));
                     finish += each * count;
                     let last = finish - arrivals.of(end - 1);
+                    if first.max(last) > self.delays.longest {
+                        self.most_delayed = Some(range.partition);
+                    }
                     self.delays.add(count, first, last);
                     done.longest_delay = done.longest_delay.max(first).max(last);
                     done.of_backlog |= arrivals.is_backlog();
@@ -251,6 +262,7 @@ impl Records {
         for gap in ledger.gaps.iter_mut().filter(|gap| gap.lost.is_none() && gap.to <= offset) {
             gap.lost = Some((LossCause::CommittedEarly, at));
             self.lost[LossCause::CommittedEarly as usize] += gap.to - gap.from;
+            ledger.lost += gap.to - gap.from;
             self.flow.add(at, at, Amounts::waiting((gap.from - gap.to) as f64, ledger.record_size));
         }
         self.skip(partition, offset, at, reset);
@@ -349,9 +361,13 @@ impl Records {
 /// The longest that this member's records wait when nothing is wrong, with a batch to spare. One that is overloaded
 /// is allowed what an idle one is.
 fn normal_wait(worker: &Consumer, logs: &Logs, at: Time) -> Time {
-    let (load, burst) = (worker.load(logs, at), worker.held.len() as f64);
-    let rate = if load.utilisation() < 1.0 { load.lane_rate } else { 0.0 };
-    load.pace.normal_delay(rate, burst) + load.pace.steady_batch(rate, burst)
+    let rates = worker.held.iter().map(|&partition| logs.rate(partition, at));
+    let (rate, pace) = match worker.pace.lane_per_partition {
+        true => (rates.fold(0.0, f64::max), Pace { lanes: 1, ..worker.pace }),
+        false => (rates.sum(), worker.pace),
+    };
+    let (rate, burst) = (if pace.utilisation(rate) < 1.0 { rate } else { 0.0 }, worker.held.len() as f64);
+    pace.normal_delay(rate, burst) + pace.steady_batch(rate, burst)
 }
 
 /// Of `records` that are finished `each` apart after `start`, how many are finished at that moment or later.

@@ -1,19 +1,23 @@
-//! When lag is above its normal level, which is what the same group has with no fault.
+//! When records waited longer than they normally do.
 //!
-//! A consumer is behind while its records wait longer than its pace explains. Random costs do that now and then with
-//! no fault at all, so it counts only from a disturbance until the consumer is next on time with all that it holds.
+//! The normal wait is measured only after the run, so the spells of long waits are kept for a whole ladder of lengths.
+//! Random costs make records wait long now and then with no fault at all. So a wait counts only from a disturbance
+//! until the consumer is next on time with all that it holds.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use trace::{ConsumerId, Logs, Time, Work};
+use trace::{ConsumerId, Logs, PoolId, Time, Work};
 
 use crate::ledger::Ledger;
 use crate::members::Consumer;
 use crate::records::Done;
 use crate::topics;
 
-/// Real clients' threads wake this often, whatever the pace.
+/// Real clients' threads wake this often, so a wait that is this much above the normal one is on time.
 pub const SLACK: Time = Time::from_ms(100);
+/// Each doubling of a wait has 2^3 rungs on the ladder.
+const RUNG_SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - 3;
 
 #[derive(Default)]
 pub struct Recovery {
@@ -23,33 +27,39 @@ pub struct Recovery {
     changes: Vec<Time>,
     all_disturbed_at: Time,
     has_backlog: bool,
-    /// Finished spells of being behind that may yet matter.
-    spells: Vec<Range<Time>>,
-    /// When the last overdue record was done with.
-    pub caught_up_at: Time,
+    spells: Vec<Spell>,
 }
 
 #[derive(Default)]
 struct Standing {
     disturbed_at: Time,
-    /// When it was first on time after a disturbance; 0 while it is behind.
-    settled_at: Time,
-    /// The end of its first work after the last disturbance, and its count of records by then.
-    steady_from: (Time, i64),
-    /// The longest that its records normally wait, which holds until the traffic or its holdings change.
-    normal: Time,
-    normal_until: Time,
-    /// No record that random costs will ever draw takes longer.
-    slowest_record: Time,
-    overloaded: bool,
-    behind: Option<Range<Time>>,
+    next_change: Time,
+    /// The least that its oldest record has waited since the disturbance before `least_at`.
+    least_age: Time,
+    least_at: Time,
+    /// Its latest entry in [`Recovery::spells`].
+    spell: usize,
 }
 
-impl Standing {
-    /// No run of bad luck explains a longer wait.
-    fn beyond_chance(&self) -> Time {
-        self.normal * 10 + self.slowest_record + Time::from_secs(30)
-    }
+/// A time in which some record of this pool was waiting, whose whole wait reached this rung.
+#[derive(Clone)]
+struct Spell {
+    pool: PoolId,
+    rung: u64,
+    span: Range<Time>,
+}
+
+fn rung(wait: Time) -> u64 {
+    wait.micros_f64().to_bits() >> RUNG_SHIFT
+}
+
+/// How long the oldest of these records has waited. A backlog is overdue however slow its records are.
+pub fn oldest_age<'a>(ledgers: impl Iterator<Item = &'a Ledger>, logs: &Logs, at: Time) -> Time {
+    let age = |ledger: &Ledger| match ledger.next < logs.backlog(ledger.partition) {
+        true => Time::NEVER,
+        false => ledger.queue_age(logs, at),
+    };
+    ledgers.map(age).max().unwrap_or_default()
 }
 
 impl Recovery {
@@ -61,8 +71,8 @@ impl Recovery {
 
     /// A member of a stable start is on time already, unless there is a backlog.
     pub fn add_consumer(&mut self, is_stable: bool) {
-        let settled_at = Time((is_stable && !self.has_backlog).into());
-        self.standings.push(Standing { settled_at, ..Standing::default() });
+        let least_at = Time((is_stable && !self.has_backlog).into());
+        self.standings.push(Standing { least_at, ..Standing::default() });
     }
 
     pub fn disturb(&mut self, at: Time, consumer: ConsumerId) {
@@ -74,112 +84,111 @@ impl Recovery {
         self.all_disturbed_at = at;
     }
 
-    /// Its holdings or its pace changed.
-    pub fn reconsider(&mut self, consumer: ConsumerId) {
-        self.standings[consumer.index()].normal_until = Time(-1);
+    /// When something last happened to this consumer or to the traffic.
+    #[inline]
+    pub fn disturbed_at(&mut self, consumer: ConsumerId, now: Time) -> Time {
+        let standing = &mut self.standings[consumer.index()];
+        if now > standing.next_change {
+            let next = self.changes.partition_point(|&change| change < now);
+            standing.next_change = self.changes.get(next).copied().unwrap_or(Time::NEVER);
+            standing.disturbed_at = standing.disturbed_at.max(self.changes[..next].last().copied().unwrap_or_default());
+        }
+        standing.disturbed_at.max(self.all_disturbed_at)
+    }
+
+    /// The least that its oldest record has waited since it was last disturbed.
+    #[inline]
+    pub fn least_age(&mut self, consumer: ConsumerId, now: Time) -> Time {
+        let disturbed_at = self.disturbed_at(consumer, now);
+        let standing = &self.standings[consumer.index()];
+        if standing.least_at > disturbed_at { standing.least_age } else { Time::NEVER }
     }
 
     #[inline]
     pub fn work(&mut self, work: &Work, done: &Done, worker: &Consumer, ledgers: &[Ledger], logs: &Logs) {
         let at = work.end;
         if done.repeated {
-            self.standings[work.consumer.index()].settled_at = Time::ZERO;
+            self.disturb(at, work.consumer);
         }
-        let allowed = self.allowed(at, work.consumer, worker, logs);
-        let standing = &mut self.standings[work.consumer.index()];
-        let disturbed_at = standing.disturbed_at.max(self.all_disturbed_at);
-        if standing.steady_from.0 <= disturbed_at {
-            standing.steady_from = (at, worker.processed);
+        let least_age = self.least_age(work.consumer, at);
+        if least_age <= SLACK {
+            return;
         }
-        // In a pool a slow record holds up no others, so only its wait for a handler counts.
-        let own_cost = if worker.pace.lanes > 1 { (at - work.start) / done.records.max(1) } else { Time::ZERO };
-        // A backlog is above the normal level however slow the records are.
-        if done.of_backlog || done.longest_delay > (allowed + own_cost).micros_f64() {
-            let overdue_by = Time(done.longest_delay as i64) - standing.normal;
-            let from = if done.of_backlog { Time::ZERO } else { work.start - overdue_by };
-            // A quiet span is told only once the next disturbance ends it, too late to show that it was on time.
-            self.spells.extend(standing.behind.take_if(|spell| spell.end < from));
-            let behind = standing.behind.get_or_insert(from..at);
-            *behind = behind.start.min(from)..behind.end.max(at);
-            standing.settled_at = Time::ZERO;
-            self.caught_up_at = self.caught_up_at.max(at);
-        } else if standing.settled_at <= disturbed_at
-            && at > disturbed_at
-            && !(standing.overloaded || done.repeated)
-            && worker.held.iter().all(|partition| ledgers[partition.index()].queue_age(logs, at) <= standing.normal)
-        {
-            standing.settled_at = at;
-            self.spells.extend(standing.behind.take());
+        let delay = Time::from_micros_f64(done.longest_delay);
+        let wait = if done.of_backlog { Time::NEVER } else { delay - work.own_cost(&worker.pace) };
+        if wait > SLACK {
+            self.add(work.consumer, Spell { pool: worker.pool, rung: rung(wait.min(least_age)), span: at - delay..at });
+        }
+        if wait < least_age {
+            let age = oldest_age(worker.held.iter().map(|partition| &ledgers[partition.index()]), logs, at);
+            let standing = &mut self.standings[work.consumer.index()];
+            (standing.least_age, standing.least_at) = (age.min(least_age), at);
         }
     }
 
-    /// How long this consumer's records may have waited at that moment without its being behind.
-    #[inline]
-    pub fn allowed(&mut self, at: Time, id: ConsumerId, consumer: &Consumer, logs: &Logs) -> Time {
-        if at > self.standings[id.index()].normal_until {
-            self.work_out_normal(at - Time(1), id, consumer, logs);
-        }
-        let standing = &self.standings[id.index()];
-        let is_settled = standing.settled_at > standing.disturbed_at.max(self.all_disturbed_at);
-        if is_settled && !standing.overloaded { standing.beyond_chance() } else { standing.normal }
-    }
-
-    /// Its traffic over what it has in fact processed, if it has fallen far behind since it was last
-    /// disturbed. This finds limits that a pace does not know of, such as the size of a fetch.
-    pub fn observed_utilisation(&self, now: Time, id: ConsumerId, consumer: &Consumer, rate: f64) -> Option<f64> {
-        let standing = &self.standings[id.index()];
-        let (since, processed) = standing.steady_from;
-        let is_steady = since > standing.disturbed_at.max(self.all_disturbed_at);
-        let (came, went) = (rate * (now - since).secs_f64(), (consumer.processed - processed) as f64);
-        // `came` is a smooth count, so it is up to a record off on each partition.
-        let is_far_behind = came - went > rate * standing.beyond_chance().secs_f64() + consumer.held.len() as f64;
-        (is_steady && is_far_behind && went > 0.0).then(|| came / went)
-    }
-
-    pub fn beyond_chance(&self, consumer: ConsumerId) -> Time {
-        self.standings[consumer.index()].beyond_chance()
-    }
-
-    pub fn normal(&self, consumer: ConsumerId) -> Time {
-        self.standings[consumer.index()].normal
-    }
-
-    fn work_out_normal(&mut self, at: Time, id: ConsumerId, consumer: &Consumer, logs: &Logs) {
-        let standing = &mut self.standings[id.index()];
-        let next = self.changes.partition_point(|&change| change <= at);
-        standing.normal_until = self.changes.get(next).copied().unwrap_or(Time::NEVER);
-        standing.disturbed_at = standing.disturbed_at.max(self.changes[..next].last().copied().unwrap_or_default());
-        let load = consumer.load(logs, at);
-        // Records go to a topic's partitions in turn, so those of one holder can come faster than it takes them.
-        let topics = consumer.topics.iter().map(|&topic| logs.topic_rate(topic, at));
-        let pile_up = 1.0 - 1.0 / load.pace.utilisation(topics.sum()).max(1.0);
-        let queues = if load.pace.lane_per_partition { 0 } else { consumer.held.len().saturating_sub(1) };
-        // For a log-normal cost this is past 5 standard deviations, up to a p99 of 100 times the median.
-        let slowest = load.pace.per_record * (1.0 + 200.0 * load.pace.variability);
-        standing.slowest_record = Time::from_micros_f64(slowest).min(Time::NEVER / 16);
-        standing.overloaded = load.utilisation() >= 1.0;
-        let (rate, burst) =
-            if standing.overloaded { (0.0, 1.0) } else { (load.lane_rate, 1.0 + queues as f64 * pile_up) };
-        standing.normal = (load.pace.normal_delay(rate, burst) + SLACK).min(Time::NEVER / 16);
-    }
-
-    /// Joins spells that overlap, and forgets those that neither hold the peak of lag nor can hold a later one.
-    pub fn tidy(&mut self, now: Time, peak_at: Time) {
-        self.spells.sort_by_key(|spell| spell.start);
-        self.spells.dedup_by(|later, earlier| {
-            let overlap = later.start <= earlier.end;
-            if overlap {
-                earlier.end = earlier.end.max(later.end);
+    fn add(&mut self, consumer: ConsumerId, new: Spell) {
+        let latest = &mut self.standings[consumer.index()].spell;
+        match self.spells.get_mut(*latest) {
+            Some(old) if (old.pool, old.rung) == (new.pool, new.rung) && overlap(&old.span, &new.span) => {
+                old.span = old.span.start.min(new.span.start)..old.span.end.max(new.span.end);
             }
-            overlap
-        });
-        self.spells.retain(|spell| spell.end >= now || (spell.start..=spell.end).contains(&peak_at));
+            _ => {
+                *latest = self.spells.len();
+                self.spells.push(new);
+            }
+        }
     }
 
-    /// How long after its peak lag was first back at its normal level.
-    pub fn drain(&mut self, peak_at: Time) -> Time {
-        self.spells.extend(self.standings.iter_mut().filter_map(|standing| standing.behind.take()));
-        self.tidy(Time::NEVER, peak_at);
-        self.spells.first().map_or(Time::ZERO, |spell| spell.end - peak_at)
+    /// Keeps two spells at most for each pool and rung: the one around the peak of lag, and the last.
+    pub fn tidy(&mut self, peak_at: Time) {
+        let mut spells = std::mem::take(&mut self.spells);
+        spells.sort_unstable_by_key(|spell| (spell.pool, Reverse(spell.rung)));
+        for of_pool in spells.chunk_by(|a, b| a.pool == b.pool) {
+            // A wait that reached one rung has passed all the lower ones.
+            let mut spans = Vec::new();
+            for of_rung in of_pool.chunk_by(|a, b| a.rung == b.rung) {
+                spans.extend(of_rung.iter().map(|spell| spell.span.clone()));
+                join(&mut spans);
+                let kept = around(&spans, peak_at).into_iter().chain(spans.last());
+                self.spells.extend(kept.map(|span| Spell { span: span.clone(), ..of_rung[0] }));
+            }
+        }
     }
+
+    /// The pools that have had a wait of any length.
+    pub fn pools(&self) -> Vec<PoolId> {
+        let mut pools: Vec<PoolId> = self.spells.iter().map(|spell| spell.pool).collect();
+        pools.dedup();
+        pools
+    }
+
+    /// When the last overdue record was done with, and how long after its peak lag was first back at its normal
+    /// level. `allowed` is the longest wait that is on time, by pool.
+    pub fn caught_up(&self, allowed: &[Time], peak_at: Time) -> (Time, Time) {
+        let overdue = self.spells.iter().filter(|spell| spell.rung > rung(allowed[spell.pool.index()]));
+        let mut spans: Vec<_> = overdue.map(|spell| spell.span.clone()).collect();
+        join(&mut spans);
+        let drained_at = around(&spans, peak_at).map_or(peak_at, |span| span.end);
+        (spans.last().map_or(Time::ZERO, |span| span.end), drained_at - peak_at)
+    }
+}
+
+fn overlap(one: &Range<Time>, other: &Range<Time>) -> bool {
+    one.start <= other.end && other.start <= one.end
+}
+
+/// Sorts them, and joins those that overlap.
+fn join(spans: &mut Vec<Range<Time>>) {
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|later, earlier| {
+        let joins = overlap(earlier, later);
+        if joins {
+            earlier.end = earlier.end.max(later.end);
+        }
+        joins
+    });
+}
+
+fn around(spans: &[Range<Time>], at: Time) -> Option<&Range<Time>> {
+    spans.iter().find(|span| overlap(span, &(at..at)))
 }

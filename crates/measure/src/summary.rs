@@ -137,17 +137,23 @@ pub struct MemberSummary {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Diagnosis {
     Healthy,
-    /// `lag` records wait, where up to `normal` would with no fault.
+    /// Up to `normal` records would wait with no fault. A run that cannot be played on has no outlook.
     CatchingUp {
-        lag: i64,
         normal: i64,
-        /// Set if the only overdue records are in handlers, and later ones have passed them: the first one's partition.
-        stuck: Option<PartitionId>,
+        outlook: Option<Outlook>,
     },
-    /// The most overloaded member.
     FallingBehind {
-        member: String,
-        load_percent: f64,
+        /// The member with the highest load, if that is above 100%.
+        overloaded: Option<(String, f64)>,
+        /// The busiest of the partitions that fall behind.
+        partition: PartitionId,
+        /// Records go on being lost, so lag itself may not grow.
+        keeps_losing: bool,
+    },
+    /// A worker never finishes a record of this partition, while the others go on.
+    Stuck {
+        partition: PartitionId,
+        holder: String,
     },
     /// `partitions` are stalled. The rest describes the oldest stall that has a holder at fault, or else the oldest.
     Stalled {
@@ -163,6 +169,18 @@ pub enum Diagnosis {
         since: Time,
         turns: u32,
     },
+    /// This member has ended `turns` times on a client error or a failed liveness probe, and goes on doing so.
+    CrashLoop {
+        member: String,
+        turns: u32,
+    },
+}
+
+/// What came of a group that was catching up, when it was played on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outlook {
+    CaughtUp { at: Time },
+    Behind { at: Time, lag: i64 },
 }
 
 impl Diagnosis {
@@ -171,8 +189,8 @@ impl Diagnosis {
             Self::Healthy => Verdict::Healthy,
             Self::CatchingUp { .. } => Verdict::CatchingUp,
             Self::FallingBehind { .. } => Verdict::FallingBehind,
-            Self::Stalled { .. } => Verdict::Stalled,
-            Self::Livelock { .. } => Verdict::Livelock,
+            Self::Stalled { .. } | Self::Stuck { .. } => Verdict::Stalled,
+            Self::Livelock { .. } | Self::CrashLoop { .. } => Verdict::Livelock,
         }
     }
 }

@@ -1,102 +1,277 @@
-//! How the group stands at the end of the run: the first of the five verdicts that fits.
+//! The verdict. Where the end of a run leaves it open, the same group is played on, and the sequel decides.
 
-use trace::{ConsumerId, Exit, PartitionId, Time};
+use std::collections::VecDeque;
 
-use crate::members::{Consumer, percent};
-use crate::ownership::OpenStall;
+use trace::{PartitionId, Sink, Time};
+
+use crate::loops::{Loop, Loops, Subject};
+use crate::members::percent;
 use crate::recovery::SLACK;
-use crate::{Diagnosis, Measure, StallCause};
+use crate::standing::{Baseline, Holder, PATIENCE, Standing};
+use crate::{Diagnosis, Measure, Outcome, Outlook, Verdict};
 
-/// A round of a rebalance takes a heartbeat interval or two. One that has gone on this long is not about to end.
-const PATIENCE: Time = Time::from_secs(30);
-/// Rounding must not tip a load of exactly 100% over.
-const FULL_LOAD: f64 = 1.0 + 1e-9;
+/// A load is measured to within a few percent, so above this only playing on shows whether the member keeps up.
+const NEARLY_FULL_PERCENT: f64 = 95.0;
+/// The sequel lasts this many times as long as the run.
+const SEQUEL_TIMES: i64 = 3;
+/// A short run's has room for a default session and the rebalance after it, or for two default poll intervals or
+/// restart backoffs and theirs.
+const TIME_TO_SETTLE: Time = Time::from_secs(120);
+const TIME_FOR_A_LOOP: Time = Time::from_secs(900);
+/// Each look at the sequel is twice as far from the end as the last.
+const LOOKS: u32 = 10;
+/// Growth is judged from this many of the latest.
+const LOOKS_KEPT: usize = 3;
+
+/// A finished run whose verdict is still open.
+pub struct Ending {
+    /// All but the verdict and the figures that follow from it.
+    outcome: Outcome,
+    end: Standing,
+    loops_at_end: Loops,
+    /// When lag was back at its normal level for good, and how long after its peak it first was.
+    caught_up: (Time, Time),
+    looks: u32,
+    sequel: VecDeque<Standing>,
+}
+
+/// Partitions whose lag kept growing, with the member that holds them last.
+struct Growth<'a> {
+    holder: Option<&'a Holder>,
+    partitions: &'a [PartitionId],
+    /// Between the last two looks.
+    records: i64,
+}
 
 impl Measure {
-    pub(crate) fn diagnose(&mut self) -> Diagnosis {
-        let (end, logs) = (self.setup.duration, &self.setup.logs);
-        (self.loops.diagnose(end, logs, &self.records.ledgers, &self.ownership, &self.members))
-            .or_else(|| self.stalled())
-            .or_else(|| self.falling_behind())
-            .or_else(|| self.catching_up())
-            .unwrap_or(Diagnosis::Healthy)
+    /// The figures and the verdict of a trace that cannot be played on, such as that of a real run.
+    pub fn finish(mut self, baseline: &dyn Baseline) -> Outcome {
+        self.close(baseline).outcome(&self, baseline)
     }
 
-    /// The partitions that are still stalled. One with no records whose members all chose to leave is at rest, as
-    /// after a scale to zero.
-    pub(crate) fn open_stalls(&self) -> impl Iterator<Item = (PartitionId, OpenStall)> {
-        let logs = &self.setup.logs;
-        let mut attended = vec![false; logs.topics().len()];
-        let is_missed = |one: &&Consumer| match one.exit {
-            None => true,
-            Some((_, exit)) => exit != Exit::Closed && !one.evicted && !one.held.is_empty(),
-        };
-        for topic in self.members.consumers.iter().filter(is_missed).flat_map(|one| &one.topics) {
-            attended[topic.index()] = true;
+    /// Closes the books. The trace may go on, for the verdict alone.
+    pub fn close(&mut self, baseline: &dyn Baseline) -> Ending {
+        let at = self.setup.duration;
+        self.caught_up(at);
+        let end = self.standing(baseline);
+        let (caught_up, loops_at_end) = (self.recovery_times(&end, baseline), self.loops.clone());
+        let outcome = self.outcome();
+        // In the sequel, a member is on time once it has been so after the end.
+        self.recovery.disturb_all(at);
+        Ending { outcome, end, loops_at_end, caught_up, looks: 0, sequel: VecDeque::new() }
+    }
+
+    /// The trace goes on up to that moment.
+    pub fn extend(&mut self, until: Time) {
+        self.setup.duration = until;
+        self.records.extend(until);
+    }
+
+    /// A pool's normal wait is that of its busiest member, or of the last that it had.
+    fn recovery_times(&self, now: &Standing, baseline: &dyn Baseline) -> (Time, Time) {
+        let mut allowed = vec![SLACK; self.setup.pools.len()];
+        for pool in self.recovery.pools() {
+            let holders = now.holders.iter().filter(|holder| self.members[holder.consumer].pool == pool);
+            let busiest = holders.max_by(|a, b| a.load_percent.total_cmp(&b.load_percent));
+            let last = || self.members.consumers.iter().rfind(|one| one.pool == pool && one.processed > 0);
+            if let Some(one) = busiest.map(|holder| &self.members[holder.consumer]).or_else(last) {
+                allowed[pool.index()] +=
+                    baseline.wait(one.share(if one.held.is_empty() { &one.left } else { &one.held }));
+            }
         }
-        self.ownership.counted().filter_map(move |(partition, stall)| {
-            let stall = stall?;
-            let is_at_rest = !attended[logs.topic_of(partition).index()]
-                && self.records.ledgers[partition.index()].waiting(logs, self.setup.duration) == 0;
-            (!is_at_rest).then_some((partition, stall))
+        let (caught_up_at, drain) = self.recovery.caught_up(&allowed, self.records.flow.peak_lag_at);
+        (caught_up_at.max(self.records.skipped_at), drain)
+    }
+}
+
+impl Standing {
+    /// Nothing is wrong, and nothing is close to it.
+    fn is_calm(&self, is_overdue: fn(&Holder) -> bool) -> bool {
+        let is_strained = |holder: &Holder| is_overdue(holder) || holder.load_percent >= NEARLY_FULL_PERCENT;
+        self.stalls.is_empty()
+            && self.orphans.is_empty()
+            && self.stuck.is_empty()
+            && !self.may_restart
+            && !self.holders.iter().any(is_strained)
+    }
+
+    fn is_behind(&self) -> bool {
+        !self.orphans.is_empty() || !self.stuck.is_empty() || self.holders.iter().any(|holder| holder.is_behind)
+    }
+
+    fn unprocessed(&self, partitions: &[PartitionId]) -> i64 {
+        partitions.iter().map(|partition| self.unprocessed[partition.index()]).sum()
+    }
+}
+
+impl Ending {
+    /// How far to play on next, if more would tell anything. `is_spent` says that the sequel has had its share of work.
+    pub fn next_look(&self, is_spent: bool) -> Option<Time> {
+        let is_decided = match self.sequel.back() {
+            None => self.end.is_calm(|holder| holder.is_late) || self.end.stalled.is_some() && !self.end.may_loop,
+            Some(last) => {
+                let awaits_turn = |one: &Loop| one.turns.last <= self.end.at;
+                self.has_settled() || is_spent && self.sequel.len() == LOOKS_KEPT && !last.loops.iter().any(awaits_turn)
+            }
+        };
+        let length = (self.end.at * SEQUEL_TIMES).max(if self.end.may_loop { TIME_FOR_A_LOOP } else { TIME_TO_SETTLE });
+        (!is_decided && self.looks < LOOKS).then(|| self.end.at + Time(length.0 >> (LOOKS - 1 - self.looks)))
+    }
+
+    /// `measure` has been told the sequel up to [`Ending::next_look`].
+    pub fn look(&mut self, measure: &mut Measure, baseline: &dyn Baseline) {
+        self.looks += 1;
+        if self.sequel.len() == LOOKS_KEPT {
+            self.sequel.pop_front();
+        }
+        self.sequel.push_back(measure.standing(baseline));
+    }
+
+    fn has_settled(&self) -> bool {
+        self.sequel.back().is_some_and(|last| last.is_calm(|holder| holder.is_behind))
+    }
+
+    pub fn outcome(mut self, measure: &Measure, baseline: &dyn Baseline) -> Outcome {
+        self.correct_loads();
+        let diagnosis = (self.livelock(measure))
+            .or_else(|| self.stalled(measure))
+            .or_else(|| self.falling_behind(measure))
+            .or_else(|| self.catching_up(measure, baseline))
+            .unwrap_or(Diagnosis::Healthy);
+        let Outcome { mut summary, history, .. } = self.outcome;
+        for holder in &self.end.holders {
+            let member = &mut summary.members[measure.members[holder.consumer].member];
+            member.partitions = holder.partitions.len() as i64;
+            (member.rate, member.load_percent) = ((holder.rate * 1000.0).round() / 1000.0, holder.load_percent);
+            summary.max_load_percent = summary.max_load_percent.max(holder.load_percent);
+        }
+        summary.verdict = diagnosis.verdict();
+        if summary.verdict == Verdict::Healthy && summary.rollout_ms.is_some() && self.end.stalls.is_empty() {
+            (summary.caught_up_at_ms, summary.drain_ms) = (Some(self.caught_up.0.ms()), Some(self.caught_up.1.ms()));
+        }
+        Outcome { summary, diagnosis, history }
+    }
+
+    /// A loop that began in the run and goes on after it, when no fault comes any more.
+    fn livelock(&self, measure: &Measure) -> Option<Diagnosis> {
+        let feeds_itself = |one: &&Loop| one.turns.first <= self.end.at && one.turns.last > self.end.at;
+        let found = match self.sequel.back() {
+            Some(last) => last.loops.iter().find(feeds_itself)?,
+            None => self.end.loops.first()?,
+        };
+        let turns = self.loops_at_end.turns_of(found.subject);
+        Some(match found.subject {
+            Subject::Partition(partition, since) => Diagnosis::Livelock { partition, since, turns },
+            Subject::Member(member) => {
+                Diagnosis::CrashLoop { member: measure.members.names[member].name.clone(), turns }
+            }
         })
     }
 
-    fn stalled(&self) -> Option<Diagnosis> {
-        let (end, members) = (self.setup.duration, &self.members);
-        let round_start = self.rebalances.open_since(members);
-        // Between two cooperative rounds, or when a static member is back, only the members are at work.
-        let is_rebalancing = round_start.map_or(members.rejoining > 0, |since| end - since < PATIENCE);
-        let is_about_to_end = |stall: &OpenStall| match stall.holder.map(|holder| &members[holder]) {
-            _ if stall.cause == StallCause::Callback => end - stall.part_start < PATIENCE,
-            Some(holder) if !holder.evicted => false,
-            _ if round_start.is_none() && end - stall.start >= PATIENCE && members.in_callback == 0 => false,
-            _ => is_rebalancing,
+    fn stalled(&self, measure: &Measure) -> Option<Diagnosis> {
+        let last = self.sequel.back();
+        let never_end = || {
+            let last = last.filter(|last| last.at - self.end.at >= PATIENCE)?;
+            let goes_on = |(partition, _): &&(PartitionId, _)| {
+                let place = last.stalls.binary_search_by_key(partition, |&(partition, _)| partition);
+                place.is_ok_and(|place| last.stalls[place].1.start <= self.end.at)
+            };
+            measure.stalled(self.end.stalls.iter().filter(goes_on))
         };
-        let stalls: Vec<_> = self.open_stalls().filter(|(_, stall)| !is_about_to_end(stall)).collect();
-        // A holder at fault explains more than the partitions that wait for it at the barrier.
-        let &(partition, stall) = stalls.iter().min_by_key(|(_, stall)| (stall.holder.is_none(), stall.start))?;
-        let holder = stall.holder.map(|holder| members.name_of(holder).to_owned());
-        Some(Diagnosis::Stalled { partitions: stalls.len(), partition, since: stall.start, cause: stall.cause, holder })
+        let stuck = || {
+            let stays = |one: &&(_, _, _)| last.is_none_or(|last| last.stuck.contains(one));
+            let &(partition, _, consumer) = self.end.stuck.iter().find(stays)?;
+            Some(Diagnosis::Stuck { partition, holder: measure.members.name_of(consumer).to_owned() })
+        };
+        self.end.stalled.clone().or_else(never_end).or_else(stuck)
     }
 
-    fn falling_behind(&self) -> Option<Diagnosis> {
-        let end = self.setup.duration;
-        let consumers = (0..).map(ConsumerId).zip(&self.members.consumers);
-        let (id, utilisation) = consumers
-            .filter(|(_, consumer)| consumer.exit.is_none() && !consumer.evicted)
-            .map(|(id, consumer)| {
-                let load = consumer.load(&self.setup.logs, end - Time(1));
-                let observed = || self.recovery.observed_utilisation(end, id, consumer, load.rate);
-                (id, Some(load.utilisation()).filter(|&share| share > FULL_LOAD).or_else(observed).unwrap_or(0.0))
-            })
-            .filter(|&(_, utilisation)| utilisation > FULL_LOAD)
-            .min_by(|a, b| b.1.total_cmp(&a.1))?;
-        let (member, load_percent) = (self.members.name_of(id).to_owned(), percent(utilisation));
-        Some(Diagnosis::FallingBehind { member, load_percent })
+    /// By how much the lag of these partitions grew between the last two looks, if it grew all the way.
+    fn growth(&self, partitions: &[PartitionId], noise: f64) -> Option<i64> {
+        let lags: Vec<i64> = self.sequel.iter().map(|look| look.unprocessed(partitions)).collect();
+        let [first, second, last] = lags[..] else { return None };
+        let grows = first < second && (last - second.max(self.end.unprocessed(partitions))) as f64 > noise;
+        grows.then_some(last - second)
     }
 
-    fn catching_up(&mut self) -> Option<Diagnosis> {
-        let (end, logs) = (self.setup.duration, &*self.setup.logs);
-        let (mut is_behind, mut stuck, mut lag, mut normal) = (false, None, 0, 0);
-        for (partition, _) in self.ownership.counted() {
-            let ledger = &self.records.ledgers[partition.index()];
-            let holder = self.ownership.last_holder(partition);
-            let (allowed, usual) = holder.map_or((SLACK, SLACK), |holder| {
-                (self.recovery.allowed(end, holder, &self.members[holder], logs), self.recovery.normal(holder))
-            });
-            let waiting = ledger.waiting(logs, end);
-            let is_stuck = holder.is_some_and(|holder| ledger.age(logs, end) > self.recovery.beyond_chance(holder));
-            let is_overdue = ledger.queue_age(logs, end) > allowed;
-            stuck = stuck.or((waiting > 0 && is_stuck).then_some(partition));
-            is_behind |= waiting > 0 && (is_overdue || ledger.oldest() < logs.backlog(partition));
-            lag += waiting;
-            normal += waiting.min(logs.end(partition, end) - logs.end(partition, (end - usual).max(Time::ZERO)));
+    fn growths(&self) -> Vec<Growth<'_>> {
+        let Some(last) = self.sequel.back().filter(|_| !self.has_settled()) else { return Vec::new() };
+        let mut growths = Vec::new();
+        for holder in &last.holders {
+            // One partition can be too much for its own handler or its fetches, while the member's others drain.
+            let singly = holder.partitions.chunks(1).filter(|_| holder.load_percent > 100.0);
+            growths.extend([&holder.partitions[..]].into_iter().chain(singly).find_map(|partitions| {
+                Some(Growth { holder: Some(holder), partitions, records: self.growth(partitions, holder.noise)? })
+            }));
         }
-        (is_behind || stuck.is_some()).then_some(Diagnosis::CatchingUp {
-            lag,
-            normal,
-            stuck: stuck.filter(|_| !is_behind),
+        let partitions = &last.orphans;
+        let records = self.growth(partitions, partitions.len() as f64);
+        growths.extend(records.map(|records| Growth { holder: None, partitions, records }));
+        growths
+    }
+
+    /// Where a member was left alone with the same partitions, what it did in the sequel outranks its baseline.
+    fn correct_loads(&mut self) {
+        let (Some(last), Some(before)) = (self.sequel.back(), self.sequel.iter().nth_back(1)) else { return };
+        let (seconds, growths) = ((last.at - before.at).secs_f64(), self.growths());
+        let corrected = |holder: &Holder| {
+            let later = &last.holders[last.holders.binary_search_by_key(&holder.consumer, |one| one.consumer).ok()?];
+            if later.disturbed_at > before.at || later.partitions != holder.partitions {
+                return None;
+            }
+            let (came, expected) = (holder.rate * seconds, holder.load_percent);
+            match growths.iter().find(|growth| growth.holder.is_some_and(|one| one.consumer == holder.consumer)) {
+                Some(growth) if growth.partitions.len() == holder.partitions.len() => {
+                    let load = |growth: f64| percent(came / (came - growth).max(1.0));
+                    let possible =
+                        load(growth.records as f64 - later.noise)..=load(growth.records as f64 + later.noise);
+                    (!possible.contains(&expected) || expected <= 100.0).then(|| load(growth.records as f64).max(100.1))
+                }
+                None if came * (1.0 - 100.0 / expected) > 2.0 * later.noise => Some(100.0),
+                _ => None,
+            }
+        };
+        let loads: Vec<Option<f64>> = self.end.holders.iter().map(corrected).collect();
+        for (holder, load) in self.end.holders.iter_mut().zip(loads) {
+            holder.load_percent = load.unwrap_or(holder.load_percent);
+        }
+    }
+
+    fn falling_behind(&self, measure: &Measure) -> Option<Diagnosis> {
+        let overloaded = self.end.holders.iter().rev().filter(|holder| holder.load_percent > 100.0);
+        let busiest = overloaded.max_by(|a, b| a.load_percent.total_cmp(&b.load_percent));
+        let last = self.sequel.back().unwrap_or(&self.end);
+        let growths = self.growths();
+        // An overload can be too slight to show in the time that was played.
+        let stays_overloaded = busiest.is_some_and(|busiest| {
+            last.holders.iter().any(|later| later.partitions == busiest.partitions && later.load_percent > 100.0)
+        });
+        if growths.is_empty() && !stays_overloaded {
+            return None;
+        }
+        let worst = growths.iter().max_by_key(|growth| growth.records).map(|growth| growth.partitions);
+        let partitions = busiest.map(|holder| &holder.partitions[..]).or(worst)?.iter().copied();
+        let rate = |partition: &PartitionId| measure.setup.logs.rate(*partition, self.end.at);
+        let lost = |standing: &Standing| standing.unprocessed.iter().sum::<i64>() - standing.lag;
+        Some(Diagnosis::FallingBehind {
+            overloaded: busiest
+                .map(|holder| (measure.members.name_of(holder.consumer).to_owned(), holder.load_percent)),
+            partition: partitions.max_by(|a, b| rate(a).total_cmp(&rate(b)))?,
+            keeps_losing: lost(last) > lost(self.sequel.iter().nth_back(1).unwrap_or(last)),
         })
+    }
+
+    fn catching_up(&self, measure: &Measure, baseline: &dyn Baseline) -> Option<Diagnosis> {
+        let last = self.sequel.back();
+        // A member that is late by chance is soon on time again.
+        let stays_late = |holder: &Holder| holder.load_percent > 100.0 || last.is_some_and(Standing::is_behind);
+        if !self.end.is_behind() && !self.end.holders.iter().any(|holder| holder.is_late && stays_late(holder)) {
+            return None;
+        }
+        let outlook = last.map(|last| match last.is_behind() || !last.stalls.is_empty() {
+            true => Outlook::Behind { at: last.at, lag: last.lag },
+            false => Outlook::CaughtUp { at: measure.recovery_times(last, baseline).0.max(self.end.at) },
+        });
+        Some(Diagnosis::CatchingUp { normal: self.end.normal_lag, outlook })
     }
 }

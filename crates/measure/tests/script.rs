@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rebalance_sim_measure::{Detail, History, Measure, Outcome, Summary};
+use rebalance_sim_measure::{Baseline, Detail, History, Measure, Outcome, Share, Summary};
 use trace::*;
 
 pub const PACE: Pace = Pace {
@@ -14,6 +14,7 @@ pub const PACE: Pace = Pace {
     lane_per_partition: false,
     round_trip: 1_000.0,
     held_back: 0.0,
+    slowdown: 1.0,
 };
 
 pub fn secs(seconds: f64) -> Time {
@@ -40,8 +41,22 @@ fn ids(partitions: &[u32]) -> Vec<PartitionId> {
 /// Tells the same trace to a summary and to a full measure.
 pub struct Script {
     pub logs: Arc<Logs>,
-    measures: [Measure; 2],
+    measures: Vec<Measure>,
     consumers: u32,
+    duration: Time,
+    /// The longest that a record normally waits.
+    pub wait: Time,
+}
+
+impl Baseline for Script {
+    fn load(&self, share: Share) -> f64 {
+        let rates = share.partitions.iter().map(|&partition| self.logs.rate(partition, self.duration - Time(1)));
+        rates.sum::<f64>() * PACE.per_record / 1e6
+    }
+
+    fn wait(&self, _: Share) -> Time {
+        self.wait
+    }
 }
 
 impl Script {
@@ -54,8 +69,10 @@ impl Script {
         let setup = Setup { duration: secs(duration), logs: Arc::clone(&logs), pools: vec!["worker".into()], alert };
         Self {
             logs,
-            measures: [Detail::Summary, Detail::Full].map(|detail| Measure::new(&setup, detail)),
+            measures: [Detail::Summary, Detail::Full].map(|detail| Measure::new(&setup, detail)).into(),
             consumers: 0,
+            duration: setup.duration,
+            wait: Time::from_ms(4),
         }
     }
 
@@ -165,8 +182,8 @@ impl Script {
     }
 
     /// Also checks what holds for every trace.
-    pub fn outcome(self) -> Outcome {
-        let [brief, full] = self.measures.map(Measure::finish);
+    pub fn outcome(mut self) -> Outcome {
+        let [brief, full] = [0; 2].map(|first| self.measures.remove(first).finish(&self));
         assert_eq!((&brief.summary, &brief.diagnosis), (&full.summary, &full.diagnosis));
         assert!(brief.history.is_none());
         let (summary, history) = (&full.summary, full.history.as_ref().unwrap());

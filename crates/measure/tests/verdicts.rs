@@ -14,7 +14,7 @@ fn verdict(script: Script) -> Verdict {
 /// One member whose full batch takes 12.5 s, with a poll interval of 10 s. Each turn takes 15 s.
 fn slow_batches(turns: i32, duration: f64) -> (Script, ConsumerId) {
     let mut script = Script::new(duration, TopicPlan { backlog: 5_000, ..topic(1, 1.0) });
-    let [a] = script.stable(Pace { per_record: 25_000.0, ..PACE }, [&[0]]);
+    let [a] = script.stable(PACE, [&[0]]);
     for turn in 0..turns {
         let at = f64::from(turn) * 15.0;
         script.evict(at + 10.0, a, Timeout::Poll, at);
@@ -36,13 +36,9 @@ fn two_turns_make_a_livelock_and_one_does_not() {
 }
 
 #[test]
-fn a_livelock_ends_with_a_commit_or_with_its_cause() {
+fn a_livelock_ends_with_a_commit() {
     let (mut script, a) = slow_batches(3, 50.0);
     script.commit(49.0, a, &[(0, 100)]);
-    assert_eq!(verdict(script), Verdict::CatchingUp);
-
-    let (mut script, consumer) = slow_batches(3, 50.0);
-    script.event(48.0, Event::PaceChanged { consumer, pace: PACE });
     assert_eq!(verdict(script), Verdict::CatchingUp);
 }
 
@@ -129,32 +125,22 @@ fn a_group_scaled_to_zero_is_healthy_until_records_wait() {
 
 #[test]
 fn a_holder_with_too_much_traffic_falls_behind() {
-    let run = |pace| {
-        let mut script = Script::new(10.0, topic(2, 1_500.0));
-        let [a] = script.stable(pace, [&[0, 1]]);
+    let run = |rate| {
+        let mut script = Script::new(10.0, topic(2, rate));
+        let [a] = script.stable(PACE, [&[0, 1]]);
         script.keep_up(0.0, 10.0, a, &[0, 1]);
         script.outcome().diagnosis
     };
-    assert_eq!(run(PACE), Diagnosis::FallingBehind { member: "worker-0".into(), load_percent: 150.0 });
-    assert_eq!(run(Pace { lanes: 2, ..PACE }), Diagnosis::Healthy);
-    assert_eq!(run(Pace { lane_per_partition: true, ..PACE }), Diagnosis::Healthy);
-}
-
-#[test]
-fn a_holder_that_keeps_losing_ground_falls_behind_whatever_its_pace_says() {
-    let mut script = Script::new(100.0, topic(1, 100.0));
-    let [a] = script.stable(PACE, [&[0]]);
-    for second in 0..100 {
-        script.batch(second as f64, second as f64 + 1.0, a, &[(0, second * 25, second * 25 + 25)]);
-    }
-    assert_eq!(script.outcome().diagnosis, Diagnosis::FallingBehind { member: "worker-0".into(), load_percent: 400.0 });
+    let (overloaded, partition) = (Some(("worker-0".into(), 150.0)), PartitionId(1));
+    assert_eq!(run(1_500.0), Diagnosis::FallingBehind { overloaded, partition, keeps_losing: false });
+    assert_eq!(run(1_000.0), Diagnosis::Healthy);
 }
 
 #[test]
 fn a_slow_record_with_no_fault_is_not_catching_up() {
     let run = |pauses| {
         let mut script = Script::new(60.0, topic(1, 100.0));
-        let [a] = script.stable(Pace { variability: 5.0, ..PACE }, [&[0]]);
+        let [a] = script.stable(PACE, [&[0]]);
         script.keep_up(0.0, 59.0, a, &[0]);
         if pauses {
             script.fault(59.0, a, Fault::Paused);
@@ -178,27 +164,42 @@ fn an_unfinished_rollout_has_no_recovery_time() {
 }
 
 #[test]
-fn pods_that_are_killed_while_they_close_are_no_livelock() {
-    let run = |were_closing| {
+fn pods_that_are_killed_are_a_livelock_only_if_their_probes_failed() {
+    let run = |probes_fail| {
         let mut script = Script::new(30.0, topic(1, 10.0));
         let [a, b, _] = script.stable(PACE, [&[0], &[], &[]]);
         for (at, consumer) in [(10.0, a), (20.0, b)] {
             script.assign(at - 5.0, consumer, &[0]);
-            if were_closing {
-                script.event(at - 4.0, Event::Closing { consumer });
+            if probes_fail {
+                script.event(at - 4.0, Event::LivenessFailed { consumer });
             }
             script.exit(at, consumer, Exit::Killed);
         }
         verdict(script)
     };
-    assert_eq!((run(true), run(false)), (Verdict::Stalled, Verdict::Livelock));
+    assert_eq!((run(false), run(true)), (Verdict::Stalled, Verdict::Livelock));
+}
+
+#[test]
+fn faults_that_the_scenario_repeats_are_no_livelock() {
+    let mut script = Script::new(35.0, topic(1, 10.0));
+    let [a] = script.stable(PACE, [&[0]]);
+    for at in [0.0, 15.0] {
+        script.fault(at, a, Fault::Paused);
+        script.evict(at + 10.0, a, Timeout::Session, at);
+        script.heal(at + 12.0, a, Fault::Paused);
+        script.callback(at + 12.5, at + 12.5, a, Callback::Lost, &[0]);
+        script.assign(at + 15.0, a, &[0]);
+    }
+    assert_eq!(verdict(script), Verdict::CatchingUp);
 }
 
 #[test]
 fn a_backlog_is_above_normal_however_slow_its_records() {
     let run = |done: i64| {
         let mut script = Script::new(700.0, TopicPlan { backlog: 2, ..topic(1, 0.0) });
-        let [a] = script.stable(Pace { per_record: 300e6, ..PACE }, [&[0]]);
+        script.wait = secs(900.0);
+        let [a] = script.stable(PACE, [&[0]]);
         script.batch(0.0, 300.0 * done as f64, a, &[(0, 0, done)]);
         let (summary, _) = script.finish();
         (summary.verdict, summary.caught_up_at_ms, summary.drain_ms)
@@ -220,24 +221,17 @@ fn a_pod_that_closes_on_a_fatal_error_takes_a_turn() {
 }
 
 #[test]
-fn a_slow_record_in_a_pool_is_normal_if_the_costs_have_such_a_tail() {
-    let run = |variability| {
+fn a_slow_record_in_a_pool_is_normal_and_a_poison_record_is_not() {
+    let run = |is_poison| {
         let mut script = Script::new(200.0, topic(1, 100.0));
-        let [a] = script.stable(Pace { per_record: 140_000.0, variability, lanes: 32, ..PACE }, [&[0]]);
-        script.keep_up(0.01, 100.0, a, &[0]);
-        script.assign(100.0, a, &[]);
-        script.keep_up(100.0, 200.0, a, &[0]);
+        let [consumer] = script.stable(Pace { lanes: 32, ..PACE }, [&[0]]);
+        if is_poison {
+            script.event(0.0, Event::WorkerStuck { consumer, partition: PartitionId(0), stuck: true });
+        }
+        script.keep_up(0.01, 200.0, consumer, &[0]);
         verdict(script)
     };
-    assert_eq!((run(49.0), run(0.0)), (Verdict::Healthy, Verdict::CatchingUp));
-}
-
-#[test]
-fn workers_do_not_help_where_each_partition_has_one_handler() {
-    let mut script = Script::new(10.0, topic(2, 2_500.0));
-    let [a] = script.stable(Pace { lanes: 4, lane_per_partition: true, ..PACE }, [&[0, 1]]);
-    script.keep_up(0.0, 10.0, a, &[0, 1]);
-    assert_eq!(script.outcome().diagnosis, Diagnosis::FallingBehind { member: "worker-0".into(), load_percent: 125.0 });
+    assert_eq!((run(false), run(true)), (Verdict::Healthy, Verdict::Stalled));
 }
 
 #[test]
@@ -268,9 +262,8 @@ fn catching_up_says_what_lag_would_be_normal() {
     script.fault(0.0, a, Fault::Paused);
     script.heal(9.0, a, Fault::Paused);
 
-    // A record normally waits 100 ms of slack, a fetch and three batches of 1 ms.
-    let diagnosis = script.outcome().diagnosis;
-    assert!(matches!(diagnosis, Diagnosis::CatchingUp { lag: 1_000, normal: 10, .. }), "{diagnosis:?}");
+    // The normal wait is 4 ms, with 100 ms of slack.
+    assert_eq!(script.outcome().diagnosis, Diagnosis::CatchingUp { normal: 10, outlook: None });
 }
 
 #[test]
@@ -300,16 +293,4 @@ fn a_pod_that_was_refused_and_then_commits_is_out_of_its_loop() {
     script.assign(36.0, back, &[0]);
     script.commit(39.0, back, &[(0, 10)]);
     assert_eq!(verdict(script), Verdict::Stalled);
-}
-
-#[test]
-fn a_loop_is_not_cured_by_a_pace_that_fitted_all_along() {
-    let mut script = Script::new(35.0, topic(1, 10.0));
-    let [a] = script.stable(PACE, [&[0]]);
-    for at in [0.0, 15.0] {
-        script.evict(at + 10.0, a, Timeout::Poll, at);
-        script.callback(at + 12.5, at + 12.5, a, Callback::Lost, &[0]);
-        script.assign(at + 15.0, a, &[0]);
-    }
-    assert_eq!(verdict(script), Verdict::Livelock);
 }

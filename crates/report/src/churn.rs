@@ -40,5 +40,6 @@ pub fn churn(partitions: u32, members: u32, duration: &str, rebalances: u32) -> 
         everyone.clone().for_each(|consumer| measure.event(end, Event::Rejoined { consumer }));
     }
     measure.caught_up(scenario.duration);
-    (scenario, measure.finish())
+    let outcome = measure.finish(&study::Baselines::new(&scenario, &scenario.logs(1)));
+    (scenario, outcome)
 }

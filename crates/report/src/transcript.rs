@@ -56,7 +56,7 @@ impl Transcript {
             Event::PaceChanged { pace, .. } => ("pace", format!("{} a record", Time::from_micros_f64(pace.per_record))),
             Event::FaultBegan { fault, .. } => (fault_words(*fault).0, none()),
             Event::FaultEnded { fault, .. } => (fault_words(*fault).1, none()),
-            Event::LaneStuck { partition, stuck, .. } => {
+            Event::LaneStuck { partition, stuck, .. } | Event::WorkerStuck { partition, stuck, .. } => {
                 let (began, ended) = fault_words(Fault::Poisoned);
                 (if *stuck { began } else { ended }, logs.name_of(*partition))
             }
@@ -193,6 +193,7 @@ fn concerns(event: &Event) -> Option<ConsumerId> {
         | Event::FaultBegan { consumer, .. }
         | Event::FaultEnded { consumer, .. }
         | Event::LaneStuck { consumer, .. }
+        | Event::WorkerStuck { consumer, .. }
         | Event::Closing { consumer }
         | Event::Exited { consumer, .. }
         | Event::Rejoining { consumer }

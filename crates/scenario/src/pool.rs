@@ -114,6 +114,7 @@ impl Pool {
             lane_per_partition: config.behaviour.lane_per_partition,
             round_trip,
             held_back: (filling + open_transaction).micros_f64(),
+            slowdown: 1.0,
         }
     }
 }

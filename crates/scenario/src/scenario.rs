@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use trace::{Alert, BrokerConfig, PoolId, Setup, Time, TopicId};
+use trace::{Alert, BrokerConfig, ConsumerConfig, PoolId, Setup, Time, TopicId};
 
 use crate::{Action, Distribution, Event, Expectation, Named, Pool, Property};
 
@@ -112,6 +112,17 @@ impl Scenario {
             }
         }
         counts
+    }
+
+    /// The settings of a pool's member that started then: the pool's own, or those of the last rollout before.
+    pub fn config_at(&self, pool: PoolId, started: Time) -> &ConsumerConfig {
+        let rollouts = self.events.iter().filter_map(|event| match &event.action {
+            Action::Rollout { pool: own, config, .. } if *own == pool && event.at <= started => {
+                Some((event.at, &**config))
+            }
+            _ => None,
+        });
+        rollouts.max_by_key(|&(at, _)| at).map_or(&self.pool(pool).config, |(_, config)| config)
     }
 
     /// What a [`trace::Sink`] must know before the first event.

@@ -79,13 +79,14 @@ impl Layer {
     }
 }
 
-/// The latest change that is still in force sets the rate; under them all lies the topic's own.
+/// The latest change that is still in force sets the rate; under them all lies the topic's own. The rate at the `end`
+/// holds ever after.
 fn overlay(base: &[(Time, f64)], changes: &[Change], end: Time) -> Rates {
     let mut rates = Rates::new();
     let mut layers: Vec<Layer> = Vec::new();
     let mut coming = changes.iter().copied().peekable();
     let mut now = Time::ZERO;
-    while now <= end {
+    while now < end {
         while layers.pop_if(|layer| layer.change.until <= now).is_some() {}
         let (rate, next) = layers.last().map(|layer| layer.step(now)).unwrap_or_else(|| {
             let after = base.partition_point(|&(from, _)| from <= now);

@@ -36,6 +36,8 @@ impl World<'_> {
                 self.each_consumer(Consumer::topic_grew);
             }
             Action::Slow { ref target, factor } => {
+                // Like the traffic, costs stay as they are at the end while the group is played on.
+                let until = if until > self.scenario.duration { Time::NEVER } else { until };
                 target.pools().for_each(|pool| self.pools[pool.index()].slowdowns.push((factor, until)));
                 hit.into_iter().for_each(|id| self.slow(id, factor, until));
             }

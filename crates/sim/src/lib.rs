@@ -15,6 +15,7 @@ mod world;
 use scenario::Scenario;
 use trace::{Setup, Sink, Time};
 
+use self::consumer::Consumer;
 pub use self::description::{Description, MemberDescription, PartitionDescription};
 pub use self::limits::{Error, Limits};
 use self::world::World;
@@ -50,7 +51,7 @@ impl<'a> Simulation<'a> {
 
     /// The same, and tells `reached` the simulated time every few thousand steps.
     pub fn run_watched(&mut self, until: Time, mut reached: impl FnMut(Time)) -> Result<(), Error> {
-        let until = until.min(self.world.scenario.duration);
+        let until = until.min(self.world.end);
         while self.world.failure.is_none() && self.world.step(until) {
             if self.world.steps >= self.next_audit {
                 self.next_audit = self.world.steps + STEPS_BETWEEN_AUDITS + self.world.running.len() as u64;
@@ -68,14 +69,27 @@ impl<'a> Simulation<'a> {
         self.world.steps
     }
 
+    /// Brings the sink up to date with all work so far.
+    pub fn tell_progress(&mut self) {
+        self.world.catch_up();
+    }
+
     pub fn describe(&mut self) -> Description {
         self.world.describe()
     }
 
     /// Plays the rest, and tells the sink all that is still untold.
-    pub fn finish(mut self) -> Result<(), Error> {
+    pub fn finish(&mut self) -> Result<(), Error> {
         self.run_until(Time::NEVER)?;
-        self.world.end();
+        self.world.tell_all();
         Ok(())
+    }
+
+    /// Goes on after [`Simulation::finish`], with the traffic and the costs of the end, and no new event.
+    pub fn play_on(&mut self, until: Time) -> Result<(), Error> {
+        self.world.end = until;
+        self.world.each_consumer(Consumer::stir);
+        self.world.apply_effects();
+        self.finish()
     }
 }

@@ -22,11 +22,16 @@ use crate::queue::Queue;
 /// The sink is brought up to date after this many works and commits, or more in a large group, where that costs more.
 const TOLD_BETWEEN_CHECKPOINTS: usize = 20_000;
 
+/// Nothing is played later than this after the end, so nothing that is due later is kept.
+const LONGEST_SEQUEL: Time = Time::from_secs(4 * 366 * 86_400);
+
 pub struct World<'a> {
     pub scenario: &'a Scenario,
     pub logs: &'a Arc<Logs>,
     pub seed: u64,
     pub now: Time,
+    /// The end of the run, or of the stretch after it that is being played.
+    pub end: Time,
     pub steps: u64,
     pub limits: Limits,
     /// A limit has been passed, so nothing more is played.
@@ -112,6 +117,7 @@ impl<'a> World<'a> {
             logs,
             seed,
             now: Time::ZERO,
+            end: scenario.duration,
             steps: 0,
             limits,
             failure: None,
@@ -192,10 +198,10 @@ impl<'a> World<'a> {
 
     /// Until when nothing is known to disturb the group.
     pub fn next_landmark(&self) -> Time {
-        self.landmarks.range(self.now..).next().copied().unwrap_or(Time::NEVER).min(self.scenario.duration)
+        self.landmarks.range(self.now..).next().copied().unwrap_or(Time::NEVER).min(self.end)
     }
 
-    pub fn end(&mut self) {
+    pub fn tell_all(&mut self) {
         self.each_consumer(|consumer, world| consumer.report_metrics(world));
         self.catch_up();
     }
@@ -277,7 +283,7 @@ impl<'a> World<'a> {
 
     /// Whether something that is due then belongs in the queue. If so, it is counted as pending.
     fn admits(&mut self, at: Time, due: &Due) -> bool {
-        if at > self.scenario.duration {
+        if at > self.scenario.duration + LONGEST_SEQUEL {
             return false;
         }
         self.pending_bytes += due.bytes();
@@ -329,7 +335,7 @@ impl<'a> World<'a> {
         self.sink.commit(commit);
     }
 
-    fn catch_up(&mut self) {
+    pub fn catch_up(&mut self) {
         self.each_consumer(Consumer::tell_progress);
         (self.checkpoint, self.told) = (self.now, 0);
         self.sink.caught_up(self.now);

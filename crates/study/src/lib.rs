@@ -4,6 +4,7 @@
 //! in a way that does not change the answer.
 
 pub mod accuracy;
+mod baseline;
 mod change;
 mod check;
 mod compare;
@@ -15,6 +16,7 @@ mod spread;
 mod sweep;
 mod tune;
 
+pub use baseline::Baselines;
 pub use change::{Change, Choice, Edit, Home, Knob};
 pub use check::{Found, Miss, misses};
 pub use compare::{Candidate, Comparison, LeftOut, Runs, Variant, lineup};

@@ -1,7 +1,14 @@
+use std::cell::RefCell;
+
 use measure::{Detail, Measure, Outcome};
 use scenario::Scenario;
-use sim::Simulation;
+use sim::{Limits, Simulation};
 use trace::Time;
+
+use crate::Baselines;
+
+/// A run is played on for three times its own work, within these bounds, or for an eighth of it if that is more.
+const SEQUEL_STEPS: [u64; 2] = [20_000, 200_000];
 
 /// One run, with what it cost.
 #[derive(Clone, Debug)]
@@ -15,6 +22,38 @@ pub struct Run {
 impl Run {
     pub fn new(scenario: &Scenario, seed: u64, detail: Detail) -> Result<Self, sim::Error> {
         run_watched(scenario, seed, detail, |_| {})
+    }
+
+    /// Plays the scenario, and then as much more as its verdict needs.
+    pub fn within(
+        limits: Limits,
+        scenario: &Scenario,
+        seed: u64,
+        detail: Detail,
+        reached: impl FnMut(Time),
+    ) -> Result<Self, sim::Error> {
+        let setup = scenario.setup(seed);
+        let (measure, baselines) = (RefCell::new(Measure::new(&setup, detail)), Baselines::new(scenario, &setup.logs));
+        let mut sink = &measure;
+        let mut simulation = Simulation::within(limits, scenario, &setup, seed, &mut sink);
+        simulation.run_watched(Time::NEVER, reached)?;
+        let own_steps = simulation.steps();
+        simulation.finish()?;
+
+        let mut ending = measure.borrow_mut().close(&baselines);
+        let budget = (own_steps * 3).clamp(SEQUEL_STEPS[0], SEQUEL_STEPS[1]).max(own_steps / 8);
+        while let Some(until) = ending.next_look(simulation.steps() - own_steps > budget) {
+            measure.borrow_mut().extend(until);
+            // A sequel that passes a limit has told what it could. The run itself kept within them.
+            if simulation.play_on(until).is_err() {
+                break;
+            }
+            ending.look(&mut measure.borrow_mut(), &baselines);
+        }
+        let (steps, outcome) = (simulation.steps(), ending.outcome(&measure.borrow(), &baselines));
+        // The simulator counts events. Setting up and each new assignment also touch every partition.
+        let partitions = u64::from(scenario.partitions());
+        Ok(Self { seed, steps: steps + partitions * (1 + outcome.summary.generations.unsigned_abs()), outcome })
     }
 }
 
@@ -47,14 +86,5 @@ pub fn run_watched(
     detail: Detail,
     reached: impl FnMut(Time),
 ) -> Result<Run, sim::Error> {
-    let setup = scenario.setup(seed);
-    let mut measure = Measure::new(&setup, detail);
-    let mut simulation = Simulation::new(scenario, &setup, seed, &mut measure);
-    simulation.run_watched(Time::NEVER, reached)?;
-    let steps = simulation.steps();
-    simulation.finish()?;
-    let outcome = measure.finish();
-    // The simulator counts events. Setting up and each new assignment also touch every partition.
-    let partitions = u64::from(scenario.partitions());
-    Ok(Run { seed, steps: steps + partitions * (1 + outcome.summary.generations.unsigned_abs()), outcome })
+    Run::within(Limits::default(), scenario, seed, detail, reached)
 }

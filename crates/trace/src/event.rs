@@ -42,6 +42,12 @@ pub enum Event {
         partition: PartitionId,
         stuck: bool,
     },
+    /// One of a pool's workers took a poison record, or finished it. The others go on with all partitions.
+    WorkerStuck {
+        consumer: ConsumerId,
+        partition: PartitionId,
+        stuck: bool,
+    },
     /// It has not polled for as long as its pod's liveness probe allows. Kubernetes stops the container, unless it is
     /// doing so already.
     LivenessFailed {

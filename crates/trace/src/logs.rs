@@ -10,7 +10,8 @@ pub struct TopicPlan {
     pub widths: Vec<(Time, u32)>,
     /// From when it gets how many records a second, in order. The first entry is at t = 0 and also holds before.
     pub rates: Vec<(Time, f64)>,
-    /// Relative traffic of the first partitions; the rest weigh 1. Their sum is above zero.
+    /// Relative traffic of the first partitions; the rest weigh 1. Their sum is above zero. Weights beyond the width
+    /// stand for partitions that are left out, with their traffic.
     pub weights: Vec<f64>,
     pub backlog: i64,
     pub record_size: u64,
@@ -128,7 +129,8 @@ impl Logs {
         let weight = |number: u32| topic.plan.weights.get(number as usize).copied().unwrap_or(1.0);
         let steady = (topic.spells.len() == 1 && topic.plan.widths.len() == 1).then(|| topic.spells[0].per_micro);
         for (turn, &(start, width)) in topic.plan.widths.iter().enumerate() {
-            let (total, from) = ((0..width).map(weight).sum::<f64>(), topic.records_by(start));
+            let (total, from) =
+                ((0..width.max(topic.plan.weights.len() as u32)).map(weight).sum::<f64>(), topic.records_by(start));
             let backlog = if turn == 0 { topic.plan.backlog as f64 } else { 0.0 };
             let dealt = |weight: f64| (backlog * weight / total).round() as i64;
             let mut before = 0.0;
@@ -186,6 +188,11 @@ impl Logs {
     #[inline]
     pub fn number_of(&self, partition: PartitionId) -> u32 {
         partition.0 - self.topics[self.topic_of(partition).index()].first
+    }
+
+    /// Its traffic, relative to that of its topic's other partitions.
+    pub fn weight(&self, partition: PartitionId) -> f64 {
+        self.plan(self.topic_of(partition)).weights.get(self.number_of(partition) as usize).copied().unwrap_or(1.0)
     }
 
     /// As Kafka writes it: `orders-3`.

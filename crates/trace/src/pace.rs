@@ -17,6 +17,8 @@ pub struct Pace {
     pub round_trip: f64,
     /// The longest that a broker holds a record back, for a transaction or for `fetch.min.bytes`.
     pub held_back: f64,
+    /// The product of the `slow` events in force, which the costs above include.
+    pub slowdown: f64,
 }
 
 impl Pace {

@@ -2,7 +2,7 @@
 
 pub use assignors::{Assignor, Protocol};
 
-use crate::Time;
+use crate::{PartitionId, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ConsumerConfig {
@@ -250,6 +250,13 @@ pub struct BrokerConfig {
     pub connect_time: Time,
     /// How late a client's heartbeat timer fires. It restarts at each send, so this adds up.
     pub timer_slack: Time,
+}
+
+impl BrokerConfig {
+    /// Partitions are dealt over the brokers in turn.
+    pub fn leader_of(&self, partition: PartitionId) -> u32 {
+        partition.0 % self.count
+    }
 }
 
 /// Kafka 4.4's defaults.

@@ -1,6 +1,7 @@
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use crate::{ConsumerId, Event, Logs, Offset, PartitionId, Time};
+use crate::{ConsumerId, Event, Logs, Offset, Pace, PartitionId, Time};
 
 /// Takes a trace as it comes.
 ///
@@ -23,6 +24,33 @@ pub trait Sink {
     /// It has kept all that it has room for, so the run should be given up.
     fn is_full(&self) -> bool {
         false
+    }
+}
+
+/// Lets the sink's owner read it between two stretches of a run.
+impl<S: Sink> Sink for &RefCell<S> {
+    fn event(&mut self, at: Time, event: Event) {
+        self.borrow_mut().event(at, event);
+    }
+
+    fn work(&mut self, work: &Work) {
+        self.borrow_mut().work(work);
+    }
+
+    fn commit(&mut self, commit: &Commit) {
+        self.borrow_mut().commit(commit);
+    }
+
+    fn caught_up(&mut self, at: Time) {
+        self.borrow_mut().caught_up(at);
+    }
+
+    fn wants_messages(&self) -> bool {
+        self.borrow().wants_messages()
+    }
+
+    fn is_full(&self) -> bool {
+        self.borrow().is_full()
     }
 }
 
@@ -66,6 +94,15 @@ pub struct Work<'a> {
     pub end: Time,
     pub ranges: &'a [OffsetRange],
     pub order: Order,
+}
+
+impl Work<'_> {
+    /// The part of a record's delay that is no wait. In a pool of workers, a slow record holds up no others.
+    #[inline]
+    pub fn own_cost(&self, pace: &Pace) -> Time {
+        let records = || self.ranges.iter().map(OffsetRange::records).sum::<i64>().max(1);
+        if pace.lanes > 1 && self.order == Order::InTurn { (self.end - self.start) / records() } else { Time::ZERO }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -120,7 +120,7 @@ impl Group<'_> {
     pub(super) fn pace(&self, consumer: ConsumerId, slowdown: f64) -> Pace {
         let (life, scenario) = (&self.lives[consumer.index()], self.run.scenario);
         let pace = scenario.pool(life.pool).pace(life.config, scenario);
-        Pace { per_record: pace.per_record * slowdown, per_batch: pace.per_batch * slowdown, ..pace }
+        Pace { per_record: pace.per_record * slowdown, per_batch: pace.per_batch * slowdown, slowdown, ..pace }
     }
 
     fn resolve(&self, target: &Target, occurrence: &Occurrence) -> Vec<ConsumerId> {

@@ -1,14 +1,15 @@
 //! The evidence for the verdict, and what was still going on when the run ended.
 
 use itertools::Itertools;
-use measure::{Diagnosis, History, MemberState, Outcome, StallCause, Summary, Verdict};
+use measure::{Diagnosis, MemberState, Outcome, Outlook, StallCause, Summary, Verdict};
 use scenario::{Pool, Scenario, Start};
 use trace::{Exit, Time};
 
 use super::NOTICEABLE;
 use super::Run;
 use super::incident::{Kind, Series};
-use crate::number::{Unit, capitalised, count, counted, length, moment};
+use super::worst::hot_partition;
+use crate::number::{capitalised, count, counted, length, moment};
 
 /// What the run's end cut short, each to follow "but" or "and".
 pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
@@ -40,48 +41,55 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
     ends.into_iter().unique().collect()
 }
 
-/// A group that was hurt and has recovered should not read as if nothing had happened.
+/// The verdict in a few words. A group that was hurt and has recovered says when.
 pub fn title(scenario: &Scenario, summary: &Summary, loose_ends: &[String]) -> String {
     let since = if scenario.start == Start::Cold { "from" } else { "again at" };
     let verdict = capitalised(&summary.verdict.to_string());
-    match summary.caught_up_at_ms.filter(|_| summary.verdict == Verdict::Healthy && loose_ends.is_empty()) {
+    match summary.caught_up_at_ms.filter(|_| loose_ends.is_empty()) {
         Some(at @ 1..) => format!("{verdict} {since} {}", moment(Time::from_ms(at.max(summary.settled_at_ms)))),
         _ => verdict,
     }
 }
 
+/// The evidence for the verdict, to follow the title and a colon.
 pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) -> String {
     let Outcome { summary, diagnosis, history } = outcome;
     let name = |partition| history.as_ref().map_or("a partition".to_owned(), |it| it.setup.logs.name_of(partition));
+    let lag = counted(summary.final_lag, "record");
     let reason = match diagnosis {
         Diagnosis::Healthy if !loose_ends.is_empty() => {
             return format!("the group keeps up, but {}.", loose_ends.join(" and "));
         }
-        Diagnosis::Healthy => match at_zero.filter(|_| summary.lost == 0) {
-            Some(pool) => format!(
-                "records waited up to {}; the long stalls are times with {} scaled to zero",
-                length(Time::from_ms(summary.max_delay_ms)),
-                pool.name
-            ),
+        Diagnosis::Healthy => match at_zero {
+            Some(pool) => format!("the long stalls are times with {} scaled to zero", pool.name),
             None => recovery(summary),
         },
-        Diagnosis::CatchingUp { stuck: Some(partition), .. } => format!(
-            "a handler is stuck on a record of {}, now {} old, while later records pass it",
-            name(*partition),
-            length(Time::from_ms(summary.oldest_waiting_ms))
-        ),
-        Diagnosis::CatchingUp { lag, normal, stuck: None } => {
-            // So few records have no trend: they are stuck, or about to be done.
-            let outlook = if lag - normal <= (*normal).max(10) {
-                Some(format!("and the oldest has waited {}", length(Time::from_ms(summary.oldest_waiting_ms))))
-            } else {
-                history.as_ref().and_then(|history| outlook(history, lag - normal))
+        Diagnosis::CatchingUp { normal, outlook } => {
+            let normal = match *normal {
+                0 => " where none is normal".to_owned(),
+                normal if normal < summary.final_lag => format!(" where up to {} is normal", count(normal)),
+                _ => String::new(),
             };
-            let outlook = outlook.map(|outlook| format!(", {outlook}")).unwrap_or_default();
-            format!("lag ends at {} where up to {} is normal{outlook}", counted(*lag, "record"), count(*normal))
+            let outlook = match *outlook {
+                Some(Outlook::CaughtUp { at }) => format!("; played on, it is back to normal at {}", moment(at)),
+                Some(Outlook::Behind { at, lag }) => format!("; played on, it is {} at {}", count(lag), moment(at)),
+                None => String::new(),
+            };
+            format!("lag ends at {lag}{normal}{outlook}")
         }
-        Diagnosis::FallingBehind { member, load_percent } => {
-            format!("{member} gets {load_percent:.0}% of the traffic that it can process, so lag grows without end")
+        Diagnosis::FallingBehind { overloaded, partition, keeps_losing } => {
+            let hot = history.as_ref().and_then(|history| hot_partition(&history.setup.logs, *partition));
+            let who = overloaded.as_ref().map(|(member, load)| {
+                let with = hot.map_or(String::new(), |hot| format!(", with {hot},"));
+                // 100.3% is an overload, and must not read as 100%.
+                let decimals = usize::from(*load < 102.0);
+                format!("{member}{with} gets {load:.decimals$}% of the traffic that it can process; ")
+            });
+            let trend = if *keeps_losing { "records go on being lost" } else { "keeps growing" };
+            format!("{}lag ends at {lag} and {trend}", who.unwrap_or_default())
+        }
+        Diagnosis::Stuck { partition, holder } => {
+            format!("a worker of {holder} is stuck on a record of {}, whose commit cannot pass it", name(*partition))
         }
         Diagnosis::Stalled { partitions, partition, since, cause, holder } => {
             let why = match (holder, cause) {
@@ -91,8 +99,8 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
                 (Some(holder), StallCause::Blocked) => format!("{holder} hangs"),
                 (Some(holder), StallCause::Poisoned) => format!("{holder} is stuck on a poison record"),
                 (Some(holder), StallCause::Disconnected) => format!("{holder} is cut off"),
-                (Some(holder), StallCause::Coordinator) => format!("{holder} waits for the coordinator"),
                 (Some(holder), StallCause::Callback) => format!("{holder} is in a rebalance callback"),
+                (Some(holder), StallCause::Coordinator) => format!("{holder} waits for the coordinator"),
             };
             let (partition, since) = (name(*partition), moment(*since));
             match partitions {
@@ -103,54 +111,31 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
                 ),
             }
         }
-        Diagnosis::Livelock { partition, since, turns } => {
-            let rollouts = loose_ends.iter().filter(|end| end.contains("rollout")).map(|end| format!(", and {end}"));
-            return format!(
-                "still looping at the end; {} lost its holder {} with no commit since {}{}.",
-                name(*partition),
-                counted(*turns, "time"),
-                moment(*since),
-                rollouts.collect::<String>()
-            );
+        Diagnosis::Livelock { partition, since, turns } => format!(
+            "still looping at the end; {} lost its holder {} with no commit since {}",
+            name(*partition),
+            counted(*turns, "time"),
+            moment(*since),
+        ),
+        Diagnosis::CrashLoop { member, turns } => {
+            format!("still looping at the end; {member} failed {}, and goes on failing", counted(*turns, "time"))
         }
     };
-    loose_ends.iter().fold(reason, |reason, end| format!("{reason}, and {end}")) + "."
+    // A livelock says already that it goes on.
+    let ends = loose_ends.iter().filter(|end| summary.verdict != Verdict::Livelock || end.contains("rollout"));
+    ends.fold(reason, |reason, end| format!("{reason}, and {end}")) + "."
 }
 
 fn recovery(summary: &Summary) -> String {
     let [stall, pause] = [summary.longest_stall_ms, summary.group_pause_ms].map(Time::from_ms);
-    let stalls = match length(stall) {
-        _ if stall == Time::ZERO => "no partition stalled".to_owned(),
-        longest if pause < NOTICEABLE => format!("partitions stalled for up to {longest}"),
-        longest if pause <= stall => {
-            format!("partitions stalled for up to {longest}, all at once for {}", length(pause))
-        }
-        longest => format!("partitions stalled for up to {longest}, all at once for {} in total", length(pause)),
+    let lag = match summary.caught_up_at_ms {
+        Some(0) => "lag stayed at its normal level".to_owned(),
+        _ => format!("lag peaked at {}", counted(summary.peak_lag, "record")),
     };
-    match (summary.lost, summary.caught_up_at_ms) {
-        (0, Some(1..)) if stall == Time::ZERO => {
-            format!("lag rose to {}, but no partition stalled", counted(summary.peak_lag, "record"))
-        }
-        (0, Some(1..)) => stalls,
-        (0, _) => format!("{stalls}, and lag stayed at its normal level"),
-        (lost, _) => format!("{stalls}, and the group lost {}", counted(lost, "record")),
-    }
-}
-
-/// How lag moved in the last stretch of the run with no stall.
-fn outlook(history: &History, excess: i64) -> Option<String> {
-    let last = history.timeline.last()?;
-    let calm_since = history.stalls.iter().map(|stall| stall.end).fold(last.at - last.at / 10, Time::max);
-    let first = history.timeline.iter().rfind(|point| point.at <= calm_since + Time::from_secs(1))?;
-    let (span, drained) = (last.at - first.at, first.lag - last.lag);
-    match drained {
-        _ if span < Time::from_secs(2) => None,
-        // A change this small is the coming and going of batches.
-        _ if drained <= excess / 1_000 => Some("and it is not shrinking".to_owned()),
-        _ if drained <= excess / 100 => Some("and it is hardly shrinking".to_owned()),
-        _ => Some(format!(
-            "and needs about {} more to drain",
-            Unit::Millis.rounded(span.ms() as f64 * excess as f64 / drained as f64, 0.0)
-        )),
+    match stall {
+        Time::ZERO => format!("no partition stalled, and {lag}"),
+        _ if pause < NOTICEABLE => lag,
+        _ if pause <= stall => format!("the whole group paused for {}, and {lag}", length(pause)),
+        _ => format!("the whole group paused for {} in total, and {lag}", length(pause)),
     }
 }

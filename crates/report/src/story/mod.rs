@@ -4,13 +4,15 @@ mod ending;
 mod incident;
 mod run;
 mod telling;
+mod worst;
 
 use measure::{Outcome, Summary, Verdict};
 use scenario::Scenario;
+use study::SeedRun;
 use trace::Time;
 
 use self::run::{Run, Setting};
-use crate::number::{count, counted};
+use crate::number::{capitalised, count, counted};
 
 /// A shorter wait is a few round trips, which is not worth telling.
 const NOTICEABLE: Time = Time::from_ms(100);
@@ -20,11 +22,11 @@ const FIRST_JOIN_LIMIT: &str = "Kafka's fixed limit for a new member (300 s)";
 /// Plain text throughout, with users' names in it as they wrote them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Story {
-    /// The verdict as a word or two: "Catching up".
+    /// The worst that happened, then the verdict: "Partitions stalled for up to 45 s. Catching up".
     pub title: String,
     /// The evidence, to follow the title and a colon.
     pub reason: String,
-    /// Healthy, with no loop, rollout or loss that the reader must not overlook.
+    /// Healthy, with no loop, rollout, loss or miss that the reader must not overlook.
     pub all_clear: bool,
     /// In order of time, then what became of the records. Incidents of one kind share a line, so there are few.
     pub lines: Vec<Line>,
@@ -42,17 +44,28 @@ pub struct Line {
 impl Story {
     /// An outcome with no history gives the verdict and the records' fate alone.
     pub fn new(scenario: &Scenario, outcome: &Outcome) -> Self {
+        Self::judged(scenario, outcome, &[])
+    }
+
+    /// The same, and the title says what these runs miss of the scenario's `[expect]` and `[goal]`.
+    pub fn judged(scenario: &Scenario, outcome: &Outcome, runs: &[SeedRun]) -> Self {
         let run = outcome.history.as_ref().map(|history| Run { scenario, history });
         let series = run.map(incident::series).unwrap_or_default();
         let mut lines: Vec<Line> =
             run.iter().flat_map(|&run| series.iter().map(move |one| telling::line(run, one))).collect();
         lines.extend(records(&outcome.summary));
         let loose_ends = run.map(|run| ending::loose_ends(run, &series)).unwrap_or_default();
+        let (harm, missed) = (worst::harm(outcome, run).join(", and "), worst::missed(scenario, runs));
+        // A member's name keeps its own case.
+        let starts_with_name = outcome.summary.members.iter().any(|member| harm.starts_with(&member.name));
+        let opening = [if starts_with_name { harm } else { capitalised(&harm) }, missed.join("; ")];
+        let opening: String = opening.iter().filter(|part| !part.is_empty()).map(|part| format!("{part}. ")).collect();
         Self {
-            title: ending::title(scenario, &outcome.summary, &loose_ends),
+            title: opening + &ending::title(scenario, &outcome.summary, &loose_ends),
             reason: ending::reason(outcome, run.and_then(Run::pool_at_zero), &loose_ends),
             all_clear: outcome.summary.verdict == Verdict::Healthy
                 && loose_ends.is_empty()
+                && missed.is_empty()
                 && outcome.summary.lost == 0,
             lines,
         }

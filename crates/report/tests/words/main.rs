@@ -2,6 +2,7 @@
 
 #[path = "../../../sim/tests/model/generator.rs"]
 mod generator;
+mod verdict;
 
 use scenario::Draft;
 

@@ -125,7 +125,8 @@ impl Consumer<'_> {
         let limit = self.pool.call_timeout.unwrap_or(Time::NEVER).micros_f64();
         let per_record =
             (self.pace.per_record + extra * self.pool.process_time.mean()).min(limit.max(self.pace.per_record));
-        Pace { per_record, per_batch: self.pace.per_batch + extra * self.pool.batch_time.mean(), ..self.pace }
+        let per_batch = self.pace.per_batch + extra * self.pool.batch_time.mean();
+        Pace { per_record, per_batch, slowdown: self.handlers.costs.factor, ..self.pace }
     }
 
     pub fn topic_grew(&mut self, world: &mut World) {

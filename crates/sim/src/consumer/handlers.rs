@@ -219,7 +219,7 @@ impl Handlers {
             Layout::Inline if stuck => world.trace(Event::FaultBegan { consumer, fault }),
             Layout::Inline => world.trace(Event::FaultEnded { consumer, fault }),
             Layout::PerPartition => world.trace(Event::LaneStuck { consumer, partition, stuck }),
-            Layout::Workers(_) => {}
+            Layout::Workers(_) => world.trace(Event::WorkerStuck { consumer, partition, stuck }),
         }
     }
 

@@ -95,7 +95,7 @@ impl Consumer<'_> {
         // Java orders partitions by a hash of the topic's name, which the seed stands for.
         let hash = (world.seed.wrapping_add(1).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32;
         self.fetcher.finish_long_polls(world.now, brokers(&self.config, world));
-        self.fetcher.assign(partitions, world.scenario.broker.count, hash, brokers(&self.config, world));
+        self.fetcher.assign(partitions, &world.scenario.broker, hash, brokers(&self.config, world));
         self.planning = Planning::default();
         self.paused.clear();
     }

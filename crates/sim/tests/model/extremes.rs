@@ -2,9 +2,9 @@
 
 use std::panic::catch_unwind;
 
-use measure::{Detail, Measure};
+use measure::Detail;
 use rand::RngExt;
-use rebalance_sim_sim::{Error, Limits, Simulation};
+use rebalance_sim_sim::{Error, Limits};
 use scenario::Scenario;
 use trace::{Commit, Event, Purpose, Sink, Stream, Time, Work, stream};
 
@@ -144,11 +144,8 @@ impl Writer {
 }
 
 fn play(scenario: &Scenario, seed: u64) -> Result<(), Error> {
-    let setup = scenario.setup(seed);
-    let mut measure = Measure::new(&setup, if seed.is_multiple_of(2) { Detail::Summary } else { Detail::Full });
-    Simulation::within(LIMITS, scenario, &setup, seed, &mut measure).finish()?;
-    measure.finish();
-    Ok(())
+    let detail = if seed.is_multiple_of(2) { Detail::Summary } else { Detail::Full };
+    study::Run::within(LIMITS, scenario, seed, detail, |_| {}).map(drop)
 }
 
 #[test]
@@ -185,10 +182,7 @@ fn a_very_long_trace_is_cut_and_the_rest_of_the_history_is_whole() {
         "duration = '200s'\ntopics.orders.partitions = 1\nconsumers.worker.count = 1\n\
          events = [{ at = '0s', action = 'gc_pause', target = 'worker', for = '1us', every = '1ms' }]",
     );
-    let setup = scenario.setup(1);
-    let mut measure = Measure::new(&setup, Detail::Full);
-    rebalance_sim_sim::run(&scenario, &setup, 1, &mut measure).unwrap();
-    let history = measure.finish().history.unwrap();
+    let history = study::run(&scenario, 1, Detail::Full).unwrap().history.unwrap();
     assert!(history.trace_cut_at.is_some_and(|at| at > Time::from_secs(160)));
     assert!(history.events.len() < 3 * 200_000);
     assert_eq!((history.actions.len(), history.stalls.len()), (200_000, 200_000));

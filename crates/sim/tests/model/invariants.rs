@@ -24,7 +24,7 @@ pub fn check(scenario: &Scenario, seed: u64) -> Result<(), String> {
     let group = simulation.describe();
     simulation.finish().map_err(|error| error.to_string())?;
     checker.violation.map_or(Ok(()), Err)?;
-    let summary = checker.inner.finish().summary;
+    let summary = checker.inner.finish(&study::Baselines::new(scenario, &setup.logs)).summary;
     check_records(scenario, &setup.logs, &checker.partitions, checker.repeats, &summary)?;
 
     // A pod that exits when a rebalance fails its commit starts another with its return, so that can go on for ever.

@@ -7,7 +7,7 @@ mod invariants;
 mod skipping;
 mod stories;
 
-use measure::{Detail, Measure, Summary};
+use measure::{Detail, Summary};
 use scenario::Scenario;
 
 fn scenario(text: &str) -> Scenario {
@@ -15,8 +15,5 @@ fn scenario(text: &str) -> Scenario {
 }
 
 fn summary(scenario: &Scenario, seed: u64) -> Summary {
-    let setup = scenario.setup(seed);
-    let mut measure = Measure::new(&setup, Detail::Summary);
-    rebalance_sim_sim::run(scenario, &setup, seed, &mut measure).expect("the run is small");
-    measure.finish().summary
+    study::run(scenario, seed, Detail::Summary).expect("the run is small").summary
 }

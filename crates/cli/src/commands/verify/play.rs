@@ -156,9 +156,10 @@ impl Subject {
 }
 
 fn measure(scenario: &Scenario, run: &RealTrace, detail: Detail) -> Outcome {
-    let mut measure = Measure::new(&scenario.setup(run.seed), detail);
+    let setup = scenario.setup(run.seed);
+    let mut measure = Measure::new(&setup, detail);
     run.feed(&mut measure);
-    measure.finish()
+    measure.finish(&study::Baselines::new(scenario, &setup.logs))
 }
 
 fn add_pictures(folder: &mut Folder, verified: &Verified) {

@@ -7,7 +7,7 @@ mod positions;
 
 use std::collections::VecDeque;
 
-use trace::{ConsumerConfig, Logs, Offset, OffsetRange, PartitionId, Time};
+use trace::{BrokerConfig, ConsumerConfig, Logs, Offset, OffsetRange, PartitionId, Time};
 
 pub use self::brokers::Brokers;
 use self::brokers::arrivals;
@@ -119,7 +119,7 @@ impl Fetcher {
     }
 
     /// Kept partitions keep their positions and their buffered records. `hash` stands for that of a topic's name.
-    pub fn assign(&mut self, partitions: &[PartitionId], count: u32, hash: u32, brokers: Brokers) {
+    pub fn assign(&mut self, partitions: &[PartitionId], cluster: &BrokerConfig, hash: u32, brokers: Brokers) {
         let moved: Vec<Option<usize>> = self.held.iter().map(|held| partitions.binary_search(&held.id).ok()).collect();
         self.drop_chunks(|slot| moved[slot].is_none());
         self.buffer.iter_mut().for_each(|chunk| chunk.slot = moved[chunk.slot].unwrap_or_default());
@@ -144,7 +144,7 @@ impl Fetcher {
             hash_order(hash.wrapping_mul(2 * topic.0 + 1), number, partitions.len())
         });
         for slot in added {
-            let broker = partitions[slot].0 % count;
+            let broker = cluster.leader_of(partitions[slot]);
             let leader = self.leaders.iter().position(|leader| leader.broker == broker).unwrap_or_else(|| {
                 self.leaders.push(Leader { broker, order: Vec::new(), fetch: None, asked: Vec::new(), chunks: 0 });
                 self.leaders.len() - 1

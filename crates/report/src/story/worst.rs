@@ -1,0 +1,88 @@
+//! How the first line opens: the worst that happened, and what was missed.
+
+use itertools::Itertools;
+use measure::{Diagnosis, History, Outcome};
+use scenario::{Expectation, Scenario, Wanted};
+use study::{Miss, SeedRun};
+use trace::{Event, Exit, Logs, PartitionId, Time};
+
+use super::{NOTICEABLE, Run};
+use crate::number::{Unit, counted, length};
+
+/// A shorter delay is no news.
+const LONG_DELAY: Time = Time::from_secs(1);
+/// A partition is hot if it gets this many times as much as the others of its topic do on average.
+const HOT: f64 = 2.0;
+/// A member that has failed this often was in a crash loop.
+const LOOP_FAILURES: usize = 3;
+
+/// Each is a clause.
+pub fn harm(outcome: &Outcome, run: Option<Run>) -> Vec<String> {
+    let summary = &outcome.summary;
+    let lost = match summary.lost {
+        0 => None,
+        1 => Some("1 record was lost".to_owned()),
+        lost => Some(format!("{} were lost", counted(lost, "record"))),
+    };
+    let crash_loop = run.and_then(|run| crash_loop(run.history, &outcome.diagnosis));
+
+    // Partitions that nobody holds while a pool is scaled to zero are no incident.
+    let stall =
+        if run.and_then(Run::pool_at_zero).is_some() { Time::ZERO } else { Time::from_ms(summary.longest_stall_ms) };
+    let delay = Time::from_ms(summary.max_delay_ms.max(summary.oldest_waiting_ms));
+    // A stall delays records by as much, and by a little more while they drain.
+    let wait = if delay >= LONG_DELAY && delay > stall * 5 / 4 {
+        let hot = run.and_then(|run| hot_partition(&run.history.setup.logs, run.history.most_delayed?));
+        Some(format!("records waited up to {}{}", length(delay), hot.map_or(String::new(), |hot| format!(" on {hot}"))))
+    } else {
+        (stall >= NOTICEABLE).then(|| format!("partitions stalled for up to {}", length(stall)))
+    };
+    [lost, crash_loop, wait].into_iter().flatten().collect()
+}
+
+fn crash_loop(history: &History, diagnosis: &Diagnosis) -> Option<String> {
+    let errors = history.lives.iter().filter(|life| matches!(life.exit, Some((_, Exit::Fatal(_) | Exit::NoOffset))));
+    let probes = history.events.iter().filter_map(|(_, event)| match event {
+        Event::LivenessFailed { consumer } => Some(&history.lives[consumer.index()]),
+        _ => None,
+    });
+    let failures = errors.chain(probes).map(|life| (life.name.as_str(), life.started)).sorted().dedup();
+    let names = failures.map(|(name, _)| name).dedup_with_count();
+    let is_looping = |name: &str| matches!(diagnosis, Diagnosis::CrashLoop { member, .. } if member == name);
+    match names.filter(|&(failures, name)| failures >= LOOP_FAILURES || is_looping(name)).collect_vec()[..] {
+        [] => None,
+        [(_, name)] => Some(format!("{name} crash-looped")),
+        ref several => Some(format!("{} crash-looped", counted(several.len(), "consumer"))),
+    }
+}
+
+/// "the hot partition orders-0", if it is one.
+pub fn hot_partition(logs: &Logs, partition: PartitionId) -> Option<String> {
+    let others = logs.partitions_of(logs.topic_of(partition), Time::NEVER).filter(|&other| other != partition);
+    let (count, weight) = others.fold((0.0, 0.0), |(count, sum), other| (count + 1.0, sum + logs.weight(other)));
+    let is_hot = count > 0.0 && logs.weight(partition) * count >= HOT * weight;
+    is_hot.then(|| format!("the hot partition {}", logs.name_of(partition)))
+}
+
+/// "[goal] missed (max_delay_ms at most 60 s)", for each table that these runs miss.
+pub fn missed(scenario: &Scenario, runs: &[SeedRun]) -> Vec<String> {
+    let goal = if scenario.goal == scenario.expect { &[][..] } else { &scenario.goal };
+    let table = |(name, lines): (&str, &[Expectation])| {
+        let misses = study::misses(lines, runs);
+        let line = |Miss { expectation, seeds, .. }: &Miss| match runs.len() {
+            1 => wanted(expectation),
+            all => format!("{}, on {seeds} of {all} seeds", wanted(expectation)),
+        };
+        (!misses.is_empty()).then(|| format!("{name} missed ({})", misses.iter().map(line).join("; ")))
+    };
+    [("[expect]", &scenario.expect[..]), ("[goal]", goal)].into_iter().filter_map(table).collect()
+}
+
+fn wanted(expectation: &Expectation) -> String {
+    match expectation.wanted {
+        Wanted::Between { min: None, max: Some(max) } => {
+            format!("{} at most {}", expectation.key, Unit::of(expectation.key).show(max))
+        }
+        _ => expectation.to_string(),
+    }
+}

@@ -1,0 +1,222 @@
+//! The verdict against a run four times as long, in which the scenario does nothing new after its own end.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use measure::{Detail, Summary, Verdict};
+use scenario::{Action, Scenario};
+use sim::Simulation;
+use trace::{Callback, Commit, ConsumerId, Event, Exit, Logs, Offset, PartitionId, Sink, Time, TopicId, Work};
+
+/// Lag is read this often in each length of the scenario.
+const READINGS: usize = 24;
+/// A stall or a wait that is shorter than this is no news.
+const MOMENT: Time = Time::from_ms(250);
+
+#[test]
+fn the_verdict_agrees_with_a_run_four_times_as_long() {
+    crate::on_scenarios(120, |draft| {
+        let scenario = draft.check().map_err(|error| error.to_string())?;
+        let outcome = study::run(&scenario, scenario.seed, Detail::Summary).map_err(|error| error.to_string())?;
+        let summary = &outcome.summary;
+        let long = LongRun::play(&scenario);
+        long.bears_out(summary, &scenario).map_err(|why| format!("{:?}, but {why}", outcome.diagnosis))
+    });
+}
+
+#[test]
+fn the_verdict_is_the_same_when_every_poll_is_played() {
+    crate::on_scenarios(24, |draft| {
+        let scenario = draft.check().map_err(|error| error.to_string())?;
+        let run = |resolution| {
+            study::run(&Scenario { resolution, ..scenario.clone() }, scenario.seed, Detail::Summary).unwrap().summary
+        };
+        let (ours, played) = (run(scenario.resolution), run(Time::ZERO));
+        // Random costs are drawn in another order, and a race can go the other way. Then these are two histories.
+        let course = |summary: &Summary| (summary.generations, summary.evictions, summary.restarts);
+        let is_one_history = course(&ours) == course(&played) && !has_random_costs(&scenario);
+        match is_one_history && ours.verdict != played.verdict {
+            true => Err(format!("{} against {} at 0ms", ours.verdict, played.verdict)),
+            false => Ok(()),
+        }
+    });
+}
+
+fn has_random_costs(scenario: &Scenario) -> bool {
+    scenario.pools.iter().any(|pool| pool.process_time.constant().is_none())
+}
+
+#[derive(Default)]
+struct Books {
+    /// For each partition, the stretches of offsets that have been processed, by their start.
+    done: BTreeMap<PartitionId, BTreeMap<Offset, Offset>>,
+    subscriptions: BTreeMap<ConsumerId, Vec<TopicId>>,
+    dropped: BTreeSet<TopicId>,
+    holdings: BTreeSet<(PartitionId, ConsumerId)>,
+    /// Faults, callbacks and poison records in force, and an exit.
+    hindrances: BTreeMap<ConsumerId, i32>,
+    /// Evictions, and the failures that restart a process.
+    turns: Vec<Time>,
+}
+
+struct LongRun {
+    /// From the scenario's end on, each partition's unprocessed records.
+    lags: Vec<Vec<i64>>,
+    /// At the scenario's end, some partition had no holder that was free to work.
+    was_hindered: bool,
+    turns: Vec<Time>,
+    /// The most records that arrive in a moment, and one in hand for each partition.
+    slack: i64,
+}
+
+impl LongRun {
+    fn play(scenario: &Scenario) -> Self {
+        let (end, mut long) = (scenario.duration, Scenario { duration: scenario.duration * 4, ..scenario.clone() });
+        for event in &mut long.events {
+            let outlasts = event.lasting.is_some_and(|lasting| event.at + Time::from_micros_f64(lasting.mean()) >= end);
+            if outlasts && matches!(event.action, Action::Slow { .. } | Action::SetRate { .. }) {
+                event.lasting = None;
+            }
+        }
+        let (setup, books) = (long.setup(long.seed), RefCell::new(Books::default()));
+        let mut sink = &books;
+        let mut simulation = Simulation::new(&long, &setup, long.seed, &mut sink);
+        let (mut lags, mut was_hindered) = (Vec::new(), None);
+        for reading in 0..=3 * READINGS {
+            let at = end + end * reading as i64 / READINGS as i64;
+            simulation.run_until(at).expect("the run is small");
+            simulation.tell_progress();
+            lags.push(books.borrow().lags(&setup.logs, at));
+            was_hindered.get_or_insert_with(|| books.borrow().is_hindered(&setup.logs, at));
+        }
+        let rate: f64 = setup.logs.topics().map(|topic| setup.logs.topic_rate(topic, end)).sum();
+        let slack = (rate * MOMENT.secs_f64()) as i64 + setup.logs.partitions().len() as i64;
+        let turns = books.borrow().turns.clone();
+        Self { lags, was_hindered: was_hindered == Some(true), turns, slack }
+    }
+
+    fn totals(&self) -> Vec<i64> {
+        self.lags.iter().map(|lags| lags.iter().sum()).collect()
+    }
+
+    /// By how much the lowest and the highest reading both rise from each length of the scenario to the next.
+    fn growth(readings: &[i64]) -> i64 {
+        let lengths: Vec<&[i64]> = readings[1..].chunks(READINGS).collect();
+        let rise = |pair: &[&[i64]]| {
+            let [low, high] =
+                [Iterator::min, Iterator::max].map(|pick| [0, 1].map(|one| *pick(pair[one].iter()).unwrap()));
+            (low[1] - low[0]).min(high[1] - high[0])
+        };
+        lengths.windows(2).map(rise).min().unwrap()
+    }
+
+    fn bears_out(&self, summary: &Summary, scenario: &Scenario) -> Result<(), String> {
+        let (totals, end) = (self.totals(), scenario.duration);
+        let of_partition = |index: usize| self.lags.iter().map(|lags| lags[index]).collect::<Vec<_>>();
+        let last_length = &totals[2 * READINGS..];
+        let (lowest, highest) = (*last_length.iter().min().unwrap(), *last_length.iter().max().unwrap());
+        let still_rises = |index: usize| {
+            let lags = of_partition(index);
+            lags[3 * READINGS] > lags[0]
+                && lags[5 * READINGS / 2..].iter().max() > lags[READINGS..3 * READINGS / 2].iter().max()
+        };
+        // Growth within the swing of a steady lag proves nothing.
+        let grows = Self::growth(&totals) > self.slack.max((highest - lowest) / 4);
+        let require = |holds: bool, otherwise: &str| {
+            let lags: Vec<_> = totals.iter().step_by(READINGS / 2).collect();
+            if holds { Ok(()) } else { Err(format!("{otherwise}: {lags:?}, load {}", summary.max_load_percent)) }
+        };
+        match summary.verdict {
+            Verdict::Livelock => {
+                let goes_on = self.turns.iter().any(|&at| at <= end) && self.turns.iter().any(|&at| at > end);
+                require(goes_on, "no member is evicted or fails both before and after the end")
+            }
+            Verdict::Stalled => require(self.was_hindered, "every partition has a holder at work"),
+            Verdict::FallingBehind => require((0..self.lags[0].len()).any(still_rises), "no lag keeps growing"),
+            Verdict::CatchingUp => require(!grows, "lag keeps growing"),
+            Verdict::Healthy => {
+                require(!grows, "lag keeps growing")?;
+                require(summary.max_load_percent <= 100.0, "a member is overloaded")?;
+                let is_normal = totals[0] <= highest + self.slack || has_random_costs(scenario);
+                require(is_normal, "lag ends above all that it is later")
+            }
+        }
+    }
+}
+
+impl Books {
+    fn counted<'a>(&'a self, logs: &'a Logs, at: Time) -> impl Iterator<Item = PartitionId> + 'a {
+        let topics = logs.topics().filter(|topic| !self.dropped.contains(topic));
+        topics.flat_map(move |topic| logs.partitions_of(topic, at))
+    }
+
+    fn lags(&self, logs: &Logs, at: Time) -> Vec<i64> {
+        let mut lags = vec![0; logs.partitions().len()];
+        for partition in self.counted(logs, at) {
+            let done: i64 = self.done.get(&partition).into_iter().flatten().map(|(from, to)| to - from).sum();
+            lags[partition.index()] = logs.end(partition, at) - done;
+        }
+        lags
+    }
+
+    fn is_hindered(&self, logs: &Logs, at: Time) -> bool {
+        let is_free = |consumer| self.hindrances.get(consumer).is_none_or(|&count| count == 0);
+        self.counted(logs, at)
+            .any(|partition| !self.holdings.iter().any(|(held, by)| *held == partition && is_free(by)))
+    }
+
+    fn hinder(&mut self, consumer: ConsumerId, begins: bool) {
+        *self.hindrances.entry(consumer).or_default() += if begins { 1 } else { -1 };
+    }
+}
+
+impl Sink for Books {
+    fn event(&mut self, at: Time, event: Event) {
+        match event {
+            Event::Subscribed { consumer, topics } => {
+                topics.iter().for_each(|topic| _ = self.dropped.remove(topic));
+                let old = self.subscriptions.insert(consumer, topics).unwrap_or_default();
+                let is_wanted = |topic: &TopicId| self.subscriptions.values().any(|topics| topics.contains(topic));
+                self.dropped.extend(old.into_iter().filter(|topic| !is_wanted(topic)));
+            }
+            Event::CallbackBegan { consumer, callback, partitions } => {
+                self.hinder(consumer, true);
+                let given_up = partitions.into_iter().filter(|_| callback != Callback::Assign);
+                given_up.for_each(|partition| _ = self.holdings.remove(&(partition, consumer)));
+            }
+            Event::CallbackEnded { consumer, callback, partitions } => {
+                self.hinder(consumer, false);
+                let gained = partitions.into_iter().filter(|_| callback == Callback::Assign);
+                self.holdings.extend(gained.map(|partition| (partition, consumer)));
+            }
+            Event::FaultBegan { consumer, .. } => self.hinder(consumer, true),
+            Event::FaultEnded { consumer, .. } => self.hinder(consumer, false),
+            Event::LaneStuck { consumer, stuck, .. } | Event::WorkerStuck { consumer, stuck, .. } => {
+                self.hinder(consumer, stuck);
+            }
+            Event::Exited { consumer, exit } => {
+                self.subscriptions.remove(&consumer);
+                self.hinder(consumer, true);
+                self.turns.extend(matches!(exit, Exit::Fatal(_) | Exit::NoOffset).then_some(at));
+            }
+            Event::Evicted { .. } | Event::LivenessFailed { .. } => self.turns.push(at),
+            _ => {}
+        }
+    }
+
+    fn work(&mut self, work: &Work) {
+        for range in work.ranges.iter().filter(|range| range.to > 0) {
+            let done = self.done.entry(range.partition).or_default();
+            let (mut from, mut to) = (range.from.max(0), range.to);
+            while let Some((&start, &end)) = done.range(..=to).next_back().filter(|&(_, &end)| end >= from) {
+                done.remove(&start);
+                (from, to) = (from.min(start), to.max(end));
+            }
+            done.insert(from, to);
+        }
+    }
+
+    fn commit(&mut self, _: &Commit) {}
+
+    fn caught_up(&mut self, _: Time) {}
+}
