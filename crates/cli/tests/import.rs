@@ -47,3 +47,18 @@ fn bad_input_says_what_to_do_next() {
         assert!(printed.stdout.is_empty() && printed.stderr.contains(words), "{printed:?}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn input_that_never_ends_is_given_up_and_a_long_log_is_not() {
+    let sandbox = Sandbox::new();
+    for command in ["import /dev/zero", "check /dev/zero"] {
+        assert!(sandbox.exits(2, command).stderr.contains("/dev/zero goes on and on"));
+    }
+    let error = |line: &str| {
+        let output = sandbox.command("import -").write_stdin(line.repeat(1_100_000)).output().unwrap();
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert!(error("y\n").contains("stdin goes on and on"));
+    assert!(!error("2026-03-24 02:00:00 up\n").contains("goes on and on"));
+}

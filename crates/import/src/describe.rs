@@ -41,7 +41,8 @@ struct Table {
 }
 
 impl Tables {
-    pub fn read(&mut self, line: &str, origin: &Origin) {
+    /// Whether the line is a row of a table.
+    pub fn read(&mut self, line: &str, origin: &Origin) -> bool {
         if pattern!("CURRENT[ -]OFFSET|#PARTITIONS|#MEMBERS|--group|Consumer group ").is_match(line) {
             let named = pattern!(r#"--group[ =]+['"]?([^\s'"]+)|Consumer group ['`"]([^'`"]+)"#).captures(line);
             if let Some(named) = named {
@@ -49,16 +50,16 @@ impl Tables {
             } else if let Some(header) = Header::parse(line, origin) {
                 self.header = Some(header);
             }
-            return;
+            return false;
         }
-        let Some(header) = &self.header else { return };
+        let Some(header) = &self.header else { return false };
         let words: Vec<&str> = line.split_whitespace().map(|word| word.trim_end_matches(',')).collect();
         let (group, cells) = match words.split_first() {
             Some((group, cells)) if header.columns[0] == "GROUP" => (name(group).map(str::to_owned), cells),
             _ => (self.named.clone(), &words[..]),
         };
         if !header.fits(cells) || self.tables.len() > MOST_GROUPS {
-            return;
+            return false;
         }
         let fresh = || Table::new(header, origin);
         let table = self.tables.entry(group).or_default().entry(header.form).or_insert_with(fresh);
@@ -70,6 +71,7 @@ impl Tables {
             Form::Members => table.read_member(header, cells, origin),
             Form::State => table.read_state(header, cells, origin),
         };
+        true
     }
 
     pub fn finish(self) -> impl Iterator<Item = Evidence> {

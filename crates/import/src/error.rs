@@ -18,6 +18,8 @@ pub enum Error {
     Compressed(Arc<str>),
     #[error("{0} is no log of a consumer group, and other kinds of file may have at most 16 MiB")]
     TooLarge(Arc<str>),
+    #[error("{0} goes on and on with no line of a log or a table; other input may have at most 16 MiB")]
+    Endless(Arc<str>),
     #[error("{0} is of no known kind, or says nothing of a Kafka consumer")]
     UnknownKind(Arc<str>),
     #[error("the files say nothing of a Kafka consumer")]
@@ -53,7 +55,9 @@ impl Error {
             Self::Io(..) | Self::Malformed(..) | Self::Topics { .. } => return None,
             Self::Template(_) => "render it first: helm template RELEASE CHART | rebalance-sim import -".into(),
             Self::Compressed(_) => "unpack it first: zcat FILE | rebalance-sim import -".into(),
-            Self::Empty(_) | Self::TooLarge(_) | Self::UnknownKind(_) | Self::Nothing => KINDS.into(),
+            Self::Empty(_) | Self::TooLarge(_) | Self::Endless(_) | Self::UnknownKind(_) | Self::Nothing => {
+                KINDS.into()
+            }
             Self::Scenario(..) => "give it to `rebalance-sim run` or `rebalance-sim check`".into(),
             Self::Groups { .. } => "choose one with --group NAME".into(),
             Self::Profiles { .. } => "choose with --profile NAME, or --profile default for none".into(),

@@ -17,6 +17,16 @@ use crate::{Error, Imported, Options, pattern, select, write};
 const LARGEST_DOCUMENT: usize = 16 << 20;
 /// The rest of a longer line is skipped. A leader's assignment of 100,000 partitions fits.
 const LONGEST_LINE: u64 = 8 << 20;
+/// A pipe or a device is given up after this many bytes, or lines, with no line of a log or a table among them.
+const PATIENCE: Patience = Patience { bytes: 64 << 20, lines: 1 << 20 };
+/// A search for a time is slow, so it is made on one line in this many, a prime so as not to fall in step with a log.
+const TIME_SOUGHT_EVERY: u64 = 61;
+
+#[derive(Clone, Copy)]
+struct Patience {
+    bytes: u64,
+    lines: u64,
+}
 
 /// The files read so far.
 pub struct Files<'a> {
@@ -41,8 +51,17 @@ impl<'a> Files<'a> {
 
     /// `name` is for comments and messages, and tells a Spring profile's file. Of two equal files, the later wins.
     pub fn read(&mut self, name: &str, reader: impl Read) -> Result<(), Error> {
+        self.read_with(name, reader, Patience { bytes: u64::MAX, lines: u64::MAX })
+    }
+
+    /// As [`Files::read`], for a pipe or a device, which may never end.
+    pub fn read_stream(&mut self, name: &str, reader: impl Read) -> Result<(), Error> {
+        self.read_with(name, reader, PATIENCE)
+    }
+
+    fn read_with(&mut self, name: &str, reader: impl Read, patience: Patience) -> Result<(), Error> {
         let file = Origin { file: name.replace(char::is_control, " ").into(), line: 1 };
-        let (text, observed) = self.scan(reader, &file).map_err(|error| Error::Io(file.file.clone(), error))?;
+        let (text, observed) = self.scan(reader, &file, patience)?;
         if text.as_ref().is_some_and(|text| is_scenario(text)) {
             return Err(Error::Scenario(file.file, text.unwrap_or_default()));
         }
@@ -88,20 +107,34 @@ impl<'a> Files<'a> {
     }
 
     /// The whole text if it is small, and whatever logs and tables are in it.
-    fn scan(&self, reader: impl Read, file: &Origin) -> io::Result<(Option<String>, Vec<Evidence>)> {
+    fn scan(
+        &self,
+        reader: impl Read,
+        file: &Origin,
+        patience: Patience,
+    ) -> Result<(Option<String>, Vec<Evidence>), Error> {
+        let failure = |error: io::Error| Error::Io(file.file.clone(), error);
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        let mut reader = BufReader::with_capacity(1 << 16, decoded);
+        let mut reader = BufReader::with_capacity(1 << 16, decoded).take(patience.bytes);
+        let mut last_known = 0;
         let (mut log, mut tables) = (Log::new(self.options), Tables::default());
         let (mut text, mut bytes, mut origin) = (Some(String::new()), Vec::new(), file.clone());
-        while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes)? > 0 {
+        while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).map_err(failure)? > 0 {
             if bytes.len() as u64 == LONGEST_LINE && !bytes.ends_with(b"\n") {
-                reader.skip_until(b'\n')?;
+                reader.skip_until(b'\n').map_err(failure)?;
                 text = None;
             }
             let lines = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
             for line in log::uncoloured(lines.trim_end_matches(['\r', '\n'])).split('\r') {
-                log.read(line, &origin);
-                tables.read(line, &origin);
+                let is_known = log.read(line, &origin) | tables.read(line, &origin);
+                let head = &line[..line.floor_char_boundary(200)];
+                if is_known || origin.line % TIME_SOUGHT_EVERY == 0 && log::has_time(head) {
+                    last_known = origin.line;
+                    reader.set_limit(patience.bytes);
+                }
+                if reader.limit() == 0 || origin.line - last_known > patience.lines {
+                    return Err(Error::Endless(file.file.clone()));
+                }
                 text = text.filter(|text| text.len() + line.len() < LARGEST_DOCUMENT).map(|text| text + line + "\n");
                 origin.line += 1;
             }

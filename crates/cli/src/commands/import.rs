@@ -106,10 +106,11 @@ pub fn run(args: Args) -> Result {
 
 pub fn read(files: &mut Files, path: &Path) -> Result<(), import::Error> {
     if path == Path::new("-") {
-        return files.read("stdin", io::stdin().lock());
+        return files.read_stream("stdin", io::stdin().lock());
     }
     let name = path.to_string_lossy();
-    files.read(&name, File::open(path).map_err(|error| import::Error::Io(name.as_ref().into(), error))?)
+    let file = File::open(path).map_err(|error| import::Error::Io(name.as_ref().into(), error))?;
+    if path.is_file() { files.read(&name, file) } else { files.read_stream(&name, file) }
 }
 
 pub fn assumptions(flags: &[&str]) -> String {

@@ -78,11 +78,14 @@ impl<'a> Log<'a> {
         }
     }
 
-    pub fn read(&mut self, text: &str, origin: &Origin) {
+    /// Whether the line may tell of a group.
+    pub fn read(&mut self, text: &str, origin: &Origin) -> bool {
+        let may_matter = is_of_interest(text);
         // A comment in a settings file may quote a log.
-        if (self.dump.is_some() || is_of_interest(text)) && !text.trim_start().starts_with(['#', '!']) {
+        if (self.dump.is_some() || may_matter) && !text.trim_start().starts_with(['#', '!']) {
             self.unwrap(text, origin, None, "");
         }
+        may_matter
     }
 
     pub fn finish(mut self) -> Vec<Evidence> {
