@@ -102,21 +102,6 @@ fn limited(source: impl Read, limit: u64) -> io::Result<String> {
     String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text; save it as UTF-8"))
 }
 
-/// This command as it was typed, less the flags that only say where its output goes.
-pub fn command_line() -> String {
-    let mut words = vec!["rebalance-sim".to_owned()];
-    let mut arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    while let Some(word) = arguments.next() {
-        match word.as_str() {
-            "--out" => drop(arguments.next()),
-            "--open" | "--no-files" | "--json" | "--markdown" => {}
-            _ if word.starts_with("--out=") => {}
-            _ => words.push(escape::shell(&word)),
-        }
-    }
-    words.join(" ")
-}
-
 pub fn key_and_value(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
         Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.trim().to_owned())),

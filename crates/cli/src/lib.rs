@@ -32,11 +32,13 @@
 //!
 //! [`study`] runs many seeds and keeps a run's whole history, and [`report`] turns that into words and pictures.
 
+mod arguments;
 pub mod bundled;
 mod commands;
 mod error;
 mod input;
 mod output;
+mod staging;
 mod studies;
 mod terminal;
 

@@ -9,6 +9,7 @@ use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::staging::{Staging, is_held};
 use crate::terminal;
 
 const LEDGER: &str = ".rebalance-sim";
@@ -99,17 +100,22 @@ impl Folder {
         self.files.insert(file_name(name), Contents::Spooled(contents));
     }
 
-    /// A file to read and append to, which outlasts an interruption. [`Folder::save`] removes it.
+    /// A file to read and append to, which outlasts an interruption. [`Folder::save`] removes it once it is closed.
     pub fn journal(&self, name: &str) -> Result<File> {
         let name = file_name(name);
         fs::create_dir_all(&self.path).map_err(|error| self.failure(error))?;
         let mut ledger = Ledger::open(&self.path)?;
+        self.remove_leftovers(&ledger);
         self.check_free(&name, Some(&ledger))?;
         let path = self.path.join(&name);
-        ledger
+        let file = ledger
             .append(&BTreeSet::from([(name, GROWING.to_owned())]))
-            .and_then(|()| File::options().read(true).append(true).create(true).open(path))
-            .map_err(|error| self.failure(error))
+            .and_then(|()| File::options().read(true).append(true).create(true).open(&path))
+            .map_err(|error| self.failure(error))?;
+        if is_held(&file) {
+            return Err(Error::bad_input(format_args!("another sweep is writing to {}", path.display())));
+        }
+        Ok(file)
     }
 
     /// Writes the files, removes those that an earlier command left, and opens the page if asked to.
@@ -133,7 +139,7 @@ impl Folder {
     fn replace_files(&self) -> Result {
         let failure = |error| self.failure(error);
         // Whatever can run out of space happens here, before anything in the folder changes.
-        let staging = tempfile::Builder::new().prefix(LEDGER).tempdir_in(&self.path).map_err(failure)?;
+        let staging = Staging::new(&self.path).map_err(failure)?;
         let mut entries = BTreeSet::new();
         for (name, contents) in &self.files {
             let staged = staging.path().join(name);
@@ -142,6 +148,7 @@ impl Folder {
         }
 
         let mut ledger = Ledger::open(&self.path)?;
+        self.remove_leftovers(&ledger);
         for (name, sum) in &entries {
             self.check_free(name, Some(&ledger))?;
             if self.is_input(name) && checksum(&self.path.join(name)).map_err(failure)? != *sum {
@@ -153,12 +160,24 @@ impl Folder {
         for name in self.files.keys() {
             fs::rename(staging.path().join(name), self.path.join(name)).map_err(failure)?;
         }
-        for (name, _) in &ledger.entries {
-            if !self.files.contains_key(name) && !self.is_input(name) && ledger.owns(&self.path, name) {
-                fs::remove_file(self.path.join(name)).map_err(failure)?;
+        for (name, sum) in &ledger.entries {
+            let path = self.path.join(name);
+            if self.files.contains_key(name) || self.is_input(name) || !ledger.owns(&self.path, name) {
+                continue;
+            }
+            // The journal of a sweep that is still running.
+            if File::options().append(true).open(&path).is_ok_and(|file| is_held(&file)) {
+                entries.insert((name.clone(), sum.clone()));
+            } else {
+                fs::remove_file(path).map_err(failure)?;
             }
         }
         ledger.reset(&entries).map_err(failure)
+    }
+
+    fn remove_leftovers(&self, ledger: &Ledger) {
+        let is_listed = |name: &str| ledger.entries.iter().any(|(listed, _)| listed == name);
+        Staging::remove_leftovers(&self.path, |name| self.files.contains_key(name) || is_listed(name));
     }
 
     /// Writes a nameless file where ours will go.

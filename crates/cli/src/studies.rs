@@ -12,8 +12,9 @@ use scenario::Draft;
 use serde::Serialize;
 use study::{Comparison, Runs, Sample, SeedRun};
 
+use crate::arguments;
 use crate::error::{Error, Result};
-use crate::input::{self, Loaded, Settings};
+use crate::input::{Loaded, Settings};
 use crate::output::{Folder, OutputArgs};
 use crate::terminal::{self, Progress};
 
@@ -59,7 +60,7 @@ impl Format {
 
 fn print(answer: &Answer, markdown: bool, saved: Option<PathBuf>) -> Result {
     if markdown {
-        return terminal::print_data(answer.markdown(&input::command_line()));
+        return terminal::print_data(answer.markdown(&arguments::command_line()));
     }
     let page =
         saved.map(|folder| format!("\nReport: {}\n", escape::line(&folder.join("report.html").to_string_lossy())));
@@ -155,7 +156,8 @@ impl ComparisonFiles {
         let description = if is_shared { first.trim_end_matches('.').to_owned() } else { String::new() };
         let subtitle =
             format!("{description}{}Each panel shows seed {seed}.", if description.is_empty() { "" } else { ". " });
-        let page = Page { description, runs: Shown::all(comparison), ..answer.page(kind, seed, input::command_line()) };
+        let page =
+            Page { description, runs: Shown::all(comparison), ..answer.page(kind, seed, arguments::command_line()) };
         let figure = plot::stall_windows(answer.title(), &subtitle, &page.runs);
         folder.add(Self::PLOT[0], figure.svg());
         folder.add(Self::PLOT[1], figure.png());

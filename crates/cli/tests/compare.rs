@@ -87,3 +87,20 @@ fn a_goal_is_held_only_against_the_files_that_have_one() {
     let text = sandbox.ok("compare crash.toml strict.toml --markdown --no-files --seeds 2");
     assert!(text.contains("by strict; the rest have no goal") && !text.contains("None meets"), "{text}");
 }
+
+#[test]
+fn the_first_line_quotes_the_figures_of_those_that_it_names() {
+    let sandbox = Sandbox::crash();
+    for (name, session) in [("a", "20000"), ("b", "21500"), ("c", "30000"), ("late", "60000")] {
+        sandbox.write(&format!("{name}.toml"), CRASH.replace("10000", session).replace("40s", "55s"));
+    }
+    let flags = "--assignors cooperative-sticky --seeds 1 --no-files";
+    let variants = sandbox.json(&format!("compare a.toml b.toml {flags} --json"))["variants"].clone();
+    let [a, b] =
+        [0, 1].map(|index| (variants[index]["median"]["stalled_partition_ms"].as_f64().unwrap() / 1e3).round());
+    let said = |files: &str| sandbox.ok(&format!("compare {files} {flags}")).replace('\n', " ");
+    let (text, span) = (said("a.toml b.toml"), format!("{a} to {b} partition-seconds"));
+    assert!(a < b && text.contains(&format!("Partitions stall about equally: {span}.")), "{text}");
+    let text = said("a.toml b.toml c.toml late.toml");
+    assert!(text.contains("Of the 3 that end healthy, partitions stall least") && text.contains(&span), "{text}");
+}

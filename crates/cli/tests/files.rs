@@ -119,3 +119,45 @@ fn a_write_that_fails_half_way_leaves_the_last_results_whole() {
     assert!(before == sandbox.files("out"));
     assert!(!sandbox.path("new").exists());
 }
+
+/// The same limit, left to kill the command, stands in for Ctrl-C in the middle of a write.
+#[cfg(unix)]
+#[test]
+fn the_next_run_clears_what_a_killed_one_left_and_nothing_else() {
+    let sandbox = Sandbox::crash();
+    let hidden = || {
+        let names = fs::read_dir(sandbox.path("out")).unwrap().map(|entry| entry.unwrap().file_name());
+        let mut names: Vec<_> = names.filter_map(|name| name.into_string().ok()).collect();
+        names.retain(|name| name.starts_with(".rebalance-sim") && sandbox.path("out").join(name).is_dir());
+        names.sort();
+        names
+    };
+    let mut shell = std::process::Command::new("bash");
+    let script = "ulimit -c 0 -f 64; exec \"$0\" drill crash.toml --seeds 1 --out out";
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_rebalance-sim")]).current_dir(sandbox.path(""));
+    assert_eq!(shell.output().unwrap().status.code(), None);
+    assert_eq!(hidden().len(), 1);
+
+    sandbox.write("out/.rebalance-simBefore/report.html", "from a version that took no lock");
+    sandbox.write("out/.rebalance-simMyCopy/notes.txt", "mine");
+    let running = fs::File::open(
+        sandbox.write("out/.rebalance-simActive/.staging-lock", "").path("out/.rebalance-simActive/.staging-lock"),
+    )
+    .unwrap();
+    running.lock().unwrap();
+    sandbox.ok("run crash.toml --seeds 1 --out out");
+    assert_eq!(hidden(), [".rebalance-simActive", ".rebalance-simMyCopy"]);
+}
+
+#[test]
+fn the_journal_of_a_running_sweep_is_left_alone() {
+    let (sandbox, journal) = (Sandbox::crash(), "out/shard-0-of-1.jsonl");
+    let sweep = "sweep crash.toml --seeds 1 --shard 0/1 --out out";
+    sandbox.ok(sweep);
+    let running = fs::File::open(sandbox.path(journal)).unwrap();
+    running.lock().unwrap();
+    sandbox.ok("run crash.toml --seeds 1 --out out");
+    assert!(sandbox.exits(2, sweep).stderr.contains("another sweep is writing"));
+    running.unlock().unwrap();
+    assert!(sandbox.exits(0, sweep).stderr.contains("1 of 1 run"));
+}

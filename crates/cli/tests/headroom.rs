@@ -78,3 +78,41 @@ fn it_exits_with_1_if_no_value_holds_and_2_if_there_is_none_to_vary() {
     assert!(sandbox.exits(2, "headroom it.toml --vary consumers.worker.cont").stderr.contains("`count`"));
     assert!(sandbox.exits(2, "headroom it.toml --vary client").stderr.contains("no number"));
 }
+
+/// One member handles 1,000 records a second. The burst of 500 lasts 20 s, and may leave a lag of 20,000 at 2,000.
+#[test]
+fn traffic_that_changes_is_scaled_as_a_whole_and_the_printed_command_breaks_it() {
+    let group = "duration = '150s'\nconsumers.w = { count = 1, process_time = '1ms' }\ngoal.peak_lag.max = 20_000\n";
+    let burst = "events = [{ at = '10s', action = 'set_rate', rate = 500, for = '20s' }]";
+    for (traffic, today) in [
+        ("topics.t = { partitions = 1, rate = [['0s', 50], ['10s', 500], ['30s', 50]] }".to_owned(), 500.0),
+        ("topics.t = { partitions = 1, rate = { csv = 'rates.csv', scale = 10 } }".to_owned(), 500.0),
+        (format!("topics.t = {{ partitions = 1, rate = 50 }}\n{burst}"), 50.0),
+        (
+            format!("topics.a.partitions = 1\ntopics.t = {{ partitions = 1, rate = 50 }}\n{burst}")
+                .replace("for =", "target = 't', for ="),
+            50.0,
+        ),
+    ] {
+        let sandbox = sandbox(&format!("{group}{traffic}"));
+        sandbox.write("rates.csv", "time,rate\n0,5\n10,50\n30,5\n");
+        let found = sandbox.json("headroom it.toml --vary rate --seeds 1 --json");
+        assert_eq!(found["current"], today, "{traffic}");
+        assert_within_a_percent(&found["highest"]["holds"], 4.0 * today);
+
+        let text = sandbox.ok("headroom it.toml --vary rate --seeds 1");
+        let replay = text.lines().find_map(|line| line.trim().strip_prefix("rebalance-sim ")).unwrap();
+        let lag = sandbox.json(&format!("{replay} --json --no-files"))["peak_lag"].as_i64().unwrap();
+        assert!((20_001..20_600).contains(&lag), "{lag} from {replay}");
+    }
+}
+
+#[test]
+fn pools_that_differ_keep_their_proportions() {
+    let slower = "topics.t = { partitions = 1, backlog = 100 }\n\
+        consumers.z = { count = 1, topics = ['t'], process_time = '20ms' }\n";
+    let sandbox = sandbox(&(BATCH.replace("count = 1,", "count = 1, topics = ['orders'],") + slower));
+    let found = sandbox.json("headroom it.toml --vary process_time --seeds 2 --json");
+    assert_eq!(found["key"], "consumers.worker.process_time");
+    assert_within_a_percent(&found["highest"]["holds"], 10_000.0 / 100.0 / 2.0);
+}

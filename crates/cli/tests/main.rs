@@ -18,6 +18,7 @@ mod headroom;
 mod import;
 mod run;
 mod scenarios;
+mod secrets;
 mod sweep;
 mod tune;
 mod verify;

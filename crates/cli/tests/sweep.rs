@@ -111,3 +111,37 @@ fn json_has_each_cell_with_its_spread_or_its_refusal() {
     assert!(ran["values"]["session.timeout.ms"] == "10000" && ran["verdicts"]["healthy"] == 2, "{json}");
     assert!((7e3..14e3).contains(&ran["longest_stall_ms"]["max"].as_f64().unwrap()) && ran["lost"]["max"] == 0.0);
 }
+
+#[test]
+fn cells_are_ranked_by_the_goal_and_so_are_merged_ones() {
+    let sandbox = Sandbox::holding("hot.toml", include_str!("answers/hot-partition-autoscaled.toml"));
+    // With 24 pods nothing stalls, and the hot partition is still half an hour behind.
+    let sweep = "sweep hot.toml --vary process_time=8ms,2ms --vary autoscale.min=24,4 --seeds 1";
+    let text = sandbox.ok(&format!("{sweep} --markdown --out whole"));
+    assert!(text.contains("2 of 4 cells meet the goal."), "{text}");
+    let rows: Vec<Vec<_>> = text.lines().map(|line| line.split('|').map(str::trim).skip(1).collect()).collect();
+    let rows: Vec<_> = rows.iter().filter(|row| row.len() > 4).collect();
+    assert_eq!([rows[0][2], rows[0][4]], ["**Goal**", "**Longest delay**"]);
+    let ranked: Vec<_> = rows[2..].iter().map(|row| row[..3].join(" ")).collect();
+    assert_eq!(ranked, ["2ms 24 met", "2ms 4 met", "8ms 24 missed", "8ms 4 missed"]);
+    assert!(rows[4][4].contains(" min"), "{text}");
+
+    sandbox.ok(&format!("{sweep} --shard 0/1 --out parts"));
+    let cells = sandbox.json("sweep --merge parts --json --out merged")["cells"].clone();
+    for cell in cells.as_array().unwrap() {
+        assert_eq!(cell["meets_goal"], cell["max_delay_ms"]["max"].as_f64().unwrap() <= 60e3, "{cell}");
+    }
+    let csv = sandbox.read("merged/cells.csv");
+    assert_eq!(self::rows(&csv).iter().map(|row| row["goal_seeds"]).collect::<Vec<_>>(), ["0", "0", "1", "1"]);
+    assert!(sandbox.read("merged/report.html") == sandbox.read("whole/report.html"));
+}
+
+#[test]
+fn a_goal_may_be_varied_or_out_of_reach() {
+    let sandbox = Sandbox::crash();
+    let text = sandbox.ok("sweep crash.toml --vary goal.longest_stall_ms.max=1000,20000 --seeds 2 --no-files");
+    assert!(text.starts_with("1 of 2 cells meets the goal."), "{text}");
+    let text = sandbox.ok("sweep crash.toml --set goal.processed.min=1e9 --vary rate=100,200 --seeds 2 --no-files");
+    let text = text.replace('\n', " ");
+    assert!(text.starts_with("No cell meets the goal.") && text.contains("worst seed: rate=200"), "{text}");
+}

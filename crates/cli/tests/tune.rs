@@ -106,3 +106,81 @@ fn instance_ids_on_a_deployment_are_taken_out() {
         |flags: &str| sandbox.json(&format!("run pods.toml --json --no-files {flags}"))["evictions"].clone();
     assert_eq!([evictions(""), evictions("--set group.instance.id=null")], [2, 0]);
 }
+
+const ZONE_LOSS: &str = include_str!("answers/zone-loss.toml");
+
+/// The lines to paste, under their place.
+fn pasted(answer: &Value) -> String {
+    let snippet = |one: &Value| format!("{}: {}", one["place"].as_str().unwrap(), strings(&one["lines"]).join("\n"));
+    answer["snippets"].as_array().unwrap().iter().map(snippet).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn a_cure_that_evicts_the_survivors_of_a_zone_ranks_below_one_that_does_not() {
+    let sandbox = Sandbox::holding("zone.toml", ZONE_LOSS);
+    let text = sandbox.ok("tune zone.toml --seeds 8 --out out");
+    assert!(text.starts_with("One change meets the goal: session.timeout.ms="), "{text}");
+    assert!(text.contains("max.poll.interval.ms=10000, but it adds evictions"), "{text}");
+    let answer: Value = serde_json::from_str(&sandbox.read("out/tune.json")).unwrap();
+    let own = &answer["price"][0];
+    assert!(own["is_own_scenario"] == true && own["tuned"]["evictions"] == 4, "{own}");
+    assert!(sandbox.read("out/tuned.properties").starts_with("session.timeout.ms="));
+
+    // What is printed for Spring is what Spring's own file would say.
+    sandbox.write("application.yml", strings(&answer["snippets"][0]["lines"]).join("\n"));
+    let session = sandbox.read("out/tuned.properties").trim().replace('=', "\" = ");
+    assert!(sandbox.ok("import application.yml").contains(&session), "{text}");
+}
+
+#[test]
+fn where_every_cure_adds_evictions_the_first_line_and_the_price_say_so() {
+    // Only a session shorter than the freeze frees its partitions in time.
+    let frozen = slow_crash().replace("\"crash\"", "\"gc_pause\"\nfor = \"35s\"").replace("1200", "12");
+    let sandbox = Sandbox::holding("pause.toml", frozen + FAST_RECOVERY);
+    let text = sandbox.ok("tune pause.toml --seeds 8 --markdown --no-files");
+    assert!(text.contains("But it adds evictions (your scenario)"), "{text}");
+    let row = text.lines().find(|line| line.starts_with("| your pause ")).unwrap();
+    assert_eq!(row.split('|').map(str::trim).collect::<Vec<_>>()[2..6], ["Evictions", "0", "1", "**worse**"]);
+}
+
+#[test]
+fn the_change_is_printed_as_the_client_in_use_takes_it() {
+    let pause = CRASH.replace("\"crash\"", "\"gc_pause\"\nfor = \"18s\"").replace("1200", "12");
+    let sandbox = Sandbox::holding("pause.toml", pause + "[goal]\nevictions = 0\n");
+    for (client, line) in [
+        ("librdkafka", "session.timeout.ms=30000"),
+        ("spring", "      properties:\n        session.timeout.ms: 30000"),
+        ("kafka-python", "session_timeout_ms=30000,"),
+        ("franz-go", "kgo.SessionTimeout(30 * time.Second),"),
+        ("sarama", "config.Consumer.Group.Session.Timeout = 30 * time.Second"),
+        ("kafkajs", "sessionTimeout: 30000,"),
+    ] {
+        let answer = sandbox.json(&format!("tune pause.toml --set client={client} --seeds 8 --json --no-files"));
+        assert!(pasted(&answer).ends_with(line), "{}", pasted(&answer));
+        assert_eq!(strings(&answer["properties"]), ["session.timeout.ms=30000"]);
+    }
+}
+
+#[test]
+fn it_searches_kubernetes_and_the_autoscaler_and_prints_their_fields() {
+    let rollout = "events = [{ at = '5s', action = 'rollout' }]\n";
+    for (pool, rest, field) in [
+        (
+            "shutdown_time = '40s', kubernetes.ready = 'assigned'",
+            format!("{rollout}goal.evictions = 0"),
+            "terminationGracePeriodSeconds: 60",
+        ),
+        ("startup_time = '20s'", format!("{rollout}goal.group_pause_ms.max = 2000"), "minReadySeconds: "),
+        ("process_time = '250ms', kubernetes = {}", "goal.verdict = 'healthy'".into(), "replicas: "),
+        (
+            "process_time = '250ms', autoscale = { min = 4, max = 4 }",
+            "goal.verdict = 'healthy'".into(),
+            "maxReplicaCount: ",
+        ),
+    ] {
+        let group = "duration = '5m'\ntopics.t = { partitions = 12, rate = 20 }\n";
+        let sandbox = Sandbox::holding("it.toml", format!("{group}consumers.w = {{ count = 4, {pool} }}\n{rest}"));
+        let pasted = pasted(&tune(&sandbox, &["it.toml"]));
+        assert!(pasted.contains(field), "{pool}: {pasted}");
+    }
+}

@@ -82,11 +82,10 @@ pub fn name(key: &str) -> String {
     name.to_owned()
 }
 
-/// For a narrow column or an axis, where a long unit goes into the heading: the heading, and the unit and the divisor
-/// of the numbers under it.
+/// For a plot, where a long unit goes into the title: the title, and the unit and the divisor of the numbers under it.
 pub(crate) fn headed(key: &str) -> (String, Unit, f64) {
     match Unit::of(key) {
-        Unit::PartitionMillis => ("Stalls in partition-s".to_owned(), Unit::Count, 1e3),
+        Unit::PartitionMillis => (format!("{}, in partition-seconds", name(key)), Unit::Count, 1e3),
         unit => (name(key), unit, 1.0),
     }
 }
@@ -114,11 +113,7 @@ impl Spread {
     /// `42 to 45 s`, or nothing if both ends read the same.
     pub fn range(&self) -> Option<String> {
         let (low, high) = (self.show(self.min), self.show(self.max));
-        let in_unit = |text: &str| text.trim_start_matches(|letter| "0123456789.,-".contains(letter)).to_owned();
-        // `12 min 3 s to 14 min 3 s` shares no unit that could go.
-        let is_shared = self.min == 0.0 || in_unit(&low) == in_unit(&high) && low.matches(' ').count() < 2;
-        let short = low.strip_suffix(&in_unit(&low)).filter(|_| is_shared).unwrap_or(&low);
-        (low != high).then(|| format!("{short} to {high}"))
+        (low != high).then(|| span(if self.min == 0.0 { "0" } else { &low }, &high))
     }
 
     fn show(&self, value: f64) -> String {
@@ -133,6 +128,14 @@ impl std::fmt::Display for Spread {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(&self.range().map_or_else(|| self.median(), |range| format!("{} ({range})", self.median())))
     }
+}
+
+/// Two values as they are shown, with a unit that they share said once: `42 to 45 s`, `12 ms to 3 s`.
+pub(crate) fn span(low: &str, high: &str) -> String {
+    let unit = |text: &str| text.trim_start_matches(|letter| "0123456789.,-".contains(letter)).to_owned();
+    // `12 min 3 s to 14 min 3 s` shares no unit that could go.
+    let short = low.strip_suffix(&unit(high)).filter(|number| !number.contains(' ') && unit(low) == unit(high));
+    format!("{} to {high}", short.unwrap_or(low))
 }
 
 /// `1,250,000`.

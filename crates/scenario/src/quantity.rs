@@ -66,6 +66,18 @@ impl Scenario {
     }
 }
 
+impl Draft {
+    /// Each `set_rate` table: its place among the events, the topics that it names, and its rate.
+    pub fn rate_events(&self) -> Vec<(usize, Vec<String>, f64)> {
+        let read = |(index, event): (usize, &Node)| {
+            let targets = event.get("target").and_then(|target| target.items().ok()).unwrap_or_default();
+            let topics = targets.iter().filter_map(|name| name.text().ok()).map(str::to_owned).collect();
+            Some((index, topics, parse_number(event.get("rate")?.text().ok()?)?))
+        };
+        self.root.get("events").map(Node::children).unwrap_or_default().iter().enumerate().filter_map(read).collect()
+    }
+}
+
 /// The first node of `old` that has given way to one from outside in `new`.
 fn replaced<'a>(old: &'a Node, new: &Node) -> Option<&'a Node> {
     if matches!(new.at, Origin::Outside(_)) {

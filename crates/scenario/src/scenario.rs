@@ -85,6 +85,11 @@ impl Scenario {
         &self.pools[id.index()]
     }
 
+    /// The lines of `[goal]`. Empty where `[expect]` only stands in for it.
+    pub fn own_goal(&self) -> &[Expectation] {
+        if self.goal == self.expect { &[] } else { &self.goal }
+    }
+
     /// Over all topics, at t = 0.
     pub fn partitions(&self) -> u32 {
         self.topics.iter().map(|topic| topic.partitions).sum()

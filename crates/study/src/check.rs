@@ -3,10 +3,15 @@
 use std::fmt;
 
 use measure::{Summary, Verdict};
-use scenario::Expectation;
+use scenario::{Expectation, Wanted};
 use serde_json::json;
 
 use crate::SeedRun;
+
+/// The shortfall of a run that meets its goal. Shortfalls multiply.
+pub(crate) const MET: f64 = 1.0;
+/// What a missed line counts for where no ratio says how far off it was.
+const FAR: f64 = 10.0;
 
 /// A line of `[expect]` or `[goal]` that did not hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,11 +42,35 @@ pub fn misses(expectations: &[Expectation], runs: &[SeedRun]) -> Vec<Miss> {
 
 /// What the run gave, if that is not what was wanted.
 pub(crate) fn breach(expectation: &Expectation, summary: &Summary) -> Option<Found> {
-    let (found, value) = match summary.figure(expectation.key) {
-        Some(figure) => (Found::Figure(figure), json!(figure)),
-        None => (Found::Verdict(summary.verdict), json!(summary.verdict)),
+    Some(Found::of(summary, expectation.key)).filter(|found| !found.meets(expectation))
+}
+
+/// How far a run is from what is wanted: each missed line counts double, times the factor by which it is off.
+pub(crate) fn shortfall(wanted: &[Expectation], found: impl Fn(&str) -> Found) -> f64 {
+    let off = |line: &Expectation| match (found(line.key), &line.wanted) {
+        (found, _) if found.meets(line) => None,
+        (Found::Figure(Some(found)), Wanted::Between { min, max }) => {
+            let bound = max.filter(|&max| found > max).or(*min).unwrap_or(found);
+            Some((found.max(bound).abs() + 1.0) / (found.min(bound).max(0.0) + 1.0))
+        }
+        (Found::Verdict(verdict), _) => Some(FAR * f64::from(1 << verdict as u8)),
+        _ => Some(FAR),
     };
-    (!expectation.holds(&json!({ expectation.key: value }))).then_some(found)
+    wanted.iter().filter_map(off).map(|factor| 2.0 * factor).product()
+}
+
+impl Found {
+    pub(crate) fn of(summary: &Summary, key: &str) -> Self {
+        summary.figure(key).map_or(Self::Verdict(summary.verdict), Self::Figure)
+    }
+
+    fn meets(self, expectation: &Expectation) -> bool {
+        let value = match self {
+            Self::Figure(figure) => json!(figure),
+            Self::Verdict(verdict) => json!(verdict),
+        };
+        expectation.holds(&json!({ expectation.key: value }))
+    }
 }
 
 /// As a scenario would write it.

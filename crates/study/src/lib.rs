@@ -21,12 +21,12 @@ pub use change::{Change, Choice, Edit, Home, Knob};
 pub use check::{Found, Miss, misses};
 pub use compare::{Candidate, Comparison, LeftOut, Runs, Variant, lineup};
 pub use drill::{Drill, Incident};
-pub use headroom::{Breach, Dial, Headroom, Limit};
+pub use headroom::{Breach, Dial, Headroom, Limit, Traffic};
 pub use run::{Progress, Run, run, run_watched};
 pub use sample::{Figures, MAX_SEEDS, Sample, SeedRun, Seeds};
 pub use spread::Spread;
 pub use sweep::*;
-pub use tune::{Cure, Price, TuneError, TunedFile, Tuning};
+pub use tune::{Cure, Disruption, Price, TuneError, TunedFile, Tuning};
 
 /// Why settings were refused, without the place: a file's path differs between machines, and results must not.
 fn reason(error: &scenario::Error) -> String {

@@ -24,7 +24,7 @@ pub struct Args {
     /// A scenario file, the name of a bundled scenario, or - for standard input
     file: PathBuf,
 
-    /// A time, count, size or rate, named as for --set. A distribution is scaled as a whole
+    /// A time, count, size or rate, named as for --set. A distribution, or traffic that changes, is scaled as a whole
     #[arg(long, value_name = "KEY")]
     vary: String,
 
@@ -63,10 +63,9 @@ pub fn run(args: Args) -> Result {
             Error::bad_input("--vary takes a key alone").help("--from and --to bound the search; `sweep` takes a list")
         );
     }
-    let dial = dial(&loaded, key, None)?;
-    let bound =
-        |value: &Option<String>| value.as_deref().map(|value| self::dial(&loaded, key, Some(value))).transpose();
-    let bounds = [bound(&args.from)?, bound(&args.to)?].map(|bound| bound.map(|dial| dial.current));
+    let dial = dial(&loaded, key)?;
+    let bound = |value: &Option<String>| value.as_deref().map(|value| bound(&loaded, key, value)).transpose();
+    let bounds = [bound(&args.from)?, bound(&args.to)?];
     if bounds[0].is_some_and(|from| from > dial.current) || bounds[1].is_some_and(|to| to < dial.current) {
         let now = dial.unit.text(dial.current);
         return Err(Error::bad_input(format_args!(
@@ -83,21 +82,26 @@ pub fn run(args: Args) -> Result {
     headroom.range.map(drop).ok_or_else(|| Error::missed(format_args!("no value of {key} holds")))
 }
 
-/// The key's dial as the scenario has it, or after setting it to `value`.
-fn dial(loaded: &Loaded, key: &str, value: Option<&str>) -> Result<Dial> {
+fn dial(loaded: &Loaded, key: &str) -> Result<Dial> {
     let mut draft = loaded.draft.clone();
     // Setting it finds an unknown key, with a suggestion.
-    draft.vary(key, value.unwrap_or("1"))?;
-    let found = match value {
-        Some(_) => Dial::new(&draft.check()?, key),
-        None => Dial::new(&loaded.scenario, key),
-    };
-    found.ok_or_else(|| match draft.check() {
+    draft.vary(key, "1")?;
+    Dial::new(&loaded.draft, &loaded.scenario, key).ok_or_else(|| match draft.check() {
         Err(error) if error.problems()[0].message.starts_with("unknown key") => error.into(),
         _ => Error::bad_input(format_args!("{key} has no number to vary in this scenario")).help(format_args!(
             "give it one to start from with --set {key}=VALUE, or try a list of values with `sweep`"
         )),
     })
+}
+
+/// The number that `--from` or `--to` stands for, read as the scenario would read it.
+fn bound(loaded: &Loaded, key: &str, value: &str) -> Result<f64> {
+    let mut draft = loaded.draft.clone();
+    draft.vary(key, value)?;
+    let scenario = draft.check()?;
+    let number = scenario.quantity(key).map(|quantity| quantity.value);
+    let number = number.or_else(|| Some(Dial::new(&draft, &scenario, key)?.current));
+    number.ok_or_else(|| Error::bad_input(format_args!("`{value}` is no number for {key}")))
 }
 
 fn run_command(args: &Args) -> String {
@@ -132,7 +136,7 @@ fn to_json(headroom: &Headroom) -> Value {
     let [lowest, highest] = [0, 1].map(|end| headroom.range.as_ref().map(|range| limit(&range[end])));
     json!({
         "format_version": measure::FORMAT_VERSION,
-        "key": headroom.dial.key(),
+        "key": headroom.dial.key,
         "unit": unit,
         "current": headroom.dial.current / scale,
         "holds_now": headroom.failing_now.is_none(),

@@ -21,7 +21,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::error::Result;
-use crate::terminal;
+use crate::{arguments, terminal};
 
 /// Simulates a Kafka consumer group: how long partitions stall, how far lag grows, which records repeat, and why.
 #[derive(Parser)]
@@ -86,7 +86,7 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = Cli::parse_from(arguments::words()).command;
     // A panic has printed its message by the time it gets here; only its exit status is ours to set.
     match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| command.run())) {
         Ok(Ok(())) => ExitCode::SUCCESS,

@@ -13,8 +13,9 @@ use scenario::Scenario;
 use study::{Miss, Run, Sample, Seeds};
 use trace::{Assignor, Time};
 
+use crate::arguments;
 use crate::error::{Error, Result};
-use crate::input::{self, Loaded, Settings};
+use crate::input::{Loaded, Settings};
 use crate::output::{Folder, OutputArgs};
 use crate::terminal::{self, Progress};
 
@@ -181,7 +182,7 @@ fn add_files(folder: &mut Folder, scenario: &Scenario, outcome: &Outcome, sample
         )),
         runs,
         seed: scenario.seed,
-        command: input::command_line(),
+        command: arguments::command_line(),
         ..Page::default()
     };
     let (png, html) = std::thread::scope(|scope| {

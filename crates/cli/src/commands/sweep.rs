@@ -4,15 +4,16 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
 use measure::Summary;
 use report::number::{count, counted};
 use report::page::Page;
 use report::studies::SweepCsv;
 use report::{escape, plot};
-use scenario::Scenario;
 use serde_json::{Map, Value, json};
-use study::{Axis, Cell, Grid, Merge, PlanError, Shard, Share, Sweep};
+use study::{Axis, Cell, Goals, Grid, Merge, PlanError, Shard, Share, Sweep};
 
+use crate::arguments;
 use crate::error::{Error, Result};
 use crate::input::Settings;
 use crate::output::{Folder, OutputArgs};
@@ -27,8 +28,8 @@ const FIGURES: [&str; 7] =
 
 /// Run a grid of settings over many seeds, on all cores
 ///
-/// It writes sweep.csv with a row for each run, cells.csv with one for each cell, and plots. If it is interrupted,
-/// the same command goes on where it stopped.
+/// It ranks the cells by the scenario's [goal], if there is one. It writes sweep.csv with a row for each run, cells.csv
+/// with one for each cell, and plots. If it is interrupted, the same command goes on where it stopped.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -115,10 +116,6 @@ pub fn run(args: Args) -> Result {
 /// Brings the shard's file to its end, keeping the runs that it has of this same sweep.
 fn play(sweep: &Sweep, args: &Args, path: &Path, file: &File) -> Result {
     let writing = |error: io::Error| Error::writing(path, error);
-    // A file system without locks cannot tell, and is no reason to stop.
-    if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-        return Err(Error::bad_input(format_args!("another sweep is writing to {}", path.display())));
-    }
     let shard = args.shard.unwrap_or(Shard::WHOLE);
     let (mut finished, mut length) = (0, 0);
     if let Some(kept) = if args.restart { None } else { read(path, file)? } {
@@ -180,7 +177,9 @@ fn command(args: &Args) -> String {
 }
 
 fn read<F: io::Read + io::Seek>(path: &Path, file: F) -> Result<Option<Share<F>>> {
-    Share::read(path.display().to_string(), file).map_err(|error| Error::reading(path, error))
+    let mut share = Share::read(path.display().to_string(), file).map_err(|error| Error::reading(path, error))?;
+    share.iter_mut().for_each(|share| arguments::mask_stored(&mut share.command, &mut share.plan.axes));
+    Ok(share)
 }
 
 fn spool() -> Result<File> {
@@ -220,8 +219,12 @@ fn gather(places: &[PathBuf]) -> Result<(Merge<File>, Vec<PathBuf>)> {
 /// Turns the finished shards into the answer and the files.
 fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
     let (plan, mut command) = (merge.plan().clone(), merge.command().to_owned());
-    let mut grid = Grid::new(&plan, if args.figure.is_empty() { FIGURES.to_vec() } else { args.figure.clone() });
-    let csv = SweepCsv(&plan);
+    let goals = Goals::new(&plan)?;
+    let goal = goals.lines();
+    let of_goal = goal.iter().map(|line| line.key).filter(|&key| key != "verdict");
+    let others = FIGURES.into_iter().filter(|_| args.figure.is_empty());
+    let mut grid = Grid::new(&plan, args.figure.iter().copied().chain(of_goal).chain(others).unique().collect());
+    let csv = SweepCsv { plan: &plan, has_goal: !goal.is_empty() };
     let spooling = |error| Error::writing(&std::env::temp_dir(), error);
     let mut tables = [BufWriter::new(spool()?), BufWriter::new(spool()?)];
     let mut append =
@@ -229,8 +232,9 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
     append(csv.headers()).map_err(spooling)?;
     for cell in merge {
         let cell = cell.map_err(Error::failed)?;
-        append(csv.rows(&cell)).map_err(spooling)?;
-        grid.add(cell);
+        let standing = goals.standing(&cell);
+        append(csv.rows(&cell, standing)).map_err(spooling)?;
+        grid.add(cell, standing);
     }
     // A script gets the same keys whatever the values.
     let json = if args.format.json { json(&grid) } else { Value::Null };
@@ -240,7 +244,7 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
         command += &format!(" --figure {}", args.figure.join(","));
     }
 
-    let answer = report::studies::sweep(&grid, &plan);
+    let answer = report::studies::sweep(&grid, &plan, &goals);
     let Some(mut folder) = folder else { return args.format.print(&answer, &json, None) };
     for (name, table) in TABLES.into_iter().zip(tables) {
         folder.add_file(name, table.into_inner().map_err(|error| spooling(error.into_error()))?);
@@ -248,10 +252,8 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
     let figure = plot::sweep(&grid);
     folder.add("sweep.svg", figure.svg());
     folder.add("sweep.png", figure.png());
-    let scenarios = plan.files.iter().map(|file| Scenario::parse(&format!("{}.toml", file.name), &file.toml));
-    let scenarios = scenarios.collect::<Result<Vec<_>, _>>()?;
     let page = answer.page("sweep", plan.first_seed, command);
-    folder.add("report.html", Page { grid: Some(&grid), scenarios: scenarios.iter().collect(), ..page }.html());
+    folder.add("report.html", Page { grid: Some(&grid), scenarios: goals.scenarios().collect(), ..page }.html());
     args.format.print(&answer, &json, Some(folder.save()?))
 }
 
@@ -261,6 +263,10 @@ fn json(grid: &Grid) -> Value {
         let values: Map<_, _> = axes.map(|(axis, &index)| (axis.key.clone(), json!(axis.values[index]))).collect();
         let mut json =
             json!({ "file": grid.files[cell.file], "values": values, "refused": cell.result.as_ref().err() });
+        if let Some(standing) = cell.standing {
+            json["meets_goal"] = json!(standing.is_met());
+            json["seeds_missing_goal"] = json!(standing.missed_seeds);
+        }
         if let Ok(result) = &cell.result {
             json["verdicts"] = json!(result.verdicts);
             for (key, spread) in grid.figures.iter().zip(&result.spreads) {

@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use report::studies::Snippet;
 use serde::Serialize;
 use study::{Change, Edit, TuneError, Tuning};
 
@@ -11,8 +12,9 @@ const SEEDS_HELP: &str = "How many fresh seeds confirm the answer [default: 8 to
 
 /// Find the fewest changes of settings that meet [goal] in every file, and what they cost
 ///
-/// It searches the session timeout, heartbeat, poll interval, batch size, commit interval, assignor and protocol, and
-/// static membership. If nothing meets the goal, it shows what came closest and exits with 1.
+/// It searches the consumer's timeouts, batch and fetch sizes, assignor, protocol and static membership, and replicas,
+/// readiness, rollout, grace period and autoscaler settings. A cure that adds evictions or pauses of the whole group
+/// ranks below one that does not. If nothing meets the goal, it shows what came closest and exits with 1.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -59,6 +61,7 @@ struct TuningJson<'a> {
     met: bool,
     has_margin: bool,
     properties: Vec<String>,
+    snippets: Vec<Snippet>,
     /// What makes the same changes in `run`.
     arguments: Vec<String>,
     alternatives: Vec<Vec<String>>,
@@ -71,7 +74,11 @@ struct TuningJson<'a> {
 
 #[derive(Serialize)]
 struct PriceJson<'a> {
-    incident: String,
+    /// Or the file's name.
+    incident: &'a str,
+    is_own_scenario: bool,
+    /// The figures that get worse.
+    worse: Vec<&'static str>,
     now: study::Figures,
     tuned: study::Figures,
     description: &'a str,
@@ -83,16 +90,19 @@ impl<'a> TuningJson<'a> {
             changes.iter().flat_map(|change| Edit::flags(&change.edits(&tuning.files[0].before))).collect()
         };
         let price = |price: &'a study::Price| PriceJson {
-            incident: price.incident.to_string(),
-            now: price.before.sample.median(),
-            tuned: price.after.sample.median(),
-            description: &price.before.scenario.description,
+            incident: &price.name,
+            is_own_scenario: price.incident.is_none(),
+            worse: price.movements().filter(|(_, movement)| movement.is_gt()).map(|(key, _)| key).collect(),
+            now: price.before.median(),
+            tuned: price.after.median(),
+            description: &price.description,
         };
         let best = tuning.cures.first();
         Self {
             met: best.is_some(),
             has_margin: best.is_some_and(|cure| cure.has_margin),
             properties: report::studies::properties(tuning),
+            snippets: report::studies::snippets(tuning),
             arguments: arguments(&tuning.changes),
             alternatives: tuning.cures.iter().skip(1).map(|cure| arguments(&cure.changes)).collect(),
             first_fresh_seed: best.map(|cure| cure.confirmed_from),

@@ -45,12 +45,16 @@ pub(crate) fn sweep_panels(grid: &Grid) -> Vec<(String, Figure)> {
         draw(&mut figure);
         panels.push((title, figure));
     };
+    let has_goal = grid.cells.iter().any(|cell| cell.standing.is_some());
+    if has_goal {
+        add("The goal, on every seed".to_owned(), &|figure| table.standings(figure));
+    }
     let mut figures = (0..grid.figures.len()).filter(telling).peekable();
     let eventful = grid.cells.iter().any(|cell| cell.worst_verdict() != Some(Verdict::Healthy));
     if eventful || figures.peek().is_none() {
         add("Verdict of the worst seed".to_owned(), &|figure| table.verdicts(figure));
     }
-    for index in figures.take(MOST_PANELS - usize::from(eventful)) {
+    for index in figures.take(MOST_PANELS - usize::from(eventful) - usize::from(has_goal)) {
         let (title, unit, per) = number::headed(grid.figures[index]);
         let spread = |cell: &Cell| cell.result.as_ref().ok().map(|result| result.spreads[index].over(per));
         if grid.axes.len() <= 1 && table.rows.len() <= SERIES.len() {
@@ -210,9 +214,30 @@ impl<'a> Table<'a> {
     fn verdicts(&self, figure: &mut Figure) {
         let rank = |cell: &Cell| cell.worst_verdict().map(|verdict| f64::from(verdict as u8));
         let colours = [Colour::fixed(TINTS[0].light), heat(0.25), heat(0.5), heat(0.75), heat(1.0)];
-        let look = |rank: f64| (Verdict::ALL[rank as usize].to_string(), colours[rank as usize]);
+        let looks: Vec<_> = Verdict::ALL.iter().map(Verdict::to_string).zip(colours).collect();
+        self.kinds(figure, &looks, rank);
+    }
+
+    fn standings(&self, figure: &mut Figure) {
+        let looks = [
+            ("no goal", MUTED),
+            ("met", Colour::fixed(TINTS[0].light)),
+            ("missed on some", heat(0.25)),
+            ("missed", heat(0.75)),
+        ];
+        let rank = |cell: &Cell| match cell.standing.map(|standing| standing.missed_seeds) {
+            None => cell.result.is_ok().then_some(0.0),
+            Some(0) => Some(1.0),
+            Some(seeds) => Some(if seeds < self.grid.seeds as usize { 2.0 } else { 3.0 }),
+        };
+        self.kinds(figure, &looks.map(|(name, colour)| (name.to_owned(), colour)), rank);
+    }
+
+    /// A map of a few kinds, of which `rank` gives a cell's. The legend has those that occur.
+    fn kinds(&self, figure: &mut Figure, looks: &[(String, Colour)], rank: impl Fn(&Cell) -> Option<f64>) {
+        let look = |rank: f64| looks[rank as usize].clone();
         let seen = |&one: &f64| self.grid.cells.iter().any(|cell| rank(cell) == Some(one));
-        self.map(figure, (0..5).map(f64::from).filter(seen).map(look).collect(), rank, look);
+        self.map(figure, (0..looks.len()).map(|rank| rank as f64).filter(seen).map(look).collect(), &rank, look);
     }
 
     /// Colours each cell by the `look` of its `value`. Settings that were refused have none.

@@ -91,7 +91,7 @@ fn grid(files: usize, axes: &[&[&str]]) -> Grid {
         let median = f64::from(number) * 1e3;
         let spreads = vec![Spread { median: Some(median), min: Some(median * 0.8), max: Some(median * 1.1) }];
         let result = CellResult { verdicts: BTreeMap::from([(Verdict::ALL[number as usize % 5], 3)]), spreads };
-        Cell { file, place, result: if number == 2 { Err("refused".to_owned()) } else { Ok(result) } }
+        Cell { file, place, standing: None, result: if number == 2 { Err("refused".to_owned()) } else { Ok(result) } }
     };
     let axis =
         |values: &&[&str]| Axis { key: "a.key".to_owned(), values: values.iter().map(|&one| one.into()).collect() };

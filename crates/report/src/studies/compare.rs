@@ -6,7 +6,7 @@ use study::{Comparison, Drill, Variant};
 use super::answer::{Answer, Part, listed};
 use super::figures::{ALIKE, FigureTable, Row, median, verdict_style};
 use crate::answer::{ending, remarks};
-use crate::number::{capitalised, counted};
+use crate::number::{self, capitalised, counted};
 use crate::records::{run_header, run_row};
 use crate::style::STRONG;
 use crate::table::{Csv, Table};
@@ -43,7 +43,7 @@ pub fn compare(name: &str, comparison: &Comparison) -> Answer {
     let variants = &comparison.variants;
     let best = variants.iter().map(worst_verdict).min().unwrap_or(Verdict::Healthy);
     let contenders: Vec<_> = variants.iter().filter(|variant| worst_verdict(variant) == best).collect();
-    let verdict = format!("{} {}", endings(variants), least_stalled(&contenders)).trim_end().to_owned();
+    let verdict = format!("{} {}", endings(variants), least_stalled(&contenders, variants.len())).trim_end().to_owned();
     let mut answer = Answer::new(format!("Comparison: {name}"), verdict, STRONG);
     answer.parts.push(table(name, "", variants, COMPARED, true));
 
@@ -56,8 +56,11 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
     let stall = |variant: &&Variant| variant.sample.spread("longest_stall_ms");
     let longest =
         variants.iter().max_by(|a, b| stall(a).median.partial_cmp(&stall(b).median).expect("stalls are numbers"));
-    let longest = longest.map(|variant| {
-        format!(" The longest stall is {} ({}).", median("longest_stall_ms", &stall(&variant)), variant.label)
+    let longest = longest.map(|variant| match (stall(&variant), by_the_median(variant)) {
+        (spread, by) if spread.median == Some(0.0) => format!(" No partition stalls{by}."),
+        (spread, by) => {
+            format!(" The longest stall{by} is {} ({}).", median("longest_stall_ms", &spread), variant.label)
+        }
     });
     let worst = variants.iter().map(worst_verdict).max().unwrap_or(Verdict::Healthy);
     let verdict = endings(variants) + &longest.unwrap_or_default();
@@ -122,27 +125,54 @@ fn endings(variants: &[Variant]) -> String {
         match verdict {
             _ if those.is_empty() => {}
             Verdict::Healthy => sentences.push(format!("Healthy at the end: {} of {}.", those.len(), variants.len())),
-            _ => sentences.push(format!("{}: {}.", capitalised(&verdict.to_string()), those.join(", "))),
+            _ => {
+                let those = variants.iter().filter(|variant| worst_verdict(variant) == verdict).map(label_with_seeds);
+                sentences.push(format!(
+                    "{}: {}.",
+                    capitalised(&verdict.to_string()),
+                    those.collect::<Vec<_>>().join(", ")
+                ));
+            }
         }
     }
     sentences.join(" ")
 }
 
-fn least_stalled(variants: &[&Variant]) -> String {
+/// With how many seeds give its worst verdict, unless all do.
+fn label_with_seeds(variant: &Variant) -> String {
+    match (variant.sample.verdicts()[&worst_verdict(variant)], variant.sample.runs.len()) {
+        (some, all) if some < all => format!("{} (on {some} of {all} seeds)", variant.label),
+        _ => variant.label.clone(),
+    }
+}
+
+fn by_the_median(variant: &Variant) -> &'static str {
+    if variant.sample.runs.len() > 1 { " by the median" } else { "" }
+}
+
+/// `contenders` are those of `all` the variants that end best. The others' stalls may have been cut short.
+fn least_stalled(contenders: &[&Variant], all: usize) -> String {
     let stalled = |variant: &Variant| variant.sample.spread("stalled_partition_ms");
     let middle = |variant: &Variant| stalled(variant).median.unwrap_or(f64::INFINITY);
     let show = |variant: &Variant| median("stalled_partition_ms", &stalled(variant));
-    let mut ranked = variants.to_vec();
+    let mut ranked = contenders.to_vec();
     ranked.sort_by(|a, b| middle(a).total_cmp(&middle(b)));
     let &[least, .., most] = &ranked[..] else { return String::new() };
-    let alike = labels(variants.iter().copied().filter(|variant| middle(variant) <= middle(least) * ALIKE));
-    if middle(most) == 0.0 {
-        "No partition stalls on the median seed.".to_owned()
-    } else if alike.len() == variants.len() {
-        format!("Partitions stall about equally, for {} in all.", show(least))
+    let is_alike = |variant: &&Variant| middle(variant) <= middle(least) * ALIKE;
+    let (low, high) = (show(least), show(ranked.iter().copied().rfind(is_alike).unwrap_or(least)));
+    let span = if low == high { low } else { number::span(&low, &high) };
+    let alike = labels(contenders.iter().copied().filter(is_alike));
+    let sentence = if middle(most) == 0.0 {
+        format!("no partition stalls{}.", by_the_median(least))
+    } else if alike.len() == contenders.len() {
+        format!("partitions stall about equally: {span}.")
     } else {
-        let (alike, least, label) = (listed(&alike), show(least), &most.label);
-        format!("Partitions stall least with {alike}: {least} in all, against {} with {label}.", show(most))
+        format!("partitions stall least with {}: {span}, against {} with {}.", listed(&alike), show(most), most.label)
+    };
+    if contenders.len() == all {
+        capitalised(&sentence)
+    } else {
+        format!("Of the {} that end {}, {sentence}", contenders.len(), ending(worst_verdict(least)))
     }
 }
 
@@ -150,28 +180,33 @@ fn least_stalled(variants: &[&Variant]) -> String {
 fn cut_short(variants: &[Variant]) -> Option<String> {
     let unfinished = |variant: &&Variant| variant.sample.verdicts().contains_key(&Verdict::Stalled);
     let those = labels(variants.iter().filter(unfinished));
+    let always = variants.iter().filter(unfinished).all(|variant| variant.sample.verdicts().len() == 1);
+    let ends = if always { "ends" } else { "can end" };
     (1..variants.len()).contains(&those.len()).then(|| {
         format!(
-            "The run ends during a stall with {}, which cuts the figures short. Try a longer `duration`.",
+            "The run {ends} during a stall with {}, which cuts the figures short. Try a longer `duration`.",
             listed(&those)
         )
     })
 }
 
 fn goal(variants: &[Variant]) -> Option<String> {
-    let with_goal: Vec<_> = variants.iter().filter(|one| one.scenario.goal != one.scenario.expect).collect();
-    let seeds = counted(with_goal.first()?.sample.runs.len(), "seed");
+    let with_goal: Vec<_> = variants.iter().filter(|one| !one.scenario.own_goal().is_empty()).collect();
+    let seeds = match with_goal.first()?.sample.runs.len() {
+        1 => String::new(),
+        seeds => format!(" on all {}", counted(seeds, "seed")),
+    };
     let met = labels(with_goal.iter().copied().filter(|one| one.sample.misses(&one.scenario.goal).is_empty()));
     Some(match &met[..] {
         [] if with_goal.len() < variants.len() => {
-            format!("The [goal] is missed on {seeds} by {}; the rest have no goal.", listed(&labels(with_goal)))
+            format!("The [goal] is not met{seeds} by {}; the rest have no goal.", listed(&labels(with_goal)))
         }
         those if with_goal.len() < variants.len() => {
             let judged = listed(&labels(with_goal));
-            format!("The [goal] is met on {seeds} by {}; there is one only for {judged}.", listed(those))
+            format!("The [goal] is met{seeds} by {}; there is one only for {judged}.", listed(those))
         }
-        [] => format!("None meets the [goal] on {seeds}; `tune` looks for settings that do."),
-        those => format!("The [goal] is met on {seeds} by {}.", listed(those)),
+        [] => format!("None meets the [goal]{seeds}; `tune` looks for settings that do."),
+        those => format!("The [goal] is met{seeds} by {}.", listed(those)),
     })
 }
 

@@ -88,12 +88,10 @@ impl FigureTable {
             let medians = || self.spreads(index).map(|spread| spread.median.unwrap_or(f64::INFINITY));
             let near_lowest = medians().fold(f64::INFINITY, f64::min) * ALIKE;
             let marks = self.marks_lowest && medians().any(|median| median > near_lowest);
-            let key = self.keys[index];
-            let (header, unit, per) =
-                if compact { number::headed(key) } else { (number::name(key), Unit::of(key), 1.0) };
+            let header = number::name(self.keys[index]);
             let cell = |spread: &Spread| {
                 let is_lowest = marks && spread.median.is_some_and(|median| median <= near_lowest);
-                Cell { style: if is_lowest { GOOD } else { Style::new() }, ..figure(unit, &spread.over(per), compact) }
+                Cell { style: if is_lowest { GOOD } else { Style::new() }, ..figure(self.keys[index], spread, compact) }
             };
             columns.push(self.column(&header, |row| row.spreads.get(index).map(cell).unwrap_or_default()));
         }
@@ -191,11 +189,18 @@ fn verdict(verdicts: &BTreeMap<Verdict, usize>) -> Cell {
 
 /// The median alone: `44 s`.
 pub(super) fn median(key: &str, spread: &Spread) -> String {
-    figure(Unit::of(key), spread, false).value
+    figure(key, spread, false).value
 }
 
-/// A compact cell writes `310–420k` for `310,000 to 420,000`.
-fn figure(unit: Unit, spread: &Spread, compact: bool) -> Cell {
+/// The median, and the range where seeds differ: `44 s (42 to 45 s)`.
+pub(super) fn with_range(key: &str, spread: &Spread) -> String {
+    let Cell { value, spread, .. } = figure(key, spread, false);
+    spread.map_or(value.clone(), |range| format!("{value} ({range})"))
+}
+
+/// A compact cell writes `310–420k` for `310,000 to 420,000`, and `partition-s` for `partition-seconds`.
+fn figure(key: &str, spread: &Spread, compact: bool) -> Cell {
+    let unit = Unit::of(key);
     let (value, spread) = match *spread {
         Spread { median: Some(median), min: Some(min), max: Some(max) } => {
             let [min, max] = if max - min < median / 200.0 { [median; 2] } else { [min, max] };
@@ -211,6 +216,15 @@ fn figure(unit: Unit, spread: &Spread, compact: bool) -> Cell {
             (show(median), min.map(|_| format!("{} to never", show(min))))
         }
     };
-    let spread = spread.map(|range| if compact { range.replace(" to ", "–") } else { range });
-    Cell { value, spread, style: Style::new() }
+    if !compact {
+        return Cell { value, spread, style: Style::new() };
+    }
+    let short = |text: &str| text.replace("-seconds", "-s").replace("-minutes", "-min").replace("-hours", "-h");
+    // So long a unit is not repeated under its median.
+    let repeated = value.find(" partition-").map_or("", |at| &value[at..]);
+    let spread = spread.map(|range| match range.matches(" partition-").count() {
+        1 => short(range.strip_suffix(repeated).unwrap_or(&range)),
+        _ => short(&range),
+    });
+    Cell { value: short(&value), spread: spread.map(|range| range.replace(" to ", "–")), style: Style::new() }
 }

@@ -1,5 +1,6 @@
 use scenario::Unit;
-use study::{Breach, Headroom, Limit};
+use study::{Breach, Dial, Headroom, Limit};
+use trace::Time;
 
 use super::answer::{Answer, Part, found, listed};
 use crate::escape;
@@ -10,9 +11,14 @@ use crate::style::{BAD, STRONG};
 pub fn headroom(name: &str, headroom: &Headroom, source: Option<&str>, run: &str) -> Answer {
     let Headroom { dial, wanted, failing_now, range, bounds } = headroom;
     let show = |value: f64| show(dial.unit, value);
-    let (key, now) = (dial.key(), show(dial.current));
+    let (key, now) = (&dial.key, show(dial.current));
+    let is = if dial.traffic.as_ref().is_some_and(|traffic| traffic.is_peak) { "peaks at" } else { "is" };
     let verdict = match range {
-        None => format!("No {key} from {} to {} is enough; it is now {now}.", show(bounds[0]), show(bounds[1])),
+        None => format!(
+            "No {key} from {} to {} that was tried is enough; today it {is} {now}.",
+            show(bounds[0]),
+            show(bounds[1])
+        ),
         Some([low, high]) => {
             let with_factor = |value: f64| match value / dial.current {
                 factor if factor.is_finite() && factor > 0.0 => {
@@ -27,8 +33,8 @@ pub fn headroom(name: &str, headroom: &Headroom, source: Option<&str>, run: &str
                 (false, false) => format!("at every value tried, from {} to {}", show(low.holds), show(high.holds)),
             };
             match failing_now {
-                None => format!("{key} is {now}, and the group holds {span}."),
-                Some(_) => format!("{key} is {now}, which fails. The group holds {span}."),
+                None => format!("{key} {is} {now}, and the group holds {span}."),
+                Some(_) => format!("{key} {is} {now}, which fails. The group holds {span}."),
             }
         }
     };
@@ -38,6 +44,7 @@ pub fn headroom(name: &str, headroom: &Headroom, source: Option<&str>, run: &str
     let lines: Vec<_> = wanted.iter().map(ToString::to_string).collect();
     let from = source.map_or(" (a [goal] can ask for more)".to_owned(), |table| format!(" (see {table})"));
     let mut notes = vec![format!("To hold means {}{from}.", listed(&lines))];
+    notes.extend(scaled_together(dial));
     notes.extend(failing_now.iter().map(|breach| format!("Today, {}.", tell(breach))));
     let mut replays = Vec::new();
     for (limit, side) in range.iter().flatten().zip(["Below", "Above"]) {
@@ -65,6 +72,22 @@ pub fn headroom(name: &str, headroom: &Headroom, source: Option<&str>, run: &str
     answer
 }
 
+/// What else moves with the value.
+fn scaled_together(dial: &Dial) -> Option<String> {
+    let Some(traffic) = &dial.traffic else {
+        let followers: Vec<_> = dial.followers().collect();
+        return (!followers.is_empty()).then(|| format!("Scaled in proportion: {}.", listed(&followers)));
+    };
+    let rate = if traffic.is_peak { "highest rate" } else { "own rate" };
+    let topic = traffic.topic.as_deref().unwrap_or("the topic");
+    let events = match (traffic.has_shared_events, traffic.has_events) {
+        (true, _) => ", but for set_rate events that other topics share",
+        (false, true) => ", set_rate events included",
+        (false, false) => "",
+    };
+    Some(format!("The traffic is scaled as a whole{events}. Each value is {topic}'s {rate}, in records a second."))
+}
+
 pub fn set_flag(key: &str, value: &str) -> String {
     format!("--set {}", escape::shell(&format!("{key}={value}")))
 }
@@ -84,6 +107,7 @@ fn tell(breach: &Breach) -> String {
 /// With the four digits that the search works to.
 fn show(unit: Unit, value: f64) -> String {
     let (scale, suffix) = match unit {
+        Unit::Micros if value >= 1e9 => return Time::from_micros_f64(value).on_the_clock(Time::from_secs(1)),
         Unit::Micros if value >= 1e6 || value == 0.0 => (1e6, " s"),
         Unit::Micros if value >= 1e3 => (1e3, " ms"),
         Unit::Micros => (1.0, " µs"),

@@ -11,4 +11,4 @@ pub use answer::Answer;
 pub use compare::{compare, drill, runs_csv};
 pub use headroom::{headroom, set_flag};
 pub use sweep::{SweepCsv, sweep};
-pub use tune::{properties, tune};
+pub use tune::{Snippet, properties, snippets, tune};

@@ -1,10 +1,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use measure::{Summary, Verdict};
-use study::{Cell, CellRuns, Grid, Plan, Record};
+use scenario::{Expectation, Wanted};
+use study::{Cell, CellRuns, Goals, Grid, Plan, Record, Standing};
 
-use super::answer::Answer;
+use super::answer::{Answer, listed};
 use super::figures::{FigureTable, Row, median};
 use crate::number::{self, count, counted};
 use crate::records::{csv_number, run_header};
@@ -15,56 +17,37 @@ use crate::table::Csv;
 const MOST_ROWS: usize = 24;
 const MOST_REFUSALS: usize = 3;
 
-pub fn sweep(grid: &Grid, plan: &Plan) -> Answer {
-    let worst = Cell::worst_verdict;
-    let tally = |verdict: Option<Verdict>| {
-        let cells = grid.cells.iter().filter(|cell| worst(cell) == verdict).count() as i64;
-        (cells > 0).then(|| format!("{} {}", count(cells), verdict.map_or("refused".into(), |one| one.to_string())))
-    };
-    let endings: Vec<_> = Verdict::ALL.map(Some).into_iter().chain([None]).filter_map(tally).collect();
-    let size = format!("{} of {}", counted(grid.cells.len(), "cell"), counted(grid.seeds, "seed"));
-    let mut verdict = format!("{size}: {}.", endings.join(", "));
-
-    let mut ranked: Vec<_> =
-        grid.cells.iter().filter_map(|cell| Some((cell, cell.result.as_ref().ok()?.spreads[0]))).collect();
-    let rank = |(cell, spread): &(&Cell, study::Spread)| (worst(cell), spread.median.unwrap_or(f64::INFINITY));
-    ranked.sort_by(|a, b| rank(a).partial_cmp(&rank(b)).expect("figures are numbers"));
-    let (key, name) = (grid.figures[0], number::name(grid.figures[0]).to_lowercase());
-    if let [best, .., last] = &ranked[..]
-        && (rank(best).0, median(key, &best.1)) != (rank(last).0, median(key, &last.1))
-    {
-        let is_alike = |other: &&(&Cell, study::Spread)| {
-            (worst(other.0), median(key, &other.1)) == (worst(best.0), median(key, &best.1))
-        };
-        let others = match ranked.iter().take_while(is_alike).count() - 1 {
-            0 => String::new(),
-            others => format!(" and {}", counted(others, "other cell")),
-        };
-        verdict +=
-            &format!(" Best by verdict and {name} ({}): {}{others}.", median(key, &best.1), describe(grid, best.0));
-    }
+pub fn sweep(grid: &Grid, plan: &Plan, goals: &Goals) -> Answer {
+    let goal = goals.lines();
+    let ranked = ranked(grid, &goal);
+    let sentences = [goal_tally(grid), Some(endings(grid)), best(grid, &ranked)];
     let names = grid.files.join(", ");
-    let mut answer = Answer::new(format!("Sweep: {names}"), verdict, STRONG);
+    let mut answer = Answer::new(format!("Sweep: {names}"), sentences.into_iter().flatten().join(" "), STRONG);
 
-    let (caption, shown): (_, Vec<_>) = if grid.cells.len() <= MOST_ROWS {
-        (names, grid.cells.iter().collect())
+    let (caption, shown): (_, Vec<_>) = if grid.cells.len() > MOST_ROWS && ranked.len() > MOST_ROWS / 2 {
+        let end = MOST_ROWS / 4;
+        (format!("The best {end} and the worst {end} cells"), [&ranked[..end], &ranked[ranked.len() - end..]].concat())
+    } else if grid.cells.len() > MOST_ROWS || !goal.is_empty() {
+        let refused = grid.cells.iter().filter(|cell| cell.result.is_err());
+        (format!("{names}, the best first"), ranked.iter().copied().chain(refused).take(MOST_ROWS).collect())
     } else {
-        let end = (MOST_ROWS / 4).min(ranked.len() / 2).max(1);
-        let ends = ranked.iter().enumerate().filter(|(place, _)| *place < end || place + end >= ranked.len());
-        (format!("The best {end} and the worst {end} cells"), ends.map(|(_, (cell, _))| *cell).collect())
+        (names, grid.cells.iter().collect())
     };
     let row = |cell: &Cell| {
         let (verdicts, spreads) =
             cell.result.clone().map(|result| (result.verdicts, result.spreads)).unwrap_or_default();
-        Row {
-            labels: labels(grid, cell).into_iter().map(|(_, value)| value.to_owned()).collect(),
-            verdicts,
-            spreads,
-            worst_seed: None,
-        }
+        let standing = (!goal.is_empty()).then(|| match cell.standing.map(|standing| standing.missed_seeds) {
+            None => String::new(),
+            Some(0) => "met".to_owned(),
+            Some(seeds) if seeds == grid.seeds as usize => "missed".to_owned(),
+            Some(seeds) => format!("missed on {seeds}"),
+        });
+        let labels = labels(grid, cell).into_iter().map(|(_, value)| value.to_owned()).chain(standing).collect();
+        Row { labels, verdicts, spreads, worst_seed: None }
     };
+    let headers = labels(grid, &grid.cells[0]).into_iter().map(|(header, _)| header);
     let table = FigureTable {
-        labels: labels(grid, &grid.cells[0]).into_iter().map(|(header, _)| header.to_owned()).collect(),
+        labels: headers.chain(goal.first().map(|_| "Goal")).map(str::to_owned).collect(),
         keys: grid.figures.clone(),
         rows: shown.into_iter().map(row).collect(),
         seeds: grid.seeds as usize,
@@ -73,8 +56,69 @@ pub fn sweep(grid: &Grid, plan: &Plan) -> Answer {
     answer.parts.push(table.part(&caption));
 
     answer.notes("Refused", refusals(grid));
-    answer.notes("", plan.notes.iter().cloned());
+    let lines: Vec<_> = goal.iter().map(ToString::to_string).unique().collect();
+    let wanted =
+        if goals.is_shared() { format!("Goal: {}", listed(&lines)) } else { "Each cell has its own goal".into() };
+    let wanted = goal.first().map(|_| format!("{wanted}. A cell meets it if every seed does."));
+    answer.notes("", wanted.into_iter().chain(plan.notes.iter().cloned()));
     answer
+}
+
+/// The cells that ran: those that meet the goal, those nearest to it, and then by verdict and the first figure.
+fn ranked<'a>(grid: &'a Grid, goal: &[Expectation]) -> Vec<&'a Cell> {
+    let key = grid.figures[0];
+    let has_floor = |line: &Expectation| line.key == key && matches!(line.wanted, Wanted::Between { max: None, .. });
+    let sign = if ["processed", "alert_at_ms"].contains(&key) || goal.iter().any(has_floor) { -1.0 } else { 1.0 };
+    let rank = |cell: &Cell| {
+        let median = cell.result.as_ref().ok()?.spreads[0].median.unwrap_or(f64::INFINITY);
+        let shortfall = cell.standing.map_or(f64::INFINITY, |standing| standing.shortfall);
+        Some((shortfall, cell.worst_verdict(), sign * median))
+    };
+    let mut ranked: Vec<_> = grid.cells.iter().filter_map(|cell| Some((rank(cell)?, cell))).collect();
+    ranked.sort_by(|a, b| a.0.partial_cmp(&b.0).expect("figures are numbers"));
+    ranked.into_iter().map(|(_, cell)| cell).collect()
+}
+
+fn goal_tally(grid: &Grid) -> Option<String> {
+    let standings: Vec<_> = grid.cells.iter().filter_map(|cell| cell.standing).collect();
+    let refused = grid.cells.iter().filter(|cell| cell.result.is_err()).count();
+    let judged = counted(standings.len() + refused, "cell");
+    Some(match standings.iter().filter(|standing| standing.is_met()).count() {
+        _ if standings.is_empty() => return None,
+        0 => "No cell meets the goal.".to_owned(),
+        1 => format!("1 of {judged} meets the goal."),
+        met => format!("{} of {judged} meet the goal.", count(met as i64)),
+    })
+}
+
+/// By each cell's worst seed.
+fn endings(grid: &Grid) -> String {
+    let tally = |verdict: Option<Verdict>| {
+        let cells = grid.cells.iter().filter(|cell| cell.worst_verdict() == verdict).count() as i64;
+        (cells > 0).then(|| format!("{} {}", count(cells), verdict.map_or("refused".into(), |one| one.to_string())))
+    };
+    let endings = Verdict::ALL.map(Some).into_iter().chain([None]).filter_map(tally).join(", ");
+    format!("{} of {}: {endings}.", counted(grid.cells.len(), "cell"), counted(grid.seeds, "seed"))
+}
+
+/// The first of the ranked cells, and how many read the same in the table. Nothing if all do.
+fn best(grid: &Grid, ranked: &[&Cell]) -> Option<String> {
+    let key = grid.figures[0];
+    let figure = |cell: &Cell| cell.result.as_ref().ok().map(|result| median(key, &result.spreads[0]));
+    let is_met = |cell: &Cell| cell.standing.map(Standing::is_met);
+    let looks = |cell: &Cell| (is_met(cell), cell.worst_verdict(), figure(cell));
+    let &first = ranked.first()?;
+    let (name, figure, cell) = (number::name(key).to_lowercase(), figure(first)?, describe(grid, first));
+    let others = match ranked.iter().take_while(|other| looks(other) == looks(first)).count() {
+        alike if alike == ranked.len() => return None,
+        1 => String::new(),
+        alike => format!(" and {}", counted(alike - 1, "other cell")),
+    };
+    Some(match is_met(first) {
+        None => format!("Best by verdict and {name} ({figure}): {cell}{others}."),
+        Some(true) => format!("Best by goal, verdict and {name} ({figure}): {cell}{others}."),
+        Some(false) => format!("Nearest to the goal on its worst seed: {cell} (median {name}: {figure})."),
+    })
 }
 
 /// The commonest reasons, each with its first cell.
@@ -109,20 +153,25 @@ fn describe(grid: &Grid, cell: &Cell) -> String {
 
 /// `sweep.csv`, with a row for each run, and `cells.csv`, with one for each cell. They come piece by piece, in that
 /// order, since a large sweep's do not fit in memory.
-pub struct SweepCsv<'a>(pub &'a Plan);
+pub struct SweepCsv<'a> {
+    pub plan: &'a Plan,
+    /// `cells.csv` then says how many seeds meet it.
+    pub has_goal: bool,
+}
 
 impl SweepCsv<'_> {
     pub fn headers(&self) -> [Vec<u8>; 2] {
-        let lead = || ["file"].into_iter().chain(self.0.axes.iter().map(|axis| axis.key.as_str())).map(String::from);
+        let lead = || ["file"].into_iter().chain(self.plan.axes.iter().map(|axis| axis.key.as_str())).map(String::from);
         let runs = run_header().chain(["refusal"]).map(String::from);
         let spreads = Summary::KEYS.iter().flat_map(|key| ["median", "min", "max"].map(|part| format!("{key}_{part}")));
         let cells = ["seeds", "worst_verdict", "healthy_seeds"].map(String::from).into_iter().chain(spreads);
+        let cells = cells.chain(self.has_goal.then(|| "goal_seeds".to_owned()));
         [Csv::new(lead().chain(runs)).finish(), Csv::new(lead().chain(cells).chain(["refusal".into()])).finish()]
     }
 
-    pub fn rows(&self, cell: &CellRuns) -> [Vec<u8>; 2] {
-        let values = self.0.axes.iter().zip(&cell.place).map(|(axis, &index)| &axis.values[index]);
-        let lead: Vec<_> = [&self.0.files[cell.file].name].into_iter().chain(values).cloned().collect();
+    pub fn rows(&self, cell: &CellRuns, standing: Option<Standing>) -> [Vec<u8>; 2] {
+        let values = self.plan.axes.iter().zip(&cell.place).map(|(axis, &index)| &axis.values[index]);
+        let lead: Vec<_> = [&self.plan.files[cell.file].name].into_iter().chain(values).cloned().collect();
         let refused = |blanks: usize, reason: &str| {
             [vec!["refused".to_owned()], vec![String::new(); blanks], vec![reason.to_owned()]].concat()
         };
@@ -143,9 +192,10 @@ impl SweepCsv<'_> {
                 let healthy = result.verdicts.get(&Verdict::Healthy).map_or(0.0, |&seeds| seeds as f64);
                 let spreads = result.spreads.iter().flat_map(|spread| [spread.median, spread.min, spread.max]);
                 let worst = result.verdicts.keys().last().expect("a cell has a run");
-                ran(*worst, &mut [Some(healthy)].into_iter().chain(spreads))
+                let met = self.has_goal.then(|| Some((cell.runs.len() - standing?.missed_seeds) as f64));
+                ran(*worst, &mut [Some(healthy)].into_iter().chain(spreads).chain(met))
             }
-            Err(reason) => refused(1 + 3 * Summary::KEYS.len(), &reason),
+            Err(reason) => refused(1 + 3 * Summary::KEYS.len() + usize::from(self.has_goal), &reason),
         };
         [runs.finish(), Csv::new(lead.iter().chain(&[cell.runs.len().to_string()]).chain(&rest)).finish()]
     }

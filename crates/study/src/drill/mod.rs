@@ -105,12 +105,15 @@ pub(crate) fn stage<const N: usize>(
         .iter()
         .map(|(_, scenario)| Timers::of(scenario, scenario.pool(pool)))
         .fold(Timers::default(), Timers::max);
-    let script = Script::new(incident, groups[0].1, groups[0].1.pool(pool), &timers)?;
+    // They may differ in size.
+    let scripts = groups.iter().map(|(_, scenario)| Script::new(incident, scenario, scenario.pool(pool), &timers));
+    let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
     let staged = |seconds: i64| {
-        let all = groups.iter().map(|(draft, scenario)| script.apply(draft, scenario, pool, seconds));
+        let all =
+            groups.iter().zip(&scripts).map(|((draft, scenario), script)| script.apply(draft, scenario, pool, seconds));
         all.collect::<Result<Vec<_>, _>>().map_err(|error| crate::reason(&error))
     };
-    let least = AT + script.lasts + timers.settling();
+    let least = AT + scripts.iter().map(|script| script.lasts).fold(0, i64::max) + timers.settling();
     let mut seconds = least;
     for _ in 0..MOST_DOUBLINGS {
         let Ok(scenarios) = staged(seconds) else { break };

@@ -1,39 +1,64 @@
-use scenario::{Draft, Quantity, Scenario, Unit};
+use scenario::{Draft, Quantity, Scenario, Unit, format_micros};
+use trace::Time;
+
+use super::traffic::{self, Traffic};
 
 /// The ways to write a distribution. The first key of each stands for the whole.
 const DISTRIBUTIONS: [&[&str]; 3] = [&["p50", "p99"], &["max", "min"], &["mean"]];
 /// Near the start the steps are small, so that a narrow band of failure is not stepped over. Then they double.
 const FIRST_STEPS: [f64; 6] = [1.1, 1.25, 1.5, 2.0, 3.0, 4.0];
 
-/// A number of a scenario that can be turned up and down. A distribution is scaled as a whole.
+/// A number of a scenario that can be turned up and down. Where its key stands for several, as in a distribution, in
+/// traffic that changes or in pools that differ, they keep their proportions.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dial {
+    /// Of the number that stands for the rest.
+    pub key: String,
     pub unit: Unit,
     pub current: f64,
-    /// The keys to set, each with its share of the value. The first has all of it.
-    keys: Vec<(String, f64)>,
+    pub traffic: Option<Traffic>,
+    /// The keys to set, each with what it has today.
+    parts: Vec<(String, Part)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Part {
+    Number(f64),
+    Steps(Vec<(Time, f64)>),
 }
 
 impl Dial {
-    /// `None` if the key has no number.
-    pub fn new(scenario: &Scenario, key: &str) -> Option<Self> {
-        let quantities = |keys: Vec<String>| -> Option<Vec<(String, Quantity)>> {
-            keys.into_iter().map(|key| scenario.quantity(&key).map(|quantity| (key, quantity))).collect()
-        };
-        let distribution = |parts: &[&str]| quantities(parts.iter().map(|part| format!("{key}.{part}")).collect());
-        let found = quantities(vec![key.to_owned()]).or_else(|| DISTRIBUTIONS.into_iter().find_map(distribution))?;
-        let Quantity { value: current, unit } = found[0].1;
-        let share = |value: f64| if value == current { 1.0 } else { value / current };
-        Some(Self { unit, current, keys: found.into_iter().map(|(key, part)| (key, share(part.value))).collect() })
+    /// `scenario` is the checked `draft`. `None` if the key has no number.
+    pub fn new(draft: &Draft, scenario: &Scenario, key: &str) -> Option<Self> {
+        if let Some((current, parts, traffic)) = traffic::find(draft, scenario, key) {
+            return Some(Self { key: key.to_owned(), unit: Unit::Number, current, traffic: Some(traffic), parts });
+        }
+        let mut found = in_each(scenario, key).or_else(|| quantities(scenario, key))?;
+        // Nothing can be scaled from zero.
+        found.sort_by_key(|(_, part)| part.value == 0.0);
+        let (key, Quantity { value: current, unit }) = found[0].clone();
+        let parts = found.into_iter().map(|(key, part)| (key, Part::Number(part.value))).collect();
+        Some(Self { key, unit, current, traffic: None, parts })
     }
 
-    pub fn key(&self) -> &str {
-        &self.keys[0].0
+    /// The other keys that move with it.
+    pub fn followers(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().skip(1).map(|(key, _)| key.as_str())
     }
 
     /// What to `--set` for this value.
     pub fn settings(&self, value: f64) -> impl Iterator<Item = (&str, String)> {
-        self.keys.iter().map(move |(key, share)| (key.as_str(), self.unit.text(value * share)))
+        let scaled = move |today: f64| match today * (value / self.current) {
+            _ if today == self.current => self.unit.text(value),
+            _ if value == self.current => self.unit.text(today),
+            scaled => self.unit.text(format!("{scaled:.5e}").parse().unwrap_or(scaled)),
+        };
+        let step =
+            move |&(from, rate): &(Time, f64)| format!("[\"{}\",{}]", format_micros(from.micros_f64()), scaled(rate));
+        self.parts.iter().map(move |(key, part)| match part {
+            Part::Number(today) => (key.as_str(), scaled(*today)),
+            Part::Steps(steps) => (key.as_str(), format!("[{}]", steps.iter().map(step).collect::<Vec<_>>().join(","))),
+        })
     }
 
     pub(super) fn turned(&self, draft: &Draft, value: f64) -> Result<Scenario, scenario::Error> {
@@ -44,7 +69,7 @@ impl Dial {
 
     /// As far up as is worth looking.
     pub(super) fn highest(&self, scenario: &Scenario) -> f64 {
-        let is_size_of_group = ["count", "partitions"].iter().any(|name| self.key().ends_with(name));
+        let is_size_of_group = ["count", "partitions"].iter().any(|name| self.key.ends_with(name));
         match self.unit {
             Unit::Micros => scenario.duration.micros_f64().max(4.0 * self.current),
             Unit::Millis => (scenario.duration.ms() as f64).max(4.0 * self.current),
@@ -86,12 +111,31 @@ impl Dial {
     }
 }
 
+/// The key's number, or those of its distribution.
+fn quantities(scenario: &Scenario, key: &str) -> Option<Vec<(String, Quantity)>> {
+    let all = |keys: Vec<String>| keys.into_iter().map(|key| scenario.quantity(&key).map(|one| (key, one))).collect();
+    let distribution = |parts: &[&str]| all(parts.iter().map(|part| format!("{key}.{part}")).collect());
+    Option::or_else(all(vec![key.to_owned()]), || DISTRIBUTIONS.into_iter().find_map(distribution))
+}
+
+/// The key in each pool or topic, if they differ in it. Setting the key itself would make them alike.
+fn in_each(scenario: &Scenario, key: &str) -> Option<Vec<(String, Quantity)>> {
+    let pools = |table| scenario.pools.iter().map(|pool| format!("consumers.{}.{table}{key}", pool.name)).collect();
+    let topics = scenario.topics.iter().map(|topic| format!("topics.{}.{key}", topic.name)).collect();
+    [pools(""), pools("config."), topics].into_iter().find_map(|keys: Vec<String>| {
+        keys.get(1)?;
+        let each: Vec<_> = keys.iter().map(|key| quantities(scenario, key)).collect::<Option<_>>()?;
+        let is_alike = |one: &Vec<(String, Quantity)>| one.iter().map(|it| it.1).eq(each[0].iter().map(|it| it.1));
+        (!each.iter().all(is_alike)).then(|| each.concat())
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn count(current: f64) -> Dial {
-        Dial { unit: Unit::Count, current, keys: vec![("count".into(), 1.0)] }
+        Dial { key: "count".into(), unit: Unit::Count, current, traffic: None, parts: Vec::new() }
     }
 
     #[test]

@@ -4,12 +4,14 @@
 //! found, and starts again from any that fails there. That takes about `ln(seeds)` bisections.
 
 mod dial;
+mod traffic;
 
 use measure::{Detail, Verdict};
 use rayon::prelude::*;
 use scenario::{Draft, Expectation, Scenario, Wanted};
 
 pub use dial::Dial;
+pub use traffic::Traffic;
 
 use crate::{Miss, Progress, Run, SeedRun, Seeds, misses};
 

@@ -19,7 +19,7 @@ impl FromStr for Axis {
     fn from_str(text: &str) -> Result<Self, String> {
         let (key, list) = text.split_once('=').ok_or("expected KEY=a,b,c, such as session.timeout.ms=10000,45000")?;
         let mut values = Vec::new();
-        for item in items(list) {
+        for item in Self::items(list) {
             if item.is_empty() {
                 return Err("a value is empty".into());
             }
@@ -34,19 +34,24 @@ impl FromStr for Axis {
     }
 }
 
-/// Splits at the commas that are outside brackets and quotes.
-fn items(list: &str) -> impl Iterator<Item = &str> {
-    let (mut depth, mut quoted) = (0, false);
-    let separates = move |character| {
-        match character {
-            '"' => quoted = !quoted,
-            '[' | '{' if !quoted => depth += 1,
-            ']' | '}' if !quoted => depth -= 1,
-            _ => {}
-        }
-        character == ',' && depth == 0 && !quoted
-    };
-    list.split(separates).map(str::trim)
+impl Axis {
+    /// The key that changes the assignor and, where that needs it, the protocol.
+    pub const ASSIGNOR: &str = "assignor";
+
+    /// Splits at the commas that are outside brackets and quotes.
+    pub fn items(list: &str) -> impl Iterator<Item = &str> {
+        let (mut depth, mut quoted) = (0, false);
+        let separates = move |character| {
+            match character {
+                '"' => quoted = !quoted,
+                '[' | '{' if !quoted => depth += 1,
+                ']' | '}' if !quoted => depth -= 1,
+                _ => {}
+            }
+            character == ',' && depth == 0 && !quoted
+        };
+        list.split(separates).map(str::trim)
+    }
 }
 
 /// The values of `FROM..TO` or `FROM..TO:STEP`, both ends included. `None` if the item is no range.

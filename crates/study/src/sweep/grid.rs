@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use measure::{Summary, Verdict};
 
-use super::{Axis, Plan, Record};
+use super::{Axis, Plan, Record, Standing};
 use crate::Spread;
 use crate::sample::tally;
 
@@ -28,6 +28,8 @@ pub struct Cell {
     pub place: Vec<usize>,
     /// The error says why the client, the broker or the simulator refused these settings.
     pub result: Result<CellResult, String>,
+    /// `None` if it has no goal or was refused.
+    pub standing: Option<Standing>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -53,9 +55,9 @@ impl Grid {
         Self { files, axes: plan.axes.clone(), seeds: plan.seeds, figures, cells: Vec::new() }
     }
 
-    pub fn add(&mut self, cell: CellRuns) {
+    pub fn add(&mut self, cell: CellRuns, standing: Option<Standing>) {
         let result = cell.result(&self.figures);
-        self.cells.push(Cell { file: cell.file, place: cell.place, result });
+        self.cells.push(Cell { file: cell.file, place: cell.place, result, standing });
     }
 
     /// Leaves out the figures after the first that are zero in every run.

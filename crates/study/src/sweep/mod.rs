@@ -5,12 +5,14 @@
 //! shard 0 of 1 merged alone, so it cannot give other bytes than many shards do.
 
 mod axis;
+mod goal;
 mod grid;
 mod merge;
 mod plan;
 mod share;
 
 pub use axis::Axis;
+pub use goal::{Goals, Standing};
 pub use grid::{Cell, CellResult, CellRuns, Grid};
 pub use merge::{Merge, MergeError};
 pub use plan::{MAX_CELLS, MAX_RUNS, Plan, PlanError, PlannedFile, Shard, Sweep};

@@ -11,9 +11,6 @@ pub const MAX_RUNS: u64 = 10_000_000;
 /// A merge keeps every shard's file open, and a process may usually have 1,024.
 const MAX_SHARDS: u64 = 1_000;
 
-/// The key that changes the assignor and, where that needs it, the protocol.
-const ASSIGNOR: &str = "assignor";
-
 /// Everything that decides a sweep's results. Shards belong together if their plans are equal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
@@ -63,7 +60,7 @@ impl Sweep {
             if axis.key == "seed" {
                 return Err(PlanError::Seed);
             }
-            if axis.key == ASSIGNOR {
+            if axis.key == Axis::ASSIGNOR {
                 let known = |name: &String| scenario::parse_assignor(name).map(drop);
                 axis.values
                     .iter()
@@ -111,7 +108,7 @@ impl Sweep {
     fn assignor_notes(&self) -> Vec<String> {
         let is_first = |&cell: &u64| {
             let (_, place) = self.plan.locate(cell);
-            self.plan.axes.iter().zip(place).all(|(axis, index)| index == 0 || axis.key == ASSIGNOR)
+            self.plan.axes.iter().zip(place).all(|(axis, index)| index == 0 || axis.key == Axis::ASSIGNOR)
         };
         let scenarios = (0..self.plan.cells()).filter(is_first).filter_map(|cell| self.scenario(cell).ok());
         scenarios.flat_map(|scenario| scenario.notes).collect()
@@ -121,7 +118,7 @@ impl Sweep {
         let (file, place) = self.plan.locate(cell);
         let mut settings: Vec<_> = self.plan.axes.iter().zip(place).collect();
         // A change of protocol drops the settings that it refuses, so they have to be there by then.
-        settings.sort_by_key(|(axis, _)| axis.key == ASSIGNOR);
+        settings.sort_by_key(|(axis, _)| axis.key == Axis::ASSIGNOR);
         let mut draft = self.drafts[file].clone();
         settings.into_iter().try_for_each(|(axis, index)| apply(&mut draft, &axis.key, &axis.values[index]))?;
         draft.check()
@@ -130,7 +127,7 @@ impl Sweep {
 
 fn overlap(draft: &Draft, one: &str, other: &str) -> bool {
     match (one, other) {
-        (ASSIGNOR, key) | (key, ASSIGNOR) => {
+        (Axis::ASSIGNOR, key) | (key, Axis::ASSIGNOR) => {
             ["group.protocol", "partition.assignment.strategy", "group.remote.assignor"]
                 .into_iter()
                 .any(|chosen| draft.overlap(chosen, key))
@@ -141,7 +138,7 @@ fn overlap(draft: &Draft, one: &str, other: &str) -> bool {
 
 fn apply(draft: &mut Draft, key: &str, value: &str) -> Result<(), scenario::Error> {
     match scenario::parse_assignor(value) {
-        Ok(assignor) if key == ASSIGNOR => draft.set_assignor(assignor),
+        Ok(assignor) if key == Axis::ASSIGNOR => draft.set_assignor(assignor),
         _ => draft.vary(key, value)?,
     }
     Ok(())

@@ -4,13 +4,8 @@ use measure::{Detail, Summary, Verdict};
 use rayon::prelude::*;
 use scenario::{Draft, Expectation, Scenario, Wanted};
 
-use crate::check::breach;
+use crate::check::{self, MET};
 use crate::{Change, Found, Miss, Progress, Run, Sample, SeedRun, misses};
-
-/// The shortfall of a run that meets its goal. Shortfalls multiply.
-pub(super) const MET: f64 = 1.0;
-/// What a missed line counts for where no ratio says how far off it was.
-const FAR: f64 = 10.0;
 
 pub(super) struct Case {
     draft: Draft,
@@ -19,6 +14,8 @@ pub(super) struct Case {
     wanted: Vec<Expectation>,
     /// The hardest first.
     pub seeds: Vec<u64>,
+    /// The file as it stands, on the first seeds of the search.
+    pub today: Sample,
 }
 
 impl Case {
@@ -34,8 +31,13 @@ impl Case {
         if silent_on("lost") && sample.spread("lost").max == Some(0.0) {
             wanted.push(Expectation { key: "lost", wanted: Wanted::Between { min: None, max: Some(0.0) } });
         }
+        // A rollout that never gets anywhere disturbs nobody.
+        if silent_on("rollout_ms") && sample.spread("rollout_ms").max.is_some() {
+            wanted.push(Expectation { key: "rollout_ms", wanted: Wanted::Between { min: None, max: None } });
+        }
+        let today = sample.clone();
         sample.runs.sort_by(|a, b| shortfall(&wanted, &b.summary).total_cmp(&shortfall(&wanted, &a.summary)));
-        Self { draft, before, wanted, seeds: sample.runs.iter().map(|run| run.seed).collect() }
+        Self { draft, before, wanted, today, seeds: sample.runs.iter().map(|run| run.seed).collect() }
     }
 
     pub fn draft_with(&self, changes: &[Change]) -> Result<Draft, scenario::Error> {
@@ -59,6 +61,15 @@ impl Case {
         seeds.par_iter().copied().find_first(misses)
     }
 
+    /// The runs on the seeds of the search, unless one of them misses.
+    pub fn passes(&self, scenario: &Scenario, progress: &dyn Progress) -> Option<Sample> {
+        let pass = |&seed: &u64| {
+            let run = crate::run::counted(progress, || SeedRun::new(scenario, seed)).ok();
+            run.filter(|run| shortfall(&self.wanted, &run.summary) == MET)
+        };
+        Some(Sample { runs: self.seeds.par_iter().map(pass).collect::<Option<_>>()? })
+    }
+
     /// The highest shortfall over the seeds of the search.
     pub fn worst_shortfall(&self, scenario: &Scenario) -> f64 {
         self.seeds.par_iter().map(|&seed| self.trial(scenario, seed).0).reduce(|| MET, f64::max)
@@ -71,17 +82,6 @@ impl Case {
     }
 }
 
-/// Each missed line counts double, times the factor by which it is off.
 fn shortfall(wanted: &[Expectation], summary: &Summary) -> f64 {
-    let off = |line: &Expectation| {
-        Some(match (breach(line, summary)?, &line.wanted) {
-            (Found::Figure(Some(found)), Wanted::Between { min, max }) => {
-                let bound = max.filter(|&max| found > max).or(*min).unwrap_or(found);
-                (found.max(bound).abs() + 1.0) / (found.min(bound).max(0.0) + 1.0)
-            }
-            (Found::Verdict(verdict), _) => FAR * f64::from(1 << verdict as u8),
-            _ => FAR,
-        })
-    };
-    wanted.iter().filter_map(off).map(|factor| 2.0 * factor).product()
+    check::shortfall(wanted, |key| Found::of(summary, key))
 }

@@ -1,26 +1,26 @@
 //! Searches for the fewest changes of settings that meet a goal, and works out what they cost.
 
 mod case;
+mod price;
 mod search;
 
 use measure::Detail;
-use rayon::prelude::*;
 use scenario::{Draft, Scenario};
 
 use case::Case;
-pub use search::Cure;
+pub use price::Price;
 use search::Search;
+pub use search::{Cure, Disruption};
 
-use crate::drill::{largest_pool, stage};
-use crate::{Candidate, Change, Comparison, Incident, Miss, Run, Runs, Sample, Seeds, Variant};
+use crate::{Candidate, Change, Comparison, Miss, Run, Runs, Sample, Seeds};
 
 /// The simulated work for one file's seeds, in the search and again in the confirmation.
 const SEEDS_BUDGET: u64 = 1_000_000;
 /// The fewest and the most seeds that settings must pass to be a candidate, and then to be confirmed.
 const SEARCH_SEEDS: [u32; 2] = [3, 8];
 const FRESH_SEEDS: [u32; 2] = [8, 100];
-/// What new settings are priced under.
-const PRICED: [Incident; 3] = [Incident::Crash, Incident::Hang, Incident::Rollout];
+/// The most seeds for each incident of the price.
+const DRILL_SEEDS: u32 = 7;
 
 #[derive(Clone, Debug)]
 pub struct Tuning {
@@ -34,7 +34,7 @@ pub struct Tuning {
     pub files: Vec<TunedFile>,
     /// Each file before and, if there are changes, after them. It starts at the best cure's first fresh seed.
     pub comparison: Comparison,
-    /// For the first file's group.
+    /// In each file, and then in the drill of the first file's group.
     pub price: Vec<Price>,
 }
 
@@ -46,14 +46,6 @@ pub struct TunedFile {
     /// On the seeds of the search.
     pub missed_before: Vec<Miss>,
     pub missed_after: Vec<Miss>,
-}
-
-/// One standard incident under the old and the new settings.
-#[derive(Clone, Debug)]
-pub struct Price {
-    pub incident: Incident,
-    pub before: Variant,
-    pub after: Variant,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -88,26 +80,38 @@ impl Tuning {
         };
         let fresh_from = runs.first_seed.wrapping_add(SEARCH_SEEDS[1].into());
         let mut search = Search { cases, fresh_from, fresh_count: fresh_seeds, tried: 0, progress: runs.progress };
-        let (changes, cures) = match search.run() {
-            Ok(cures) => (cures[0].changes.clone(), cures),
-            Err(closest) => (closest, Vec::new()),
+        let (mut cures, closest) =
+            search.run().map_or_else(|closest| (Vec::new(), closest), |cures| (cures, Vec::new()));
+        let files: Vec<_> = names.into_iter().zip(&search.cases).collect();
+        let runs = Runs { seeds: Seeds::Affordable, ..runs };
+
+        // The drill is dear, so a cure goes through it only while it could still be the best.
+        let mut best: Option<(usize, u8, Shown)> = None;
+        for (index, cure) in cures.iter_mut().enumerate() {
+            if best.as_ref().is_some_and(|&(_, least, _)| least <= cure.harm()) {
+                continue;
+            }
+            let shown = Shown::new(&files, &cure.changes, Runs { first_seed: cure.confirmed_from, ..runs })?;
+            cure.disruptions = shown.price.iter().flat_map(Price::disruptions).collect();
+            if best.as_ref().is_none_or(|&(_, least, _)| cure.harm() < least) {
+                best = Some((index, cure.harm(), shown));
+            }
+        }
+        let (changes, Shown { comparison, price }) = match best {
+            Some((index, _, shown)) => {
+                cures[..=index].rotate_right(1);
+                cures[1..].sort_by_key(Cure::harm);
+                (cures[0].changes.clone(), shown)
+            }
+            None => (closest.clone(), Shown::new(&files, &closest, runs)?),
         };
 
-        let mut files = Vec::new();
-        for (name, case) in names.into_iter().zip(&search.cases) {
+        let tuned = |(name, case): (String, &Case)| -> Result<_, TuneError> {
             let (before, after) = (case.before.clone(), case.draft_with(&changes)?.check()?);
-            files.push(TunedFile {
-                name,
-                missed_before: case.misses(&before)?,
-                missed_after: if cures.is_empty() { case.misses(&after)? } else { Vec::new() },
-                before,
-                after,
-            });
-        }
-        let first_seed = cures.first().map_or(runs.first_seed, |cure| cure.confirmed_from);
-        let runs = Runs { first_seed, seeds: Seeds::Affordable, ..runs };
-        let comparison = Comparison::run(before_and_after(&files, !changes.is_empty()), runs);
-        let price = if changes.is_empty() { Vec::new() } else { price(&search.cases[0], &changes, runs)? };
+            let missed_after = if cures.is_empty() { case.misses(&after)? } else { Vec::new() };
+            Ok(TunedFile { name, missed_before: case.misses(&before)?, missed_after, before, after })
+        };
+        let files = files.into_iter().map(tuned).collect::<Result<_, _>>()?;
         Ok(Self { changes, cures, tried: search.tried, fresh_seeds, files, comparison, price })
     }
 }
@@ -116,28 +120,33 @@ fn affordable([fewest, most]: [u32; 2], steps: u64) -> u32 {
     Seeds::Affordable.within(SEEDS_BUDGET, most, steps).max(fewest)
 }
 
-fn before_and_after(files: &[TunedFile], changed: bool) -> Vec<Candidate> {
-    let candidate = |file: &TunedFile, when: &str, scenario: &Scenario| Candidate {
-        label: if files.len() > 1 { format!("{}: {when}", file.name) } else { when.to_owned() },
-        scenario: Ok(scenario.clone()),
-    };
-    let pair = |file: &TunedFile| [candidate(file, "now", &file.before), candidate(file, "tuned", &file.after)];
-    files.iter().flat_map(|file| pair(file).into_iter().take(if changed { 2 } else { 1 })).collect()
+/// The tables for one set of changes.
+struct Shown {
+    comparison: Comparison,
+    price: Vec<Price>,
 }
 
-/// An incident that cannot be staged has no price.
-fn price(case: &Case, changes: &[Change], runs: Runs) -> Result<Vec<Price>, scenario::Error> {
-    let (old, new) = (case.draft_with(&[])?, case.draft_with(changes)?);
-    let groups = [(&old, &case.before), (&new, &new.check()?)];
-    let staged = |incident: Incident| Some((incident, stage(incident, groups, largest_pool(&case.before), runs).ok()?));
-    let mut candidates = Vec::new();
-    for (incident, pair) in PRICED.into_par_iter().filter_map(staged).collect::<Vec<_>>() {
-        candidates.extend(pair.map(|scenario| Candidate { label: incident.to_string(), scenario: Ok(scenario) }));
+impl Shown {
+    fn new(files: &[(String, &Case)], changes: &[Change], runs: Runs) -> Result<Self, scenario::Error> {
+        let label = |name: &str, when: &str| if files.len() > 1 { format!("{name}: {when}") } else { when.to_owned() };
+        let mut candidates = Vec::new();
+        for (name, case) in files {
+            candidates.push(Candidate { label: label(name, "now"), scenario: Ok(case.before.clone()) });
+            if !changes.is_empty() {
+                let scenario = Ok(case.draft_with(changes)?.check()?);
+                candidates.push(Candidate { label: label(name, "tuned"), scenario });
+            }
+        }
+        let comparison = Comparison::run(candidates, runs);
+        let own = |(name, _): &(String, &Case)| {
+            let find = |when| comparison.variants.iter().find(|variant| variant.label == label(name, when));
+            Some(Price::new(None, name.clone(), find("now")?, find("tuned")?))
+        };
+        let mut price: Vec<_> = files.iter().filter_map(own).collect();
+        if !changes.is_empty() {
+            let seeds = price.first().map_or(1, |own| own.before.runs.len() as u32).min(DRILL_SEEDS);
+            price.extend(price::in_drill(files[0].1, changes, Runs { seeds: Seeds::Exactly(seeds), ..runs })?);
+        }
+        Ok(Self { comparison, price })
     }
-    let mut variants = Comparison::run(candidates, Runs { detail: Detail::Summary, ..runs }).variants;
-    let priced = |incident: Incident| {
-        let mut pair = variants.extract_if(.., |variant| variant.label == incident.to_string());
-        Some(Price { incident, before: pair.next()?, after: pair.next()? })
-    };
-    Ok(PRICED.into_iter().filter_map(priced).collect())
 }

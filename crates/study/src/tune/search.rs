@@ -5,9 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use scenario::Scenario;
+use trace::Assignor;
 
-use super::case::{Case, MET};
-use crate::{Change, Progress};
+use super::case::Case;
+use super::price;
+use crate::check::MET;
+use crate::{Change, Incident, Progress};
 
 /// More changes than this are no longer one decision.
 const MOST_CHANGES: usize = 5;
@@ -33,6 +36,23 @@ pub struct Cure {
     pub has_margin: bool,
     /// The first of the fresh seeds.
     pub confirmed_from: u64,
+    /// As far as they are known: a cure that ranks below one with none is not put through the drill.
+    pub disruptions: Vec<Disruption>,
+}
+
+/// Evictions, or time with the whole group paused, that a cure adds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Disruption {
+    /// `None` in a file of the user's.
+    pub incident: Option<Incident>,
+    pub figure: &'static str,
+}
+
+impl Cure {
+    /// The lower the better: what it adds in the user's own scenario weighs most.
+    pub(super) fn harm(&self) -> u8 {
+        self.disruptions.iter().map(|one| if one.incident.is_none() { 2 } else { 1 }).max().unwrap_or(0)
+    }
 }
 
 #[derive(Clone)]
@@ -65,17 +85,20 @@ pub(super) struct Search<'a> {
 
 impl Search<'_> {
     /// The cures with the fewest changes, the best first. Or else the changes that came closest.
+    ///
+    /// If all those cures add disruptions to the user's scenario, one more change is tried for a cure that does not.
     pub fn run(&mut self) -> Result<Vec<Cure>, Vec<Change>> {
-        let mut changes = Change::all(&self.cases[0].before);
-        changes.retain(|change| change.is_searched());
+        let changes = self.changes();
+        let mut cures = Vec::new();
         let mut candidates = BTreeSet::from([Vec::new()]);
         let mut nearest: Vec<Trial> = Vec::new();
         for count in 0..=MOST_CHANGES {
             let mut trials = self.screen(candidates);
             trials.sort_by(|a, b| self.preference(a).partial_cmp(&self.preference(b)).expect("reaches are numbers"));
-            let cures = self.cures(&trials);
-            if !cures.is_empty() {
-                return Ok(cures);
+            let is_last_try = !cures.is_empty();
+            cures.splice(..0, self.cures(&trials, !is_last_try));
+            if is_last_try || cures.iter().any(|cure| cure.disruptions.is_empty()) {
+                break;
             }
             trials.sort_by(|a, b| a.shortfall.total_cmp(&b.shortfall));
             let is_nearer = |new: &Trial| nearest.iter().all(|old| new.distance() < old.distance());
@@ -83,7 +106,10 @@ impl Search<'_> {
                 break;
             }
             nearest.extend(trials.iter().take(FINALISTS).cloned());
-            candidates = extend(&trials, &changes, if count == 1 { PAIRS_BUDGET } else { BUDGET });
+            candidates = extend(&trials, &changes, if count == 1 && cures.is_empty() { PAIRS_BUDGET } else { BUDGET });
+        }
+        if !cures.is_empty() {
+            return Ok(cures);
         }
         for trial in &mut nearest {
             let scenarios = self.scenarios(&trial.changes).expect("it has been run");
@@ -91,6 +117,19 @@ impl Search<'_> {
         }
         let closest = nearest.into_iter().min_by(|a, b| a.distance().total_cmp(&b.distance()));
         Err(closest.map(|trial| trial.changes).unwrap_or_default())
+    }
+
+    /// Those that some file has a use for, as it is or under the other protocol.
+    fn changes(&self) -> Vec<Change> {
+        let versions = |case: &Case| {
+            let others = [Assignor::Range, Assignor::Uniform].map(|assignor| case.with(&[Change::Assignor(assignor)]));
+            others.into_iter().flatten().chain([case.before.clone()])
+        };
+        let versions: Vec<_> = self.cases.iter().flat_map(versions).collect();
+        let all: BTreeSet<_> = self.cases.iter().flat_map(|case| Change::all(&case.before)).collect();
+        all.into_iter()
+            .filter(|change| change.is_searched() && versions.iter().any(|one| change.applies(one)))
+            .collect()
     }
 
     fn scenarios(&self, changes: &[Change]) -> Option<Vec<Scenario>> {
@@ -127,26 +166,47 @@ impl Search<'_> {
         (trial.changes.iter().map(|change| change.effort()).sum(), reach)
     }
 
-    /// One for each set of settings, those with a margin first. `trials` are in order of preference.
-    fn cures(&mut self, trials: &[Trial]) -> Vec<Cure> {
-        let mut cures = Vec::new();
-        let mut cured = BTreeSet::new();
-        for has_margin in [true, false] {
-            for trial in trials.iter().filter(|trial| trial.shortfall == MET) {
+    /// One for each set of settings: first those that add no disruption, and among equals those with a margin.
+    /// `trials` are in order of preference.
+    fn cures(&mut self, trials: &[Trial], may_disrupt: bool) -> Vec<Cure> {
+        let (mut cures, mut cured) = (Vec::new(), BTreeSet::new());
+        let (mut added, mut margins) = (BTreeMap::new(), BTreeMap::new());
+        let ranks = [(false, true), (false, false), (true, true), (true, false)];
+        for (disrupts, has_margin) in ranks.into_iter().filter(|&(disrupts, _)| may_disrupt || !disrupts) {
+            for trial @ Trial { changes, .. } in trials.iter().filter(|trial| trial.shortfall == MET) {
                 if cures.len() > MOST_ALTERNATIVES || cured.contains(&trial.settings()) {
                     continue;
                 }
-                let scenarios = self.scenarios(&trial.changes).expect("it has been run");
-                if (!has_margin || self.has_margin(&trial.changes, &scenarios))
-                    && self.holds(&scenarios)
+                let scenarios = self.scenarios(changes).expect("it has been run");
+                let Some(disruptions) = added.entry(changes).or_insert_with(|| self.disruptions(&scenarios)).clone()
+                else {
+                    continue;
+                };
+                if disruptions.is_empty() != disrupts
+                    && *margins.entry(changes).or_insert_with(|| self.has_margin(changes, &scenarios)) == has_margin
                     && self.confirm(&scenarios)
                 {
                     cured.insert(trial.settings());
-                    cures.push(Cure { changes: trial.changes.clone(), has_margin, confirmed_from: self.fresh_from });
+                    cures.push(Cure {
+                        changes: changes.clone(),
+                        has_margin,
+                        confirmed_from: self.fresh_from,
+                        disruptions,
+                    });
                 }
             }
         }
         cures
+    }
+
+    /// What these settings add to the user's files. `None` if a seed of the search misses the goal.
+    fn disruptions(&self, scenarios: &[Scenario]) -> Option<Vec<Disruption>> {
+        let mut added = Vec::new();
+        for (case, scenario) in self.cases.iter().zip(scenarios) {
+            let tuned = case.passes(scenario, self.progress)?;
+            added.extend(price::disruptions(&case.today, &tuned).map(|figure| Disruption { incident: None, figure }));
+        }
+        Some(added)
     }
 
     fn has_margin(&self, changes: &[Change], scenarios: &[Scenario]) -> bool {

@@ -17,8 +17,8 @@ use study::accuracy::{Comparison, RealRun, Recorded, Recording, Tally, compare};
 use trace::Time;
 
 use super::{Args, disturbance};
+use crate::arguments::command_line;
 use crate::error::{Error, Result};
-use crate::input::command_line;
 use crate::output::{Folder, OutputArgs};
 use crate::terminal::{self, Progress};
 

@@ -1,0 +1,108 @@
+//! The command line, with its secrets taken out before anything reads it.
+//!
+//! People paste whole client configurations after `--set`. The model reads no password, so a command runs the same on
+//! a mask, and what never comes in cannot reach a message, a report or a shard.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use report::escape;
+use study::Axis;
+
+use crate::bundled;
+
+const MASK: &str = "REDACTED";
+
+/// The words of this command, from the program's name on.
+pub fn words() -> Vec<OsString> {
+    masked(std::env::args_os())
+}
+
+/// This command as it was typed, less the flags that only say where its output goes.
+pub fn command_line() -> String {
+    let mut kept = vec!["rebalance-sim".to_owned()];
+    let mut words = words().into_iter().skip(1).map(|word| word.to_string_lossy().into_owned());
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "--out" => drop(words.next()),
+            "--open" | "--no-files" | "--json" | "--markdown" => {}
+            _ if word.starts_with("--out=") => {}
+            _ => kept.push(escape::shell(&word)),
+        }
+    }
+    kept.join(" ")
+}
+
+/// Earlier versions stored a sweep's command and axes as they were typed.
+pub fn mask_stored(command: &mut String, axes: &mut [Axis]) {
+    let words = masked(shlex::split(command).unwrap_or_default().into_iter().map(OsString::from));
+    *command = words.iter().map(|word| escape::shell(&word.to_string_lossy())).collect::<Vec<_>>().join(" ");
+    for Axis { key, values } in axes {
+        *values = masked_values(key, &values.iter().map(String::as_str).collect::<Vec<_>>());
+    }
+}
+
+fn masked(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let (mut previous, mut after_secret) = (String::new(), false);
+    let mask = |word: OsString| {
+        let text = word.to_string_lossy().into_owned();
+        let is_file = text.ends_with(".toml") || Path::new(&word).exists() || bundled::find(&text).is_some();
+        let (new, is_secret) = match (previous.as_str(), text.split_once('=')) {
+            (flag @ ("--set" | "--vary"), _) => setting(flag, &text),
+            (_, Some((flag @ ("--set" | "--vary"), rest))) => {
+                let (rest, is_secret) = setting(flag, rest);
+                (format!("{flag}={rest}"), is_secret)
+            }
+            _ if text.starts_with('-') || is_file => (text.clone(), false),
+            // The rest of a value that lacked its quotes.
+            _ if after_secret => (MASK.to_owned(), true),
+            // A setting whose flag is missing or mistyped. These flags alone take an `=` in a name of the user's.
+            (flag, Some(_)) if !["--out", "--rate", "--partitions", "--group"].contains(&flag) => {
+                setting("--set", &text)
+            }
+            _ => (text.clone(), false),
+        };
+        let word = if new == text { word } else { new.into() };
+        (previous, after_secret) = (text, is_secret);
+        word
+    };
+    words.map(mask).collect()
+}
+
+/// What follows `flag`, and whether its key may have a secret.
+fn setting(flag: &str, text: &str) -> (String, bool) {
+    let (key, value) = text.split_once('=').map_or((text, None), |(key, value)| (key, Some(value)));
+    let is_secret = !is_read(key.trim());
+    let new = match (value, key.trim().split_once([' ', ':'])) {
+        // Kafka's properties files take these in place of `=`.
+        (_, Some((name, _))) if is_secret && (value.is_none() || !name.starts_with("consumers.")) => {
+            format!("{name} {MASK}")
+        }
+        (None, _) => text.to_owned(),
+        (Some(value), _) => {
+            let values = if flag == "--vary" { Axis::items(value).collect() } else { vec![value] };
+            let masked = masked_values(key.trim(), &values);
+            if masked == values { text.to_owned() } else { format!("{key}={}", masked.join(",")) }
+        }
+    };
+    let was_masked = new != text;
+    (new, is_secret && (was_masked || flag == "--set" && value.is_none_or(str::is_empty)))
+}
+
+fn is_read(key: &str) -> bool {
+    key == Axis::ASSIGNOR || scenario::is_read(key)
+}
+
+/// Several are numbered, since the values of an axis must differ.
+fn masked_values(key: &str, values: &[&str]) -> Vec<String> {
+    let one = |(index, &value): (usize, &&str)| {
+        let mask = if values.len() == 1 { MASK.to_owned() } else { format!("{MASK}-{}", index + 1) };
+        match value.split_once('=') {
+            // A further setting, after a comma.
+            Some((name, _)) if index > 0 && !name.contains(['{', '[', '"', '\'']) => format!("{name}={mask}"),
+            _ if key == Axis::ASSIGNOR => value.to_owned(),
+            _ => scenario::without_secrets(key, value, &mask),
+        }
+    };
+    values.iter().enumerate().map(one).collect()
+}

@@ -1,0 +1,80 @@
+use scenario::Scenario;
+use study::{Change, Choice, Knob, TunedFile};
+use trace::{Assignor, PollLimit, Protocol, Time};
+
+use crate::number::length;
+
+/// What a change takes or risks that no run shows.
+pub(super) fn caution(change: Change, file: &TunedFile) -> Option<String> {
+    let patience = |scenario: &Scenario| {
+        let config = &scenario.pools[0].config;
+        length(config.session(&scenario.broker) - config.heartbeat(&scenario.broker))
+    };
+    let old = &file.before.pools[0];
+    Some(match change {
+        Change::Assignor(assignor) if assignor.protocol() != old.config.protocol => match assignor.protocol() {
+            Protocol::Consumer => "KIP-848 needs Kafka 4.0 or later on the brokers, and a client that has it.".into(),
+            Protocol::Classic => "The group returns to the classic protocol once its last member has.".into(),
+        },
+        Change::Assignor(assignor) if !old.config.assignors.contains(&assignor) => {
+            let shared = "New members must share an assignor with the old ones.";
+            if old.client == scenario::Client::Librdkafka
+                && [assignor, old.config.assignors[0]].contains(&Assignor::CooperativeSticky)
+            {
+                format!(
+                    "{shared} librdkafka cannot list eager and cooperative ones together, so stop all before starting any."
+                )
+            } else {
+                format!("{shared} Roll out a list with both first, then {assignor} alone.")
+            }
+        }
+
+        Change::Dynamic => "Without instance ids, every restart causes a rebalance.".into(),
+        Change::Static => {
+            "{member} stands for a name that is unique to each consumer and outlives its restarts, such as \
+            a StatefulSet's pod name. After a scale-in, partitions wait out the session."
+                .into()
+        }
+        Change::Choice(Choice::ReadyWhenAssigned) => {
+            "The application has to serve that probe. A pod with no partition never becomes ready, so keep fewer \
+            consumers than partitions."
+                .into()
+        }
+        Change::Assignor(_) | Change::Choice(_) => return None,
+        Change::Number(knob, value) => {
+            let lowered = change.numbers(&file.before).is_some_and(|(old, new)| new < old);
+            match knob {
+                Knob::Session if lowered => format!(
+                    "A pause or network gap of {} can now evict a member; it took {}.",
+                    patience(&file.after),
+                    patience(&file.before)
+                ),
+                Knob::GroupSession => format!(
+                    "To change this group alone: kafka-configs.sh --alter --entity-type groups --entity-name GROUP \
+                     --add-config consumer.session.timeout.ms={value}"
+                ),
+                Knob::PollInterval if lowered && old.config.behaviour.poll_limit == PollLimit::None => {
+                    format!("A member that takes over {} to rejoin is now evicted.", length(Time::from_ms(value)))
+                }
+                Knob::PollInterval if lowered => {
+                    let (new, old) = (length(Time::from_ms(value)), length(old.config.max_poll_interval));
+                    format!(
+                        "Any batch that takes over {new} now evicts its member, retries and slow calls included; it took {old}."
+                    )
+                }
+                Knob::BatchSize | Knob::PartitionFetchBytes | Knob::FetchMaxBytes | Knob::Queue if !lowered => {
+                    "More records in hand take more memory, which is not simulated.".into()
+                }
+                Knob::Replicas(_) | Knob::MinReplicas | Knob::MaxReplicas | Knob::Surge if !lowered => {
+                    "More consumers at once need room to run, and press harder on what they call. Neither is simulated."
+                        .into()
+                }
+                Knob::GracePeriod if !lowered => "Draining a node waits for the longer grace period too.".into(),
+                Knob::CommitInterval | Knob::Heartbeat if lowered => {
+                    "The coordinator gets more requests, and its load is not simulated.".into()
+                }
+                _ => return None,
+            }
+        }
+    })
+}

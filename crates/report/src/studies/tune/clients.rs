@@ -1,0 +1,196 @@
+//! Consumer properties under each client's own names.
+
+use scenario::Client;
+use trace::Assignor;
+
+use super::yaml::Yaml;
+
+/// A property's new value, or `None` if it has to go.
+pub(super) type Setting<'a> = (&'static str, Option<&'a str>);
+
+/// A property, and its name in franz-go's `kgo`, in sarama's `Config` and in KafkaJS. An empty name is unknown there.
+const OPTIONS: [(&str, [&str; 3]); 11] = [
+    ("session.timeout.ms", ["SessionTimeout", "Consumer.Group.Session.Timeout", "sessionTimeout"]),
+    ("heartbeat.interval.ms", ["HeartbeatInterval", "Consumer.Group.Heartbeat.Interval", "heartbeatInterval"]),
+    ("max.poll.interval.ms", ["RebalanceTimeout", "Consumer.Group.Rebalance.Timeout", "rebalanceTimeout"]),
+    ("auto.commit.interval.ms", ["AutoCommitInterval", "Consumer.Offsets.AutoCommit.Interval", "autoCommitInterval"]),
+    ("group.instance.id", ["InstanceID", "Consumer.Group.InstanceId", ""]),
+    ("partition.assignment.strategy", ["Balancers", "Consumer.Group.Rebalance.GroupStrategies", ""]),
+    ("max.partition.fetch.bytes", ["FetchMaxPartitionBytes", "Consumer.Fetch.Default", "maxBytesPerPartition"]),
+    ("fetch.max.bytes", ["FetchMaxBytes", "Consumer.Fetch.MaxBytes", "maxBytes"]),
+    ("fetch.min.bytes", ["FetchMinBytes", "Consumer.Fetch.Min", "minBytes"]),
+    ("fetch.max.wait.ms", ["FetchMaxWait", "Consumer.MaxWaitTime", "maxWaitTimeInMs"]),
+    ("metadata.max.age.ms", ["MetadataMaxAge", "Metadata.RefreshFrequency", "metadataMaxAge"]),
+];
+
+/// The keys of Spring Boot's `KafkaProperties.Consumer`, with the unit that each is written in. Only late versions
+/// have one for the poll interval, so that goes under `properties` with the rest.
+const SPRING_KEYS: [(&str, &str, &str); 5] = [
+    ("max.poll.records", "max-poll-records", ""),
+    ("heartbeat.interval.ms", "heartbeat-interval", "ms"),
+    ("auto.commit.interval.ms", "auto-commit-interval", "ms"),
+    ("fetch.max.wait.ms", "fetch-max-wait", "ms"),
+    ("fetch.min.bytes", "fetch-min-size", "B"),
+];
+
+/// Where a client's settings go, for a caption.
+pub(super) fn place(client: Client) -> &'static str {
+    match client {
+        Client::Java | Client::Librdkafka => "the consumer's properties",
+        Client::Spring => "application.yml",
+        Client::KafkaPython => "KafkaConsumer(...)",
+        Client::FranzGo => "kgo.NewClient(...)",
+        Client::Sarama => "the sarama.Config",
+        Client::Kafkajs => "kafka.consumer({...})",
+    }
+}
+
+/// The lines to paste. Spring's go into `yaml` instead.
+pub(super) fn write(client: Client, settings: &[Setting], yaml: &mut Yaml) -> Vec<String> {
+    let line = |&(name, value): &Setting| match client {
+        Client::Java | Client::Librdkafka => Some(property((name, value))),
+        Client::Spring => {
+            spring(name, value, yaml);
+            None
+        }
+        Client::KafkaPython => Some(kafka_python(name, value)),
+        Client::FranzGo => franz_go(name, value, settings),
+        Client::Sarama => Some(sarama(name, value)),
+        Client::Kafkajs => Some(kafkajs(name, value)),
+    };
+    settings.iter().filter_map(line).collect()
+}
+
+pub(super) fn property((name, value): Setting) -> String {
+    value.map_or_else(|| format!("# Remove {name}"), |value| format!("{name}={value}"))
+}
+
+fn spring(name: &str, value: Option<&str>, yaml: &mut Yaml) {
+    let (path, key, unit) = match SPRING_KEYS.iter().find(|(property, ..)| *property == name) {
+        Some(&(_, key, unit)) => ("spring.kafka.consumer", key, unit),
+        None => ("spring.kafka.consumer.properties", name, ""),
+    };
+    // A map with nothing but a comment in it would be bound as an empty text.
+    match value {
+        Some(value) if value.contains('{') => yaml.add(path, format!("{key}: {value:?}")),
+        Some(value) => yaml.add(path, format!("{key}: {value}{unit}")),
+        None => yaml.add("", format!("# Remove {path}.{key}")),
+    }
+}
+
+fn kafka_python(name: &str, value: Option<&str>) -> String {
+    let keyword = name.replace('.', "_");
+    let class = |assignor| match assignor {
+        Assignor::CooperativeSticky => "CooperativeStickyAssignor".to_owned(),
+        _ => format!("{assignor:?}PartitionAssignor"),
+    };
+    match value {
+        Some(value) if is_strategy(name) => format!("{keyword}=[{}],", assignors(value, class)),
+        Some(value) => format!("{keyword}={},", literal(value)),
+        None => format!("# Remove {keyword}"),
+    }
+}
+
+fn franz_go(name: &str, value: Option<&str>, all: &[Setting]) -> Option<String> {
+    let opt_in = "\"opt_in_kafka_next_gen_balancer_beta\"";
+    let chooses_again = all.iter().any(|(name, value)| is_strategy(name) && value.is_some());
+    Some(match (name, value) {
+        ("group.protocol", Some("consumer")) => {
+            format!("kgo.WithContext(context.WithValue(context.Background(), {opt_in}, true)),")
+        }
+        ("group.protocol", _) => format!("// Remove {opt_in} from the client's context"),
+        // Under KIP-848 the first balancer chooses the broker's assignor.
+        ("group.remote.assignor", Some("range")) => "kgo.Balancers(kgo.RangeBalancer()),".to_owned(),
+        ("group.remote.assignor", Some(_)) => "kgo.Balancers(kgo.CooperativeStickyBalancer()),".to_owned(),
+        (_, None) if is_strategy(name) && chooses_again => return None,
+        ("max.poll.records", Some(records)) => format!("// Poll with client.PollRecords(ctx, {records})"),
+        (_, Some(value)) if is_strategy(name) => {
+            format!("kgo.Balancers({}),", assignors(value, |assignor| format!("kgo.{assignor:?}Balancer()")))
+        }
+        _ => in_code(name, value, 0, |option, value| format!("kgo.{option}({}),", go_value(name, value))),
+    })
+}
+
+fn sarama(name: &str, value: Option<&str>) -> String {
+    let strategy = |assignor| format!("sarama.NewBalanceStrategy{assignor:?}()");
+    in_code(name, value, 1, |field, value| match is_strategy(name) {
+        true => format!("config.{field} = []sarama.BalanceStrategy{{{}}}", assignors(value, strategy)),
+        false => format!("config.{field} = {}", go_value(name, value)),
+    })
+}
+
+fn kafkajs(name: &str, value: Option<&str>) -> String {
+    in_code(name, value, 2, |option, value| match name {
+        "auto.commit.interval.ms" => format!("// In consumer.run({{...}}): {option}: {value},"),
+        _ => format!("{option}: {},", literal(value)),
+    })
+}
+
+/// `column` is the client's in [`OPTIONS`].
+fn in_code(name: &str, value: Option<&str>, column: usize, set: impl Fn(&str, &str) -> String) -> String {
+    let option = OPTIONS.iter().find(|(property, _)| *property == name).map(|(_, options)| options[column]);
+    match (option.filter(|option| !option.is_empty()), value) {
+        (Some(option), Some(value)) => set(option, value),
+        (None, Some(value)) => format!("// Its equivalent of {name}={value}"),
+        (option, None) => format!("// Remove {}", option.unwrap_or(name)),
+    }
+}
+
+fn is_strategy(name: &str) -> bool {
+    name == "partition.assignment.strategy" || name == "group.remote.assignor"
+}
+
+fn assignors(list: &str, name: impl Fn(Assignor) -> String) -> String {
+    list.split(',').flat_map(scenario::parse_assignor).map(name).collect::<Vec<_>>().join(", ")
+}
+
+fn literal(value: &str) -> String {
+    if value.parse::<i64>().is_ok() { value.to_owned() } else { format!("{value:?}") }
+}
+
+fn go_value(name: &str, value: &str) -> String {
+    match value.parse::<i64>() {
+        Ok(ms) if name.ends_with(".ms") && ms % 1_000 == 0 => format!("{} * time.Second", ms / 1_000),
+        Ok(ms) if name.ends_with(".ms") => format!("{ms} * time.Millisecond"),
+        _ => literal(value),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(client: Client, settings: &[Setting]) -> String {
+        let mut yaml = Yaml::default();
+        [write(client, settings, &mut yaml), yaml.lines()].concat().join("\n")
+    }
+
+    #[test]
+    fn each_client_names_an_assignor_in_its_own_way() {
+        let strategy = [("partition.assignment.strategy", Some("roundrobin"))];
+        assert_eq!(
+            written(Client::KafkaPython, &strategy),
+            "partition_assignment_strategy=[RoundRobinPartitionAssignor],"
+        );
+        assert_eq!(written(Client::FranzGo, &strategy), "kgo.Balancers(kgo.RoundRobinBalancer()),");
+        assert!(written(Client::Sarama, &strategy).ends_with("Strategy{sarama.NewBalanceStrategyRoundRobin()}"));
+    }
+
+    #[test]
+    fn spring_has_keys_for_some_properties_and_a_map_for_the_rest() {
+        let settings = [
+            ("group.instance.id", Some("{member}")),
+            ("heartbeat.interval.ms", Some("500")),
+            ("session.timeout.ms", None),
+        ];
+        let expected = "\
+# Remove spring.kafka.consumer.properties.session.timeout.ms
+spring:
+  kafka:
+    consumer:
+      heartbeat-interval: 500ms
+      properties:
+        group.instance.id: \"{member}\"";
+        assert_eq!(written(Client::Spring, &settings), expected);
+    }
+}

@@ -1,0 +1,89 @@
+//! The changes as they go into the user's own files.
+
+use itertools::Itertools;
+use scenario::{Client, Kind, Pool, Property, Scenario, format_micros};
+use serde::Serialize;
+use study::{Change, Home, TunedFile, Tuning};
+
+use super::clients::{self, Setting};
+use super::manifests;
+use super::yaml::Yaml;
+
+/// Lines that go into one place.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Snippet {
+    /// `application.yml`, `the Deployment`.
+    pub place: String,
+    pub lines: Vec<String>,
+}
+
+/// Where pools differ in their client or have manifests of their own, a place names its pool.
+pub fn snippets(tuning: &Tuning) -> Vec<Snippet> {
+    let mut all = Vec::new();
+    for TunedFile { before, after, .. } in &tuning.files {
+        let several = before.pools.len() > 1;
+        let mixed = !before.pools.iter().map(|pool| pool.client).all_equal();
+        for (old, new) in before.pools.iter().zip(&after.pools) {
+            let mut add = |place: &str, is_own: bool, lines: Vec<String>| {
+                all.push(Snippet {
+                    place: if is_own { format!("{place} of {}", new.name) } else { place.into() },
+                    lines,
+                });
+            };
+            let mut yaml = Yaml::default();
+            let lines = clients::write(new.client, &settings(&old.properties, &new.properties), &mut yaml);
+            if new.client == Client::Spring && old.usage.ack_time != new.usage.ack_time {
+                yaml.add(
+                    "spring.kafka.listener",
+                    format!("ack-time: {}", format_micros(new.usage.ack_time.micros_f64())),
+                );
+            }
+            add(clients::place(new.client), mixed, [lines, yaml.lines()].concat());
+            add("the application", several, application(&tuning.changes, [(before, old), (after, new)]));
+            let is_stateful = new.kubernetes.as_ref().is_some_and(|pods| pods.kind == Kind::StatefulSet);
+            add(if is_stateful { "the StatefulSet" } else { "the Deployment" }, several, manifests::workload(old, new));
+            add("KEDA's ScaledObject", several, manifests::scaled_object(old, new));
+        }
+        let lines = settings(&before.broker_properties, &after.broker_properties).into_iter().map(clients::property);
+        all.push(Snippet { place: "the brokers' properties".into(), lines: lines.collect() });
+    }
+    all.into_iter().filter(|snippet| !snippet.lines.is_empty()).unique().collect()
+}
+
+/// The lines of a properties file, whatever the client. What has to go or belongs elsewhere is a comment.
+pub fn properties(tuning: &Tuning) -> Vec<String> {
+    let mut lines = Vec::new();
+    for TunedFile { before, after, .. } in &tuning.files {
+        for (old, new) in before.pools.iter().zip(&after.pools) {
+            lines.extend(settings(&old.properties, &new.properties).into_iter().map(clients::property));
+        }
+        for setting in settings(&before.broker_properties, &after.broker_properties) {
+            lines.push(format!("# On the brokers: {}", clients::property(setting)));
+        }
+    }
+    lines.into_iter().unique().collect()
+}
+
+fn settings<'a>(old: &[Property], new: &'a [Property]) -> Vec<Setting<'a>> {
+    let is_changed = |new: &&Property| !old.iter().any(|old| (old.name, &old.value) == (new.name, &new.value));
+    let is_gone = |old: &&Property| old.given && !new.iter().any(|new| new.name == old.name && new.given);
+    let changed = new.iter().filter(|new| new.given).filter(is_changed).map(|new| (new.name, Some(&*new.value)));
+    changed.chain(old.iter().filter(is_gone).map(|old| (old.name, None))).collect()
+}
+
+/// What no file of settings has a key for, in words.
+fn application(changes: &[Change], [(before, old), (after, new)]: [(&Scenario, &Pool); 2]) -> Vec<String> {
+    let line = |change: &Change| {
+        let &Change::Number(knob, _) = change else { return None };
+        let value = knob.value(after, new).filter(|&value| knob.value(before, old) != Some(value))?;
+        let what = match knob.place(new) {
+            (Home::Application, "count") if new.kubernetes.is_none() => "consumers",
+            (Home::Application, "batch_size") => "records at most from each call to consume",
+            (Home::Application, "queue") => "records at most waiting for a worker",
+            (Home::Application, "drain_timeout") => "at most for the workers to finish in a revoke",
+            _ => return None,
+        };
+        Some(format!("{} {what}", knob.write(new, value)))
+    };
+    changes.iter().filter_map(line).collect()
+}

@@ -1,0 +1,99 @@
+//! What new settings cost: in the user's own scenarios, and in each incident of the drill.
+
+use std::cmp::Ordering;
+
+use measure::Detail;
+use rayon::prelude::*;
+
+use super::Disruption;
+use super::case::Case;
+use crate::drill::{largest_pool, stage};
+use crate::{Candidate, Change, Comparison, Incident, Runs, Sample, Spread, Variant};
+
+/// The figures that a price is paid in. In each, less is better.
+const PRICED: [&str; 10] = [
+    "evictions",
+    "group_pause_ms",
+    "longest_stall_ms",
+    "lost",
+    "restarts",
+    "max_delay_ms",
+    "peak_lag",
+    "duplicates",
+    "rollout_ms",
+    "pod_seconds",
+];
+/// These hit members that had nothing wrong with them, so a cure that adds to them ranks below one that does not.
+const DISRUPTIONS: [&str; 2] = ["evictions", "group_pause_ms"];
+/// Every one of these counts, however few the seeds that have it.
+const MISHAPS: [&str; 3] = ["evictions", "lost", "restarts"];
+/// A median has changed if it moves by this factor and out of the other's range.
+const CHANGED: f64 = 1.2;
+/// Times that differ by less than this many milliseconds are the same to whoever is on call.
+const NOTICED_MS: f64 = 100.0;
+
+/// One scenario under the old and the new settings, on the same seeds.
+#[derive(Clone, Debug)]
+pub struct Price {
+    /// `None` for a file of the user's.
+    pub incident: Option<Incident>,
+    /// The incident's or the file's name.
+    pub name: String,
+    pub description: String,
+    pub before: Sample,
+    pub after: Sample,
+}
+
+impl Price {
+    pub(super) fn new(incident: Option<Incident>, name: String, before: &Variant, after: &Variant) -> Self {
+        let description = before.scenario.description.clone();
+        Self { incident, name, description, before: before.sample.clone(), after: after.sample.clone() }
+    }
+
+    /// Each priced figure, and whether it rose or fell by more than the seeds alone would move it.
+    pub fn movements(&self) -> impl Iterator<Item = (&'static str, Ordering)> {
+        PRICED.into_iter().map(|key| (key, movement(key, &self.before, &self.after)))
+    }
+
+    pub fn disruptions(&self) -> impl Iterator<Item = Disruption> {
+        disruptions(&self.before, &self.after).map(|figure| Disruption { incident: self.incident, figure })
+    }
+}
+
+/// Which of evictions and pauses of the whole group the new settings add.
+pub(super) fn disruptions(before: &Sample, after: &Sample) -> impl Iterator<Item = &'static str> {
+    DISRUPTIONS.into_iter().filter(|key| movement(key, before, after).is_gt())
+}
+
+fn movement(key: &str, before: &Sample, after: &Sample) -> Ordering {
+    let (old, new) = (before.spread(key), after.spread(key));
+    let number = |value: Option<f64>| value.unwrap_or(f64::INFINITY);
+    let floor = if key.ends_with("_ms") { NOTICED_MS } else { 0.0 };
+    let is_above = |high: &Spread, low: &Spread| {
+        let (median, lower) = (number(high.median), number(low.median));
+        if MISHAPS.contains(&key) {
+            // Where there are dozens, the worst seed differs by chance.
+            median > number(low.max) || median >= lower && number(high.max) > number(low.max) * CHANGED
+        } else {
+            median > lower * CHANGED + floor && (median > number(low.max) || lower < number(high.min))
+        }
+    };
+    is_above(&new, &old).cmp(&is_above(&old, &new))
+}
+
+/// An incident that cannot be staged has no price.
+pub(super) fn in_drill(case: &Case, changes: &[Change], runs: Runs) -> Result<Vec<Price>, scenario::Error> {
+    let (old, new) = (case.draft_with(&[])?, case.draft_with(changes)?);
+    let groups = [(&old, &case.before), (&new, &new.check()?)];
+    let staged = |incident: Incident| Some((incident, stage(incident, groups, largest_pool(&case.before), runs).ok()?));
+    let mut candidates = Vec::new();
+    for (incident, pair) in Incident::ALL.into_par_iter().filter_map(staged).collect::<Vec<_>>() {
+        candidates.extend(pair.map(|scenario| Candidate { label: incident.to_string(), scenario: Ok(scenario) }));
+    }
+    let variants = Comparison::run(candidates, Runs { detail: Detail::Summary, ..runs }).variants;
+    let priced = |incident: Incident| {
+        let mut pair = variants.iter().filter(|variant| variant.label == incident.to_string());
+        Some(Price::new(Some(incident), incident.to_string(), pair.next()?, pair.next()?))
+    };
+    Ok(Incident::ALL.into_iter().filter_map(priced).collect())
+}
