@@ -18,9 +18,10 @@ fn told(events: &[&str], flags: &str) -> String {
     answer.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// The first phrase must be in the verdict.
 #[track_caller]
 fn assert_says(answer: &str, phrases: &[&str]) {
-    assert!(answer.starts_with(phrases[0]), "{answer}");
+    assert!(answer.split("group: 4 consumers").next().unwrap().contains(phrases[0]), "{answer}");
     for phrase in phrases {
         assert!(answer.contains(phrase), "no `{phrase}` in: {answer}");
     }
@@ -60,9 +61,9 @@ fn a_hang_is_blamed_on_the_poll_interval() {
     );
     assert_says(
         &told(&[HANG], &format!("{flags} --set duration=3m --set group.instance.id={{member}}")),
-        &["Healthy again", "is governed by max.poll.interval.ms (20 s) plus session.timeout.ms (45 s)"],
+        &["Healthy again", "is governed by session.timeout.ms (45 s)", "--set call_timeout=10s"],
     );
-    assert_says(&told(&[HANG], "--seeds 1"), &["Stalled: 3 partitions", "because worker-3 hangs", "is still open"]);
+    assert_says(&told(&[HANG], "--seeds 1"), &["Stalled: 3 partitions", "because worker-3 hangs", "stalled → healthy"]);
 }
 
 #[test]
@@ -72,7 +73,7 @@ fn a_pause_inside_the_session_is_said_to_cause_no_rebalance() {
         &[
             "Healthy again",
             "worker-1 froze at 4.0 s for 8 s, less than session.timeout.ms (45 s). No rebalance followed.",
-            "was the freeze itself",
+            "The trace points to no setting for the longest stall.",
         ],
     );
 }
@@ -82,7 +83,7 @@ fn a_group_that_is_catching_up_is_told_how_long_that_will_take() {
     let hang = format!(r#"{HANG}, for = "20s""#);
     // 6,000 records wait at 30 s. The member can take 333 a second, of which 300 are new.
     let answer = told(&[&hang], "--seeds 1 --set process_time=3ms --set duration=90s");
-    assert_says(&answer, &["Catching up", "needs about 120 s more to drain"]);
+    assert_says(&answer, &["Catching up", "back to normal at 209.9 s"]);
 }
 
 #[test]
@@ -102,7 +103,7 @@ fn a_livelock_says_that_it_goes_on_and_gives_no_recovery_time() {
         &[
             "Livelock: still looping",
             "a batch outlasted max.poll.interval.ms (10 s)",
-            "The loop is governed by max.poll.records (500 × 50 ms)",
+            "The loop is governed by max.poll.records (500)",
             "advice:",
         ],
     );
@@ -113,7 +114,7 @@ fn a_livelock_says_that_it_goes_on_and_gives_no_recovery_time() {
 fn a_slow_spell_is_told_with_its_own_cost() {
     let slow = r#"at = "5s", action = "slow", target = "worker-1", factor = 50, for = "40s""#;
     let answer = told(&[slow], "--seeds 1 --set max.poll.interval.ms=20000 --set duration=2m");
-    assert_says(&answer, &["Healthy again", "Eviction is governed by max.poll.records (500 × 50 ms)"]);
+    assert_says(&answer, &["Healthy again", "took 50 times as long", "--set max.poll.records=100"]);
 }
 
 #[test]
@@ -142,7 +143,7 @@ fn librdkafka_after_a_long_outage_waits_for_its_own_old_ids() {
             "Healthy again",
             "librdkafka gave up its partitions",
             "the old ids' sessions",
-            "governed by session.timeout.ms",
+            "--set session.timeout.ms=10000",
         ],
     );
 }
@@ -151,10 +152,7 @@ fn librdkafka_after_a_long_outage_waits_for_its_own_old_ids() {
 fn a_pool_scaled_to_zero_is_no_incident() {
     let quiet = r#"at = "10s", action = "set_rate", target = "orders", rate = 0, for = "20m""#;
     let answer = told(&[quiet], "--seeds 1 --set duration=30m --set consumers.worker.autoscale.lag_threshold=1000");
-    assert_says(
-        &answer,
-        &["Healthy", "with worker scaled to zero", "Waking from zero is governed by polling_interval"],
-    );
+    assert_says(&answer, &["Healthy", "with worker scaled to zero", "longest delay is governed by polling_interval"]);
 }
 
 #[test]
@@ -186,5 +184,5 @@ fn many_kinds_of_incident_still_fit_and_the_worst_is_kept() {
         r#"at = "500s", action = "stop", target = "worker-5", for = "5s""#,
     ];
     let answer = told(&events, "--seeds 2 --set duration=800s --set fetch.max.wait.ms=400 --set ssl.protocol=TLS");
-    assert_says(&answer, &["", "worker-3 hung at 10.0 s", "more incidents", "is governed by", "Peak lag", "note:"]);
+    assert_says(&answer, &["", "worker-3 hung at 10.0 s", "more incidents", "What would help", "Peak lag", "note:"]);
 }

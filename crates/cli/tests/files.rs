@@ -9,7 +9,7 @@ fn a_run_writes_its_files_under_results() {
     let sandbox = Sandbox::crash();
     let answer = sandbox.ok("run crash.toml");
     let names: Vec<String> = sandbox.files("results/crash").into_keys().collect();
-    let expected = ".rebalance-sim duplicates.csv rebalances.csv report.html scenario.toml stall-windows.png \
+    let expected = ".rebalance-sim duplicates.csv findings.json rebalances.csv report.html scenario.toml stall-windows.png \
         stall-windows.svg stalls.csv summary.json timeline.csv trace.csv";
     assert_eq!(names.join(" "), expected);
     assert!(answer.contains("results/crash/report.html"), "{answer}");

@@ -12,6 +12,7 @@ mod drill;
 mod examples;
 mod field_cases;
 mod files;
+mod findings;
 mod frame;
 mod golden;
 mod headroom;

@@ -1,14 +1,18 @@
-//! What `run` prints: the verdict, the story, the figures and the advice, on one screen.
+//! What `run` prints: the verdict, the story, what would help, the figures and the advice, on one screen.
 
 use itertools::Itertools;
 use measure::{Outcome, Verdict};
 use scenario::{Client, Scenario};
-use study::{Miss, Sample};
+use study::{FalseAlert, Findings, Miss, Review, Sample, SeedRun};
 use trace::{ConsumerConfig, Protocol};
 
 use crate::escape;
+use crate::findings::Help;
+use crate::layout::Shown;
 use crate::number::{self, Spread, Unit, counted, length};
+use crate::page::Page;
 use crate::story::{Line, Story};
+use crate::studies::{self, Part};
 use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH, paint, wrap};
 use crate::table::Table;
 
@@ -43,10 +47,13 @@ pub struct Answer<'a> {
     /// The sample's first run, with its history.
     pub outcome: &'a Outcome,
     pub sample: &'a Sample,
+    /// The runs that `[expect]` and `[goal]` are held against.
+    pub judged: &'a [SeedRun],
     /// They are printed apart from the answer, which leaves a line for each.
     pub misses: &'a [Miss],
-    /// Where the page was written.
-    pub report: Option<String>,
+    pub findings: &'a Findings,
+    pub review: &'a Review,
+    pub false_alert: Option<FalseAlert>,
 }
 
 /// What is shown, while it is cut down to fit.
@@ -54,27 +61,82 @@ struct Contents {
     story: Story,
     /// Incidents that were left out.
     untold: usize,
+    /// How many findings, costs of each, and figures.
+    findings: usize,
+    costs: usize,
     figures: usize,
     /// Each with its label, from the most to the least needed.
     remarks: Vec<(&'static str, String)>,
     unshown: usize,
 }
 
-impl Answer<'_> {
-    /// Styled, and at most 24 lines of 100 columns together with the misses.
-    pub fn text(&self) -> String {
-        let story = Story::new(self.scenario, self.outcome);
-        let mut contents = Contents { story, untold: 0, figures: 14, remarks: remarks(self.scenario), unshown: 0 };
+impl<'a> Answer<'a> {
+    /// Styled, and at most 24 lines of 100 columns together with the misses. `report` is where the page was written.
+    pub fn text(&self, report: Option<&str>) -> String {
+        let (story, remarks) = (self.story(), remarks(self.scenario, self.review));
+        let mut contents = Contents { story, untold: 0, findings: 3, costs: 2, figures: 14, remarks, unshown: 0 };
         let figures = self.figures();
         loop {
-            let text = self.lay_out(&contents, &figures);
+            let text = self.lay_out(&contents, &figures, report);
             if text.lines().count() + self.misses.len() <= HEIGHT || !contents.shrink() {
                 return text;
             }
         }
     }
 
-    fn lay_out(&self, contents: &Contents, figures: &[(u8, String, String)]) -> String {
+    /// All of it, with nothing left out for room. `command` repeats the run.
+    pub fn markdown(&self, command: &str) -> String {
+        let story = self.story();
+        let mut answer =
+            studies::Answer::new(subject(self.scenario), story.verdict() + &self.dissent(Style::new()), Style::new());
+        answer.notes("", story.sentences());
+        self.add_findings(&mut answer);
+        let mut table = Table::new(["Figure", "Value"]);
+        self.figures().into_iter().for_each(|(_, name, value)| table.row([name, value]));
+        answer.parts.push(Part::Table(self.caption().trim_end_matches('.').to_owned(), table, None));
+        self.add_remarks(&mut answer);
+        answer.markdown(command)
+    }
+
+    pub fn page(&self, run: Shown<'a>, command: String) -> Page<'a> {
+        let story = self.story();
+        let mut answer = studies::Answer::new(self.scenario.name.clone(), story.verdict(), Style::new());
+        self.add_findings(&mut answer);
+        self.add_remarks(&mut answer);
+        let (description, page) = (self.scenario.description.clone(), answer.page("run", self.scenario.seed, command));
+        Page { description, story: story.sentences(), runs: vec![run], ..page }
+    }
+
+    fn story(&self) -> Story {
+        Story::judged(self.scenario, self.outcome, self.judged)
+    }
+
+    fn help(&self) -> Help<'a> {
+        Help { scenario: self.scenario, findings: self.findings }
+    }
+
+    fn add_findings(&self, answer: &mut studies::Answer) {
+        let (caption, table) = (format!("What would help, on seed {}", self.findings.seed), self.help().table());
+        let notes_caption = if table.is_some() { "" } else { &caption };
+        answer.parts.extend(table.map(|table| Part::Table(caption.clone(), table, None)));
+        answer.notes(notes_caption, self.help().notes());
+    }
+
+    fn add_remarks(&self, answer: &mut studies::Answer) {
+        let remarks = remarks(self.scenario, self.review).into_iter().map(|(_, remark)| remark);
+        answer.notes("Notes and advice", self.alert().into_iter().chain(remarks));
+    }
+
+    /// Takes the place of the alert's time, which would read as the incident's.
+    fn alert(&self) -> Option<String> {
+        let FalseAlert { threshold, ordinary_lag } = self.false_alert?;
+        let [threshold, ordinary] = [threshold, ordinary_lag].map(number::count);
+        Some(format!(
+            "The lag alert at {threshold} is too low: it fires with no fault, as committed lag reaches {ordinary}."
+        ))
+    }
+
+    fn lay_out(&self, contents: &Contents, figures: &[(u8, String, String)], report: Option<&str>) -> String {
         let Contents { story, untold, remarks, unshown, .. } = contents;
         let style = match self.outcome.summary.verdict {
             _ if story.all_clear => GOOD,
@@ -82,28 +144,29 @@ impl Answer<'_> {
             _ => BAD,
         };
         let title = paint(style, format_args!("{}:", story.title));
-        let mut text = wrap("", &format!("{title} {}{}", escape::line(&story.reason), self.dissent()));
+        let mut text = wrap("", &format!("{title} {}{}", escape::line(&story.reason), self.dissent(WARNING)));
         text += &format!("{}\n\n", paint(FAINT, clipped(&escape::line(&subject(self.scenario)), WIDTH)));
 
         let mut told: String = story.lines.iter().map(|line| wrap("- ", &escape::line(&line.full()))).collect();
         if *untold > 0 {
             told += &format!("- And {} of less weight, in report.html.\n", counted(*untold, "more incident"));
         }
+        told += &self.help().text(contents.findings, contents.costs);
         if !told.is_empty() {
             text += &(told + "\n");
         }
 
         text += &self.table(figures, contents.figures);
-        let mut foot: String = remarks
-            .iter()
+        let alert = self.alert().map(|text| ("note:", text));
+        let mut foot: String = (alert.iter().chain(remarks))
             .map(|(label, remark)| wrap(&format!("{} ", paint(WARNING, label)), &escape::line(remark)))
             .collect();
-        foot += &self.footer(*unshown);
+        foot += &self.footer(*unshown, report);
         if foot.is_empty() { text } else { format!("{text}\n{foot}") }
     }
 
     /// Says so if other seeds end otherwise.
-    fn dissent(&self) -> String {
+    fn dissent(&self, style: Style) -> String {
         let others =
             self.sample.verdicts().into_iter().rev().filter(|&(verdict, _)| verdict != self.outcome.summary.verdict);
         let total = self.sample.runs.len();
@@ -115,7 +178,7 @@ impl Answer<'_> {
         if others.is_empty() {
             String::new()
         } else {
-            format!(" {}", paint(WARNING, format_args!("But {}.", others.join(" and "))))
+            format!(" {}", paint(style, format_args!("But {}.", others.join(" and "))))
         }
     }
 
@@ -126,6 +189,7 @@ impl Answer<'_> {
             let spread = self.sample.spread(key);
             let silent = match key {
                 "alert_at_ms" | "drain_ms" if spread.min.is_none() => true,
+                "alert_at_ms" => self.false_alert.is_some(),
                 "peak_replicas" => !autoscales,
                 _ => spread.max == Some(0.0),
             };
@@ -148,24 +212,27 @@ impl Answer<'_> {
                 cells.flat_map(|(_, name, value)| [(format!("  {name}"), Style::new()), (value.clone(), STRONG)]),
             );
         }
+        paint(FAINT, self.caption()) + &table.text()
+    }
+
+    fn caption(&self) -> String {
         let runs = &self.sample.runs;
-        let caption = match runs.len() {
+        match runs.len() {
             1 => format!("Seed {} alone; --seeds N shows how much timer phases matter.", runs[0].seed),
             seeds => format!(
                 "That was seed {}. Below, the median (and range) of {seeds} seeds; replay the worst with --seed {}.",
                 runs[0].seed,
                 self.sample.worst().seed
             ),
-        };
-        paint(FAINT, caption) + &table.text()
+        }
     }
 
-    fn footer(&self, unshown: usize) -> String {
+    fn footer(&self, unshown: usize, report: Option<&str>) -> String {
         let parts = [
             (unshown > 0).then(|| format!("`rebalance-sim check` has {}.", counted(unshown, "more remark"))),
             (!self.scenario.expect.is_empty() && self.misses.is_empty())
                 .then(|| format!("[expect] {}.", paint(GOOD, "holds"))),
-            self.report.as_ref().map(|path| format!("Report: {}", escape::line(path))),
+            report.map(|path| format!("Report: {}", escape::line(path))),
         ];
         let parts: Vec<String> = parts.into_iter().flatten().collect();
         if parts.is_empty() { String::new() } else { wrap("", &parts.join(" ")) }
@@ -179,12 +246,16 @@ impl Contents {
             || self.fewer_remarks(3)
             || self.fewer_details(3)
             || self.fewer_figures(10)
-            || self.fewer_details(1)
+            || fewer(&mut self.costs, 1)
             || self.fewer_remarks(2)
+            || self.fewer_details(1)
             || self.fewer_lines(6)
             || self.fewer_figures(6)
             || self.fewer_remarks(1)
+            || fewer(&mut self.findings, 2)
             || self.fewer_details(0)
+            || self.fewer_lines(4)
+            || fewer(&mut self.findings, 1)
             || self.fewer_lines(1)
             || self.fewer_remarks(0)
     }
@@ -219,10 +290,14 @@ impl Contents {
     }
 }
 
+fn fewer(count: &mut usize, keep: usize) -> bool {
+    std::mem::replace(count, keep.min(*count)) > keep
+}
+
 /// The scenario's notes and advice, each with its label.
-pub fn remarks(scenario: &Scenario) -> Vec<(&'static str, String)> {
+pub(crate) fn remarks(scenario: &Scenario, review: &Review) -> Vec<(&'static str, String)> {
     let notes = scenario.notes.iter().map(|note| ("note:", note.clone()));
-    let advice = scenario::advice(scenario).into_iter();
+    let advice = review.advice.iter();
     notes.chain(advice.map(|it| ("advice:", format!("{} {}.", it.problem, number::capitalised(&it.change))))).collect()
 }
 

@@ -4,6 +4,7 @@ pub mod accuracy;
 pub mod answer;
 pub mod describe;
 pub mod escape;
+mod findings;
 pub mod layout;
 pub mod number;
 pub mod page;

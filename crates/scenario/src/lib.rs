@@ -12,7 +12,6 @@
 //! # Ok::<(), rebalance_sim_scenario::Error>(())
 //! ```
 
-mod advice;
 mod distribution;
 mod document;
 mod draft;
@@ -37,7 +36,6 @@ mod units;
 mod values;
 mod write;
 
-pub use advice::{Advice, advice};
 pub use distribution::{Distribution, Moments};
 pub use draft::Draft;
 pub use error::{Error, Problem, suggest};

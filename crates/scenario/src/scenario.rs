@@ -62,6 +62,13 @@ impl Topic {
     pub fn peak_rate(&self) -> f64 {
         self.rates.iter().map(|&(_, rate)| rate).fold(0.0, f64::max)
     }
+
+    /// The share of its traffic that its busiest partition gets.
+    pub fn heaviest_share(&self) -> f64 {
+        let unweighted = f64::from(self.partitions) - self.weights.len() as f64;
+        let heaviest = self.weights.iter().copied().fold(unweighted.clamp(0.0, 1.0), f64::max);
+        heaviest / (self.weights.iter().sum::<f64>() + unweighted.max(0.0))
+    }
 }
 
 /// `[members.NAME]`: the state of one member of a stable start, so that a real run can be replayed.

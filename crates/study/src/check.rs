@@ -4,6 +4,7 @@ use std::fmt;
 
 use measure::{Summary, Verdict};
 use scenario::{Expectation, Wanted};
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::SeedRun;
@@ -24,10 +25,21 @@ pub struct Miss {
     pub seeds: usize,
 }
 
+/// A value of the summary. It serializes as `summary.json` has it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Found {
     Figure(Option<f64>),
     Verdict(Verdict),
+}
+
+impl Serialize for Found {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Figure(Some(whole)) if whole.fract() == 0.0 => (whole as i64).serialize(serializer),
+            Self::Figure(other) => other.serialize(serializer),
+            Self::Verdict(verdict) => verdict.serialize(serializer),
+        }
+    }
 }
 
 /// The expectations that any of the runs misses, in their own order.
@@ -65,11 +77,7 @@ impl Found {
     }
 
     fn meets(self, expectation: &Expectation) -> bool {
-        let value = match self {
-            Self::Figure(figure) => json!(figure),
-            Self::Verdict(verdict) => json!(verdict),
-        };
-        expectation.holds(&json!({ expectation.key: value }))
+        expectation.holds(&json!({ expectation.key: self }))
     }
 }
 

@@ -4,11 +4,15 @@
 //! in a way that does not change the answer.
 
 pub mod accuracy;
+mod advice;
+mod alert;
 mod baseline;
+mod budget;
 mod change;
 mod check;
 mod compare;
 mod drill;
+mod findings;
 mod headroom;
 mod run;
 mod sample;
@@ -16,11 +20,14 @@ mod spread;
 mod sweep;
 mod tune;
 
+pub use advice::{Advice, Review};
+pub use alert::FalseAlert;
 pub use baseline::Baselines;
 pub use change::{Change, Choice, Edit, Home, Knob};
 pub use check::{Found, Miss, misses};
 pub use compare::{Candidate, Comparison, LeftOut, Runs, Variant, lineup};
 pub use drill::{Drill, Incident};
+pub use findings::{Cost, Finding, Findings};
 pub use headroom::{Breach, Dial, Headroom, Limit, Traffic};
 pub use run::{Progress, Run, run, run_watched};
 pub use sample::{Figures, MAX_SEEDS, Sample, SeedRun, Seeds};

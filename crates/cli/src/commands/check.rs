@@ -4,14 +4,15 @@ use import::{Files, Imported, Options, Severity};
 use report::escape;
 use report::number::counted;
 use report::style::{BAD, GOOD, STRONG, WARNING, paint, wrap};
-use scenario::{Advice, Draft, Scenario, advice};
+use scenario::{Draft, Scenario};
 use serde::Serialize;
+use study::{Advice, Review};
 
 use super::import::{Choices, assumptions, read};
 use crate::error::{Error, Result};
 use crate::{bundled, input, terminal};
 
-/// Say what Kafka would refuse and what is likely to hurt, without a run
+/// Say what Kafka would refuse and what is likely to hurt whatever happens to the group
 ///
 /// Takes scenarios, or any mix of the files that `import` reads. Exits with 2 if the real client or broker would refuse
 /// a setting; advice alone leaves the status at 0.
@@ -50,7 +51,7 @@ pub fn run(args: Args) -> Result {
     let options = Options { no_replay: true, ..args.choices.options() };
     let checked = |mut draft: Draft| {
         args.set.iter().try_for_each(|(key, value)| draft.set(key, value))?;
-        draft.check()
+        draft.check().map(|scenario| (draft, scenario))
     };
     let (mut files, mut own, mut all) = (Files::new(&options), Vec::new(), Vec::new());
     let mut record = |name: &str, findings: Result<Findings>| -> Result {
@@ -72,8 +73,8 @@ pub fn run(args: Args) -> Result {
     if !own.is_empty() {
         let name = own.join(", ");
         let findings = files.import().map_err(Error::from).and_then(|imported| {
-            let scenario = checked(Draft::parse("the imported scenario", &imported.text)?)?;
-            Ok(Findings::new(&name, &scenario).with(&imported, &scenario))
+            let checked = checked(Draft::parse("the imported scenario", &imported.text)?)?;
+            Ok(Findings::new(&name, &checked).with(&imported, &checked.1))
         });
         record(&name, findings)?;
     } else if options.sets_load() {
@@ -106,8 +107,12 @@ fn scenario_or_own(files: &mut Files, path: &Path) -> Result<Option<Draft>> {
 }
 
 impl Findings {
-    fn new(name: &str, scenario: &Scenario) -> Self {
-        Self { name: name.to_owned(), advice: advice(scenario), notes: scenario.notes.clone(), ..Self::default() }
+    fn new(name: &str, (draft, scenario): &(Draft, Scenario)) -> Self {
+        let (Review { advice, untried }, mut notes) = (Review::of(draft, scenario), scenario.notes.clone());
+        if !untried.is_empty() {
+            notes.push(format!("This group is too costly to play in full for these checks: {}.", untried.join(", ")));
+        }
+        Self { name: name.to_owned(), advice, notes, ..Self::default() }
     }
 
     fn with(mut self, imported: &Imported, scenario: &Scenario) -> Self {

@@ -2,15 +2,13 @@ use std::cell::{Cell, RefCell};
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use measure::{Detail, Outcome};
+use measure::Detail;
 use report::answer::Answer;
 use report::layout::Shown;
-use report::page::{Block, Page};
-use report::story::Story;
 use report::transcript::{Filter, Tracer};
 use report::{plot, records};
 use scenario::Scenario;
-use study::{Miss, Run, Sample, Seeds};
+use study::{FalseAlert, Findings, Miss, Review, Run, Sample, Seeds};
 use trace::{Assignor, Time};
 
 use crate::arguments;
@@ -19,7 +17,7 @@ use crate::input::{Loaded, Settings};
 use crate::output::{Folder, OutputArgs};
 use crate::terminal::{self, Progress};
 
-/// Play a scenario: what stalls, how far lag grows, what repeats, and why
+/// Play a scenario: what stalls, how far lag grows, what repeats, why, and what would help
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -41,6 +39,10 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
+    /// Print the answer as Markdown, for a review or a CI summary
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+
     #[command(flatten)]
     settings: Settings,
 
@@ -59,7 +61,7 @@ pub struct Args {
 #[command(next_help_heading = "The protocol's messages")]
 struct Tracing {
     /// Print every message and event, one a line, in place of the answer
-    #[arg(long, conflicts_with_all = ["json", "seeds"])]
+    #[arg(long, conflicts_with_all = ["json", "markdown", "seeds"])]
     trace: bool,
 
     /// Only this member's or this pool's lines (repeatable)
@@ -75,8 +77,9 @@ struct Tracing {
     until: Option<Time>,
 }
 
-const FILES: [&str; 10] = [
+const FILES: [&str; 11] = [
     "summary.json",
+    "findings.json",
     "scenario.toml",
     "trace.csv",
     "rebalances.csv",
@@ -89,11 +92,14 @@ const FILES: [&str; 10] = [
 ];
 
 pub fn run(args: Args) -> Result {
-    let Loaded { mut scenario, paths, .. } = args.settings.load_with(&args.file, args.assignor)?;
+    let Loaded { mut scenario, draft, paths } = args.settings.load_with(&args.file, args.assignor)?;
     // A bundled scenario's [expect] says what it gives as it stands, and people change it to get something else.
     let keys = || args.settings.set.iter().map(|(key, _)| key);
     let is_changed = args.assignor.is_some() || keys().next().is_some();
     if paths.is_empty() && is_changed && !keys().any(|key| key.starts_with("expect")) {
+        if scenario.own_goal().is_empty() {
+            scenario.goal.clear();
+        }
         scenario.expect.clear();
     }
     let files: Vec<&str> = FILES.into_iter().chain(args.seeds.map(|_| "seeds.csv")).collect();
@@ -122,30 +128,41 @@ pub fn run(args: Args) -> Result {
         }
     };
     let asked_for = args.seeds.is_some().then_some(&sample);
-    let misses = study::misses(&scenario.expect, &sample.runs[..args.seeds.unwrap_or(1) as usize]);
+    let judged = &sample.runs[..args.seeds.unwrap_or(1) as usize];
+    let misses = study::misses(&scenario.expect, judged);
     let summary = || asked_for.map_or_else(|| terminal::json(&sample.runs[0]), terminal::json);
 
-    let saved = match (folder, &first) {
-        (Some(mut folder), Some(first)) => {
+    let mut text = None;
+    if let Some(first) = first.as_ref().filter(|_| answers || folder.is_some()) {
+        let (findings, review) = (Findings::of(&draft, &scenario, first), Review::of(&draft, &scenario));
+        let fired_at = sample.spread("alert_at_ms").min.map(|ms| Time::from_ms(ms as i64));
+        let answer = Answer {
+            scenario: &scenario,
+            outcome: &first.outcome,
+            sample: &sample,
+            judged,
+            misses: &misses,
+            findings: &findings,
+            review: &review.held_against(&scenario, &first.outcome.summary),
+            false_alert: fired_at.and_then(|at| FalseAlert::find(&scenario, at)),
+        };
+        let save = |mut folder: Folder| {
             folder.add("summary.json", summary()?);
-            add_files(&mut folder, &scenario, &first.outcome, asked_for);
-            Some(folder.save()?.join("report.html"))
-        }
-        _ => None,
-    };
-    let printed = match &first {
-        Some(first) if answers => {
-            let answer = Answer {
-                scenario: &scenario,
-                outcome: &first.outcome,
-                sample: &sample,
-                misses: &misses,
-                report: saved.map(|path| path.display().to_string()),
-            };
-            terminal::print(&answer.text())
-        }
-        _ if args.json => terminal::print_data(summary()?),
-        _ => Ok(()),
+            folder.add("findings.json", terminal::json(&findings)?);
+            add_files(&mut folder, &answer, asked_for);
+            folder.save().map(|path| path.join("report.html").display().to_string())
+        };
+        let report = folder.map(save).transpose()?;
+        text = answers.then(|| match args.markdown {
+            true => answer.markdown(&arguments::command_line()),
+            false => answer.text(report.as_deref()),
+        });
+    }
+    let printed = match text {
+        Some(text) if args.markdown => terminal::print_data(text),
+        Some(text) => terminal::print(&text),
+        None if args.json => terminal::print_data(summary()?),
+        None => Ok(()),
     };
     // A missed expectation outranks a closed pipe.
     check(&misses, args.seeds).and(printed)
@@ -156,7 +173,8 @@ fn play(scenario: &Scenario, detail: Detail) -> Result<Run> {
     Ok(study::run_watched(scenario, scenario.seed, detail, |at| progress.reach(at))?)
 }
 
-fn add_files(folder: &mut Folder, scenario: &Scenario, outcome: &Outcome, sample: Option<&Sample>) {
+fn add_files(folder: &mut Folder, answer: &Answer, sample: Option<&Sample>) {
+    let Answer { scenario, outcome, .. } = *answer;
     let history = outcome.history.as_ref().expect("a run for files keeps its history");
     folder.add("scenario.toml", scenario.to_toml());
     folder.add("trace.csv", records::trace(history));
@@ -166,25 +184,8 @@ fn add_files(folder: &mut Folder, scenario: &Scenario, outcome: &Outcome, sample
     folder.add("timeline.csv", records::timeline(history));
 
     let label = format!("{}, seed {}", report::answer::protocols(scenario), scenario.seed);
-    let runs = vec![Shown { label: &label, scenario, outcome, sample }];
-    let picture = plot::stall_windows(&scenario.name, &scenario.description, &runs);
-    let story = Story::new(scenario, outcome);
-    let page = Page {
-        kind: "run",
-        title: scenario.name.clone(),
-        description: scenario.description.clone(),
-        verdict: story.verdict(),
-        story: story.sentences(),
-        blocks: Vec::from_iter(Some(report::answer::remarks(scenario)).filter(|remarks| !remarks.is_empty()).map(
-            |remarks| {
-                Block::Notes("Notes and advice".to_owned(), remarks.into_iter().map(|(_, remark)| remark).collect())
-            },
-        )),
-        runs,
-        seed: scenario.seed,
-        command: arguments::command_line(),
-        ..Page::default()
-    };
+    let page = answer.page(Shown { label: &label, scenario, outcome, sample }, arguments::command_line());
+    let picture = plot::stall_windows(&scenario.name, &scenario.description, &page.runs);
     let (png, html) = std::thread::scope(|scope| {
         let png = scope.spawn(|| picture.png());
         let html = page.html();

@@ -149,7 +149,8 @@ fn an_assumed_load_causes_no_trouble_of_its_own() {
     let slow = Options { process_time: Some(400e3), ..Options::default() };
     for options in [heavy, slow] {
         let imported = attempt(&[("c.properties", "group.id=orders")], &options).unwrap();
-        assert!(scenario::advice(&imported.scenario).iter().all(|advice| advice.id == "eager_list"));
+        let draft = scenario::Draft::parse("c.toml", &imported.text).unwrap();
+        assert!(study::Review::of(&draft, &imported.scenario).advice.iter().all(|advice| advice.id == "eager_list"));
     }
 }
 

@@ -9,13 +9,13 @@ use crate::table::Table;
 
 /// A study's answer, to be written for the terminal, as Markdown or into a page. It holds plain text.
 pub struct Answer {
-    pub(super) title: String,
-    pub(super) verdict: (String, Style),
-    pub(super) parts: Vec<Part>,
+    pub(crate) title: String,
+    pub(crate) verdict: (String, Style),
+    pub(crate) parts: Vec<Part>,
 }
 
 /// Each has a caption, which may be empty.
-pub(super) enum Part {
+pub(crate) enum Part {
     /// The second table stands in for the first where the terminal is too narrow for it.
     Table(String, Table, Option<Table>),
     Code(String, String),
@@ -23,11 +23,11 @@ pub(super) enum Part {
 }
 
 impl Answer {
-    pub(super) fn new(title: String, verdict: String, style: Style) -> Self {
+    pub(crate) fn new(title: String, verdict: String, style: Style) -> Self {
         Self { title, verdict: (verdict, style), parts: Vec::new() }
     }
 
-    pub(super) fn notes(&mut self, caption: &str, notes: impl IntoIterator<Item = String>) {
+    pub(crate) fn notes(&mut self, caption: &str, notes: impl IntoIterator<Item = String>) {
         let unique: Vec<_> = notes.into_iter().unique().collect();
         if !unique.is_empty() {
             self.parts.push(Part::Notes(caption.to_owned(), unique));
@@ -105,7 +105,7 @@ fn code_lines(code: &str, indent: &str) -> String {
 }
 
 /// `seed 1 gives verdict = livelock and evictions = 30`.
-pub(super) fn found(misses: &[Miss]) -> String {
+pub(crate) fn found(misses: &[Miss]) -> String {
     let seed = |misses: &[Miss]| {
         let figures: Vec<_> = misses.iter().map(|miss| format!("{} = {}", miss.expectation.key, miss.found)).collect();
         format!("seed {} gives {}", misses[0].seed, listed(&figures))
@@ -114,7 +114,7 @@ pub(super) fn found(misses: &[Miss]) -> String {
 }
 
 /// `a, b and c`.
-pub(super) fn listed(items: &[impl AsRef<str>]) -> String {
+pub(crate) fn listed(items: &[impl AsRef<str>]) -> String {
     let items: Vec<_> = items.iter().map(AsRef::as_ref).collect();
     match items.split_last() {
         Some((last, rest)) if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),

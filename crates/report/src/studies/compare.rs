@@ -70,7 +70,7 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
     let mut incidents = Table::new(["Incident", "What happens"]);
     variants.iter().for_each(|variant| incidents.row([&variant.label, &variant.scenario.description]));
     answer.parts.push(Part::Table(String::new(), incidents, None));
-    let remarks = variants.first().map(|variant| remarks(&variant.scenario)).unwrap_or_default();
+    let remarks = variants.first().map(|variant| remarks(&variant.scenario, &drill.review)).unwrap_or_default();
     let remarks = remarks.into_iter().take(MOST_REMARKS).map(|(label, text)| format!("{} {text}", capitalised(label)));
     answer.notes("", left_out(&drill.comparison).into_iter().chain(drill.notes.iter().cloned()).chain(remarks));
     answer

@@ -4,6 +4,8 @@
 mod generator;
 mod verdict;
 
+mod findings;
+
 use scenario::Draft;
 
 use crate::generator::Style;

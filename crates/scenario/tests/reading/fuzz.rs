@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use rebalance_sim_scenario::{Draft, Error, advice};
+use rebalance_sim_scenario::{Draft, Error};
 
 use crate::{EVERYTHING, SMALL, assert_repeats};
 
@@ -67,7 +67,6 @@ fn exercise(draft: Result<Draft, Error>) {
     match draft.and_then(|draft| draft.check()) {
         Ok(scenario) => {
             assert_repeats(&scenario);
-            advice(&scenario);
             scenario.setup(1);
             scenario.timetable(1).iter().take(20).for_each(|occurrence| _ = scenario.label(occurrence, &[]));
         }

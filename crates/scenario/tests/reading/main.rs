@@ -1,4 +1,3 @@
-mod advice;
 mod clients;
 mod distributions;
 mod drafts;

@@ -1,5 +1,7 @@
 //! A change as the `--set` flags that make it. A study applies the same edits, so the flags replay it exactly.
 
+use std::fmt;
+
 use scenario::{Pool, Scenario, refused_by};
 use trace::{Assignor, Protocol};
 
@@ -27,7 +29,7 @@ pub struct Edit {
 impl Edit {
     /// To follow any flags that the scenario was loaded with.
     pub fn flags(edits: &[Self]) -> Vec<String> {
-        edits.iter().flat_map(|edit| ["--set".to_owned(), format!("{}={}", edit.key, edit.value)]).collect()
+        edits.iter().flat_map(|edit| ["--set".to_owned(), edit.to_string()]).collect()
     }
 
     /// For one pool, or without `pool` for all. Properties always hold for all.
@@ -44,6 +46,13 @@ impl Edit {
 
     fn property(name: &str, value: impl Into<String>) -> Self {
         Self::new(Home::Consumer, None, name, value)
+    }
+}
+
+/// `KEY=VALUE`.
+impl fmt::Display for Edit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.key, self.value)
     }
 }
 
@@ -109,5 +118,6 @@ fn assignor_edits(assignor: Assignor, scenario: &Scenario) -> Vec<Edit> {
     let is_given = |name: &str| all.iter().flat_map(|(_, given)| *given).any(|it| it.given && it.name == name);
     let dropped = refused_by(protocol).iter().filter(|name| is_given(name)).map(|name| Edit::property(name, "null"));
     let switch = all.iter().any(|&(now, _)| now != protocol).then(|| Edit::property("group.protocol", word));
-    switch.into_iter().chain([chosen]).chain(dropped).collect()
+    let is_implied = switch.is_some() && scenario.broker.consumer_assignors[0] == assignor && !is_given(&chosen.key);
+    switch.into_iter().chain((!is_implied).then_some(chosen)).chain(dropped).collect()
 }

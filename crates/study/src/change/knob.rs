@@ -90,7 +90,7 @@ impl Knob {
             Self::InitialDelay => (Broker, "group.initial.rebalance.delay.ms", Plain, 6),
             Self::Workers => (Application, "workers", Plain, 7),
             Self::Queue => (Application, "queue", Plain, 2),
-            Self::CallTimeout => (Application, "call_timeout", Length, 4),
+            Self::CallTimeout => (Application, "call_timeout", Length, 7),
             Self::DrainTimeout => (Application, "drain_timeout", Length, 3),
             Self::Replicas(_) => (Application, "count", Plain, 6),
             Self::Surge => (Kubernetes, "max_surge", Percent, 2),
@@ -107,6 +107,11 @@ impl Knob {
             Self::PollingInterval => (Autoscaler, "polling_interval", Length, 2),
             Self::Cooldown => (Autoscaler, "cooldown", Length, 2),
         }
+    }
+
+    pub fn is_time(self) -> bool {
+        let (_, name, form, _) = self.entry();
+        form == Form::Length || name.ends_with(".ms")
     }
 
     pub(super) fn effort(self) -> u32 {
@@ -192,6 +197,13 @@ impl Knob {
         scenario.pools.iter().find_map(|pool| Some((pool, self.value(scenario, pool)?)))
     }
 
+    /// The lowest round value that is no less than `aim` and above the pool's own, or else the highest.
+    pub(crate) fn raised(self, scenario: &Scenario, pool: &Pool, aim: i64) -> Option<i64> {
+        let (now, values) = (self.value(scenario, pool)?, self.round_values(scenario));
+        let higher = || values.iter().copied().filter(|&value| value > now);
+        higher().find(|&value| value >= aim).or(higher().next_back())
+    }
+
     /// Values that people write, in rising order. None is so short that it would load the broker or trip on an ordinary
     /// hiccup.
     pub fn round_values(self, scenario: &Scenario) -> Vec<i64> {
@@ -207,7 +219,7 @@ impl Knob {
             Self::FetchMinBytes => vec![1],
             Self::FetchWait => vec![100, 500],
             Self::MetadataAge => seconds(&[10, 30, 60, 300]),
-            Self::GroupSession => seconds(&[10, 20, 30, 45, 60, 90, 120, 180, 300]),
+            Self::GroupSession => seconds(&[10, 15, 20, 30, 45, 60, 90, 120, 180, 300]),
             Self::GroupHeartbeat => seconds(&[1, 2, 3, 5]),
             Self::InitialDelay => seconds(&[0, 3, 10, 30]),
             Self::Workers => vec![2, 4, 8, 16, 32, 64, 128],

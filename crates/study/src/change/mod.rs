@@ -5,7 +5,7 @@ mod choice;
 mod edit;
 mod knob;
 
-use scenario::{Draft, Kind, Pool, Scenario};
+use scenario::{Client, Draft, Kind, Pool, Scenario};
 use trace::{Assignor, PollLimit, Protocol};
 
 pub use choice::Choice;
@@ -85,6 +85,31 @@ impl Change {
         })
     }
 
+    /// This change, and after it any other without which a client would refuse it or it would be unwise.
+    pub(crate) fn with_needs(self, scenario: &Scenario) -> Vec<Self> {
+        let need = |pool: &Pool| {
+            let now = |knob: Knob| knob.value(scenario, pool);
+            // librdkafka refuses a poll interval below the session.
+            let is_bound = pool.client == Client::Librdkafka;
+            Some(match self {
+                Self::Number(Knob::Session, ms) if now(Knob::Heartbeat)? * 3 > ms => {
+                    Self::Number(Knob::Heartbeat, ms / 3_000 * 1_000)
+                }
+                Self::Number(Knob::GroupSession, ms) if now(Knob::GroupHeartbeat)? * 3 > ms => {
+                    Self::Number(Knob::GroupHeartbeat, ms / 3_000 * 1_000)
+                }
+                Self::Number(Knob::Session, ms) if is_bound && now(Knob::PollInterval)? < ms => {
+                    Self::Number(Knob::PollInterval, ms)
+                }
+                Self::Number(Knob::PollInterval, ms) if is_bound && now(Knob::Session)? > ms => {
+                    Self::Number(Knob::Session, ms)
+                }
+                _ => return None,
+            })
+        };
+        [self].into_iter().chain(scenario.pools.iter().find_map(need)).collect()
+    }
+
     /// `draft` with these changes, and the edits that made them. `scenario` is the checked `draft`.
     pub fn apply(changes: &[Self], draft: &Draft, scenario: &Scenario) -> Result<(Draft, Vec<Edit>), scenario::Error> {
         let (mut draft, mut edits, mut moved) = (draft.clone(), Vec::new(), None);
@@ -151,6 +176,11 @@ impl Change {
             (Self::Number(knob, new), _) => Self::Number(knob, new * 5 / 4),
             _ => self,
         }
+    }
+
+    /// Changes that go together, as `a with b`.
+    pub fn labels(changes: &[Self], scenario: &Scenario) -> String {
+        changes.iter().map(|change| change.label(scenario)).collect::<Vec<_>>().join(" with ")
     }
 
     /// In words, or as `name=value` under the name that the scenario's client has for it.

@@ -7,11 +7,12 @@ use std::fmt;
 use measure::{Detail, Outcome, Verdict};
 use rayon::prelude::*;
 use scenario::{Draft, Pool, Scenario};
+use serde::{Serialize, Serializer};
 use trace::{PoolId, Time};
 
 use script::{AT, Script, Timers, drained_topics};
 
-use crate::{Candidate, Comparison, Runs};
+use crate::{Candidate, Comparison, Review, Runs};
 
 /// How often a run's length is doubled while the group is still recovering.
 const MOST_DOUBLINGS: u32 = 6;
@@ -22,6 +23,7 @@ pub struct Drill {
     pub comparison: Comparison,
     /// What was changed or chosen to set the scene, a sentence each.
     pub notes: Vec<String>,
+    pub review: Review,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +50,19 @@ impl Incident {
         Self::Rollout,
         Self::CoordinatorOutage,
     ];
+
+    /// The incident for several versions of one group, in its largest pool. Unlike a drill it takes no runs to stage,
+    /// and ends when the group has settled, which may be before it has caught up.
+    pub fn briefly<const N: usize>(self, groups: [(&Draft, &Scenario); N]) -> Result<[Scenario; N], String> {
+        let (scene, least) = Scene::new(self, groups, largest_pool(groups[0].1))?;
+        scene.lasting(least)
+    }
+}
+
+impl Serialize for Incident {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
 }
 
 impl fmt::Display for Incident {
@@ -79,7 +94,7 @@ impl Drill {
         if !set_aside.is_empty() {
             notes.push(format!("Each incident meets a settled group, without the file's {}.", set_aside.join(" or ")));
         }
-        Self { comparison, notes }
+        Self { comparison, notes, review: Review::of(draft, scenario) }
     }
 }
 
@@ -101,22 +116,10 @@ pub(crate) fn stage<const N: usize>(
     pool: PoolId,
     runs: Runs,
 ) -> Result<[Scenario; N], String> {
-    let timers = groups
-        .iter()
-        .map(|(_, scenario)| Timers::of(scenario, scenario.pool(pool)))
-        .fold(Timers::default(), Timers::max);
-    // They may differ in size.
-    let scripts = groups.iter().map(|(_, scenario)| Script::new(incident, scenario, scenario.pool(pool), &timers));
-    let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
-    let staged = |seconds: i64| {
-        let all =
-            groups.iter().zip(&scripts).map(|((draft, scenario), script)| script.apply(draft, scenario, pool, seconds));
-        all.collect::<Result<Vec<_>, _>>().map_err(|error| crate::reason(&error))
-    };
-    let least = AT + scripts.iter().map(|script| script.lasts).fold(0, i64::max) + timers.settling();
+    let (scene, least) = Scene::new(incident, groups, pool)?;
     let mut seconds = least;
     for _ in 0..MOST_DOUBLINGS {
-        let Ok(scenarios) = staged(seconds) else { break };
+        let Ok(scenarios) = scene.lasting(seconds) else { break };
         match scenarios.par_iter().map(|scenario| seconds_needed(scenario, runs)).collect::<Option<Vec<_>>>() {
             Some(times) => {
                 seconds = times.into_iter().fold(least, i64::max);
@@ -125,8 +128,39 @@ pub(crate) fn stage<const N: usize>(
             None => seconds *= 2,
         }
     }
-    let scenarios = staged(seconds).or_else(|_| staged(least))?;
-    Ok(scenarios.try_into().expect("one for each group"))
+    scene.lasting(seconds).or_else(|_| scene.lasting(least))
+}
+
+/// One incident and the groups that meet it.
+struct Scene<'a, const N: usize> {
+    /// One for each group, since they may differ in size.
+    scripts: Vec<Script>,
+    groups: [(&'a Draft, &'a Scenario); N],
+    pool: PoolId,
+}
+
+impl<'a, const N: usize> Scene<'a, N> {
+    /// Also gives the fewest seconds in which it plays out.
+    fn new(incident: Incident, groups: [(&'a Draft, &'a Scenario); N], pool: PoolId) -> Result<(Self, i64), String> {
+        let timers = groups
+            .iter()
+            .map(|(_, scenario)| Timers::of(scenario, scenario.pool(pool)))
+            .fold(Timers::default(), Timers::max);
+        let scripts = groups.iter().map(|(_, scenario)| Script::new(incident, scenario, scenario.pool(pool), &timers));
+        let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
+        let least = AT + scripts.iter().map(|script| script.lasts).fold(0, i64::max) + timers.settling();
+        Ok((Self { scripts, groups, pool }, least))
+    }
+
+    fn lasting(&self, seconds: i64) -> Result<[Scenario; N], String> {
+        let all = self
+            .groups
+            .iter()
+            .zip(&self.scripts)
+            .map(|((draft, scenario), script)| script.apply(draft, scenario, self.pool, seconds));
+        let scenarios = all.collect::<Result<Vec<_>, _>>().map_err(|error| crate::reason(&error))?;
+        Ok(scenarios.try_into().expect("one for each group"))
+    }
 }
 
 /// `None` if the run ends too early to tell. A group that will never recover needs no more time than it had.

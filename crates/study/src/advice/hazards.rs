@@ -1,0 +1,246 @@
+//! What can befall one member, played on a miniature of its pool.
+
+use measure::Outcome;
+use scenario::{Action, Distribution, Kind, Pin, Ready, Scenario};
+use trace::{CommitMode, Committable, Exit, Heartbeats, OnClose, PoolId, Protocol, Time, Timeout};
+
+use super::stage::Miniature;
+use super::{Advice, Reviewer};
+use crate::{Change, Choice, Edit, Knob};
+
+const SECOND: Time = Time::from_secs(1);
+
+/// A way to get hurt: how to stage it, and how to tell that it happened.
+struct Hazard<'a> {
+    id: &'static str,
+    pool: PoolId,
+    stage: &'a dyn Fn(Miniature) -> Scenario,
+    hurts: fn(&Outcome) -> bool,
+}
+
+/// A newcomer that gives up on its first join had no place to lose.
+fn evicts(outcome: &Outcome) -> bool {
+    outcome.history.iter().flat_map(|history| &history.evictions).any(|eviction| eviction.timer != Timeout::FirstJoin)
+}
+
+fn exits(outcome: &Outcome, how: fn(Exit) -> bool) -> bool {
+    let mut lives = outcome.history.iter().flat_map(|history| &history.lives);
+    lives.any(|life| life.exit.is_some_and(|(_, exit)| how(exit)))
+}
+
+impl Reviewer<'_> {
+    /// The run in which it happened, if it did.
+    fn befalls(&mut self, hazard: &Hazard) -> Option<Outcome> {
+        self.play(hazard.id, &(hazard.stage)(Miniature::of(self.scenario, hazard.pool))).filter(hazard.hurts)
+    }
+
+    /// Of each list, the first change with which it does not happen.
+    fn cures<const N: usize>(&mut self, hazard: &Hazard, lists: [Vec<Change>; N]) -> Vec<Vec<Edit>> {
+        let mut works = |change: Change| {
+            let (scenario, edits) = self.with(&change.with_needs(self.scenario))?;
+            let outcome = self.play(hazard.id, &(hazard.stage)(Miniature::of(&scenario, hazard.pool)))?;
+            (!(hazard.hurts)(&outcome) && outcome.summary.restarts == 0).then_some(edits)
+        };
+        lists.into_iter().filter_map(|list| list.into_iter().find_map(&mut works)).collect()
+    }
+
+    /// The largest round batches that take no more than `limit`.
+    fn batches_within(&self, id: PoolId, limit: Time) -> Vec<Change> {
+        let pool = self.scenario.pool(id);
+        let pace = pool.pace(&pool.config, self.scenario);
+        let most = ((limit.micros_f64() - pace.per_batch) / pace.per_record) as i64;
+        let sizes = Knob::BatchSize.round_values(self.scenario).into_iter().rev();
+        let sizes = sizes.filter(|&size| size <= most && size < pace.max_batch.into() && pool.workers == 0);
+        sizes.take(3).map(|size| Change::Number(Knob::BatchSize, size)).collect()
+    }
+
+    /// For each time, the first round value that is at least as long, or past those the whole second.
+    fn at_least<const N: usize>(&self, knob: Knob, times: [Time; N]) -> Vec<Change> {
+        let values = knob.round_values(self.scenario);
+        let value =
+            |time: Time| values.iter().copied().find(|&it| it >= time.ms()).unwrap_or((time.ms() / 1_000 + 1) * 1_000);
+        times.map(|time| Change::Number(knob, value(time))).into()
+    }
+
+    pub(super) fn slow_batch(&mut self, id: PoolId) -> Option<Advice> {
+        let (pool, miniature) = (self.scenario.pool(id), Miniature::of(self.scenario, id));
+        let ((records, batch), limit) = (miniature.batch(), pool.config.max_poll_interval);
+        // Under KIP-848, Java's client takes up to three polls to give up a partition.
+        if batch * 4 < limit || pool.config.behaviour.heartbeats == Heartbeats::BetweenRecords {
+            return None;
+        }
+        let stage = |miniature: Miniature, joins: bool| {
+            let (records, batch) = miniature.batch();
+            let miniature = miniature.backlog(records * 8);
+            if joins { miniature.scaled(SECOND, 1) } else { miniature }.lasting(batch * 5)
+        };
+        let alone = Hazard { id: "slow_batch", pool: id, stage: &|it| stage(it, false), hurts: evicts };
+        let joined = Hazard { stage: &|it| stage(it, true), ..alone };
+        let when = match self.befalls(&alone) {
+            Some(_) => "",
+            None => self.befalls(&joined).map(|_| " and a rebalance")?,
+        };
+        let each = Time::from_micros_f64(pool.pace(&pool.config, self.scenario).per_record);
+        let mut size = match records == u64::from(pool.config.max_poll_records) {
+            true => format!("{records} × {each}"),
+            false => format!("a whole fetch, at {each} a record"),
+        };
+        if pool.batch_time.mean() > 0.0 {
+            size += &format!(", and {} a batch", Time::from_micros_f64(pool.batch_time.mean()));
+        }
+        let problem = format!(
+            "Played with a backlog{when}, full batches of {} ({size}) {} max.poll.interval.ms ({limit}), and \
+             a member is evicted.",
+            pool.name,
+            if batch < limit { "add up to more than" } else { "outlast" }
+        );
+        let longer = self.at_least(Knob::PollInterval, [(batch * 2).max(limit + SECOND), batch * 5]);
+        let cures = self.cures(&joined, [self.batches_within(id, limit / 2), longer]);
+        Some(Advice::new(alone.id, problem, cures, "do less work between two polls"))
+    }
+
+    pub(super) fn slow_handler(&mut self, id: PoolId) -> Option<Advice> {
+        let pool = self.scenario.pool(id);
+        let (slowest, session) = (Time::from_micros_f64(pool.process_time.quantile(0.99)), pool.config.session_timeout);
+        if pool.config.behaviour.heartbeats != Heartbeats::BetweenRecords || slowest * 2 < session {
+            return None;
+        }
+        let stage = |mut miniature: Miniature| {
+            miniature.pool().process_time = Distribution::Constant(slowest.micros_f64());
+            miniature.backlog(2).lasting(slowest * 2)
+        };
+        let hazard = Hazard { id: "slow_handler", pool: id, stage: &stage, hurts: evicts };
+        self.befalls(&hazard)?;
+        let problem = format!(
+            "{} sends no heartbeat during a handler. Played with a record of {slowest}, its member is evicted after \
+             session.timeout.ms ({session}).",
+            pool.client
+        );
+        let cures = self.cures(&hazard, [self.at_least(Knob::Session, [slowest * 2])]);
+        Some(Advice::new(hazard.id, problem, cures, "call heartbeat() inside the handler"))
+    }
+
+    pub(super) fn early_store(&mut self, id: PoolId) -> Option<Advice> {
+        let pool = self.scenario.pool(id);
+        if pool.config.commit != CommitMode::Auto || pool.config.behaviour.committable != Committable::Delivered {
+            return None;
+        }
+        // The crash comes after a commit, with a record in the handler.
+        let crash = pool.config.auto_commit_interval.min(Time::from_secs(3_600)) + SECOND * 3;
+        let stage = |mut miniature: Miniature| {
+            miniature.0.topics[0].rates[0].1 = 8.0;
+            miniature.pool().call_timeout = None;
+            miniature.pool().process_time = Distribution::ZERO;
+            let (hang, die) = (Action::Block(miniature.target()), Action::Crash(miniature.target()));
+            miniature.event(SECOND, hang, None).event(crash, die, None).lasting(crash)
+        };
+        let hazard = Hazard { id: "early_store", pool: id, stage: &stage, hurts: |outcome| outcome.summary.lost > 0 };
+        self.befalls(&hazard)?;
+        let problem = format!(
+            "{} stores an offset when it hands the record over. Played with a crash in a slow handler, that record is \
+             lost.",
+            pool.client
+        );
+        let cures = self.cures(&hazard, [vec![Change::Choice(Choice::StoreAfterWork)]]);
+        let mut advice = Advice::new(hazard.id, problem, cures, "commit by hand");
+        advice.change += ", and store each offset after the work";
+        Some(advice)
+    }
+
+    pub(super) fn short_grace(&mut self, id: PoolId) -> Option<Advice> {
+        let pool = self.scenario.pool(id);
+        let (pods, shutdown) = (pool.kubernetes.as_ref()?, Time::from_micros_f64(pool.shutdown_time.quantile(0.99)));
+        let in_hand = |miniature: &Miniature| match pool.config.behaviour.heartbeats {
+            // It stops after any record.
+            Heartbeats::BetweenRecords => Time::from_micros_f64(pool.process_time.mean()),
+            Heartbeats::Background => miniature.batch().1,
+        };
+        let others = pods.pre_stop + shutdown + pool.drain_timeout + Time::from_micros_f64(pool.on_revoke.mean());
+        let needed = others + in_hand(&Miniature::of(self.scenario, id));
+        if needed * 2 < pods.grace_period {
+            return None;
+        }
+        let stage = |mut miniature: Miniature| {
+            miniature.pool().shutdown_time = Distribution::Constant(shutdown.micros_f64());
+            // SIGTERM follows the hook, and comes just after a batch has begun.
+            let (records, batch) = (miniature.batch().0, in_hand(&miniature).max(SECOND / 10));
+            let batches = pods.pre_stop.0 / batch.0 + 1;
+            let at = batch * batches - pods.pre_stop + batch / 50 + SECOND / 10;
+            let backlog = records * (batches as u64 + 4) + u64::from(pool.queue);
+            miniature.backlog(backlog).scaled(at, -1).lasting(at + needed)
+        };
+        let hurts = |outcome: &Outcome| exits(outcome, |exit| exit == Exit::Killed);
+        let hazard = Hazard { id: "short_grace", pool: id, stage: &stage, hurts };
+        self.befalls(&hazard)?;
+        let problem = format!(
+            "Played with a backlog, a pod of {} does not stop within its grace period ({}): it is killed with no \
+             commit and no leave.",
+            pool.name, pods.grace_period
+        );
+        let longer =
+            self.at_least(Knob::GracePeriod, [(needed + SECOND * 5).max(pods.grace_period + SECOND), needed * 3]);
+        let cures = self.cures(&hazard, [self.batches_within(id, (pods.grace_period - others) / 2), longer]);
+        Some(Advice::new(hazard.id, problem, cures, "make the application stop sooner"))
+    }
+
+    pub(super) fn instance_ids(&mut self, id: PoolId) -> Option<Advice> {
+        let pool = self.scenario.pool(id);
+        let (pods, is_own) = (pool.kubernetes.as_ref()?, pool.config.instance_id.as_ref()?.contains("{member}"));
+        if pods.kind != Kind::Deployment || pool.config.on_close == OnClose::LeaveGroup && is_own {
+            return None;
+        }
+        let ready = if let Ready::After(time) = pods.ready { time } else { Time::ZERO };
+        let start = Time::from_micros_f64(pool.startup_time.quantile(0.99) + pods.schedule_time.quantile(0.99));
+        let stage = |mut miniature: Miniature| {
+            let small = miniature.pool();
+            if !is_own && small.config.instance_id.is_some() {
+                (small.count, small.config.instance_id) = (1, pool.config.instance_id.clone());
+            }
+            let (config, properties) = (Box::new(small.config.clone()), small.properties.clone());
+            let rollout = Action::Rollout { pool: PoolId(0), config, properties };
+            miniature.event(SECOND, rollout, None).lasting((start + ready + pods.min_ready + pods.grace_period) * 2)
+        };
+        let hurts = |outcome: &Outcome| evicts(outcome) || exits(outcome, |exit| matches!(exit, Exit::Fatal(_)));
+        let hazard = Hazard { id: "instance_ids", pool: id, stage: &stage, hurts };
+        let outcome = self.befalls(&hazard)?;
+        let problem = match is_own || evicts(&outcome) {
+            true => format!(
+                "{} has instance ids on a Deployment, whose new pods get new names. Played with a rollout, each old \
+                 pod's partitions wait out its session ({}).",
+                pool.name,
+                pool.config.session(&self.scenario.broker)
+            ),
+            false => format!(
+                "{} has one instance id on a Deployment. Played with a rollout, a new pod fences the old one.",
+                pool.name
+            ),
+        };
+        let cures = self.cures(&hazard, [vec![Change::Choice(Choice::StatefulSet)], vec![Change::Dynamic]]);
+        Some(Advice::new(hazard.id, problem, cures, "give each member a name that outlives its pod"))
+    }
+
+    pub(super) fn rare_heartbeat(&mut self, id: PoolId) -> Option<Advice> {
+        let config = &self.scenario.pool(id).config;
+        let (heartbeat, session) = (config.heartbeat_interval, config.session_timeout);
+        if config.protocol != Protocol::Classic || heartbeat * 2 <= session {
+            return None;
+        }
+        // The pause begins just before a heartbeat is due.
+        let stage = |mut miniature: Miniature| {
+            let due = SECOND / 10 + miniature.pool().config.heartbeat_interval;
+            let (name, first_heartbeat) = (miniature.first_member(), Some(SECOND / 10));
+            let pin = Pin { name, pool: PoolId(0), first_heartbeat, first_commit: None, leader: false, holds: None };
+            miniature.0.pins.push(pin);
+            let pause = Action::GcPause(miniature.target());
+            miniature.event(due - Time::from_ms(1), pause, Some(session / 2)).lasting(due)
+        };
+        let hazard = Hazard { id: "rare_heartbeat", pool: id, stage: &stage, hurts: evicts };
+        self.befalls(&hazard)?;
+        let problem = format!(
+            "With a heartbeat every {heartbeat} and a session of {session}, a pause of {} evicts a member that has no commit to renew its session.",
+            session / 2
+        );
+        let cures = self.cures(&hazard, [vec![Change::Number(Knob::Heartbeat, (session / 3).ms())]]);
+        Some(Advice::new(hazard.id, problem, cures, "send heartbeats more often"))
+    }
+}

@@ -1,0 +1,104 @@
+//! The scenarios that advice is tried on, each made from the user's own.
+
+use scenario::{Action, Distribution, Event, Named, Pool, Scenario, Start, Target, Topic};
+use trace::{Logs, PoolId, Time, TopicId};
+
+/// A miniature's members, and the most partitions for each.
+const MEMBERS: u32 = 2;
+const MOST_PARTITIONS: u32 = 64;
+
+/// The whole group, settled and with no events, under the traffic that `logs` have `at` that moment. An autoscaled pool
+/// is as large as it can get.
+pub(crate) fn steady(scenario: &Scenario, logs: &Logs, at: Time, duration: Time) -> Scenario {
+    let mut steady = Scenario { duration, start: Start::Stable, events: Vec::new(), ..scenario.clone() };
+    for (topic, id) in steady.topics.iter_mut().zip(logs.topics()) {
+        (topic.rates, topic.backlog, topic.retention) = (vec![(Time::ZERO, logs.topic_rate(id, at))], 0, None);
+    }
+    for pool in &mut steady.pools {
+        if let Some(scaler) = pool.autoscale.take() {
+            let partitions: u32 = pool.topics.iter().map(|&topic| scenario.topic(topic).partitions).sum();
+            pool.count = scaler.max.min(partitions.div_ceil(pool.consumers_per_pod())).max(scaler.min);
+            steady.pins.clear();
+        }
+    }
+    steady
+}
+
+/// Two members of one pool with their share of the partitions and no traffic. What befalls one member does not depend on
+/// the size of its group, so this is as quick for a thousand members as for three.
+pub(super) struct Miniature(pub Scenario);
+
+impl Miniature {
+    pub fn of(scenario: &Scenario, id: PoolId) -> Self {
+        let mut pool = scenario.pool(id).clone();
+        let topics = || pool.topics.iter().map(|&topic| scenario.topic(topic));
+        let share = topics().map(|topic| topic.partitions).sum::<u32>().div_ceil(pool.members().max(1));
+        let topic = Topic {
+            partitions: share.clamp(2, MOST_PARTITIONS) * MEMBERS,
+            rates: vec![(Time::ZERO, 0.0)],
+            weights: Vec::new(),
+            backlog: 0,
+            retention: None,
+            transaction_interval: None,
+            ..topics().min_by_key(|topic| topic.record_size).unwrap_or(&scenario.topics[0]).clone()
+        };
+        (pool.count, pool.topics, pool.autoscale) = (MEMBERS, vec![TopicId(0)], None);
+        pool.config.instance_id = pool.config.instance_id.map(|_| "{member}".to_owned());
+        pool.kubernetes.iter_mut().for_each(|pods| pods.consumers_per_pod = 1);
+        let (topics, pools) = (vec![topic], vec![pool]);
+        Self(Scenario { start: Start::Stable, topics, pools, pins: Vec::new(), events: Vec::new(), ..scenario.clone() })
+    }
+
+    pub fn pool(&mut self) -> &mut Pool {
+        &mut self.0.pools[0]
+    }
+
+    /// The most records that one fetch of all its partitions brings a member.
+    pub fn fetched(&self) -> u64 {
+        let (config, topic) = (&self.0.pools[0].config, &self.0.topics[0]);
+        let bytes = config.max_partition_fetch_bytes * u64::from(topic.partitions / MEMBERS);
+        (bytes.min(config.fetch_max_bytes * u64::from(self.0.broker.count)) / topic.record_size.max(1)).max(1)
+    }
+
+    /// The records of a full batch, and about how long the polling thread is away with it.
+    pub fn batch(&self) -> (u64, Time) {
+        let pool = &self.0.pools[0];
+        let pace = pool.pace(&pool.config, &self.0);
+        let records = self.fetched().min(pace.max_batch.into());
+        let work = if pool.workers > 0 { 0.0 } else { records as f64 * pace.per_record };
+        (records, Time::from_micros_f64(work + pace.per_batch))
+    }
+
+    /// A backlog of this many records for each member.
+    pub fn backlog(mut self, records: u64) -> Self {
+        self.0.topics[0].backlog = (records * u64::from(MEMBERS)) as i64;
+        self
+    }
+
+    pub fn event(mut self, at: Time, action: Action, lasting: Option<Time>) -> Self {
+        let lasting = lasting.map(|time| Distribution::Constant(time.micros_f64()));
+        self.0.events.push(Event { at, action, lasting, every: None, until: None });
+        self
+    }
+
+    /// The pool grows or shrinks by one.
+    pub fn scaled(self, at: Time, by: i32) -> Self {
+        self.event(at, Action::Scale { pool: PoolId(0), count: MEMBERS.saturating_add_signed(by) }, None)
+    }
+
+    pub fn first_member(&self) -> String {
+        format!("{}-0", self.0.pools[0].name)
+    }
+
+    pub fn target(&self) -> Target {
+        Target::Named(vec![Named::Member(PoolId(0), self.first_member())])
+    }
+
+    /// It runs for that long, and then for long enough that a silent member is found out.
+    pub fn lasting(mut self, time: Time) -> Scenario {
+        let longest = Time::from_secs(86_400);
+        let session = self.0.pools[0].config.session(&self.0.broker);
+        self.0.duration = time.min(longest) + session.min(longest) + Time::from_secs(15);
+        self.0
+    }
+}

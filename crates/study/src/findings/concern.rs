@@ -1,0 +1,132 @@
+//! What is worth improving in a run, and whether a change did.
+
+use measure::{Summary, Verdict};
+use scenario::{Expectation, Scenario, Wanted};
+
+use crate::Found;
+use crate::check::breach;
+
+/// A shorter wait is a few round trips, which nobody would change a setting for.
+const NOTICEABLE_MS: f64 = 500.0;
+const NOTICEABLE_RECORDS: i64 = 10;
+/// A change helps if it leaves no more than this share of a figure.
+const HELPS: f64 = 0.8;
+/// A gain that is this share of the figure or more leaves little for a stronger value to add.
+const ENOUGH: f64 = 0.6;
+/// A member that needs this much of its time has none to spare.
+pub(crate) const BUSY_PERCENT: f64 = 90.0;
+
+/// A key of the summary that should be lower.
+#[derive(Clone, Debug)]
+pub(super) struct Concern {
+    pub figure: &'static str,
+    /// The line of `[goal]` or `[expect]` that it misses.
+    missed: Option<Expectation>,
+}
+
+/// The most serious first. Empty if nothing went wrong.
+pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
+    let too_high = |line: &&Expectation| match (breach(line, summary), &line.wanted) {
+        (Some(found), Wanted::Between { max: Some(max), .. }) => level(found) > *max,
+        (Some(_), Wanted::OneOf(words)) => {
+            Verdict::ALL.iter().any(|&better| better < summary.verdict && words.contains(&better.key()))
+        }
+        _ => false,
+    };
+    let missed: Vec<_> = scenario.goal.iter().chain(&scenario.expect).filter(too_high).collect();
+    let [stall, delay, pause, rebalance] =
+        [summary.longest_stall_ms, summary.max_delay_ms, summary.group_pause_ms, summary.longest_rebalance_ms]
+            .map(|ms| ms as f64);
+    // A delay of about the stall's length is the stall's doing. One that is a batch's ordinary work is nobody's.
+    let slowest = scenario.pools.iter().map(|pool| pool.process_time.quantile(0.99) + pool.batch_time.quantile(0.99));
+    let ordinary = 4.0 * slowest.fold(0.0, f64::max) / 1e3 + 2.0 * NOTICEABLE_MS;
+    let grave = [
+        ("verdict", summary.verdict > Verdict::CatchingUp),
+        ("lost", summary.lost > 0),
+        ("rollout_ms", summary.rollout_ms.is_none()),
+    ];
+    let lesser = [
+        ("max_delay_ms", delay > 2.0 * stall + ordinary),
+        // Partitions with no traffic can stall for long, and nobody waits.
+        ("max_delay_ms", delay > ordinary && stall > 2.0 * weight(summary, "max_delay_ms")),
+        ("longest_stall_ms", stall >= NOTICEABLE_MS),
+        ("max_delay_ms", summary.verdict > Verdict::Healthy),
+        ("longest_rebalance_ms", rebalance >= NOTICEABLE_MS && rebalance > 2.0 * stall),
+        ("group_pause_ms", pause >= NOTICEABLE_MS),
+        ("duplicates", summary.duplicates >= NOTICEABLE_RECORDS),
+    ];
+    let present = |(figure, is_so)| Some(figure).filter(|_| is_so);
+    let figures = (grave.into_iter().filter_map(present))
+        .chain(missed.iter().map(|line| line.key))
+        .chain(lesser.into_iter().filter_map(present));
+    let mut concerns: Vec<Concern> = Vec::new();
+    for figure in figures {
+        if concerns.iter().all(|known| known.figure != figure) {
+            concerns.push(Concern { figure, missed: missed.iter().find(|line| line.key == figure).copied().cloned() });
+        }
+    }
+    concerns
+}
+
+impl Concern {
+    /// The share of the figure that is gone, up to 1 for a cure. `None` if it is not worth a change.
+    pub fn gain(&self, before: &Summary, after: &Summary) -> Option<f64> {
+        let (from, to) = (self.weigh(before), self.weigh(after));
+        let is_met = self.missed.as_ref().map(|line| breach(line, after).is_none());
+        let floor = if self.figure.ends_with("_ms") { NOTICEABLE_MS / 2.0 } else { 0.0 };
+        let is_cramped = before.verdict == Verdict::FallingBehind && after.max_load_percent >= BUSY_PERCENT;
+        let gain = match self.figure {
+            _ if level(Found::of(after, self.figure)) >= level(Found::of(before, self.figure)) => return None,
+            _ if is_met == Some(true) => return Some(1.0),
+            "verdict" if after.verdict == Verdict::Healthy && is_cramped => 0.5,
+            // The loop is over, and what is left is a lack of capacity.
+            "verdict" if [before.verdict, after.verdict] == [Verdict::Livelock, Verdict::FallingBehind] => 0.25,
+            // From one bad ending to another is no help.
+            "verdict" => [1.0, 0.5].get(after.verdict as usize).copied()?,
+            _ if to <= from * HELPS && from - to >= floor => 1.0 - to / from,
+            _ => return None,
+        };
+        Some(if is_met == Some(false) { gain * ENOUGH * HELPS } else { gain })
+    }
+
+    /// Whether a cure is worth having even if it does harm of its own.
+    pub fn is_pressing(&self) -> bool {
+        self.missed.is_some() || matches!(self.figure, "verdict" | "lost")
+    }
+
+    pub fn is_enough(gain: f64) -> bool {
+        gain >= ENOUGH
+    }
+
+    /// Whether the change also helps over all these pairs of runs together, and was not just lucky in its timers.
+    pub fn holds_up(&self, pairs: &[(&Summary, &Summary)]) -> bool {
+        let (from, to) =
+            pairs.iter().fold((0.0, 0.0), |sum, pair| (sum.0 + self.weigh(pair.0), sum.1 + self.weigh(pair.1)));
+        match (self.figure, &self.missed) {
+            _ if from.is_infinite() => pairs.iter().all(|pair| self.weigh(pair.1) <= self.weigh(pair.0)),
+            ("verdict", _) | (_, Some(_)) => to < from,
+            _ => to <= from * HELPS,
+        }
+    }
+
+    fn weigh(&self, summary: &Summary) -> f64 {
+        weight(summary, self.figure)
+    }
+}
+
+/// A figure's level, to hold against another run's. A record that was never processed has no delay, so leaving it behind
+/// must not count as a gain, nor getting to it as a loss.
+pub(super) fn weight(summary: &Summary, figure: &str) -> f64 {
+    match figure {
+        "max_delay_ms" => summary.max_delay_ms.max(summary.oldest_waiting_ms) as f64,
+        _ => level(Found::of(summary, figure)),
+    }
+}
+
+/// Higher is worse, and what never happened is the highest.
+pub(super) fn level(found: Found) -> f64 {
+    match found {
+        Found::Figure(figure) => figure.unwrap_or(f64::INFINITY),
+        Found::Verdict(verdict) => f64::from(verdict as u8),
+    }
+}

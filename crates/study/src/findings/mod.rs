@@ -1,0 +1,62 @@
+//! What would help: changes that were played on the run's own seed, with the figure before and after, and their price.
+
+mod concern;
+mod cost;
+mod search;
+mod suspects;
+
+use scenario::{Draft, Scenario};
+use serde::Serialize;
+
+pub(crate) use concern::BUSY_PERCENT;
+pub use cost::Cost;
+pub(crate) use suspects::{capacity, follow_up};
+
+use crate::{Change, Found, Incident, Run};
+
+/// It serializes as `findings.json`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Findings {
+    format_version: u32,
+    pub seed: u64,
+    /// The figure that matters most in this run. `None` if nothing went wrong.
+    pub figure: Option<&'static str>,
+    /// At most three, each of other settings, the most helpful first.
+    pub findings: Vec<Finding>,
+    /// The other changes that were played and did not help that figure, as their [labels](Change::label).
+    pub no_help: Vec<String>,
+    /// Changes that the trace pointed to and the budget did not reach.
+    pub untried: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    /// The first is the point. Any other is needed to make it work.
+    #[serde(skip)]
+    pub changes: Vec<Change>,
+    /// With these after its own flags, `run` gives exactly `to`.
+    pub flags: Vec<String>,
+    /// A key of the summary, which may be `verdict`.
+    pub figure: &'static str,
+    pub from: Found,
+    pub to: Found,
+    pub worse: Vec<Cost>,
+    /// The seeds that it was played on, the run's own first. Together they show the gain too.
+    pub seeds: Vec<u64>,
+    /// The standard incidents that it was played under, to look for what gets worse.
+    pub incidents: Vec<Incident>,
+}
+
+impl Findings {
+    /// `scenario` is the checked `draft`, and `run` its run, whose history points to the changes worth trying.
+    pub fn of(draft: &Draft, scenario: &Scenario, run: &Run) -> Self {
+        search::Search::new(draft, scenario, run).finish()
+    }
+}
+
+impl Finding {
+    /// Whether it brings a [grave](Cost::is_grave) cost, anywhere that it was played.
+    pub fn does_harm(&self) -> bool {
+        self.worse.iter().any(Cost::is_grave)
+    }
+}

@@ -1,0 +1,261 @@
+//! Plays the suspects within a budget, checks the winners on other seeds, prices them and ranks them.
+
+use std::collections::VecDeque;
+
+use measure::{Detail, Summary, Verdict};
+use scenario::{Action, Draft, Property, Scenario};
+
+use super::concern::{Concern, concerns};
+use super::suspects::{Suspect, busiest_pool, follow_up, suspects};
+use super::{Cost, Finding, Findings, cost};
+use crate::budget::Budget;
+use crate::{Change, Edit, Found, Run};
+
+const MOST_FINDINGS: usize = 3;
+/// The budget is the work of this many runs of the scenario, within these bounds. The lower one is a few hundredths
+/// of a second.
+const RUNS: u64 = 8;
+const STEPS: [u64; 2] = [120_000, 1_000_000];
+/// The likeliest change may take this much whatever the budget, which is under a second, or else half as much again as
+/// the run itself. It is left untried too if that run took more than the second number.
+const FIRST_STEPS: u64 = 5_000_000;
+const TOO_COSTLY: u64 = 20_000_000;
+/// Once something helps, one part in this many of the budget is kept for the other seeds and the price.
+const KEPT: u64 = 2;
+const OTHER_SEEDS: u64 = 2;
+/// Gains are told apart in this many steps. Within one, the change of least effort is the better.
+const GRADES: f64 = 4.0;
+
+pub(super) struct Search<'a> {
+    draft: &'a Draft,
+    scenario: &'a Scenario,
+    run: &'a Run,
+    concerns: Vec<Concern>,
+    budget: Budget,
+    /// The ideas still to play, each with the place of its next value.
+    queue: VecDeque<(Suspect, usize)>,
+    /// Runs of today's settings on other seeds and under incidents, which several changes are held against.
+    played: Vec<(Scenario, u64, Summary)>,
+}
+
+/// A change that helped on the run's seed.
+struct Winner {
+    finding: Finding,
+    draft: Draft,
+    edits: Vec<Edit>,
+    scenario: Scenario,
+    summary: Summary,
+    steps: u64,
+    /// Its place in the concerns.
+    concern: usize,
+    gain: f64,
+}
+
+enum Trial {
+    Helps(Box<Winner>),
+    NoHelp,
+    /// It was refused, or would change the scenario's events.
+    Unfit,
+    TooCostly,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(draft: &'a Draft, scenario: &'a Scenario, run: &'a Run) -> Self {
+        let budget = Budget::new((RUNS * Budget::price(run.steps)).clamp(STEPS[0], STEPS[1]));
+        let concerns = concerns(scenario, &run.outcome.summary);
+        let queue = suspects(scenario, &run.outcome, &concerns).into_iter().map(|suspect| (suspect, 0)).collect();
+        Self { draft, scenario, run, concerns, budget, queue, played: Vec::new() }
+    }
+
+    pub fn finish(mut self) -> Findings {
+        let (mut winners, mut no_help, mut untried) = self.screen();
+        let mut chosen: Vec<Winner> = Vec::new();
+        rank(&mut winners, &self.concerns);
+        for mut winner in winners {
+            let settings = |winner: &Winner| winner.finding.changes.iter().map(|it| it.setting()).collect::<Vec<_>>();
+            let overlaps = |other: &Winner| settings(other).iter().any(|setting| settings(&winner).contains(setting));
+            if chosen.len() == MOST_FINDINGS || chosen.iter().any(overlaps) {
+                no_help.extend((winner.concern > 0).then_some(winner.finding.changes));
+                continue;
+            }
+            let holds_up = self.confirm(&mut winner);
+            // A modest gain on one seed alone may be luck. Only the best is told as it is.
+            let is_unsure = winner.finding.seeds.len() == 1 && !Concern::is_enough(winner.gain) && !chosen.is_empty();
+            match (holds_up, is_unsure) {
+                (false, _) => no_help.push(winner.finding.changes),
+                (true, true) => untried.push(winner.finding.changes),
+                (true, false) => chosen.push(winner),
+            }
+        }
+        for nth in 0..3 {
+            chosen.iter_mut().for_each(|winner| _ = self.price(winner, nth));
+        }
+        rank(&mut chosen, &self.concerns);
+        // Where all cures of a pressing figure do harm, a harmless change to a lesser one would have to head the list.
+        let mut harm_seen = false;
+        chosen.retain(|winner| {
+            harm_seen |= winner.finding.does_harm();
+            winner.finding.does_harm() || !harm_seen
+        });
+        let labels = |all: Vec<Vec<Change>>| all.iter().map(|changes| Change::labels(changes, self.scenario)).collect();
+        Findings {
+            format_version: measure::FORMAT_VERSION,
+            seed: self.run.seed,
+            figure: self.concerns.first().map(|concern| concern.figure),
+            findings: chosen.into_iter().map(|winner| winner.finding).collect(),
+            no_help: labels(no_help),
+            untried: labels(untried),
+        }
+    }
+
+    /// Each suspect's first value, and then the next value of those that fell short. Returns the best winner of each
+    /// suspect, the changes that did not help, and those that were not reached.
+    fn screen(&mut self) -> (Vec<Winner>, Vec<Vec<Change>>, Vec<Vec<Change>>) {
+        let (mut winners, mut no_help, mut untried) = (Vec::<Winner>::new(), Vec::new(), Vec::new());
+        let (whole, one_run, mut is_first) = (self.budget.left(), Budget::price(self.run.steps), true);
+        while let Some((suspect, nth)) = self.queue.pop_front() {
+            let Some(changes) = suspect.values.get(nth).cloned() else { continue };
+            let has_cure = winners.iter().any(|winner| winner.concern == 0 && !winner.finding.does_harm());
+            if suspect.is_long_shot && (has_cure || winners.len() >= MOST_FINDINGS) {
+                continue;
+            }
+            let spare = self.budget.left().saturating_sub(if has_cure { whole / KEPT } else { 0 });
+            // A change can make a run far costlier, as when a group that was stuck starts to work.
+            let trial = match is_first {
+                true if self.run.steps <= TOO_COSTLY => self.trial(&changes, FIRST_STEPS.max(one_run * 3 / 2)),
+                false if spare >= one_run => self.trial(&changes, spare.min((whole / 2).max(one_run * 3))),
+                _ => Trial::TooCostly,
+            };
+            is_first &= matches!(trial, Trial::Unfit);
+            match trial {
+                Trial::Helps(winner) => {
+                    if winner.concern > 0 || !Concern::is_enough(winner.gain) || winner.finding.does_harm() {
+                        self.queue.push_back((suspect, nth + 1));
+                    }
+                    winners.push(*winner);
+                }
+                Trial::NoHelp => {
+                    no_help.push(changes);
+                    self.queue.push_back((suspect, nth + 1));
+                }
+                Trial::Unfit => self.queue.push_front((suspect, nth + 1)),
+                Trial::TooCostly
+                    if nth > 0 && winners.iter().any(|it| it.finding.changes == suspect.values[nth - 1]) => {}
+                Trial::TooCostly => untried.push(changes),
+            }
+        }
+        (winners, no_help, untried)
+    }
+
+    fn trial(&mut self, changes: &[Change], most: u64) -> Trial {
+        let Ok((draft, edits)) = Change::apply(changes, self.draft, self.scenario) else { return Trial::Unfit };
+        let Ok(scenario) = draft.check() else { return Trial::Unfit };
+        if changes.iter().any(|change| change.is_unwise(&scenario))
+            || rolled_out(&scenario) != rolled_out(self.scenario)
+        {
+            return Trial::Unfit;
+        }
+        let Some(run) = self.budget.play(&scenario, self.run.seed, Detail::Summary, most) else {
+            return Trial::TooCostly;
+        };
+        let (before, summary) = (&self.run.outcome.summary, run.outcome.summary);
+        if before.verdict == Verdict::FallingBehind
+            && let Some(history) = &self.run.outcome.history
+        {
+            let more = follow_up(changes, &scenario, busiest_pool(self.scenario, before, history), [before, &summary]);
+            more.into_iter().for_each(|suspect| self.queue.push_front((suspect, 0)));
+        }
+        let mut gains = self.concerns.iter().enumerate();
+        let Some((concern, gain)) = gains.find_map(|(nth, concern)| Some((nth, concern.gain(before, &summary)?)))
+        else {
+            return Trial::NoHelp;
+        };
+        let figure = self.concerns[concern].figure;
+        // Nobody trades the group's health, its rollout or its records for a lesser figure.
+        let breaks = summary.verdict > before.verdict.max(Verdict::CatchingUp)
+            || summary.rollout_ms.is_none() && before.rollout_ms.is_some();
+        if breaks || summary.lost > before.lost && figure != "verdict" {
+            return Trial::NoHelp;
+        }
+        let finding = Finding {
+            changes: changes.to_vec(),
+            flags: Edit::flags(&edits),
+            figure,
+            from: Found::of(before, figure),
+            to: Found::of(&summary, figure),
+            worse: Cost::all(before, &summary, self.run.seed, None),
+            seeds: vec![self.run.seed],
+            incidents: Vec::new(),
+        };
+        Trial::Helps(Box::new(Winner { finding, draft, edits, scenario, summary, steps: run.steps, concern, gain }))
+    }
+
+    /// Whether it helps on the next seeds too, as far as the budget goes.
+    fn confirm(&mut self, winner: &mut Winner) -> bool {
+        let mut pairs = vec![(self.run.outcome.summary.clone(), winner.summary.clone())];
+        for seed in (1..=OTHER_SEEDS).map(|nth| self.run.seed.wrapping_add(nth)) {
+            if self.budget.left() < 2 * Budget::price(self.run.steps + winner.steps) {
+                break;
+            }
+            let Some((before, after)) = self.pair(self.scenario, &winner.scenario, seed) else { break };
+            let known = &winner.finding.worse;
+            let is_news = |cost: &Cost| cost.is_grave() && known.iter().all(|known| known.figure != cost.figure);
+            let news: Vec<_> = Cost::all(&before, &after, seed, None).into_iter().filter(is_news).collect();
+            winner.finding.worse.extend(news);
+            winner.finding.seeds.push(seed);
+            pairs.push((before, after));
+        }
+        self.concerns[winner.concern].holds_up(&pairs.iter().map(|(before, after)| (before, after)).collect::<Vec<_>>())
+    }
+
+    /// Plays it under the `nth` of its incidents. `None` if that cannot be staged or afforded.
+    fn price(&mut self, winner: &mut Winner, nth: usize) -> Option<()> {
+        if self.budget.left() < 2 * Budget::price(self.run.steps.min(STEPS[0] / RUNS)) {
+            return None;
+        }
+        let incident = cost::incidents(&winner.finding.changes, winner.edits.iter().map(|edit| edit.home))[nth];
+        let [old, new] = incident.briefly([(self.draft, self.scenario), (&winner.draft, &winner.scenario)]).ok()?;
+        let (before, after) = self.pair(&old, &new, self.run.seed)?;
+        winner.finding.worse.extend(Cost::all(&before, &after, self.run.seed, Some(incident)));
+        winner.finding.incidents.push(incident);
+        Some(())
+    }
+
+    fn pair(&mut self, old: &Scenario, new: &Scenario, seed: u64) -> Option<(Summary, Summary)> {
+        let mut play = |scenario| Some(self.budget.afford(scenario, seed, Detail::Summary)?.outcome.summary);
+        let before = match self.played.iter().find(|known| known.1 == seed && known.0 == *old) {
+            Some((.., summary)) => summary.clone(),
+            None => {
+                let summary = play(old)?;
+                self.played.push((old.clone(), seed, summary.clone()));
+                summary
+            }
+        };
+        Some((before, play(new)?))
+    }
+}
+
+/// By the figure, then the gain, then the effort. Those that do harm come last, unless only they cure what presses.
+fn rank(winners: &mut [Winner], concerns: &[Concern]) {
+    let harmless = winners.iter().filter(|winner| !winner.finding.does_harm());
+    let best_harmless = harmless.map(|winner| winner.concern).min().unwrap_or(usize::MAX);
+    winners.sort_by_key(|winner| {
+        let effort: u32 = winner.finding.changes.iter().map(|change| change.effort()).sum();
+        let is_last =
+            winner.finding.does_harm() && (winner.concern >= best_harmless || !concerns[winner.concern].is_pressing());
+        (is_last, winner.concern, -(winner.gain * GRADES).round() as i64, effort, winner.finding.worse.len())
+    });
+}
+
+/// The properties that each rollout changes. `--set` would take one of these out of the rollout, and so the incident.
+fn rolled_out(scenario: &Scenario) -> Vec<&'static str> {
+    let rollouts = scenario.events.iter().filter_map(|event| match &event.action {
+        Action::Rollout { pool, properties, .. } => Some((&scenario.pool(*pool).properties, properties)),
+        _ => None,
+    });
+    let changed = |(old, new): (&Vec<Property>, &Vec<Property>)| {
+        let is_new = |new: &&Property| !old.iter().any(|old| (old.name, &old.value) == (new.name, &new.value));
+        new.iter().filter(is_new).map(|property| property.name).collect::<Vec<_>>()
+    };
+    rollouts.flat_map(changed).collect()
+}

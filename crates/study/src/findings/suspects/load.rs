@@ -1,0 +1,125 @@
+//! Suspects for a group that lacks the capacity: the handler, commits, fetches, or too few members.
+
+use measure::Verdict;
+use scenario::{Action, Pool};
+use trace::{Assignor, CommitMode, PoolId, TopicId};
+
+use super::Suspects;
+use crate::{Change, Choice, Knob};
+
+/// The load that a larger pool aims for.
+const COMFORTABLE: f64 = 0.7;
+/// A cost below this share of a record's whole cost is not worth a run.
+const SLIGHT: f64 = 0.1;
+
+#[derive(Clone, Copy)]
+enum Work {
+    Handler,
+    Commit,
+    Batch,
+    Fetch,
+}
+
+impl Suspects<'_> {
+    pub(super) fn capacity(&mut self, id: PoolId) {
+        let pool = self.scenario.pool(id);
+        let mut costs = self.costs(pool);
+        costs.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let each: f64 = costs.iter().map(|&(_, micros)| micros).sum();
+        for (work, _) in costs.into_iter().filter(|&(_, micros)| micros > each * SLIGHT) {
+            match work {
+                Work::Handler => self.more_hands(id, each),
+                Work::Commit => {
+                    self.choose([Choice::AckBatch, Choice::CommitAsync]);
+                    self.add([[Choice::CommitAuto, Choice::StoreAfterWork].map(Change::Choice).to_vec()]);
+                    self.larger_batches(pool);
+                }
+                Work::Batch => self.larger_batches(pool),
+                Work::Fetch => self.larger_fetches(pool),
+            }
+        }
+        self.more_hands(id, each);
+        if pool.config.fetch_min_bytes > 1 {
+            self.lower(Knob::FetchMinBytes, pool, [1]);
+        }
+    }
+
+    /// What a record roughly costs its member in each kind of work, in microseconds.
+    fn costs(&self, pool: &Pool) -> [(Work, f64); 4] {
+        let (config, pace) = (&pool.config, pool.pace(&pool.config, self.scenario));
+        let fetched =
+            config.max_partition_fetch_bytes.min(config.fetch_max_bytes) as f64 / self.record_size(pool) as f64;
+        let batch = fetched.clamp(1.0, pace.max_batch.into());
+        let commit = pace.round_trip + self.scenario.broker.log_write.micros_f64();
+        let commit = match config.commit {
+            CommitMode::Sync if pool.commit_each_record => commit,
+            CommitMode::Sync => commit / batch,
+            _ => 0.0,
+        };
+        // Where a fetch is what limits a batch, a larger one also spreads the batch's own costs.
+        let is_cut_short = fetched < pace.max_batch.into();
+        let per_batch = pool.batch_time.mean() / batch;
+        let shared = if is_cut_short && !pool.commit_each_record { per_batch + commit } else { 0.0 };
+        [
+            (Work::Fetch, pace.round_trip / fetched.max(1.0) + shared),
+            (Work::Handler, pool.process_time.mean() / f64::from(pace.lanes)),
+            (Work::Commit, commit),
+            (Work::Batch, if is_cut_short { 0.0 } else { per_batch }),
+        ]
+    }
+
+    fn record_size(&self, pool: &Pool) -> i64 {
+        pool.topics.iter().map(|&topic| self.scenario.topic(topic).record_size).max().unwrap_or(1).max(1) as i64
+    }
+
+    fn larger_batches(&mut self, pool: &Pool) {
+        let now = i64::from(pool.config.max_poll_records);
+        self.raise(Knob::BatchSize, pool, [(now * 4).max(100)]);
+    }
+
+    fn larger_fetches(&mut self, pool: &Pool) {
+        let now = pool.config.max_partition_fetch_bytes as i64;
+        self.raise(Knob::PartitionFetchBytes, pool, [now * 10, now * 50]);
+        if pool.config.fetch_max_bytes < 50 << 20 {
+            self.raise(Knob::FetchMaxBytes, pool, [50 << 20]);
+        }
+    }
+
+    /// More members, or more handlers in each. `each` is what a record costs.
+    fn more_hands(&mut self, id: PoolId, each: f64) {
+        let (scenario, pool) = (self.scenario, self.scenario.pool(id));
+        let slowdowns = scenario.events.iter().filter_map(|event| match event.action {
+            Action::Slow { factor, .. } => Some(factor),
+            _ => None,
+        });
+        let (each, plans) = (each * slowdowns.fold(1.0, f64::max) / 1e6, scenario.plans(scenario.seed));
+        let peak = |topic: &TopicId| plans[topic.index()].rates.iter().map(|&(_, rate)| rate).fold(0.0, f64::max);
+        let heaviest = |topic: &TopicId| peak(topic) * scenario.topic(*topic).heaviest_share();
+        let hottest = pool.topics.iter().map(heaviest).fold(0.0, f64::max) * each;
+        let whole = pool.topics.iter().map(peak).sum::<f64>() * each;
+        let load = (self.summary.max_load_percent / 100.0).max(hottest).max(whole / f64::from(pool.members().max(1)));
+        // Below capacity, the point of more hands is to drain faster.
+        let factor = (load / COMFORTABLE).max(if self.summary.verdict == Verdict::FallingBehind { 1.0 } else { 1.5 });
+        let grown = |now: u32, factor: f64| (f64::from(now.max(1)) * factor).ceil() as i64;
+        let workers = [grown(pool.workers, factor), grown(pool.workers, factor * 4.0)];
+        // No number of members helps a partition that is too much for one.
+        if hottest >= 1.0 {
+            self.raise(Knob::Workers, pool, workers);
+        }
+        match &pool.autoscale {
+            None => self.raise(Knob::Replicas(id), pool, [grown(pool.count, factor), grown(pool.count, factor * 2.0)]),
+            Some(scaler) => {
+                self.raise(Knob::MaxReplicas, pool, [grown(scaler.max, factor)]);
+                let needed = (whole / COMFORTABLE / f64::from(pool.consumers_per_pod())).ceil() as i64;
+                self.raise(Knob::MinReplicas, pool, [needed.min(scaler.max.into()), scaler.max.into()]);
+                self.lower(Knob::LagThreshold, pool, [scaler.lag_threshold / 10]);
+                self.lower(Knob::ScaleUpWindow, pool, [0]);
+            }
+        }
+        let held = || self.summary.members.iter().filter(|member| member.running).map(|member| member.partitions);
+        if held().max() > held().min().map(|fewest| fewest + 1) {
+            self.add([Assignor::CooperativeSticky, Assignor::RoundRobin].map(|one| vec![Change::Assignor(one)]));
+        }
+        self.raise(Knob::Workers, pool, workers);
+    }
+}

@@ -1,0 +1,112 @@
+//! Suspects for members that were alive and lost their place: to a timer, a liveness probe or the grace period.
+
+use measure::{Eviction, History, MemberState};
+use scenario::Pool;
+use trace::{ConsumerId, Event, Exit, Heartbeats, Time, Timeout};
+
+use super::Suspects;
+use crate::{Choice, Knob};
+
+/// Later removals are mostly repeats of the first few.
+const MOST_READ: usize = 20;
+
+impl<'a> Suspects<'a> {
+    pub(super) fn removals(&mut self, history: &History) {
+        let is_alive = |eviction: &&Eviction| !matches!(eviction.state, MemberState::Down | MemberState::Closing);
+        let mut evictions: Vec<_> = history.evictions.iter().filter(is_alive).collect();
+        // The commonest kind first, and of each its first, whose fault has played out in full.
+        evictions.truncate(MOST_READ);
+        let kinds: Vec<_> = evictions.iter().map(|it| (it.timer, it.state)).collect();
+        evictions
+            .sort_by_key(|it| std::cmp::Reverse(kinds.iter().filter(|&&kind| kind == (it.timer, it.state)).count()));
+        let mut seen = Vec::new();
+        for eviction in evictions {
+            if !seen.contains(&(eviction.timer, eviction.state)) {
+                seen.push((eviction.timer, eviction.state));
+                self.eviction(history, eviction);
+            }
+        }
+        let probed = history.events.iter().find_map(|(_, event)| match event {
+            Event::LivenessFailed { consumer } => Some(*consumer),
+            _ => None,
+        });
+        if let Some(pool) = probed.map(|consumer| self.pool_of(history, consumer)) {
+            let probe = Knob::Liveness.value(self.scenario, pool).unwrap_or_default();
+            self.smaller_batches(pool, Time::from_ms(probe));
+            self.raise(Knob::Liveness, pool, [probe * 4, probe * 20]);
+            self.call_timeout(pool, Time::from_ms(probe));
+        }
+        if history.lives.iter().any(|life| matches!(life.exit, Some((_, Exit::Fatal(_))))) {
+            self.choose([Choice::SurviveFailedCommit]);
+        }
+        if history.lives.iter().any(|life| matches!(life.exit, Some((_, Exit::NoOffset)))) {
+            self.choose([Choice::ResetEarliest]);
+        }
+    }
+
+    fn eviction(&mut self, history: &History, eviction: &Eviction) {
+        let pool = self.pool_of(history, eviction.consumer);
+        let limit = eviction.at - eviction.since;
+        // The same fault may have hit others for longer, and this one may have been cut short by the end.
+        let spans = history.lives.iter().flat_map(|life| &life.states).filter(|span| span.state == eviction.state);
+        let away = spans.map(|span| span.end - span.start).max().unwrap_or(limit).max(limit).ms();
+        let in_handler = matches!(eviction.state, MemberState::Blocked | MemberState::Poisoned);
+        let is_silent = pool.config.behaviour.heartbeats == Heartbeats::BetweenRecords;
+        let is_working = in_handler || matches!(eviction.state, MemberState::Polling | MemberState::Joining);
+        let has_timer = matches!(eviction.state, MemberState::Paused | MemberState::Disconnected) || in_handler;
+        let aims = if has_timer { [away * 3 / 2, away * 4] } else { [limit.ms() * 2, limit.ms() * 6] };
+        // A static member that overruns its poll interval stops its heartbeats, and its session does the rest.
+        if eviction.timer == Timeout::Session && (is_silent || !is_working) {
+            self.raise(Knob::Session, pool, aims);
+            self.raise(Knob::GroupSession, pool, aims);
+        } else {
+            let interval = pool.config.max_poll_interval;
+            if !has_timer {
+                self.smaller_batches(pool, interval);
+            }
+            self.raise(Knob::PollInterval, pool, aims.map(|aim| aim.max(interval.ms() * 2)));
+        }
+        if in_handler {
+            self.call_timeout(pool, limit);
+        } else if eviction.state == MemberState::Callback {
+            self.shorter_drain(pool);
+        }
+    }
+
+    /// Pods that were killed at the end of their grace period.
+    pub(super) fn kills(&mut self, history: &History) {
+        let killed = history.lives.iter().find(|life| matches!(life.exit, Some((_, Exit::Killed))));
+        let Some(pool) = killed.map(|life| self.scenario.pool(life.pool)) else { return };
+        let Some(pods) = &pool.kubernetes else { return };
+        self.raise(Knob::GracePeriod, pool, [pods.grace_period.ms() * 2, pods.grace_period.ms() * 6]);
+        self.smaller_batches(pool, pods.grace_period - pods.pre_stop);
+        self.lower(Knob::PreStop, pool, [0]);
+    }
+
+    /// Batches that take a third of `limit` at most, and then far smaller ones in case the work was slowed down.
+    pub(super) fn smaller_batches(&mut self, pool: &Pool, limit: Time) {
+        let fit = (limit.micros_f64() / 3.0 / pool.process_time.mean().max(1.0)) as i64;
+        let aim = fit.min(i64::from(pool.config.max_poll_records) / 5);
+        if pool.workers == 0 {
+            self.lower(Knob::BatchSize, pool, [aim, aim / 10]);
+        }
+    }
+
+    pub(super) fn shorter_drain(&mut self, pool: &Pool) {
+        self.lower(Knob::Queue, pool, [i64::from(pool.queue) / 10]);
+        self.lower(Knob::DrainTimeout, pool, [pool.drain_timeout.ms() / 5]);
+    }
+
+    /// Well within `wait`, but never so short that it gives up on ordinary records.
+    pub(super) fn call_timeout(&mut self, pool: &Pool, wait: Time) {
+        let ordinary = (pool.process_time.quantile(0.999) * 2.0 / 1e3) as i64;
+        let values = Knob::CallTimeout.round_values(self.scenario);
+        let aim = (wait.ms() / 3).min(10_000);
+        let value = values.iter().rfind(|&&value| value <= aim).filter(|&&value| value >= ordinary);
+        self.lower(Knob::CallTimeout, pool, value.or(values.iter().find(|&&value| value >= ordinary)).copied());
+    }
+
+    pub(super) fn pool_of(&self, history: &History, consumer: ConsumerId) -> &'a Pool {
+        self.scenario.pool(history.lives[consumer.index()].pool)
+    }
+}

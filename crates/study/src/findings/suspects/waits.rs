@@ -1,0 +1,200 @@
+//! Suspects for stalls and rebalances: whatever the longest of them were waiting for.
+
+use measure::{History, MemberState, Rebalance, StallCause, StallPart, Wait};
+use scenario::{Kind, Pool};
+use trace::{Assignor, Heartbeats, PollLimit, Protocol, Time, Timeout, Trigger};
+
+use super::Suspects;
+use crate::{Change, Choice, Knob};
+
+impl Suspects<'_> {
+    pub(super) fn stalls(&mut self, history: &History) {
+        let mut longest: Vec<&StallPart> = Vec::new();
+        for part in &history.stall_parts {
+            match longest.iter_mut().find(|known| known.cause == part.cause) {
+                Some(known) if part.end - part.start > known.end - known.start => *known = part,
+                Some(_) => {}
+                None => longest.push(part),
+            }
+        }
+        longest.sort_by_key(|part| part.start - part.end);
+        let worth_a_run = Time::from_ms(self.summary.longest_stall_ms / 5);
+        for part in longest.into_iter().filter(|part| part.end - part.start >= worth_a_run) {
+            let Some(holder) = part.holder.filter(|_| part.cause != StallCause::NoHolder) else {
+                self.vacancy(history, part);
+                continue;
+            };
+            let doing = match part.cause {
+                StallCause::Dead => Wait::Down,
+                StallCause::Paused | StallCause::Disconnected => Wait::Paused,
+                StallCause::Blocked | StallCause::Poisoned => Wait::Blocked,
+                StallCause::Coordinator => Wait::AwaitingCoordinator,
+                StallCause::Callback | StallCause::NoHolder => Wait::Callback,
+            };
+            self.wait(history, self.pool_of(history, holder), doing, part.end - part.start);
+        }
+    }
+
+    /// A partition that nobody held.
+    fn vacancy(&mut self, history: &History, part: &StallPart) {
+        let overlap = |rebalance: &Rebalance| rebalance.end.min(part.end) - rebalance.start.max(part.start);
+        let rebalance = history.rebalances.iter().max_by_key(|rebalance| overlap(rebalance));
+        let rebalance = rebalance.filter(|rebalance| overlap(rebalance) * 3 > part.end - part.start);
+        if rebalance.is_none() {
+            let logs = &history.setup.logs;
+            let is_new = logs.partitions().any(|partition| logs.created_at(partition) == part.start.max(Time(1)));
+            for pool in &self.scenario.pools {
+                if is_new {
+                    self.lower(Knob::MetadataAge, pool, [30_000, 10_000]);
+                }
+                // A static member that has closed keeps its place.
+                if pool.config.instance_id.is_some() {
+                    self.wait(history, pool, Wait::Down, part.end - part.start);
+                }
+                if pool.autoscale.as_ref().is_some_and(|scaler| scaler.min == 0) {
+                    self.raise(Knob::MinReplicas, pool, [1]);
+                    self.lower(Knob::PollingInterval, pool, [5_000]);
+                }
+            }
+            // Its last holder may have let it go and still have kept its place.
+            if let Some(eviction) = history.evictions.iter().find(|it| (part.start..=part.end).contains(&it.at)) {
+                let doing = match eviction.state {
+                    MemberState::Blocked | MemberState::Poisoned => Wait::Blocked,
+                    _ => Wait::Down,
+                };
+                self.wait(history, self.pool_of(history, eviction.consumer), doing, part.end - part.start);
+            }
+        }
+        self.rebalance(history, rebalance);
+        self.churn(history);
+    }
+
+    pub(super) fn rebalances(&mut self, history: &History) {
+        self.rebalance(history, history.rebalances.iter().max_by_key(|rebalance| rebalance.length()));
+        self.churn(history);
+        self.removals(history);
+    }
+
+    fn rebalance(&mut self, history: &History, rebalance: Option<&Rebalance>) {
+        let Some(rebalance) = rebalance else { return };
+        if let Some(hold_up) = rebalance.held_up {
+            let pool = self.pool_of(history, hold_up.consumer);
+            if rebalance.phases.callbacks > hold_up.waited {
+                self.wait(history, pool, Wait::Callback, rebalance.phases.callbacks);
+            }
+            self.wait(history, pool, hold_up.doing, hold_up.waited);
+        }
+        // The coordinator may have been waiting for a member id that its client had given up.
+        let expired =
+            |it: &&measure::Eviction| it.timer == Timeout::Session && it.at > rebalance.start && it.at <= rebalance.end;
+        if let Some(eviction) = history.evictions.iter().find(expired) {
+            self.shorter_session(self.pool_of(history, eviction.consumer), rebalance.length());
+        }
+        self.cooperative();
+    }
+
+    /// A member of `pool` kept others waiting for that long.
+    fn wait(&mut self, history: &History, pool: &Pool, doing: Wait, length: Time) {
+        let config = &pool.config;
+        match doing {
+            Wait::Heartbeat => {
+                self.lower(Knob::Heartbeat, pool, [1_000]);
+                self.lower(Knob::GroupHeartbeat, pool, [2_000]);
+            }
+            Wait::Batch => self.smaller_batches(pool, length),
+            Wait::InitialDelay => self.lower(Knob::InitialDelay, pool, [0]),
+            Wait::Callback | Wait::Closing => {
+                self.shorter_drain(pool);
+                self.cooperative();
+            }
+            Wait::AwaitingCoordinator => self.choose([Choice::CommitAsync, Choice::CommitAuto]),
+            Wait::Paused | Wait::Disconnected => self.shorter_session(pool, length),
+            Wait::Down => {
+                self.kills(history);
+                if config.instance_id.is_some()
+                    && pool.kubernetes.as_ref().is_some_and(|it| it.kind == Kind::Deployment)
+                {
+                    self.add([vec![Change::Dynamic]]);
+                    self.choose([Choice::StatefulSet]);
+                }
+                self.shorter_session(pool, length);
+                if history.lives.iter().any(|life| matches!(life.exit, Some((_, trace::Exit::Closed)))) {
+                    self.choose([Choice::LeaveOnClose]);
+                }
+            }
+            Wait::Blocked | Wait::Poisoned => {
+                self.call_timeout(pool, length);
+                if config.behaviour.poll_limit != PollLimit::None || !history.rebalances.is_empty() {
+                    let aim = length.min(config.max_poll_interval).ms() / 5;
+                    // Any batch, however slow its day, has to fit in it.
+                    let least = if config.max_poll_interval > Time::from_secs(30) { 30_000 } else { 0 };
+                    self.lower(Knob::PollInterval, pool, [aim.max(least), least]);
+                }
+                self.lower(Knob::Liveness, pool, [length.ms() / 5]);
+                if config.instance_id.is_some() || config.behaviour.heartbeats == Heartbeats::BetweenRecords {
+                    self.shorter_session(pool, length);
+                }
+            }
+        }
+    }
+
+    /// Ten seconds outlast most pauses. Less is tried only where the session is that short already.
+    fn shorter_session(&mut self, pool: &Pool, wait: Time) {
+        let session = pool.config.session(&self.scenario.broker);
+        let aim = if session > Time::from_secs(15) { (session.min(wait).ms() / 4).max(10_000) } else { 0 };
+        let aims = [aim.max(pool.config.heartbeat(&self.scenario.broker).ms() * 3), aim.min(10_000)];
+        if wait > Time::from_ms(aims[1]).max(self.scenario.broker.min_session_timeout) {
+            self.lower(Knob::Session, pool, aims);
+            self.lower(Knob::GroupSession, pool, aims);
+        }
+    }
+
+    /// Protocols under which a rebalance stops less.
+    pub(super) fn cooperative(&mut self) {
+        let configs = || self.scenario.pools.iter().map(|pool| &pool.config);
+        if configs().any(|config| config.is_eager() && !config.behaviour.always_eager) {
+            self.add([vec![Change::Assignor(Assignor::CooperativeSticky)]]);
+        }
+        if configs().any(|config| config.protocol == Protocol::Classic) {
+            self.add([vec![Change::Assignor(Assignor::Uniform)]]);
+        }
+    }
+
+    /// Ways to have fewer rebalances, or to keep members at work through them.
+    fn churn(&mut self, history: &History) {
+        for rollout in history.rollouts.iter().take(1) {
+            let pool = self.scenario.pool(rollout.pool);
+            self.choose([Choice::RollingUpdate, Choice::ReadyWhenAssigned]);
+            self.lower(Knob::Unavailable, pool, [0]);
+            self.raise(Knob::Surge, pool, [100]);
+        }
+        for pool in self.scenario.pools.iter().filter(|_| history.rebalances.len() > 2) {
+            self.raise(Knob::ScaleDownWindow, pool, [1_800_000]);
+        }
+        // A static member that is back within its session causes no rebalance.
+        let left = history.rebalances.iter().filter(|rebalance| rebalance.trigger == Trigger::Leave);
+        let mut absences = left.filter_map(|rebalance| {
+            let life = &history.lives[rebalance.consumer?.index()];
+            let next = history.lives.iter().find(|next| next.member == life.member && next.started > life.started)?;
+            Some((self.scenario.pool(life.pool), next.started - rebalance.start))
+        });
+        if let Some((pool, away)) = absences.next() {
+            let is_short = away * 2 > pool.config.session_timeout;
+            let session = Knob::Session.raised(self.scenario, pool, away.ms() * 2).filter(|_| is_short);
+            self.add([[Change::Static]
+                .into_iter()
+                .chain(session.map(|ms| Change::Number(Knob::Session, ms)))
+                .collect()]);
+        }
+    }
+
+    pub(super) fn slow_rollout(&mut self) {
+        self.choose([Choice::ReadyWhenStarted]);
+        for pool in &self.scenario.pools {
+            self.raise(Knob::Unavailable, pool, [25]);
+            self.raise(Knob::Surge, pool, [100]);
+            self.lower(Knob::MinReady, pool, [0]);
+            self.lower(Knob::PreStop, pool, [0]);
+        }
+    }
+}
