@@ -22,4 +22,5 @@ mod scenarios;
 mod secrets;
 mod sweep;
 mod tune;
+mod verdict;
 mod verify;

@@ -198,7 +198,10 @@ fn a_worker_on_a_record_that_never_ends_is_named_as_stuck() {
         consumers.w = { count = 1, process_time = '10ms', workers = 4, queue = 100 }
         events = [{ at = '10s', action = 'poison', partition = 1, cost = 'forever' }]";
     let answer = Sandbox::new().write("pool.toml", scenario).ok("run pool.toml --no-files --seeds 1");
-    assert!(answer.contains("Stalled: a worker of w-0 is stuck on a record of t-1, now 110 s old"), "{answer}");
+    assert!(
+        answer.contains("Records waited up to 110 s. Stalled: a worker of w-0 is stuck on a record of t-1"),
+        "{answer}"
+    );
 }
 
 #[test]

@@ -10,6 +10,8 @@ use crate::{DuplicateCause, MemberState, StallCause, Wait};
 pub struct History {
     /// The duration, the logs (which name the partitions), the pools' names and the alert.
     pub setup: Setup,
+    /// The run had too many stalls and rebalances to keep, and went on after `setup.duration`.
+    pub is_cut: bool,
     /// By [`ConsumerId`].
     pub lives: Vec<Life>,
     /// In order of start, like the other lists where nothing else is said.

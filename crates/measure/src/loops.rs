@@ -11,6 +11,8 @@ use crate::ownership::Ownership;
 
 /// The kubelet forgets a container's restarts once it has run for this long.
 const SOUND_LIFE: Time = Time::from_secs(600);
+/// Its first restart comes at once, and its second after this.
+const FIRST_BACKOFF: Time = Time::from_secs(10);
 
 #[derive(Clone, Default)]
 pub struct Loops {
@@ -56,8 +58,8 @@ impl Turns {
     }
 
     /// When the next turn is overdue. A restart's backoff doubles, so the wait for it may be over twice the last.
-    pub fn lapses_at(&self) -> Time {
-        self.last + self.longest_gap * 5 / 2
+    fn lapses_at(&self) -> Time {
+        self.last + self.longest_gap * 5 / 2 + FIRST_BACKOFF
     }
 
     fn go_on(&self, now: Time) -> bool {
@@ -77,9 +79,10 @@ impl Loops {
 
     /// Its process ended on a client error or a failed liveness probe.
     pub fn failed(&mut self, at: Time, consumer: &Consumer) {
-        let earlier = self.restarts.get(&consumer.member).filter(|_| at - consumer.started < SOUND_LIFE);
+        let earlier = self.restarts.get(&consumer.member).map(|(turns, _)| turns);
+        let earlier = earlier.filter(|turns| turns.go_on(at) || turns.count == 1 && at - consumer.started < SOUND_LIFE);
         let has_held = !consumer.held.is_empty() || !consumer.left.is_empty() || consumer.processed > 0;
-        self.restarts.insert(consumer.member, (Turns::after(earlier.map(|(turns, _)| turns), at), has_held));
+        self.restarts.insert(consumer.member, (Turns::after(earlier, at), has_held));
     }
 
     /// A member that was refused has been let in.

@@ -14,11 +14,11 @@ use crate::rebalances::Rebalances;
 use crate::records::Records;
 use crate::recovery::Recovery;
 use crate::topics::Topics;
-use crate::{Eviction, Replicas};
+use crate::{Eviction, History, Replicas};
 
 /// After this many events, only those that the rest of the history is made from are kept.
 const TRACED_EVENTS: usize = 500_000;
-/// A history of this many rows takes over a gigabyte to write out.
+/// A history of this many rows takes over a gigabyte, so it ends there.
 const HISTORY_ROWS: usize = 8_000_000;
 
 /// How much to remember.
@@ -56,6 +56,8 @@ pub struct Measure {
     pub(crate) events: Vec<(Time, Event)>,
     pub(crate) trace_cut_at: Option<Time>,
     events_dropped: usize,
+    /// The history up to where it grew too large to go on with.
+    pub(crate) cut_history: Option<History>,
 }
 
 impl Measure {
@@ -84,6 +86,7 @@ impl Measure {
             events: Vec::new(),
             trace_cut_at: None,
             events_dropped: 0,
+            cut_history: None,
         }
     }
 
@@ -117,6 +120,13 @@ impl Measure {
         } else {
             self.events_dropped += 1;
         }
+    }
+
+    fn is_full(&self) -> bool {
+        let Some(books) = &self.ownership.books else { return false };
+        // These are small and reach no table. A dropped event may still have left a member's state behind.
+        let small = books.stall_parts.len() + books.holdings.len() + self.events_dropped;
+        2 * self.events.len() + books.stalls.len() + small / 6 > HISTORY_ROWS
     }
 
     fn recount(&mut self, at: Time, topic: TopicId) {
@@ -339,6 +349,9 @@ impl Sink for Measure {
         }
         if self.detail != Detail::Summary {
             self.keep(at, event);
+            if self.is_full() {
+                self.cut_history = self.take_history(now);
+            }
         }
     }
 
@@ -370,13 +383,6 @@ impl Sink for Measure {
         }
         self.records.play(at, |topic| self.topics.counts(topic));
         self.recovery.tidy(self.records.flow.peak_lag_at);
-    }
-
-    fn is_full(&self) -> bool {
-        let Some(books) = &self.ownership.books else { return false };
-        // These are small and reach no table. A dropped event may still have left a member's state behind.
-        let small = books.stall_parts.len() + books.holdings.len() + self.events_dropped;
-        2 * self.events.len() + books.stalls.len() + small / 6 > HISTORY_ROWS
     }
 
     fn wants_messages(&self) -> bool {

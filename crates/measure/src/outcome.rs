@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use trace::{Event, GroupState, PartitionId, Time};
+use trace::{Event, GroupState, PartitionId, Setup, Time};
 
 use crate::members::percent;
-use crate::ownership::Books;
 use crate::{
-    Action, Detail, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Rebalance, Span,
-    StallCause, Summary, Verdict, timeline,
+    Action, Detail, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Span, StallCause, Summary,
+    Verdict, timeline,
 };
 
 #[derive(Clone, Debug)]
@@ -21,14 +20,17 @@ pub struct Outcome {
 }
 
 impl Measure {
-    /// The verdict, and the figures that follow from it, are yet to be filled in. No history is kept from here on.
+    /// The verdict, and the figures that follow from it, are yet to be filled in.
     pub(crate) fn outcome(&mut self) -> Outcome {
         let end = self.setup.duration;
         self.pods.advance(end);
-        let books = self.ownership.close(end).zip(self.rebalances.finish(end, &self.members));
+        let history = self.take_history(end).or(self.cut_history.take());
         let (summary, most_delayed) = self.summary();
-        let history = books.and_then(|(books, rebalances)| self.history(books, rebalances, most_delayed));
-        self.detail = Detail::Summary;
+        let lines = self.records.flow.lines.take().zip(self.records.committed.line.take());
+        let history = history.zip(lines).map(|(history, ([produced, throughput, lag], committed))| {
+            let timeline = timeline::join([produced, throughput, lag, committed], history.setup.duration);
+            History { timeline, most_delayed, is_cut: history.setup.duration < end, ..history }
+        });
         Outcome { summary, diagnosis: Diagnosis::Healthy, history }
     }
 
@@ -98,16 +100,11 @@ impl Measure {
         (summary, most_delayed)
     }
 
-    fn history(
-        &mut self,
-        books: Books,
-        rebalances: Vec<Rebalance>,
-        most_delayed: Option<PartitionId>,
-    ) -> Option<History> {
-        let end = self.setup.duration;
-        let (replicas, rollouts) = self.pods.books.take()?;
-        let [produced, throughput, lag] = self.records.flow.lines.take()?;
-        let mut repeats = self.records.repeats.take()?;
+    /// Books all that is open at that moment, and gives the history less its lines. None is kept from here on.
+    pub(crate) fn take_history(&mut self, end: Time) -> Option<History> {
+        self.detail = Detail::Summary;
+        let (books, rebalances) = self.ownership.close(end).zip(self.rebalances.finish(end, &self.members))?;
+        let ((replicas, rollouts), mut repeats) = (self.pods.books.take()?, self.records.repeats.take()?);
         repeats.sort_by_key(|repeat| repeat.start);
         Some(History {
             lives: self.members.take_lives(end),
@@ -122,11 +119,12 @@ impl Measure {
             replicas,
             rollouts,
             actions: actions(&self.events),
-            timeline: timeline::join([produced, throughput, lag, self.records.committed.line.take()?], end),
-            most_delayed,
+            timeline: Vec::new(),
+            most_delayed: None,
+            is_cut: false,
             events: std::mem::take(&mut self.events),
             trace_cut_at: self.trace_cut_at,
-            setup: self.setup.clone(),
+            setup: Setup { duration: end, ..self.setup.clone() },
         })
     }
 }

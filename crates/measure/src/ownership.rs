@@ -215,7 +215,7 @@ impl Ownership {
         }
     }
 
-    /// Books all that is open at the end of the run, and hands the books over. Holdings and stalls themselves go on.
+    /// Books all that is open at that moment, and hands the books over. Holdings and stalls themselves go on.
     pub fn close(&mut self, end: Time) -> Option<Books> {
         for (partition, custody) in (0..).map(PartitionId).zip(&self.partitions) {
             self.longest_handover = self.longest_handover.max(end - custody.released_at.unwrap_or(end));
@@ -226,8 +226,10 @@ impl Ownership {
         }
         let open: Vec<_> = self.counted().filter(|(_, stall)| stall.is_some()).collect();
         open.iter().for_each(|&(partition, _)| self.set_stall(end, partition, None, true));
-        self.stalled = open.len();
-        open.into_iter().for_each(|(partition, stall)| self.partitions[partition.index()].stall = stall);
+        for (partition, stall) in open {
+            self.set_stall(end, partition, stall.map(|stall| (stall.cause, stall.holder)), false);
+            self.partitions[partition.index()].stall = stall.map(|stall| OpenStall { part_start: end, ..stall });
+        }
         let mut books = self.books.take()?;
         books.stalls.sort_by_key(|stall| (stall.start, stall.partition));
         books.holdings.sort_by_key(|holding| (holding.partition, holding.start));

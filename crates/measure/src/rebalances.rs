@@ -308,7 +308,7 @@ impl Rebalances {
         }
     }
 
-    /// Books the rebalance that is open at the end of the run, and hands the books over. The rebalance itself goes on.
+    /// Books the rebalance that is open at that moment, and hands the books over. The rebalance itself goes on.
     pub fn finish(&mut self, end: Time, members: &Members) -> Option<Vec<Rebalance>> {
         self.advance(end, members);
         let open = self.current.clone();

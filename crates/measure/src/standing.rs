@@ -28,6 +28,11 @@ pub trait Baseline {
     fn load(&self, share: Share) -> f64;
     /// The longest that a record waits, from its production.
     fn wait(&self, share: Share) -> Time;
+
+    /// The longest wait that is on time. An overloaded member has no normal wait.
+    fn allowed(&self, share: Share) -> Time {
+        if percent(self.load(share)) > 100.0 { SLACK } else { SLACK + self.wait(share) }
+    }
 }
 
 pub struct Standing {
@@ -90,7 +95,7 @@ impl Measure {
             let (share, held) = (one.share(&one.held), || one.held.iter());
             let rate: f64 = held().map(|&partition| logs.rate(partition, at - Time(1))).sum();
             let age = oldest_age(held().map(|partition| &ledgers[partition.index()]), logs, at);
-            let allowed = if age > SLACK { SLACK + baseline.wait(share) } else { SLACK };
+            let allowed = if age > SLACK { baseline.allowed(share) } else { SLACK };
             let (load_percent, usual) = (percent(baseline.load(share)), rate * allowed.secs_f64());
             let in_hand = (one.held.len() + one.pace.lanes as usize) as f64;
             let lag: i64 = held().map(|partition| waiting[partition.index()]).sum();
@@ -100,8 +105,7 @@ impl Measure {
                 partitions: one.held.clone(),
                 rate,
                 load_percent,
-                // An overloaded member has no normal wait.
-                noise: in_hand + if load_percent > 100.0 { 0.0 } else { usual },
+                noise: in_hand + usual,
                 is_late: age > allowed,
                 is_behind: age.min(self.recovery.least_age(consumer, at)) > allowed,
                 disturbed_at: self.recovery.disturbed_at(consumer, at),

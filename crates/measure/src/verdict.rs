@@ -75,8 +75,8 @@ impl Measure {
             let busiest = holders.max_by(|a, b| a.load_percent.total_cmp(&b.load_percent));
             let last = || self.members.consumers.iter().rfind(|one| one.pool == pool && one.processed > 0);
             if let Some(one) = busiest.map(|holder| &self.members[holder.consumer]).or_else(last) {
-                allowed[pool.index()] +=
-                    baseline.wait(one.share(if one.held.is_empty() { &one.left } else { &one.held }));
+                allowed[pool.index()] =
+                    baseline.allowed(one.share(if one.held.is_empty() { &one.left } else { &one.held }));
             }
         }
         let (caught_up_at, drain) = self.recovery.caught_up(&allowed, self.records.flow.peak_lag_at);
@@ -264,8 +264,9 @@ impl Ending {
     fn catching_up(&self, measure: &Measure, baseline: &dyn Baseline) -> Option<Diagnosis> {
         let last = self.sequel.back();
         // A member that is late by chance is soon on time again.
-        let stays_late = |holder: &Holder| holder.load_percent > 100.0 || last.is_some_and(Standing::is_behind);
-        if !self.end.is_behind() && !self.end.holders.iter().any(|holder| holder.is_late && stays_late(holder)) {
+        let is_behind =
+            |holder: &Holder| holder.load_percent > 100.0 || holder.is_late && last.is_some_and(Standing::is_behind);
+        if !self.end.is_behind() && !self.end.holders.iter().any(is_behind) {
             return None;
         }
         let outlook = last.map(|last| match last.is_behind() || !last.stalls.is_empty() {

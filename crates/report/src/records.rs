@@ -1,5 +1,6 @@
 //! The CSV files of one run. `docs/commands.md` describes their columns.
 
+use itertools::Itertools;
 use measure::{History, Summary};
 use study::{Sample, SeedRun};
 use trace::{ConsumerId, Event, Time};
@@ -52,10 +53,19 @@ pub fn rebalances(history: &History) -> Vec<u8> {
     csv.finish()
 }
 
+/// A spreadsheet takes a million rows, and nobody reads a tenth of them.
+pub const MOST_STALLS: usize = 100_000;
+
+/// The longest [`MOST_STALLS`], in order of start.
 pub fn stalls(history: &History) -> Vec<u8> {
     let mut csv = Csv::new(["topic", "partition", "start_ms", "end_ms", "length_ms", "open", "cause", "holder"]);
     let logs = &history.setup.logs;
-    for stall in &history.stalls {
+    let longest = history
+        .stalls
+        .iter()
+        .enumerate()
+        .k_smallest_by_key(MOST_STALLS, |&(place, stall)| (stall.start - stall.end, place));
+    for (_, stall) in longest.sorted_by_key(|&(place, _)| place) {
         csv.row([
             logs.plan(logs.topic_of(stall.partition)).name.as_str(),
             &logs.number_of(stall.partition).to_string(),

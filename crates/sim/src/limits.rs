@@ -52,11 +52,6 @@ pub enum Error {
     TooMuchPending { at: Time },
     #[error("at {at} millions of batches wait for the workers; lower `queue`")]
     QueuesTooLong { at: Time },
-    #[error(
-        "by {at} the run has too many stalls and rebalances to report; shorten `duration`, \
-         or ask for the summary alone with --json --no-files"
-    )]
-    TooMuchHistory { at: Time },
 }
 
 #[cfg(test)]

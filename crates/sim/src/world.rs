@@ -311,9 +311,6 @@ impl<'a> World<'a> {
 
     pub fn trace(&mut self, event: Event) {
         self.sink.event(self.now, event);
-        if self.sink.is_full() {
-            self.fail(Error::TooMuchHistory { at: self.now.max(Time::ZERO) });
-        }
     }
 
     pub fn tell_work(&mut self, mut work: Work) {

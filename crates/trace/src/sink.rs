@@ -20,11 +20,6 @@ pub trait Sink {
     fn wants_messages(&self) -> bool {
         false
     }
-
-    /// It has kept all that it has room for, so the run should be given up.
-    fn is_full(&self) -> bool {
-        false
-    }
 }
 
 /// Lets the sink's owner read it between two stretches of a run.
@@ -47,10 +42,6 @@ impl<S: Sink> Sink for &RefCell<S> {
 
     fn wants_messages(&self) -> bool {
         self.borrow().wants_messages()
-    }
-
-    fn is_full(&self) -> bool {
-        self.borrow().is_full()
     }
 }
 

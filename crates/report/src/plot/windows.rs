@@ -115,6 +115,8 @@ fn heading(figure: &mut Figure, run: &Shown, area: Area) -> f64 {
         verdict if summary.rollout_ms.is_none() => (format!("ends {verdict}, rollout unfinished"), false),
         verdict => (format!("ends {verdict}"), verdict == Verdict::Healthy),
     };
+    let cut = run.outcome.history.as_ref().filter(|history| history.is_cut);
+    let verdict = cut.map_or(verdict.clone(), |cut| format!("{verdict}; drawn up to {}", cut.setup.duration));
     let pen = if well { SMALL } else { SMALL.bold().coloured(RED) };
     let label = name.clip(run.label, area.width() - pen.width(&verdict) - 12.0);
     figure.text((area.left, area.top + 18.0), &label, name);

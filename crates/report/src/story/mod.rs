@@ -12,7 +12,7 @@ use study::SeedRun;
 use trace::Time;
 
 use self::run::{Run, Setting};
-use crate::number::{capitalised, count, counted};
+use crate::number::{capitalised, count, counted, moment};
 
 /// A shorter wait is a few round trips, which is not worth telling.
 const NOTICEABLE: Time = Time::from_ms(100);
@@ -53,9 +53,19 @@ impl Story {
         let series = run.map(incident::series).unwrap_or_default();
         let mut lines: Vec<Line> =
             run.iter().flat_map(|&run| series.iter().map(move |one| telling::line(run, one))).collect();
+        let cut = run.filter(|run| run.history.is_cut).map(|run| {
+            let text = format!(
+                "The run has too many stalls to keep, so the story, the plots and the CSV files end at {}. \
+                 The figures cover all of it.",
+                moment(run.end())
+            );
+            Line { text, detail: String::new(), weight: Time::NEVER }
+        });
+        lines.splice(..0, cut);
         lines.extend(records(&outcome.summary));
-        let loose_ends = run.map(|run| ending::loose_ends(run, &series)).unwrap_or_default();
-        let (harm, missed) = (worst::harm(outcome, run).join(", and "), worst::missed(scenario, runs));
+        let loose_ends =
+            run.filter(|run| !run.history.is_cut).map(|run| ending::loose_ends(run, &series)).unwrap_or_default();
+        let (harm, missed) = (listed(worst::harm(outcome, run)), worst::missed(scenario, runs));
         // A member's name keeps its own case.
         let starts_with_name = outcome.summary.members.iter().any(|member| harm.starts_with(&member.name));
         let opening = [if starts_with_name { harm } else { capitalised(&harm) }, missed.join("; ")];
@@ -86,6 +96,14 @@ impl Line {
     pub fn full(&self) -> String {
         format!("{} {}", self.text, self.detail).trim_end().to_owned()
     }
+}
+
+/// Clauses as one sentence: "a", "a, and b" or "a, b, and c".
+fn listed(mut clauses: Vec<String>) -> String {
+    if let [_, .., last] = &mut clauses[..] {
+        last.insert_str(0, "and ");
+    }
+    clauses.join(", ")
 }
 
 /// What was lost or repeated, and the commonest reason.

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use measure::{Detail, Summary, Verdict};
-use scenario::{Action, Scenario};
+use scenario::{Action, Distribution, Scenario};
 use sim::Simulation;
-use trace::{Callback, Commit, ConsumerId, Event, Exit, Logs, Offset, PartitionId, Sink, Time, TopicId, Work};
+use trace::{Callback, Commit, ConsumerId, Event, Exit, Logs, Offset, PartitionId, PoolId, Sink, Time, TopicId, Work};
 
 /// Lag is read this often in each length of the scenario.
 const READINGS: usize = 24;
@@ -42,6 +43,36 @@ fn the_verdict_is_the_same_when_every_poll_is_played() {
     });
 }
 
+#[test]
+fn the_load_says_how_much_traffic_the_group_can_take() {
+    crate::on_scenarios(24, |draft| {
+        // The group alone, with mean costs and no timer that a backlog could set off.
+        let mut draft = draft.clone();
+        let calm = [("max.poll.interval.ms", "3600000"), ("start", "stable"), ("backlog", "0"), ("retention", "none")];
+        calm.into_iter().try_for_each(|(key, value)| draft.set(key, value)).map_err(|error| error.to_string())?;
+        let mut scenario = Scenario { events: Vec::new(), ..draft.check().map_err(|error| error.to_string())? };
+        for pool in &mut scenario.pools {
+            (pool.autoscale, pool.process_time) = (None, Distribution::Constant(pool.process_time.mean()));
+            pool.kubernetes.iter_mut().for_each(|pods| pods.liveness = None);
+        }
+        let load = study::run(&scenario, scenario.seed, Detail::Summary).unwrap().summary.max_load_percent;
+        // One decimal says too little of a light load.
+        for percent in [90.0, 115.0].into_iter().filter(|_| load >= 5.0) {
+            let mut scaled = Scenario { duration: Time::from_secs(60), ..scenario.clone() };
+            scaled.topics.iter_mut().for_each(|topic| topic.rates[0].1 *= percent / load);
+            let long = LongRun::play(&scaled);
+            let grows = |share: &Vec<usize>| LongRun::growth(&long.lags_of(share)) > share.len() as i64;
+            if long.shares.iter().any(grows) != (percent > 100.0) {
+                return Err(format!(
+                    "at {percent}% by a load of {load}%, lag is {:?}",
+                    long.totals().iter().step_by(READINGS / 2).collect_vec()
+                ));
+            }
+        }
+        Ok(())
+    });
+}
+
 fn has_random_costs(scenario: &Scenario) -> bool {
     scenario.pools.iter().any(|pool| pool.process_time.constant().is_none())
 }
@@ -55,8 +86,10 @@ struct Books {
     holdings: BTreeSet<(PartitionId, ConsumerId)>,
     /// Faults, callbacks and poison records in force, and an exit.
     hindrances: BTreeMap<ConsumerId, i32>,
-    /// Evictions, and the failures that restart a process.
+    /// Evictions, partitions found lost, and the failures that restart a process.
     turns: Vec<Time>,
+    replicas: BTreeMap<PoolId, u32>,
+    scaled_in_at: Time,
 }
 
 struct LongRun {
@@ -65,6 +98,10 @@ struct LongRun {
     /// At the scenario's end, some partition had no holder that was free to work.
     was_hindered: bool,
     turns: Vec<Time>,
+    /// An autoscaler took pods away after the end, so later lag is that of a smaller group.
+    has_shrunk: bool,
+    /// The partitions of each member at the end.
+    shares: Vec<Vec<usize>>,
     /// The most records that arrive in a moment, and one in hand for each partition.
     slack: i64,
 }
@@ -81,22 +118,31 @@ impl LongRun {
         let (setup, books) = (long.setup(long.seed), RefCell::new(Books::default()));
         let mut sink = &books;
         let mut simulation = Simulation::new(&long, &setup, long.seed, &mut sink);
-        let (mut lags, mut was_hindered) = (Vec::new(), None);
+        let (mut lags, mut was_hindered, mut shares) = (Vec::new(), false, Vec::new());
         for reading in 0..=3 * READINGS {
             let at = end + end * reading as i64 / READINGS as i64;
             simulation.run_until(at).expect("the run is small");
             simulation.tell_progress();
             lags.push(books.borrow().lags(&setup.logs, at));
-            was_hindered.get_or_insert_with(|| books.borrow().is_hindered(&setup.logs, at));
+            if at == end {
+                let books = books.borrow();
+                let by_holder = books.holdings.iter().map(|&(partition, consumer)| (consumer, partition.index()));
+                (was_hindered, shares) =
+                    (books.is_hindered(&setup.logs, at), by_holder.into_group_map().into_values().collect());
+            }
         }
         let rate: f64 = setup.logs.topics().map(|topic| setup.logs.topic_rate(topic, end)).sum();
         let slack = (rate * MOMENT.secs_f64()) as i64 + setup.logs.partitions().len() as i64;
-        let turns = books.borrow().turns.clone();
-        Self { lags, was_hindered: was_hindered == Some(true), turns, slack }
+        let (turns, has_shrunk) = (books.borrow().turns.clone(), books.borrow().scaled_in_at > end);
+        Self { lags, was_hindered, turns, has_shrunk, shares, slack }
     }
 
     fn totals(&self) -> Vec<i64> {
         self.lags.iter().map(|lags| lags.iter().sum()).collect()
+    }
+
+    fn lags_of(&self, partitions: &[usize]) -> Vec<i64> {
+        self.lags.iter().map(|lags| partitions.iter().map(|&one| lags[one]).sum()).collect()
     }
 
     /// By how much the lowest and the highest reading both rise from each length of the scenario to the next.
@@ -112,16 +158,15 @@ impl LongRun {
 
     fn bears_out(&self, summary: &Summary, scenario: &Scenario) -> Result<(), String> {
         let (totals, end) = (self.totals(), scenario.duration);
-        let of_partition = |index: usize| self.lags.iter().map(|lags| lags[index]).collect::<Vec<_>>();
         let last_length = &totals[2 * READINGS..];
         let (lowest, highest) = (*last_length.iter().min().unwrap(), *last_length.iter().max().unwrap());
-        let still_rises = |index: usize| {
-            let lags = of_partition(index);
+        let still_rises = |places: &[usize]| {
+            let lags = self.lags_of(places);
             lags[3 * READINGS] > lags[0]
                 && lags[5 * READINGS / 2..].iter().max() > lags[READINGS..3 * READINGS / 2].iter().max()
         };
         // Growth within the swing of a steady lag proves nothing.
-        let grows = Self::growth(&totals) > self.slack.max((highest - lowest) / 4);
+        let grows = !self.has_shrunk && Self::growth(&totals) > self.slack.max((highest - lowest) / 4);
         let require = |holds: bool, otherwise: &str| {
             let lags: Vec<_> = totals.iter().step_by(READINGS / 2).collect();
             if holds { Ok(()) } else { Err(format!("{otherwise}: {lags:?}, load {}", summary.max_load_percent)) }
@@ -132,7 +177,10 @@ impl LongRun {
                 require(goes_on, "no member is evicted or fails both before and after the end")
             }
             Verdict::Stalled => require(self.was_hindered, "every partition has a holder at work"),
-            Verdict::FallingBehind => require((0..self.lags[0].len()).any(still_rises), "no lag keeps growing"),
+            Verdict::FallingBehind => {
+                let singly = (0..self.lags[0].len()).any(|one| still_rises(&[one]));
+                require(singly || self.shares.iter().any(|share| still_rises(share)), "no lag keeps growing")
+            }
             Verdict::CatchingUp => require(!grows, "lag keeps growing"),
             Verdict::Healthy => {
                 require(!grows, "lag keeps growing")?;
@@ -181,6 +229,7 @@ impl Sink for Books {
             }
             Event::CallbackBegan { consumer, callback, partitions } => {
                 self.hinder(consumer, true);
+                self.turns.extend((callback == Callback::Lost).then_some(at));
                 let given_up = partitions.into_iter().filter(|_| callback != Callback::Assign);
                 given_up.for_each(|partition| _ = self.holdings.remove(&(partition, consumer)));
             }
@@ -198,6 +247,9 @@ impl Sink for Books {
                 self.subscriptions.remove(&consumer);
                 self.hinder(consumer, true);
                 self.turns.extend(matches!(exit, Exit::Fatal(_) | Exit::NoOffset).then_some(at));
+            }
+            Event::Replicas { pool, desired, .. } if self.replicas.insert(pool, desired) > Some(desired) => {
+                self.scaled_in_at = at;
             }
             Event::Evicted { .. } | Event::LivenessFailed { .. } => self.turns.push(at),
             _ => {}

@@ -160,23 +160,6 @@ fn extreme_values_are_played_or_refused() {
 }
 
 #[test]
-fn a_sink_that_is_full_stops_the_run() {
-    struct Full;
-    impl Sink for Full {
-        fn event(&mut self, _: Time, _: Event) {}
-        fn work(&mut self, _: &Work) {}
-        fn commit(&mut self, _: &Commit) {}
-        fn caught_up(&mut self, _: Time) {}
-        fn is_full(&self) -> bool {
-            true
-        }
-    }
-    let scenario = crate::scenario("duration = '1h'\ntopics.orders.partitions = 1\nconsumers.worker.count = 1");
-    let played = rebalance_sim_sim::run(&scenario, &scenario.setup(1), 1, &mut Full);
-    assert_eq!(played, Err(Error::TooMuchHistory { at: Time::ZERO }));
-}
-
-#[test]
 fn a_very_long_trace_is_cut_and_the_rest_of_the_history_is_whole() {
     let scenario = crate::scenario(
         "duration = '200s'\ntopics.orders.partitions = 1\nconsumers.worker.count = 1\n\
