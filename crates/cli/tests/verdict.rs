@@ -78,6 +78,17 @@ fn a_probe_that_restarts_a_member_for_its_own_backlog_is_a_livelock() {
 }
 
 #[test]
+fn of_very_many_stalls_the_file_keeps_the_longest_and_says_so() {
+    let churn = "duration = '10m'\ntopics.t.partitions = 2000\nconsumers.w.count = 4
+        events = [{ at = '5s', action = 'stop', target = 'w-0', for = '4s', every = '20s', until = '9m' },
+                  { at = '9m30s', action = 'gc_pause', target = 'w-1', for = '20s' }]";
+    let sandbox = Sandbox::holding("churn.toml", churn);
+    assert!(sandbox.exits(0, "run churn.toml --json --out out").stderr.contains("the longest 100,000 of 10"));
+    let stalls = sandbox.read("out/stalls.csv");
+    assert_eq!((stalls.lines().count(), stalls.matches("paused,w-1").count()), (100_001, 500));
+}
+
+#[test]
 fn the_first_line_gives_the_delay_the_hot_partition_and_the_missed_goal() {
     let line = first_line(include_str!("answers/hot-partition-autoscaled.toml"), 0, "--seeds 1");
     let opening = " on the hot partition orders-0. [goal] missed (max_delay_ms at most 60 s). Healthy again at 1 h";

@@ -56,6 +56,7 @@ pub struct Measure {
     pub(crate) events: Vec<(Time, Event)>,
     pub(crate) trace_cut_at: Option<Time>,
     events_dropped: usize,
+    history_rows: usize,
     /// The history up to where it grew too large to go on with.
     pub(crate) cut_history: Option<History>,
 }
@@ -86,8 +87,14 @@ impl Measure {
             events: Vec::new(),
             trace_cut_at: None,
             events_dropped: 0,
+            history_rows: HISTORY_ROWS,
             cut_history: None,
         }
+    }
+
+    /// The same, with room for this many rows of history.
+    pub fn within(self, history_rows: usize) -> Self {
+        Self { history_rows, ..self }
     }
 
     /// Books what happens by itself up to that moment.
@@ -126,7 +133,7 @@ impl Measure {
         let Some(books) = &self.ownership.books else { return false };
         // These are small and reach no table. A dropped event may still have left a member's state behind.
         let small = books.stall_parts.len() + books.holdings.len() + self.events_dropped;
-        2 * self.events.len() + books.stalls.len() + small / 6 > HISTORY_ROWS
+        2 * self.events.len() + books.stalls.len() + small / 6 > self.history_rows
     }
 
     fn recount(&mut self, at: Time, topic: TopicId) {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use measure::Detail;
 use report::answer::Answer;
 use report::layout::Shown;
+use report::number::count;
 use report::transcript::{Filter, Tracer};
 use report::{plot, records};
 use scenario::Scenario;
@@ -180,6 +181,10 @@ fn add_files(folder: &mut Folder, answer: &Answer, sample: Option<&Sample>) {
     folder.add("trace.csv", records::trace(history));
     folder.add("rebalances.csv", records::rebalances(history));
     folder.add("stalls.csv", records::stalls(history));
+    if history.stalls.len() > records::MOST_STALLS {
+        let (kept, all) = (count(records::MOST_STALLS as i64), count(history.stalls.len() as i64));
+        terminal::note(format_args!("stalls.csv has the longest {kept} of {all} stalls"));
+    }
     folder.add("duplicates.csv", records::duplicates(history));
     folder.add("timeline.csv", records::timeline(history));
 

@@ -66,7 +66,6 @@ pub fn hot_partition(logs: &Logs, partition: PartitionId) -> Option<String> {
 
 /// "[goal] missed (max_delay_ms at most 60 s)", for each table that these runs miss.
 pub fn missed(scenario: &Scenario, runs: &[SeedRun]) -> Vec<String> {
-    let goal = if scenario.goal == scenario.expect { &[][..] } else { &scenario.goal };
     let table = |(name, lines): (&str, &[Expectation])| {
         let misses = study::misses(lines, runs);
         let line = |Miss { expectation, seeds, .. }: &Miss| match runs.len() {
@@ -75,7 +74,7 @@ pub fn missed(scenario: &Scenario, runs: &[SeedRun]) -> Vec<String> {
         };
         (!misses.is_empty()).then(|| format!("{name} missed ({})", misses.iter().map(line).join("; ")))
     };
-    [("[expect]", &scenario.expect[..]), ("[goal]", goal)].into_iter().filter_map(table).collect()
+    [("[expect]", &scenario.expect[..]), ("[goal]", scenario.own_goal())].into_iter().filter_map(table).collect()
 }
 
 fn wanted(expectation: &Expectation) -> String {

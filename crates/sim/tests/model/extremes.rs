@@ -2,11 +2,11 @@
 
 use std::panic::catch_unwind;
 
-use measure::Detail;
+use measure::{Detail, Measure};
 use rand::RngExt;
 use rebalance_sim_sim::{Error, Limits};
 use scenario::Scenario;
-use trace::{Commit, Event, Purpose, Sink, Stream, Time, Work, stream};
+use trace::{Purpose, Stream, Time, stream};
 
 /// Small, so that each is reached in a moment.
 const LIMITS: Limits = Limits { steps: 20_000, starts: 200, turns_at_once: 2_000, pending_bytes: 50_000 };
@@ -157,6 +157,23 @@ fn extreme_values_are_played_or_refused() {
             .map(drop)
             .map_err(|_| format!("a panic\nseed = {seed}\n{text}"))
     });
+}
+
+#[test]
+fn a_history_that_is_too_large_ends_early_and_changes_no_figure() {
+    let scenario = crate::scenario(
+        "duration = '5m'\ntopics.orders = { partitions = 12, rate = 100 }\nconsumers.worker.count = 3\n\
+         events = [{ at = '0s', action = 'crash', target = 'worker-0', for = '50s', every = '1m' }]",
+    );
+    let (setup, whole) = (scenario.setup(1), study::run(&scenario, 1, Detail::Full).unwrap());
+    for rows in (50..400).step_by(7) {
+        let mut measure = Measure::new(&setup, Detail::Full).within(rows);
+        rebalance_sim_sim::run(&scenario, &setup, 1, &mut measure).unwrap();
+        let outcome = measure.finish(&study::Baselines::new(&scenario, &setup.logs));
+        let history = outcome.history.unwrap();
+        assert!(history.is_cut && history.stalls.iter().all(|stall| stall.end <= history.setup.duration));
+        assert_eq!(outcome.summary, whole.summary, "with room for {rows} rows");
+    }
 }
 
 #[test]

@@ -107,6 +107,10 @@ impl Solo {
         let limit = pool.call_timeout.unwrap_or(Time::NEVER).micros_f64() / self.slowdown;
         pool.process_time = Distribution::Constant(pool.process_time.capped(limit).mean);
         pool.batch_time = Distribution::Constant(pool.batch_time.mean());
+        // Live traffic would answer the long polls for partitions whose backlog runs out first.
+        if pool.config.fetch_min_bytes <= 1 {
+            pool.config.fetch_max_wait = Time::ZERO;
+        }
         scenario.latency = Distribution::Constant(scenario.latency.mean());
 
         let seconds = self.backlog_seconds(traffic, rate);
