@@ -162,7 +162,9 @@ impl<'a> Table<'a> {
         let area = Area::new(58.0, figure.legend((0.0, 18.0), WIDTH, &entries) + 12.0, WIDTH - 76.0, 170.0);
         let highest =
             spreads().flat_map(|spread| [spread.min, spread.median, spread.max]).flatten().fold(0.0, f64::max);
-        let top = round_top(highest);
+        // A long time is round in whole minutes or hours, which also keeps its label short.
+        let clock = [(36e5, 36e5), (6e5, 6e4)].into_iter().find(|&(from, _)| unit == Unit::Millis && highest > from);
+        let top = clock.map_or_else(|| round_top(highest), |(_, step)| round_top(highest / step) * step);
         figure.value_axis(area, top, unit);
         let (sparse, numeric) = (self.columns.len() <= MOST_CELLS, self.numbers().is_some());
         let (shares, name) = self.scale();
