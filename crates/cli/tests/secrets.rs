@@ -26,6 +26,7 @@ fn no_command_prints_or_stores_a_secret() {
     let sandbox = Sandbox::crash();
     for command in [
         "run crash.toml --seeds 1 --out out",
+        "run crash.toml --seeds 1 --markdown --out out",
         "compare crash.toml --assignors range --seeds 1 --markdown --out out",
         "drill crash.toml --seeds 1 --markdown --out out",
         "tune crash.toml --set goal.lost=0 --seeds 1 --markdown --out out",

@@ -184,3 +184,17 @@ fn it_searches_kubernetes_and_the_autoscaler_and_prints_their_fields() {
         assert!(pasted.contains(field), "{pool}: {pasted}");
     }
 }
+
+#[test]
+fn of_two_cures_that_add_evictions_the_one_that_adds_fewer_wins() {
+    // One member is away for 44 s while the coordinator moves. Any cure evicts it; a short poll interval evicts all.
+    let frozen = ZONE_LOSS
+        .replace(r#""crash",target=["w-0","w-3","w-6","w-9"],for="7m""#, r#""gc_pause",target="w-0",for="44s""#);
+    let sandbox = Sandbox::holding(
+        "zone.toml",
+        frozen.replace("15m", "3m").replace("rate=3000", "rate=30").replace("35s", "40s"),
+    );
+    let text = sandbox.ok("tune zone.toml --seeds 8 --no-files");
+    assert!(text.starts_with("One change meets the goal: session.timeout.ms="), "{text}");
+    assert!(text.contains("But it adds evictions") && text.contains("  - max.poll.interval.ms="), "{text}");
+}

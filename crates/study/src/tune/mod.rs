@@ -8,9 +8,10 @@ use measure::Detail;
 use scenario::{Draft, Scenario};
 
 use case::Case;
-pub use price::Price;
+use price::Harm;
+pub use price::{Disruption, Price};
+pub use search::Cure;
 use search::Search;
-pub use search::{Cure, Disruption};
 
 use crate::{Candidate, Change, Comparison, Miss, Run, Runs, Sample, Seeds};
 
@@ -86,7 +87,7 @@ impl Tuning {
         let runs = Runs { seeds: Seeds::Affordable, ..runs };
 
         // The drill is dear, so a cure goes through it only while it could still be the best.
-        let mut best: Option<(usize, u8, Shown)> = None;
+        let mut best: Option<(usize, Harm, Shown)> = None;
         for (index, cure) in cures.iter_mut().enumerate() {
             if best.as_ref().is_some_and(|&(_, least, _)| least <= cure.harm()) {
                 continue;

@@ -5,7 +5,6 @@ use std::cmp::Ordering;
 use measure::Detail;
 use rayon::prelude::*;
 
-use super::Disruption;
 use super::case::Case;
 use crate::drill::{largest_pool, stage};
 use crate::{Candidate, Change, Comparison, Incident, Runs, Sample, Spread, Variant};
@@ -56,13 +55,47 @@ impl Price {
     }
 
     pub fn disruptions(&self) -> impl Iterator<Item = Disruption> {
-        disruptions(&self.before, &self.after).map(|figure| Disruption { incident: self.incident, figure })
+        disruptions(self.incident, &self.before, &self.after)
     }
 }
 
-/// Which of evictions and pauses of the whole group the new settings add.
-pub(super) fn disruptions(before: &Sample, after: &Sample) -> impl Iterator<Item = &'static str> {
-    DISRUPTIONS.into_iter().filter(|key| movement(key, before, after).is_gt())
+/// Evictions, or time with the whole group paused, that new settings add.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Disruption {
+    /// `None` in a file of the user's.
+    pub incident: Option<Incident>,
+    pub figure: &'static str,
+    /// To the median.
+    added: f64,
+}
+
+pub(super) fn disruptions(
+    incident: Option<Incident>,
+    before: &Sample,
+    after: &Sample,
+) -> impl Iterator<Item = Disruption> {
+    let median = |sample: &Sample, key| sample.spread(key).median.unwrap_or_default();
+    let risen = DISRUPTIONS.into_iter().filter(|key| movement(key, before, after).is_gt());
+    risen.map(move |figure| Disruption { incident, figure, added: median(after, figure) - median(before, figure) })
+}
+
+/// What cures are ranked by, with the weightiest first. The default is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Harm {
+    own_evictions: u64,
+    own_pauses: bool,
+    in_drill: bool,
+}
+
+impl Harm {
+    pub fn of(disruptions: &[Disruption]) -> Self {
+        let own = |figure| disruptions.iter().filter(move |one| one.incident.is_none() && one.figure == figure);
+        Self {
+            own_evictions: own("evictions").map(|one| one.added.max(1.0) as u64).sum(),
+            own_pauses: own("group_pause_ms").next().is_some(),
+            in_drill: disruptions.iter().any(|one| one.incident.is_some()),
+        }
+    }
 }
 
 fn movement(key: &str, before: &Sample, after: &Sample) -> Ordering {

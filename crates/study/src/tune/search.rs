@@ -8,9 +8,9 @@ use scenario::Scenario;
 use trace::Assignor;
 
 use super::case::Case;
-use super::price;
+use super::price::{self, Disruption, Harm};
 use crate::check::MET;
-use crate::{Change, Incident, Progress};
+use crate::{Change, Progress};
 
 /// More changes than this are no longer one decision.
 const MOST_CHANGES: usize = 5;
@@ -40,18 +40,9 @@ pub struct Cure {
     pub disruptions: Vec<Disruption>,
 }
 
-/// Evictions, or time with the whole group paused, that a cure adds.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Disruption {
-    /// `None` in a file of the user's.
-    pub incident: Option<Incident>,
-    pub figure: &'static str,
-}
-
 impl Cure {
-    /// The lower the better: what it adds in the user's own scenario weighs most.
-    pub(super) fn harm(&self) -> u8 {
-        self.disruptions.iter().map(|one| if one.incident.is_none() { 2 } else { 1 }).max().unwrap_or(0)
+    pub(super) fn harm(&self) -> Harm {
+        Harm::of(&self.disruptions)
     }
 }
 
@@ -166,14 +157,18 @@ impl Search<'_> {
         (trial.changes.iter().map(|change| change.effort()).sum(), reach)
     }
 
-    /// One for each set of settings: first those that add no disruption, and among equals those with a margin.
-    /// `trials` are in order of preference.
+    /// One for each set of settings: the least harmful first, and among equals those with a margin. `trials` are in
+    /// order of preference.
     fn cures(&mut self, trials: &[Trial], may_disrupt: bool) -> Vec<Cure> {
         let (mut cures, mut cured) = (Vec::new(), BTreeSet::new());
         let (mut added, mut margins) = (BTreeMap::new(), BTreeMap::new());
-        let ranks = [(false, true), (false, false), (true, true), (true, false)];
-        for (disrupts, has_margin) in ranks.into_iter().filter(|&(disrupts, _)| may_disrupt || !disrupts) {
-            for trial @ Trial { changes, .. } in trials.iter().filter(|trial| trial.shortfall == MET) {
+        // Looking for harmless cures shows what degrees of harm there are.
+        let mut harms = BTreeSet::from([Harm::default()]);
+        while let Some(harm) = harms.pop_first() {
+            let met = trials.iter().filter(|trial| trial.shortfall == MET);
+            for (has_margin, trial @ Trial { changes, .. }) in
+                met.clone().map(|trial| (true, trial)).chain(met.map(|trial| (false, trial)))
+            {
                 if cures.len() > MOST_ALTERNATIVES || cured.contains(&trial.settings()) {
                     continue;
                 }
@@ -182,17 +177,14 @@ impl Search<'_> {
                 else {
                     continue;
                 };
-                if disruptions.is_empty() != disrupts
+                harms.extend(Some(Harm::of(&disruptions)).filter(|&own| may_disrupt && own > harm));
+                if Harm::of(&disruptions) == harm
                     && *margins.entry(changes).or_insert_with(|| self.has_margin(changes, &scenarios)) == has_margin
                     && self.confirm(&scenarios)
                 {
                     cured.insert(trial.settings());
-                    cures.push(Cure {
-                        changes: changes.clone(),
-                        has_margin,
-                        confirmed_from: self.fresh_from,
-                        disruptions,
-                    });
+                    let (changes, confirmed_from) = (changes.clone(), self.fresh_from);
+                    cures.push(Cure { changes, has_margin, confirmed_from, disruptions });
                 }
             }
         }
@@ -204,7 +196,7 @@ impl Search<'_> {
         let mut added = Vec::new();
         for (case, scenario) in self.cases.iter().zip(scenarios) {
             let tuned = case.passes(scenario, self.progress)?;
-            added.extend(price::disruptions(&case.today, &tuned).map(|figure| Disruption { incident: None, figure }));
+            added.extend(price::disruptions(None, &case.today, &tuned));
         }
         Some(added)
     }
