@@ -134,7 +134,7 @@ impl std::fmt::Display for Spread {
 pub(crate) fn span(low: &str, high: &str) -> String {
     let unit = |text: &str| text.trim_start_matches(|letter| "0123456789.,-".contains(letter)).to_owned();
     // `12 min 3 s to 14 min 3 s` shares no unit that could go.
-    let short = low.strip_suffix(&unit(high)).filter(|number| !number.contains(' ') && unit(low) == unit(high));
+    let short = low.strip_suffix(&unit(high)).filter(|_| low.matches(' ').count() < 2 && unit(low) == unit(high));
     format!("{} to {high}", short.unwrap_or(low))
 }
 

@@ -17,9 +17,11 @@ pub struct Dial {
     pub unit: Unit,
     pub current: f64,
     pub traffic: Option<Traffic>,
-    /// The keys to set, each with what it has today.
-    parts: Vec<(String, Part)>,
+    parts: Parts,
 }
+
+/// The keys to set, each with what it has today.
+pub(super) type Parts = Vec<(String, Part)>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Part {

@@ -3,7 +3,7 @@
 use scenario::{Draft, Scenario, Topic};
 use trace::Time;
 
-use super::dial::Part;
+use super::dial::{Part, Parts};
 
 /// Traffic that is more than one number.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,7 +18,7 @@ pub struct Traffic {
 }
 
 /// The rate that stands for the whole, and what to set. `None` if `key` is no topic's rate, or there is no traffic.
-pub(super) fn find(draft: &Draft, scenario: &Scenario, key: &str) -> Option<(f64, Vec<(String, Part)>, Traffic)> {
+pub(super) fn find(draft: &Draft, scenario: &Scenario, key: &str) -> Option<(f64, Parts, Traffic)> {
     let is_meant = |topic: &Topic| key == "rate" || key == format!("topics.{}.rate", topic.name);
     let topics: Vec<_> = scenario.topics.iter().filter(|topic| is_meant(topic)).collect();
     let names = |name: &String| topics.iter().any(|topic| topic.name == *name);
