@@ -12,7 +12,8 @@ fn keeps_quiet(sandbox: &Sandbox, status: i32, command: &str) -> String {
     let printed = sandbox.exits(status, command);
     let printed = printed.stdout + &printed.stderr;
     assert!(!printed.contains(SECRET), "{command}\n{printed}");
-    for (name, bytes) in sandbox.path("out").exists().then(|| sandbox.files("out")).unwrap_or_default() {
+    let written = sandbox.path("out").exists().then(|| sandbox.files("out"));
+    for (name, bytes) in written.into_iter().flatten() {
         assert!(!String::from_utf8_lossy(&bytes).contains(SECRET), "{command}: {name}");
     }
     printed
