@@ -72,7 +72,7 @@ fn a_pause_inside_the_session_is_said_to_cause_no_rebalance() {
         &told(&[r#"at = "4s", action = "gc_pause", target = "worker-1", for = "8s""#], "--seeds 1"),
         &[
             "Healthy again",
-            "worker-1 froze at 4.0 s for 8 s, less than session.timeout.ms (45 s). No rebalance followed.",
+            "worker-1 froze at 4.0 s for 8 s, with no eviction. No rebalance followed.",
             "The trace points to no setting for the longest stall.",
         ],
     );
@@ -142,7 +142,7 @@ fn librdkafka_after_a_long_outage_waits_for_its_own_old_ids() {
         &[
             "Healthy again",
             "librdkafka gave up its partitions",
-            "the old ids' sessions",
+            "waiting for a session of worker-",
             "--set session.timeout.ms=10000",
         ],
     );

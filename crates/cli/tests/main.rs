@@ -20,6 +20,7 @@ mod import;
 mod run;
 mod scenarios;
 mod secrets;
+mod story;
 mod sweep;
 mod tune;
 mod verdict;

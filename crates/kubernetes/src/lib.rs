@@ -10,7 +10,7 @@ mod pod;
 mod stateful_set;
 mod workload;
 
-use trace::{Event, Time};
+use trace::{Event, PodCause, Time};
 
 pub use workload::Workload;
 
@@ -30,9 +30,12 @@ pub enum Effect {
         pod: PodId,
         name: String,
         revision: Revision,
+        cause: PodCause,
+        /// How many rollouts there had been when its template was made.
+        rollouts: u32,
     },
     /// SIGTERM. The driver answers with [`Workload::container_exited`] once all the pod's consumers have closed.
-    Terminate(PodId),
+    Terminate(PodId, PodCause),
     /// SIGKILL. It needs no answer.
     Kill(PodId),
     /// Call [`Workload::handle_timeout`] then. Timers are checked when they fire, so none is ever cancelled.

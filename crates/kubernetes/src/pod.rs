@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use scenario::{Kubernetes, Ready};
-use trace::Time;
+use trace::{PodCause, Time};
 
 use crate::{Due, Effect, PodId, Revision};
 
@@ -37,6 +37,8 @@ pub(crate) struct Pod {
     /// Since when a pod that is ready by assignment has held no partition.
     failing_since: Option<Time>,
     deleted: bool,
+    /// Why its container next starts or stops.
+    cause: PodCause,
 }
 
 /// What a pod was made from. Each rollout has a higher `generation`, even if it repeats a revision.
@@ -100,6 +102,7 @@ impl Pod {
             available: false,
             failing_since: None,
             deleted: false,
+            cause: PodCause::Scale,
         }
     }
 
@@ -113,7 +116,8 @@ impl Pod {
         }
     }
 
-    pub fn schedule(&self, wait: Time, kubelet: &mut Kubelet) {
+    pub fn schedule(&mut self, wait: Time, cause: PodCause, kubelet: &mut Kubelet) {
+        self.cause = cause;
         // By timer even with no wait: a controller makes all its moves before a new pod can be ready.
         self.set_timer(kubelet.now + wait, Step::Start, kubelet);
     }
@@ -142,15 +146,15 @@ impl Pod {
         }
     }
 
-    pub fn delete(&mut self, kubelet: &mut Kubelet) {
+    pub fn delete(&mut self, cause: PodCause, kubelet: &mut Kubelet) {
         self.deleted = true;
-        self.stop(kubelet);
+        self.stop(cause, kubelet);
     }
 
     /// The preStop hook, SIGTERM, then SIGKILL.
-    pub fn stop(&mut self, kubelet: &mut Kubelet) {
+    pub fn stop(&mut self, cause: PodCause, kubelet: &mut Kubelet) {
         if let Container::Running { stopping: stopping @ false, .. } = &mut self.container {
-            *stopping = true;
+            (*stopping, self.cause) = (true, cause);
             self.after(kubelet.spec.pre_stop.min(kubelet.spec.grace_period), Step::Terminate, kubelet);
         }
     }
@@ -162,6 +166,7 @@ impl Pod {
         if self.deleted {
             return;
         }
+        self.cause = PodCause::Restart;
         if kubelet.now - since > BACKOFF_RESET {
             self.backoff = Time::ZERO;
         }
@@ -207,7 +212,7 @@ impl Pod {
                 }
             }
             Step::Terminate => {
-                kubelet.out.push(Effect::Terminate(self.id));
+                kubelet.out.push(Effect::Terminate(self.id, self.cause));
                 self.after((spec.grace_period - spec.pre_stop).max(LEAST_GRACE), Step::Kill, kubelet);
             }
             Step::Kill => {
@@ -220,7 +225,14 @@ impl Pod {
     fn run_from(&mut self, since: Time, kubelet: &mut Kubelet) {
         self.run += 1;
         self.container = Container::Running { since, stopping: false };
-        kubelet.out.push(Effect::Start { pod: self.id, name: self.name.clone(), revision: self.template.revision });
+        let Template { generation: rollouts, revision } = self.template;
+        kubelet.out.push(Effect::Start {
+            pod: self.id,
+            name: self.name.clone(),
+            revision,
+            cause: self.cause,
+            rollouts,
+        });
     }
 
     fn become_ready(&mut self, since: Time, kubelet: &mut Kubelet) {

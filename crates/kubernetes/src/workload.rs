@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use rand::Rng;
 use scenario::{Autoscale, Kind, Kubernetes};
-use trace::{Event, PoolId, Stream, Time};
+use trace::{Event, PodCause, PoolId, Stream, Time};
 
 use crate::autoscaler::Autoscaler;
 use crate::deployment::Deployment;
@@ -28,6 +28,8 @@ pub struct Workload {
     ready: u32,
     terminating: u32,
     rolling_out: bool,
+    /// Who last changed the number of replicas.
+    scaler: PodCause,
     last_traced: Option<Event>,
 }
 
@@ -69,6 +71,7 @@ impl Workload {
             ready: 0,
             terminating: 0,
             rolling_out: false,
+            scaler: PodCause::Scale,
             last_traced: None,
         }
     }
@@ -99,12 +102,19 @@ impl Workload {
     }
 
     pub fn scale(&mut self, now: Time, replicas: u32, out: &mut Vec<Effect>) {
+        self.scale_by(PodCause::Scale, now, replicas, out);
+    }
+
+    fn scale_by(&mut self, scaler: PodCause, now: Time, replicas: u32, out: &mut Vec<Effect>) {
         let before = std::mem::replace(&mut self.goal.replicas, replicas);
+        if before != replicas {
+            self.scaler = scaler;
+        }
         match &mut self.controller {
             Controller::Deployment(deployment) if before != replicas => {
                 let sizes = deployment.rescale(&self.spec, before, replicas);
                 let moves = deployment.resize(&sizes, now, &self.pods);
-                self.make(now, moves, out);
+                self.make(now, moves, scaler, out);
             }
             Controller::Deployment(_) => {}
             Controller::StatefulSet(set) => set.rescale(before, replicas),
@@ -139,7 +149,7 @@ impl Workload {
 
     /// Stops the container as a deletion would, and then starts it again in the same pod.
     pub fn liveness_failed(&mut self, now: Time, pod: PodId, out: &mut Vec<Effect>) {
-        self.change(now, pod, out, Pod::stop);
+        self.change(now, pod, out, |pod, kubelet| pod.stop(PodCause::Restart, kubelet));
     }
 
     /// The answer to [`Effect::ReadLag`]: log end less committed offset, summed over the pool's `partitions`.
@@ -147,7 +157,7 @@ impl Workload {
         let Some(autoscaler) = &mut self.autoscaler else { return };
         let active = self.pods.len() as u32 - self.terminating;
         let replicas = autoscaler.observe_lag(now, lag.max(0) as u64, partitions, self.goal.replicas, active);
-        self.scale(now, replicas, out);
+        self.scale_by(PodCause::Autoscaler, now, replicas, out);
     }
 
     pub fn handle_timeout(&mut self, now: Time, Timer(due): Timer, out: &mut Vec<Effect>) {
@@ -192,7 +202,7 @@ impl Workload {
             if moves.is_empty() {
                 break;
             }
-            self.make(now, moves, out);
+            self.make(now, moves, if self.rolling_out { PodCause::Rollout } else { self.scaler }, out);
         }
         let (pool, running) = (self.pool, self.pods.len() as u32);
         let replicas = Event::Replicas { pool, desired: self.goal.replicas, ready: self.ready, running };
@@ -210,15 +220,15 @@ impl Workload {
         }
     }
 
-    fn make(&mut self, now: Time, moves: Vec<Move>, out: &mut Vec<Effect>) {
+    fn make(&mut self, now: Time, moves: Vec<Move>, cause: PodCause, out: &mut Vec<Effect>) {
         for one in moves {
             match one {
                 Move::Create { ordinal, template } => {
                     let id = self.create(now, ordinal, template);
                     let wait = self.spec.schedule_time.draw_time(&mut self.stream);
-                    self.change(now, id, out, |pod, kubelet| pod.schedule(wait, kubelet));
+                    self.change(now, id, out, |pod, kubelet| pod.schedule(wait, cause, kubelet));
                 }
-                Move::Delete(id) => self.change(now, id, out, Pod::delete),
+                Move::Delete(id) => self.change(now, id, out, |pod, kubelet| pod.delete(cause, kubelet)),
             }
         }
     }

@@ -35,7 +35,7 @@ pub struct History {
     pub most_delayed: Option<PartitionId>,
     /// The trace, those events before t = 0 too. Its messages are with the rebalances.
     pub events: Vec<(Time, Event)>,
-    /// From then on a very long trace has only starts, changes of pace, the coordinator's states and the actions.
+    /// From then on a very long trace has only what the story tells, changes of pace and the coordinator's states.
     pub trace_cut_at: Option<Time>,
 }
 

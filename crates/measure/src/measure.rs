@@ -121,6 +121,15 @@ impl Measure {
                 | Event::CoordinatorOutage { .. }
                 | Event::Action { .. }
                 | Event::LivenessFailed { .. }
+                | Event::Subscribed { .. }
+                | Event::FaultBegan { .. }
+                | Event::FaultEnded { .. }
+                | Event::LaneStuck { .. }
+                | Event::WorkerStuck { .. }
+                | Event::Closing { .. }
+                | Event::GaveUp { .. }
+                | Event::PodStarted { .. }
+                | Event::PodStopping { .. }
         );
         if needed || self.trace_cut_at.is_none() {
             self.events.push((at, event));
@@ -202,6 +211,7 @@ impl Measure {
                 self.pods.set_replicas(Replicas { at, pool, desired, ready, running });
             }
             Event::Action { .. } | Event::Message(_) => {}
+            Event::GaveUp { .. } | Event::PodStarted { .. } | Event::PodStopping { .. } => {}
             _ if is_scene => {}
             Event::Rebalanced { consumer, latency } => self.members.member_mut(consumer).rebalanced(at, latency),
             Event::CommitsFailed { consumer, count, .. } => {

@@ -164,7 +164,7 @@ fn outages(events: &[(Time, Event)], end: Time) -> Vec<Range<Time>> {
 
 fn actions(events: &[(Time, Event)]) -> Vec<Action> {
     let action = |(at, event): &(Time, Event)| match event {
-        Event::Action { label, until } => Some(Action { at: *at, until: *until, label: label.clone() }),
+        Event::Action { label, until, .. } => Some(Action { at: *at, until: *until, label: label.clone() }),
         _ => None,
     };
     events.iter().filter_map(action).collect()

@@ -25,7 +25,7 @@ fn the_figures_are_the_numbers_of_the_file() {
 fn states_outages_and_actions_become_spans() {
     let mut script = Script::new(30.0, topic(1, 0.0));
     script.stable(PACE, [&[0]]);
-    script.event(5.0, Event::Action { label: "outage".into(), until: Some(secs(8.0)) });
+    script.event(5.0, Event::Action { label: "outage".into(), until: Some(secs(8.0)), event: 0, hit: Vec::new() });
     script.event(5.0, Event::CoordinatorOutage { ongoing: true });
     script.event(8.0, Event::CoordinatorOutage { ongoing: false });
     script.event(9.0, Event::State(GroupState::Empty));

@@ -28,7 +28,10 @@ pub fn churn(partitions: u32, members: u32, duration: &str, rebalances: u32) -> 
         let start = scenario.duration * i64::from(turn) / i64::from(rebalances + 1);
         let end = if turn == 0 { Time(-1) } else { start + Time::from_ms(1_500) };
         if turn > 0 {
-            measure.event(start, Event::Action { label: format!("subscribe w-{turn}"), until: None });
+            measure.event(
+                start,
+                Event::Action { label: format!("subscribe w-{turn}"), until: None, event: 0, hit: Vec::new() },
+            );
             measure.event(start, Event::RebalanceStarted { trigger: Trigger::Subscription, consumer: None });
             measure.event(start, Event::State(GroupState::PreparingRebalance));
             everyone.clone().for_each(|consumer| measure.event(start, Event::Rejoining { consumer }));

@@ -65,6 +65,10 @@ impl Transcript {
             Event::Exited { exit, .. } => ("exited", exit_words(*exit)),
             Event::Rejoining { .. } => ("rejoining", none()),
             Event::Rebalanced { latency, .. } => ("rebalanced", format!("rebalance-latency {latency}")),
+            Event::GaveUp { timer, .. } => ("gave_up", timer_key(*timer).to_owned()),
+            Event::PodStarted { .. } if at < Time::ZERO => return None,
+            Event::PodStarted { cause, .. } => ("pod_started", format!("{cause:?}").to_lowercase()),
+            Event::PodStopping { cause, .. } => ("sigterm", format!("{cause:?}").to_lowercase()),
             Event::Rejoined { .. } => ("rejoined", none()),
             Event::CallbackBegan { callback, partitions, .. } => {
                 (callback_words(*callback).0, assignment(logs, partitions))
@@ -205,6 +209,9 @@ fn concerns(event: &Event) -> Option<ConsumerId> {
         | Event::FirstFetch { consumer }
         | Event::RecordsLagMax { consumer, .. }
         | Event::LivenessFailed { consumer }
+        | Event::GaveUp { consumer, .. }
+        | Event::PodStarted { consumer, .. }
+        | Event::PodStopping { consumer, .. }
         | Event::CommitsFailed { consumer, .. }
         | Event::Evicted { consumer, .. }
         | Event::Message(Message { consumer, .. }) => Some(consumer),

@@ -21,7 +21,8 @@ impl World<'_> {
         let hit = self.targets(action, &occurrence);
         self.steps += (self.running.len() / MEMBERS_PER_STEP) as u64;
         let names: Vec<&str> = hit.iter().map(|id| &*self.lives[id.index()].name).collect();
-        self.trace(Event::Action { label: self.scenario.label(&occurrence, &names), until: occurrence.until() });
+        let label = self.scenario.label(&occurrence, &names);
+        self.trace(Event::Action { label, until: occurrence.until(), event: occurrence.event, hit: hit.clone() });
         let until = occurrence.until().unwrap_or(Time::NEVER);
         match *action {
             Action::Scale { pool, count } => self.scale(pool, count),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use kubernetes::{Effect, PodId, Workload};
 use scenario::Pool;
-use trace::{ConsumerConfig, ConsumerId, Exit, OffsetReset, PoolId, Purpose, Time, stream};
+use trace::{ConsumerConfig, ConsumerId, Event, Exit, OffsetReset, PoolId, Purpose, Time, stream};
 
 use crate::consumer::Consumer;
 use crate::processes::Home;
@@ -50,9 +50,15 @@ impl World<'_> {
     fn apply_to_pods(&mut self, pool: PoolId, effects: Vec<Effect>) {
         for effect in effects {
             match effect {
-                Effect::Start { pod, name, revision } => self.start_pod(pool, pod, &name, revision as usize),
-                Effect::Terminate(pod) => {
+                Effect::Start { pod, name, revision, cause, rollouts } => {
+                    self.start_pod(pool, pod, &name, revision as usize);
+                    for consumer in self.pod_mut(pool, pod).running.clone() {
+                        self.trace(Event::PodStarted { consumer, cause, rollouts });
+                    }
+                }
+                Effect::Terminate(pod, cause) => {
                     for id in self.pod_mut(pool, pod).running.clone() {
+                        self.trace(Event::PodStopping { consumer: id, cause });
                         self.with(id, Consumer::stop);
                     }
                 }

@@ -10,6 +10,9 @@ pub enum Event {
     Action {
         label: String,
         until: Option<Time>,
+        /// Its place among them, and the running consumers that its `target` named.
+        event: usize,
+        hit: Vec<ConsumerId>,
     },
 
     /// The process started. It first polls `startup_time` later.
@@ -66,6 +69,11 @@ pub enum Event {
     /// The client learnt that it must rejoin (classic) or got a changed assignment to reconcile (KIP-848).
     Rejoining {
         consumer: ConsumerId,
+    },
+    /// The client's own timer ran out, so it dropped out of the group. The coordinator may never hear of that.
+    GaveUp {
+        consumer: ConsumerId,
+        timer: Timeout,
     },
     /// The client counted one rebalance in its own metrics, with this `rebalance-latency`.
     Rebalanced {
@@ -151,6 +159,29 @@ pub enum Event {
     Restarted {
         pool: PoolId,
     },
+    /// Why Kubernetes has just started this consumer. Its settings are those of the pool's `rollouts`-th rollout, or the
+    /// pool's own if that is 0.
+    PodStarted {
+        consumer: ConsumerId,
+        cause: PodCause,
+        rollouts: u32,
+    },
+    /// Its container got SIGTERM.
+    PodStopping {
+        consumer: ConsumerId,
+        cause: PodCause,
+    },
+}
+
+/// Why Kubernetes starts or stops a container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PodCause {
+    /// The scenario set the number of pods.
+    Scale,
+    Autoscaler,
+    Rollout,
+    /// The same pod gets a new container, after an exit or a failed liveness probe.
+    Restart,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

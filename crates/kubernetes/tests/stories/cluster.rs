@@ -74,12 +74,12 @@ impl Cluster {
     fn apply(&mut self, effects: Vec<Effect>) {
         for effect in effects {
             match effect {
-                Effect::Start { pod, name, revision } => {
+                Effect::Start { pod, name, revision, .. } => {
                     assert!(self.processes.values().take(100).all(|other| other.name != name), "{name} runs twice");
                     self.log.push((self.now, "start", name.clone()));
                     self.processes.insert(pod, Process { name, revision, started: self.now, terminating: false });
                 }
-                Effect::Terminate(pod) => {
+                Effect::Terminate(pod, _) => {
                     let process = self.processes.get_mut(&pod).expect("SIGTERM goes to a running process");
                     process.terminating = true;
                     self.log.push((self.now, "term", process.name.clone()));

@@ -15,7 +15,8 @@ impl Group<'_> {
         let action = self.run.action(occurrence);
         let mut hit = action.target().map(|target| self.resolve(target, occurrence)).unwrap_or_default();
         let names: Vec<&str> = hit.iter().map(|id| self.lives[id.index()].name.as_str()).collect();
-        self.trace(Event::Action { label: self.run.scenario.label(occurrence, &names), until: occurrence.until() });
+        let label = self.run.scenario.label(occurrence, &names);
+        self.trace(Event::Action { label, until: occurrence.until(), event: occurrence.event, hit: hit.clone() });
         let processes: BTreeSet<usize> = hit.iter().map(|id| self.lives[id.index()].process).collect();
         if matches!(action, Action::GcPause(_) | Action::Disconnect(_)) {
             hit = self.running().into_iter().filter(|id| processes.contains(&self.lives[id.index()].process)).collect();

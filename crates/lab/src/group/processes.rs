@@ -77,8 +77,21 @@ impl Group<'_> {
     fn obey(&mut self, pool: PoolId, effect: Effect, now: Time, stage: &mut Stage) -> Result<(), Error> {
         let container = |pod| self.find(|process| process.pool == pool && process.pod == Some(pod));
         match effect {
-            Effect::Start { pod, name, revision } => self.start(pool, name, Some(pod), revision, stage)?,
-            Effect::Terminate(pod) => container(pod).into_iter().for_each(|process| self.stop(process, stage)),
+            Effect::Start { pod, name, revision, cause, rollouts } => {
+                let first = self.lives.len() as u32;
+                self.start(pool, name, Some(pod), revision, stage)?;
+                for consumer in (first..self.lives.len() as u32).map(ConsumerId) {
+                    self.trace(Event::PodStarted { consumer, cause, rollouts });
+                }
+            }
+            Effect::Terminate(pod, cause) => {
+                if let Some(process) = container(pod) {
+                    for consumer in self.processes[process].lives.clone() {
+                        self.trace(Event::PodStopping { consumer, cause });
+                    }
+                    self.stop(process, stage);
+                }
+            }
             Effect::Kill(pod) => container(pod).into_iter().for_each(|process| self.kill(process, Exit::Killed, stage)),
             Effect::SetTimer { at, timer } => self.plan(self.zero + at, Task::Kubernetes(pool, timer)),
             Effect::Trace(event) => self.trace(event),

@@ -1,6 +1,6 @@
 //! Membership under KIP-848, after the Java client's `AbstractMembershipManager` and `AbstractHeartbeatRequestManager`.
 
-use trace::{Api, Callback, CommitTimer, ErrorCode, Event, OnClose, PollLimit, Time};
+use trace::{Api, Callback, CommitTimer, ErrorCode, Event, OnClose, PollLimit, Time, Timeout};
 
 use super::core::{Core, Output};
 use super::link::Sent;
@@ -252,6 +252,7 @@ impl Consumer {
             return;
         }
         if self.poll_deadline(core) <= now {
+            core.gave_up(Timeout::Poll);
             let (since, left) = (core.last_poll.unwrap_or(now), core.config.behaviour.poll_limit == PollLimit::Leave);
             if left {
                 self.leave_stale(core, now, since);

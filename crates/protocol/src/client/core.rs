@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rand::RngExt;
 use trace::{
     Api, Callback, CommitMode, ConsumerConfig, ConsumerId, ErrorCode, Event, Offset, OnClose, PartitionId, PollLimit,
-    Stream, Time, WaitsForApp,
+    Stream, Time, Timeout, WaitsForApp,
 };
 
 use super::commits::{Commits, Reason};
@@ -197,6 +197,10 @@ impl Core {
         if std::mem::replace(&mut self.rejoining, rejoining) != rejoining {
             self.trace(if rejoining { Event::Rejoining { consumer } } else { Event::Rejoined { consumer } });
         }
+    }
+
+    pub fn gave_up(&mut self, timer: Timeout) {
+        self.trace(Event::GaveUp { consumer: self.consumer, timer });
     }
 
     pub fn trace(&mut self, event: Event) {

@@ -2,6 +2,7 @@
 
 #[path = "../../../sim/tests/model/generator.rs"]
 mod generator;
+mod story;
 mod verdict;
 
 mod findings;

@@ -1,7 +1,7 @@
 //! The classic heartbeat thread, which also watches the session, the poll timer and the metadata.
 
 use rand::RngExt;
-use trace::{Time, Trigger};
+use trace::{Time, Timeout, Trigger};
 
 use super::{Classic, Round};
 use crate::client::core::Core;
@@ -37,12 +37,14 @@ impl Classic {
         let Some((member, generation)) = core.member.clone().filter(|_| self.is_beating(core)) else { return false };
         if self.session_deadline(core) <= now {
             if core.config.behaviour.gives_up_when_cut_off {
+                core.gave_up(Timeout::Session);
                 self.id = None;
                 self.drop_out(core);
             }
             return true;
         }
         if Self::poll_deadline(core) <= now {
+            core.gave_up(Timeout::Poll);
             // A static member sends nothing, and expires a session later.
             if core.instance_id.is_none() {
                 core.send(now, Request::LeaveGroup { member, last_poll: core.last_poll });

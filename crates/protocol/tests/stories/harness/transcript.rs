@@ -60,6 +60,7 @@ pub fn event(event: &Event, name: impl Fn(trace::ConsumerId) -> &'static str) ->
     let named = |word: &str, who: Option<_>| who.map(|who| format!(" {word} {}", name(who))).unwrap_or_default();
     match *event {
         Event::Rejoining { consumer } => format!("{} is rejoining", name(consumer)),
+        Event::GaveUp { consumer, timer } => format!("{} gives up: {timer:?}", name(consumer)),
         Event::Rejoined { consumer } => format!("{} has rejoined", name(consumer)),
         Event::Rebalanced { consumer, latency } => format!("{} counts a rebalance of {latency}", name(consumer)),
         Event::CommitsFailed { consumer, error, .. } => format!("{} fails to commit: {error}", name(consumer)),

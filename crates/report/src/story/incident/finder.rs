@@ -1,0 +1,240 @@
+//! Finds what happened to the group and to each consumer.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use scenario::{Action, Start};
+use trace::{ConsumerId, Event, Exit, Fault, PodCause, PoolId, Time};
+
+use super::facts::Facts;
+use super::{Fate, Incident, Kind, Run, Setting};
+
+/// A shorter wait for the coordinator is a lookup or a retry, and is told only if no stall was much longer.
+const LONG_WAIT: Time = Time::from_secs(1);
+
+/// Incidents are known by their place in `incidents`.
+pub struct Finder<'a> {
+    pub run: Run<'a>,
+    pub facts: Vec<Facts<'a>>,
+    pub incidents: Vec<Incident<'a>>,
+    /// The incidents of each kind that concerns no one consumer, in order of time.
+    group: Vec<(Kind, Vec<usize>)>,
+    /// For each consumer, from when which incident explains its coming and going, in order of time.
+    marks: Vec<Vec<(Time, usize)>>,
+    /// For each consumer: its faults, in order of time, and what ended it.
+    pub troubles: Vec<Range<usize>>,
+    pub longest_trouble: Vec<Time>,
+    pub subscriptions: Vec<Range<usize>>,
+    pub endings: Vec<Option<usize>>,
+}
+
+impl<'a> Finder<'a> {
+    pub fn find(run: Run<'a>) -> Vec<Incident<'a>> {
+        let (facts, marks) = (Facts::gather(run), vec![Vec::new(); run.history.lives.len()]);
+        let (incidents, group, troubles, longest_trouble, subscriptions, endings) = Default::default();
+        let mut finder =
+            Self { run, facts, incidents, group, marks, troubles, longest_trouble, subscriptions, endings };
+        finder.find_group_incidents();
+        finder.find_traffic_steps();
+        finder.find_member_incidents();
+        finder.assign_timers();
+        let owners = finder.assign_rebalances();
+        finder.explain_longest_stall(&owners);
+
+        let long = LONG_WAIT.min(run.longest_stall().map_or(LONG_WAIT, |stall| (stall.end - stall.start) / 2));
+        finder.incidents.retain(|it| {
+            let is_brief = it.over.unwrap_or(run.end()) - it.at < long && it.stall == Time::ZERO;
+            it.kind != Kind::Fault(Fault::AwaitingCoordinator) || !is_brief || it.fate != Fate::default()
+        });
+        finder.incidents
+    }
+
+    pub fn add(&mut self, kind: Kind, at: Time, over: Option<Time>, consumer: Option<ConsumerId>) -> usize {
+        let (index, over) = (self.incidents.len(), over.filter(|&over| over < self.run.end()));
+        if consumer.is_none() {
+            match self.group.iter_mut().find(|(other, _)| *other == kind) {
+                Some((_, alike)) => alike.push(index),
+                None => self.group.push((kind.clone(), vec![index])),
+            }
+        }
+        let (partition, change, fate, eviction, rebalances, stall) = Default::default();
+        self.incidents.push(Incident {
+            kind,
+            at,
+            over,
+            consumer,
+            partition,
+            change,
+            fate,
+            eviction,
+            rebalances,
+            stall,
+        });
+        index
+    }
+
+    pub fn mark(&mut self, consumer: ConsumerId, at: Time, incident: usize) {
+        let marks = &mut self.marks[consumer.index()];
+        marks.insert(marks.partition_point(|&(since, _)| since <= at), (at, incident));
+    }
+
+    /// The consumer's latest mark by then.
+    pub fn marked(&self, consumer: ConsumerId, at: Time) -> Option<(Time, usize)> {
+        let marks = &self.marks[consumer.index()];
+        marks[..marks.partition_point(|&(since, _)| since <= at)].last().copied()
+    }
+
+    /// The group's latest incident of a `wanted` kind by then.
+    pub fn latest(&self, at: Time, wanted: impl Fn(&Kind) -> bool) -> Option<usize> {
+        let last = |all: &[usize]| all[..all.partition_point(|&index| self.incidents[index].at <= at)].last().copied();
+        let kinds = self.group.iter().filter(|(kind, _)| wanted(kind));
+        kinds.filter_map(|(_, all)| last(all)).max_by_key(|&index| self.incidents[index].at)
+    }
+
+    pub fn adds_partitions(&self, kind: &Kind) -> bool {
+        matches!(*kind, Kind::Scripted(event) if matches!(self.run.scenario.events[event].action, Action::AddPartitions { .. }))
+    }
+
+    /// How much of that span the incident lasted for.
+    pub fn overlap(&self, incident: usize, span: &Range<Time>) -> Time {
+        let Incident { at, over, consumer, .. } = self.incidents[incident];
+        let exit = consumer.and_then(|consumer| self.run.history.lives[consumer.index()].exit).map(|(at, _)| at);
+        (over.or(exit).unwrap_or(Time::NEVER).min(span.end) - at.max(span.start)).max(Time::ZERO)
+    }
+
+    fn find_group_incidents(&mut self) {
+        let Run { scenario, history } = self.run;
+        for rollout in &history.rollouts {
+            self.add(Kind::Rollout(rollout.pool), rollout.start, rollout.end, None);
+        }
+        for outage in &history.outages {
+            self.add(Kind::Outage, outage.start, Some(outage.end), None);
+        }
+        let mut scaled_by_hand = BTreeMap::new();
+        for (at, event) in &history.events {
+            let Event::Action { event, until, ref hit, .. } = *event else { continue };
+            let kind = Kind::Scripted(event);
+            match scenario.events.get(event).map(|it| &it.action) {
+                Some(&Action::Scale { pool, count }) => _ = scaled_by_hand.insert((*at, pool), count),
+                // What slows a whole pool slows those that start later too.
+                Some(Action::Slow { target, .. }) if target.pools().next().is_some() => {
+                    _ = self.add(kind, *at, until, None)
+                }
+                Some(Action::Slow { .. }) => {
+                    hit.iter().for_each(|&one| _ = self.add(kind.clone(), *at, until, Some(one)))
+                }
+                Some(Action::AddPartitions { .. } | Action::SetRate { .. }) => _ = self.add(kind, *at, until, None),
+                _ => {}
+            }
+        }
+        let mut sizes: Vec<u32> = scenario.pools.iter().map(|pool| pool.count).collect();
+        for replicas in history.replicas.iter().filter(|it| scenario.pool(it.pool).autoscale.is_some()) {
+            let before = std::mem::replace(&mut sizes[replicas.pool.index()], replicas.desired);
+            let before = scaled_by_hand.remove(&(replicas.at, replicas.pool)).unwrap_or(before);
+            if before != replicas.desired {
+                let step = self.add(Kind::Autoscale(replicas.pool), replicas.at, None, None);
+                self.incidents[step].change = Some((before.into(), replicas.desired.into()));
+            }
+        }
+    }
+
+    fn find_traffic_steps(&mut self) {
+        let (logs, end) = (&self.run.history.setup.logs, self.run.end());
+        let mut changes: BTreeMap<Time, f64> = BTreeMap::new();
+        for topic in logs.topics() {
+            for &(at, _) in self.run.scenario.topic(topic).rates.iter().skip(1).filter(|step| step.0 < end) {
+                *changes.entry(at).or_default() += logs.topic_rate(topic, at) - logs.topic_rate(topic, at - Time(1));
+            }
+        }
+        // Only `set_rate` changes the total between two steps.
+        let is_scripted = self.run.scenario.events.iter().any(|event| matches!(event.action, Action::SetRate { .. }));
+        let total = |at| logs.topics().map(|topic| logs.topic_rate(topic, at)).sum::<f64>();
+        let mut rate = total(Time::ZERO);
+        for (at, change) in changes.into_iter().filter(|&(_, change)| change.abs() > 1e-9) {
+            let before = if is_scripted { total(at - Time(1)) } else { rate };
+            rate = if before + change > 1e-6 { before + change } else { 0.0 };
+            let step = self.add(Kind::Traffic, at, None, None);
+            self.incidents[step].change = Some((before, rate));
+        }
+    }
+
+    fn find_member_incidents(&mut self) {
+        let Run { scenario, history } = self.run;
+        // By member, the incident of its own that ended its last life.
+        let mut ended_by: BTreeMap<usize, usize> = BTreeMap::new();
+        for (consumer, life) in (0..).map(ConsumerId).zip(&history.lives) {
+            let last_end = ended_by.remove(&life.member).filter(|&end| self.incidents[end].at <= life.started);
+            last_end.iter().for_each(|&end| self.incidents[end].over = Some(life.started));
+            let cause = self.facts[consumer.index()].started_by;
+            let origin = match self.managed_by(cause, life.pool, life.started).or(last_end) {
+                None if consumer.0 >= scenario.members() => {
+                    Some(self.add(Kind::Join, life.started, None, Some(consumer)))
+                }
+                None if scenario.start == Start::Cold => {
+                    Some(self.add(Kind::ColdStart, life.started, None, Some(consumer)))
+                }
+                origin => origin,
+            };
+            origin.into_iter().for_each(|origin| self.mark(consumer, life.started, origin));
+
+            let first = self.incidents.len();
+            for trouble in std::mem::take(&mut self.facts[consumer.index()].troubles) {
+                let index = self.add(trouble.kind, trouble.start, trouble.end, Some(consumer));
+                self.incidents[index].partition = trouble.partition;
+            }
+            self.troubles.push(first..self.incidents.len());
+            let lengths = (first..self.incidents.len()).map(|index| self.overlap(index, &(Time::ZERO..self.run.end())));
+            self.longest_trouble.push(lengths.max().unwrap_or_default());
+
+            let first = self.incidents.len();
+            for (at, topics) in std::mem::take(&mut self.facts[consumer.index()].subscriptions).into_iter().skip(1) {
+                self.add(Kind::Subscription(topics.to_vec()), at, None, Some(consumer));
+            }
+            self.subscriptions.push(first..self.incidents.len());
+
+            let ending = self.find_ending(consumer);
+            self.endings.push(ending);
+            ended_by.extend(ending.filter(|&end| self.incidents[end].consumer.is_some()).map(|end| (life.member, end)));
+        }
+    }
+
+    fn find_ending(&mut self, consumer: ConsumerId) -> Option<usize> {
+        let (life, facts) = (&self.run.history.lives[consumer.index()], &self.facts[consumer.index()]);
+        let (pods, exit) = (self.run.pool(consumer).kubernetes.as_ref(), life.exit.map(|(_, exit)| exit));
+        let (stopped_by, since) = (facts.stopped_by, facts.closing.or(life.exit.map(|(at, _)| at)));
+        // A probe that fails in a pod that is on its way out changes nothing.
+        let probed =
+            facts.failed_probe.filter(|_| stopped_by.is_none_or(|cause| cause == PodCause::Restart)).map(|at| {
+                let index = self.add(Kind::Probed, at, None, Some(consumer));
+                let limit = pods.and_then(|pods| pods.liveness).map(|limit| Setting("liveness", limit));
+                let exit = exit.filter(|exit| stopped_by.is_some() && matches!(exit, Exit::Closed | Exit::Killed));
+                self.incidents[index].fate = Fate { limit, exit, ..Fate::default() };
+                index
+            });
+        let since = since?;
+        let ending = match (probed.filter(|&index| self.incidents[index].fate.exit.is_some()), life.exit) {
+            (Some(probed), _) => probed,
+            (None, None | Some((_, Exit::Closed))) => self
+                .managed_by(stopped_by, life.pool, since)
+                .unwrap_or_else(|| self.add(exit.map_or(Kind::Closing, Kind::Exit), since, None, Some(consumer))),
+            (None, Some((at, exit))) => {
+                let index = self.add(Kind::Exit(exit), at, None, Some(consumer));
+                let grace =
+                    pods.filter(|_| exit == Exit::Killed).map(|pods| Setting("grace_period", pods.grace_period));
+                self.incidents[index].fate.limit = grace;
+                index
+            }
+        };
+        self.mark(consumer, since, ending);
+        Some(ending)
+    }
+
+    /// The rollout, or the autoscaler's step, for which a pod starts or stops.
+    fn managed_by(&self, cause: Option<PodCause>, pool: PoolId, at: Time) -> Option<usize> {
+        match cause? {
+            PodCause::Rollout => self.latest(at, |kind| *kind == Kind::Rollout(pool)),
+            PodCause::Autoscaler => self.latest(at, |kind| *kind == Kind::Autoscale(pool)),
+            PodCause::Scale | PodCause::Restart => None,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! What the story tells, before it is put into words: the trace's incidents, gathered by kind and fate.
+
+mod facts;
+mod finder;
+mod longest_stall;
+mod rebalances;
+mod timers;
+
+use measure::{Eviction, MemberState, Rebalance};
+use trace::{ConsumerId, Exit, Fault, PartitionId, PoolId, Time, Timeout, TopicId};
+
+use self::finder::Finder;
+use super::{Run, Setting};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    ColdStart,
+    Join,
+    /// A member started a rebalance, with no incident that explains it.
+    Rejoin,
+    Subscription(Vec<TopicId>),
+    Fault(Fault),
+    /// One of several handlers took a poison record.
+    StuckHandler,
+    /// A rebalance callback that caused the longest stall.
+    Callback,
+    Exit(Exit),
+    /// It was still closing when the run ended.
+    Closing,
+    /// Its liveness probe failed.
+    Probed,
+    /// A timer ran out with no fault to blame, mostly in this state.
+    Overrun(MemberState),
+    Rollout(PoolId),
+    Autoscale(PoolId),
+    /// A step in the topics' own `rate`.
+    Traffic,
+    Outage,
+    /// One of the scenario's events that leaves no mark on a member's state, by its index.
+    Scripted(usize),
+}
+
+pub struct Incident<'a> {
+    pub kind: Kind,
+    pub at: Time,
+    /// When the fault ended, the member started again or the rollout finished.
+    pub over: Option<Time>,
+    pub consumer: Option<ConsumerId>,
+    pub partition: Option<PartitionId>,
+    /// The pods, or the records a second, before and after.
+    pub change: Option<(f64, f64)>,
+    pub fate: Fate,
+    pub eviction: Option<&'a Eviction>,
+    pub rebalances: Vec<&'a Rebalance>,
+    /// How much of the longest stall it explains.
+    pub stall: Time,
+}
+
+/// What came of an incident. It holds every setting that its line names, and each is that of a timer that fired.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Fate {
+    /// The client dropped out by itself.
+    pub gave_up: Option<(Timeout, Setting)>,
+    pub removal: Option<Removal>,
+    /// The member stayed in the group throughout a fault.
+    pub survived: bool,
+    /// The grace period that it outlasted, or the liveness probe that it failed.
+    pub limit: Option<Setting>,
+    /// How it ended after a failed probe.
+    pub exit: Option<Exit>,
+    /// Only every second poll of its client may count for the poll timer.
+    pub skips_polls: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Removal {
+    pub timer: Timeout,
+    /// `None` if none of the member's own has the length that the timer ran for.
+    pub setting: Option<Setting>,
+    pub start: TimerStart,
+    /// A static member's place outlives its poll timer.
+    pub keeps_place: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TimerStart {
+    /// So the timer's length is how long the removal took.
+    WithIncident,
+    /// When a new coordinator had loaded the group.
+    Reload,
+    Other,
+}
+
+/// Incidents of one kind and with one fate, in order of time. It is never empty.
+pub type Series<'a> = Vec<Incident<'a>>;
+
+pub fn series(run: Run<'_>) -> Vec<Series<'_>> {
+    let mut incidents = Finder::find(run);
+    incidents.sort_by_key(|incident| incident.at);
+    let mut all: Vec<Series> = Vec::new();
+    for incident in incidents {
+        let belongs = |series: &&mut Series| {
+            series[0].kind == incident.kind && (series[0].fate == incident.fate || is_cut_short(run, series, &incident))
+        };
+        match all.iter_mut().find(belongs) {
+            Some(series) => series.push(incident),
+            None => all.push(vec![incident]),
+        }
+    }
+    all
+}
+
+/// Whether this is the next turn of a series of evictions, and only the run's end has spared it.
+fn is_cut_short(run: Run, series: &Series, incident: &Incident) -> bool {
+    let (first, goes_on) = (&series[0], incident.over.is_none() || !matches!(incident.kind, Kind::Fault(_)));
+    let in_time = |eviction: &Eviction| run.end() - incident.at < eviction.at - first.at;
+    series.len() >= 2
+        && incident.eviction.is_none()
+        && (incident.fate.limit, incident.fate.exit) == (first.fate.limit, first.fate.exit)
+        && goes_on
+        && first.eviction.is_some_and(in_time)
+}

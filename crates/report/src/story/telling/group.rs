@@ -1,0 +1,132 @@
+//! What happened to the group as a whole: rollouts, scaling, traffic and the coordinator.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use scenario::{Action, Named, Ready, Strategy, Target};
+use trace::{PoolId, Time};
+
+use super::{lasting, lengths, names, when, who};
+use crate::number::{Unit, counted, length, moment};
+use crate::story::Run;
+use crate::story::incident::Incident;
+
+/// More turns up and down than this are told by their extremes.
+const MOST_LEGS: usize = 4;
+
+pub fn rollout(run: Run, pool: PoolId, series: &[Incident]) -> String {
+    let scenario::Pool { name, kubernetes, .. } = run.scenario.pool(pool);
+    let pods = kubernetes.clone().unwrap_or_default();
+    let last = &series[series.len() - 1];
+    match (series.len(), last.over, lengths(series, |rollout| rollout.over)) {
+        (1, Some(_), _) if pods.strategy == Strategy::Recreate => {
+            format!("The rollout of {name} recreated all pods at {}.", moment(last.at))
+        }
+        (1, Some(over), _) if over - last.at < Time::from_secs(1) && pods.ready == Ready::Started => {
+            format!(
+                "The rollout of {name} replaced all pods at once at {}, as each was ready on starting.",
+                moment(last.at)
+            )
+        }
+        (1, Some(over), _) => {
+            format!("The rollout of {name} began at {} and took {}.", moment(last.at), length(over - last.at))
+        }
+        (1, None, _) if pods.ready == Ready::Assigned && has_idle_pod(run, pool, last.at) => {
+            format!(
+                "The rollout of {name} began at {} and is stuck at the end: a new pod gets no partition, so it is not ready.",
+                moment(last.at)
+            )
+        }
+        (1, None, _) => format!("The rollout of {name} began at {} and had not finished by the end.", moment(last.at)),
+        (_, Some(_), Some((took, _))) => format!("Rollouts of {name} began {} and took {took}.", when(series, 1)),
+        _ => format!("Rollouts of {name} began {}; not all finished.", when(series, 1)),
+    }
+}
+
+/// Whether a pod that started since then has been through a rebalance and has never held a partition.
+fn has_idle_pod(run: Run, pool: PoolId, since: Time) -> bool {
+    let history = run.history;
+    let holders: BTreeSet<usize> = history.holdings.iter().map(|holding| holding.consumer.index()).collect();
+    let settled = history.rebalances.last().filter(|rebalance| rebalance.finished).map(|rebalance| rebalance.start);
+    history.lives.iter().enumerate().any(|(index, life)| {
+        life.pool == pool
+            && life.exit.is_none()
+            && life.started >= since
+            && Some(life.started) <= settled
+            && !holders.contains(&index)
+    })
+}
+
+pub fn autoscale(run: Run, pool: PoolId, steps: &[Incident]) -> String {
+    let (name, at) = (&run.scenario.pool(pool).name, moment(steps[0].at));
+    let course = course(steps, |pods| counted(pods as i64, "pod"));
+    let opening = if course.contains(&format!(" {at}")) { "The".to_owned() } else { format!("From {at} the") };
+    let count = if steps.len() > 1 { format!(", in {}", counted(steps.len(), "step")) } else { String::new() };
+    format!("{opening} autoscaler took {name} {course}{count}.")
+}
+
+pub fn traffic(run: Run, steps: &[Incident]) -> String {
+    let subject = match &run.scenario.topics[..] {
+        [only] => format!("Traffic on {}", only.name),
+        _ => "Traffic on all topics together".to_owned(),
+    };
+    format!("{subject} went {}.", course(steps, |rate| format!("{} records a second", Unit::Count.show(rate))))
+}
+
+/// "from 24 pods to 4 by 300.0 s, then to 12 at 400.0 s". The first value is shown `with_unit`.
+fn course(steps: &[Incident], with_unit: impl Fn(f64) -> String) -> String {
+    let change = |step: &Incident| step.change.unwrap_or_default();
+    let rises = |step: &Incident| change(step).1 > change(step).0;
+    // The scenario's own events may set another value between two steps.
+    let follows = |one: &Incident, next: &Incident| change(one).1 == change(next).0;
+    let legs: Vec<&[Incident]> = steps.chunk_by(|one, next| rises(one) == rises(next) && follows(one, next)).collect();
+    let to = |step: &Incident, word: &str| format!("{} {word} {}", Unit::Count.show(change(step).1), moment(step.at));
+    let end = |leg: &[Incident]| to(&leg[leg.len() - 1], if leg.len() == 1 { "at" } else { "by" });
+    let start = with_unit(change(&steps[0]).0);
+    if legs.len() <= MOST_LEGS {
+        let later = legs.iter().tuple_windows().map(|(last, leg)| match follows(&last[last.len() - 1], &leg[0]) {
+            true => format!(", then to {}", end(leg)),
+            false => format!(", then from {} to {}", Unit::Count.show(change(&leg[0]).0), end(leg)),
+        });
+        return format!("from {start} to {}{}", end(legs[0]), later.collect::<String>());
+    }
+    let (low, high) = steps.iter().minmax_by(|a, b| change(a).1.total_cmp(&change(b).1)).into_option().unzip();
+    let [low, high] = [low, high].map(|step| step.map(|step| to(step, "at")).unwrap_or_default());
+    format!("from {start} to as many as {high} and as few as {low}, and last to {}", to(&steps[steps.len() - 1], "at"))
+}
+
+pub fn outage(run: Run, series: &[Incident]) -> String {
+    let gave_up = series[0].fate.gave_up.map(|(_, session)| {
+        let pools = run.scenario.pools.iter().filter(|pool| pool.config.behaviour.gives_up_when_cut_off);
+        let clients = pools.map(|pool| pool.client.to_string()).unique().join(" or ");
+        format!("; after {session}, {clients} gave up its partitions and member ids")
+    });
+    format!("The coordinator went away {}{}{}.", when(series, 1), lasting(run, series), gave_up.unwrap_or_default())
+}
+
+pub fn scripted(run: Run, index: usize, series: &[Incident]) -> String {
+    let (Run { scenario, .. }, names) = (run, names(run, series));
+    let (topic, when) = (|id| scenario.topic(id).name.as_str(), when(series, names.len().max(1)));
+    let from = when.strip_prefix("at ").map_or(when.clone(), |at| format!("from {at}"));
+    let what = match scenario.events[index].action {
+        Action::Slow { ref target, factor } => {
+            let who = match target {
+                _ if !names.is_empty() => who(&names),
+                Target::Named(named) if matches!(named[..], [Named::Pool(_)]) => {
+                    format!("Every {}", scenario.pool(named[0].pool()).name)
+                }
+                _ => "Several consumers".to_owned(),
+            };
+            format!("{who} took {factor} times as long over each record {from}")
+        }
+        Action::AddPartitions { topic: id, partitions } => {
+            format!("{} grew to {partitions} partitions {when}", topic(id))
+        }
+        Action::SetRate { topic: id, rate, ramp } => {
+            let (verb, when) = if ramp > Time::ZERO { ("ramped", from) } else { ("went", when) };
+            format!("Traffic on {} {verb} to {} records a second {when}", topic(id), Unit::Count.show(rate))
+        }
+        ref other => format!("{} {when}", other.name()),
+    };
+    format!("{what}{}.", lasting(run, series))
+}

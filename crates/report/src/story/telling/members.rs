@@ -1,0 +1,159 @@
+//! Who did what and when, and then what the group made of it.
+
+use itertools::Itertools;
+use measure::MemberState;
+use trace::{Exit, Fault, Timeout};
+
+use super::{lasting, lengths, names, when, who};
+use crate::number::counted;
+use crate::story::incident::{Fate, Incident, Kind, Removal, TimerStart};
+use crate::story::{FIRST_JOIN_LIMIT, Run};
+
+pub fn tell(run: Run, series: &[Incident]) -> String {
+    let (Incident { kind, fate, .. }, names) = (&series[0], names(run, series));
+    let (who, when, is_one) = (who(&names), when(series, names.len()), names.len() == 1);
+    let were = if is_one { "was" } else { "were" };
+    let limit = fate.limit.map(|limit| limit.to_string()).unwrap_or_default();
+    let partition = series.iter().map(|it| it.partition).all_equal_value().ok().flatten();
+    let partition = partition.map(|partition| run.history.setup.logs.name_of(partition));
+    let ended = |what: String| format!("{who} {what}{}{}.", restart(series), last_place(series, is_one));
+    let fault = |verb: &str| format!("{who} {verb} {when}{}{}.", lasting(run, series), outcome(series, is_one));
+    match kind {
+        Kind::Fault(Fault::Paused) => fault("froze"),
+        Kind::Fault(Fault::Blocked) => fault("hung"),
+        Kind::Fault(Fault::Poisoned) => fault("got stuck on a poison record"),
+        Kind::Fault(Fault::Disconnected) => fault(&format!("{were} cut off")),
+        Kind::Fault(Fault::AwaitingCoordinator) => fault("stopped reading to wait for the coordinator"),
+        Kind::StuckHandler => {
+            let of = partition.map(|partition| format!(" of {partition}")).unwrap_or_default();
+            fault(&format!("had a handler stuck on a poison record{of}"))
+        }
+        Kind::Callback => fault(&format!("held {} up in a rebalance callback", partition.unwrap_or_default())),
+        Kind::Exit(Exit::Closed) => ended(format!("shut down {when}")),
+        Kind::Exit(Exit::Crashed) => ended(format!("crashed {when}")),
+        Kind::Exit(Exit::Killed) => ended(format!("outlasted {limit} and {were} killed {when}")),
+        Kind::Exit(Exit::Fatal(error)) => ended(format!("died of {error} {when}")),
+        Kind::Exit(Exit::NoOffset) => ended(format!("died for lack of a committed offset {when}")),
+        Kind::Probed => ended(match fate.exit {
+            Some(Exit::Killed) => format!("failed {limit} {when} and {were} killed"),
+            Some(_) => format!("failed {limit} {when} and {were} stopped"),
+            None => format!("failed {limit} {when}"),
+        }),
+        Kind::Closing => format!("{who} began to shut down {when}, and had not finished by the end."),
+        Kind::Overrun(state) => {
+            let verb = if fate.removal.is_some() { format!("{were} evicted") } else { "dropped out".to_owned() };
+            format!("{who} {verb} {when}: {}.", overrun(*state, fate))
+        }
+        Kind::Subscription(topics) => {
+            let names = topics.iter().map(|&topic| &run.scenario.topic(topic).name);
+            let topics = if matches!(topics.len(), 1 | 2) {
+                names.format(" and ").to_string()
+            } else {
+                counted(topics.len(), "topic")
+            };
+            format!("{who} subscribed to {topics} {when}.")
+        }
+        Kind::Rejoin => format!("{who} joined again {when}."),
+        Kind::Join if names.len() > 2 => format!("{} started {when}.", counted(names.len(), "new consumer")),
+        _ => format!("{who} started {when}."),
+    }
+}
+
+fn restart(series: &[Incident]) -> String {
+    match lengths(series, |incident| incident.over) {
+        None => String::new(),
+        Some((gap, times)) if times == series.len() => format!(", and restarted {gap} later"),
+        Some((gap, times)) => format!(", and in {} restarted {gap} later", counted(times, "case")),
+    }
+}
+
+/// The times to the evictions, and words for a series whose last were cut short by the run's end.
+fn evictions(series: &[Incident]) -> (String, String) {
+    match lengths(series, |incident| incident.eviction.map(|eviction| eviction.at)) {
+        Some((gap, times)) if times < series.len() => (gap, format!("in {} ", counted(times, "case"))),
+        gaps => (gaps.unwrap_or_default().0, String::new()),
+    }
+}
+
+/// What became of a dead member's place in the group.
+fn last_place(series: &[Incident], is_one: bool) -> String {
+    let Some(removal @ Removal { timer, setting, start, .. }) = series[0].fate.removal else { return String::new() };
+    let ((gap, times), place) = (evictions(series), if is_one { "its place was" } else { "their places were" });
+    let kept = match (timer, setting, start) {
+        (Timeout::Session, Some(session), TimerStart::WithIncident) => format!("for {session}"),
+        _ => format!("for {gap}, {}", ended_by(removal, "until")),
+    };
+    format!("; {times}{place} kept {kept}")
+}
+
+/// What came of a fault.
+fn outcome(series: &[Incident], is_one: bool) -> String {
+    let (fate, (gap, times)) = (series[0].fate, evictions(series));
+    let what = match (fate.gave_up, fate.removal) {
+        (None, None) if fate.survived => return ", with no eviction".to_owned(),
+        (None, None) => return String::new(),
+        (Some((_, setting)), None) => format!("dropped out after {setting}"),
+        (_, Some(Removal { timer: Timeout::Poll, setting: Some(setting), start, keeps_place })) => {
+            let when =
+                if start == TimerStart::WithIncident { "after".to_owned() } else { format!("{gap} later, past") };
+            match keeps_place {
+                true => format!("dropped out {when} {setting}, though as a static member it kept its place"),
+                false => format!("left {when} {setting}"),
+            }
+        }
+        (gave_up, Some(removal)) => {
+            let poll_interval = gave_up.filter(|&(timer, _)| timer == Timeout::Poll).map(|(_, setting)| setting);
+            match (poll_interval, removal.setting.filter(|_| removal.start == TimerStart::WithIncident)) {
+                (None, Some(session)) => format!("was evicted after {session}"),
+                (Some(poll), Some(session)) => format!("was evicted after {poll} and then {session}"),
+                (None, None) => format!("was evicted {gap} later, {}", ended_by(removal, "when")),
+                (Some(poll), None) => {
+                    format!("dropped out after {poll}, and was evicted {gap} later, {}", ended_by(removal, "when"))
+                }
+            }
+        }
+    };
+    format!("; {times}{} {what}", if is_one || !times.is_empty() { "it" } else { "each" })
+}
+
+/// A clause that starts with `until` or `when`, for a timer whose length is not the time that the removal took.
+fn ended_by(Removal { timer, setting, start, .. }: Removal, word: &str) -> String {
+    match (timer, setting) {
+        (Timeout::FirstJoin, _) => format!("{word} {FIRST_JOIN_LIMIT} ran out"),
+        (Timeout::Rebalance, Some(setting)) => format!("{word} the rebalance timeout, {setting}, ran out"),
+        (Timeout::Rebalance, None) => format!("{word} the group's rebalance timeout ran out"),
+        (_, Some(setting)) if start == TimerStart::Reload => format!("as the new coordinator started {setting} afresh"),
+        (_, Some(setting)) => format!("{word} {setting} ran out"),
+        (_, None) => format!("{word} the session ran out"),
+    }
+}
+
+/// Why a timer ran out with no fault to blame.
+fn overrun(state: MemberState, fate: &Fate) -> String {
+    let outlasted = |setting| match state {
+        MemberState::Polling if fate.skips_polls => format!("a batch or two outlasted {setting}"),
+        MemberState::Polling => format!("a batch outlasted {setting}"),
+        MemberState::Callback => format!("a rebalance callback outlasted {setting}"),
+        MemberState::Closing => format!("closing outlasted {setting}"),
+        _ => format!("no poll came for {setting}"),
+    };
+    let own = fate.gave_up.map(|(timer, setting)| match timer {
+        Timeout::Poll => outlasted(setting),
+        _ => format!("the coordinator did not answer for {setting}"),
+    });
+    let Some(removal) = fate.removal else { return own.unwrap_or_default() };
+    match (removal.timer, removal.setting, own) {
+        (Timeout::Poll, Some(setting), _) => outlasted(setting),
+        (_, _, Some(own)) => format!("{own}, {}", ended_by(removal, "and then")),
+        (Timeout::Rebalance, ..) if state == MemberState::Callback => {
+            format!("a rebalance waited for a callback {}", ended_by(removal, "until"))
+        }
+        (Timeout::Rebalance, ..) => format!("a rebalance waited in vain {}", ended_by(removal, "until")),
+        (Timeout::FirstJoin, ..) => format!("the first join was not answered within {FIRST_JOIN_LIMIT}"),
+        (_, Some(session), _) if state == MemberState::Joining => {
+            format!("in mid-rebalance, no heartbeat arrived for {session}")
+        }
+        (_, Some(session), _) => format!("no heartbeat arrived for {session}"),
+        (_, None, _) => "the session ran out".to_owned(),
+    }
+}

@@ -1,0 +1,230 @@
+//! What happened in a run, read from its raw trace with none of the story's code.
+
+use scenario::Scenario;
+use sim::{Limits, Simulation};
+use trace::{Callback, Commit, ConsumerId, Event, Exit, Fault, Order, PartitionId, Setup, Sink, Time, Timeout, Work};
+
+pub struct Books<'a> {
+    pub scenario: &'a Scenario,
+    pub setup: Setup,
+    pub events: Vec<(Time, Event)>,
+    batches: Vec<(ConsumerId, Time, Time)>,
+    pub happenings: Vec<Happening>,
+}
+
+/// One thing that a story may tell, under the word that it uses.
+#[derive(Debug)]
+pub struct Happening {
+    pub verb: String,
+    pub at: Time,
+    pub who: Option<ConsumerId>,
+    /// When it ended, or the member's next life began.
+    pub over: Option<Time>,
+}
+
+/// A timer of the coordinator's that removed a member, or one of the client's own.
+pub struct Firing {
+    pub at: Time,
+    pub timer: Timeout,
+    pub length: Time,
+    /// When the coordinator's started.
+    pub since: Option<Time>,
+}
+
+#[derive(Default)]
+struct Raw(Vec<(Time, Event)>, Vec<(ConsumerId, Time, Time)>);
+
+impl Sink for Raw {
+    fn event(&mut self, at: Time, event: Event) {
+        self.0.push((at, event));
+    }
+    fn work(&mut self, work: &Work) {
+        if work.order == Order::InTurn {
+            self.1.push((work.consumer, work.start, work.end));
+        }
+    }
+    fn commit(&mut self, _: &Commit) {}
+    fn caught_up(&mut self, _: Time) {}
+}
+
+impl<'a> Books<'a> {
+    pub fn new(scenario: &'a Scenario) -> Result<Self, sim::Error> {
+        let (setup, mut raw) = (scenario.setup(scenario.seed), Raw::default());
+        let mut simulation = Simulation::within(Limits::default(), scenario, &setup, scenario.seed, &mut raw);
+        simulation.run_watched(Time::NEVER, |_| {})?;
+        simulation.finish()?;
+        drop(simulation);
+        raw.0.retain(|(_, event)| !matches!(event, Event::CommitsFailed { .. } | Event::Positioned { .. }));
+        let mut books = Self { scenario, setup, events: raw.0, batches: raw.1, happenings: Vec::new() };
+        books.happenings = (0..books.events.len()).filter_map(|index| books.happening(index)).collect();
+        Ok(books)
+    }
+
+    fn happening(&self, index: usize) -> Option<Happening> {
+        let (at, ref event) = self.events[index];
+        let next =
+            |wanted: &dyn Fn(&Event) -> bool| self.events[index + 1..].iter().find(|it| wanted(&it.1)).map(|it| it.0);
+        let until = |end: Event| next(&|other| *other == end);
+        let restart = |consumer| {
+            let is_next_life = |(started, event): &&(Time, Event)| {
+                matches!(event, Event::Started { consumer: new, name, .. } if *new > consumer && name == self.name(consumer))
+                    && *started >= at
+            };
+            self.events.iter().find(is_next_life).map(|it| it.0)
+        };
+        let is_away = || {
+            let last = self.events[..index].iter().rfind(|it| matches!(it.1, Event::CoordinatorOutage { .. }));
+            last.is_some_and(|it| it.1 == Event::CoordinatorOutage { ongoing: true })
+        };
+        let (verb, who, over) = match *event {
+            _ if at < Time::ZERO => return None,
+            Event::Started { consumer, .. } => ("started".into(), Some(consumer), None),
+            Event::Subscribed { consumer, ref topics } => {
+                let names: Vec<&str> = topics.iter().map(|&topic| &*self.scenario.topic(topic).name).collect();
+                (format!("subscribed to {}", names.join(" and ")), Some(consumer), None)
+            }
+            Event::PaceChanged { consumer, .. } => ("slowed".into(), Some(consumer), None),
+            Event::FaultBegan { consumer, fault } => {
+                (fault_verb(fault).into(), Some(consumer), until(Event::FaultEnded { consumer, fault }))
+            }
+            Event::LaneStuck { consumer, partition, stuck: true } => (
+                "had a handler stuck".into(),
+                Some(consumer),
+                until(Event::LaneStuck { consumer, partition, stuck: false }),
+            ),
+            Event::WorkerStuck { consumer, partition, stuck: true } => (
+                "had a handler stuck".into(),
+                Some(consumer),
+                until(Event::WorkerStuck { consumer, partition, stuck: false }),
+            ),
+            Event::LivenessFailed { consumer } => ("failed liveness".into(), Some(consumer), restart(consumer)),
+            Event::Closing { consumer } => match self.exit(consumer) {
+                Some(Exit::Closed) => ("shut down".into(), Some(consumer), restart(consumer)),
+                Some(_) => return None,
+                None => ("began to shut down".into(), Some(consumer), None),
+            },
+            Event::Exited { consumer, exit } => {
+                let verb = match exit {
+                    Exit::Closed if self.events.iter().any(|it| it.1 == Event::Closing { consumer }) => return None,
+                    Exit::Closed => "shut down".into(),
+                    Exit::Crashed => "crashed".into(),
+                    Exit::Killed => "killed".into(),
+                    Exit::Fatal(error) => format!("died of {error}"),
+                    Exit::NoOffset => "died for lack of a committed offset".into(),
+                };
+                (verb, Some(consumer), restart(consumer))
+            }
+            Event::CallbackBegan { consumer, .. } => {
+                let end = next(&|it| matches!(*it, Event::CallbackEnded { consumer: other, .. } if other == consumer));
+                ("in a callback".into(), Some(consumer), end)
+            }
+            Event::Evicted { consumer, .. } => ("evicted".into(), Some(consumer), None),
+            Event::GaveUp { consumer, .. } => ("dropped out".into(), Some(consumer), None),
+            Event::RebalanceStarted { consumer, .. } => ("joined again".into(), consumer, None),
+            Event::CoordinatorOutage { ongoing: true } if is_away() => return None,
+            Event::CoordinatorOutage { ongoing: true } => {
+                ("went away".into(), None, until(Event::CoordinatorOutage { ongoing: false }))
+            }
+            Event::Rollout { pool, finished: false } => (
+                format!("rollout of {}", self.scenario.pool(pool).name),
+                None,
+                until(Event::Rollout { pool, finished: true }),
+            ),
+            _ => return None,
+        };
+        Some(Happening { verb, at, who, over })
+    }
+
+    fn start(&self, consumer: ConsumerId) -> (&str, &'a scenario::Pool) {
+        let start = self.events.iter().find_map(|(_, event)| match event {
+            Event::Started { consumer: other, name, pool, .. } if *other == consumer => Some((&**name, *pool)),
+            _ => None,
+        });
+        start.map(|(name, pool)| (name, self.scenario.pool(pool))).expect("every consumer has started")
+    }
+
+    pub fn name(&self, consumer: ConsumerId) -> &str {
+        self.start(consumer).0
+    }
+
+    pub fn pool(&self, consumer: ConsumerId) -> &'a scenario::Pool {
+        self.start(consumer).1
+    }
+
+    pub fn exit(&self, consumer: ConsumerId) -> Option<Exit> {
+        self.events.iter().find_map(|it| match it.1 {
+            Event::Exited { consumer: other, exit } if other == consumer => Some(exit),
+            _ => None,
+        })
+    }
+
+    /// Whether it was at work on records within a second of that moment, or `batch_time` after, and not just at its start.
+    pub fn worked_on(&self, consumer: ConsumerId, at: Time) -> bool {
+        let batch_time = self.events.iter().filter_map(|it| match it.1 {
+            Event::Started { consumer: other, pace, .. } | Event::PaceChanged { consumer: other, pace }
+                if other == consumer =>
+            {
+                Some(Time::from_micros_f64(pace.per_batch))
+            }
+            _ => None,
+        });
+        let (from, to) = (at + Time::from_ms(300), at + Time::from_secs(1) + batch_time.max().unwrap_or_default());
+        self.batches.iter().any(|&(worker, start, end)| worker == consumer && start <= to && from <= end)
+    }
+
+    /// Of that consumer, or of any.
+    pub fn firings(&self, of: Option<ConsumerId>) -> Vec<Firing> {
+        let firing = |&(at, ref event): &(Time, Event)| match *event {
+            Event::Evicted { consumer, timer, since } if of.is_none_or(|of| of == consumer) => {
+                let length =
+                    if timer == Timeout::Poll { self.pool(consumer).config.max_poll_interval } else { at - since };
+                Some(Firing { at, timer, length, since: Some(since) })
+            }
+            Event::GaveUp { consumer, timer } if of.is_none_or(|of| of == consumer) => {
+                let config = &self.pool(consumer).config;
+                let length = if timer == Timeout::Poll { config.max_poll_interval } else { config.session_timeout };
+                Some(Firing { at, timer, length, since: None })
+            }
+            _ => None,
+        };
+        self.events.iter().filter_map(firing).collect()
+    }
+
+    /// The last consumer that came to hold the partition by then, and whether it still does.
+    pub fn holder(&self, partition: PartitionId, at: Time) -> Option<(ConsumerId, bool)> {
+        let (mut last, mut holders) = (None, Vec::new());
+        for (_, event) in self.events.iter().take_while(|it| it.0 <= at) {
+            match *event {
+                Event::CallbackEnded { consumer, callback: Callback::Assign, ref partitions }
+                    if partitions.contains(&partition) =>
+                {
+                    let is_dead = |&old: &ConsumerId| {
+                        self.events
+                            .iter()
+                            .any(|it| it.0 <= at && matches!(it.1, Event::Exited { consumer, .. } if consumer == old))
+                    };
+                    holders.retain(|old| !is_dead(old));
+                    holders.push(consumer);
+                    last = Some(consumer);
+                }
+                Event::CallbackBegan { consumer, callback: Callback::Revoke | Callback::Lost, ref partitions }
+                    if partitions.contains(&partition) =>
+                {
+                    holders.retain(|&other| other != consumer);
+                }
+                _ => {}
+            }
+        }
+        holders.last().map(|&holder| (holder, true)).or(last.map(|last| (last, false)))
+    }
+}
+
+fn fault_verb(fault: Fault) -> &'static str {
+    match fault {
+        Fault::Paused => "froze",
+        Fault::Blocked => "hung",
+        Fault::Poisoned => "got stuck on a poison record",
+        Fault::Disconnected => "cut off",
+        Fault::AwaitingCoordinator => "stopped reading to wait for the coordinator",
+    }
+}
