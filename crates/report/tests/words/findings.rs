@@ -33,7 +33,7 @@ fn with_flags(draft: &Draft, flags: &[String]) -> Result<(Draft, Scenario), Stri
 fn replay(draft: &Draft, scenario: &Scenario, finding: &Finding) -> Result<(), String> {
     let (new_draft, new) = with_flags(draft, &finding.flags)?;
     let summaries =
-        |[old, new]: [&Scenario; 2], seed| Ok::<_, String>([json!(play(old, seed)?), json!(play(&new, seed)?)]);
+        |[old, new]: [&Scenario; 2], seed| Ok::<_, String>([json!(play(old, seed)?), json!(play(new, seed)?)]);
     let agrees = |claim: Value, [before, after]: &[Value; 2]| {
         let figure = claim["figure"].as_str().unwrap();
         let found = [&before[figure], &after[figure]].map(badness);

@@ -24,7 +24,8 @@ const ALWAYS_TOLD: [&str; 8] = [
 ];
 
 /// Something that a line says of a happening, and of how many if not of all.
-type Clause<'a> = (Box<dyn Fn(&Happening) -> bool + 'a>, Option<usize>);
+type Clause<'a> = (Holds<'a>, Option<usize>);
+type Holds<'a> = Box<dyn Fn(&Happening) -> bool + 'a>;
 
 #[test]
 fn the_story_tells_the_trace() {
@@ -93,7 +94,7 @@ fn check<'a>(line: &Line, books: &'a Books) -> Result<Vec<&'a Happening>, String
 /// The subject, the verb and the moments; what is left of the text; and what the verb itself says.
 fn read_opening<'a>(text: &str, books: &'a Books) -> Option<(Claim, String, String, Vec<Clause<'a>>)> {
     let pods = |it: &Happening| it.who.and_then(|who| books.pool(who).kubernetes.as_ref());
-    let with = |found: &[String], who: &str, verb: &str, clause: Option<Box<dyn Fn(&Happening) -> bool + 'a>>| {
+    let with = |found: &[String], who: &str, verb: &str, clause: Option<Holds<'a>>| {
         let [.., when, rest] = found else { return None };
         Some((Claim::new(who, when), verb.to_owned(), rest.clone(), clause.into_iter().map(|it| (it, None)).collect()))
     };
