@@ -139,6 +139,8 @@ pub struct Behaviour {
     pub all_watch_metadata: bool,
     pub heartbeat_after_join: HeartbeatAfterJoin,
     pub commit_mid_join: CommitMidJoin,
+    /// How often the application's commit is retried while the coordinator loads. `None` is until its time is up.
+    pub commit_retries: Option<u32>,
     /// The least time between two joins, unless the member has revoked since. A failed join waits twice as long.
     pub join_gap: Time,
     /// How often the background thread looks at the poll timer, if not every `retry.backoff.ms`.
@@ -162,6 +164,7 @@ impl Behaviour {
         all_watch_metadata: false,
         heartbeat_after_join: HeartbeatAfterJoin::Interval,
         commit_mid_join: CommitMidJoin::Fails,
+        commit_retries: None,
         join_gap: Time::ZERO,
         tick: None,
         prefetches: false,

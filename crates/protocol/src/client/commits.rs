@@ -137,7 +137,10 @@ impl Core {
     pub fn commit_answered(&mut self, now: Time, correlation: u32, error: Option<ErrorCode>) {
         let blocking = self.commits.blocking.take_if(|blocking| blocking.attempt == Attempt::InFlight(correlation));
         let Some(error) = error else { return };
+        let most = self.config.behaviour.commit_retries.unwrap_or(u32::MAX);
+        let is_last = blocking.is_some_and(|it| it.reason == Reason::Application && it.failures >= most);
         let retriable = match error {
+            ErrorCode::CoordinatorLoadInProgress if is_last => false,
             ErrorCode::NotCoordinator | ErrorCode::CoordinatorLoadInProgress | ErrorCode::RequestTimedOut => true,
             ErrorCode::StaleMemberEpoch => blocking.is_some_and(|blocking| blocking.reason == Reason::Revoking),
             _ => false,

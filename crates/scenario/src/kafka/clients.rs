@@ -82,6 +82,8 @@ const PROFILES: [Profile; 7] = [
             all_watch_metadata: true,
             heartbeat_after_join: HeartbeatAfterJoin::AsDue,
             commit_mid_join: CommitMidJoin::Queues,
+            // `RD_KAFKA_REQUEST_DEFAULT_RETRIES`.
+            commit_retries: Some(2),
             join_gap: Time::from_secs(1),
             tick: Some(Time::from_ms(500)),
             prefetches: true,
