@@ -14,11 +14,13 @@ use crate::{Diagnosis, Measure, Outcome, Outlook, Verdict};
 const NEARLY_FULL_PERCENT: f64 = 95.0;
 /// The sequel lasts this many times as long as the run.
 const SEQUEL_TIMES: i64 = 3;
-/// A short run's has room for a default session and the rebalance after it, or for two default poll intervals or
-/// restart backoffs and theirs.
+/// A short run's has room for a default session and the rebalance after it.
 const TIME_TO_SETTLE: Time = Time::from_secs(120);
+/// A first turn of a loop is given this long for a second: two default poll intervals, or restart backoffs, and more.
 const TIME_FOR_A_LOOP: Time = Time::from_secs(900);
-/// Each look at the sequel is twice as far from the end as the last.
+/// A loop that takes this many turns in the sequel needs no more of it.
+const TURNS_THAT_PROVE: u32 = 4;
+/// The sequel is looked at this often, each time twice as far from the end as before.
 const LOOKS: u32 = 10;
 /// Growth is judged from this many of the latest.
 const LOOKS_KEPT: usize = 3;
@@ -107,15 +109,20 @@ impl Standing {
 impl Ending {
     /// How far to play on next, if more would tell anything. `is_spent` says that the sequel has had its share of work.
     pub fn next_look(&self, is_spent: bool) -> Option<Time> {
+        let length = (self.end.at * SEQUEL_TIMES).max(TIME_TO_SETTLE);
+        let is_proved = |one: &Loop| one.turns.count >= self.loops_at_end.turns_of(one.subject) + TURNS_THAT_PROVE;
         let is_decided = match self.sequel.back() {
             None => self.end.is_calm(|holder| holder.is_late) || self.end.stalled.is_some() && !self.end.may_loop,
+            Some(_) if self.has_settled() || self.lasting_loop().is_some_and(is_proved) => true,
             Some(last) => {
-                let awaits_turn = |one: &Loop| one.turns.last <= self.end.at;
-                self.has_settled() || is_spent && self.sequel.len() == LOOKS_KEPT && !last.loops.iter().any(awaits_turn)
+                let is_long_enough = self.looks >= LOOKS || is_spent && self.sequel.len() == LOOKS_KEPT;
+                let is_young =
+                    self.end.may_loop && last.may_loop && last.at - self.end.at < TIME_FOR_A_LOOP && !is_spent;
+                let awaits_turn = is_young || last.loops.iter().any(|one| one.turns.last <= self.end.at);
+                is_long_enough && (!awaits_turn || self.lasting_loop().is_some())
             }
         };
-        let length = (self.end.at * SEQUEL_TIMES).max(if self.end.may_loop { TIME_FOR_A_LOOP } else { TIME_TO_SETTLE });
-        (!is_decided && self.looks < LOOKS).then(|| self.end.at + Time(length.0 >> (LOOKS - 1 - self.looks)))
+        (!is_decided).then(|| self.end.at + (length / (1 << (LOOKS - 1))) * (1 << self.looks))
     }
 
     /// `measure` has been told the sequel up to [`Ending::next_look`].
@@ -153,12 +160,13 @@ impl Ending {
     }
 
     /// A loop that began in the run and goes on after it, when no fault comes any more.
-    fn livelock(&self, measure: &Measure) -> Option<Diagnosis> {
+    fn lasting_loop(&self) -> Option<&Loop> {
         let feeds_itself = |one: &&Loop| one.turns.first <= self.end.at && one.turns.last > self.end.at;
-        let found = match self.sequel.back() {
-            Some(last) => last.loops.iter().find(feeds_itself)?,
-            None => self.end.loops.first()?,
-        };
+        self.sequel.back().map_or(self.end.loops.first(), |last| last.loops.iter().find(feeds_itself))
+    }
+
+    fn livelock(&self, measure: &Measure) -> Option<Diagnosis> {
+        let found = self.lasting_loop()?;
         let turns = self.loops_at_end.turns_of(found.subject);
         Some(match found.subject {
             Subject::Partition(partition, since) => Diagnosis::Livelock { partition, since, turns },
