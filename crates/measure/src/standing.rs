@@ -105,7 +105,7 @@ impl Measure {
                 partitions: one.held.clone(),
                 rate,
                 load_percent,
-                noise: in_hand + usual,
+                noise: in_hand + usual.max(rate * one.pace.held_back / 1e6),
                 is_late: age > allowed,
                 is_behind: age.min(self.recovery.least_age(consumer, at)) > allowed,
                 disturbed_at: self.recovery.disturbed_at(consumer, at),

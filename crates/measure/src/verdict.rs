@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use trace::{PartitionId, Sink, Time};
+use trace::{LONGEST_SEQUEL, PartitionId, Sink, Time};
 
 use crate::loops::{Loop, Loops, Subject};
 use crate::members::percent;
@@ -10,7 +10,9 @@ use crate::recovery::SLACK;
 use crate::standing::{Baseline, Holder, PATIENCE, Standing};
 use crate::{Diagnosis, Measure, Outcome, Outlook, Verdict};
 
-/// A load is measured to within a few percent, so above this only playing on shows whether the member keeps up.
+/// A baseline's load is usually right to within this.
+const LOAD_ERROR_PERCENT: f64 = 2.0;
+/// Above this load, only playing on shows whether the member keeps up.
 const NEARLY_FULL_PERCENT: f64 = 95.0;
 /// The sequel lasts this many times as long as the run.
 const SEQUEL_TIMES: i64 = 3;
@@ -22,6 +24,8 @@ const TIME_FOR_A_LOOP: Time = Time::from_secs(900);
 const TURNS_THAT_PROVE: u32 = 4;
 /// The sequel is looked at this often, each time twice as far from the end as before.
 const LOOKS: u32 = 10;
+/// At the last of these, the sequel is 64 times as long as usual.
+const MOST_LOOKS: u32 = LOOKS + 6;
 /// Growth is judged from this many of the latest.
 const LOOKS_KEPT: usize = 3;
 
@@ -119,10 +123,14 @@ impl Ending {
                 let is_young =
                     self.end.may_loop && last.may_loop && last.at - self.end.at < TIME_FOR_A_LOOP && !is_spent;
                 let awaits_turn = is_young || last.loops.iter().any(|one| one.turns.last <= self.end.at);
-                is_long_enough && (!awaits_turn || self.lasting_loop().is_some())
+                // A slight overload, or one among random costs, takes long to show.
+                let awaits_growth =
+                    !is_spent && self.looks < MOST_LOOKS && self.stays_overloaded() && self.growths().is_empty();
+                is_long_enough && !awaits_growth && (!awaits_turn || self.lasting_loop().is_some())
             }
         };
-        (!is_decided).then(|| self.end.at + (length / (1 << (LOOKS - 1))) * (1 << self.looks))
+        let next = length / (1 << (LOOKS - 1)) * (1 << self.looks);
+        (!is_decided && next <= LONGEST_SEQUEL).then(|| self.end.at + next)
     }
 
     /// `measure` has been told the sequel up to [`Ending::next_look`].
@@ -235,7 +243,10 @@ impl Ending {
                         load(growth.records as f64 - later.noise)..=load(growth.records as f64 + later.noise);
                     (!possible.contains(&expected) || expected <= 100.0).then(|| load(growth.records as f64).max(100.1))
                 }
-                None if came * (1.0 - 100.0 / expected) > 2.0 * later.noise => Some(100.0),
+                None if expected > 100.0 => {
+                    let would_show = came * (1.0 - 100.0 / expected) > 2.0 * later.noise;
+                    (would_show || expected <= 100.0 + LOAD_ERROR_PERCENT).then_some(100.0)
+                }
                 _ => None,
             }
         };
@@ -245,16 +256,23 @@ impl Ending {
         }
     }
 
-    fn falling_behind(&self, measure: &Measure) -> Option<Diagnosis> {
+    fn busiest_overloaded(&self) -> Option<&Holder> {
         let overloaded = self.end.holders.iter().rev().filter(|holder| holder.load_percent > 100.0);
-        let busiest = overloaded.max_by(|a, b| a.load_percent.total_cmp(&b.load_percent));
+        overloaded.max_by(|a, b| a.load_percent.total_cmp(&b.load_percent))
+    }
+
+    fn stays_overloaded(&self) -> bool {
+        let later = &self.sequel.back().unwrap_or(&self.end).holders;
+        self.busiest_overloaded().is_some_and(|busiest| {
+            later.iter().any(|later| later.consumer == busiest.consumer && later.disturbed_at <= self.end.at)
+        })
+    }
+
+    fn falling_behind(&self, measure: &Measure) -> Option<Diagnosis> {
+        let (busiest, growths) = (self.busiest_overloaded(), self.growths());
         let last = self.sequel.back().unwrap_or(&self.end);
-        let growths = self.growths();
-        // An overload can be too slight to show in the time that was played.
-        let stays_overloaded = busiest.is_some_and(|busiest| {
-            last.holders.iter().any(|later| later.partitions == busiest.partitions && later.load_percent > 100.0)
-        });
-        if growths.is_empty() && !stays_overloaded {
+        // An overload can be too slight to show in all the time that was played.
+        if growths.is_empty() && !self.stays_overloaded() {
             return None;
         }
         let worst = growths.iter().max_by_key(|growth| growth.records).map(|growth| growth.partitions);

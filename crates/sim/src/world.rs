@@ -9,8 +9,8 @@ use protocol::coordinator::{Effect, Timer};
 use protocol::wire::{Caller, Request, Response};
 use scenario::{Action, Occurrence, Scenario};
 use trace::{
-    Commit, ConsumerId, Event, Leg, Logs, Message, Offset, PartitionId, PoolId, Purpose, Sink, Stream, Time, Work,
-    stream,
+    Commit, ConsumerId, Event, LONGEST_SEQUEL, Leg, Logs, Message, Offset, PartitionId, PoolId, Purpose, Sink, Stream,
+    Time, Work, stream,
 };
 
 use crate::actions::place_poisons;
@@ -21,9 +21,6 @@ use crate::queue::Queue;
 
 /// The sink is brought up to date after this many works and commits, or more in a large group, where that costs more.
 const TOLD_BETWEEN_CHECKPOINTS: usize = 20_000;
-
-/// Nothing is played later than this after the end, so nothing that is due later is kept.
-const LONGEST_SEQUEL: Time = Time::from_secs(4 * 366 * 86_400);
 
 pub struct World<'a> {
     pub scenario: &'a Scenario,

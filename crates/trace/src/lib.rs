@@ -19,5 +19,5 @@ pub use logs::{Logs, TopicPlan};
 pub use message::{Api, ErrorCode, Leg, Message};
 pub use pace::Pace;
 pub use settings::*;
-pub use sink::{Alert, Commit, OffsetRange, Order, Setup, Sink, Work};
+pub use sink::{Alert, Commit, LONGEST_SEQUEL, OffsetRange, Order, Setup, Sink, Work};
 pub use time::Time;

@@ -3,6 +3,9 @@ use std::sync::Arc;
 
 use crate::{ConsumerId, Event, Logs, Offset, Pace, PartitionId, Time};
 
+/// A run is played on past its end for this long at most, which is over three times the longest run.
+pub const LONGEST_SEQUEL: Time = Time::from_secs(4 * 366 * 86_400);
+
 /// Takes a trace as it comes.
 ///
 /// Events come in time order. Work and commits are told afterwards, so that a quiet hour is one call: each consumer's
