@@ -17,6 +17,7 @@ use crate::world::World;
 
 #[derive(Debug)]
 pub struct Flow {
+    began: Time,
     /// Positions are as of this time, and the work before it has been told.
     pub since: Time,
     pub committed_until: Time,
@@ -54,6 +55,7 @@ impl Flow {
     fn new(now: Time, until: Time, turn: Time, coarse: bool) -> Self {
         let (least_delay, most_delay, poll_wait, speeds) = (turn, turn, turn / 2, Vec::new());
         Self {
+            began: now,
             since: now,
             committed_until: now,
             until,
@@ -75,7 +77,9 @@ impl Flow {
     fn position(&self, slot: usize, held: &Held, at: Time, world: &World) -> Offset {
         let speed = self.speed(slot);
         if speed > 0.0 {
-            held.position + (speed * (at - self.since).micros_f64()) as i64
+            // Counted from the flow's start, so that telling its progress often loses no part of a record.
+            let read_by = |at: Time| (speed * (at - self.began).micros_f64()) as i64;
+            held.position + read_by(at) - read_by(self.since)
         } else if !self.speeds.is_empty() {
             // Beside a backlog it gets what comes, and stays as far behind as it is.
             held.position + world.logs.end(held.id, at) - world.logs.end(held.id, self.since)
