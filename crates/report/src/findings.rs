@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use measure::Verdict;
 use scenario::Scenario;
-use study::{Change, Cost, Finding, Findings, Found, Incident, Knob};
+use study::{BUSY_PERCENT, Change, Cost, Finding, Findings, Found, Incident, Knob};
 use trace::Time;
 
 use crate::escape;
@@ -95,7 +95,7 @@ impl Help<'_> {
         let what = match (finding.from, finding.to) {
             (Found::Verdict(Verdict::Livelock), _) => "loop".to_owned(),
             (Found::Verdict(Verdict::Stalled), _) => "stall".to_owned(),
-            (Found::Verdict(_), _) => "group's pace".to_owned(),
+            (Found::Verdict(Verdict::FallingBehind), _) => "group's pace".to_owned(),
             (Found::Figure(Some(from)), Found::Figure(Some(to))) if to * 3.0 <= from * 2.0 => match finding.figure {
                 "longest_stall_ms" | "max_delay_ms" | "longest_rebalance_ms" => name(finding.figure),
                 _ => return None,
@@ -162,7 +162,9 @@ fn gain(finding: &Finding) -> String {
         Change::Number(Knob::Workers, _) => Some(", if records may be handled out of order"),
         _ => None,
     });
-    movement(finding.figure, finding.from, finding.to) + given_up.unwrap_or_default()
+    let is_cramped = finding.to == Found::Verdict(Verdict::Healthy) && finding.max_load_percent >= BUSY_PERCENT;
+    let load = is_cramped.then(|| format!(" at {:.0}% load", finding.max_load_percent)).unwrap_or_default();
+    movement(finding.figure, finding.from, finding.to) + &load + given_up.unwrap_or_default()
 }
 
 fn name(figure: &str) -> String {

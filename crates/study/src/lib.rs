@@ -27,7 +27,7 @@ pub use change::{Change, Choice, Edit, Home, Knob};
 pub use check::{Found, Miss, misses};
 pub use compare::{Candidate, Comparison, LeftOut, Runs, Variant, lineup};
 pub use drill::{Drill, Incident};
-pub use findings::{Cost, Finding, Findings};
+pub use findings::{BUSY_PERCENT, Cost, Finding, Findings};
 pub use headroom::{Breach, Dial, Headroom, Limit, Traffic};
 pub use run::{Progress, Run, run, run_watched};
 pub use sample::{Figures, MAX_SEEDS, Sample, SeedRun, Seeds};

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use measure::{MemberSummary, Outcome, Summary, Verdict};
-use scenario::Scenario;
+use scenario::{Distribution, Scenario};
 use trace::{Assignor, CommitMode, Logs, PoolId, Time};
 
 use super::{Advice, Reviewer, steady};
@@ -29,14 +29,15 @@ fn peak_at(logs: &Logs) -> Time {
     moments.into_iter().max_by(|&a, &b| total_rate(logs, a).total_cmp(&total_rate(logs, b))).unwrap_or_default()
 }
 
-/// Long enough for each member to see many records, and no longer, since uneven costs are played one by one.
+/// Capacity follows from the mean cost of a record, which a short run would not find in a long tail.
 fn at_peak(scenario: &Scenario) -> Scenario {
     let logs = scenario.logs(scenario.seed);
-    let at = peak_at(&logs);
-    let slowest =
-        scenario.pools.iter().map(|pool| pool.process_time.mean() + pool.batch_time.mean()).fold(0.0, f64::max);
-    let seconds = (50_000.0 / total_rate(&logs, at)).clamp(2.0, 20.0).max(slowest * 100.0 / 1e6).min(3_600.0);
-    steady(scenario, &logs, at, Time::from_secs(seconds as i64))
+    let mut peak = steady(scenario, &logs, peak_at(&logs), Time::from_secs(2));
+    for pool in &mut peak.pools {
+        let limit = pool.call_timeout.unwrap_or(Time::NEVER).micros_f64();
+        pool.process_time = Distribution::Constant(pool.process_time.capped(limit).mean);
+    }
+    peak
 }
 
 /// The run ended under the peak traffic, and with time to spare: its events had made the group larger or its work less.
@@ -101,7 +102,7 @@ impl Reviewer<'_> {
         let mut queue: VecDeque<Vec<Change>> = suspects.filter_map(|it| it.values.into_iter().next()).collect();
         // The stage has settled what an autoscaler's lower bound and its timing would decide.
         queue.retain(|changes| !matches!(changes[0], Change::Number(Knob::MinReplicas | Knob::LagThreshold, _)));
-        let (mut cures, mut is_commit) = (Vec::new(), false);
+        let (mut cures, mut cured, mut is_commit) = (Vec::new(), Vec::<Vec<Change>>::new(), false);
         for _ in 0..MOST_TRIALS {
             let Some(changes) = queue.pop_front().filter(|_| cures.len() < MOST_CURES) else { break };
             let Some((scenario, edits)) = self.with(&changes) else { continue };
@@ -109,22 +110,19 @@ impl Reviewer<'_> {
             let load = busiest(&after, id).map_or(0.0, |member| member.load_percent);
             is_commit |= load * 2.0 < member.load_percent
                 && matches!(changes[..], [Change::Choice(Choice::AckBatch | Choice::CommitAsync)]);
-            if load < BUSY_PERCENT && after.summary.evictions + after.summary.lost == 0 {
+            if load < BUSY_PERCENT {
+                cured.push(changes);
                 cures.push(edits);
             } else if let Some(more) = follow_up(&changes, &scenario, id, [&outcome.summary, &after.summary]) {
-                more.values.into_iter().take(1).for_each(|changes| queue.push_front(changes));
+                let is_new = |more: &Vec<Change>| !cured.iter().any(|cure| cure.iter().all(|it| more.contains(it)));
+                more.values.into_iter().filter(is_new).take(1).for_each(|changes| queue.push_front(changes));
             }
         }
         if is_commit && pool.config.commit == CommitMode::Sync {
             let each = if pool.commit_each_record || pool.config.max_poll_records == 1 { "record" } else { "batch" };
             problem += &format!(" Most of that time goes on the commit after each {each}.");
         }
-        Some(Advice::new(
-            ID,
-            problem,
-            cures,
-            "spread the traffic over more partitions, or do less work for each record",
-        ))
+        Some(Advice::new(ID, problem, cures, "add members and partitions, or do less work for each record"))
     }
 
     pub(super) fn range_skew(&mut self, id: PoolId) -> Option<Advice> {
@@ -142,8 +140,9 @@ impl Reviewer<'_> {
         );
         let mut cure = |&assignor| {
             let (scenario, edits) = self.with(&[Change::Assignor(assignor)])?;
-            let dealt = Scenario { duration: Time::from_ms(1), ..at_peak(&scenario) };
-            shares(&self.play("range_skew", &dealt)?, id).filter(|shares| !is_skewed(shares)).map(|_| edits)
+            shares(&self.play("range_skew", &at_peak(&scenario))?, id)
+                .filter(|shares| !is_skewed(shares))
+                .map(|_| edits)
         };
         let cures = Vec::from_iter(others.iter().find_map(&mut cure));
         let mut advice = Advice::new("range_skew", problem, cures, "give every topic a multiple of the members");

@@ -14,7 +14,7 @@ const HELPS: f64 = 0.8;
 /// A gain that is this share of the figure or more leaves little for a stronger value to add.
 const ENOUGH: f64 = 0.6;
 /// A member that needs this much of its time has none to spare.
-pub(crate) const BUSY_PERCENT: f64 = 90.0;
+pub const BUSY_PERCENT: f64 = 90.0;
 
 /// A key of the summary that should be lower.
 #[derive(Clone, Debug)]
@@ -41,7 +41,10 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
     let slowest = scenario.pools.iter().map(|pool| pool.process_time.quantile(0.99) + pool.batch_time.quantile(0.99));
     let ordinary = 4.0 * slowest.fold(0.0, f64::max) / 1e3 + 2.0 * NOTICEABLE_MS;
     let grave = [
-        ("verdict", summary.verdict > Verdict::CatchingUp),
+        (
+            "verdict",
+            summary.verdict > Verdict::CatchingUp || summary.verdict == Verdict::CatchingUp && is_busy(summary),
+        ),
         ("lost", summary.lost > 0),
         ("rollout_ms", summary.rollout_ms.is_none()),
     ];
@@ -68,13 +71,17 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
     concerns
 }
 
+fn is_busy(summary: &Summary) -> bool {
+    summary.max_load_percent >= BUSY_PERCENT
+}
+
 impl Concern {
     /// The share of the figure that is gone, up to 1 for a cure. `None` if it is not worth a change.
     pub fn gain(&self, before: &Summary, after: &Summary) -> Option<f64> {
         let (from, to) = (self.weigh(before), self.weigh(after));
         let is_met = self.missed.as_ref().map(|line| breach(line, after).is_none());
         let floor = if self.figure.ends_with("_ms") { NOTICEABLE_MS / 2.0 } else { 0.0 };
-        let is_cramped = before.verdict == Verdict::FallingBehind && after.max_load_percent >= BUSY_PERCENT;
+        let is_cramped = is_busy(before) && is_busy(after);
         let gain = match self.figure {
             _ if level(Found::of(after, self.figure)) >= level(Found::of(before, self.figure)) => return None,
             _ if is_met == Some(true) => return Some(1.0),

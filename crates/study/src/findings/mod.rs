@@ -8,7 +8,7 @@ mod suspects;
 use scenario::{Draft, Scenario};
 use serde::Serialize;
 
-pub(crate) use concern::BUSY_PERCENT;
+pub use concern::BUSY_PERCENT;
 pub use cost::Cost;
 pub(crate) use suspects::{capacity, follow_up};
 
@@ -41,6 +41,8 @@ pub struct Finding {
     pub from: Found,
     pub to: Found,
     pub worse: Vec<Cost>,
+    /// That of the busiest member, with the change.
+    pub max_load_percent: f64,
     /// The seeds that it was played on, the run's own first. Together they show the gain too.
     pub seeds: Vec<u64>,
     /// The standard incidents that it was played under, to look for what gets worse.

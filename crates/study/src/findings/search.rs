@@ -16,9 +16,11 @@ const MOST_FINDINGS: usize = 3;
 /// of a second.
 const RUNS: u64 = 8;
 const STEPS: [u64; 2] = [120_000, 1_000_000];
-/// The likeliest change may take this much whatever the budget, which is under a second, or else half as much again as
-/// the run itself. It is left untried too if that run took more than the second number.
+/// The likeliest change may pass the budget, since a group that keeps up can be far costlier to play than one that does
+/// not. In a small group it gets this much, which is under a second. In any, it gets half as much again as the run took.
 const FIRST_STEPS: u64 = 5_000_000;
+const SMALL_GROUP: u32 = 50;
+/// After a run of more steps than this, which is seconds, nothing is played.
 const TOO_COSTLY: u64 = 20_000_000;
 /// Once something helps, one part in this many of the budget is kept for the other seeds and the price.
 const KEPT: u64 = 2;
@@ -120,9 +122,12 @@ impl<'a> Search<'a> {
                 continue;
             }
             let spare = self.budget.left().saturating_sub(if has_cure { whole / KEPT } else { 0 });
-            // A change can make a run far costlier, as when a group that was stuck starts to work.
+            let first_steps = if self.scenario.members() <= SMALL_GROUP { FIRST_STEPS } else { whole };
             let trial = match is_first {
-                true if self.run.steps <= TOO_COSTLY => self.trial(&changes, FIRST_STEPS.max(one_run * 3 / 2)),
+                true if self.run.steps <= TOO_COSTLY => self.trial(&changes, first_steps.max(one_run * 3 / 2)),
+                false if spare >= one_run && has_cure => {
+                    self.trial(&changes, spare.min((whole / 8).max(one_run * 3 / 2)))
+                }
                 false if spare >= one_run => self.trial(&changes, spare.min((whole / 2).max(one_run * 3))),
                 _ => Trial::TooCostly,
             };
@@ -184,6 +189,7 @@ impl<'a> Search<'a> {
             from: Found::of(before, figure),
             to: Found::of(&summary, figure),
             worse: Cost::all(before, &summary, self.run.seed, None),
+            max_load_percent: summary.max_load_percent,
             seeds: vec![self.run.seed],
             incidents: Vec::new(),
         };
