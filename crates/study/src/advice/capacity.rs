@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 
 use measure::{MemberSummary, Outcome, Summary, Verdict};
-use scenario::{Distribution, Scenario};
+use scenario::Scenario;
 use trace::{Assignor, CommitMode, Logs, PoolId, Time};
 
-use super::{Advice, Reviewer, steady};
+use super::{Advice, Reviewer, at_mean_cost, steady};
 use crate::findings::{BUSY_PERCENT, capacity, follow_up};
 use crate::{Change, Choice, Knob};
 
@@ -32,12 +32,7 @@ fn peak_at(logs: &Logs) -> Time {
 /// Capacity follows from the mean cost of a record, which a short run would not find in a long tail.
 fn at_peak(scenario: &Scenario) -> Scenario {
     let logs = scenario.logs(scenario.seed);
-    let mut peak = steady(scenario, &logs, peak_at(&logs), Time::from_secs(2));
-    for pool in &mut peak.pools {
-        let limit = pool.call_timeout.unwrap_or(Time::NEVER).micros_f64();
-        pool.process_time = Distribution::Constant(pool.process_time.capped(limit).mean);
-    }
-    peak
+    at_mean_cost(steady(scenario, &logs, peak_at(&logs), Time::from_secs(2)))
 }
 
 /// The run ended under the peak traffic, and with time to spare: its events had made the group larger or its work less.

@@ -13,7 +13,7 @@ use scenario::{Draft, Scenario};
 use serde::Serialize;
 use trace::PoolId;
 
-pub(crate) use stage::steady;
+pub(crate) use stage::{at_mean_cost, steady};
 
 use crate::budget::Budget;
 use crate::{Change, Edit};

@@ -24,6 +24,15 @@ pub(crate) fn steady(scenario: &Scenario, logs: &Logs, at: Time, duration: Time)
     steady
 }
 
+/// Every record costs the mean, which is also far quicker to play.
+pub(crate) fn at_mean_cost(mut scenario: Scenario) -> Scenario {
+    for pool in &mut scenario.pools {
+        let limit = pool.call_timeout.unwrap_or(Time::NEVER).micros_f64();
+        pool.process_time = Distribution::Constant(pool.process_time.capped(limit).mean);
+    }
+    scenario
+}
+
 /// Two members of one pool with their share of the partitions and no traffic. What befalls one member does not depend on
 /// the size of its group, so this is as quick for a thousand members as for three.
 pub(super) struct Miniature(pub Scenario);
