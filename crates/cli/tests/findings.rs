@@ -99,6 +99,15 @@ fn a_lost_zone_is_helped_by_the_session_and_not_by_evicting_the_survivors() {
 }
 
 #[test]
+fn a_worker_that_is_stuck_for_ever_is_freed_by_a_call_timeout() {
+    let scenario = "duration = '2m'\ntopics.t = { partitions = 2, rate = 20 }
+        consumers.w = { count = 1, process_time = '10ms', workers = 4, queue = 100 }
+        events = [{ at = '10s', action = 'poison', partition = 1, cost = 'forever' }]";
+    let (answer, _) = replayed(&Sandbox::holding("case.toml", scenario), "");
+    assert_has(&answer, "1. --set call_timeout=10s: stalled → healthy, by giving up on slow records");
+}
+
+#[test]
 fn flags_replay_after_the_users_own() {
     let sandbox = Sandbox::holding("case.toml", CRASH.replace("\"crash\"", "\"stop\""));
     let own = "--assignor roundrobin --set session.timeout.ms=20000 --set on_revoke=2s --seed 7";

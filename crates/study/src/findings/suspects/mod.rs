@@ -37,7 +37,10 @@ pub(super) fn suspects(scenario: &Scenario, outcome: &Outcome, concerns: &[Conce
     for concern in concerns {
         match concern.figure {
             "verdict" if summary.verdict == Verdict::Livelock => list.removals(history),
-            "verdict" if summary.verdict == Verdict::Stalled => list.stalls(history),
+            "verdict" if summary.verdict == Verdict::Stalled => {
+                list.stuck_workers();
+                list.stalls(history);
+            }
             "lost" => list.losses(history),
             "duplicates" | "late_records" | "failed_commits" => list.duplicates(history),
             "evictions" | "restarts" => list.removals(history),
@@ -161,6 +164,7 @@ impl Suspects<'_> {
 
     /// Lag and delay come from a stall, or from a lack of capacity.
     fn lag(&mut self, history: &History) {
+        self.stuck_workers();
         let pool = busiest_pool(self.scenario, self.summary, history);
         let is_from_stall = self.summary.longest_stall_ms * 3 > self.summary.max_delay_ms;
         if is_from_stall && self.summary.verdict != Verdict::FallingBehind {

@@ -1,7 +1,7 @@
 //! Suspects for stalls and rebalances: whatever the longest of them were waiting for.
 
 use measure::{History, MemberState, Rebalance, StallCause, StallPart, Wait};
-use scenario::{Kind, Pool};
+use scenario::{Action, Kind, Pool};
 use trace::{Assignor, Heartbeats, PollLimit, Protocol, Time, Timeout, Trigger};
 
 use super::Suspects;
@@ -32,6 +32,15 @@ impl Suspects<'_> {
                 StallCause::Callback | StallCause::NoHolder => Wait::Callback,
             };
             self.wait(history, self.pool_of(history, holder), doing, part.end - part.start);
+        }
+    }
+
+    /// A worker can be stuck on a record while the others go on, so that no partition stalls.
+    pub(super) fn stuck_workers(&mut self) {
+        let sticks = |event: &scenario::Event| matches!(event.action, Action::Poison { .. } | Action::Block(_));
+        if self.scenario.events.iter().any(sticks) {
+            let wait = Time::from_ms(self.summary.max_delay_ms.max(self.summary.oldest_waiting_ms));
+            self.scenario.pools.iter().filter(|pool| pool.workers > 0).for_each(|pool| self.call_timeout(pool, wait));
         }
     }
 
