@@ -163,7 +163,7 @@ fn gain(finding: &Finding) -> String {
         _ => None,
     });
     let is_cramped = finding.to == Found::Verdict(Verdict::Healthy) && finding.max_load_percent >= BUSY_PERCENT;
-    let load = is_cramped.then(|| format!(" at {:.0}% load", finding.max_load_percent)).unwrap_or_default();
+    let load = if is_cramped { format!(" at {:.0}% load", finding.max_load_percent) } else { String::new() };
     movement(finding.figure, finding.from, finding.to) + &load + given_up.unwrap_or_default()
 }
 

@@ -1,8 +1,8 @@
 //! What can befall one member, played on a miniature of its pool.
 
-use measure::Outcome;
+use measure::{MemberState, Outcome};
 use scenario::{Action, Distribution, Kind, Pin, Ready, Scenario};
-use trace::{CommitMode, Committable, Exit, Heartbeats, OnClose, PoolId, Protocol, Time, Timeout};
+use trace::{CommitMode, Committable, Event, Exit, Heartbeats, OnClose, PoolId, Protocol, Time, Timeout};
 
 use super::stage::Miniature;
 use super::{Advice, Reviewer};
@@ -18,9 +18,15 @@ struct Hazard<'a> {
     hurts: fn(&Outcome) -> bool,
 }
 
-/// A newcomer that gives up on its first join had no place to lose.
+/// A member lost its place while it was alive. A newcomer that gives up on its first join had none to lose.
 fn evicts(outcome: &Outcome) -> bool {
-    outcome.history.iter().flat_map(|history| &history.evictions).any(|eviction| eviction.timer != Timeout::FirstJoin)
+    let mut evictions = outcome.history.iter().flat_map(|history| &history.evictions);
+    evictions.any(|eviction| eviction.timer != Timeout::FirstJoin && eviction.state != MemberState::Down)
+}
+
+fn fails_probe(outcome: &Outcome) -> bool {
+    let mut events = outcome.history.iter().flat_map(|history| &history.events);
+    events.any(|(_, event)| matches!(event, Event::LivenessFailed { .. }))
 }
 
 fn exits(outcome: &Outcome, how: fn(Exit) -> bool) -> bool {
@@ -39,7 +45,7 @@ impl Reviewer<'_> {
         let mut works = |change: Change| {
             let (scenario, edits) = self.with(&change.with_needs(self.scenario))?;
             let outcome = self.play(hazard.id, &(hazard.stage)(Miniature::of(&scenario, hazard.pool)))?;
-            (!(hazard.hurts)(&outcome) && outcome.summary.restarts == 0).then_some(edits)
+            (!(hazard.hurts)(&outcome) && !fails_probe(&outcome)).then_some(edits)
         };
         lists.into_iter().filter_map(|list| list.into_iter().find_map(&mut works)).collect()
     }
@@ -129,7 +135,7 @@ impl Reviewer<'_> {
         let crash = pool.config.auto_commit_interval.min(Time::from_secs(3_600)) + SECOND * 3;
         let stage = |mut miniature: Miniature| {
             miniature.0.topics[0].rates[0].1 = 8.0;
-            miniature.pool().call_timeout = None;
+            (miniature.pool().call_timeout, miniature.pool().kubernetes) = (None, None);
             miniature.pool().process_time = Distribution::ZERO;
             let (hang, die) = (Action::Block(miniature.target()), Action::Crash(miniature.target()));
             miniature.event(SECOND, hang, None).event(crash, die, None).lasting(crash)
@@ -200,10 +206,11 @@ impl Reviewer<'_> {
             let rollout = Action::Rollout { pool: PoolId(0), config, properties };
             miniature.event(SECOND, rollout, None).lasting((start + ready + pods.min_ready + pods.grace_period) * 2)
         };
-        let hurts = |outcome: &Outcome| evicts(outcome) || exits(outcome, |exit| matches!(exit, Exit::Fatal(_)));
+        let hurts =
+            |outcome: &Outcome| outcome.summary.evictions > 0 || exits(outcome, |exit| matches!(exit, Exit::Fatal(_)));
         let hazard = Hazard { id: "instance_ids", pool: id, stage: &stage, hurts };
         let outcome = self.befalls(&hazard)?;
-        let problem = match is_own || evicts(&outcome) {
+        let problem = match is_own || outcome.summary.evictions > 0 {
             true => format!(
                 "{} has instance ids on a Deployment, whose new pods get new names. Played with a rollout, each old \
                  pod's partitions wait out its session ({}).",

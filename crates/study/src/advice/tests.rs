@@ -51,6 +51,12 @@ fn a_batch_that_large_records_keep_small_is_no_danger() {
 }
 
 #[test]
+fn a_member_that_its_probe_kills_was_not_evicted_for_its_batch() {
+    let probed = [("rate", "1"), ("kubernetes.liveness", "60s"), ("kubernetes.grace_period", "5s")];
+    assert!(!ids(&draft("process_time = '400ms'", &probed)).contains(&"slow_batch"));
+}
+
+#[test]
 fn kip_848_needs_room_for_several_batches() {
     let slow = [("rate", "1"), ("process_time", "360ms")];
     assert_eq!(ids(&draft("", &slow)), [""; 0]);
@@ -126,7 +132,12 @@ fn timers_and_commits_that_only_some_settings_make_dangerous() {
     assert_advises("commit = 'sync'", &rare, "rare_heartbeat", &["heartbeat.interval.ms=15000"]);
     // Each automatic commit renews the session.
     assert_eq!(ids(&draft("", &rare)), [""; 0]);
-    assert_advises("client = 'librdkafka'", &[], "early_store", &["is lost", "enable.auto.offset.store=false"]);
+    assert_advises(
+        "client = 'librdkafka'",
+        &[("kubernetes.liveness", "5s")],
+        "early_store",
+        &["is lost", "enable.auto.offset.store=false"],
+    );
     let slow = [("rate", "0.01"), ("partition.assignment.strategy", "roundrobin")];
     assert_advises("client = 'kafkajs'\nprocess_time = '40s'", &slow, "slow_handler", &["session.timeout.ms=90000"]);
 }

@@ -25,7 +25,7 @@ pub struct Findings {
     pub findings: Vec<Finding>,
     /// The other changes that were played and did not help that figure, as their [labels](Change::label).
     pub no_help: Vec<String>,
-    /// Changes that the trace pointed to and the budget did not reach.
+    /// Changes that the trace pointed to and the budget did not reach, or not on enough seeds to tell.
     pub untried: Vec<String>,
 }
 

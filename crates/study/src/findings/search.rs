@@ -81,8 +81,9 @@ impl<'a> Search<'a> {
                 continue;
             }
             let holds_up = self.confirm(&mut winner);
-            // A modest gain on one seed alone may be luck. Only the best is told as it is.
-            let is_unsure = winner.finding.seeds.len() == 1 && !Concern::is_enough(winner.gain) && !chosen.is_empty();
+            // On one seed alone, a modest gain or one in a lesser figure may be luck. Only the best is told as it is.
+            let is_plain = winner.finding.figure == "verdict" || winner.concern == 0 && Concern::is_enough(winner.gain);
+            let is_unsure = winner.finding.seeds.len() == 1 && !chosen.is_empty() && !is_plain;
             match (holds_up, is_unsure) {
                 (false, _) => no_help.push(winner.finding.changes),
                 (true, true) => untried.push(winner.finding.changes),
