@@ -26,20 +26,24 @@ impl<'a> Run<'a> {
         self.scenario.pool(self.history.lives[consumer.index()].pool)
     }
 
-    /// The member that a rebalance waited for. A short wait for `poll()` is the client's own turn, and no batch.
-    /// Nor is the gap that some clients leave between two joins.
+    /// The member that a rebalance waited for, unless it is not known what kept it.
     pub fn hold_up(self, rebalance: &Rebalance) -> Option<HoldUp> {
-        let is_at_a_batch = |consumer: ConsumerId| {
-            let least = (NOTICEABLE * 5).max(self.pool(consumer).config.behaviour.join_gap + NOTICEABLE);
-            let states = &self.history.lives[consumer.index()].states;
-            let since = states[states.partition_point(|span| span.end <= rebalance.start)..].iter();
-            let mut joining =
-                since.take_while(|span| span.start < rebalance.end).filter(|span| span.state == MemberState::Joining);
-            joining.any(|span| span.end.min(rebalance.end) - span.start.max(rebalance.start) >= least)
-        };
-        rebalance
-            .held_up
-            .filter(|it| it.doing != Wait::Batch || it.waited >= NOTICEABLE * 5 && is_at_a_batch(it.consumer))
+        let is_known =
+            |it: &HoldUp| it.doing != Wait::Batch || it.timer.is_some() || self.is_at_a_batch(it.consumer, rebalance);
+        rebalance.held_up.filter(is_known)
+    }
+
+    /// A member that knows of a rebalance and does not join is at a batch. But a short wait is the client's own turn or
+    /// its gap between two joins, and after an outage it backs off.
+    fn is_at_a_batch(self, consumer: ConsumerId, rebalance: &Rebalance) -> bool {
+        let least = (NOTICEABLE * 5).max(self.pool(consumer).config.behaviour.join_gap + NOTICEABLE);
+        let states = &self.history.lives[consumer.index()].states;
+        let since = states[states.partition_point(|span| span.end <= rebalance.start)..].iter();
+        since.take_while(|span| span.start < rebalance.end).any(|span| {
+            span.state == MemberState::Joining
+                && span.end.min(rebalance.end) - span.start.max(rebalance.start) >= least
+                && !self.history.outages.iter().any(|outage| outage.start < span.end && span.start < outage.end)
+        })
     }
 
     pub fn longest_stall(self) -> Option<&'a Stall> {

@@ -66,15 +66,7 @@ fn delay(run: Run, rebalance: &Rebalance, is_only_one: bool) -> Option<String> {
         33.. => "partly ",
         _ => return None,
     };
-    // A member that looks for the coordinator in order to join is at no batch.
-    let outages = run.history.outages.iter().map(|outage| outage.end.min(end) - outage.start.max(rebalance.start));
-    let away = outages.fold(Time::ZERO, |sum, overlap| sum + overlap.max(Time::ZERO));
-    let is_away =
-        matches!(hold_up.doing, Wait::Batch | Wait::Heartbeat) && hold_up.timer.is_none() && away * 2 >= hold_up.waited;
-    Some(format!(
-        ", {share}waiting for {}",
-        if is_away { "the coordinator".to_owned() } else { awaited(run, &hold_up) }
-    ))
+    Some(format!(", {share}waiting for {}", awaited(run, &hold_up)))
 }
 
 /// Follows "waiting for".
