@@ -64,6 +64,7 @@ pub struct Holder {
     pub load_percent: f64,
     /// How much its lag can vary while it keeps up.
     pub noise: f64,
+    pub has_random_costs: bool,
     /// Its oldest record is overdue, which random costs can explain.
     pub is_late: bool,
     /// It has been late ever since it was last disturbed.
@@ -106,6 +107,7 @@ impl Measure {
                 rate,
                 load_percent,
                 noise: in_hand + usual.max(rate * one.pace.held_back / 1e6),
+                has_random_costs: one.pace.variability > 0.0,
                 is_late: age > allowed,
                 is_behind: age.min(self.recovery.least_age(consumer, at)) > allowed,
                 disturbed_at: self.recovery.disturbed_at(consumer, at),

@@ -241,7 +241,9 @@ impl Ending {
                     let load = |growth: f64| percent(came / (came - growth).max(1.0));
                     let possible =
                         load(growth.records as f64 - later.noise)..=load(growth.records as f64 + later.noise);
-                    (!possible.contains(&expected) || expected <= 100.0).then(|| load(growth.records as f64).max(100.1))
+                    // A short sequel says less about random costs than their mean does.
+                    let is_off = !holder.has_random_costs && !possible.contains(&expected);
+                    (is_off || expected <= 100.0).then(|| load(growth.records as f64).max(100.1))
                 }
                 None if expected > 100.0 => {
                     let would_show = came * (1.0 - 100.0 / expected) > 2.0 * later.noise;
