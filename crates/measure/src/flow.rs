@@ -156,7 +156,11 @@ impl Flow {
             flow.end_stretches();
             self.punctual = Some(Box::new(Punctual { flow, horizon: Time::ZERO, is_held_back: false }));
         }
-        self.punctual.iter_mut().for_each(|punctual| punctual.is_held_back |= pace.held_back > 0.0);
+        if let Some(punctual) = &mut self.punctual {
+            punctual.is_held_back |= pace.held_back > 0.0;
+            // The first records are held back too, before any work has shown their wait.
+            punctual.horizon = punctual.horizon.max(pace.normal_delay(0.0, 1.0) * 2);
+        }
     }
 
     /// What a broker holds back is no part of a dip. A gap between slow batches is, but only if some record was late.

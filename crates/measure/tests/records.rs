@@ -290,3 +290,14 @@ fn a_record_that_waited_for_a_pool_of_handlers_is_overdue() {
 
     assert_eq!(script.finish().0.caught_up_at_ms, Some(55_001));
 }
+
+#[test]
+fn a_checkpoint_before_the_first_transaction_ends_shows_no_dip() {
+    let mut script = Script::new(10.0, topic(1, 100.0));
+    let [a] = script.stable(Pace { held_back: 2e6, ..PACE }, [&[0]]);
+    script.caught_up(1.5);
+    for end in [2, 4, 6, 8] {
+        script.batch(end as f64, end as f64 + 0.2, a, &[(0, end * 100 - 200, end * 100)]);
+    }
+    assert_eq!(script.finish().0.throughput_dip_percent, 0.0);
+}
