@@ -159,6 +159,23 @@ fn the_first_heartbeat_after_a_join_sets_how_soon_a_second_round_is_noticed() {
 }
 
 #[test]
+fn a_heartbeat_clock_that_a_join_does_not_reset_runs_on_while_the_lost_callback_waits() {
+    // The commit timer fires at 1.5 s, so the clock moves to the half second: 22.5 s, 25.5 s and so on.
+    // With no callback it stands still, and the heartbeat is overdue when the join ends at 41 s.
+    for (base, first) in [(CALLBACKS, 43.5), (UNATTENDED, 41.0)] {
+        let behaviour = Behaviour {
+            heartbeat_after_join: HeartbeatAfterJoin::AsDue,
+            commit_timer: CommitTimer::Background,
+            ..base
+        };
+        let config = auto_committing(behaving(behaviour, cooperative()));
+        let mut group = Group::stable(2, config);
+        group.at(0.2).work("a", 40.5).at(50.0).assert_settled(&[3, 3]);
+        assert!((group.when("a -> Heartbeat 3") - first).abs() < 0.05, "{}", group.transcript());
+    }
+}
+
+#[test]
 fn a_commit_in_mid_join_can_queue_with_the_old_generation_or_wait_for_the_new() {
     for (commit_mid_join, committed) in [(CommitMidJoin::Queues, false), (CommitMidJoin::Waits, true)] {
         for commit in [CommitMode::Sync, CommitMode::Async] {

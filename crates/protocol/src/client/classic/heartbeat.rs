@@ -1,7 +1,7 @@
 //! The classic heartbeat thread, which also watches the session, the poll timer and the metadata.
 
 use rand::RngExt;
-use trace::{Time, Timeout, Trigger};
+use trace::{HeartbeatAfterJoin, Time, Timeout, Trigger};
 
 use super::{Classic, Round};
 use crate::client::core::Core;
@@ -65,6 +65,24 @@ impl Classic {
         if core.member.is_some() && core.next_heartbeat <= now && core.chance.random_bool(FETCH_BEATS_HEARTBEAT) {
             core.next_heartbeat = now + core.config.retry_backoff;
             core.commits.next_auto = core.commits.next_auto.max(core.next_heartbeat);
+        }
+    }
+
+    /// librdkafka's heartbeat clock runs on while the lost callback of a poll timeout waits, though nothing is sent.
+    /// Only the timer that fires each second then wakes it, and that was started together with the commit timer.
+    pub(super) fn run_heartbeat_clock_to(core: &mut Core, now: Time) {
+        const SECOND: Time = Time::from_secs(1);
+        if core.config.behaviour.heartbeat_after_join != HeartbeatAfterJoin::AsDue {
+            return;
+        }
+        let phase = match core.commits.next_auto {
+            Time::NEVER => core.chance.random_range(0..SECOND.0),
+            commit => commit.0 % SECOND.0,
+        };
+        let first = Time(phase).next_on_grid(SECOND, core.next_heartbeat);
+        let every = SECOND.next_on_grid(SECOND, core.config.heartbeat_interval);
+        if first < now {
+            core.next_heartbeat = first.next_on_grid(every, now) - every + core.heartbeat_period;
         }
     }
 

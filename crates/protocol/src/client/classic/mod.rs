@@ -95,6 +95,9 @@ impl Classic {
 
     /// Takes the rebalance as far as it can go without waiting.
     pub fn advance(&mut self, core: &mut Core, now: Time, in_poll: bool) {
+        if self.stale && in_poll && core.callback.is_some() {
+            Self::run_heartbeat_clock_to(core, now);
+        }
         self.stale &= !in_poll;
         while !core.is_busy() && self.step(core, now, in_poll) {}
     }
