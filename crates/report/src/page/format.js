@@ -10,11 +10,13 @@ export const brief = (value) => english(value, { notation: "compact", maximumSig
 /** `1 partition`, `12 partitions`. @param {number} number @param {string} noun */
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-/** A length of time: `12 ms`, `8.2 s`, `25 min`. @param {number} ms */
+/** A length of time: `12 ms`, `8.2 s`, `25 min`, `1 h 49 min`. @param {number} ms */
 export function lasting(ms) {
   if (ms < 999.5) return `${count(ms)} ms`;
-  const [unit, name] = ms < 1e6 ? [1e3, "s"] : ms < 7.2e6 ? [6e4, "min"] : [3.6e6, "h"];
-  return `${english(ms / unit, { maximumFractionDigits: ms / unit < 100 ? 1 : 0 })} ${name}`;
+  if (ms <= 6e5) return `${english(ms / 1e3, { maximumFractionDigits: ms < 1e5 ? 1 : 0 })} s`;
+  const [step, large, small] = ms < 3.6e6 ? [1e3, "min", "s"] : [6e4, "h", "min"];
+  const steps = Math.round(ms / step);
+  return `${Math.floor(steps / 60)} ${large}${steps % 60 ? ` ${steps % 60} ${small}` : ""}`;
 }
 
 /** A moment in seconds, as finely as a view of that width can show. @param {number} ms @param {number} width */
