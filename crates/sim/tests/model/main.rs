@@ -2,6 +2,7 @@
 
 mod checker;
 mod extremes;
+mod fingerprints;
 mod generator;
 mod invariants;
 mod skipping;
