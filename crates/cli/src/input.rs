@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use report::escape;
-use report::number::Unit;
+use report::number::Show;
 use scenario::{Draft, Scenario};
-use trace::Assignor;
+use trace::{Assignor, Unit};
 
 use crate::bundled;
 use crate::error::{Error, Result};

@@ -102,14 +102,3 @@ causes! {
         InitialDelay = "initial_delay", "waiting out the initial delay";
     }
 }
-
-causes! {
-    /// How the group stands at the end of the run, from best to worst.
-    Verdict {
-        Healthy = "healthy", "healthy";
-        CatchingUp = "catching_up", "catching up";
-        FallingBehind = "falling_behind", "falling behind";
-        Stalled = "stalled", "stalled";
-        Livelock = "livelock", "livelock";
-    }
-}

@@ -28,10 +28,11 @@ mod timeline;
 mod topics;
 mod verdict;
 
-pub use cause::{DuplicateCause, LossCause, MemberState, StallCause, Verdict, Wait};
+pub use cause::{DuplicateCause, LossCause, MemberState, StallCause, Wait};
 pub use history::*;
 pub use measure::{Detail, Measure};
 pub use outcome::Outcome;
 pub use standing::{Baseline, Share};
 pub use summary::{Diagnosis, FORMAT_VERSION, MemberSummary, Outlook, Summary};
+pub use trace::Verdict;
 pub use verdict::Ending;

@@ -1,37 +1,37 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use trace::{PartitionId, Time};
+use trace::{Figure, PartitionId, Time};
 
 use crate::{DuplicateCause, LossCause, StallCause, Verdict};
 
 pub const FORMAT_VERSION: u32 = 1;
 
-/// A number of the summary, which may be `null`.
-trait Figure {
+/// The type of a summary's field, as a number that may be `null`.
+trait Number {
     fn number(self) -> Option<f64>;
 }
 
-impl Figure for i64 {
+impl Number for i64 {
     fn number(self) -> Option<f64> {
         Some(self as f64)
     }
 }
 
-impl Figure for f64 {
+impl Number for f64 {
     fn number(self) -> Option<f64> {
         Some(self)
     }
 }
 
-impl Figure for Option<i64> {
+impl Number for Option<i64> {
     fn number(self) -> Option<f64> {
-        self.and_then(Figure::number)
+        self.and_then(Number::number)
     }
 }
 
 macro_rules! summary {
-    ($($(#[$doc:meta])* $key:ident: $kind:ty,)*) => {
+    ($($(#[$doc:meta])* $key:ident: $kind:ty = $figure:ident,)*) => {
         /// `summary.json`. `docs/results.md` defines each key.
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         pub struct Summary {
@@ -47,62 +47,70 @@ macro_rules! summary {
         }
 
         impl Summary {
-            /// The keys of all numbers, in the order of the file.
-            pub const KEYS: &[&str] = &[$(stringify!($key)),*];
-
-            /// Each of [`Summary::KEYS`] with its value. `None` is `null`: it never happened.
-            pub fn figures(&self) -> impl Iterator<Item = (&'static str, Option<f64>)> + use<> {
-                [$((stringify!($key), self.$key.number())),*].into_iter()
+            /// `None` is `null`: it never happened. The verdict counts as its rank, from 0 for healthy.
+            pub fn number(&self, figure: Figure) -> Option<f64> {
+                match figure {
+                    $(Figure::$figure => self.$key.number(),)*
+                    Figure::Verdict => Some(f64::from(self.verdict as u8)),
+                }
             }
         }
     };
 }
 
 summary! {
-    generations: i64,
-    rebalances: i64,
-    longest_rebalance_ms: i64,
-    longest_handover_ms: i64,
-    partitions_moved: i64,
-    settled_at_ms: i64,
-    longest_stall_ms: i64,
-    stalled_partition_ms: i64,
-    group_pause_ms: i64,
-    throughput_dip_percent: f64,
-    peak_lag: i64,
-    peak_lag_bytes: i64,
-    peak_lag_at_ms: i64,
-    peak_committed_lag: i64,
-    final_lag: i64,
-    max_delay_ms: i64,
-    p99_delay_ms: i64,
-    oldest_waiting_ms: i64,
+    generations: i64 = Generations,
+    rebalances: i64 = Rebalances,
+    longest_rebalance_ms: i64 = LongestRebalance,
+    longest_handover_ms: i64 = LongestHandover,
+    partitions_moved: i64 = PartitionsMoved,
+    settled_at_ms: i64 = SettledAt,
+    longest_stall_ms: i64 = LongestStall,
+    stalled_partition_ms: i64 = StalledPartitionTime,
+    group_pause_ms: i64 = GroupPause,
+    throughput_dip_percent: f64 = ThroughputDip,
+    peak_lag: i64 = PeakLag,
+    peak_lag_bytes: i64 = PeakLagBytes,
+    peak_lag_at_ms: i64 = PeakLagAt,
+    peak_committed_lag: i64 = PeakCommittedLag,
+    final_lag: i64 = FinalLag,
+    max_delay_ms: i64 = MaxDelay,
+    p99_delay_ms: i64 = P99Delay,
+    oldest_waiting_ms: i64 = OldestWaiting,
     /// 0 if lag never left its normal level; `None` unless the run ends healthy with its rollouts finished.
-    caught_up_at_ms: Option<i64>,
+    caught_up_at_ms: Option<i64> = CaughtUpAt,
     /// From the peak of lag until it was back at its normal level. `None` when `caught_up_at_ms` is.
-    drain_ms: Option<i64>,
-    alert_at_ms: Option<i64>,
-    produced: i64,
-    processed: i64,
-    duplicates: i64,
-    lost: i64,
-    late_records: i64,
-    evictions: i64,
-    failed_commits: i64,
+    drain_ms: Option<i64> = DrainTime,
+    alert_at_ms: Option<i64> = AlertAt,
+    produced: i64 = Produced,
+    processed: i64 = Processed,
+    duplicates: i64 = Duplicates,
+    lost: i64 = Lost,
+    late_records: i64 = LateRecords,
+    evictions: i64 = Evictions,
+    failed_commits: i64 = FailedCommits,
     /// The highest [`MemberSummary::load_percent`].
-    max_load_percent: f64,
+    max_load_percent: f64 = MaxLoad,
     /// 0 without a rollout; `None` if one never finished.
-    rollout_ms: Option<i64>,
-    restarts: i64,
-    peak_replicas: i64,
-    final_replicas: i64,
-    pod_seconds: i64,
+    rollout_ms: Option<i64> = RolloutTime,
+    restarts: i64 = Restarts,
+    peak_replicas: i64 = PeakReplicas,
+    final_replicas: i64 = FinalReplicas,
+    pod_seconds: i64 = PodSeconds,
 }
 
 impl Summary {
+    /// The keys of all numbers, in the order of the file.
+    pub const KEYS: &[&str] = Figure::KEYS;
+
+    /// The value of each of [`Figure::NUMBERS`].
+    pub fn numbers(&self) -> impl Iterator<Item = Option<f64>> {
+        Figure::NUMBERS.iter().map(|&figure| self.number(figure))
+    }
+
     /// `None` for a key that is not one of [`Summary::KEYS`]; `Some(None)` for `null`.
     pub fn figure(&self, key: &str) -> Option<Option<f64>> {
-        self.figures().find(|&(name, _)| name == key).map(|(_, value)| value)
+        Figure::from_key(key).filter(|&figure| figure != Figure::Verdict).map(|figure| self.number(figure))
     }
 }
 

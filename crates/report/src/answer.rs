@@ -4,12 +4,12 @@ use itertools::Itertools;
 use measure::{Outcome, Verdict};
 use scenario::{Client, Scenario};
 use study::{FalseAlert, Findings, Miss, Review, Sample, SeedRun};
-use trace::{ConsumerConfig, Protocol};
+use trace::{ConsumerConfig, Figure, Protocol, Unit};
 
 use crate::escape;
 use crate::findings::Help;
 use crate::layout::Shown;
-use crate::number::{self, Spread, Unit, counted, length};
+use crate::number::{self, Show, Spread, counted, length};
 use crate::page::Page;
 use crate::story::{Line, Story};
 use crate::studies::{self, Part};
@@ -21,25 +21,25 @@ const HEIGHT: usize = 23;
 
 /// The figures in the order shown, each with its rank: 0 is always shown, and the others if they are not zero and
 /// there is room.
-const FIGURES: [(&str, u8); 18] = [
-    ("longest_stall_ms", 0),
-    ("group_pause_ms", 0),
-    ("rebalances", 0),
-    ("longest_rebalance_ms", 2),
-    ("longest_handover_ms", 3),
-    ("partitions_moved", 13),
-    ("throughput_dip_percent", 4),
-    ("evictions", 8),
-    ("rollout_ms", 1),
-    ("restarts", 9),
-    ("peak_replicas", 11),
-    ("peak_lag", 0),
-    ("peak_lag_bytes", 10),
-    ("max_delay_ms", 6),
-    ("alert_at_ms", 5),
-    ("drain_ms", 7),
-    ("duplicates", 0),
-    ("lost", 0),
+const FIGURES: [(Figure, u8); 18] = [
+    (Figure::LongestStall, 0),
+    (Figure::GroupPause, 0),
+    (Figure::Rebalances, 0),
+    (Figure::LongestRebalance, 2),
+    (Figure::LongestHandover, 3),
+    (Figure::PartitionsMoved, 13),
+    (Figure::ThroughputDip, 4),
+    (Figure::Evictions, 8),
+    (Figure::RolloutTime, 1),
+    (Figure::Restarts, 9),
+    (Figure::PeakReplicas, 11),
+    (Figure::PeakLag, 0),
+    (Figure::PeakLagBytes, 10),
+    (Figure::MaxDelay, 6),
+    (Figure::AlertAt, 5),
+    (Figure::DrainTime, 7),
+    (Figure::Duplicates, 0),
+    (Figure::Lost, 0),
 ];
 
 pub struct Answer<'a> {
@@ -185,15 +185,15 @@ impl<'a> Answer<'a> {
     /// The rank, name and value of each figure that says something.
     fn figures(&self) -> Vec<(u8, String, String)> {
         let autoscales = self.scenario.pools.iter().any(|pool| pool.autoscale.is_some());
-        let figures = FIGURES.iter().filter_map(|&(key, rank)| {
-            let spread = self.sample.spread(key);
-            let silent = match key {
-                "alert_at_ms" | "drain_ms" if spread.min.is_none() => true,
-                "alert_at_ms" => self.false_alert.is_some(),
-                "peak_replicas" => !autoscales,
+        let figures = FIGURES.iter().filter_map(|&(figure, rank)| {
+            let spread = self.sample.spread(figure);
+            let silent = match figure {
+                Figure::AlertAt | Figure::DrainTime if spread.min.is_none() => true,
+                Figure::AlertAt => self.false_alert.is_some(),
+                Figure::PeakReplicas => !autoscales,
                 _ => spread.max == Some(0.0),
             };
-            (rank == 0 || !silent).then(|| (rank, number::name(key), figure(key, spread)))
+            (rank == 0 || !silent).then(|| (rank, figure.label().to_owned(), over_seeds(figure, spread)))
         });
         figures.collect()
     }
@@ -307,8 +307,8 @@ pub(crate) fn ending(verdict: Verdict) -> String {
 }
 
 /// A figure over seeds, where `null` reads as "never".
-pub fn figure(key: &str, spread: study::Spread) -> String {
-    let unit = Unit::of(key);
+pub fn over_seeds(figure: Figure, spread: study::Spread) -> String {
+    let unit = figure.unit();
     let show = |value: Option<f64>| value.map_or("never".to_owned(), |value| unit.show(value));
     match (spread.median, spread.min, spread.max) {
         (Some(median), Some(min), Some(max)) => Spread { unit, median, min, max }.to_string(),

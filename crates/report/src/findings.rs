@@ -4,10 +4,10 @@ use itertools::Itertools;
 use measure::Verdict;
 use scenario::Scenario;
 use study::{BUSY_PERCENT, Change, Cost, Finding, Findings, Found, Incident, Knob};
-use trace::Time;
+use trace::{Figure, Time, Unit};
 
 use crate::escape;
-use crate::number::{self, Unit, capitalised, counted, length};
+use crate::number::{self, Show, capitalised, counted, length};
 use crate::studies::listed;
 use crate::style::{FAINT, STRONG, WARNING, paint, wrap};
 use crate::table::Table;
@@ -72,7 +72,7 @@ impl Help<'_> {
         let tried = (!no_help.is_empty()).then(|| {
             format!(
                 "Also played, with no gain in the {}: {}.",
-                name(self.findings.figure.unwrap_or_default()),
+                self.findings.figure.map(name).unwrap_or_default(),
                 listed(no_help)
             )
         });
@@ -87,7 +87,9 @@ impl Help<'_> {
     /// Said of a setting only if changing it alone took away a third of the figure or more. A timer that had to be cut
     /// until it evicted somebody did not govern anything before.
     fn governs(self, finding: &Finding) -> Option<String> {
-        if finding.worse.iter().any(|cost| cost.is_grave() && cost.incident.is_none()) && finding.figure != "verdict" {
+        if finding.worse.iter().any(|cost| cost.is_grave() && cost.incident.is_none())
+            && finding.figure != Figure::Verdict
+        {
             return None;
         }
         let [Change::Number(knob, _)] = finding.changes[..] else { return None };
@@ -97,18 +99,18 @@ impl Help<'_> {
             (Found::Verdict(Verdict::Stalled), _) => "stall".to_owned(),
             (Found::Verdict(Verdict::FallingBehind), _) => "group's pace".to_owned(),
             (Found::Figure(Some(from)), Found::Figure(Some(to))) if to * 3.0 <= from * 2.0 => match finding.figure {
-                "longest_stall_ms" | "max_delay_ms" | "longest_rebalance_ms" => name(finding.figure),
+                Figure::LongestStall | Figure::MaxDelay | Figure::LongestRebalance => name(finding.figure),
                 _ => return None,
             },
             _ => return None,
         };
         let setting = knob.place(pool).1;
-        let value = match Unit::of(setting) {
-            Unit::Bytes => Unit::Bytes.show(value as f64),
+        let value = match knob {
+            _ if setting.ends_with("bytes") => Unit::Bytes.show(value as f64),
             _ if knob.is_time() => length(Time::from_ms(value)),
+            Knob::BatchSize => number::count(value),
             // More members or workers make up for a limit. They are not what sets it.
-            _ if knob != Knob::BatchSize => return None,
-            _ => number::count(value),
+            _ => return None,
         };
         Some(format!("The {what} is governed by {setting} ({value})."))
     }
@@ -167,17 +169,17 @@ fn gain(finding: &Finding) -> String {
     movement(finding.figure, finding.from, finding.to) + &load + given_up.unwrap_or_default()
 }
 
-fn name(figure: &str) -> String {
-    if figure == "group_pause_ms" { "group's pause".to_owned() } else { number::name(figure).to_lowercase() }
+fn name(figure: Figure) -> String {
+    if figure == Figure::GroupPause { "group's pause".to_owned() } else { figure.label().to_lowercase() }
 }
 
 /// `longest stall 46.6 s → 11.2 s`.
-fn movement(figure: &str, from: Found, to: Found) -> String {
+fn movement(figure: Figure, from: Found, to: Found) -> String {
     let show = |found| match found {
         Found::Verdict(verdict) => verdict.to_string(),
-        Found::Figure(Some(value)) => Unit::of(figure).show(value),
+        Found::Figure(Some(value)) => figure.unit().show(value),
         Found::Figure(None) => "never".to_owned(),
     };
-    let name = if figure == "verdict" { String::new() } else { name(figure) + " " };
+    let name = if figure == Figure::Verdict { String::new() } else { name(figure) + " " };
     format!("{name}{} → {}", show(from), show(to))
 }

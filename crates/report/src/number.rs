@@ -1,32 +1,17 @@
 //! Numbers for people: few digits, a unit, and never more precision than the spread over seeds supports.
 
-use trace::Time;
+use trace::{Figure, Time, Unit};
 
-/// What a figure measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
-    Millis,
-    /// Time added up over partitions, which can be far longer than the run.
-    PartitionMillis,
-    Bytes,
-    Percent,
-    Count,
+/// Writes values in a [`Unit`].
+pub trait Show {
+    /// One run's value: `8.2 s`, `1.5 GB`, `12%`, `41,250`.
+    fn show(self, value: f64) -> String;
+    /// A value to the digit at which a range of this `width` varies, with two to four significant digits.
+    fn rounded(self, value: f64, width: f64) -> String;
 }
 
-impl Unit {
-    /// From the ending of a key of `summary.json` or of a Kafka property.
-    pub fn of(key: &str) -> Self {
-        match key.rsplit(['_', '.']).next() {
-            Some("ms") if key.ends_with("_partition_ms") => Self::PartitionMillis,
-            Some("ms") => Self::Millis,
-            Some("bytes") => Self::Bytes,
-            Some("percent") => Self::Percent,
-            _ => Self::Count,
-        }
-    }
-
-    /// One run's value: `8.2 s`, `1.5 GB`, `12%`, `41,250`.
-    pub fn show(self, value: f64) -> String {
+impl Show for Unit {
+    fn show(self, value: f64) -> String {
         match self {
             Self::Millis => length(Time((value * 1e3).round() as i64)),
             Self::Count if value.fract() == 0.0 || value.abs() >= 100.0 => count(value.round() as i64),
@@ -35,58 +20,38 @@ impl Unit {
         }
     }
 
-    /// A value to the digit at which a range of this `width` varies, with two to four significant digits.
-    pub fn rounded(self, value: f64, width: f64) -> String {
+    fn rounded(self, value: f64, width: f64) -> String {
         if self == Self::Millis && value.abs() > Time::MOST_IN_SECONDS.ms() as f64 {
             let step = if width > 0.0 && width < 120e3 { 1 } else { 60 };
             return Time((value * 1e3).round() as i64).on_the_clock(Time::from_secs(step));
         }
-        let (scale, suffix) = self.scale(value);
+        let (scale, suffix) = scale(self, value);
         format!("{}{suffix}", significant(value / scale, digits(value / scale, width / scale)))
-    }
-
-    /// The divisor and the name of the unit that suits a value.
-    fn scale(self, value: f64) -> (f64, &'static str) {
-        let steps: &[(f64, f64, &str)] = match self {
-            Self::Millis if value == 0.0 => return (1e3, " s"),
-            Self::Millis => &[(995.0, 1e3, " s"), (0.0, 1.0, " ms")],
-            Self::PartitionMillis => &[
-                (72e5, 36e5, " partition-hours"),
-                (995e3, 6e4, " partition-minutes"),
-                (0.0, 1e3, " partition-seconds"),
-            ],
-            Self::Bytes => {
-                &[(995e9, 1e12, " TB"), (995e6, 1e9, " GB"), (995e3, 1e6, " MB"), (995.0, 1e3, " KB"), (0.0, 1.0, " B")]
-            }
-            Self::Percent => &[(0.0, 1.0, "%")],
-            Self::Count => &[],
-        };
-        steps.iter().find(|(from, ..)| value.abs() >= *from).map_or((1.0, ""), |&(_, scale, name)| (scale, name))
     }
 }
 
-/// What people call a key of `summary.json`: "Longest stall".
-pub fn name(key: &str) -> String {
-    let name = match key {
-        "group_pause_ms" => "Whole group paused",
-        "stalled_partition_ms" => "Stalls added up",
-        "max_delay_ms" => "Longest delay",
-        "p99_delay_ms" => "Delay, p99",
-        "alert_at_ms" => "Lag alert at",
-        "drain_ms" => "Time to drain",
-        "peak_lag_bytes" => "Peak lag in bytes",
-        "max_load_percent" => "Highest load",
-        "lost" => "Records lost",
-        _ => return capitalised(&key.trim_end_matches("_ms").trim_end_matches("_percent").replace('_', " ")),
+/// The divisor and the name of the unit that suits a value.
+fn scale(unit: Unit, value: f64) -> (f64, &'static str) {
+    let steps: &[(f64, f64, &str)] = match unit {
+        Unit::Millis if value == 0.0 => return (1e3, " s"),
+        Unit::Millis => &[(995.0, 1e3, " s"), (0.0, 1.0, " ms")],
+        Unit::PartitionMillis => {
+            &[(72e5, 36e5, " partition-hours"), (995e3, 6e4, " partition-minutes"), (0.0, 1e3, " partition-seconds")]
+        }
+        Unit::Bytes => {
+            &[(995e9, 1e12, " TB"), (995e6, 1e9, " GB"), (995e3, 1e6, " MB"), (995.0, 1e3, " KB"), (0.0, 1.0, " B")]
+        }
+        Unit::Percent => &[(0.0, 1.0, "%")],
+        Unit::Count => &[],
     };
-    name.to_owned()
+    steps.iter().find(|(from, ..)| value.abs() >= *from).map_or((1.0, ""), |&(_, scale, name)| (scale, name))
 }
 
 /// For a plot, where a long unit goes into the title: the title, and the unit and the divisor of the numbers under it.
-pub(crate) fn headed(key: &str) -> (String, Unit, f64) {
-    match Unit::of(key) {
-        Unit::PartitionMillis => (format!("{}, in partition-seconds", name(key)), Unit::Count, 1e3),
-        unit => (name(key), unit, 1.0),
+pub(crate) fn headed(figure: Figure) -> (String, Unit, f64) {
+    match figure.unit() {
+        Unit::PartitionMillis => (format!("{}, in partition-seconds", figure.label()), Unit::Count, 1e3),
+        unit => (figure.label().to_owned(), unit, 1.0),
     }
 }
 
@@ -191,23 +156,23 @@ fn magnitude(value: f64) -> i32 {
 mod tests {
     use super::*;
 
-    fn spread(key: &str, median: f64, min: f64, max: f64) -> String {
-        Spread { unit: Unit::of(key), median, min, max }.to_string()
+    fn spread(figure: Figure, median: f64, min: f64, max: f64) -> String {
+        Spread { unit: figure.unit(), median, min, max }.to_string()
     }
 
     #[test]
     fn a_wide_spread_gets_few_digits() {
-        assert_eq!(spread("longest_stall_ms", 44_213.0, 42_108.0, 45_020.0), "44 s (42 to 45 s)");
-        assert_eq!(spread("longest_stall_ms", 44_213.0, 44_008.0, 44_720.0), "44.2 s (44 to 44.7 s)");
-        assert_eq!(spread("duplicates", 12_345.0, 310.0, 24_871.0), "12,000 (310 to 25,000)");
-        assert_eq!(spread("group_pause_ms", 23.0, 0.0, 2_960.0), "23 ms (0 to 3 s)");
-        assert_eq!(spread("group_pause_ms", 230.0, 12.0, 2_960.0), "230 ms (12 ms to 3 s)");
+        assert_eq!(spread(Figure::LongestStall, 44_213.0, 42_108.0, 45_020.0), "44 s (42 to 45 s)");
+        assert_eq!(spread(Figure::LongestStall, 44_213.0, 44_008.0, 44_720.0), "44.2 s (44 to 44.7 s)");
+        assert_eq!(spread(Figure::Duplicates, 12_345.0, 310.0, 24_871.0), "12,000 (310 to 25,000)");
+        assert_eq!(spread(Figure::GroupPause, 23.0, 0.0, 2_960.0), "23 ms (0 to 3 s)");
+        assert_eq!(spread(Figure::GroupPause, 230.0, 12.0, 2_960.0), "230 ms (12 ms to 3 s)");
     }
 
     #[test]
     fn a_spread_too_small_to_read_is_left_out() {
-        assert_eq!(spread("longest_stall_ms", 300_008.0, 300_004.0, 300_012.0), "300 s");
-        assert_eq!(spread("duplicates", 12_345.0, 12_345.0, 12_345.0), "12,345");
+        assert_eq!(spread(Figure::LongestStall, 300_008.0, 300_004.0, 300_012.0), "300 s");
+        assert_eq!(spread(Figure::Duplicates, 12_345.0, 12_345.0, 12_345.0), "12,345");
     }
 
     #[test]
@@ -217,27 +182,27 @@ mod tests {
         let moments = [10, 1_800, 3_645, 6_553].map(Time::from_secs);
         assert_eq!(moments.map(moment), ["10.0 s", "30 min", "1 h 0 min 45 s", "1 h 49 min 13 s"]);
         assert_eq!(moments.map(|at| scenario::parse_time(&moment(at)).unwrap()), moments);
-        assert_eq!(spread("max_delay_ms", 1_510e3, 1_310e3, 1_790e3), "25 min (22 to 30 min)");
-        assert_eq!(spread("max_delay_ms", 6_553e3, 400e3, 7_400e3), "1 h 49 min (400 s to 2 h 3 min)");
-        assert_eq!(spread("max_delay_ms", 750e3, 723e3, 783e3), "12 min 30 s (12 min 3 s to 13 min 3 s)");
+        assert_eq!(spread(Figure::MaxDelay, 1_510e3, 1_310e3, 1_790e3), "25 min (22 to 30 min)");
+        assert_eq!(spread(Figure::MaxDelay, 6_553e3, 400e3, 7_400e3), "1 h 49 min (400 s to 2 h 3 min)");
+        assert_eq!(spread(Figure::MaxDelay, 750e3, 723e3, 783e3), "12 min 30 s (12 min 3 s to 13 min 3 s)");
     }
 
     #[test]
     fn time_added_up_over_partitions_has_a_unit_of_its_own() {
-        let shown = [0.0, 36.0, 96e3, 1_500e3, 9e6].map(|value| Unit::of("stalled_partition_ms").show(value));
+        let shown = [0.0, 36.0, 96e3, 1_500e3, 9e6].map(|value| Figure::StalledPartitionTime.unit().show(value));
         let seconds = ["0 partition-seconds", "0.036 partition-seconds", "96 partition-seconds"];
         assert_eq!(shown[..], [&seconds[..], &["25 partition-minutes", "2.5 partition-hours"]].concat());
         assert_eq!(
-            spread("stalled_partition_ms", 96e3, 90e3, 99e3),
+            spread(Figure::StalledPartitionTime, 96e3, 90e3, 99e3),
             "96 partition-seconds (90 to 99 partition-seconds)"
         );
     }
 
     #[test]
     fn each_unit_has_its_scale() {
-        assert_eq!(Unit::of("peak_lag_bytes").show(1.512e9), "1.5 GB");
-        assert_eq!(Unit::of("throughput_dip_percent").show(12.4), "12%");
-        assert_eq!(Unit::of("session.timeout.ms").show(1_800_000.0), "30 min");
+        assert_eq!(Figure::PeakLagBytes.unit().show(1.512e9), "1.5 GB");
+        assert_eq!(Figure::ThroughputDip.unit().show(12.4), "12%");
+        assert_eq!(Unit::Millis.show(1_800_000.0), "30 min");
         assert_eq!(count(-1_234_567), "-1,234,567");
     }
 }

@@ -1,9 +1,9 @@
 //! The CSV files of one run. `docs/commands.md` describes their columns.
 
 use itertools::Itertools;
-use measure::{History, Summary};
+use measure::History;
 use study::{Sample, SeedRun};
-use trace::{ConsumerId, Event, Time};
+use trace::{ConsumerId, Event, Figure, Time};
 
 use crate::table::Csv;
 use crate::transcript::{Transcript, timer_key, trigger_key};
@@ -111,12 +111,12 @@ pub fn seeds(sample: &Sample) -> Vec<u8> {
 }
 
 pub(crate) fn run_header() -> impl Iterator<Item = &'static str> {
-    ["seed", "verdict"].iter().chain(Summary::KEYS).copied()
+    ["seed", "verdict"].iter().chain(Figure::KEYS).copied()
 }
 
 /// One seed's figures, as `summary.json` has them.
 pub(crate) fn run_row(run: &SeedRun) -> impl Iterator<Item = String> {
-    let figures = run.summary.figures().map(|(_, value)| csv_number(value));
+    let figures = run.summary.numbers().map(csv_number);
     [run.seed.to_string(), run.summary.verdict.key().to_owned()].into_iter().chain(figures)
 }
 

@@ -1,11 +1,12 @@
 use std::fmt;
 
 use serde_json::Value;
+use trace::Figure;
 
 /// One line of `[expect]` or `[goal]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expectation {
-    /// A key of `summary.json`.
+    /// The key of a [`Figure`].
     pub key: &'static str,
     pub wanted: Wanted,
 }
@@ -21,6 +22,14 @@ pub enum Wanted {
 }
 
 impl Expectation {
+    pub fn new(figure: Figure, wanted: Wanted) -> Self {
+        Self { key: figure.key(), wanted }
+    }
+
+    pub fn figure(&self) -> Figure {
+        Figure::from_key(self.key).expect("an expectation is about a figure")
+    }
+
     /// Whether a run with this `summary.json` meets it.
     pub fn holds(&self, summary: &Value) -> bool {
         let found = &summary[self.key];

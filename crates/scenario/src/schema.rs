@@ -1,5 +1,5 @@
-use measure::{Summary, Verdict};
 use serde_json::{Map, Value, json};
+use trace::{Figure, Verdict};
 
 use crate::keys::{self, Key, Shape};
 use crate::{Client, Definition, PropertyKind, broker_properties};
@@ -11,7 +11,7 @@ pub fn json_schema() -> Value {
     schema["title"] = json!("rebalance-sim scenario");
     let clients = [Client::Librdkafka, Client::Java].into_iter().flat_map(Client::properties);
     let bounds = json!({ "anyOf": [{ "type": ["number", "string"] }, table(keys::BOUNDS)] });
-    let mut results: Map<_, _> = Summary::KEYS.iter().map(|&key| (key.to_owned(), reference("bounds"))).collect();
+    let mut results: Map<_, _> = Figure::KEYS.iter().map(|&key| (key.to_owned(), reference("bounds"))).collect();
     results.insert(
         "verdict".to_owned(),
         json!({ "anyOf": [{ "enum": Verdict::ALL }, { "type": "array", "items": { "enum": Verdict::ALL } }] }),

@@ -6,6 +6,7 @@ use measure::{Summary, Verdict};
 use scenario::{Expectation, Wanted};
 use serde::{Serialize, Serializer};
 use serde_json::json;
+use trace::Figure;
 
 use crate::SeedRun;
 
@@ -54,12 +55,12 @@ pub fn misses(expectations: &[Expectation], runs: &[SeedRun]) -> Vec<Miss> {
 
 /// What the run gave, if that is not what was wanted.
 pub(crate) fn breach(expectation: &Expectation, summary: &Summary) -> Option<Found> {
-    Some(Found::of(summary, expectation.key)).filter(|found| !found.meets(expectation))
+    Some(Found::of(summary, expectation.figure())).filter(|found| !found.meets(expectation))
 }
 
 /// How far a run is from what is wanted: each missed line counts double, times the factor by which it is off.
-pub(crate) fn shortfall(wanted: &[Expectation], found: impl Fn(&str) -> Found) -> f64 {
-    let off = |line: &Expectation| match (found(line.key), &line.wanted) {
+pub(crate) fn shortfall(wanted: &[Expectation], found: impl Fn(Figure) -> Found) -> f64 {
+    let off = |line: &Expectation| match (found(line.figure()), &line.wanted) {
         (found, _) if found.meets(line) => None,
         (Found::Figure(Some(found)), Wanted::Between { min, max }) => {
             let bound = max.filter(|&max| found > max).or(*min).unwrap_or(found);
@@ -72,8 +73,8 @@ pub(crate) fn shortfall(wanted: &[Expectation], found: impl Fn(&str) -> Found) -
 }
 
 impl Found {
-    pub(crate) fn of(summary: &Summary, key: &str) -> Self {
-        summary.figure(key).map_or(Self::Verdict(summary.verdict), Self::Figure)
+    pub(crate) fn of(summary: &Summary, figure: Figure) -> Self {
+        if figure == Figure::Verdict { Self::Verdict(summary.verdict) } else { Self::Figure(summary.number(figure)) }
     }
 
     fn meets(self, expectation: &Expectation) -> bool {

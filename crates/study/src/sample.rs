@@ -6,8 +6,9 @@ use rayon::prelude::*;
 use scenario::{Expectation, Scenario};
 use serde::ser::{SerializeMap, SerializeStruct};
 use serde::{Serialize, Serializer};
+use trace::Figure;
 
-use crate::{Miss, Progress, Run, Spread, misses};
+use crate::{Found, Miss, Progress, Run, Spread, misses};
 
 /// The most seeds that a study takes.
 pub const MAX_SEEDS: u32 = 100_000;
@@ -79,10 +80,8 @@ impl Sample {
         Ok(Self { runs })
     }
 
-    /// # Panics
-    /// If `key` is not one of [`Summary::KEYS`].
-    pub fn spread(&self, key: &str) -> Spread {
-        Spread::of(self.runs.iter().map(|run| run.summary.figure(key).expect("a key of the summary")))
+    pub fn spread(&self, figure: Figure) -> Spread {
+        Spread::of(self.runs.iter().map(|run| run.summary.number(figure)))
     }
 
     /// How many seeds gave each verdict, from best to worst.
@@ -109,10 +108,10 @@ impl Sample {
     }
 
     /// The verdict is that of the run at `place`, from best to worst.
-    fn figures(&self, place: usize, pick: fn(&Spread, &str) -> Option<f64>) -> Figures {
+    fn figures(&self, place: usize, pick: fn(&Spread, Figure) -> Option<f64>) -> Figures {
         let mut verdicts: Vec<_> = self.runs.iter().map(|run| run.summary.verdict).collect();
         verdicts.sort();
-        let values = Summary::KEYS.iter().map(|&key| (key, pick(&self.spread(key), key))).collect();
+        let values = Figure::NUMBERS.iter().map(|&figure| (figure, pick(&self.spread(figure), figure))).collect();
         Figures { verdict: verdicts[place], values }
     }
 }
@@ -149,18 +148,15 @@ impl Serialize for Sample {
 /// Each figure's own median or worst value, so they need not come from one seed.
 pub struct Figures {
     verdict: Verdict,
-    values: Vec<(&'static str, Option<f64>)>,
+    values: Vec<(Figure, Option<f64>)>,
 }
 
 impl Serialize for Figures {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut object = serializer.serialize_map(None)?;
         object.serialize_entry("verdict", &self.verdict)?;
-        for (key, value) in &self.values {
-            match value {
-                Some(whole) if whole.fract() == 0.0 => object.serialize_entry(key, &(*whole as i64))?,
-                other => object.serialize_entry(key, other)?,
-            }
+        for (figure, value) in &self.values {
+            object.serialize_entry(figure, &Found::Figure(*value))?;
         }
         object.end()
     }

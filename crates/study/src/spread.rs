@@ -1,3 +1,5 @@
+use trace::Figure;
+
 /// One figure over several seeds. `None` is the summary's `null`: it never happened, which sorts after every time.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spread {
@@ -28,8 +30,8 @@ impl Spread {
     }
 
     /// The highest value, except for the lag alert, which is worst when it fires first.
-    pub fn worst(&self, key: &str) -> Option<f64> {
-        if key == "alert_at_ms" { self.min } else { self.max }
+    pub fn worst(&self, figure: Figure) -> Option<f64> {
+        if figure == Figure::AlertAt { self.min } else { self.max }
     }
 }
 
@@ -47,7 +49,7 @@ mod tests {
     fn never_is_later_than_any_time() {
         let spread = Spread::of([Some(5.0), None, Some(7.0)]);
         assert_eq!(spread, Spread { median: Some(7.0), min: Some(5.0), max: None });
-        assert_eq!(spread.worst("caught_up_at_ms"), None);
-        assert_eq!(spread.worst("alert_at_ms"), Some(5.0));
+        assert_eq!(spread.worst(Figure::CaughtUpAt), None);
+        assert_eq!(spread.worst(Figure::AlertAt), Some(5.0));
     }
 }

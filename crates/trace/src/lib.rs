@@ -4,6 +4,7 @@
 
 mod chance;
 mod event;
+mod figure;
 mod ids;
 mod logs;
 mod message;
@@ -14,6 +15,7 @@ mod time;
 
 pub use chance::{Purpose, Stream, stream};
 pub use event::*;
+pub use figure::{Figure, Unit, Verdict, Worse};
 pub use ids::{ConsumerId, Offset, PartitionId, PoolId, TopicId};
 pub use logs::{Logs, TopicPlan};
 pub use message::{Api, ErrorCode, Leg, Message};

@@ -10,7 +10,7 @@ use report::transcript::{Filter, Tracer};
 use report::{plot, records};
 use scenario::Scenario;
 use study::{FalseAlert, Findings, Miss, Review, Run, Sample, Seeds};
-use trace::{Assignor, Time};
+use trace::{Assignor, Figure, Time};
 
 use crate::arguments;
 use crate::error::{Error, Result};
@@ -136,7 +136,7 @@ pub fn run(args: Args) -> Result {
     let mut text = None;
     if let Some(first) = first.as_ref().filter(|_| answers || folder.is_some()) {
         let (findings, review) = (Findings::of(&draft, &scenario, first), Review::of(&draft, &scenario));
-        let fired_at = sample.spread("alert_at_ms").min.map(|ms| Time::from_ms(ms as i64));
+        let fired_at = sample.spread(Figure::AlertAt).min.map(|ms| Time::from_ms(ms as i64));
         let answer = Answer {
             scenario: &scenario,
             outcome: &first.outcome,

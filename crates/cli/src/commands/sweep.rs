@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use measure::Summary;
 use report::number::{count, counted};
 use report::page::Page;
 use report::studies::SweepCsv;
 use report::{escape, plot};
 use serde_json::{Map, Value, json};
 use study::{Axis, Cell, Goals, Grid, Merge, PlanError, Shard, Share, Sweep};
+use trace::Figure;
 
 use crate::arguments;
 use crate::error::{Error, Result};
@@ -23,8 +23,15 @@ use crate::terminal::{self, Progress};
 const TABLES: [&str; 2] = ["sweep.csv", "cells.csv"];
 const FILES: [&str; 5] = [TABLES[0], TABLES[1], "sweep.svg", "sweep.png", "report.html"];
 /// What is shown without `--figure`, unless it is zero throughout.
-const FIGURES: [&str; 7] =
-    ["longest_stall_ms", "peak_lag", "duplicates", "lost", "evictions", "group_pause_ms", "rebalances"];
+const FIGURES: [Figure; 7] = [
+    Figure::LongestStall,
+    Figure::PeakLag,
+    Figure::Duplicates,
+    Figure::Lost,
+    Figure::Evictions,
+    Figure::GroupPause,
+    Figure::Rebalances,
+];
 
 /// Run a grid of settings over many seeds, on all cores
 ///
@@ -52,7 +59,7 @@ pub struct Args {
 
     /// The keys of the summary to print and plot; the CSV files have all
     #[arg(long, value_name = "KEY,KEY", value_delimiter = ',', value_parser = figure)]
-    figure: Vec<&'static str>,
+    figure: Vec<Figure>,
 
     /// Do only share I of N, counting from 0, and leave it for --merge
     #[arg(long, value_name = "I/N", conflicts_with_all = ["no_files", "open", "markdown", "json"])]
@@ -75,11 +82,11 @@ pub struct Args {
     output: OutputArgs,
 }
 
-fn figure(key: &str) -> Result<&'static str, String> {
-    let keys = || Summary::KEYS.iter().copied();
-    keys().find(|known| *known == key.trim()).ok_or_else(|| match scenario::suggest(key, keys()) {
+fn figure(key: &str) -> Result<Figure, String> {
+    let number = Figure::from_key(key.trim()).filter(|&figure| figure != Figure::Verdict);
+    number.ok_or_else(|| match scenario::suggest(key, Figure::KEYS.iter().copied()) {
         Some(near) => format!("did you mean `{near}`?"),
-        None => format!("choose from {}", Summary::KEYS.join(", ")),
+        None => format!("choose from {}", Figure::KEYS.join(", ")),
     })
 }
 
@@ -221,7 +228,7 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
     let (plan, mut command) = (merge.plan().clone(), merge.command().to_owned());
     let goals = Goals::new(&plan)?;
     let goal = goals.lines();
-    let of_goal = goal.iter().map(|line| line.key).filter(|&key| key != "verdict");
+    let of_goal = goal.iter().map(|line| line.figure()).filter(|&figure| figure != Figure::Verdict);
     let others = FIGURES.into_iter().filter(|_| args.figure.is_empty());
     let mut grid = Grid::new(&plan, args.figure.iter().copied().chain(of_goal).chain(others).unique().collect());
     let csv = SweepCsv { plan: &plan, has_goal: !goal.is_empty() };
@@ -241,7 +248,7 @@ fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
     if args.figure.is_empty() {
         grid.drop_empty_figures();
     } else {
-        command += &format!(" --figure {}", args.figure.join(","));
+        command += &format!(" --figure {}", args.figure.iter().join(","));
     }
 
     let answer = report::studies::sweep(&grid, &plan, &goals);
@@ -269,8 +276,8 @@ fn json(grid: &Grid) -> Value {
         }
         if let Ok(result) = &cell.result {
             json["verdicts"] = json!(result.verdicts);
-            for (key, spread) in grid.figures.iter().zip(&result.spreads) {
-                json[key] = json!({ "median": spread.median, "min": spread.min, "max": spread.max });
+            for (figure, spread) in grid.figures.iter().zip(&result.spreads) {
+                json[figure.key()] = json!({ "median": spread.median, "min": spread.min, "max": spread.max });
             }
         }
         json

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use report::studies::Snippet;
 use serde::Serialize;
 use study::{Change, Edit, TuneError, Tuning};
+use trace::Figure;
 
 use crate::error::{Error, Result};
 use crate::studies::{self, Common, ComparisonFiles, ComparisonJson, Files};
@@ -78,7 +79,7 @@ struct PriceJson<'a> {
     incident: &'a str,
     is_own_scenario: bool,
     /// The figures that get worse.
-    worse: Vec<&'static str>,
+    worse: Vec<Figure>,
     now: study::Figures,
     tuned: study::Figures,
     description: &'a str,

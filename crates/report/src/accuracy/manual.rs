@@ -6,8 +6,8 @@ use minijinja::{Environment, UndefinedBehavior, context};
 use study::accuracy::{Comparison, Headline, Recording, SHARE, SLACK_MS, Score};
 
 use super::{show, tallies};
-use crate::number::{count, name};
-use crate::plot::{Figure, scatter};
+use crate::number::count;
+use crate::plot::{Picture, scatter};
 use crate::table::Table;
 
 const WORST: usize = 12;
@@ -32,7 +32,7 @@ pub fn manual(recordings: &[Recording], score: &Score) -> String {
         slack => format!("{SLACK_MS} ms"),
         by_protocol => tallies("Protocol", score.by(|one| one.family)).markdown(),
         by_client => tallies("Client", score.by(|one| one.client)).markdown(),
-        by_figure => tallies("Figure", score.by_figure().into_iter().map(|(key, it)| (name(key), it))).markdown(),
+        by_figure => tallies("Figure", score.by_figure().into_iter().map(|(key, it)| (key.label(), it))).markdown(),
         repeated => repeated.len(),
         itself => tallies("Against the recording", itself.into_iter().filter_map(|(who, it)| Some((who, it?)))).markdown(),
         worst => worst(score, &repeats).markdown(),
@@ -55,20 +55,20 @@ fn worst(score: &Score, repeats: &Score) -> Table {
             (ours.unwrap_or(0.0) - real).abs() / real.max(one.slack).max(1.0)
         };
         let furthest = |one: &_, other: &_| distance(one).total_cmp(&distance(other));
-        let Some((figure, (real, ours))) = misses.max_by(furthest) else { continue };
+        let Some((miss, (real, ours))) = misses.max_by(furthest) else { continue };
         let again = again.get(recording).map_or_else(String::new, |tally| format!("{:.0}%", tally.percent()));
-        let (real, ours, within) = (show(figure, Some(real)), show(figure, ours), format!("{:.0}%", tally.percent()));
-        table.row([recording.clone(), name(figure.key), real, ours, within, again]);
+        let (real, ours, within) = (show(miss, Some(real)), show(miss, ours), format!("{:.0}%", tally.percent()));
+        table.row([recording.clone(), miss.figure.label().to_owned(), real, ours, within, again]);
     }
     table
 }
 
 /// Simulated against real, for the headline figures of every run.
-pub fn plot(score: &Score) -> Figure {
+pub fn plot(score: &Score) -> Picture {
     let series: Vec<String> = score.comparisons.iter().map(|one| one.family.to_string()).collect();
     let panel = |times: bool| {
         let all = score.comparisons.iter().zip(&series);
-        let own = all.filter(|(one, _)| one.is_headline() && one.key.ends_with("_ms") == times);
+        let own = all.filter(|(one, _)| one.is_headline() && one.figure.is_time() == times);
         own.flat_map(|(one, series)| one.counted().map(|(real, ours)| (series.as_str(), real, ours.unwrap_or(0.0))))
             .collect()
     };

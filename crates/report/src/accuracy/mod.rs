@@ -10,7 +10,7 @@ pub use verified::Verified;
 
 use study::accuracy::{Comparison, Tally};
 
-use crate::number::{Unit, count};
+use crate::number::{Show, count};
 use crate::table::Table;
 
 /// A row for each group of figures.
@@ -25,5 +25,5 @@ fn tallies(title: &str, rows: impl IntoIterator<Item = (impl ToString, Tally)>) 
 }
 
 fn show(comparison: &Comparison, value: Option<f64>) -> String {
-    value.map_or_else(|| "none".to_owned(), |value| Unit::of(comparison.key).show(value))
+    value.map_or_else(|| "none".to_owned(), |value| comparison.figure.unit().show(value))
 }

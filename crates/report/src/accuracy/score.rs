@@ -12,7 +12,7 @@ use crate::style::{STRONG, paint, wrap};
 pub fn score(headline: &Headline, score: &Score, misses: bool) -> String {
     let mut text = String::new();
     for comparison in score.comparisons.iter().filter(|comparison| misses && comparison.misses() > 0) {
-        let (name, key) = (escape::line(&comparison.recording), comparison.key);
+        let (name, key) = (escape::line(&comparison.recording), comparison.figure);
         let _ = writeln!(text, "{name} {key} (real/simulated): {}", pairs(comparison));
     }
     text += if text.is_empty() { "" } else { "\n" };
@@ -34,12 +34,12 @@ fn pairs(comparison: &Comparison) -> String {
 
 pub fn score_json(score: &Score) -> Value {
     let misses = score.comparisons.iter().filter(|comparison| comparison.misses() > 0);
-    let misses = misses.map(|one| json!({ "recording": one.recording, "figure": one.key, "pairs": one.pairs }));
+    let misses = misses.map(|one| json!({ "recording": one.recording, "figure": one.figure, "pairs": one.pairs }));
     json!({
         "format_version": FORMAT_VERSION,
         "within_percent": score.total().percent(),
         "total": score.total(),
-        "by_figure": score.by(|one| one.key),
+        "by_figure": score.by(|one| one.figure.key()),
         "by_protocol": score.by(|one| one.family.to_string()),
         "by_client": score.by(|one| one.client),
         "by_recording": score.by(|one| &one.recording),

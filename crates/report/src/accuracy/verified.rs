@@ -5,9 +5,9 @@ use study::accuracy::{Comparison, Recording, Tally};
 use super::show;
 use crate::escape;
 use crate::layout::Shown;
-use crate::number::{Unit, counted, name};
+use crate::number::{Show, counted};
 use crate::page::{Block, Page};
-use crate::plot::{Figure, stall_windows};
+use crate::plot::{Picture, stall_windows};
 use crate::style::{FAINT, STRONG, Style, WARNING, paint, wrap};
 use crate::table::Table;
 
@@ -31,7 +31,7 @@ impl Verified<'_> {
         text + "\n" + &self.table().text()
     }
 
-    pub fn plot(&self) -> Figure {
+    pub fn plot(&self) -> Picture {
         let (scenario, kafka) = (&self.recording.scenario, self.kafka());
         let subtitle = [std::slice::from_ref(&scenario.description), self.cautions].concat().join(" ");
         stall_windows(&scenario.name, &subtitle, &self.sides(&kafka))
@@ -92,7 +92,7 @@ impl Verified<'_> {
             let ours = median(comparison.pairs.iter().filter_map(|&(_, ours)| ours));
             let difference = match real.zip(ours).map(|(real, ours)| ours - real) {
                 None | Some(0.0) => String::new(),
-                Some(by) => format!("{}{}", if by > 0.0 { '+' } else { '-' }, Unit::of(comparison.key).show(by.abs())),
+                Some(by) => format!("{}{}", if by > 0.0 { '+' } else { '-' }, comparison.figure.unit().show(by.abs())),
             };
             let runs = comparison.pairs.len();
             let agree = format!("{} of {runs}", runs - comparison.misses());
@@ -101,7 +101,13 @@ impl Verified<'_> {
                 0 => Style::new(),
                 _ => WARNING,
             };
-            let cells = [name(comparison.key), show(comparison, real), show(comparison, ours), difference, agree];
+            let cells = [
+                comparison.figure.label().to_owned(),
+                show(comparison, real),
+                show(comparison, ours),
+                difference,
+                agree,
+            ];
             table.styled_row(cells.map(|cell| (cell, style)));
         }
         table

@@ -16,6 +16,7 @@ use measure::{History, Outcome};
 use scenario::Scenario;
 use serde::Serialize;
 use study::{Comparison, Sample};
+use trace::Figure;
 
 pub(crate) use self::charts::{Chart, Line};
 use self::holders::Holders;
@@ -26,16 +27,16 @@ use self::rebalances::Rebalance;
 pub(crate) const MOST_RUNS: usize = 24;
 
 /// The figures that people are paged on.
-pub(crate) const HEADLINE: [&str; 9] = [
-    "longest_stall_ms",
-    "longest_handover_ms",
-    "throughput_dip_percent",
-    "peak_lag",
-    "duplicates",
-    "lost",
-    "group_pause_ms",
-    "evictions",
-    "rebalances",
+pub(crate) const HEADLINE: [Figure; 9] = [
+    Figure::LongestStall,
+    Figure::LongestHandover,
+    Figure::ThroughputDip,
+    Figure::PeakLag,
+    Figure::Duplicates,
+    Figure::Lost,
+    Figure::GroupPause,
+    Figure::Evictions,
+    Figure::Rebalances,
 ];
 
 /// One run to be shown.

@@ -1,9 +1,10 @@
 //! The figures at the top of the page: tiles for one run, and bars over the seeds for several.
 
 use serde::Serialize;
+use trace::Figure;
 
 use crate::layout::{HEADLINE, MOST_RUNS, Shown};
-use crate::number::{self, Spread, Unit};
+use crate::number::{Show, Spread};
 
 #[derive(Serialize)]
 pub struct Tile {
@@ -33,12 +34,12 @@ struct Bar {
 }
 
 pub fn tiles(run: &Shown) -> Vec<Tile> {
-    let tile = |key: &str| {
-        let value = run.outcome.summary.figure(key).flatten().unwrap_or(0.0);
+    let tile = |figure: Figure| {
+        let value = run.outcome.summary.number(figure).unwrap_or(0.0);
         // As exact as the value, which could otherwise seem to lie outside it.
-        let ends = spread(run, key).map(|spread| [spread.min, spread.max].map(|end| spread.unit.show(end)));
+        let ends = spread(run, figure).map(|spread| [spread.min, spread.max].map(|end| spread.unit.show(end)));
         let range = ends.filter(|[min, max]| min != max).map(|ends| ends.join(" to "));
-        Tile { name: number::name(key), value: Unit::of(key).show(value), range, zero: value == 0.0 }
+        Tile { name: figure.label().to_owned(), value: figure.unit().show(value), range, zero: value == 0.0 }
     };
     HEADLINE.map(tile).into()
 }
@@ -46,8 +47,8 @@ pub fn tiles(run: &Shown) -> Vec<Tile> {
 /// The figures that are not zero everywhere, if there are several runs and each has a sample.
 pub fn spreads(runs: &[Shown]) -> Vec<Bars> {
     let runs = &runs[..runs.len().min(MOST_RUNS)];
-    let bars = |key: &str| {
-        let spreads: Vec<Spread> = runs.iter().map(|run| spread(run, key)).collect::<Option<_>>()?;
+    let bars = |figure: Figure| {
+        let spreads: Vec<Spread> = runs.iter().map(|run| spread(run, figure)).collect::<Option<_>>()?;
         let top = spreads.iter().fold(0.0, |top, spread| spread.max.max(top));
         let place = |value: f64| (value / top * 1_000.0).round() / 10.0;
         let bar = |(run, spread): (&Shown, &Spread)| Bar {
@@ -59,12 +60,12 @@ pub fn spreads(runs: &[Shown]) -> Vec<Bars> {
             max: place(spread.max),
         };
         (runs.len() > 1 && top > 0.0)
-            .then(|| Bars { name: number::name(key), bars: runs.iter().zip(&spreads).map(bar).collect() })
+            .then(|| Bars { name: figure.label().to_owned(), bars: runs.iter().zip(&spreads).map(bar).collect() })
     };
     HEADLINE.into_iter().filter_map(bars).take(6).collect()
 }
 
-fn spread(run: &Shown, key: &str) -> Option<Spread> {
-    let spread = run.sample?.spread(key);
-    Some(Spread { unit: Unit::of(key), median: spread.median?, min: spread.min?, max: spread.max? })
+fn spread(run: &Shown, figure: Figure) -> Option<Spread> {
+    let spread = run.sample?.spread(figure);
+    Some(Spread { unit: figure.unit(), median: spread.median?, min: spread.min?, max: spread.max? })
 }

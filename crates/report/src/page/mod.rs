@@ -82,8 +82,7 @@ impl Page<'_> {
         };
         let alone = (self.runs.len() == 1).then(|| &self.runs[0]);
         let panels = self.grid.map(sweep_panels).unwrap_or_default();
-        let panel =
-            |(title, figure): &(String, crate::plot::Figure)| context! { title => title.as_str(), svg => figure.svg() };
+        let panel = |(title, picture): &(String, crate::plot::Picture)| context! { title => title.as_str(), svg => picture.svg() };
         let colours = palette::NAMED.map(|(name, Colour { light, dark })| (name, hex(light), hex(dark)));
         let scenarios: Vec<_> = (self.runs.iter().take(MOST_RUNS).map(|run| (run.label, run.scenario)))
             .chain(self.scenarios.iter().map(|scenario| (scenario.name.as_str(), *scenario)))

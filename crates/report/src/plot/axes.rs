@@ -1,9 +1,11 @@
 //! Ticks, and the axes that carry them.
 
+use trace::Unit;
+
 use super::SMALL;
-use super::figure::{Area, Figure};
+use super::picture::{Area, Picture};
 use crate::layout::palette::{FAINT, GRID};
-use crate::number::{Unit, significant};
+use crate::number::{Show, significant};
 
 /// The lengths in milliseconds that ticks may be apart.
 pub const TIME_STEPS: [i64; 25] = [
@@ -42,7 +44,7 @@ pub fn brief(unit: Unit, value: f64) -> String {
     }
 }
 
-impl Figure {
+impl Picture {
     /// Rules and labels at zero, `top` and half of it.
     pub(super) fn value_axis(&mut self, area: Area, top: f64, unit: Unit) {
         for share in [0.0, 0.5, 1.0] {

@@ -1,8 +1,8 @@
 //! Static pictures, as SVG and PNG.
 
 mod axes;
-mod figure;
 mod font;
+mod picture;
 mod rows;
 mod scatter;
 mod sweep;
@@ -11,15 +11,15 @@ mod tests;
 mod windows;
 
 pub(crate) use axes::TIME_STEPS;
-pub use figure::Figure;
 pub use font::FONT_NOTICE;
+pub use picture::Picture;
 pub use scatter::scatter;
 pub use sweep::sweep;
 pub(crate) use sweep::sweep_panels;
 pub use windows::stall_windows;
 
-use self::figure::Area;
 use self::font::Pen;
+use self::picture::Area;
 use crate::layout::palette::{Colour, INK, MUTED};
 
 const MARGIN: f64 = 20.0;
@@ -28,7 +28,7 @@ const HEADING: Pen = Pen::new(11.5, INK).bold();
 const BODY: Pen = Pen::new(12.0, MUTED);
 const SMALL: Pen = Pen::new(10.5, MUTED);
 
-impl Figure {
+impl Picture {
     /// Writes the title and the lines under it, and returns where they end.
     fn head(&mut self, title: &str, subtitle: &str) -> f64 {
         let width = self.width - 2.0 * MARGIN;

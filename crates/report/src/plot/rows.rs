@@ -1,10 +1,12 @@
 //! The partition rows of a stall-window plot: holders, stalls, and their labels.
 
+use trace::Unit;
+
 use super::SMALL;
-use super::figure::{Area, Figure};
+use super::picture::{Area, Picture};
 use crate::layout::palette::{INK, PANEL, PAPER, TINTS};
 use crate::layout::{Layout, Mark, Track};
-use crate::number::Unit;
+use crate::number::Show;
 
 /// However short a stall is, it is drawn this wide.
 const THINNEST: f64 = 2.0;
@@ -26,11 +28,11 @@ impl Grid {
     }
 
     /// Lines across the area at the events' moments, unless so many would read as a pattern of their own.
-    pub fn guides(&self, figure: &mut Figure, layout: &Layout) -> Vec<Area> {
+    pub fn guides(&self, picture: &mut Picture, layout: &Layout) -> Vec<Area> {
         let events = layout.events.iter().filter(|_| layout.events.len() <= FEW_EVENTS);
         let line = |x: f64| Area::new(x - 0.5, self.area.top, 1.0, self.area.height());
         let guides: Vec<_> = events.map(|event| line(self.x(event.from))).collect();
-        guides.iter().for_each(|&guide| figure.wash(guide, INK, 0.3));
+        guides.iter().for_each(|&guide| picture.wash(guide, INK, 0.3));
         guides
     }
 
@@ -52,7 +54,7 @@ impl Grid {
         (strength.clamp(0.3, 1.0) * 10.0).round() / 10.0
     }
 
-    /// It ends on the half pixels that a figure is drawn on, so that spans that look alike are equal.
+    /// It ends on the half pixels that a picture is drawn on, so that spans that look alike are equal.
     pub fn span(&self, row: u32, rows: u32, from: i64, to: i64) -> Area {
         let snapped = |value: f64| (value * 2.0).round() / 2.0;
         let y = |row: u32| snapped(self.area.top + self.area.height() * f64::from(row) / self.rows as f64);
@@ -61,27 +63,27 @@ impl Grid {
     }
 }
 
-pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
+pub fn draw(picture: &mut Picture, layout: &Layout, area: Area, gutter: f64) {
     let (track, bands) = (&layout.stalls, &layout.holders.bands);
     let grid = Grid { area, axis: layout.axis, rows: track.rows.names.len() };
-    figure.fill(Area { right: grid.x(layout.duration), ..area }, PANEL);
+    picture.fill(Area { right: grid.x(layout.duration), ..area }, PANEL);
     let held: Vec<_> = bands.iter().map(|band| grid.span(band.row, band.rows, band.from, band.to)).collect();
     for (band, &area) in bands.iter().zip(&held) {
-        figure.fill(area, TINTS[band.member as usize % TINTS.len()]);
+        picture.fill(area, TINTS[band.member as usize % TINTS.len()]);
     }
     if track.rows.per_row > 1 {
         // Such thin stripes would drown the stalls.
-        figure.wash(area, PAPER, 0.55);
+        picture.wash(area, PAPER, 0.55);
     }
     let stalls = blocks(track, grid);
     for (area, mark) in &stalls {
-        figure.wash(*area, track.key_of(mark).colour, grid.opacity(track, mark));
+        picture.wash(*area, track.key_of(mark).colour, grid.opacity(track, mark));
     }
 
     let row_height = area.height() / grid.rows as f64;
     let mut rule = |row: u32, thickness: f64, opacity: f64| {
         let y = grid.span(row, 0, 0, 0).top;
-        figure.wash(Area::new(area.left, y, area.width(), thickness), PAPER, opacity);
+        picture.wash(Area::new(area.left, y, area.width(), thickness), PAPER, opacity);
     };
     if row_height >= 3.5 {
         (1..grid.rows as u32).for_each(|row| rule(row, 0.5, 0.45));
@@ -93,20 +95,20 @@ pub fn draw(figure: &mut Figure, layout: &Layout, area: Area, gutter: f64) {
     for label in &track.rows.labels {
         let y = grid.span(label.row, label.rows, 0, 0).centre().1;
         if y - LINE_HEIGHT / 2.0 >= free && y <= area.bottom - 2.0 {
-            figure.text((area.left - 6.0, y), &SMALL.clip_start(&label.text, gutter - 6.0), SMALL.right());
+            picture.text((area.left - 6.0, y), &SMALL.clip_start(&label.text, gutter - 6.0), SMALL.right());
             // Rows that are too thin for a label each get a sparse scale rather than a wall of names.
             free = y + LINE_HEIGHT / 2.0 + if f64::from(label.rows) * row_height < LINE_HEIGHT { 12.0 } else { 0.0 };
         }
     }
 
     let mut taken: Vec<Area> = stalls.iter().map(|(area, _)| *area).collect();
-    let guides = grid.guides(figure, layout);
-    label_stalls(figure, layout, &stalls, grid, &mut taken);
+    let guides = grid.guides(picture, layout);
+    label_stalls(picture, layout, &stalls, grid, &mut taken);
     taken.extend(guides);
     for (index, band) in bands.iter().enumerate().rev() {
         let named_by_axis = layout.holders.by_holder && band.from == 0;
         if !named_by_axis && held[index].height() >= LINE_HEIGHT - 1.0 {
-            label_holder(figure, &layout.names[&band.member], held[index], grid.baseline(held[index]), &taken);
+            label_holder(picture, &layout.names[&band.member], held[index], grid.baseline(held[index]), &taken);
         }
         // It covers the bands that started before it.
         taken.push(held[index]);
@@ -133,7 +135,7 @@ fn blocks(track: &Track, grid: Grid) -> Vec<(Area, &Mark)> {
 }
 
 /// Names the longest stall of each cause, inside it or else beside it, so that colour is not the only sign.
-fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], grid: Grid, taken: &mut Vec<Area>) {
+fn label_stalls(picture: &mut Picture, layout: &Layout, stalls: &[(Area, &Mark)], grid: Grid, taken: &mut Vec<Area>) {
     let (pen, within) = (SMALL.bold(), grid.area);
     for (index, key) in layout.stalls.keys.iter().enumerate() {
         let own = stalls.iter().enumerate().filter(|(_, (_, mark))| usize::from(mark.key) == index);
@@ -152,31 +154,31 @@ fn label_stalls(figure: &mut Figure, layout: &Layout, stalls: &[(Area, &Mark)], 
         let labelled = taken[stalls.len()..].iter().any(|other| other.overlaps(&inside));
         let solid = grid.opacity(&layout.stalls, mark) == 1.0;
         if solid && width + 6.0 <= area.width() && area.height() >= LINE_HEIGHT - 1.0 && !covered && !labelled {
-            figure.fill(
+            picture.fill(
                 Area { top: inside.top.max(area.top), bottom: inside.bottom.min(area.bottom), ..inside },
                 key.colour,
             );
-            figure.text((inside.left, y), &text, pen.coloured(key.ink));
+            picture.text((inside.left, y), &text, pen.coloured(key.ink));
             taken.push(inside);
             continue;
         }
         let mut beside = [from(area.right + 6.0), from(area.left - 6.0 - width)].into_iter();
         let fits = |spot: &Area| spot.left >= within.left && spot.right <= within.right;
         if let Some(spot) = beside.find(|spot| fits(spot) && !taken.iter().any(|other| other.overlaps(spot))) {
-            figure.wash(Area { left: spot.left - 3.0, right: spot.right + 3.0, ..spot }, PAPER, 0.85);
-            figure.text((spot.left, y), &text, pen.coloured(INK));
+            picture.wash(Area { left: spot.left - 3.0, right: spot.right + 3.0, ..spot }, PAPER, 0.85);
+            picture.text((spot.left, y), &text, pen.coloured(INK));
             taken.push(Area { right: spot.right + 16.0, ..spot });
         }
     }
 }
 
 /// Writes the name in the first part of the band that nothing covers.
-fn label_holder(figure: &mut Figure, name: &str, band: Area, y: f64, taken: &[Area]) {
+fn label_holder(picture: &mut Picture, name: &str, band: Area, y: f64, taken: &[Area]) {
     let mut spot = Area::new(band.left, y - 4.0, SMALL.width(name) + 8.0, 8.0);
     while spot.right <= band.right {
         match taken.iter().find(|other| other.overlaps(&spot)) {
             Some(other) => spot = Area::new(other.right, spot.top, spot.width(), spot.height()),
-            None => return figure.text((spot.left + 4.0, y), name, SMALL),
+            None => return picture.text((spot.left + 4.0, y), name, SMALL),
         }
     }
 }

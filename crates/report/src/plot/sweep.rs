@@ -2,12 +2,13 @@
 
 use measure::Verdict;
 use study::{Cell, Grid, Spread};
+use trace::Unit;
 
 use super::axes::{brief, round_top};
-use super::figure::{Area, Figure};
+use super::picture::{Area, Picture};
 use super::{HEADING, MARGIN, SMALL};
 use crate::layout::palette::*;
-use crate::number::{self, Unit, counted};
+use crate::number::{self, counted};
 
 const WIDTH: f64 = 540.0;
 const MOST_PANELS: usize = 8;
@@ -15,52 +16,52 @@ const MOST_PANELS: usize = 8;
 const MOST_CELLS: usize = 48;
 
 /// All of a sweep's panels on one picture.
-pub fn sweep(grid: &Grid) -> Figure {
-    let mut figure = Figure::new(2.0 * (MARGIN + WIDTH) + 24.0);
+pub fn sweep(grid: &Grid) -> Picture {
+    let mut picture = Picture::new(2.0 * (MARGIN + WIDTH) + 24.0);
     let keys: Vec<_> = grid.axes.iter().map(|axis| axis.key.as_str()).collect();
     let varied = if keys.is_empty() { String::new() } else { format!(" over {}", keys.join(" and ")) };
     let subtitle = format!("The median of {} for each setting.", counted(grid.seeds, "seed"));
-    let mut y = figure.head(&format!("{}{varied}", grid.files.join(", ")), &subtitle);
+    let mut y = picture.head(&format!("{}{varied}", grid.files.join(", ")), &subtitle);
     let mut top = y;
     for (index, (_, panel)) in sweep_panels(grid).into_iter().enumerate() {
         if index % 2 == 0 {
             top = y + 14.0;
         }
         y = y.max(top + panel.height);
-        figure.place(panel, (MARGIN + (index % 2) as f64 * (WIDTH + 24.0), top));
+        picture.place(panel, (MARGIN + (index % 2) as f64 * (WIDTH + 24.0), top));
     }
-    figure.height = y + MARGIN;
-    figure
+    picture.height = y + MARGIN;
+    picture
 }
 
 /// Each panel with its title. A figure that is zero in every cell gets none.
-pub(crate) fn sweep_panels(grid: &Grid) -> Vec<(String, Figure)> {
+pub(crate) fn sweep_panels(grid: &Grid) -> Vec<(String, Picture)> {
     let table = Table::new(grid);
     let results = || grid.cells.iter().filter_map(|cell| cell.result.as_ref().ok());
     let telling = |&index: &usize| results().any(|result| result.spreads[index].max.is_some_and(|max| max > 0.0));
     let mut panels = Vec::new();
-    let mut add = |title: String, draw: &dyn Fn(&mut Figure)| {
-        let mut figure = Figure::new(WIDTH);
-        figure.text((0.0, 10.0), &title, HEADING);
-        draw(&mut figure);
-        panels.push((title, figure));
+    let mut add = |title: String, draw: &dyn Fn(&mut Picture)| {
+        let mut picture = Picture::new(WIDTH);
+        picture.text((0.0, 10.0), &title, HEADING);
+        draw(&mut picture);
+        panels.push((title, picture));
     };
     let has_goal = grid.cells.iter().any(|cell| cell.standing.is_some());
     if has_goal {
-        add("The goal, on every seed".to_owned(), &|figure| table.standings(figure));
+        add("The goal, on every seed".to_owned(), &|picture| table.standings(picture));
     }
     let mut figures = (0..grid.figures.len()).filter(telling).peekable();
     let eventful = grid.cells.iter().any(|cell| cell.worst_verdict() != Some(Verdict::Healthy));
     if eventful || figures.peek().is_none() {
-        add("Verdict of the worst seed".to_owned(), &|figure| table.verdicts(figure));
+        add("Verdict of the worst seed".to_owned(), &|picture| table.verdicts(picture));
     }
     for index in figures.take(MOST_PANELS - usize::from(eventful) - usize::from(has_goal)) {
         let (title, unit, per) = number::headed(grid.figures[index]);
         let spread = |cell: &Cell| cell.result.as_ref().ok().map(|result| result.spreads[index].over(per));
         if grid.axes.len() <= 1 && table.rows.len() <= SERIES.len() {
-            add(title, &|figure| table.lines(figure, spread, unit));
+            add(title, &|picture| table.lines(picture, spread, unit));
         } else {
-            add(title, &|figure| table.heat(figure, spread, unit));
+            add(title, &|picture| table.heat(picture, spread, unit));
         }
     }
     panels
@@ -94,8 +95,8 @@ impl<'a> Table<'a> {
         file.into_iter().chain(values).collect::<Vec<_>>().join(", ")
     }
 
-    /// Labels every `each`-th column at its share of the way across `area`, and ends the figure there.
-    fn foot(&self, figure: &mut Figure, area: Area, each: usize, shares: &[f64], name: &str) {
+    /// Labels every `each`-th column at its share of the way across `area`, and ends the picture there.
+    fn foot(&self, picture: &mut Picture, area: Area, each: usize, shares: &[f64], name: &str) {
         let cells = shares.len() as f64;
         let pitch = area.width() / cells;
         // Names are all needed, where numbers can be thinned.
@@ -111,14 +112,14 @@ impl<'a> Table<'a> {
             };
             if !rest.is_empty() {
                 lines = 2.0;
-                figure.text((area.at(share, 0.0).0, area.bottom + 26.0), &SMALL.clip(rest, room), SMALL.centred());
+                picture.text((area.at(share, 0.0).0, area.bottom + 26.0), &SMALL.clip(rest, room), SMALL.centred());
             }
             ticks.push((share, SMALL.clip(&first, room)));
         }
-        figure.bottom_axis(area, ticks);
+        picture.bottom_axis(area, ticks);
         let y = area.bottom + 13.0 * lines + 18.0;
-        figure.text((area.centre().0, y), &SMALL.clip(name, area.width()), SMALL.centred().coloured(INK));
-        figure.height = y + 10.0;
+        picture.text((area.centre().0, y), &SMALL.clip(name, area.width()), SMALL.centred().coloured(INK));
+        picture.height = y + 10.0;
     }
 
     /// The columns' values, if all are numbers or times.
@@ -149,7 +150,7 @@ impl<'a> Table<'a> {
         (shares.collect(), format!("{}{}", self.across, if logarithmic { " (logarithmic)" } else { "" }))
     }
 
-    fn lines(&self, figure: &mut Figure, spread: impl Fn(&Cell) -> Option<Spread> + Copy, unit: Unit) {
+    fn lines(&self, picture: &mut Picture, spread: impl Fn(&Cell) -> Option<Spread> + Copy, unit: Unit) {
         let mut entries: Vec<_> = (0..self.rows.len()).map(|row| (self.row_name(row), vec![SERIES[row]])).collect();
         entries.retain(|(name, _)| !name.is_empty());
         if self.grid.seeds > 1 {
@@ -159,13 +160,13 @@ impl<'a> Table<'a> {
         if spreads().any(|spread| spread.median.is_none()) {
             entries.push(("No point: it never happened.".to_owned(), Vec::new()));
         }
-        let area = Area::new(58.0, figure.legend((0.0, 18.0), WIDTH, &entries) + 12.0, WIDTH - 76.0, 170.0);
+        let area = Area::new(58.0, picture.legend((0.0, 18.0), WIDTH, &entries) + 12.0, WIDTH - 76.0, 170.0);
         let highest =
             spreads().flat_map(|spread| [spread.min, spread.median, spread.max]).flatten().fold(0.0, f64::max);
         // A long time is round in whole minutes or hours, which also keeps its label short.
         let clock = [(36e5, 36e5), (6e5, 6e4)].into_iter().find(|&(from, _)| unit == Unit::Millis && highest > from);
         let top = clock.map_or_else(|| round_top(highest), |(_, step)| round_top(highest / step) * step);
-        figure.value_axis(area, top, unit);
+        picture.value_axis(area, top, unit);
         let (sparse, numeric) = (self.columns.len() <= MOST_CELLS, self.numbers().is_some());
         let (shares, name) = self.scale();
         let mut order: Vec<_> = (0..shares.len()).collect();
@@ -182,24 +183,24 @@ impl<'a> Table<'a> {
                 let spread = spread(&cells[column]);
                 if let Some(Spread { min: Some(min), max, .. }) = spread {
                     let ((x, bottom), (_, top)) = (at(column, min), at(column, max.unwrap_or(top)));
-                    figure.wash(Area { left: x - 1.5, right: x + 1.5, top, bottom }, SERIES[row], 0.35);
+                    picture.wash(Area { left: x - 1.5, right: x + 1.5, top, bottom }, SERIES[row], 0.35);
                 }
                 points.push(spread.and_then(|spread| spread.median).map(|median| at(column, median)));
             }
             for unbroken in points.split(Option::is_none) {
                 let points: Vec<_> = unbroken.iter().flatten().copied().collect();
                 if sparse || !numeric || points.len() == 1 {
-                    points.iter().for_each(|&point| figure.dot(point, SERIES[row], 1.0));
+                    points.iter().for_each(|&point| picture.dot(point, SERIES[row], 1.0));
                 }
                 if numeric && points.len() > 1 {
-                    figure.line(points, SERIES[row]);
+                    picture.line(points, SERIES[row]);
                 }
             }
         }
-        self.foot(figure, area, 1, &shares, &name);
+        self.foot(picture, area, 1, &shares, &name);
     }
 
-    fn heat(&self, figure: &mut Figure, spread: impl Fn(&Cell) -> Option<Spread> + Copy, unit: Unit) {
+    fn heat(&self, picture: &mut Picture, spread: impl Fn(&Cell) -> Option<Spread> + Copy, unit: Unit) {
         let median = |cell: &Cell| spread(cell).map(|spread| spread.median.unwrap_or(f64::INFINITY));
         let finite = || self.grid.cells.iter().filter_map(median).filter(|value| value.is_finite());
         let top = finite().fold(0.0, f64::max);
@@ -210,17 +211,17 @@ impl<'a> Table<'a> {
         let mut entries: Vec<_> = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| look((top * share).round())).into();
         entries.dedup();
         entries.extend(self.grid.cells.iter().filter_map(median).find(|value| value.is_infinite()).map(look));
-        self.map(figure, entries, median, look);
+        self.map(picture, entries, median, look);
     }
 
-    fn verdicts(&self, figure: &mut Figure) {
+    fn verdicts(&self, picture: &mut Picture) {
         let rank = |cell: &Cell| cell.worst_verdict().map(|verdict| f64::from(verdict as u8));
         let colours = [Colour::fixed(TINTS[0].light), heat(0.25), heat(0.5), heat(0.75), heat(1.0)];
         let looks: Vec<_> = Verdict::ALL.iter().map(Verdict::to_string).zip(colours).collect();
-        self.kinds(figure, &looks, rank);
+        self.kinds(picture, &looks, rank);
     }
 
-    fn standings(&self, figure: &mut Figure) {
+    fn standings(&self, picture: &mut Picture) {
         let looks = [
             ("no goal", MUTED),
             ("met", Colour::fixed(TINTS[0].light)),
@@ -232,20 +233,20 @@ impl<'a> Table<'a> {
             Some(0) => Some(1.0),
             Some(seeds) => Some(if seeds < self.grid.seeds as usize { 2.0 } else { 3.0 }),
         };
-        self.kinds(figure, &looks.map(|(name, colour)| (name.to_owned(), colour)), rank);
+        self.kinds(picture, &looks.map(|(name, colour)| (name.to_owned(), colour)), rank);
     }
 
     /// A map of a few kinds, of which `rank` gives a cell's. The legend has those that occur.
-    fn kinds(&self, figure: &mut Figure, looks: &[(String, Colour)], rank: impl Fn(&Cell) -> Option<f64>) {
+    fn kinds(&self, picture: &mut Picture, looks: &[(String, Colour)], rank: impl Fn(&Cell) -> Option<f64>) {
         let look = |rank: f64| looks[rank as usize].clone();
         let seen = |&one: &f64| self.grid.cells.iter().any(|cell| rank(cell) == Some(one));
-        self.map(figure, (0..looks.len()).map(|rank| rank as f64).filter(seen).map(look).collect(), &rank, look);
+        self.map(picture, (0..looks.len()).map(|rank| rank as f64).filter(seen).map(look).collect(), &rank, look);
     }
 
     /// Colours each cell by the `look` of its `value`. Settings that were refused have none.
     fn map(
         &self,
-        figure: &mut Figure,
+        picture: &mut Picture,
         legend: Vec<(String, Colour)>,
         value: impl Fn(&Cell) -> Option<f64>,
         look: impl Fn(f64) -> (String, Colour),
@@ -259,9 +260,9 @@ impl<'a> Table<'a> {
         if down * across > 1 {
             entries.push((format!("Each cell is the highest of {}.", down * across), Vec::new()));
         }
-        let mut top = figure.legend((0.0, 18.0), WIDTH, &entries) + 4.0;
+        let mut top = picture.legend((0.0, 18.0), WIDTH, &entries) + 4.0;
         if !self.down.is_empty() {
-            figure.text((0.0, top + 8.0), &SMALL.clip(&self.down, WIDTH), SMALL.coloured(INK));
+            picture.text((0.0, top + 8.0), &SMALL.clip(&self.down, WIDTH), SMALL.coloured(INK));
             top += 18.0;
         }
         let names: Vec<_> = (0..self.rows.len()).step_by(down).map(|row| self.row_name(row)).collect();
@@ -272,25 +273,25 @@ impl<'a> Table<'a> {
         for (row, (rows, name)) in self.rows.chunks(down).zip(&names).enumerate() {
             let top = area.top + row as f64 * height;
             if height >= 14.0 || row % 2 == 0 {
-                figure.text((gutter - 6.0, top + height / 2.0), &SMALL.clip(name, gutter - 6.0), SMALL.right());
+                picture.text((gutter - 6.0, top + height / 2.0), &SMALL.clip(name, gutter - 6.0), SMALL.right());
             }
             for (column, first) in (0..self.columns.len()).step_by(across).enumerate() {
                 let cells = rows.iter().flat_map(|cells| cells.iter().skip(first).take(across));
                 let worst = cells.filter_map(&value).reduce(f64::max);
                 let (text, colour) = worst.map_or_else(|| ("refused".to_owned(), GRID), &look);
                 let cell = Area::new(area.left + column as f64 * width, top, width - 1.0, height - 1.0);
-                figure.fill(cell, colour);
+                picture.fill(cell, colour);
                 if SMALL.width(&text) + 3.0 <= cell.width() && height >= 14.0 {
                     let ink = match colour {
                         GRID => MUTED,
                         MUTED => PAPER,
                         _ => colour.ink(),
                     };
-                    figure.text(cell.centre(), &text, SMALL.centred().coloured(ink));
+                    picture.text(cell.centre(), &text, SMALL.centred().coloured(ink));
                 }
             }
         }
-        self.foot(figure, area, across, &evenly(self.columns.len().div_ceil(across)), self.across);
+        self.foot(picture, area, across, &evenly(self.columns.len().div_ceil(across)), self.across);
     }
 }
 

@@ -4,17 +4,18 @@ use measure::{Detail, Verdict};
 use plotters_backend::text_anchor::HPos;
 use scenario::Scenario;
 use study::{Axis, Cell, CellResult, Grid, Spread};
+use trace::Figure;
 
-use super::figure::Shape;
+use super::picture::Shape;
 use super::*;
 use crate::churn::churn;
 use crate::layout::Shown;
 use crate::layout::palette::{self, PLUM};
 
-/// All of a figure's texts, having checked that each lies within it and touches no other.
-fn legible(figure: &Figure) -> Vec<&str> {
+/// All of a picture's texts, having checked that each lies within it and touches no other.
+fn legible(picture: &Picture) -> Vec<&str> {
     let mut texts: Vec<(&str, Area)> = Vec::new();
-    for shape in &figure.shapes {
+    for shape in &picture.shapes {
         let Shape::Text((x, y), text, pen) = shape else { continue };
         let width = pen.width(text);
         let left = match pen.align {
@@ -23,7 +24,8 @@ fn legible(figure: &Figure) -> Vec<&str> {
             HPos::Right => x - width,
         };
         let area = Area::new(left, y - pen.size / 2.0, width, pen.size);
-        let inside = area.left >= 0.0 && area.top >= 0.0 && area.right <= figure.width && area.bottom <= figure.height;
+        let inside =
+            area.left >= 0.0 && area.top >= 0.0 && area.right <= picture.width && area.bottom <= picture.height;
         assert!(inside, "{text:?} is cut off");
         assert_eq!(texts.iter().find(|other| other.1.overlaps(&area)), None, "under {text:?}");
         texts.push((text, area));
@@ -48,11 +50,11 @@ fn a_stall_of_a_second_in_a_day_is_in_both_formats() {
         events = [{ at = '1h', action = 'block', target = 'worker-1', for = '1s' }]";
     let scenario = Scenario::parse("day.toml", text).unwrap();
     let outcome = study::run(&scenario, 1, Detail::Full).unwrap();
-    let figure = stall_windows("", "", &[Shown { label: "", scenario: &scenario, outcome: &outcome, sample: None }]);
-    assert!(legible(&figure).contains(&"handler blocked 1 s"));
-    assert_eq!(figure.svg().matches(&format!("fill=\"#{:06X}\"", PLUM.light)).count(), 2, "the legend and the stall");
+    let picture = stall_windows("", "", &[Shown { label: "", scenario: &scenario, outcome: &outcome, sample: None }]);
+    assert!(legible(&picture).contains(&"handler blocked 1 s"));
+    assert_eq!(picture.svg().matches(&format!("fill=\"#{:06X}\"", PLUM.light)).count(), 2, "the legend and the stall");
 
-    let png = figure.png();
+    let png = picture.png();
     let mut reader = png::Decoder::new(png.as_slice()).read_info().unwrap();
     let mut pixels = vec![0; reader.output_buffer_size()];
     let line = reader.next_frame(&mut pixels).unwrap().line_size;
@@ -99,7 +101,7 @@ fn grid(files: usize, axes: &[&[&str]]) -> Grid {
         files: (0..files).map(|file| format!("file-{file}")).collect(),
         axes: axes.iter().map(axis).collect(),
         seeds: 3,
-        figures: vec!["longest_stall_ms"],
+        figures: vec![Figure::LongestStall],
         cells: (1..)
             .zip((0..files).flat_map(|file| places.iter().map(move |place| (file, place.clone()))))
             .map(cell)
@@ -125,8 +127,8 @@ fn sweeps_of_any_shape_are_legible() {
 #[test]
 fn a_line_plot_places_numbers_by_their_values() {
     let gaps = |values: &[&str]| {
-        let figure = sweep(&grid(1, &[values]));
-        let xs: Vec<_> = dots(&figure).into_iter().map(|(x, _)| x).collect();
+        let picture = sweep(&grid(1, &[values]));
+        let xs: Vec<_> = dots(&picture).into_iter().map(|(x, _)| x).collect();
         ((xs[2] - xs[1]) / (xs[1] - xs[0]) * 100.0).round()
     };
     // The second value is the refused one.
@@ -134,16 +136,16 @@ fn a_line_plot_places_numbers_by_their_values() {
     assert_eq!(gaps(&["1", "2", "10", "1_000"]), 200.0);
 }
 
-fn dots(figure: &Figure) -> Vec<(f64, f64)> {
+fn dots(picture: &Picture) -> Vec<(f64, f64)> {
     let dot = |shape: &Shape| if let Shape::Dot(at, ..) = shape { Some(*at) } else { None };
-    figure.shapes.iter().filter_map(dot).collect()
+    picture.shapes.iter().filter_map(dot).collect()
 }
 
 #[test]
 fn a_scatter_puts_equal_values_on_its_diagonal_zero_included() {
-    let figure =
+    let picture =
         scatter(&[("Times", vec![("classic", 0.0, 0.0), ("consumer", 300_000.0, 300_000.0)]), ("None", vec![])]);
-    assert!(legible(&figure).contains(&"1M"));
-    let sums: Vec<_> = dots(&figure).into_iter().map(|(x, y)| (x + y).round()).collect();
+    assert!(legible(&picture).contains(&"1M"));
+    let sums: Vec<_> = dots(&picture).into_iter().map(|(x, y)| (x + y).round()).collect();
     assert_eq!(sums, [sums[0]; 2]);
 }

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use measure::Verdict;
+use trace::{Figure, Unit};
 
 use super::axes::{brief, round_top, time_ticks};
-use super::figure::{Area, Figure};
 use super::font::Pen;
+use super::picture::{Area, Picture};
 use super::rows::{self, FEW_EVENTS, Grid};
 use super::{HEADING, MARGIN, SMALL};
 use crate::layout::palette::*;
 use crate::layout::{Chart, HEADLINE, Key, Layout, Line, Shown};
-use crate::number::{Unit, count};
+use crate::number::{Show, count};
 
 /// About as many marks as a picture has room to show.
 const BUDGET: usize = 96_000;
@@ -35,7 +36,7 @@ struct Frame {
 ///
 /// # Panics
 /// If a run has no history.
-pub fn stall_windows(title: &str, subtitle: &str, runs: &[Shown]) -> Figure {
+pub fn stall_windows(title: &str, subtitle: &str, runs: &[Shown]) -> Picture {
     let layouts = Layout::all(runs, BUDGET / runs.len().clamp(1, 4));
     let (columns, panel_width) = match layouts.len() {
         0 | 1 => (1, 1_060.0),
@@ -43,23 +44,23 @@ pub fn stall_windows(title: &str, subtitle: &str, runs: &[Shown]) -> Figure {
         _ => (3, 520.0),
     };
     let frame = Frame::new(&layouts, panel_width, layouts.len() > columns);
-    let mut figure = Figure::new(2.0 * MARGIN + columns as f64 * (panel_width + GAP) - GAP + 6.0);
-    let mut y = figure.head(title, subtitle);
+    let mut picture = Picture::new(2.0 * MARGIN + columns as f64 * (panel_width + GAP) - GAP + 6.0);
+    let mut y = picture.head(title, subtitle);
     let mut entries = legend(&layouts);
     if runs.len() > layouts.len() {
         entries.push((format!("The first {} of {} runs are drawn.", layouts.len(), runs.len()), Vec::new()));
     }
-    y = figure.legend((MARGIN, y + 6.0), figure.width - MARGIN, &entries);
+    y = picture.legend((MARGIN, y + 6.0), picture.width - MARGIN, &entries);
     for (runs, layouts) in runs.chunks(columns).zip(layouts.chunks(columns)) {
         let top = y + 14.0;
         for (column, (run, layout)) in runs.iter().zip(layouts).enumerate() {
             let left = MARGIN + column as f64 * (panel_width + GAP);
-            let below = heading(&mut figure, run, Area::new(left, top, panel_width, 0.0));
-            y = y.max(panel(&mut figure, layout, &frame, (left, below)));
+            let below = heading(&mut picture, run, Area::new(left, top, panel_width, 0.0));
+            y = y.max(panel(&mut picture, layout, &frame, (left, below)));
         }
     }
-    figure.height = y + 12.0;
-    figure
+    picture.height = y + 12.0;
+    picture
 }
 
 impl Frame {
@@ -107,9 +108,9 @@ fn legend(layouts: &[Layout]) -> Vec<(String, Vec<Colour>)> {
 }
 
 /// Writes the run's name, verdict and figures, and returns where they end.
-fn heading(figure: &mut Figure, run: &Shown, area: Area) -> f64 {
+fn heading(picture: &mut Picture, run: &Shown, area: Area) -> f64 {
     let (summary, name, value) = (&run.outcome.summary, Pen::new(15.0, INK).bold(), Pen::new(17.0, INK));
-    figure.fill(Area { bottom: area.top + 1.0, ..area }, GRID);
+    picture.fill(Area { bottom: area.top + 1.0, ..area }, GRID);
     let (verdict, well) = match summary.verdict {
         Verdict::Livelock => ("ends in livelock".to_owned(), false),
         verdict if summary.rollout_ms.is_none() => (format!("ends {verdict}, rollout unfinished"), false),
@@ -119,81 +120,81 @@ fn heading(figure: &mut Figure, run: &Shown, area: Area) -> f64 {
     let verdict = cut.map_or(verdict.clone(), |cut| format!("{verdict}; drawn up to {}", cut.setup.duration));
     let pen = if well { SMALL } else { SMALL.bold().coloured(RED) };
     let label = name.clip(run.label, area.width() - pen.width(&verdict) - 12.0);
-    figure.text((area.left, area.top + 18.0), &label, name);
-    figure.text((area.right, area.top + 19.0), &verdict, pen.right());
+    picture.text((area.left, area.top + 18.0), &label, name);
+    picture.text((area.right, area.top + 19.0), &verdict, pen.right());
 
     let mut x = area.left;
-    for key in HEADLINE {
-        let words = &crate::number::name(key).to_lowercase();
-        let number = summary.figure(key).flatten().unwrap_or(0.0);
-        let text = if number < 1e5 { Unit::of(key).show(number) } else { brief(Unit::of(key), number) };
+    for figure in HEADLINE {
+        let words = &figure.label().to_lowercase();
+        let number = summary.number(figure).unwrap_or(0.0);
+        let text = if number < 1e5 { figure.unit().show(number) } else { brief(figure.unit(), number) };
         let width = value.width(&text).max(SMALL.width(words)).max(value.width("00,000"));
         if x + width > area.right {
             break;
         }
-        figure.text(
+        picture.text(
             (x, area.top + 44.0),
             &text,
-            if key == "lost" && number > 0.0 { value.coloured(RED) } else { value },
+            if figure == Figure::Lost && number > 0.0 { value.coloured(RED) } else { value },
         );
-        figure.text((x, area.top + 61.0), words, SMALL);
+        picture.text((x, area.top + 61.0), words, SMALL);
         x += width + (area.width() / 32.0).floor();
     }
     area.top + 80.0
 }
 
 /// Draws everything on a run's time axis, and returns where it ends.
-fn panel(figure: &mut Figure, layout: &Layout, frame: &Frame, (left, top): (f64, f64)) -> f64 {
+fn panel(picture: &mut Picture, layout: &Layout, frame: &Frame, (left, top): (f64, f64)) -> f64 {
     let across = |top: f64, height: f64| Area::new(left + frame.gutter, top, frame.width, height);
-    figure.text((left, top + 8.0), &layout.stalls.rows.title, HEADING);
+    picture.text((left, top + 8.0), &layout.stalls.rows.title, HEADING);
     let lanes = across(top + 20.0, frame.lanes as f64 * LANE);
     let rows = across(lanes.bottom + 2.0, frame.rows_height);
-    rows::draw(figure, layout, rows, frame.gutter);
+    rows::draw(picture, layout, rows, frame.gutter);
 
     let strip = Grid { area: across(rows.bottom + 7.0, 11.0), axis: layout.axis, rows: 1 };
-    figure.text((strip.area.left - 6.0, strip.area.centre().1), "rebalance", SMALL.right());
-    figure.fill(strip.span(0, 1, 0, layout.duration), PANEL);
+    picture.text((strip.area.left - 6.0, strip.area.centre().1), "rebalance", SMALL.right());
+    picture.fill(strip.span(0, 1, 0, layout.duration), PANEL);
     if layout.rebalance_count == 0 {
-        figure.text((strip.area.left + 4.0, strip.area.centre().1), "none", SMALL);
+        picture.text((strip.area.left + 4.0, strip.area.centre().1), "none", SMALL);
     }
     for mark in layout.rebalancing() {
-        figure.wash(strip.span(0, 1, mark.from, mark.to), MUTED, strip.opacity(&layout.coordinator, mark));
+        picture.wash(strip.span(0, 1, mark.from, mark.to), MUTED, strip.opacity(&layout.coordinator, mark));
     }
 
     let mut last = strip.area;
     for chart in &layout.charts {
         let area = across(last.bottom + 38.0, frame.chart_height);
-        Grid { area, ..strip }.guides(figure, layout);
-        lines(figure, chart, Grid { area, ..strip }, frame.tops[chart.title], left);
+        Grid { area, ..strip }.guides(picture, layout);
+        lines(picture, chart, Grid { area, ..strip }, frame.tops[chart.title], left);
         last = area;
     }
     let ticks = time_ticks(layout.axis, frame.width / 60.0);
-    figure.bottom_axis(last, ticks.into_iter().map(|(at, label)| (at as f64 / layout.axis as f64, label)));
-    events(figure, layout, Grid { area: lanes, ..strip });
+    picture.bottom_axis(last, ticks.into_iter().map(|(at, label)| (at as f64 / layout.axis as f64, label)));
+    events(picture, layout, Grid { area: lanes, ..strip });
     last.bottom + 24.0
 }
 
-fn lines(figure: &mut Figure, chart: &Chart, grid: Grid, top: f64, left: f64) {
+fn lines(picture: &mut Picture, chart: &Chart, grid: Grid, top: f64, left: f64) {
     let area = grid.area;
-    figure.text((left, area.top - 16.0), chart.title, HEADING);
+    picture.text((left, area.top - 16.0), chart.title, HEADING);
     let entry = |line: &Line| match line.peak() {
         peak if peak > top => (format!("{} (peak {})", line.name, count(peak.round() as i64)), vec![line.colour]),
         _ => (line.name.to_owned(), vec![line.colour]),
     };
     let named = |line: &&Line| chart.lines.len() > 1 || line.filled;
     let entries: Vec<_> = chart.lines.iter().rev().filter(named).map(entry).collect();
-    figure.legend((left + HEADING.width(chart.title) + 14.0, area.top - 24.0), area.right, &entries);
-    figure.value_axis(area, top, Unit::Count);
+    picture.legend((left + HEADING.width(chart.title) + 14.0, area.top - 24.0), area.right, &entries);
+    picture.value_axis(area, top, Unit::Count);
     for line in &chart.lines {
         let points = line.points.iter().map(|&(at, value)| (grid.x(at), area.at(0.0, value / top).1));
         let points = cut_off(points, area.top);
         if line.filled {
-            figure.shade(points.clone(), area.bottom, line.colour);
+            picture.shade(points.clone(), area.bottom, line.colour);
         }
         // A gap, since a line along the top would read as a plateau.
         let fits = line.peak() <= top;
         let parts = points.chunk_by(|one, next| fits || one.1.max(next.1) > area.top);
-        parts.filter(|part| part.len() > 1).for_each(|part| figure.line(part.to_vec(), line.colour));
+        parts.filter(|part| part.len() > 1).for_each(|part| picture.line(part.to_vec(), line.colour));
     }
 }
 
@@ -239,22 +240,22 @@ fn event_labels(layout: &Layout, width: f64) -> Vec<EventLabel> {
     labels
 }
 
-fn events(figure: &mut Figure, layout: &Layout, grid: Grid) {
+fn events(picture: &mut Picture, layout: &Layout, grid: Grid) {
     let (lanes, labels) = (grid.area, event_labels(layout, grid.area.width()));
     for event in &layout.events {
         let x = grid.x(event.from);
-        figure.fill(Area::new(x - 0.5, lanes.bottom - 3.0, 1.0, 5.0), INK);
+        picture.fill(Area::new(x - 0.5, lanes.bottom - 3.0, 1.0, 5.0), INK);
     }
     // The lanes that this run uses lie next to its rows.
     let used = labels.iter().map(|label| label.lane + 1).max().unwrap_or(0);
     let middle = |label: &EventLabel| lanes.bottom - LANE * (used - label.lane) as f64 + 5.5;
     for label in &labels {
         let x = grid.x(label.at);
-        figure.fill(Area { left: x - 0.5, right: x + 0.5, top: middle(label) - 5.0, bottom: lanes.bottom }, INK);
+        picture.fill(Area { left: x - 0.5, right: x + 0.5, top: middle(label) - 5.0, bottom: lanes.bottom }, INK);
     }
     for label in &labels {
         let left = lanes.left + label.left;
-        figure.fill(Area::new(left - 1.0, middle(label) - 6.0, SMALL.width(&label.text) + 2.0, 12.0), PAPER);
-        figure.text((left, middle(label)), &label.text, SMALL.coloured(INK));
+        picture.fill(Area::new(left - 1.0, middle(label) - 6.0, SMALL.width(&label.text) + 2.0, 12.0), PAPER);
+        picture.text((left, middle(label)), &label.text, SMALL.coloured(INK));
     }
 }

@@ -7,7 +7,7 @@ use study::{Miss, SeedRun};
 use trace::{Event, Exit, Logs, PartitionId, Time};
 
 use super::{NOTICEABLE, Run};
-use crate::number::{Unit, counted, length};
+use crate::number::{Show, counted, length};
 
 /// A shorter delay is no news.
 const LONG_DELAY: Time = Time::from_secs(1);
@@ -80,7 +80,7 @@ pub fn missed(scenario: &Scenario, runs: &[SeedRun]) -> Vec<String> {
 fn wanted(expectation: &Expectation) -> String {
     match expectation.wanted {
         Wanted::Between { min: None, max: Some(max) } => {
-            format!("{} at most {}", expectation.key, Unit::of(expectation.key).show(max))
+            format!("{} at most {}", expectation.key, expectation.figure().unit().show(max))
         }
         _ => expectation.to_string(),
     }

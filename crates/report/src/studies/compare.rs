@@ -2,6 +2,7 @@
 
 use measure::Verdict;
 use study::{Comparison, Drill, Variant};
+use trace::Figure;
 
 use super::answer::{Answer, Part, listed};
 use super::figures::{ALIKE, FigureTable, Row, median, verdict_style};
@@ -11,30 +12,30 @@ use crate::records::{run_header, run_row};
 use crate::style::STRONG;
 use crate::table::{Csv, Table};
 
-const COMPARED: &[&str] = &[
-    "longest_stall_ms",
-    "stalled_partition_ms",
-    "lost",
-    "duplicates",
-    "peak_lag",
-    "rebalances",
-    "evictions",
-    "longest_handover_ms",
-    "group_pause_ms",
-    "throughput_dip_percent",
-    "rollout_ms",
-    "partitions_moved",
+const COMPARED: &[Figure] = &[
+    Figure::LongestStall,
+    Figure::StalledPartitionTime,
+    Figure::Lost,
+    Figure::Duplicates,
+    Figure::PeakLag,
+    Figure::Rebalances,
+    Figure::Evictions,
+    Figure::LongestHandover,
+    Figure::GroupPause,
+    Figure::ThroughputDip,
+    Figure::RolloutTime,
+    Figure::PartitionsMoved,
 ];
-pub(super) const DRILLED: &[&str] = &[
-    "longest_stall_ms",
-    "group_pause_ms",
-    "lost",
-    "duplicates",
-    "peak_lag",
-    "rebalances",
-    "evictions",
-    "max_delay_ms",
-    "rollout_ms",
+pub(super) const DRILLED: &[Figure] = &[
+    Figure::LongestStall,
+    Figure::GroupPause,
+    Figure::Lost,
+    Figure::Duplicates,
+    Figure::PeakLag,
+    Figure::Rebalances,
+    Figure::Evictions,
+    Figure::MaxDelay,
+    Figure::RolloutTime,
 ];
 const MOST_REMARKS: usize = 4;
 
@@ -53,13 +54,13 @@ pub fn compare(name: &str, comparison: &Comparison) -> Answer {
 
 pub fn drill(name: &str, drill: &Drill) -> Answer {
     let variants = &drill.comparison.variants;
-    let stall = |variant: &&Variant| variant.sample.spread("longest_stall_ms");
+    let stall = |variant: &&Variant| variant.sample.spread(Figure::LongestStall);
     let longest =
         variants.iter().max_by(|a, b| stall(a).median.partial_cmp(&stall(b).median).expect("stalls are numbers"));
     let longest = longest.map(|variant| match (stall(&variant), by_the_median(variant)) {
         (spread, by) if spread.median == Some(0.0) => format!(" No partition stalls{by}."),
         (spread, by) => {
-            format!(" The longest stall{by} is {} ({}).", median("longest_stall_ms", &spread), variant.label)
+            format!(" The longest stall{by} is {} ({}).", median(Figure::LongestStall, &spread), variant.label)
         }
     });
     let worst = variants.iter().map(worst_verdict).max().unwrap_or(Verdict::Healthy);
@@ -87,16 +88,10 @@ pub fn runs_csv(comparison: &Comparison, all_seeds: bool) -> Vec<u8> {
     csv.finish()
 }
 
-pub(super) fn table(
-    caption: &str,
-    header: &str,
-    variants: &[Variant],
-    keys: &[&'static str],
-    marks_lowest: bool,
-) -> Part {
-    let rows = variants.iter().map(|variant| Row::of(vec![variant.label.clone()], &variant.sample, keys)).collect();
+pub(super) fn table(caption: &str, header: &str, variants: &[Variant], figures: &[Figure], marks_lowest: bool) -> Part {
+    let rows = variants.iter().map(|variant| Row::of(vec![variant.label.clone()], &variant.sample, figures)).collect();
     let seeds = variants.first().map_or(1, |variant| variant.sample.runs.len());
-    FigureTable { labels: vec![header.to_owned()], keys: keys.to_vec(), rows, seeds, marks_lowest }.part(caption)
+    FigureTable { labels: vec![header.to_owned()], figures: figures.to_vec(), rows, seeds, marks_lowest }.part(caption)
 }
 
 fn worst_verdict(variant: &Variant) -> Verdict {
@@ -152,9 +147,9 @@ fn by_the_median(variant: &Variant) -> &'static str {
 
 /// `contenders` are those of `all` the variants that end best. The others' stalls may have been cut short.
 fn least_stalled(contenders: &[&Variant], all: usize) -> String {
-    let stalled = |variant: &Variant| variant.sample.spread("stalled_partition_ms");
+    let stalled = |variant: &Variant| variant.sample.spread(Figure::StalledPartitionTime);
     let middle = |variant: &Variant| stalled(variant).median.unwrap_or(f64::INFINITY);
-    let show = |variant: &Variant| median("stalled_partition_ms", &stalled(variant));
+    let show = |variant: &Variant| median(Figure::StalledPartitionTime, &stalled(variant));
     let mut ranked = contenders.to_vec();
     ranked.sort_by(|a, b| middle(a).total_cmp(&middle(b)));
     let &[least, .., most] = &ranked[..] else { return String::new() };

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use measure::Verdict;
 use study::{Sample, Spread};
 use textwrap::core::display_width;
+use trace::{Figure, Unit};
 
 use super::answer::Part;
-use crate::number::{self, Unit, counted};
+use crate::number::{self, Show, counted};
 use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH};
 use crate::table::Table;
 
@@ -20,7 +21,7 @@ pub(super) struct FigureTable {
     /// The headers of the columns that say what a row is.
     pub labels: Vec<String>,
     /// The most telling first: the terminal leaves out what does not fit.
-    pub keys: Vec<&'static str>,
+    pub figures: Vec<Figure>,
     pub rows: Vec<Row>,
     pub seeds: usize,
     /// Whether the rows are alternatives, so that the lowest of a column is worth marking.
@@ -36,8 +37,8 @@ pub(super) struct Row {
 }
 
 impl Row {
-    pub fn of(labels: Vec<String>, sample: &Sample, keys: &[&str]) -> Self {
-        let spreads = keys.iter().map(|key| sample.spread(key)).collect();
+    pub fn of(labels: Vec<String>, sample: &Sample, figures: &[Figure]) -> Self {
+        let spreads = figures.iter().map(|&figure| sample.spread(figure)).collect();
         let worst_seed = (sample.runs.len() > 1).then(|| sample.worst().seed);
         Self { labels, verdicts: sample.verdicts(), spreads, worst_seed }
     }
@@ -60,7 +61,7 @@ impl FigureTable {
     /// Figures after the first that are zero throughout are left out.
     pub fn part(&self, caption: &str) -> Part {
         let is_empty = |index: usize| self.spreads(index).all(|spread| spread.max == Some(0.0));
-        let figures: Vec<_> = (0..self.keys.len()).filter(|&index| index == 0 || !is_empty(index)).collect();
+        let figures: Vec<_> = (0..self.figures.len()).filter(|&index| index == 0 || !is_empty(index)).collect();
         let seeds = match self.seeds {
             1 => "one seed".to_owned(),
             seeds => format!("median and range over {}", counted(seeds, "seed")),
@@ -88,12 +89,15 @@ impl FigureTable {
             let medians = || self.spreads(index).map(|spread| spread.median.unwrap_or(f64::INFINITY));
             let near_lowest = medians().fold(f64::INFINITY, f64::min) * ALIKE;
             let marks = self.marks_lowest && medians().any(|median| median > near_lowest);
-            let header = number::name(self.keys[index]);
+            let header = self.figures[index].label();
             let cell = |spread: &Spread| {
                 let is_lowest = marks && spread.median.is_some_and(|median| median <= near_lowest);
-                Cell { style: if is_lowest { GOOD } else { Style::new() }, ..figure(self.keys[index], spread, compact) }
+                Cell {
+                    style: if is_lowest { GOOD } else { Style::new() },
+                    ..figure_cell(self.figures[index], spread, compact)
+                }
             };
-            columns.push(self.column(&header, |row| row.spreads.get(index).map(cell).unwrap_or_default()));
+            columns.push(self.column(header, |row| row.spreads.get(index).map(cell).unwrap_or_default()));
         }
         columns
     }
@@ -188,19 +192,19 @@ fn verdict(verdicts: &BTreeMap<Verdict, usize>) -> Cell {
 }
 
 /// The median alone: `44 s`.
-pub(super) fn median(key: &str, spread: &Spread) -> String {
-    figure(key, spread, false).value
+pub(super) fn median(figure: Figure, spread: &Spread) -> String {
+    figure_cell(figure, spread, false).value
 }
 
 /// The median, and the range where seeds differ: `44 s (42 to 45 s)`.
-pub(super) fn with_range(key: &str, spread: &Spread) -> String {
-    let Cell { value, spread, .. } = figure(key, spread, false);
+pub(super) fn with_range(figure: Figure, spread: &Spread) -> String {
+    let Cell { value, spread, .. } = figure_cell(figure, spread, false);
     spread.map_or(value.clone(), |range| format!("{value} ({range})"))
 }
 
 /// A compact cell writes `310–420k` for `310,000 to 420,000`, and `partition-s` for `partition-seconds`.
-fn figure(key: &str, spread: &Spread, compact: bool) -> Cell {
-    let unit = Unit::of(key);
+fn figure_cell(figure: Figure, spread: &Spread, compact: bool) -> Cell {
+    let unit = figure.unit();
     let (value, spread) = match *spread {
         Spread { median: Some(median), min: Some(min), max: Some(max) } => {
             let [min, max] = if max - min < median / 200.0 { [median; 2] } else { [min, max] };

@@ -2,13 +2,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use measure::{Summary, Verdict};
+use measure::Verdict;
 use scenario::{Expectation, Wanted};
 use study::{Cell, CellRuns, Goals, Grid, Plan, Record, Standing};
+use trace::{Figure, Worse};
 
 use super::answer::{Answer, listed};
 use super::figures::{FigureTable, Row, median};
-use crate::number::{self, count, counted};
+use crate::number::{count, counted};
 use crate::records::{csv_number, run_header};
 use crate::style::STRONG;
 use crate::table::Csv;
@@ -48,7 +49,7 @@ pub fn sweep(grid: &Grid, plan: &Plan, goals: &Goals) -> Answer {
     let headers = labels(grid, &grid.cells[0]).into_iter().map(|(header, _)| header);
     let table = FigureTable {
         labels: headers.chain(goal.first().map(|_| "Goal")).map(str::to_owned).collect(),
-        keys: grid.figures.clone(),
+        figures: grid.figures.clone(),
         rows: shown.into_iter().map(row).collect(),
         seeds: grid.seeds as usize,
         marks_lowest: false,
@@ -66,9 +67,10 @@ pub fn sweep(grid: &Grid, plan: &Plan, goals: &Goals) -> Answer {
 
 /// The cells that ran: those that meet the goal, those nearest to it, and then by verdict and the first figure.
 fn ranked<'a>(grid: &'a Grid, goal: &[Expectation]) -> Vec<&'a Cell> {
-    let key = grid.figures[0];
-    let has_floor = |line: &Expectation| line.key == key && matches!(line.wanted, Wanted::Between { max: None, .. });
-    let sign = if ["processed", "alert_at_ms"].contains(&key) || goal.iter().any(has_floor) { -1.0 } else { 1.0 };
+    let figure = grid.figures[0];
+    let has_floor =
+        |line: &Expectation| line.figure() == figure && matches!(line.wanted, Wanted::Between { max: None, .. });
+    let sign = if figure.worse() == Worse::Lower || goal.iter().any(has_floor) { -1.0 } else { 1.0 };
     let rank = |cell: &Cell| {
         let median = cell.result.as_ref().ok()?.spreads[0].median.unwrap_or(f64::INFINITY);
         let shortfall = cell.standing.map_or(f64::INFINITY, |standing| standing.shortfall);
@@ -103,21 +105,21 @@ fn endings(grid: &Grid) -> String {
 
 /// The first of the ranked cells, and how many read the same in the table. Nothing if all do.
 fn best(grid: &Grid, ranked: &[&Cell]) -> Option<String> {
-    let key = grid.figures[0];
-    let figure = |cell: &Cell| cell.result.as_ref().ok().map(|result| median(key, &result.spreads[0]));
+    let figure = grid.figures[0];
+    let value = |cell: &Cell| cell.result.as_ref().ok().map(|result| median(figure, &result.spreads[0]));
     let is_met = |cell: &Cell| cell.standing.map(Standing::is_met);
-    let looks = |cell: &Cell| (is_met(cell), cell.worst_verdict(), figure(cell));
+    let looks = |cell: &Cell| (is_met(cell), cell.worst_verdict(), value(cell));
     let &first = ranked.first()?;
-    let (name, figure, cell) = (number::name(key).to_lowercase(), figure(first)?, describe(grid, first));
+    let (name, value, cell) = (figure.label().to_lowercase(), value(first)?, describe(grid, first));
     let others = match ranked.iter().take_while(|other| looks(other) == looks(first)).count() {
         alike if alike == ranked.len() => return None,
         1 => String::new(),
         alike => format!(" and {}", counted(alike - 1, "other cell")),
     };
     Some(match is_met(first) {
-        None => format!("Best by verdict and {name} ({figure}): {cell}{others}."),
-        Some(true) => format!("Best by goal, verdict and {name} ({figure}): {cell}{others}."),
-        Some(false) => format!("Nearest to the goal on its worst seed: {cell} (median {name}: {figure})."),
+        None => format!("Best by verdict and {name} ({value}): {cell}{others}."),
+        Some(true) => format!("Best by goal, verdict and {name} ({value}): {cell}{others}."),
+        Some(false) => format!("Nearest to the goal on its worst seed: {cell} (median {name}: {value})."),
     })
 }
 
@@ -148,7 +150,7 @@ fn labels<'a>(grid: &'a Grid, cell: &Cell) -> Vec<(&'a str, &'a str)> {
 }
 
 fn describe(grid: &Grid, cell: &Cell) -> String {
-    labels(grid, cell).iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ")
+    labels(grid, cell).iter().map(|(figure, value)| format!("{figure}={value}")).collect::<Vec<_>>().join(", ")
 }
 
 /// `sweep.csv`, with a row for each run, and `cells.csv`, with one for each cell. They come piece by piece, in that
@@ -163,7 +165,8 @@ impl SweepCsv<'_> {
     pub fn headers(&self) -> [Vec<u8>; 2] {
         let lead = || ["file"].into_iter().chain(self.plan.axes.iter().map(|axis| axis.key.as_str())).map(String::from);
         let runs = run_header().chain(["refusal"]).map(String::from);
-        let spreads = Summary::KEYS.iter().flat_map(|key| ["median", "min", "max"].map(|part| format!("{key}_{part}")));
+        let spreads =
+            Figure::KEYS.iter().flat_map(|figure| ["median", "min", "max"].map(|part| format!("{figure}_{part}")));
         let cells = ["seeds", "worst_verdict", "healthy_seeds"].map(String::from).into_iter().chain(spreads);
         let cells = cells.chain(self.has_goal.then(|| "goal_seeds".to_owned()));
         [Csv::new(lead().chain(runs)).finish(), Csv::new(lead().chain(cells).chain(["refusal".into()])).finish()]
@@ -183,11 +186,11 @@ impl SweepCsv<'_> {
         for (seed, record) in &cell.runs {
             let rest = match record {
                 Record::Ran(verdict, figures) => ran(*verdict, &mut figures.iter().copied()),
-                Record::Refused(reason) => refused(Summary::KEYS.len(), reason),
+                Record::Refused(reason) => refused(Figure::KEYS.len(), reason),
             };
             runs.row(lead.iter().chain(&[seed.to_string()]).chain(&rest));
         }
-        let rest = match cell.result(Summary::KEYS) {
+        let rest = match cell.result(Figure::NUMBERS) {
             Ok(result) => {
                 let healthy = result.verdicts.get(&Verdict::Healthy).map_or(0.0, |&seeds| seeds as f64);
                 let spreads = result.spreads.iter().flat_map(|spread| [spread.median, spread.min, spread.max]);
@@ -195,7 +198,7 @@ impl SweepCsv<'_> {
                 let met = self.has_goal.then(|| Some((cell.runs.len() - standing?.missed_seeds) as f64));
                 ran(*worst, &mut [Some(healthy)].into_iter().chain(spreads).chain(met))
             }
-            Err(reason) => refused(1 + 3 * Summary::KEYS.len() + usize::from(self.has_goal), &reason),
+            Err(reason) => refused(1 + 3 * Figure::KEYS.len() + usize::from(self.has_goal), &reason),
         };
         [runs.finish(), Csv::new(lead.iter().chain(&[cell.runs.len().to_string()]).chain(&rest)).finish()]
     }

@@ -57,7 +57,8 @@ fn replay(draft: &Draft, scenario: &Scenario, finding: &Finding) -> Result<(), S
     let grave = GRAVE.into_iter().filter(|figure| rise(figure)[1] > rise(figure)[0]);
     let doubled = ["longest_stall_ms", "group_pause_ms", "duplicates", "rollout_ms"];
     let doubled = doubled.into_iter().filter(|figure| rise(figure)[1] > 2.0 * rise(figure)[0] + 5_000.0);
-    let is_said = |figure: &str| finding.worse.iter().any(|cost| cost.figure == figure && cost.incident.is_none());
+    let is_said =
+        |figure: &str| finding.worse.iter().any(|cost| cost.figure.key() == figure && cost.incident.is_none());
     grave.chain(doubled).find(|figure| !is_said(figure)).map_or(Ok(()), |figure| Err(format!("{figure} rises unsaid")))
 }
 
@@ -70,7 +71,7 @@ fn each_finding_replays_and_says_what_gets_worse() {
         for finding in &findings {
             replay(draft, &scenario, finding).map_err(|failure| format!("{:?}: {failure}", finding.flags))?;
         }
-        let does_harm = |finding: &Finding| finding.worse.iter().any(|cost| GRAVE.contains(&cost.figure));
+        let does_harm = |finding: &Finding| finding.worse.iter().any(|cost| GRAVE.contains(&cost.figure.key()));
         let mut keys: Vec<_> = findings.iter().filter_map(|finding| finding.flags[1].split('=').next()).collect();
         keys.sort();
         keys.dedup();

@@ -7,28 +7,28 @@ use measure::{Detail, FORMAT_VERSION, Outcome, Summary};
 use scenario::{Action, Client, Draft, Pin, Scenario};
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
-use trace::{CommitMode, ConsumerConfig, Protocol, Time};
+use trace::{CommitMode, ConsumerConfig, Figure, Protocol, Time};
 
 /// The figures that a real run measures as well as a simulated one does.
-const OBSERVED: [&str; 18] = [
-    "generations",
-    "longest_rebalance_ms",
-    "longest_handover_ms",
-    "partitions_moved",
-    "settled_at_ms",
-    "longest_stall_ms",
-    "stalled_partition_ms",
-    "group_pause_ms",
-    "throughput_dip_percent",
-    "peak_lag",
-    "max_delay_ms",
-    "p99_delay_ms",
-    "processed",
-    "duplicates",
-    "lost",
-    "late_records",
-    "evictions",
-    "failed_commits",
+const OBSERVED: [Figure; 18] = [
+    Figure::Generations,
+    Figure::LongestRebalance,
+    Figure::LongestHandover,
+    Figure::PartitionsMoved,
+    Figure::SettledAt,
+    Figure::LongestStall,
+    Figure::StalledPartitionTime,
+    Figure::GroupPause,
+    Figure::ThroughputDip,
+    Figure::PeakLag,
+    Figure::MaxDelay,
+    Figure::P99Delay,
+    Figure::Processed,
+    Figure::Duplicates,
+    Figure::Lost,
+    Figure::LateRecords,
+    Figure::Evictions,
+    Figure::FailedCommits,
 ];
 
 pub type Figures = BTreeMap<String, Number>;
@@ -199,20 +199,22 @@ impl RealRun {
     pub fn new(scenario: &Scenario, seed: u64, pins: &[Pin], summary: &Summary) -> Self {
         let all = |test: fn(&ConsumerConfig) -> bool| configs(scenario).all(test);
         let classic = all(|config| config.protocol == Protocol::Classic);
-        let observed = |key: &str| match key {
+        let observed = |figure: Figure| match figure {
             // Nothing shows when a KIP-848 member starts to reconcile.
-            "longest_rebalance_ms" => classic,
-            "generations" => classic || all(|config| config.protocol == Protocol::Consumer),
+            Figure::LongestRebalance => classic,
+            Figure::Generations => classic || all(|config| config.protocol == Protocol::Consumer),
             // The application does not hear of an automatic commit that failed.
-            "failed_commits" => all(|config| config.commit != CommitMode::Auto),
-            "rollout_ms" | "restarts" => scenario.pools.iter().any(|pool| pool.kubernetes.is_some()),
-            _ => OBSERVED.contains(&key),
+            Figure::FailedCommits => all(|config| config.commit != CommitMode::Auto),
+            Figure::RolloutTime | Figure::Restarts => scenario.pools.iter().any(|pool| pool.kubernetes.is_some()),
+            _ => OBSERVED.contains(&figure),
         };
-        let (figures, keys) = (serde_json::json!(summary), Summary::KEYS.iter().filter(|key| observed(key)));
+        let (json, figures) = (serde_json::json!(summary), Figure::NUMBERS.iter().filter(|&&figure| observed(figure)));
         Self {
             seed: Some(seed),
             members: pins.iter().map(|pin| (pin.name.clone(), Member::new(scenario, pin))).collect(),
-            summary: keys.filter_map(|&key| Some((key.to_owned(), figures[key].as_number()?.clone()))).collect(),
+            summary: figures
+                .filter_map(|figure| Some((figure.to_string(), json[figure.key()].as_number()?.clone())))
+                .collect(),
         }
     }
 }

@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
 
-use measure::{Detail, Summary};
+use measure::Detail;
 use rayon::prelude::*;
 use scenario::{Client, Scenario};
 use serde::Serialize;
+use trace::Figure;
 
 use super::{Family, Figures, Recording};
 
@@ -12,8 +13,8 @@ pub const SLACK_MS: f64 = 300.0;
 /// A figure is within tolerance if it is within its slack or within this share of the real one.
 pub const SHARE: f64 = 0.05;
 /// The figures that people are paged on.
-const HEADLINE: [&str; 5] =
-    ["longest_rebalance_ms", "longest_handover_ms", "longest_stall_ms", "peak_lag", "duplicates"];
+const HEADLINE: [Figure; 5] =
+    [Figure::LongestRebalance, Figure::LongestHandover, Figure::LongestStall, Figure::PeakLag, Figure::Duplicates];
 
 /// Recordings set against the simulator, or against their own repeats.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +30,7 @@ pub struct Comparison {
     pub recording: String,
     pub family: Family,
     pub client: Client,
-    pub key: &'static str,
+    pub figure: Figure,
     /// The difference that counts as none, however small the figure.
     pub slack: f64,
     /// The real value and the one set against it, for each run.
@@ -58,7 +59,7 @@ impl Score {
         for (recording, replays) in recordings.iter().zip(replays) {
             let failed = replays.iter().filter_map(|replay| replay.as_ref().err());
             score.failures.extend(failed.take(1).map(|reason| format!("{}: {reason}", recording.scenario.name)));
-            score.comparisons.extend(compare(recording, |run, key| replays[run].as_ref().ok()?.figure(key)?));
+            score.comparisons.extend(compare(recording, |run, figure| replays[run].as_ref().ok()?.number(figure)));
         }
         score
     }
@@ -67,7 +68,7 @@ impl Score {
     pub fn of_repeats(recordings: &[Recording]) -> Self {
         let repeated = recordings.iter().filter_map(|recording| Some((recording, recording.repeat.as_ref()?)));
         let comparisons = repeated.flat_map(|(recording, repeat)| {
-            compare(recording, |run, key| repeat.runs.get(run)?.summary.get(key)?.as_f64())
+            compare(recording, |run, figure| repeat.runs.get(run)?.summary.get(figure.key())?.as_f64())
         });
         Self { comparisons: comparisons.collect(), failures: Vec::new() }
     }
@@ -77,9 +78,9 @@ impl Score {
     }
 
     /// In the summary's order.
-    pub fn by_figure(&self) -> Vec<(&'static str, Tally)> {
-        let tallies = self.by(|comparison| comparison.key);
-        Summary::KEYS.iter().filter_map(|&key| Some((key, *tallies.get(key)?))).collect()
+    pub fn by_figure(&self) -> Vec<(Figure, Tally)> {
+        let tallies = self.by(|comparison| comparison.figure);
+        Figure::NUMBERS.iter().filter_map(|&figure| Some((figure, *tallies.get(&figure)?))).collect()
     }
 
     /// A tally for each group of comparisons.
@@ -92,39 +93,43 @@ impl Score {
     }
 }
 
-/// Sets each figure of a recording against `answer(run, key)`.
-pub fn compare(recording: &Recording, answer: impl Fn(usize, &str) -> Option<f64>) -> Vec<Comparison> {
+/// Sets each figure of a recording against `answer(run, figure)`.
+pub fn compare(recording: &Recording, answer: impl Fn(usize, Figure) -> Option<f64>) -> Vec<Comparison> {
     let runs: Vec<&Figures> = recording.recorded.runs.iter().map(|run| &run.summary).collect();
-    let keys = Summary::KEYS.iter().filter(|&&key| runs.first().is_some_and(|run| run.contains_key(key)));
-    keys.map(|&key| {
-        let pairs =
-            runs.iter().enumerate().filter_map(|(index, run)| Some((run.get(key)?.as_f64()?, answer(index, key))));
-        let (mut real, mut ours): (Vec<f64>, Vec<Option<f64>>) = pairs.unzip();
-        if recording.is_paired_by_rank() {
-            real.sort_by(f64::total_cmp);
-            ours.sort_by(|one, other| one.unwrap_or(f64::MAX).total_cmp(&other.unwrap_or(f64::MAX)));
-        }
-        Comparison {
-            recording: recording.scenario.name.clone(),
-            family: recording.family(),
-            client: recording.client(),
-            key,
-            slack: slack(key, &recording.scenario),
-            pairs: real.into_iter().zip(ours).collect(),
-        }
-    })
-    .collect()
+    let figures =
+        Figure::NUMBERS.iter().filter(|&&figure| runs.first().is_some_and(|run| run.contains_key(figure.key())));
+    figures
+        .map(|&figure| {
+            let pairs = runs
+                .iter()
+                .enumerate()
+                .filter_map(|(index, run)| Some((run.get(figure.key())?.as_f64()?, answer(index, figure))));
+            let (mut real, mut ours): (Vec<f64>, Vec<Option<f64>>) = pairs.unzip();
+            if recording.is_paired_by_rank() {
+                real.sort_by(f64::total_cmp);
+                ours.sort_by(|one, other| one.unwrap_or(f64::MAX).total_cmp(&other.unwrap_or(f64::MAX)));
+            }
+            Comparison {
+                recording: recording.scenario.name.clone(),
+                family: recording.family(),
+                client: recording.client(),
+                figure,
+                slack: slack(figure, &recording.scenario),
+                pairs: real.into_iter().zip(ours).collect(),
+            }
+        })
+        .collect()
 }
 
-fn slack(key: &str, scenario: &Scenario) -> f64 {
-    match key {
-        "stalled_partition_ms" => SLACK_MS * f64::from(scenario.partitions()) / 2.0,
-        "processed" | "duplicates" | "lost" | "late_records" | "peak_lag" => {
+fn slack(figure: Figure, scenario: &Scenario) -> f64 {
+    match figure {
+        Figure::StalledPartitionTime => SLACK_MS * f64::from(scenario.partitions()) / 2.0,
+        Figure::Processed | Figure::Duplicates | Figure::Lost | Figure::LateRecords | Figure::PeakLag => {
             SLACK_MS / 1e3 * scenario.topics.iter().map(|topic| topic.rates[0].1).sum::<f64>()
         }
-        "throughput_dip_percent" => 15.0,
-        "failed_commits" => 2.0,
-        _ if key.ends_with("_ms") => SLACK_MS,
+        Figure::ThroughputDip => 15.0,
+        Figure::FailedCommits => 2.0,
+        _ if figure.is_time() => SLACK_MS,
         _ => 0.0,
     }
 }
@@ -132,7 +137,7 @@ fn slack(key: &str, scenario: &Scenario) -> f64 {
 impl Comparison {
     pub fn is_within(&self, (real, ours): (f64, Option<f64>)) -> bool {
         // A point in time has no size to take a share of.
-        let share = if self.key == "settled_at_ms" { 0.0 } else { SHARE };
+        let share = if self.figure == Figure::SettledAt { 0.0 } else { SHARE };
         ours.is_some_and(|ours| (ours - real).abs() <= self.slack.max(share * real))
     }
 
@@ -146,7 +151,7 @@ impl Comparison {
     }
 
     pub fn is_headline(&self) -> bool {
-        HEADLINE.contains(&self.key)
+        HEADLINE.contains(&self.figure)
     }
 
     /// The relative error of each run whose real figure is large enough to have one.
@@ -160,7 +165,7 @@ impl Tally {
     /// Errors are over the headline figures, unless the comparisons are all of one other figure.
     pub fn of<'a>(comparisons: impl IntoIterator<Item = &'a Comparison>) -> Self {
         let all: Vec<&Comparison> = comparisons.into_iter().collect();
-        let one_figure = all.iter().all(|comparison| comparison.key == all[0].key);
+        let one_figure = all.iter().all(|comparison| comparison.figure == all[0].figure);
         let judged = all.iter().filter(|comparison| one_figure || comparison.is_headline());
         let mut errors: Vec<f64> = judged.flat_map(|comparison| comparison.errors()).collect();
         errors.sort_by(f64::total_cmp);

@@ -2,6 +2,7 @@
 
 use measure::{Summary, Verdict};
 use scenario::{Expectation, Scenario, Wanted};
+use trace::Figure;
 
 use crate::Found;
 use crate::check::breach;
@@ -16,10 +17,10 @@ const ENOUGH: f64 = 0.6;
 /// A member that needs this much of its time has none to spare.
 pub const BUSY_PERCENT: f64 = 90.0;
 
-/// A key of the summary that should be lower.
+/// A figure that should be lower.
 #[derive(Clone, Debug)]
 pub(super) struct Concern {
-    pub figure: &'static str,
+    pub figure: Figure,
     /// The line of `[goal]` or `[expect]` that it misses.
     missed: Option<Expectation>,
 }
@@ -42,30 +43,31 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
     let ordinary = 4.0 * slowest.fold(0.0, f64::max) / 1e3 + 2.0 * NOTICEABLE_MS;
     let grave = [
         (
-            "verdict",
+            Figure::Verdict,
             summary.verdict > Verdict::CatchingUp || summary.verdict == Verdict::CatchingUp && is_busy(summary),
         ),
-        ("lost", summary.lost > 0),
-        ("rollout_ms", summary.rollout_ms.is_none()),
+        (Figure::Lost, summary.lost > 0),
+        (Figure::RolloutTime, summary.rollout_ms.is_none()),
     ];
     let lesser = [
-        ("max_delay_ms", delay > 2.0 * stall + ordinary),
+        (Figure::MaxDelay, delay > 2.0 * stall + ordinary),
         // Partitions with no traffic can stall for long, and nobody waits.
-        ("max_delay_ms", delay > ordinary && stall > 2.0 * weight(summary, "max_delay_ms")),
-        ("longest_stall_ms", stall >= NOTICEABLE_MS),
-        ("max_delay_ms", summary.verdict > Verdict::Healthy),
-        ("longest_rebalance_ms", rebalance >= NOTICEABLE_MS && rebalance > 2.0 * stall),
-        ("group_pause_ms", pause >= NOTICEABLE_MS),
-        ("duplicates", summary.duplicates >= NOTICEABLE_RECORDS),
+        (Figure::MaxDelay, delay > ordinary && stall > 2.0 * weight(summary, Figure::MaxDelay)),
+        (Figure::LongestStall, stall >= NOTICEABLE_MS),
+        (Figure::MaxDelay, summary.verdict > Verdict::Healthy),
+        (Figure::LongestRebalance, rebalance >= NOTICEABLE_MS && rebalance > 2.0 * stall),
+        (Figure::GroupPause, pause >= NOTICEABLE_MS),
+        (Figure::Duplicates, summary.duplicates >= NOTICEABLE_RECORDS),
     ];
     let present = |(figure, is_so)| Some(figure).filter(|_| is_so);
     let figures = (grave.into_iter().filter_map(present))
-        .chain(missed.iter().map(|line| line.key))
+        .chain(missed.iter().map(|line| line.figure()))
         .chain(lesser.into_iter().filter_map(present));
     let mut concerns: Vec<Concern> = Vec::new();
     for figure in figures {
         if concerns.iter().all(|known| known.figure != figure) {
-            concerns.push(Concern { figure, missed: missed.iter().find(|line| line.key == figure).copied().cloned() });
+            concerns
+                .push(Concern { figure, missed: missed.iter().find(|line| line.figure() == figure).copied().cloned() });
         }
     }
     concerns
@@ -80,16 +82,16 @@ impl Concern {
     pub fn gain(&self, before: &Summary, after: &Summary) -> Option<f64> {
         let (from, to) = (self.weigh(before), self.weigh(after));
         let is_met = self.missed.as_ref().map(|line| breach(line, after).is_none());
-        let floor = if self.figure.ends_with("_ms") { NOTICEABLE_MS / 2.0 } else { 0.0 };
+        let floor = if self.figure.is_time() { NOTICEABLE_MS / 2.0 } else { 0.0 };
         let is_cramped = is_busy(before) && is_busy(after);
         let gain = match self.figure {
             _ if level(Found::of(after, self.figure)) >= level(Found::of(before, self.figure)) => return None,
             _ if is_met == Some(true) => return Some(1.0),
-            "verdict" if after.verdict == Verdict::Healthy && is_cramped => 0.5,
+            Figure::Verdict if after.verdict == Verdict::Healthy && is_cramped => 0.5,
             // The loop is over, and what is left is a lack of capacity.
-            "verdict" if [before.verdict, after.verdict] == [Verdict::Livelock, Verdict::FallingBehind] => 0.25,
+            Figure::Verdict if [before.verdict, after.verdict] == [Verdict::Livelock, Verdict::FallingBehind] => 0.25,
             // From one bad ending to another is no help.
-            "verdict" => [1.0, 0.5].get(after.verdict as usize).copied()?,
+            Figure::Verdict => [1.0, 0.5].get(after.verdict as usize).copied()?,
             _ if to <= from * HELPS && from - to >= floor => 1.0 - to / from,
             _ => return None,
         };
@@ -98,7 +100,7 @@ impl Concern {
 
     /// Whether a cure is worth having even if it does harm of its own.
     pub fn is_pressing(&self) -> bool {
-        self.missed.is_some() || matches!(self.figure, "verdict" | "lost")
+        self.missed.is_some() || matches!(self.figure, Figure::Verdict | Figure::Lost)
     }
 
     pub fn is_enough(gain: f64) -> bool {
@@ -111,7 +113,7 @@ impl Concern {
             pairs.iter().fold((0.0, 0.0), |sum, pair| (sum.0 + self.weigh(pair.0), sum.1 + self.weigh(pair.1)));
         match (self.figure, &self.missed) {
             _ if from.is_infinite() => pairs.iter().all(|pair| self.weigh(pair.1) <= self.weigh(pair.0)),
-            ("verdict", _) | (_, Some(_)) => to < from,
+            (Figure::Verdict, _) | (_, Some(_)) => to < from,
             _ => to <= from * HELPS,
         }
     }
@@ -123,9 +125,9 @@ impl Concern {
 
 /// A figure's level, to hold against another run's. A record that was never processed has no delay, so leaving it behind
 /// must not count as a gain, nor getting to it as a loss.
-pub(super) fn weight(summary: &Summary, figure: &str) -> f64 {
+pub(super) fn weight(summary: &Summary, figure: Figure) -> f64 {
     match figure {
-        "max_delay_ms" => summary.max_delay_ms.max(summary.oldest_waiting_ms) as f64,
+        Figure::MaxDelay => summary.max_delay_ms.max(summary.oldest_waiting_ms) as f64,
         _ => level(Found::of(summary, figure)),
     }
 }

@@ -2,28 +2,29 @@
 
 use measure::{Summary, Verdict};
 use serde::Serialize;
+use trace::Figure;
 
 use super::concern::{level, weight};
 use crate::{Change, Found, Home, Incident, Knob};
 
 /// Any rise in one of these is harm.
-const GRAVE: [&str; 4] = ["verdict", "lost", "evictions", "restarts"];
+const GRAVE: [Figure; 4] = [Figure::Verdict, Figure::Lost, Figure::Evictions, Figure::Restarts];
 /// These have got worse if they rise by [`RISEN`] and by the amount beside them. Less is the luck of the timers.
-const WATCHED: [(&str, f64); 7] = [
-    ("longest_stall_ms", 500.0),
-    ("group_pause_ms", 500.0),
-    ("max_delay_ms", 500.0),
-    ("duplicates", 10.0),
-    ("rollout_ms", 5_000.0),
-    ("rebalances", 2.0),
-    ("pod_seconds", 60.0),
+const WATCHED: [(Figure, f64); 7] = [
+    (Figure::LongestStall, 500.0),
+    (Figure::GroupPause, 500.0),
+    (Figure::MaxDelay, 500.0),
+    (Figure::Duplicates, 10.0),
+    (Figure::RolloutTime, 5_000.0),
+    (Figure::Rebalances, 2.0),
+    (Figure::PodSeconds, 60.0),
 ];
 const RISEN: f64 = 1.2;
 
 /// A figure that a change makes worse.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Cost {
-    pub figure: &'static str,
+    pub figure: Figure,
     pub from: Found,
     pub to: Found,
     pub seed: u64,

@@ -7,6 +7,7 @@ mod suspects;
 
 use scenario::{Draft, Scenario};
 use serde::Serialize;
+use trace::Figure;
 
 pub use concern::BUSY_PERCENT;
 pub use cost::Cost;
@@ -20,7 +21,7 @@ pub struct Findings {
     format_version: u32,
     pub seed: u64,
     /// The figure that matters most in this run. `None` if nothing went wrong.
-    pub figure: Option<&'static str>,
+    pub figure: Option<Figure>,
     /// At most three, each of other settings, the most helpful first.
     pub findings: Vec<Finding>,
     /// The other changes that were played and did not help that figure, as their [labels](Change::label).
@@ -36,8 +37,7 @@ pub struct Finding {
     pub changes: Vec<Change>,
     /// With these after its own flags, `run` gives exactly `to`.
     pub flags: Vec<String>,
-    /// A key of the summary, which may be `verdict`.
-    pub figure: &'static str,
+    pub figure: Figure,
     pub from: Found,
     pub to: Found,
     pub worse: Vec<Cost>,

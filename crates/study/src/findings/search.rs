@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use measure::{Detail, Summary, Verdict};
 use scenario::{Action, Draft, Property, Scenario};
+use trace::Figure;
 
 use super::concern::{Concern, concerns};
 use super::suspects::{Suspect, busiest_pool, follow_up, suspects};
@@ -82,7 +83,8 @@ impl<'a> Search<'a> {
             }
             let holds_up = self.confirm(&mut winner);
             // On one seed alone, a modest gain or one in a lesser figure may be luck. Only the best is told as it is.
-            let is_plain = winner.finding.figure == "verdict" || winner.concern == 0 && Concern::is_enough(winner.gain);
+            let is_plain =
+                winner.finding.figure == Figure::Verdict || winner.concern == 0 && Concern::is_enough(winner.gain);
             let is_unsure = winner.finding.seeds.len() == 1 && !chosen.is_empty() && !is_plain;
             match (holds_up, is_unsure) {
                 (false, _) => no_help.push(winner.finding.changes),
@@ -180,7 +182,7 @@ impl<'a> Search<'a> {
         // Nobody trades the group's health, its rollout or its records for a lesser figure.
         let breaks = summary.verdict > before.verdict.max(Verdict::CatchingUp)
             || summary.rollout_ms.is_none() && before.rollout_ms.is_some();
-        if breaks || summary.lost > before.lost && figure != "verdict" {
+        if breaks || summary.lost > before.lost && figure != Figure::Verdict {
             return Trial::NoHelp;
         }
         let finding = Finding {

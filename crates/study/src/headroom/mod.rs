@@ -9,6 +9,7 @@ mod traffic;
 use measure::{Detail, Verdict};
 use rayon::prelude::*;
 use scenario::{Draft, Expectation, Scenario, Wanted};
+use trace::Figure;
 
 pub use dial::Dial;
 pub use traffic::Traffic;
@@ -62,8 +63,8 @@ impl Headroom {
         progress: &dyn Progress,
     ) -> Result<Self, sim::Error> {
         let mut wanted = scenario.goal.clone();
-        if wanted.iter().all(|line| line.key != "verdict") {
-            wanted.push(Expectation { key: "verdict", wanted: Wanted::OneOf(vec![Verdict::Healthy.key()]) });
+        if wanted.iter().all(|line| line.figure() != Figure::Verdict) {
+            wanted.push(Expectation::new(Figure::Verdict, Wanted::OneOf(vec![Verdict::Healthy.key()])));
         }
         let bounds = [bounds[0].unwrap_or(0.0), bounds[1].unwrap_or_else(|| dial.highest(scenario))];
         let bounds = [bounds[0].min(dial.current), bounds[1].max(dial.current)];

@@ -1,7 +1,7 @@
 //! How each cell of a sweep stands against its scenario's `[goal]`.
 
-use measure::Summary;
 use scenario::{Draft, Expectation, Scenario};
+use trace::Figure;
 
 use super::{CellRuns, Plan, Record};
 use crate::Found;
@@ -57,9 +57,10 @@ impl<'a> Goals<'a> {
         let mut standing = Standing { missed_seeds: 0, shortfall: MET };
         for (_, record) in &cell.runs {
             let Record::Ran(verdict, figures) = record else { return None };
-            let index = |key: &str| Summary::KEYS.iter().position(|&known| known == key);
-            let off =
-                shortfall(&goal, |key| index(key).map_or(Found::Verdict(*verdict), |at| Found::Figure(figures[at])));
+            let off = shortfall(&goal, |figure| match figure {
+                Figure::Verdict => Found::Verdict(*verdict),
+                _ => Found::Figure(figures[figure as usize]),
+            });
             standing.missed_seeds += usize::from(off > MET);
             standing.shortfall = standing.shortfall.max(off);
         }

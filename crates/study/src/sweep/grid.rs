@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
-use measure::{Summary, Verdict};
+use measure::Verdict;
+use trace::Figure;
 
 use super::{Axis, Plan, Record, Standing};
 use crate::Spread;
@@ -14,8 +15,8 @@ pub struct Grid {
     /// There may be none, in a sweep over seeds alone.
     pub axes: Vec<Axis>,
     pub seeds: u32,
-    /// The summary's keys that are worth showing, the most telling first.
-    pub figures: Vec<&'static str>,
+    /// The figures that are worth showing, the most telling first.
+    pub figures: Vec<Figure>,
     /// File by file, with the last axis changing fastest.
     pub cells: Vec<Cell>,
 }
@@ -50,7 +51,7 @@ pub struct CellRuns {
 
 impl Grid {
     /// It has no cells yet.
-    pub fn new(plan: &Plan, figures: Vec<&'static str>) -> Self {
+    pub fn new(plan: &Plan, figures: Vec<Figure>) -> Self {
         let files = plan.files.iter().map(|file| file.name.clone()).collect();
         Self { files, axes: plan.axes.clone(), seeds: plan.seeds, figures, cells: Vec::new() }
     }
@@ -83,16 +84,13 @@ impl Cell {
 
 impl CellRuns {
     /// The spread of these figures. A cell with a refused run has none, since the rest would flatter it.
-    pub fn result(&self, figures: &[&str]) -> Result<CellResult, String> {
+    pub fn result(&self, figures: &[Figure]) -> Result<CellResult, String> {
         let ran = self.runs.iter().map(|(_, record)| match record {
             Record::Ran(verdict, values) => Ok((*verdict, values)),
             Record::Refused(reason) => Err(reason.clone()),
         });
         let ran = ran.collect::<Result<Vec<_>, _>>()?;
-        let spread = |key: &&str| {
-            let index = Summary::KEYS.iter().position(|known| known == key).expect("a key of the summary");
-            Spread::of(ran.iter().map(|(_, values)| values[index]))
-        };
+        let spread = |&figure: &Figure| Spread::of(ran.iter().map(|(_, values)| values[figure as usize]));
         Ok(CellResult { verdicts: tally(ran.iter().map(|run| run.0)), spreads: figures.iter().map(spread).collect() })
     }
 }

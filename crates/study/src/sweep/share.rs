@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use measure::{Detail, FORMAT_VERSION, Summary, Verdict};
+use measure::{Detail, FORMAT_VERSION, Verdict};
 use rayon::prelude::*;
 use scenario::Scenario;
 use serde::{Deserialize, Serialize};
+use trace::Figure;
 
 use super::{MAX_CELLS, MAX_RUNS, Plan, Shard, Sweep};
 use crate::Progress;
@@ -19,7 +20,7 @@ const LONGEST_LINE: u64 = 256 << 20;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
-    /// The figures are in the order of [`Summary::KEYS`].
+    /// The figures are in the order of [`Figure::NUMBERS`].
     Ran(Verdict, Vec<Option<f64>>),
     /// Why the client, the broker or the simulator would not have it.
     Refused(String),
@@ -90,7 +91,7 @@ impl<F: Read + Seek> Share<F> {
     pub(super) fn next(&mut self, run: u64) -> io::Result<Option<(Record, u64)>> {
         let Some(line) = whole_line(&mut self.lines)? else { return Ok(None) };
         Ok(match serde_json::from_slice::<(u64, Record)>(&line) {
-            Ok((_, Record::Ran(_, figures))) if figures.len() != Summary::KEYS.len() => None,
+            Ok((_, Record::Ran(_, figures))) if figures.len() != Figure::NUMBERS.len() => None,
             Ok((number, record)) if number == run => Some((record, line.len() as u64)),
             _ => None,
         })
@@ -145,7 +146,7 @@ impl Sweep {
                 crate::run(scenario, self.plan.seed(run), Detail::Summary).map_err(|error| error.to_string())
             });
             let record = outcome.map_or_else(Record::Refused, |outcome| {
-                Record::Ran(outcome.summary.verdict, outcome.summary.figures().map(|(_, value)| value).collect())
+                Record::Ran(outcome.summary.verdict, outcome.summary.numbers().collect())
             });
             let line = json_line(&(run, record))?;
             progress.finished(1);

@@ -3,6 +3,7 @@
 use measure::{Detail, Summary, Verdict};
 use rayon::prelude::*;
 use scenario::{Draft, Expectation, Scenario, Wanted};
+use trace::Figure;
 
 use crate::check::{self, MET};
 use crate::{Change, Found, Miss, Progress, Run, Sample, SeedRun, misses};
@@ -22,18 +23,18 @@ impl Case {
     /// `sample` is the file as it stands, on the seeds of the search.
     pub fn new(draft: Draft, before: Scenario, mut sample: Sample) -> Self {
         let mut wanted = before.goal.clone();
-        let silent_on = |key| before.goal.iter().all(|line| line.key != key);
-        if silent_on("verdict") {
+        let silent_on = |figure| before.goal.iter().all(|line| line.figure() != figure);
+        if silent_on(Figure::Verdict) {
             let worst = sample.worst().summary.verdict;
             let no_worse = Verdict::ALL.into_iter().filter(|&verdict| verdict <= worst).map(Verdict::key);
-            wanted.push(Expectation { key: "verdict", wanted: Wanted::OneOf(no_worse.collect()) });
+            wanted.push(Expectation::new(Figure::Verdict, Wanted::OneOf(no_worse.collect())));
         }
-        if silent_on("lost") && sample.spread("lost").max == Some(0.0) {
-            wanted.push(Expectation { key: "lost", wanted: Wanted::Between { min: None, max: Some(0.0) } });
+        if silent_on(Figure::Lost) && sample.spread(Figure::Lost).max == Some(0.0) {
+            wanted.push(Expectation::new(Figure::Lost, Wanted::Between { min: None, max: Some(0.0) }));
         }
         // A rollout that never gets anywhere disturbs nobody.
-        if silent_on("rollout_ms") && sample.spread("rollout_ms").max.is_some() {
-            wanted.push(Expectation { key: "rollout_ms", wanted: Wanted::Between { min: None, max: None } });
+        if silent_on(Figure::RolloutTime) && sample.spread(Figure::RolloutTime).max.is_some() {
+            wanted.push(Expectation::new(Figure::RolloutTime, Wanted::Between { min: None, max: None }));
         }
         let today = sample.clone();
         sample.runs.sort_by(|a, b| shortfall(&wanted, &b.summary).total_cmp(&shortfall(&wanted, &a.summary)));
@@ -83,5 +84,5 @@ impl Case {
 }
 
 fn shortfall(wanted: &[Expectation], summary: &Summary) -> f64 {
-    check::shortfall(wanted, |key| Found::of(summary, key))
+    check::shortfall(wanted, |figure| Found::of(summary, figure))
 }

@@ -4,28 +4,29 @@ use std::cmp::Ordering;
 
 use measure::Detail;
 use rayon::prelude::*;
+use trace::Figure;
 
 use super::case::Case;
 use crate::drill::{largest_pool, stage};
 use crate::{Candidate, Change, Comparison, Incident, Runs, Sample, Spread, Variant};
 
 /// The figures that a price is paid in. In each, less is better.
-const PRICED: [&str; 10] = [
-    "evictions",
-    "group_pause_ms",
-    "longest_stall_ms",
-    "lost",
-    "restarts",
-    "max_delay_ms",
-    "peak_lag",
-    "duplicates",
-    "rollout_ms",
-    "pod_seconds",
+const PRICED: [Figure; 10] = [
+    Figure::Evictions,
+    Figure::GroupPause,
+    Figure::LongestStall,
+    Figure::Lost,
+    Figure::Restarts,
+    Figure::MaxDelay,
+    Figure::PeakLag,
+    Figure::Duplicates,
+    Figure::RolloutTime,
+    Figure::PodSeconds,
 ];
 /// These hit members that had nothing wrong with them, so a cure that adds to them ranks below one that does not.
-const DISRUPTIONS: [&str; 2] = ["evictions", "group_pause_ms"];
+const DISRUPTIONS: [Figure; 2] = [Figure::Evictions, Figure::GroupPause];
 /// Every one of these counts, however few the seeds that have it.
-const MISHAPS: [&str; 3] = ["evictions", "lost", "restarts"];
+const MISHAPS: [Figure; 3] = [Figure::Evictions, Figure::Lost, Figure::Restarts];
 /// A median has changed if it moves by this factor and out of the other's range.
 const CHANGED: f64 = 1.2;
 /// Times that differ by less than this many milliseconds are the same to whoever is on call.
@@ -50,8 +51,8 @@ impl Price {
     }
 
     /// Each priced figure, and whether it rose or fell by more than the seeds alone would move it.
-    pub fn movements(&self) -> impl Iterator<Item = (&'static str, Ordering)> {
-        PRICED.into_iter().map(|key| (key, movement(key, &self.before, &self.after)))
+    pub fn movements(&self) -> impl Iterator<Item = (Figure, Ordering)> {
+        PRICED.into_iter().map(|figure| (figure, movement(figure, &self.before, &self.after)))
     }
 
     pub fn disruptions(&self) -> impl Iterator<Item = Disruption> {
@@ -64,7 +65,7 @@ impl Price {
 pub struct Disruption {
     /// `None` in a file of the user's.
     pub incident: Option<Incident>,
-    pub figure: &'static str,
+    pub figure: Figure,
     /// To the median.
     added: f64,
 }
@@ -74,8 +75,8 @@ pub(super) fn disruptions(
     before: &Sample,
     after: &Sample,
 ) -> impl Iterator<Item = Disruption> {
-    let median = |sample: &Sample, key| sample.spread(key).median.unwrap_or_default();
-    let risen = DISRUPTIONS.into_iter().filter(|key| movement(key, before, after).is_gt());
+    let median = |sample: &Sample, figure| sample.spread(figure).median.unwrap_or_default();
+    let risen = DISRUPTIONS.into_iter().filter(|&figure| movement(figure, before, after).is_gt());
     risen.map(move |figure| Disruption { incident, figure, added: median(after, figure) - median(before, figure) })
 }
 
@@ -91,20 +92,20 @@ impl Harm {
     pub fn of(disruptions: &[Disruption]) -> Self {
         let own = |figure| disruptions.iter().filter(move |one| one.incident.is_none() && one.figure == figure);
         Self {
-            own_evictions: own("evictions").map(|one| one.added.max(1.0) as u64).sum(),
-            own_pauses: own("group_pause_ms").next().is_some(),
+            own_evictions: own(Figure::Evictions).map(|one| one.added.max(1.0) as u64).sum(),
+            own_pauses: own(Figure::GroupPause).next().is_some(),
             in_drill: disruptions.iter().any(|one| one.incident.is_some()),
         }
     }
 }
 
-fn movement(key: &str, before: &Sample, after: &Sample) -> Ordering {
-    let (old, new) = (before.spread(key), after.spread(key));
+fn movement(figure: Figure, before: &Sample, after: &Sample) -> Ordering {
+    let (old, new) = (before.spread(figure), after.spread(figure));
     let number = |value: Option<f64>| value.unwrap_or(f64::INFINITY);
-    let floor = if key.ends_with("_ms") { NOTICED_MS } else { 0.0 };
+    let floor = if figure.is_time() { NOTICED_MS } else { 0.0 };
     let is_above = |high: &Spread, low: &Spread| {
         let (median, lower) = (number(high.median), number(low.median));
-        if MISHAPS.contains(&key) {
+        if MISHAPS.contains(&figure) {
             // Where there are dozens, the worst seed differs by chance.
             median > number(low.max) || median >= lower && number(high.max) > number(low.max) * CHANGED
         } else {

@@ -109,7 +109,7 @@ impl Subject {
         let recording = Recording { draft, scenario, recorded, repeat: None };
         let replays = (0..runs.len()).map(|run| recording.replay(run, detail(run)).map_err(Error::failed));
         let replays = replays.collect::<Result<Vec<_>>>()?;
-        let comparisons = compare(&recording, |run, key| replays[run].1.summary.figure(key)?);
+        let comparisons = compare(&recording, |run, figure| replays[run].1.summary.number(figure));
 
         let mut cautions: Vec<String> = changes.iter().map(|change| format!("Changed for verify: {change}.")).collect();
         if let Some(busy) = disturbance(delay) {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use scenario::{Action, Named, Ready, Strategy, Target};
-use trace::{PoolId, Time};
+use trace::{PoolId, Time, Unit};
 
 use super::{lasting, lengths, names, when, who};
-use crate::number::{Unit, counted, length, moment};
+use crate::number::{Show, counted, length, moment};
 use crate::story::Run;
 use crate::story::incident::Incident;
 

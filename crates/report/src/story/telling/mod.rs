@@ -6,11 +6,11 @@ mod members;
 
 use std::collections::BTreeSet;
 
-use trace::{Exit, Time};
+use trace::{Exit, Time, Unit};
 
 use super::incident::{Incident, Kind};
 use super::{Line, Run};
-use crate::number::{Spread, Unit, counted, length, moment};
+use crate::number::{Spread, counted, length, moment};
 
 pub fn line(run: Run, series: &[Incident]) -> Line {
     let text = match series[0].kind {

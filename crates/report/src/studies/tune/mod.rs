@@ -10,6 +10,7 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 use study::{Change, Cure, Price, TunedFile, Tuning};
+use trace::Figure;
 
 pub use paste::{Snippet, properties, snippets};
 
@@ -17,7 +18,7 @@ use self::caution::caution;
 use super::answer::{Answer, Part, found, listed};
 use super::compare::{DRILLED, table};
 use super::figures::{median, with_range};
-use crate::number::{self, counted};
+use crate::number::counted;
 use crate::style::{BAD, GOOD, Style, WARNING};
 use crate::table::Table;
 
@@ -31,9 +32,10 @@ pub fn tune(tuning: &Tuning) -> Answer {
     for Snippet { place, lines } in snippets(tuning) {
         answer.parts.push(Part::Code(format!("{lead} {place}"), lines.join("\n")));
     }
-    let goal_keys = tuning.files.iter().flat_map(|file| &file.before.goal).map(|line| line.key);
-    let keys: Vec<_> = goal_keys.filter(|&key| key != "verdict").chain(DRILLED.iter().copied()).unique().collect();
-    answer.parts.push(table(&listed(&names), "", &tuning.comparison.variants, &keys, false));
+    let in_goals = tuning.files.iter().flat_map(|file| &file.before.goal).map(|line| line.figure());
+    let figures: Vec<_> =
+        in_goals.filter(|&figure| figure != Figure::Verdict).chain(DRILLED.iter().copied()).unique().collect();
+    answer.parts.push(table(&listed(&names), "", &tuning.comparison.variants, &figures, false));
     if !tuning.price.is_empty() {
         let group = if names.len() > 1 { format!(" of {}", names[0]) } else { String::new() };
         let caption = format!("The price, in your scenario and the drill{group}: medians, and a verdict's worst seed");
@@ -94,7 +96,7 @@ fn evidence(tuning: &Tuning) -> Option<String> {
     let Some(cure) = tuning.cures.first() else {
         let tried = counted(tuning.tried, "combination");
         return Some(format!(
-            "It tried {tried}. The cure may need more changes at once, or lie in the handler, the keys or the number of partitions."
+            "It tried {tried}. The cure may need more changes at once, or lie in the handler, the figures or the number of partitions."
         ));
     };
     let has_numbers = cure.changes.iter().any(|change| matches!(change, Change::Number(..)));
@@ -111,19 +113,19 @@ fn price(prices: &[Price]) -> Table {
     let mut table = Table::new(["Scenario", "Figure", "Now", "Tuned", ""]);
     for price @ Price { before, after, .. } in prices {
         let [old, new] = [before, after].map(|sample| sample.worst().summary.verdict);
-        let row = |(key, movement)| {
-            let spreads = [before, after].map(|sample| sample.spread(key));
+        let row = |(figure, movement): (Figure, Ordering)| {
+            let spreads = [before, after].map(|sample| sample.spread(figure));
             // Only the worst seeds may differ.
-            let is_hidden = movement != Ordering::Equal && median(key, &spreads[0]) == median(key, &spreads[1]);
+            let is_hidden = movement != Ordering::Equal && median(figure, &spreads[0]) == median(figure, &spreads[1]);
             let [old, new] =
-                spreads.map(|spread| if is_hidden { with_range(key, &spread) } else { median(key, &spread) });
-            (movement, number::name(key), old, new)
+                spreads.map(|spread| if is_hidden { with_range(figure, &spread) } else { median(figure, &spread) });
+            (movement, figure.label().to_owned(), old, new)
         };
         let mut rows = vec![(new.cmp(&old), "Verdict".to_owned(), old.to_string(), new.to_string())];
         rows.extend(price.movements().map(row));
         rows.retain(|row| row.0.is_ne());
         rows.sort_by_key(|row| row.0.reverse());
-        rows.push(row(("longest_stall_ms", Ordering::Equal)));
+        rows.push(row((Figure::LongestStall, Ordering::Equal)));
         rows.truncate(rows.iter().filter(|row| row.0.is_gt()).count().max(1));
         for (index, (movement, figure, old, new)) in rows.into_iter().enumerate() {
             let (word, style) = match movement {
@@ -146,15 +148,15 @@ fn scenario_name(price: &Price) -> String {
 
 /// `adds evictions (hang, rollout)`.
 fn disruptions(cure: &Cure) -> Option<String> {
-    let places = |key: &str| {
-        let added = cure.disruptions.iter().filter(|one| one.figure == key);
+    let places = |figure: Figure| {
+        let added = cure.disruptions.iter().filter(|one| one.figure == figure);
         added
             .map(|one| one.incident.map_or("your scenario".into(), |incident| incident.to_string()))
             .unique()
             .join(", ")
     };
     let pauses = "time with the whole group paused";
-    Some(match (&*places("evictions"), &*places("group_pause_ms")) {
+    Some(match (&*places(Figure::Evictions), &*places(Figure::GroupPause)) {
         ("", "") => return None,
         (evicted, "") => format!("adds evictions ({evicted})"),
         ("", paused) => format!("adds {pauses} ({paused})"),

@@ -6,7 +6,7 @@ mod waits;
 
 use measure::{DuplicateCause, History, LossCause, Outcome, Summary, Verdict};
 use scenario::{Pool, Scenario};
-use trace::PoolId;
+use trace::{Figure, PoolId};
 
 use super::concern::{BUSY_PERCENT, Concern};
 use crate::{Change, Choice, Knob};
@@ -36,24 +36,24 @@ pub(super) fn suspects(scenario: &Scenario, outcome: &Outcome, concerns: &[Conce
     let Some(history) = outcome.history.as_ref().filter(|_| !concerns.is_empty()) else { return Vec::new() };
     for concern in concerns {
         match concern.figure {
-            "verdict" if summary.verdict == Verdict::Livelock => list.removals(history),
-            "verdict" if summary.verdict == Verdict::Stalled => {
+            Figure::Verdict if summary.verdict == Verdict::Livelock => list.removals(history),
+            Figure::Verdict if summary.verdict == Verdict::Stalled => {
                 list.stuck_workers();
                 list.stalls(history);
             }
-            "lost" => list.losses(history),
-            "duplicates" | "late_records" | "failed_commits" => list.duplicates(history),
-            "evictions" | "restarts" => list.removals(history),
-            "rollout_ms" => list.slow_rollout(),
-            "longest_stall_ms" | "stalled_partition_ms" | "group_pause_ms" | "throughput_dip_percent" => {
+            Figure::Lost => list.losses(history),
+            Figure::Duplicates | Figure::LateRecords | Figure::FailedCommits => list.duplicates(history),
+            Figure::Evictions | Figure::Restarts => list.removals(history),
+            Figure::RolloutTime => list.slow_rollout(),
+            Figure::LongestStall | Figure::StalledPartitionTime | Figure::GroupPause | Figure::ThroughputDip => {
                 list.stalls(history);
             }
-            "rebalances"
-            | "generations"
-            | "longest_rebalance_ms"
-            | "longest_handover_ms"
-            | "partitions_moved"
-            | "settled_at_ms" => list.rebalances(history),
+            Figure::Rebalances
+            | Figure::Generations
+            | Figure::LongestRebalance
+            | Figure::LongestHandover
+            | Figure::PartitionsMoved
+            | Figure::SettledAt => list.rebalances(history),
             _ => list.lag(history),
         }
     }

@@ -10,7 +10,7 @@ use crate::layout::palette::{self, Colour};
 const SCALE: f64 = 2.0;
 
 /// A plot, ready to be written as SVG or PNG.
-pub struct Figure {
+pub struct Picture {
     pub(super) width: f64,
     pub(super) height: f64,
     pub(super) shapes: Vec<Shape>,
@@ -62,7 +62,7 @@ impl Area {
     }
 }
 
-impl Figure {
+impl Picture {
     /// Whoever draws on it sets its height at the end.
     pub(super) fn new(width: f64) -> Self {
         Self { width, height: 0.0, shapes: Vec::new() }
@@ -94,7 +94,7 @@ impl Figure {
         self.shapes.push(Shape::Text(at, text, pen));
     }
 
-    /// Adds another figure's drawing, with its top left corner at that point.
+    /// Adds another picture's drawing, with its top left corner at that point.
     pub(super) fn place(&mut self, other: Self, (right, down): Point) {
         let moved = |(x, y): Point| (x + right, y + down);
         let all = |points: Vec<Point>| points.into_iter().map(moved).collect();
