@@ -28,7 +28,7 @@ import org.apache.kafka.common.errors.WakeupException;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.utils.Timer;
 
-/** Java consumers, a thread each, that do as the driver says. src/host.rs describes the orders and the reports. */
+/** Java consumers, a thread each, that do as the driver says. See src/host/order.rs and src/message.rs. */
 final class Consumers implements ConsumerRebalanceListener {
     private static PrintWriter processed;
 
@@ -92,7 +92,7 @@ final class Consumers implements ConsumerRebalanceListener {
                 subscriptions.add(strings(order.get("topics")));
                 Host.spawn(order.get("name").asText(), this::live);
             }
-            case "lead" -> {
+            case "begin" -> {
                 workFrom = order.get("work_from").asLong();
                 nextTimedCommit = Host.now() + (long) (Math.random() * number("commit_interval"));
                 scatterTimers();

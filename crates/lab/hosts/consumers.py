@@ -1,4 +1,4 @@
-"""librdkafka consumers, a thread each, that do as the driver says. src/host.rs describes the orders and the reports.
+"""librdkafka consumers, a thread each, that do as the driver says. See src/host/order.rs and src/message.rs.
 
 Times are microseconds of the wall clock, which the driver reads too.
 """
@@ -67,7 +67,7 @@ class Member:
         kind = order["order"]
         if kind == "start":
             spawn(self.live)
-        elif kind == "lead":
+        elif kind == "begin":
             self.work_from = order["work_from"]
         elif kind == "stop":
             self.stopping = True

@@ -7,33 +7,19 @@ use std::time::UNIX_EPOCH;
 use regex::{Captures, Regex};
 use trace::{GroupState, Time, Timeout};
 
-/// Members are named by their member ids.
+/// An event in the coordinator's log. Members are named by their member ids. A static member that leaves
+/// temporarily keeps its assignment.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Logged {
-    Preparing {
-        reason: String,
-    },
-    Generation {
-        generation: i32,
-        members: u32,
-    },
-    Synced {
-        leader: String,
-    },
+    Preparing { reason: String },
+    Generation { generation: i32, members: u32 },
+    Synced { leader: String },
     Epoch(i32),
     Joined(String),
-    Reconciled {
-        member: String,
-        epoch: i32,
-        stable: bool,
-    },
-    Replaced {
-        old: String,
-        new: String,
-    },
+    Reconciled { member: String, epoch: i32, stable: bool },
+    Replaced { old: String, new: String },
     Left(String),
-    /// A static member of a consumer group left, and keeps its place.
-    Away(String),
+    LeftTemporarily(String),
     Removed(Vec<String>, Timeout),
 }
 
@@ -45,7 +31,7 @@ static PATTERNS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
     }
     let patterns: [(&str, Reader); 14] = [
         (r"\[GroupId GROUP\] Static [Mm]ember MEMBER with instance id \S+ temporarily left", |found| {
-            Some(Logged::Away(found["id"].to_owned()))
+            Some(Logged::LeftTemporarily(found["id"].to_owned()))
         }),
         (r"Preparing to rebalance group GROUP .*?\(reason: (?<why>.*)", |found| {
             Some(Logged::Preparing { reason: found["why"].to_owned() })
@@ -93,7 +79,7 @@ static PATTERNS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
     patterns.map(|(pattern, read)| (compile(pattern).expect("the patterns are valid"), read)).into()
 });
 
-/// When, in which group, and what. A line starts with `[2027-01-02 08:30:01,110]`, in UTC.
+/// The time, the group and the event in a log line, which starts with `[2027-01-02 08:30:01,110]`, in UTC.
 pub fn parse(line: &str) -> Option<(Time, String, Logged)> {
     if !line.contains("GroupMetadataManager") {
         return None;
@@ -106,19 +92,19 @@ pub fn parse(line: &str) -> Option<(Time, String, Logged)> {
     })
 }
 
-/// A group as its coordinator has it.
+/// A group's state as its coordinator has it, rebuilt from the log.
 #[derive(Debug, Default)]
-pub struct Books {
+pub struct CoordinatorView {
     pub leader: Option<String>,
-    /// While the group is classic.
+    /// The state, while the group uses the classic protocol.
     classic_state: Option<GroupState>,
     epoch: i32,
     /// KIP-848: the epoch at which each member is stable, if it is.
     stable_at: BTreeMap<String, Option<i32>>,
 }
 
-impl Books {
-    pub fn enter(&mut self, logged: &Logged) {
+impl CoordinatorView {
+    pub fn apply(&mut self, logged: &Logged) {
         match logged {
             Logged::Preparing { .. } => self.classic_state = Some(GroupState::PreparingRebalance),
             Logged::Generation { members: 0, .. } => self.classic_state = Some(GroupState::Empty),
@@ -136,7 +122,7 @@ impl Books {
                 let stable_at = self.stable_at.remove(old).flatten();
                 self.stable_at.insert(new.clone(), stable_at);
             }
-            Logged::Away(_) => {}
+            Logged::LeftTemporarily(_) => {}
             Logged::Left(member) => _ = self.stable_at.remove(member),
             Logged::Removed(members, _) => self.stable_at.retain(|member, _| !members.contains(member)),
         }
@@ -176,15 +162,15 @@ mod tests {
         assert_eq!(read(absent), removed(&["a-1", "b-2"], Timeout::Rebalance));
         assert_eq!(read("[GroupId crash-1] Member x_Y left the consumer group."), Some(Logged::Left("x_Y".into())));
         let away = "[GroupId crash-1] Static member x_Y with instance id a temporarily left the consumer group.";
-        assert_eq!(read(away), Some(Logged::Away("x_Y".into())));
+        assert_eq!(read(away), Some(Logged::LeftTemporarily("x_Y".into())));
     }
 
     #[test]
     fn a_consumer_group_is_stable_once_every_member_is_at_its_epoch() {
-        let mut books = Books::default();
+        let mut coordinator = CoordinatorView::default();
         let mut state_after = |message: &str| {
-            books.enter(&read(&format!("[GroupId crash-1] {message}")).unwrap());
-            books.state()
+            coordinator.apply(&read(&format!("[GroupId crash-1] {message}")).unwrap());
+            coordinator.state()
         };
         let at =
             |epoch, state| format!("Member a new assignment state: epoch={epoch}, previousEpoch=0, state={state}, ");

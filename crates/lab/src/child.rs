@@ -39,7 +39,7 @@ impl Child {
     }
 
     /// A process that has died is noticed when its output ends.
-    pub fn tell(&self, line: String) {
+    pub fn send_line(&self, line: String) {
         self.input.as_ref().and_then(|input| input.send(line).ok());
     }
 

@@ -12,14 +12,14 @@ use scenario::Scenario;
 use serde_json::json;
 use trace::Time;
 
+use crate::broker_log;
 use crate::child::Child;
-use crate::host::Line;
-use crate::plan::Run;
+use crate::clock::wall_clock;
+use crate::message::{Line, Message, Source};
 use crate::proxy::{Proxy, loopback};
+use crate::run::Run;
 use crate::tools::{Tools, append};
 use crate::traffic::Topic;
-use crate::wave::{News, Source};
-use crate::{broker_log, wall_clock};
 
 /// Sized for a small machine. One partition of offsets gives all groups one coordinator, which an outage moves.
 const SETTINGS: &str = "\
@@ -41,11 +41,12 @@ log.cleaner.dedupe.buffer.size=2097152
 max.incremental.fetch.session.cache.slots=10000
 ";
 
-/// The consumers of a cold start run on this topic first, so that loading their classes is not part of the result.
+/// The topic that rehearsals read.
 pub const REHEARSAL: &str = "rebalance-sim-rehearsal";
 
 pub struct Cluster {
-    /// First, so that it has stopped forwarding by the time the brokers' ports are free for others.
+    /// The proxy is dropped first, so that it has stopped forwarding by the time the brokers' ports are free for
+    /// others.
     pub proxy: Proxy,
     pub child: Child,
 }
@@ -57,13 +58,14 @@ struct Ports {
 }
 
 impl Cluster {
-    /// `run` stands for all those of its wave. A broker whose port was taken meanwhile fails before any client starts.
+    /// `run` stands for all those on the cluster. A broker whose port was taken meanwhile fails before any client
+    /// starts.
     pub fn start(
         run: &Run,
         mut topics: Vec<Topic>,
         folder: &Path,
         tools: &Tools,
-        news: &Sender<News>,
+        messages: &Sender<Message>,
     ) -> io::Result<Self> {
         let count = run.scenario.broker.count as usize;
         let reserved: Vec<_> =
@@ -86,12 +88,12 @@ impl Cluster {
 
         let mut java = tools.java("Cluster", "error");
         let mut child = Child::spawn(java.arg(folder.join("plan.json")).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
-        child.on_output(Line::forward(Source::Cluster, news.clone()));
-        let (mut log, news) = (append(&tools.broker_log())?, news.clone());
+        child.on_output(Line::forward(Source::Cluster, messages.clone()));
+        let (mut log, messages) = (append(&tools.broker_log())?, messages.clone());
         child.on_errors(move |line| {
             let Some(line) = line else { return };
             if let Some((at, group, logged)) = broker_log::parse(&line) {
-                let _ = news.send(News::Logged { at, group, logged });
+                let _ = messages.send(Message::Logged { at, group, logged });
             }
             if !line.contains("] DEBUG ") {
                 let _ = log.write_all((line + "\n").as_bytes());
@@ -100,10 +102,10 @@ impl Cluster {
         Ok(Self { proxy, child })
     }
 
-    /// Sets the scripts going, and gives their origin.
-    pub fn begin(&self, lead: Time) -> Time {
-        let origin = wall_clock() + lead;
-        self.child.tell(origin.0.to_string());
+    /// Starts the producers' scripts, and gives the moment that their times count from.
+    pub fn begin(&self, lead_time: Time) -> Time {
+        let origin = wall_clock() + lead_time;
+        self.child.send_line(origin.0.to_string());
         origin
     }
 }
@@ -114,11 +116,11 @@ fn properties(scenario: &Scenario, node: usize, ports: &Ports, proxy: u16, folde
     let (role, listener) =
         if node == 0 { (",controller", format!(",CONTROLLER://{controller}")) } else { Default::default() };
     // The process runs in the folder above, and a path that we chose needs no escaping.
-    let wave = folder.file_name().unwrap_or_default().to_string_lossy();
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let mut text = format!(
         "{SETTINGS}node.id={node}\nprocess.roles=broker{role}\ncontroller.quorum.voters=0@{controller}\n\
          listeners=LAB://{lab},MEMBERS://{members}{listener}\nadvertised.listeners=LAB://{lab},MEMBERS://{proxy}\n\
-         log.dirs={wave}/data-{node}\noffsets.topic.replication.factor={}\n",
+         log.dirs={name}/data-{node}\noffsets.topic.replication.factor={}\n",
         scenario.broker.count.min(3)
     );
     for property in scenario.broker_properties.iter().filter(|property| property.given) {

@@ -1,22 +1,12 @@
 //! What one machine can play: a scenario is passed, scaled down or refused.
 
-use scenario::{AckMode, Action, Client, Distribution, Pool, Property, Scenario, Start};
-use trace::{Assignor, ConsumerConfig, PoolId, Time};
+use scenario::{Action, Distribution, Property, Scenario};
+use trace::{Assignor, ConsumerConfig};
 
 use crate::Error;
-use crate::traffic::{LINGER_MS, peak_rate};
+use crate::host::{HOSTS, Host};
+use crate::load::{Load, MEMBERS, PARTITIONS};
 
-// What two cores carry with time to spare, over all the runs of a wave.
-const RECORDS_A_SECOND: f64 = 10_000.0;
-const PYTHON_RECORDS_A_SECOND: f64 = 4_000.0;
-const BYTES_A_SECOND: f64 = 25e6;
-const FETCHES_A_SECOND: f64 = 2_000.0;
-const RECORDS: f64 = 4e6;
-const BYTES: f64 = 2e9;
-/// A stable start's backlog is produced in one go at t = 0.
-const SUDDEN_RECORDS: f64 = 2_000.0;
-const MEMBERS: u32 = 250;
-const PARTITIONS: u32 = 2_000;
 const BROKERS: u32 = 5;
 /// A broker's `message.max.bytes`, less the batch's own header.
 const RECORD_SIZE: u64 = 1_000_000;
@@ -33,12 +23,12 @@ pub struct Fitted {
 
 pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
     let mut fitted = Fitted { scenario: scenario.clone(), changes: Vec::new() };
-    let wraps_java = |pool: &&mut Pool| pool.client == Client::Spring && pool.usage.ack_mode == AckMode::Batch;
-    for pool in fitted.scenario.pools.iter_mut().filter(wraps_java) {
-        (pool.client, pool.usage.commit) = (Client::Java, Some(pool.config.commit));
-        fitted
-            .changes
-            .push(format!("`{}` plays as the Java client that Spring wraps, committing as Spring does", pool.name));
+    for pool in &mut fitted.scenario.pools {
+        let stand_in = |host: &'static Host| Some((host, host.stands_in.iter().find(|one| (one.applies)(pool))?));
+        if let Some((host, stand_in)) = HOSTS.into_iter().find_map(stand_in) {
+            (pool.client, pool.usage.commit) = (host.client, Some(pool.config.commit));
+            fitted.changes.push(format!("`{}` plays as {}", pool.name, stand_in.description));
+        }
     }
     refuse(&fitted.scenario)?;
     if !std::mem::take(&mut fitted.scenario.pins).is_empty() {
@@ -52,7 +42,7 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
     if std::mem::replace(&mut fitted.scenario.broker.count, brokers) != brokers {
         fitted.changes.push(format!("it plays on {brokers} brokers in place of {}", scenario.broker.count));
     }
-    let excess = Load::of(scenario).traffic;
+    let excess = Load::of(&fitted.scenario).traffic;
     if excess > 1.0 {
         let factor = [1.0, 2.0, 5.0, 10.0].map(|step| step * 10f64.powi(excess.log10() as i32));
         let factor = factor.into_iter().find(|&factor| factor >= excess).unwrap_or(excess);
@@ -69,17 +59,13 @@ fn refuse(scenario: &Scenario) -> Result<(), Error> {
     let refusal = |why: String, help: String| Err(Error::Refused { why, help });
     for pool in &scenario.pools {
         let name = &pool.name;
-        if !matches!(pool.client, Client::Java | Client::Librdkafka) {
-            let why = format!("verify drives the Java client and librdkafka, and `{name}` uses {}", pool.client);
+        let Some(host) = Host::find(pool.client) else {
+            let [others @ .., last] = HOSTS.map(|host| host.name);
+            let why = format!("verify drives {} and {last}, and `{name}` uses {}", others.join(", "), pool.client);
             return refusal(why, format!("to check the rest of the scenario, add --set consumers.{name}.client=java"));
-        }
-        if !pool.usage.rebalance_callback {
-            let why = format!("librdkafka's Python binding always has a rebalance callback, and `{name}` has none");
-            return refusal(why, format!("add --set consumers.{name}.rebalance_callback=true"));
-        }
-        if pool.workers > 0 && pool.client == Client::Librdkafka {
-            let why = format!("verify's librdkafka consumers work in the polling thread, and `{name}` has workers");
-            return refusal(why, format!("to check the rest of the scenario, add --set consumers.{name}.workers=0"));
+        };
+        if let Some(limit) = host.limits.iter().find(|limit| (limit.applies)(pool)) {
+            return refusal(limit.why.replace("{pool}", name), limit.help.replace("{pool}", name));
         }
     }
     let Load { members, partitions, .. } = Load::of(scenario);
@@ -99,7 +85,8 @@ fn refuse(scenario: &Scenario) -> Result<(), Error> {
     }
 }
 
-/// Range and roundrobin go by member ids, whose random part no replay can repeat. Says whether it changed anything.
+/// Gives members client ids that sort alike on both sides, and says whether that was needed. Range and roundrobin go by
+/// member ids, whose random part no replay can repeat.
 fn name_members(scenario: &mut Scenario) -> bool {
     let pools = scenario.pools.iter_mut().map(|pool| (&pool.config, &mut pool.properties));
     let rollouts = scenario.events.iter_mut().filter_map(|event| match &mut event.action {
@@ -160,65 +147,10 @@ fn scale_down(scenario: &mut Scenario, factor: f64) {
     }
 }
 
-/// What one run asks of the machine.
-pub struct Load {
-    /// As a share of what it carries.
-    traffic: f64,
-    fetches_a_second: f64,
-    members: u32,
-    partitions: u32,
-}
-
-impl Load {
-    pub fn of(scenario: &Scenario) -> Self {
-        let logs = scenario.logs(scenario.seed);
-        let python = scenario.pools.iter().any(|pool| pool.client == Client::Librdkafka);
-        let pools = (0..).map(PoolId).zip(&scenario.pools);
-        let members: u32 = pools.map(|(id, pool)| most_processes(scenario, id) * pool.consumers_per_pod()).sum();
-        let (mut rate, mut flow, mut records, mut bytes, mut sudden) = (0.0, 0.0, 0.0, 0.0, 0.0);
-        for topic in logs.topics() {
-            let plan = logs.plan(topic);
-            let all = plan.backlog as f64 + logs.topic_records(topic, scenario.duration + Time::from_secs(10));
-            rate += peak_rate(plan);
-            flow += peak_rate(plan) * plan.record_size as f64;
-            records += all;
-            bytes += all * plan.record_size as f64;
-            sudden += if scenario.start == Start::Stable { plan.backlog as f64 } else { 0.0 };
-        }
-        let shares = [
-            rate / if python { PYTHON_RECORDS_A_SECOND } else { RECORDS_A_SECOND },
-            flow / BYTES_A_SECOND,
-            records / RECORDS,
-            bytes / BYTES,
-            sudden / SUDDEN_RECORDS,
-        ];
-        let connections = f64::from(members * scenario.broker.count);
-        Self {
-            traffic: shares.into_iter().fold(0.0, f64::max),
-            fetches_a_second: rate.min(connections * 1e3 / f64::from(LINGER_MS)),
-            members,
-            partitions: logs.partitions().len() as u32,
-        }
-    }
-
-    /// Of the whole machine.
-    pub fn share(&self) -> f64 {
-        let members = f64::from(self.members) / f64::from(MEMBERS);
-        let partitions = f64::from(self.partitions) / f64::from(PARTITIONS);
-        self.traffic.max(self.fetches_a_second / FETCHES_A_SECOND).max(members).max(partitions)
-    }
-}
-
-/// The most processes, or pods, that a pool may run at once.
-pub fn most_processes(scenario: &Scenario, id: PoolId) -> u32 {
-    let most = scenario.largest_counts()[id.index()];
-    let rolls = scenario.events.iter().any(|event| matches!(event.action, Action::Rollout { pool, .. } if pool == id));
-    if rolls { most.saturating_mul(2) } else { most }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::traffic::peak_rate;
 
     #[test]
     fn scaling_down_keeps_the_load_and_the_length_of_a_batch() {

@@ -1,47 +1,18 @@
-//! Which runs play together.
+//! Which runs play together on one cluster.
 
-use scenario::{Action, Occurrence, Scenario};
-use trace::Time;
+use scenario::Scenario;
 
 use crate::Error;
-use crate::fit::Load;
-use crate::host::{HostKey, MOST_HOSTS};
+use crate::host::key::HostKey;
+use crate::load::Load;
+use crate::run::Run;
 
 const USUAL_RUNS: u32 = 5;
+const MOST_HOSTS: usize = 24;
 
-/// One playing of a scenario.
-pub struct Run<'a> {
-    pub scenario: &'a Scenario,
-    /// The scenario's place among those given.
-    pub index: usize,
-    pub seed: u64,
-    pub timetable: Vec<Occurrence>,
-}
-
-impl Run<'_> {
-    pub fn action(&self, occurrence: &Occurrence) -> &Action {
-        &self.scenario.events[occurrence.event].action
-    }
-
-    pub fn occurrences(&self, wanted: impl Fn(&Action) -> bool) -> Vec<Occurrence> {
-        self.timetable.iter().filter(|occurrence| wanted(self.action(occurrence))).copied().collect()
-    }
-
-    /// From when until when.
-    pub fn outages(&self) -> Vec<(Time, Time)> {
-        let outages = self.occurrences(|action| *action == Action::CoordinatorOutage);
-        outages.iter().map(|outage| (outage.at, outage.until().unwrap_or(Time::NEVER))).collect()
-    }
-
-    /// Groups on one cluster share its settings, and its one coordinator.
-    fn shares_cluster_with(&self, other: &Self) -> bool {
-        self.scenario.broker == other.scenario.broker && self.outages() == other.outages()
-    }
-}
-
-/// Deals the runs into waves, each of which is one cluster that the machine can carry.
-pub fn waves<'a>(scenarios: &[&'a Scenario], runs: Option<u32>) -> Result<Vec<Vec<Run<'a>>>, Error> {
-    let mut waves: Vec<Vec<Run>> = Vec::new();
+/// Divides the runs among clusters that play one after another, each with a load that the machine can carry.
+pub fn by_cluster<'a>(scenarios: &[&'a Scenario], runs: Option<u32>) -> Result<Vec<Vec<Run<'a>>>, Error> {
+    let mut clusters: Vec<Vec<Run>> = Vec::new();
     for (index, &scenario) in scenarios.iter().enumerate() {
         let seeds = (0..runs.unwrap_or(USUAL_RUNS)).map(|run| scenario.seed.wrapping_add(run.into()));
         let mut own: Vec<_> =
@@ -56,13 +27,13 @@ pub fn waves<'a>(scenarios: &[&'a Scenario], runs: Option<u32>) -> Result<Vec<Ve
                     help: "name the members that pause, in place of \"random\" or \"leader\"".to_owned(),
                 });
             }
-            match waves.iter_mut().find(|wave| fit_together(wave.iter().chain([&run]))) {
-                Some(wave) => wave.push(run),
-                None => waves.push(vec![run]),
+            match clusters.iter_mut().find(|cluster| fit_together(cluster.iter().chain([&run]))) {
+                Some(cluster) => cluster.push(run),
+                None => clusters.push(vec![run]),
             }
         }
     }
-    Ok(waves)
+    Ok(clusters)
 }
 
 fn fit_together<'a>(runs: impl Iterator<Item = &'a Run<'a>>) -> bool {
@@ -82,14 +53,14 @@ mod tests {
     }
 
     fn sizes(scenarios: &[&Scenario], runs: Option<u32>) -> Vec<usize> {
-        waves(scenarios, runs).unwrap().iter().map(Vec::len).collect()
+        by_cluster(scenarios, runs).unwrap().iter().map(Vec::len).collect()
     }
 
     #[test]
     fn an_outage_gets_a_cluster_of_its_own() {
-        let (calm, outage) =
+        let (quiet, outage) =
             (scenario(60, ""), scenario(60, r#"{ at = "1s", action = "coordinator_outage", for = "1s" }"#));
-        assert_eq!(sizes(&[&calm, &outage, &calm], None), [10, 5]);
+        assert_eq!(sizes(&[&quiet, &outage, &quiet], None), [10, 5]);
     }
 
     #[test]
@@ -103,7 +74,7 @@ mod tests {
         let hosts = |target: &str| {
             let paused =
                 scenario(60, &format!(r#"{{ at = "1s", action = "gc_pause", target = "{target}", for = "1s" }}"#));
-            HostKey::foreseen(&waves(&[&paused], Some(2)).unwrap()[0]).len()
+            HostKey::foreseen(&by_cluster(&[&paused], Some(2)).unwrap()[0]).len()
         };
         assert_eq!([hosts("worker"), hosts("worker-1"), hosts("leader")], [1, 2, 6]);
     }

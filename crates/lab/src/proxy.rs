@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use trace::Time;
 
-use crate::wall_clock;
+use crate::clock::wall_clock;
 
 const OFFSET_COMMIT: i16 = 8;
 const HEARTBEAT: i16 = 12;
 const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
-/// How often bytes that are held back look whether they may pass.
+/// How often the proxy checks whether held-back bytes may pass.
 const RECHECK: Duration = Duration::from_millis(2);
 
 /// A port in front of each broker. It passes only consumers that it knows, by the client id in their first request.
@@ -40,7 +40,7 @@ pub struct Link {
 #[derive(Default)]
 struct State {
     cuts: i32,
-    severed: bool,
+    closed: bool,
     sockets: Vec<Weak<TcpStream>>,
     last: LastSent,
 }
@@ -83,7 +83,7 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.shared.closed.store(true, Ordering::SeqCst);
-        lock(&self.shared.links).values().for_each(|link| link.sever());
+        lock(&self.shared.links).values().for_each(|link| link.close_for_good());
         for &port in &self.ports {
             // A listener notices that it is closed when it next accepts.
             let _ = TcpStream::connect(loopback(port));
@@ -99,30 +99,30 @@ impl Shared {
         first.resize(14 + id_length, 0);
         client.read_exact(&mut first[14..])?;
         let known = lock(&self.links).get(&*String::from_utf8_lossy(&first[14..])).cloned();
-        let Some(link) = known.filter(|link| !lock(&link.state).severed) else { return Ok(()) };
+        let Some(link) = known.filter(|link| !lock(&link.state).closed) else { return Ok(()) };
         let (client, broker) = (Arc::new(client), Arc::new(TcpStream::connect(loopback(broker))?));
         for socket in [&client, &broker] {
             socket.set_nodelay(true)?;
             lock(&link.state).sockets.push(Arc::downgrade(socket));
         }
         thread::scope(|scope| {
-            scope.spawn(|| link.pump(&broker, &client, Vec::new(), |bytes| bytes.len()));
-            link.pump(&client, &broker, first, |bytes| link.note_requests(bytes));
+            scope.spawn(|| link.forward(&broker, &client, Vec::new(), |bytes| bytes.len()));
+            link.forward(&client, &broker, first, |bytes| link.note_requests(bytes));
         });
         Ok(())
     }
 }
 
 impl Link {
-    /// Cuts may overlap.
+    /// Begins or ends a disconnection, during which bytes are held back. Disconnections may overlap.
     pub fn cut(&self, began: bool) {
         lock(&self.state).cuts += if began { 1 } else { -1 };
     }
 
     /// What the brokers see of a process that dies: its sockets close, and nothing more comes.
-    pub fn sever(&self) {
+    pub fn close_for_good(&self) {
         let mut state = lock(&self.state);
-        state.severed = true;
+        state.closed = true;
         state.sockets.iter().filter_map(Weak::upgrade).for_each(|socket| close(&socket));
     }
 
@@ -131,11 +131,11 @@ impl Link {
     }
 
     /// Carries bytes one way. `whole` says how many of those that wait may go now.
-    fn pump(&self, from: &TcpStream, to: &TcpStream, mut waiting: Vec<u8>, whole: impl Fn(&[u8]) -> usize) {
+    fn forward(&self, from: &TcpStream, to: &TcpStream, mut waiting: Vec<u8>, whole: impl Fn(&[u8]) -> usize) {
         let mut chunk = vec![0; 1 << 16];
         let mut carry = || -> io::Result<()> {
             let (mut ready, mut polling) = (0, false);
-            while !lock(&self.state).severed {
+            while !lock(&self.state).closed {
                 ready += whole(&waiting[ready..]);
                 if ready > 0 && !self.is_cut() {
                     thread::sleep(self.latency);
@@ -154,7 +154,7 @@ impl Link {
             }
             Ok(())
         };
-        // However it ended, what was held back never arrives, and news of the end has to cross the cut too.
+        // Held-back bytes never arrive, and the other end sees the close only once the disconnection is over.
         let _ = carry();
         while self.is_cut() {
             thread::sleep(RECHECK);
@@ -165,7 +165,7 @@ impl Link {
 
     fn is_cut(&self) -> bool {
         let state = lock(&self.state);
-        !state.severed && state.cuts > 0
+        !state.closed && state.cuts > 0
     }
 
     /// Reads the API key of each whole request at the front, and says how long they are together.
@@ -240,7 +240,7 @@ mod tests {
     #[test]
     fn a_severed_consumer_loses_its_connections_and_gets_no_new_one() {
         let (proxy, link, _client, mut broker) = connected();
-        link.sever();
+        link.close_for_good();
         assert_eq!(broker.read(&mut [0]).unwrap(), 0);
         let mut again = TcpStream::connect(loopback(proxy.ports[0])).unwrap();
         again.write_all(&request(OFFSET_COMMIT, "worker")).unwrap();

@@ -1,4 +1,4 @@
-//! What the driver saw of a run, told as the simulator would tell it.
+//! Turns what the driver observed of a run into the trace that the simulator would give.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,19 +8,19 @@ use trace::{
     Trigger, Work,
 };
 
-use crate::broker_log::{Books, Logged};
-use crate::group::{Group, Seen};
+use crate::broker_log::{CoordinatorView, Logged};
+use crate::group::consumers::{Consumers, Observation};
 
-/// When the events that set the scene are told.
-const SCENE: Time = Time(-1);
-/// How often a sink hears that it has been told everything so far.
+/// The time of the events that describe the initial state.
+const BEFORE_START: Time = Time(-1);
+/// How often the sink is told that it has everything so far.
 const CATCH_UP: Time = Time::from_secs(1);
 
 /// One run on real Kafka.
 #[derive(Debug)]
 pub struct RealTrace {
     pub seed: u64,
-    /// Its state at t = 0, for the simulator to start from.
+    /// The members' state at t = 0, for the simulator to start from.
     pub pins: Vec<Pin>,
     /// The most that any thread or record came late during the run.
     pub worst_delay: Time,
@@ -36,24 +36,24 @@ enum Entry {
 }
 
 impl RealTrace {
-    pub(crate) fn new(mut group: Group, delays: &[(Time, Time)]) -> Self {
-        let mut seen = std::mem::take(&mut group.seen);
-        seen.retain(|&(at, _)| at <= group.end());
-        seen.sort_by_key(|&(at, _)| at);
-        let mut seen = seen.into_iter().peekable();
-        let mut teller = Teller::new(&group);
-        while let Some((at, seen)) = seen.next_if(|&(at, _)| at < group.zero) {
-            teller.take(at, seen);
+    pub(crate) fn new(mut group: Consumers, pins: Vec<Pin>, delays: &[(Time, Time)]) -> Self {
+        let mut observed = std::mem::take(&mut group.observed);
+        observed.retain(|&(at, _)| at <= group.end());
+        observed.sort_by_key(|&(at, _)| at);
+        let mut observed = observed.into_iter().peekable();
+        let mut builder = TraceBuilder { now: BEFORE_START, ..TraceBuilder::default() };
+        while let Some((at, observed)) = observed.next_if(|&(at, _)| at < group.zero) {
+            builder.take(&group, at, observed);
         }
-        teller.set_scene();
-        seen.for_each(|(at, seen)| teller.take(at, seen));
+        builder.keep_initial_state(&group, &pins);
+        observed.for_each(|(at, observed)| builder.take(&group, at, observed));
         let during = delays.iter().filter(|(at, _)| (group.zero..group.end()).contains(at));
         Self {
             seed: group.run.seed,
             worst_delay: during.map(|&(_, delay)| delay).max().unwrap_or_default(),
             duration: group.run.scenario.duration,
-            entries: teller.entries,
-            pins: group.pins,
+            entries: builder.entries,
+            pins,
         }
     }
 
@@ -80,11 +80,11 @@ impl RealTrace {
 }
 
 /// Fills in what neither the consumers nor the broker say outright.
-struct Teller<'a> {
-    group: &'a Group<'a>,
+#[derive(Default)]
+struct TraceBuilder {
     entries: Vec<(Time, Entry)>,
     now: Time,
-    books: Books,
+    coordinator: CoordinatorView,
     /// The last join or departure, which the rebalance that follows is put down to.
     cause: Option<(Trigger, Option<ConsumerId>)>,
     holders: BTreeMap<PartitionId, ConsumerId>,
@@ -93,66 +93,48 @@ struct Teller<'a> {
     rejoining: BTreeSet<ConsumerId>,
     subscribed: BTreeMap<ConsumerId, Event>,
     resubscribed: BTreeSet<ConsumerId>,
-    /// Cooperative members that have revoked since the last barrier, and so start another round.
+    /// Cooperative members that have revoked partitions in this generation, and so start another rebalance.
     revoked: BTreeSet<ConsumerId>,
 }
 
-impl<'a> Teller<'a> {
-    fn new(group: &'a Group<'a>) -> Self {
-        Self {
-            group,
-            entries: Vec::new(),
-            now: SCENE,
-            books: Books::default(),
-            cause: None,
-            holders: BTreeMap::new(),
-            furthest: BTreeMap::new(),
-            closing: BTreeSet::new(),
-            rejoining: BTreeSet::new(),
-            subscribed: BTreeMap::new(),
-            resubscribed: BTreeSet::new(),
-            revoked: BTreeSet::new(),
-        }
-    }
-
-    fn tell(&mut self, event: Event) {
+impl TraceBuilder {
+    fn push(&mut self, event: Event) {
         self.entries.push((self.now, Entry::Event(event)));
     }
 
-    /// Replaces the story of how the group formed with how it stands.
-    fn set_scene(&mut self) {
+    /// Replaces the events of the group's forming with its state at t = 0.
+    fn keep_initial_state(&mut self, group: &Consumers, pins: &[Pin]) {
         let (mut generation, mut commits) = (None, BTreeMap::new());
         for (_, entry) in std::mem::take(&mut self.entries) {
             match entry {
                 Entry::Event(event @ (Event::Started { .. } | Event::Subscribed { .. } | Event::Replicas { .. })) => {
-                    self.tell(event);
+                    self.push(event);
                 }
                 Entry::Event(event @ (Event::Generation { .. } | Event::Epoch { .. })) => generation = Some(event),
                 Entry::Committed(_, partition, _) => _ = commits.insert(partition, entry),
                 _ => {}
             }
         }
-        for (consumer, pin) in (0..).map(ConsumerId).zip(&self.group.pins) {
-            let held =
-                pin.holds.iter().flatten().map(|&(topic, number)| self.group.traffic.logs.partition(topic, number));
+        for (consumer, pin) in (0..).map(ConsumerId).zip(pins) {
+            let held = pin.holds.iter().flatten().map(|&(topic, number)| group.traffic.logs.partition(topic, number));
             let (callback, partitions) = (Callback::Assign, held.collect::<Vec<_>>());
-            self.tell(Event::CallbackBegan { consumer, callback, partitions: partitions.clone() });
-            self.tell(Event::CallbackEnded { consumer, callback, partitions });
-            self.tell(Event::Rejoined { consumer });
+            self.push(Event::CallbackBegan { consumer, callback, partitions: partitions.clone() });
+            self.push(Event::CallbackEnded { consumer, callback, partitions });
+            self.push(Event::Rejoined { consumer });
         }
         if let Some(generation) = generation {
-            self.tell(generation);
-            self.tell(Event::State(self.books.state()));
+            self.push(generation);
+            self.push(Event::State(self.coordinator.state()));
         }
-        self.entries.extend(commits.into_values().map(|commit| (SCENE, commit)));
+        self.entries.extend(commits.into_values().map(|commit| (BEFORE_START, commit)));
     }
 
-    fn take(&mut self, at: Time, seen: Seen) {
-        self.now = (at - self.group.zero).max(SCENE);
-        match seen {
-            Seen::Event(event) => self.event(event),
-            Seen::Logged(logged) => self.logged(at, &logged),
-            Seen::Processed(consumer, partition, offset) => {
+    fn take(&mut self, group: &Consumers, at: Time, observed: Observation) {
+        self.now = (at - group.zero).max(BEFORE_START);
+        match observed {
+            Observation::Event(event) => self.event(group, event),
+            Observation::Logged(logged) => self.logged(group, at, &logged),
+            Observation::Processed(consumer, partition, offset) => {
                 // A trace takes all that was produced before t = 0 as done, though the last of it is still on its way.
                 let furthest = self.furthest.entry(partition).or_insert(Offset::MIN);
                 if offset >= 0 || offset <= *furthest {
@@ -160,14 +142,14 @@ impl<'a> Teller<'a> {
                 }
                 *furthest = offset.max(*furthest);
             }
-            Seen::Committed(partition, offset) => {
+            Observation::Committed(partition, offset) => {
                 let holder = self.holders.get(&partition).copied().unwrap_or(ConsumerId(0));
                 self.entries.push((self.now, Entry::Committed(holder, partition, offset)));
             }
         }
     }
 
-    fn event(&mut self, event: Event) {
+    fn event(&mut self, group: &Consumers, event: Event) {
         let mut then = None;
         match event {
             Event::Subscribed { consumer, .. } => match self.subscribed.insert(consumer, event.clone()) {
@@ -177,61 +159,61 @@ impl<'a> Teller<'a> {
             },
             Event::Closing { consumer } => _ = self.closing.insert(consumer),
             Event::CallbackBegan { consumer, callback, .. } if !self.closing.contains(&consumer) => {
-                let config = self.group.lives[consumer.index()].config;
+                let config = group.all[consumer.index()].config;
                 if callback == Callback::Revoke && config.protocol == Protocol::Classic && !config.is_eager() {
                     self.revoked.insert(consumer);
                 }
                 if self.rejoining.insert(consumer) {
-                    self.tell(Event::Rejoining { consumer });
+                    self.push(Event::Rejoining { consumer });
                 }
             }
             Event::CallbackEnded { consumer, callback: Callback::Assign, ref partitions } => {
                 self.holders.extend(partitions.iter().map(|&partition| (partition, consumer)));
-                let again = self.revoked.contains(&consumer) && self.books.leader.is_some();
+                let again = self.revoked.contains(&consumer) && self.coordinator.leader.is_some();
                 if !again && self.rejoining.remove(&consumer) {
                     then = Some(Event::Rejoined { consumer });
                 }
             }
             _ => {}
         }
-        self.tell(event);
-        then.into_iter().for_each(|event| self.tell(event));
+        self.push(event);
+        then.into_iter().for_each(|event| self.push(event));
     }
 
-    fn logged(&mut self, at: Time, logged: &Logged) {
-        let consumer = |member: &str| self.group.consumer(member, at);
+    fn logged(&mut self, group: &Consumers, at: Time, logged: &Logged) {
+        let consumer = |member: &str| group.consumer(member, at);
         match *logged {
             Logged::Joined(ref member) => self.cause = Some((Trigger::Join, consumer(member))),
             Logged::Left(ref member) => match consumer(member) {
                 // Only the poll timeout makes a member leave that is not closing.
-                Some(consumer) if !self.closing.contains(&consumer) => self.evicted(consumer, Timeout::Poll),
+                Some(consumer) if !self.closing.contains(&consumer) => self.evicted(group, consumer, Timeout::Poll),
                 consumer => self.cause = Some((Trigger::Leave, consumer)),
             },
-            Logged::Away(ref member) => {
+            Logged::LeftTemporarily(ref member) => {
                 if let Some(consumer) = consumer(member).filter(|consumer| !self.closing.contains(consumer)) {
-                    self.evicted(consumer, Timeout::Poll);
+                    self.evicted(group, consumer, Timeout::Poll);
                 }
             }
             Logged::Removed(ref members, timer) => {
                 let removed: Vec<_> = members.iter().filter_map(|member| consumer(member)).collect();
-                removed.into_iter().for_each(|consumer| self.evicted(consumer, timer));
+                removed.into_iter().for_each(|consumer| self.evicted(group, consumer, timer));
             }
             Logged::Preparing { ref reason } => {
                 let member = reason.split(' ').find_map(consumer);
-                self.start_rebalance(|teller| teller.trigger(reason, member));
+                self.start_rebalance(|builder| builder.trigger(reason, member));
             }
             Logged::Epoch(epoch) => {
-                self.start_rebalance(|teller| match teller.resubscribed.pop_first() {
-                    _ if teller.cause.is_some() => None,
+                self.start_rebalance(|builder| match builder.resubscribed.pop_first() {
+                    _ if builder.cause.is_some() => None,
                     Some(consumer) => Some((Trigger::Subscription, Some(consumer))),
                     None => Some((Trigger::Metadata, None)),
                 });
-                self.tell(Event::Epoch { epoch });
+                self.push(Event::Epoch { epoch });
             }
             Logged::Generation { generation, members } => {
                 self.revoked.clear();
                 self.resubscribed.clear();
-                self.tell(Event::Generation { generation, members, leader: None, last: None });
+                self.push(Event::Generation { generation, members, leader: None, last: None });
             }
             // The log names a generation's leader only once it has synced.
             Logged::Synced { leader: ref member } => {
@@ -243,15 +225,15 @@ impl<'a> Teller<'a> {
             }
             Logged::Reconciled { .. } | Logged::Replaced { .. } => {}
         }
-        let before = self.books.state();
-        self.books.enter(logged);
-        // A new epoch needs its own word on whether the group is stable.
-        if self.books.state() != before || matches!(logged, Logged::Epoch(_)) {
-            self.tell(Event::State(self.books.state()));
+        let before = self.coordinator.state();
+        self.coordinator.apply(logged);
+        // The trace states after each new epoch whether the group is stable.
+        if self.coordinator.state() != before || matches!(logged, Logged::Epoch(_)) {
+            self.push(Event::State(self.coordinator.state()));
         }
     }
 
-    /// From the reason that a classic coordinator logs. `None` leaves it to the last departure.
+    /// The trigger behind the reason that a classic coordinator logs. `None` leaves it to the last departure.
     fn trigger(&mut self, reason: &str, member: Option<ConsumerId>) -> Option<(Trigger, Option<ConsumerId>)> {
         let trigger = match member {
             _ if reason.starts_with("Adding new member") => Trigger::Join,
@@ -267,16 +249,16 @@ impl<'a> Teller<'a> {
 
     fn start_rebalance(&mut self, own_cause: impl FnOnce(&mut Self) -> Option<(Trigger, Option<ConsumerId>)>) {
         let (trigger, consumer) = own_cause(self).or(self.cause.take()).unwrap_or((Trigger::Rejoin, None));
-        self.tell(Event::RebalanceStarted { trigger, consumer });
+        self.push(Event::RebalanceStarted { trigger, consumer });
     }
 
-    fn evicted(&mut self, consumer: ConsumerId, timer: Timeout) {
-        let config = self.group.lives[consumer.index()].config;
+    fn evicted(&mut self, group: &Consumers, consumer: ConsumerId, timer: Timeout) {
+        let config = group.all[consumer.index()].config;
         let length = match timer {
-            Timeout::Session => config.session(&self.group.run.scenario.broker),
+            Timeout::Session => config.session(&group.run.scenario.broker),
             _ => config.max_poll_interval,
         };
         self.cause = Some((Trigger::Evicted(timer), Some(consumer)));
-        self.tell(Event::Evicted { consumer, timer, since: self.now - length });
+        self.push(Event::Evicted { consumer, timer, since: self.now - length });
     }
 }

@@ -1,4 +1,4 @@
-//! Finds or fetches Java, Kafka and librdkafka, and builds the programs that use them.
+//! Finds the JDK, finds or fetches Kafka, and runs programs in a temporary folder.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -7,23 +7,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use etcetera::BaseStrategy;
-use scenario::{Client, Scenario};
+use scenario::Client;
 use tempfile::TempDir;
 
 use crate::child::Child;
-use crate::{Error, Options, Watcher};
+use crate::{Error, Watcher};
 
 const KAFKA: &str = "4.4.0";
-const CONFLUENT_KAFKA: &str = "2.15.1";
 
-const JAVA_SOURCES: [(&str, &str); 4] = [
+const CLUSTER_FILES: [(&str, &str); 4] = [
     ("Host.java", include_str!("../hosts/Host.java")),
     ("Cluster.java", include_str!("../hosts/Cluster.java")),
-    ("Consumers.java", include_str!("../hosts/Consumers.java")),
-    ("Workers.java", include_str!("../hosts/Workers.java")),
-];
-const OTHER_FILES: [(&str, &str); 3] = [
-    ("consumers.py", include_str!("../hosts/consumers.py")),
     ("log4j2.properties", include_str!("../hosts/log4j2.properties")),
     ("pom.xml", include_str!("../hosts/pom.xml")),
 ];
@@ -31,37 +25,38 @@ const BROKER_LOG: &str = "broker.log";
 
 const GET_JDK: &str = "install one, such as Debian's default-jdk-headless or Homebrew's openjdk, or set JAVA_HOME";
 const GET_MAVEN: &str = "install Maven, or name an unpacked Kafka 4.4 with --kafka DIR or KAFKA_HOME";
-const GET_PYTHON: &str = "install Python 3.10 or later with pip, such as Debian's python3-pip";
 
-/// The temporary folder, in which every program runs, and what runs there.
+/// The temporary folder in which every program runs, and the Kafka that they use.
 pub struct Tools {
     folder: TempDir,
     classpath: OsString,
-    python_packages: PathBuf,
-    keep_logs: bool,
+    jars: PathBuf,
+    pub keep_logs: bool,
 }
 
 impl Tools {
-    pub fn find(scenarios: &[&Scenario], options: &Options, watcher: &dyn Watcher) -> Result<Self, Error> {
-        let given = options.kafka.as_deref().map(jars_in).transpose()?;
+    pub fn find(kafka: Option<&Path>, keep_logs: bool, watcher: &dyn Watcher) -> Result<Self, Error> {
+        let given = kafka.map(jars_in).transpose()?;
         let folder = tempfile::Builder::new().prefix("rebalance-sim-").tempdir()?;
-        for (name, text) in JAVA_SOURCES.iter().chain(&OTHER_FILES) {
-            fs::write(folder.path().join(name), text)?;
-        }
-        let mut tools =
-            Self { folder, classpath: OsString::new(), python_packages: PathBuf::new(), keep_logs: options.keep_logs };
+        let mut tools = Self { folder, classpath: OsString::new(), jars: PathBuf::new(), keep_logs };
+        tools.write(&CLUSTER_FILES)?;
         tools.check_jdk(watcher)?;
-        let jars = given.map_or_else(|| tools.fetch_jars(watcher), Ok)?;
-        tools.classpath = std::env::join_paths([tools.path("."), jars.join("*")]).map_err(io::Error::other)?;
-        if scenarios.iter().flat_map(|scenario| &scenario.pools).any(|pool| pool.client == Client::Librdkafka) {
-            tools.python_packages = tools.fetch_librdkafka(watcher)?;
-        }
+        tools.jars = given.map_or_else(|| tools.fetch_jars(watcher), Ok)?;
+        tools.classpath = std::env::join_paths([tools.path("."), tools.jars.join("*")]).map_err(io::Error::other)?;
+        Ok(tools)
+    }
+
+    pub fn write(&self, files: &[(&str, &str)]) -> io::Result<()> {
+        files.iter().try_for_each(|(name, text)| fs::write(self.path(name), text))
+    }
+
+    /// Compiles the cluster's program, and the Java among the hosts' `files`.
+    pub fn compile_java(&self, files: &[(&str, &str)], watcher: &dyn Watcher) -> Result<(), Error> {
         watcher.step("compiling the consumers");
         let mut javac = jdk_tool("javac");
-        javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:-UsePerfData", "-proc:none", "-cp"]).arg(&tools.classpath);
-        javac.args(JAVA_SOURCES.map(|(name, _)| name));
-        tools.run(&mut javac, &format!("compile against {} (is it Kafka 4.4?)", jars.display()), watcher)?;
-        Ok(tools)
+        javac.args(["-J-XX:TieredStopAtLevel=1", "-J-XX:-UsePerfData", "-proc:none", "-cp"]).arg(&self.classpath);
+        javac.args(CLUSTER_FILES.iter().chain(files).map(|(name, _)| name).filter(|name| name.ends_with(".java")));
+        self.run(&mut javac, &format!("compile against {} (is it Kafka 4.4?)", self.jars.display()), watcher).map(drop)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -90,15 +85,6 @@ impl Tools {
         java
     }
 
-    pub fn consumers(&self, client: Client) -> Command {
-        if client != Client::Librdkafka {
-            return self.java("Consumers", if self.keep_logs { "info" } else { "error" });
-        }
-        let mut python = Command::new("python3");
-        python.current_dir(self.folder.path()).env("PYTHONPATH", &self.python_packages).args(["-u", "consumers.py"]);
-        python
-    }
-
     pub fn broker_log(&self) -> PathBuf {
         self.path(BROKER_LOG)
     }
@@ -107,13 +93,13 @@ impl Tools {
         self.path(&format!("{client}.log"))
     }
 
-    pub fn logs(&self) -> io::Result<Vec<(String, Vec<u8>)>> {
-        let logs = [self.broker_log(), self.client_log(Client::Java), self.client_log(Client::Librdkafka)];
-        let named = |log: &PathBuf| Ok((log.file_name().unwrap_or_default().to_string_lossy().into(), fs::read(log)?));
-        logs.iter().filter(|log| log.exists()).map(named).collect()
+    pub fn logs(&self, clients: impl IntoIterator<Item = Client>) -> io::Result<Vec<(String, Vec<u8>)>> {
+        let logs = [self.broker_log()].into_iter().chain(clients.into_iter().map(|client| self.client_log(client)));
+        let named = |log: PathBuf| Ok((log.file_name().unwrap_or_default().to_string_lossy().into(), fs::read(&log)?));
+        logs.filter(|log| log.exists()).map(named).collect()
     }
 
-    fn run(&self, command: &mut Command, what: &str, watcher: &dyn Watcher) -> Result<String, Error> {
+    pub fn run(&self, command: &mut Command, what: &str, watcher: &dyn Watcher) -> Result<String, Error> {
         Child::run(command.current_dir(self.folder.path()), what, &self.path("tool.log"), watcher)
     }
 
@@ -132,32 +118,10 @@ impl Tools {
         cached(&format!("kafka-{KAFKA}"), |into| {
             watcher.step(&format!("fetching Kafka {KAFKA} with Maven, once"));
             let mut maven = Command::new(if cfg!(windows) { "mvn.cmd" } else { "mvn" });
-            maven.args([
-                "--batch-mode",
-                "--quiet",
-                "dependency:copy-dependencies",
-                &format!("-Dkafka.version={KAFKA}"),
-            ]);
-            maven.arg(format!("-DoutputDirectory={}", into.display()));
+            maven.args(["--batch-mode", "--quiet", "dependency:copy-dependencies"]);
+            maven.args([format!("-Dkafka.version={KAFKA}"), format!("-DoutputDirectory={}", into.display())]);
             let fetched = self.run(&mut maven, "fetch Kafka with Maven", watcher);
             fetched.map_err(|error| absent(error, "Kafka's jars, or Maven to fetch them", GET_MAVEN))
-        })
-    }
-
-    fn fetch_librdkafka(&self, watcher: &dyn Watcher) -> Result<PathBuf, Error> {
-        let probe = "import pip, sys; assert sys.version_info >= (3, 10); print(sys.implementation.cache_tag)";
-        let python = self.run(Command::new("python3").args(["-c", probe]), "run Python", watcher);
-        let python = python.map_err(|error| match error {
-            Error::Interrupted => error,
-            _ => Error::Missing { what: "python3 with pip to drive librdkafka".to_owned(), help: GET_PYTHON },
-        })?;
-        // A wheel serves one version of Python.
-        cached(&format!("confluent-kafka-{CONFLUENT_KAFKA}-{}", crate::plain(python.trim())), |into| {
-            watcher.step(&format!("fetching confluent-kafka {CONFLUENT_KAFKA} with pip, once"));
-            let mut pip = Command::new("python3");
-            pip.args(["-m", "pip", "install", "--quiet", "--only-binary=:all:", "--target"]).arg(into);
-            pip.arg(format!("confluent-kafka=={CONFLUENT_KAFKA}")).env("TMPDIR", self.folder.path());
-            self.run(&mut pip, "fetch confluent-kafka with pip", watcher)
         })
     }
 }
@@ -188,7 +152,7 @@ fn jars_in(home: &Path) -> Result<PathBuf, Error> {
 }
 
 /// A folder of the user's cache, which is there whole or not at all.
-fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<String, Error>) -> Result<PathBuf, Error> {
+pub fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<String, Error>) -> Result<PathBuf, Error> {
     let missing = |_| Error::Missing { what: "a folder for its cache".to_owned(), help: "set HOME" };
     let cache = etcetera::choose_base_strategy().map_err(missing)?.cache_dir().join("rebalance-sim");
     let folder = cache.join(name);

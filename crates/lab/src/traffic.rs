@@ -9,7 +9,7 @@ use scenario::{Action, Start};
 use serde::Serialize;
 use trace::{Logs, Offset, PartitionId, Time, TopicId, TopicPlan};
 
-use crate::plan::Run;
+use crate::run::Run;
 
 /// A broker deletes whole segments now and then. The lab deletes by offset, this often.
 const RETENTION_CHECK: Time = Time::from_ms(250);
@@ -22,7 +22,7 @@ const SMALLEST_RECORD: u64 = 8;
 /// Runs with the same traffic read the same topics.
 pub struct Traffic {
     pub logs: Logs,
-    /// How long after the wave's origin its t = 0 comes.
+    /// How long after the cluster's origin this traffic's t = 0 comes.
     pub stagger: Time,
     prefix: String,
     partitions: Vec<Numbering>,
@@ -57,17 +57,18 @@ enum Step {
 }
 
 impl Traffic {
-    /// A stable start has traffic for `lead` before t = 0, and a cold one gets its backlog then.
+    /// Writes the producers' scripts. A stable start has traffic for `lead_time` before t = 0, and a cold start gets
+    /// its backlog then.
     pub fn write(
         run: &Run,
         prefix: String,
-        lead: Time,
+        lead_time: Time,
         stagger: Time,
         folder: &Path,
     ) -> io::Result<(Self, Vec<Topic>)> {
         let logs = run.scenario.logs(run.seed);
         let cold = run.scenario.start == Start::Cold;
-        let first = |partition| if cold { 0 } else { logs.end(partition, -lead) };
+        let first = |partition| if cold { 0 } else { logs.end(partition, -lead_time) };
         let partitions = logs.partitions().map(|id| Numbering { first: first(id), markers: Vec::new() }).collect();
         let mut traffic = Self { logs, stagger, prefix, partitions };
         let mut topics = Vec::new();
@@ -76,7 +77,7 @@ impl Traffic {
             let (script, partitions) = (folder.join(format!("{name}.script")), plan.widths[0].1);
             let (size, transactional) = (plan.record_size.max(SMALLEST_RECORD), plan.transaction_interval.is_some());
             let mut file = BufWriter::new(File::create(&script)?);
-            traffic.write_script(run, topic, lead, &mut file)?;
+            traffic.write_script(run, topic, lead_time, &mut file)?;
             file.flush()?;
             let linger_ms = if peak_rate(&plan) > BATCHED_RATE { LINGER_MS } else { 0 };
             topics.push(Topic { name, partitions, size, transactional, linger_ms, script });
@@ -93,7 +94,7 @@ impl Traffic {
         self.logs.topics().find(|&topic| self.logs.plan(topic).name == name)
     }
 
-    /// From `topic:number`.
+    /// Reads a partition that is written as `topic:number`.
     pub fn partition(&self, written: &str) -> Option<PartitionId> {
         let (topic, number) = written.split_once(':')?;
         Some(self.logs.partition(self.topic(topic)?, number.parse().ok()?))
@@ -105,11 +106,11 @@ impl Traffic {
         first + real - markers.partition_point(|&marker| marker < real) as i64
     }
 
-    fn steps(&self, run: &Run, topic: TopicId, lead: Time) -> Vec<(Time, Step)> {
+    fn steps(&self, run: &Run, topic: TopicId, lead_time: Time) -> Vec<(Time, Step)> {
         let (logs, plan, end) = (&self.logs, self.logs.plan(topic), run.scenario.duration);
         let mut steps: Vec<_> =
             plan.widths.windows(2).map(|pair| (pair[1].0, Step::Grow { from: pair[0].1, to: pair[1].1 })).collect();
-        let backlog_at = if run.scenario.start == Start::Cold { -lead } else { Time::ZERO };
+        let backlog_at = if run.scenario.start == Start::Cold { -lead_time } else { Time::ZERO };
         for partition in logs.partitions_of(topic, end) {
             steps.extend((self.partitions[partition.index()].first..logs.end(partition, end)).map(|offset| {
                 let waiting = (0..logs.backlog(partition)).contains(&offset);
@@ -119,7 +120,7 @@ impl Traffic {
                 )
             }));
         }
-        let ticks = |every: Time| (-lead.0 / every.0..=end.0 / every.0).map(move |tick| every * tick);
+        let ticks = |every: Time| (-lead_time.0 / every.0..=end.0 / every.0).map(move |tick| every * tick);
         steps.extend(plan.transaction_interval.into_iter().flat_map(ticks).map(|at| (at, Step::Commit)));
         let checks = plan.retention.into_iter().flat_map(|_| ticks(RETENTION_CHECK));
         steps.extend(checks.filter(|&at| at > Time::ZERO).map(|at| (at, Step::Delete)));
@@ -127,7 +128,7 @@ impl Traffic {
         steps
     }
 
-    fn write_script(&mut self, run: &Run, topic: TopicId, lead: Time, file: &mut impl Write) -> io::Result<()> {
+    fn write_script(&mut self, run: &Run, topic: TopicId, lead_time: Time, file: &mut impl Write) -> io::Result<()> {
         let poison = |occurrence| match *run.action(occurrence) {
             Action::Poison { topic, partition, cost } => {
                 let partition = self.logs.partition(topic, partition);
@@ -138,7 +139,7 @@ impl Traffic {
         let poisons: BTreeMap<_, _> = run.timetable.iter().filter_map(poison).collect();
         // The real offset of each record so far, and whether a transaction is open on the partition.
         let mut written = BTreeMap::<PartitionId, (Vec<i64>, bool)>::new();
-        for (at, step) in self.steps(run, topic, lead) {
+        for (at, step) in self.steps(run, topic, lead_time) {
             let due = (at + self.stagger).0;
             match step {
                 Step::Grow { from, to } => writeln!(file, "{due} grow {from} {to}")?,

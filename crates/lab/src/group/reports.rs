@@ -1,145 +1,106 @@
-//! What the consumers and the coordinator say has happened.
+//! Turns what a real consumer reports into events of the trace.
 
 use scenario::OnCommitFailure;
-use trace::{Callback, ConsumerId, ErrorCode, Event, Exit, Fault, PartitionId, Time};
+use trace::{Callback, ConsumerId, ErrorCode, Event, Exit, Fault, PartitionId};
 
-use super::{Group, Seen};
-use crate::broker_log::Logged;
-use crate::host::Line;
-use crate::wave::Stage;
-use crate::{Error, wall_clock};
+use super::consumers::Observation;
+use super::pools::Pools;
+use crate::Error;
+use crate::clock::wall_clock;
+use crate::host::Host;
+use crate::message::Line;
+use crate::testbed::Testbed;
 
-impl Group<'_> {
-    pub fn logged(&mut self, at: Time, logged: Logged) {
-        self.last_change = wall_clock();
-        self.books.enter(&logged);
-        self.seen.push((at, Seen::Logged(logged)));
-    }
-
-    pub fn processed(&mut self, at: Time, subject: &str, partition: &str, offset: i64) {
-        if let (Some(consumer), Some(partition)) = (self.heard(subject, at), self.traffic.partition(partition)) {
-            self.seen.push((at, Seen::Processed(consumer, partition, self.traffic.offset(partition, offset))));
+pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mut Testbed) -> Result<(), Error> {
+    let consumers = &mut pools.consumers;
+    let first = line.first();
+    let real = &mut consumers.all[consumer.index()];
+    let (process, pool) = (real.process, consumers.run.scenario.pool(real.pool));
+    let fault = match first {
+        "blocked" => Fault::Blocked,
+        "coordinator" => Fault::AwaitingCoordinator,
+        _ => Fault::Poisoned,
+    };
+    let event = match line.what.as_str() {
+        // A member that holds nothing has nothing to read, as during its first lookup.
+        "hung" | "resumed" if fault == Fault::AwaitingCoordinator => {
+            let awaits = line.what == "hung" && !real.holds.is_empty();
+            let event =
+                if awaits { Event::FaultBegan { consumer, fault } } else { Event::FaultEnded { consumer, fault } };
+            (std::mem::replace(&mut real.awaits_coordinator, awaits) != awaits).then_some(event)
         }
-    }
-
-    pub fn reported(&mut self, line: &Line, stage: &mut Stage) -> Result<(), Error> {
-        let first = line.details.first().map_or("", String::as_str);
-        if line.what == "fatal" && line.at < self.zero {
-            let what = format!("a real consumer of {} failed while the group formed", self.run.scenario.name);
-            return Err(Error::Failed { what, log: first.to_owned() });
+        "hung" => Some(Event::FaultBegan { consumer, fault }),
+        "resumed" => Some(Event::FaultEnded { consumer, fault }),
+        "closing" => Some(Event::Closing { consumer }),
+        "subscribed" => Some(Event::Subscribed {
+            consumer,
+            topics: line.details.iter().filter_map(|name| consumers.traffic.topic(name)).collect(),
+        }),
+        "member" => {
+            consumers.member_ids.insert(first.to_owned(), consumer);
+            None
         }
-        if let ("committed", Some(partition)) = (line.what.as_str(), self.traffic.partition(first)) {
-            let offset = self.traffic.offset(partition, line.details[1].parse().unwrap_or_default());
-            self.committed.insert(partition, offset);
-            self.seen.push((line.at, Seen::Committed(partition, offset)));
+        "polled" => {
+            real.last_poll = Some(line.at);
+            None
         }
-        match self.heard(&line.subject, line.at) {
-            Some(consumer) => self.member_reported(consumer, line, stage),
-            None => {
-                if line.subject.contains("rehearsal") && line.what == "member" {
-                    (self.rehearsals.1, self.last_change) = (self.rehearsals.1.saturating_sub(1), wall_clock());
-                }
-                Ok(())
+        "commit_failed" => {
+            let error = error_code(first);
+            if pool.on_commit_failure == OnCommitFailure::Exit && line.at > consumers.zero {
+                real.leaving.get_or_insert(Exit::Fatal(error));
+                consumers.stop(process, testbed);
             }
+            Some(Event::CommitsFailed { consumer, error, count: 1 })
         }
-    }
-
-    /// The consumer that this is from, unless it had been killed by then.
-    fn heard(&self, subject: &str, at: Time) -> Option<ConsumerId> {
-        let consumer = ConsumerId(subject.split_once('/')?.1.parse().ok()?);
-        self.lives.get(consumer.index())?.exited.is_none_or(|exited| at < exited).then_some(consumer)
-    }
-
-    fn member_reported(&mut self, consumer: ConsumerId, line: &Line, stage: &mut Stage) -> Result<(), Error> {
-        let first = line.details.first().map_or("", String::as_str);
-        let life = &mut self.lives[consumer.index()];
-        let process = life.process;
-        let fault = match first {
-            "blocked" => Fault::Blocked,
-            "coordinator" => Fault::AwaitingCoordinator,
-            _ => Fault::Poisoned,
-        };
-        let event = match line.what.as_str() {
-            "began" | "ended" => return self.callback(consumer, line, stage),
-            // A member that holds nothing has nothing to read, as during its first lookup.
-            "hung" | "resumed" if fault == Fault::AwaitingCoordinator => {
-                let awaits = line.what == "hung" && !life.holds.is_empty();
-                let event =
-                    if awaits { Event::FaultBegan { consumer, fault } } else { Event::FaultEnded { consumer, fault } };
-                (std::mem::replace(&mut life.awaits_coordinator, awaits) != awaits).then_some(event)
-            }
-            "hung" => Some(Event::FaultBegan { consumer, fault }),
-            "resumed" => Some(Event::FaultEnded { consumer, fault }),
-            "closing" => Some(Event::Closing { consumer }),
-            "subscribed" => Some(Event::Subscribed {
-                consumer,
-                topics: line.details.iter().filter_map(|name| self.traffic.topic(name)).collect(),
-            }),
-            "member" => {
-                self.member_ids.insert(first.to_owned(), consumer);
-                None
-            }
-            "polled" => {
-                life.last_poll = Some(line.at);
-                None
-            }
-            "commit_failed" => {
-                let error = error_code(first);
-                if self.run.scenario.pool(life.pool).on_commit_failure == OnCommitFailure::Exit && line.at > self.zero {
-                    life.leaving.get_or_insert(Exit::Fatal(error));
-                    self.stop(process, stage);
-                }
-                Some(Event::CommitsFailed { consumer, error, count: 1 })
-            }
-            "fatal" => {
-                let no_offset = ["NoOffsetForPartitionException", "OffsetOutOfRangeException", "_AUTO_OFFSET_RESET"];
-                life.leaving =
-                    Some(if no_offset.contains(&first) { Exit::NoOffset } else { Exit::Fatal(error_code(first)) });
-                self.stop(process, stage);
-                None
-            }
-            "closed" if life.exited.is_none() => {
-                life.exited = Some(line.at);
-                let exit = life.leaving.unwrap_or(Exit::Closed);
-                self.seen.push((line.at, Seen::Event(Event::Exited { consumer, exit })));
-                return if self.is_running(process) { Ok(()) } else { self.ended(process, stage) };
-            }
-            _ => None,
-        };
-        self.seen.extend(event.map(|event| (line.at, Seen::Event(event))));
-        Ok(())
-    }
-
-    fn callback(&mut self, consumer: ConsumerId, line: &Line, stage: &mut Stage) -> Result<(), Error> {
-        let partitions: Vec<PartitionId> =
-            line.details.iter().filter_map(|name| self.traffic.partition(name)).collect();
-        let callback = match line.details.first().map(String::as_str) {
-            Some("assign") => Callback::Assign,
-            Some("revoke") => Callback::Revoke,
-            _ => Callback::Lost,
-        };
-        let life = &mut self.lives[consumer.index()];
-        let event = if line.what == "began" {
-            life.holds.retain(|held| callback == Callback::Assign || !partitions.contains(held));
-            Event::CallbackBegan { consumer, callback, partitions }
-        } else {
-            if callback == Callback::Assign {
-                life.has_joined = true;
-                life.holds.extend(&partitions);
-            }
-            Event::CallbackEnded { consumer, callback, partitions }
-        };
-        let process = life.process;
-        self.last_change = wall_clock();
-        self.seen.push((line.at, Seen::Event(event)));
-        if line.at > self.zero && self.is_running(process) {
-            self.report_readiness(process, wall_clock() - self.zero, stage)?;
+        "fatal" => {
+            let no_offset = Host::of(pool.client).no_offset_errors;
+            real.leaving =
+                Some(if no_offset.contains(&first) { Exit::NoOffset } else { Exit::Fatal(error_code(first)) });
+            consumers.stop(process, testbed);
+            None
         }
-        Ok(())
-    }
+        "closed" if real.exited.is_none() => {
+            real.exited = Some(line.at);
+            let exit = real.leaving.unwrap_or(Exit::Closed);
+            consumers.observed.push((line.at, Observation::Event(Event::Exited { consumer, exit })));
+            return if consumers.is_running(process) { Ok(()) } else { pools.ended(process, testbed) };
+        }
+        _ => None,
+    };
+    consumers.observed.extend(event.map(|event| (line.at, Observation::Event(event))));
+    Ok(())
 }
 
-/// From Java's exception or librdkafka's name for the error. Java's `CommitFailedException` hides the code.
+pub fn callback(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mut Testbed) -> Result<(), Error> {
+    let consumers = &mut pools.consumers;
+    let partitions: Vec<PartitionId> =
+        line.details.iter().filter_map(|name| consumers.traffic.partition(name)).collect();
+    let callback = match line.first() {
+        "assign" => Callback::Assign,
+        "revoke" => Callback::Revoke,
+        _ => Callback::Lost,
+    };
+    let real = &mut consumers.all[consumer.index()];
+    let event = if line.what == "began" {
+        real.holds.retain(|held| callback == Callback::Assign || !partitions.contains(held));
+        Event::CallbackBegan { consumer, callback, partitions }
+    } else {
+        if callback == Callback::Assign {
+            real.has_joined = true;
+            real.holds.extend(&partitions);
+        }
+        Event::CallbackEnded { consumer, callback, partitions }
+    };
+    let process = real.process;
+    consumers.observed.push((line.at, Observation::Event(event)));
+    let zero = consumers.zero;
+    if line.at > zero && consumers.is_running(process) {
+        pools.report_readiness(process, wall_clock() - zero, testbed)?;
+    }
+    Ok(())
+}
+
+/// The error code for a client's name for an error. Java's `CommitFailedException` hides the code.
 fn error_code(name: &str) -> ErrorCode {
     let name = name.replace('_', "").to_lowercase();
     let known = [

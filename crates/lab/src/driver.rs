@@ -1,0 +1,198 @@
+//! Drives one cluster: it starts, its groups form, they play side by side, and it stops.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use scenario::{Action, Client};
+use trace::Time;
+
+use crate::child::allow_many_sockets;
+use crate::clock::wall_clock;
+use crate::cluster::Cluster;
+use crate::group::{self, Group};
+use crate::host::key::HostKey;
+use crate::host::runtime::Installed;
+use crate::message::{Line, Message, Source};
+use crate::run::Run;
+use crate::testbed::Testbed;
+use crate::traffic::Traffic;
+use crate::{Error, RealTrace, Watcher};
+
+/// Scenarios tend to have events at round times, so their starts are this far apart.
+const STAGGER: Time = Time::from_ms(430);
+const STARTUP_TIMEOUT: Time = Time::from_secs(240);
+/// How long the driver waits after the end for the last reports.
+const REPORTING_TIME: Time = Time::from_ms(200);
+const TICK: Time = Time::from_ms(20);
+
+#[derive(Debug, Default)]
+pub struct Played {
+    /// The versions that really ran.
+    pub kafka: String,
+    pub librdkafka: Option<String>,
+    pub client_versions: BTreeMap<Client, String>,
+    /// The runs of each scenario.
+    pub runs: Vec<Vec<RealTrace>>,
+    /// The brokers' and the clients' logs at INFO, by file name, if they were to be kept.
+    pub logs: Vec<(String, Vec<u8>)>,
+}
+
+struct Driver<'a> {
+    testbed: Testbed<'a>,
+    groups: Vec<Group<'a>>,
+    messages: Receiver<Message>,
+    watcher: &'a dyn Watcher,
+    played: &'a mut Played,
+    /// When something came late, and by how much.
+    delays: Vec<(Time, Time)>,
+}
+
+pub fn play(runs: &[Run], installed: &Installed, watcher: &dyn Watcher, played: &mut Played) -> Result<(), Error> {
+    allow_many_sockets()?;
+    let folder = tempfile::Builder::new().prefix("cluster-").tempdir_in(installed.tools.path(""))?;
+    let played_before: usize = played.runs.iter().map(Vec::len).sum();
+    let mut traffics: Vec<(_, Arc<Traffic>)> = Vec::new();
+    let (mut topics, mut groups) = (Vec::new(), Vec::new());
+    for run in runs {
+        let on_topics = |action: &Action| {
+            matches!(action, Action::AddPartitions { .. } | Action::SetRate { .. } | Action::Poison { .. })
+        };
+        let key = (run.index, run.occurrences(on_topics));
+        if traffics.iter().all(|(known, _)| *known != key) {
+            let prefix = if traffics.is_empty() { String::new() } else { format!("t{}.", traffics.len()) };
+            // An outage strikes every group at one moment.
+            let stagger =
+                if run.outages().is_empty() { STAGGER * (run.index - runs[0].index) as i64 } else { Time::ZERO };
+            let (traffic, more) = Traffic::write(run, prefix, group::lead_time(run.scenario), stagger, folder.path())?;
+            traffics.push((key.clone(), Arc::new(traffic)));
+            topics.extend(more);
+        }
+        let traffic = traffics.iter().find(|(known, _)| *known == key).expect("it was just added").1.clone();
+        groups.push(Group::new(run, played_before + groups.len() + 1, traffic));
+    }
+    let (sender, messages) = mpsc::channel();
+    let cluster = Cluster::start(&runs[0], topics, folder.path(), installed.tools, &sender)?;
+    let mut testbed = Testbed::new(cluster, installed, folder.path(), sender);
+    for key in HostKey::foreseen(runs) {
+        testbed.host(key)?;
+    }
+    Driver { testbed, groups, messages, watcher, played, delays: Vec::new() }.play()
+}
+
+impl Driver<'_> {
+    fn play(mut self) -> Result<(), Error> {
+        self.wait("Kafka did not start", |driver| driver.testbed.starting == 0)?;
+        self.watcher.step("forming the group");
+        for group in &mut self.groups {
+            group.form(&mut self.testbed)?;
+        }
+        self.wait("the group did not settle", |driver| driver.groups.iter().all(Group::has_formed))?;
+
+        let lead_time =
+            self.groups.iter().map(|group| group::lead_time(group.consumers().run.scenario)).max().unwrap_or_default();
+        let origin = self.testbed.cluster.begin(lead_time);
+        for group in &mut self.groups {
+            group.begin(origin, &self.testbed);
+        }
+        let end = self.groups.iter().map(|group| group.consumers().end()).max().unwrap_or(origin) + REPORTING_TIME;
+        while wall_clock() < end {
+            self.watcher.playing(wall_clock() - origin + lead_time, end - origin + lead_time);
+            self.step()?;
+        }
+        self.finish()
+    }
+
+    fn wait(&mut self, or_else: &str, done: impl Fn(&Self) -> bool) -> Result<(), Error> {
+        let deadline = wall_clock() + STARTUP_TIMEOUT;
+        while !done(self) {
+            if wall_clock() > deadline {
+                return Err(self.testbed.failure(Source::Cluster, format!("{or_else} within {STARTUP_TIMEOUT}")));
+            }
+            self.step()?;
+        }
+        Ok(())
+    }
+
+    /// Waits for a message or for the next task that is due, and handles both.
+    fn step(&mut self) -> Result<(), Error> {
+        if self.watcher.interrupted() {
+            return Err(Error::Interrupted);
+        }
+        let due = self.groups.iter().filter_map(|group| group.pools.agenda.next_due());
+        let due = due.fold(wall_clock() + TICK, Time::min);
+        let mut next = self.messages.recv_timeout(Duration::from_micros((due - wall_clock()).0.max(0) as u64)).ok();
+        while let Some(message) = next {
+            self.handle(message)?;
+            next = self.messages.try_recv().ok();
+        }
+        let now = wall_clock();
+        if now - due > TICK {
+            self.delays.push((now, now - due));
+        }
+        self.groups.iter_mut().try_for_each(|group| group.act(&mut self.testbed))
+    }
+
+    fn handle(&mut self, message: Message) -> Result<(), Error> {
+        match message {
+            Message::Ended(source @ Source::Cluster) => Err(self.testbed.failure(source, "Kafka stopped".to_owned())),
+            Message::Ended(source) => Err(self.testbed.failure(source, "the consumers' process stopped".to_owned())),
+            Message::Logged { at, group, logged } => {
+                let groups = self.groups.iter_mut().filter(|one| one.consumers().group_id == group);
+                groups.for_each(|one| one.logged(at, logged.clone()));
+                Ok(())
+            }
+            Message::Line(source, line) if line.subject == "-" => self.handle_own(source, line),
+            Message::Line(_, line) => group_of(&mut self.groups, &line.subject)
+                .map_or(Ok(()), |group| group.reported(&line, &mut self.testbed)),
+        }
+    }
+
+    /// Handles a line that is about the process itself.
+    fn handle_own(&mut self, source: Source, line: Line) -> Result<(), Error> {
+        let details = line.details.join(" ");
+        self.testbed.starting -= usize::from(line.what == "ready");
+        match (line.what.as_str(), source) {
+            ("ready", Source::Cluster) => self.played.kafka = details,
+            ("ready", Source::Host(index)) => {
+                self.played.client_versions.insert(self.testbed.hosts[index].client, details);
+            }
+            ("late", Source::Host(index)) if self.testbed.hosts[index].pausable => {}
+            ("late", _) => self.delays.extend(details.parse().map(|micros| (line.at, Time(micros)))),
+            _ => return Err(self.testbed.failure(source, format!("real Kafka failed: {details}"))),
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<(), Error> {
+        self.watcher.step("stopping Kafka");
+        for host in &mut self.testbed.hosts {
+            host.thaw()?;
+            host.child.finish(self.watcher)?;
+        }
+        drop(self.testbed.cluster);
+        for host in &self.testbed.hosts {
+            for line in BufReader::new(File::open(&host.records)?).lines() {
+                let line = line?;
+                if let [at, consumer, partition, offset] = line.split(' ').collect::<Vec<_>>()[..]
+                    && let (Ok(at), Ok(offset)) = (at.parse(), offset.parse())
+                    && let Some(group) = group_of(&mut self.groups, consumer)
+                {
+                    group.pools.consumers.processed(Time(at), consumer, partition, offset);
+                }
+            }
+        }
+        for group in self.groups {
+            let consumers = group.pools.consumers;
+            self.played.runs[consumers.run.index].push(RealTrace::new(consumers, group.pins, &self.delays));
+        }
+        Ok(())
+    }
+}
+
+fn group_of<'a, 'b>(groups: &'a mut [Group<'b>], subject: &str) -> Option<&'a mut Group<'b>> {
+    groups.iter_mut().find(|group| group.consumers().is_subject(subject))
+}

@@ -1,0 +1,105 @@
+//! What the driver tells a host to do, as lines of JSON on its standard input.
+
+use std::collections::BTreeMap;
+
+use scenario::{Pool, Property};
+use serde::Serialize;
+use trace::{CommitMode, Committable, ConsumerConfig, OnClose, Stream, Time};
+
+use super::Host;
+
+/// What a commit may take beside the network's latency. A retry waits for longer.
+const COMMIT_SLACK: Time = Time::from_ms(50);
+
+/// `Begin` follows once the group has formed: the consumer scatters its timers, and does real work from t = 0.
+#[derive(Serialize)]
+#[serde(tag = "order", rename_all = "snake_case")]
+pub enum Order {
+    Start(Box<App>),
+    Begin { work_from: Time },
+    Stop,
+    Block { micros: Time },
+    Slow { factor: f64 },
+    Subscribe { topics: Vec<String> },
+}
+
+/// One consumer's application.
+#[derive(Serialize)]
+pub struct App {
+    pub name: String,
+    pub topics: Vec<String>,
+    pub config: BTreeMap<&'static str, String>,
+    pub work_from: Time,
+    /// A commit that blocks for longer has not been answered at its first attempt.
+    pub commit_patience: Time,
+    /// Draws from each distribution, to be used in turn.
+    costs: BTreeMap<&'static str, Vec<Time>>,
+    commit: &'static str,
+    on_close: &'static str,
+    store_offsets: bool,
+    max_records: u32,
+    workers: u32,
+    queue: u32,
+    drain_timeout: Time,
+    commit_interval: Time,
+    poll_timeout: Time,
+    call_timeout: Time,
+    report_polls: bool,
+}
+
+impl App {
+    /// The caller adds the consumer's name, ids, topics and servers.
+    pub fn new(pool: &Pool, settings: &ConsumerConfig, properties: &[Property], stream: &mut Stream) -> Self {
+        // The properties are only those that the model reads, so never a server, a class to load or a secret. The rest
+        // are left to the real client, which also tests the model's defaults.
+        let given = properties.iter().filter(|property| property.given);
+        let mut config: BTreeMap<_, _> = given.map(|property| (property.name, property.value.to_string())).collect();
+        // The client would commit what workers have not finished, so their application keeps the timer itself.
+        config.insert("enable.auto.commit", (settings.commit == CommitMode::Auto && pool.workers == 0).to_string());
+        config.insert("enable.metrics.push", false.to_string());
+        let auto_store = Host::of(pool.client).auto_offset_store;
+        let turned_off = auto_store.filter(|_| settings.behaviour.committable != Committable::Delivered);
+        config.extend(turned_off.map(|property| (property, false.to_string())));
+        let costs = [
+            ("record", pool.process_time, 20_000),
+            ("batch", pool.batch_time, 5_000),
+            ("assign", pool.on_assign, 100),
+            ("revoke", pool.on_revoke, 100),
+            ("assign_each", pool.on_assign_per_partition, 1_000),
+            ("revoke_each", pool.on_revoke_per_partition, 1_000),
+            ("startup", pool.startup_time, 1),
+            ("shutdown", pool.shutdown_time, 1),
+        ];
+        let costs = costs.map(|(name, cost, draws)| {
+            let draws = if cost.constant().is_some() { 1 } else { draws };
+            (name, (0..draws).map(|_| cost.draw_time(stream)).collect())
+        });
+        Self {
+            name: String::new(),
+            topics: Vec::new(),
+            config,
+            work_from: Time::NEVER,
+            commit_patience: COMMIT_SLACK,
+            costs: costs.into(),
+            commit: match settings.commit {
+                CommitMode::Auto => "auto",
+                CommitMode::Sync => "sync",
+                CommitMode::Async => "async",
+            },
+            on_close: match settings.on_close {
+                OnClose::Default => "DEFAULT",
+                OnClose::LeaveGroup => "LEAVE_GROUP",
+                OnClose::RemainInGroup => "REMAIN_IN_GROUP",
+            },
+            store_offsets: turned_off.is_some(),
+            max_records: settings.max_poll_records,
+            workers: pool.workers,
+            queue: pool.queue,
+            drain_timeout: pool.drain_timeout,
+            commit_interval: settings.auto_commit_interval,
+            poll_timeout: pool.poll_timeout,
+            call_timeout: pool.call_timeout.unwrap_or(Time::NEVER),
+            report_polls: pool.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.liveness.is_some()),
+        }
+    }
+}
