@@ -5,13 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use crate::evidence::{Evidence, Key, Origin, Severity, Trust, name};
-use crate::{MOST_GROUPS, pattern};
+use crate::evidence::{Evidence, Key, Severity, Trust, name};
+use crate::{MOST_GROUPS, Origin, pattern};
 
 #[derive(Default)]
 pub(crate) struct Tables {
     header: Option<Header>,
-    /// From the command line or a notice, for tables with no GROUP column.
+    /// The group named on the command line or in a notice, for tables with no GROUP column.
     named: Option<String>,
     /// The latest table of each group and form.
     tables: BTreeMap<Option<String>, BTreeMap<Form, Table>>,
@@ -25,12 +25,13 @@ struct Header {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Form {
-    /// In rising order of what they know about members: the first may leave out idle ones.
+    /// The forms are in rising order of what they tell about members: this one may leave out idle ones.
     Offsets,
     Members,
     State,
 }
 
+#[derive(Default)]
 struct Table {
     header_line: u64,
     first_row: Origin,
@@ -61,7 +62,7 @@ impl Tables {
         if !header.fits(cells) || self.tables.len() > MOST_GROUPS {
             return false;
         }
-        let fresh = || Table::new(header, origin);
+        let fresh = || Table { header_line: header.origin.line, first_row: origin.clone(), ..Table::default() };
         let table = self.tables.entry(group).or_default().entry(header.form).or_insert_with(fresh);
         if table.header_line != header.origin.line {
             *table = fresh();
@@ -79,7 +80,7 @@ impl Tables {
             let mut evidence = Evidence::default();
             for (form, table) in tables {
                 evidence.group = evidence.group.or(group.clone().map(|group| (group, table.first_row.clone())));
-                evidence.absorb(table.finish(form));
+                evidence.merge(table.finish(form));
             }
             evidence
         })
@@ -100,7 +101,7 @@ impl Header {
         Some(Self { form, columns, origin: origin.clone() })
     }
 
-    /// Counted from after the GROUP column.
+    /// A column's index, counted from after the GROUP column.
     fn position(&self, column: &str) -> Option<usize> {
         self.columns.iter().skip_while(|one| *one == "GROUP").position(|one| one == column)
     }
@@ -132,17 +133,6 @@ fn is_host(cell: &str) -> bool {
 }
 
 impl Table {
-    fn new(header: &Header, first_row: &Origin) -> Self {
-        Self {
-            header_line: header.origin.line,
-            first_row: first_row.clone(),
-            evidence: Evidence::default(),
-            members: BTreeSet::new(),
-            static_members: 0,
-            partitions_held: 0,
-        }
-    }
-
     fn read_offsets(&mut self, header: &Header, cells: &[&str], origin: &Origin) -> Option<()> {
         // Client ids repeat and old tools print no member id, so a member is all that follows its lag.
         let owner = &cells[header.position("LAG")? + 1..];

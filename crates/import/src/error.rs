@@ -24,7 +24,7 @@ pub enum Error {
     UnknownKind(Arc<str>),
     #[error("the files say nothing of a Kafka consumer")]
     Nothing,
-    /// With its text, for a caller that can use one.
+    /// The file's name and its text, for a caller that can use a scenario.
     #[error("{0} is a scenario already")]
     Scenario(Arc<str>, String),
     #[error("{}", choice("group", unknown, known))]

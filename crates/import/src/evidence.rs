@@ -4,31 +4,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 
 use toml::Value;
 use trace::Protocol;
 
-use crate::log::History;
-
-/// A line of one of the user's files.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Origin {
-    pub file: Arc<str>,
-    pub line: u64,
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
-    }
-}
-
-impl Origin {
-    pub(crate) fn at(&self, line: u64) -> Self {
-        Self { file: self.file.clone(), line }
-    }
-}
+use crate::Origin;
+use crate::history::History;
 
 /// Something that the user should know about their files.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,7 +52,7 @@ pub(crate) struct Evidence {
     pub group: Option<(String, Origin)>,
     /// The name of the Deployment or StatefulSet.
     pub workload: Option<String>,
-    /// In rising order of precedence, at most one for each key and file.
+    /// The facts, in rising order of precedence, and at most one for each key and file.
     pub facts: Vec<Fact>,
     pub topics: BTreeMap<String, Topic>,
     pub history: History,
@@ -87,7 +68,7 @@ pub(crate) enum Key {
     Concurrency,
     Members,
     StaticMembers,
-    /// Of a topic whose name is not told.
+    /// The partitions of a topic whose name is not known.
     Partitions,
     /// The assignor that the running group had chosen.
     Assignor,
@@ -119,21 +100,21 @@ impl fmt::Display for Key {
 #[derive(Clone, Debug)]
 pub(crate) struct Fact {
     pub key: Key,
-    pub value: Result<Value, Flaw>,
+    pub value: Result<Value, Unusable>,
     pub origin: Origin,
     pub trust: Trust,
-    /// For the comment beside the value.
+    /// What to add to the comment beside the value.
     pub remark: String,
 }
 
 /// Why a setting cannot be used. The text follows the setting's name in a sentence.
 #[derive(Clone, Debug)]
-pub(crate) struct Flaw(pub Severity, pub String);
+pub(crate) struct Unusable(pub Severity, pub String);
 
 /// Which file wins when two disagree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Trust {
-    /// Worked out from a hint. It gives way without a word.
+    /// Inferred from a hint. Any other fact replaces it without a warning.
     Guess,
     File,
     /// A manifest or a container's environment.
@@ -142,7 +123,7 @@ pub(crate) enum Trust {
     Observed,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Topic {
     pub origin: Origin,
     /// One more than the highest partition seen.
@@ -160,7 +141,13 @@ impl Evidence {
         self.set_checked(key, Ok(value.into()), origin, trust)
     }
 
-    pub fn set_checked(&mut self, key: Key, value: Result<Value, Flaw>, origin: &Origin, trust: Trust) -> &mut Fact {
+    pub fn set_checked(
+        &mut self,
+        key: Key,
+        value: Result<Value, Unusable>,
+        origin: &Origin,
+        trust: Trust,
+    ) -> &mut Fact {
         self.push(Fact { key, value, origin: origin.clone(), trust, remark: String::new() })
     }
 
@@ -209,14 +196,8 @@ impl Evidence {
         if !scenario::is_legal_name(name) || name.starts_with("__") {
             return None;
         }
-        Some(self.topics.entry(name.to_owned()).or_insert_with(|| Topic {
-            origin: origin.clone(),
-            partitions: 0,
-            complete: false,
-            lag: None,
-            never_committed: Vec::new(),
-            abandoned: false,
-        }))
+        let new = || Topic { origin: origin.clone(), ..Topic::default() };
+        Some(self.topics.entry(name.to_owned()).or_insert_with(new))
     }
 
     pub fn saw_partition(&mut self, topic: &str, partition: u32, complete: bool, origin: &Origin) {
@@ -227,7 +208,7 @@ impl Evidence {
 
     pub fn note(&mut self, severity: Severity, origin: Option<&Origin>, text: impl Into<String>) {
         let note = Note { severity, origin: origin.cloned(), text: text.into() };
-        // A file can repeat one slip without end.
+        // A file can repeat one mistake without end.
         if self.notes.len() < 200 && !self.notes.contains(&note) {
             self.notes.push(note);
         }
@@ -237,7 +218,7 @@ impl Evidence {
         self.note(Severity::Warning, Some(origin), text);
     }
 
-    /// Whether it shows a Kafka consumer, rather than some other program.
+    /// Whether the evidence shows a Kafka consumer, rather than some other program.
     pub fn is_of_a_consumer(&self) -> bool {
         let telling = |fact: &Fact| matches!(fact.key, Key::Config(_) | Key::Autoscale(_) | Key::Concurrency);
         self.group.is_some() || self.facts.iter().any(telling)
@@ -248,7 +229,7 @@ impl Evidence {
     }
 
     /// Takes in `other`, whose facts win over equally trusted ones.
-    pub fn absorb(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         self.group = other.group.or(self.group.take());
         self.workload = other.workload.or(self.workload.take());
         for fact in other.facts {
@@ -271,7 +252,7 @@ impl Evidence {
                 self.warn(&new.origin, conflict);
             }
         }
-        self.history.absorb(other.history);
+        self.history.merge(other.history);
         for note in other.notes {
             self.note(note.severity, note.origin.as_ref(), note.text);
         }
@@ -292,9 +273,16 @@ impl Topic {
     }
 }
 
-/// The first word of a name. A slip such as a stray `\` can run a value on into the next line, which may be a secret.
+/// The first word of a name. A stray `\` can run a value on into the next line, which may be a secret.
 pub(crate) fn name(text: &str) -> Option<&str> {
     let text = text.trim();
     let end = text.find(|c: char| !(c.is_alphanumeric() || "._-:/+{}".contains(c))).unwrap_or(text.len());
     (1..=255).contains(&end).then(|| &text[..end])
+}
+
+/// The first `most` items with commas between, and a word on the rest if there are more.
+pub(crate) fn short_list(items: impl IntoIterator<Item = impl ToString>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let first: Vec<String> = items.by_ref().take(most).map(|item| item.to_string()).collect();
+    first.join(", ") + if items.next().is_some() { " and others" } else { "" }
 }

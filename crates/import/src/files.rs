@@ -4,26 +4,26 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::config::Settings;
 use crate::config::document::{self, Parsed, Place};
+use crate::config::{self, Settings};
 use crate::describe::Tables;
-use crate::evidence::{Evidence, Origin, Severity};
+use crate::evidence::{Evidence, Severity};
 use crate::log::{self, Log};
 use crate::manifest::{self, Manifests};
 use crate::topic_list::TopicList;
-use crate::{Error, Imported, Options, pattern, select, write};
+use crate::{Error, Imported, Options, Origin, pattern, select, write};
 
 /// Logs and tables are read a line at a time and may be of any size. Other kinds are parsed whole.
 const LARGEST_DOCUMENT: usize = 16 << 20;
 /// The rest of a longer line is skipped. A leader's assignment of 100,000 partitions fits.
 const LONGEST_LINE: u64 = 8 << 20;
 /// A pipe or a device is given up after this many bytes, or lines, with no line of a log or a table among them.
-const PATIENCE: Patience = Patience { bytes: 64 << 20, lines: 1 << 20 };
+const STREAM_LIMIT: GiveUp = GiveUp { bytes: 64 << 20, lines: 1 << 20 };
 /// A search for a time is slow, so it is made on one line in this many, a prime so as not to fall in step with a log.
 const TIME_SOUGHT_EVERY: u64 = 61;
 
 #[derive(Clone, Copy)]
-struct Patience {
+struct GiveUp {
     bytes: u64,
     lines: u64,
 }
@@ -33,7 +33,7 @@ pub struct Files<'a> {
     options: &'a Options,
     settings: Settings,
     manifests: Manifests,
-    /// From logs and tables.
+    /// The evidence from logs and tables.
     observed: Vec<Evidence>,
     topics: TopicList,
 }
@@ -51,17 +51,17 @@ impl<'a> Files<'a> {
 
     /// `name` is for comments and messages, and tells a Spring profile's file. Of two equal files, the later wins.
     pub fn read(&mut self, name: &str, reader: impl Read) -> Result<(), Error> {
-        self.read_with(name, reader, Patience { bytes: u64::MAX, lines: u64::MAX })
+        self.read_with(name, reader, GiveUp { bytes: u64::MAX, lines: u64::MAX })
     }
 
     /// As [`Files::read`], for a pipe or a device, which may never end.
     pub fn read_stream(&mut self, name: &str, reader: impl Read) -> Result<(), Error> {
-        self.read_with(name, reader, PATIENCE)
+        self.read_with(name, reader, STREAM_LIMIT)
     }
 
-    fn read_with(&mut self, name: &str, reader: impl Read, patience: Patience) -> Result<(), Error> {
+    fn read_with(&mut self, name: &str, reader: impl Read, give_up: GiveUp) -> Result<(), Error> {
         let file = Origin { file: name.replace(char::is_control, " ").into(), line: 1 };
-        let (text, observed) = self.scan(reader, &file, patience)?;
+        let (text, observed) = self.scan(reader, &file, give_up)?;
         if text.as_ref().is_some_and(|text| is_scenario(text)) {
             return Err(Error::Scenario(file.file, text.unwrap_or_default()));
         }
@@ -111,11 +111,11 @@ impl<'a> Files<'a> {
         &self,
         reader: impl Read,
         file: &Origin,
-        patience: Patience,
+        give_up: GiveUp,
     ) -> Result<(Option<String>, Vec<Evidence>), Error> {
         let failure = |error: io::Error| Error::Io(file.file.clone(), error);
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        let mut reader = BufReader::with_capacity(1 << 16, decoded).take(patience.bytes);
+        let mut reader = BufReader::with_capacity(1 << 16, decoded).take(give_up.bytes);
         let mut last_known = 0;
         let (mut log, mut tables) = (Log::new(self.options), Tables::default());
         let (mut text, mut bytes, mut origin) = (Some(String::new()), Vec::new(), file.clone());
@@ -130,9 +130,9 @@ impl<'a> Files<'a> {
                 let head = &line[..line.floor_char_boundary(200)];
                 if is_known || origin.line % TIME_SOUGHT_EVERY == 0 && log::has_time(head) {
                     last_known = origin.line;
-                    reader.set_limit(patience.bytes);
+                    reader.set_limit(give_up.bytes);
                 }
-                if reader.limit() == 0 || origin.line - last_known > patience.lines {
+                if reader.limit() == 0 || origin.line - last_known > give_up.lines {
                     return Err(Error::Endless(file.file.clone()));
                 }
                 text = text.filter(|text| text.len() + line.len() < LARGEST_DOCUMENT).map(|text| text + line + "\n");
@@ -143,7 +143,7 @@ impl<'a> Files<'a> {
         Ok((text, log.finish().into_iter().chain(tables.finish()).collect()))
     }
 
-    /// Whether it was of a known kind.
+    /// Reads settings or manifests, and says whether the text was either.
     fn read_document(&mut self, name: &str, text: &str, file: &Origin) -> Result<bool, Error> {
         let place = Place { first: file.clone(), has_lines: true };
         let mut parsed = match document::parse(name, text, &place) {
@@ -163,7 +163,7 @@ impl<'a> Files<'a> {
             }
         }
         let documents = parsed.into_documents(name, &place);
-        let has_settings = documents.iter().any(document::Document::is_settings);
+        let has_settings = documents.iter().any(config::is_settings);
         if has_settings {
             self.settings.documents.extend(documents.into_iter().filter(|document| !document.entries.is_empty()));
         }
@@ -171,7 +171,7 @@ impl<'a> Files<'a> {
     }
 }
 
-/// One with a mistake in it counts too, or its `[config]` would pass for an application's settings.
+/// A scenario with a mistake in it counts too, or its `[config]` would pass for an application's settings.
 fn is_scenario(text: &str) -> bool {
     let signs = [
         pattern!(r"(?m)^\s*\[\s*(?:topics|consumers)\."),

@@ -20,8 +20,11 @@ mod describe;
 mod error;
 mod evidence;
 mod files;
+mod history;
 mod log;
 mod manifest;
+mod moment;
+mod origin;
 mod replay;
 mod select;
 mod topic_list;
@@ -31,11 +34,12 @@ mod write;
 use scenario::{Client, Scenario};
 
 pub use error::Error;
-pub use evidence::{Note, Origin, Severity};
+pub use evidence::{Note, Severity};
 pub use files::Files;
-pub use log::Moment;
+pub use moment::Moment;
+pub use origin::Origin;
 
-/// In one file.
+/// How many groups are read from one file.
 const MOST_GROUPS: usize = 10_000;
 
 /// The user's choices, and what the files cannot tell. These win over the files.
@@ -48,10 +52,10 @@ pub struct Options {
     pub client: Option<Client>,
     /// Members, or on Kubernetes pods.
     pub consumers: Option<u32>,
-    /// Each is for the named topic, or else for every topic.
+    /// Each rate or partition count is for the named topic, or else for every topic.
     pub rates: Vec<(Option<String>, f64)>,
     pub partitions: Vec<(Option<String>, u32)>,
-    /// For each record, in microseconds.
+    /// The time to process a record, in microseconds.
     pub process_time: Option<f64>,
     /// The part of the logs to replay.
     pub since: Option<Moment>,
@@ -72,7 +76,7 @@ pub struct Imported {
     pub text: String,
     /// What `text` reads as.
     pub scenario: Scenario,
-    /// The gravest first. `text` has them as comments.
+    /// The notes, most severe first. `text` has them as comments.
     pub notes: Vec<Note>,
     /// The flags that would replace an assumed value.
     pub assumed: Vec<&'static str>,

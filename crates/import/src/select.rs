@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::config::Settings;
-use crate::evidence::{Evidence, Severity};
-use crate::manifest::{Application, Manifests};
+use crate::evidence::{Evidence, Severity, short_list};
+use crate::manifest::{self, Application, Manifests};
 use crate::{Error, Options};
 
 pub(crate) fn evidence(
@@ -14,10 +14,10 @@ pub(crate) fn evidence(
     options: &Options,
 ) -> Result<Evidence, Error> {
     let profile = options.profile.as_deref();
-    loose.documents.extend(manifests.loose_documents()?);
+    loose.documents.extend(manifest::loose_documents(manifests)?);
     let named = groups(loose.read(profile).unwrap_or_default().iter().chain(&observed));
     let wanted = options.group.as_ref().or(named.first().filter(|_| named.len() == 1));
-    let application = application(manifests.applications(profile)?, wanted, options)?;
+    let application = application(manifest::applications(manifests, profile)?, wanted, options)?;
 
     let (mut settings, mut workload, workload_groups) = match application {
         Some(Application { settings, evidence, groups, .. }) => (settings, Some(evidence), groups),
@@ -44,7 +44,7 @@ pub(crate) fn evidence(
     for evidence in configured.into_iter().chain(workload).chain(observed) {
         match evidence.group_name() {
             Some(name) if Some(name) != group.as_deref() => drop(others.insert(name.to_owned())),
-            _ => merged.absorb(evidence),
+            _ => merged.merge(evidence),
         }
     }
     if merged.topics.values().any(|topic| topic.complete) {
@@ -53,9 +53,7 @@ pub(crate) fn evidence(
         }
     }
     if !others.is_empty() && (options.group.is_none() || others.iter().any(|other| in_settings.contains(other))) {
-        let some: Vec<&str> = others.iter().take(5).map(String::as_str).collect();
-        let rest = if others.len() > some.len() { " and others" } else { "" };
-        merged.note(Severity::Info, None, format!("left out what concerns other groups: {}{rest}", some.join(", ")));
+        merged.note(Severity::Info, None, format!("left out what concerns other groups: {}", short_list(&others, 5)));
     }
     if merged.is_empty() { Err(Error::Nothing) } else { Ok(merged) }
 }

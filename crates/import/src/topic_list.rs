@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::evidence::{Evidence, Origin, Severity};
-use crate::{Options, pattern};
+use crate::evidence::{Evidence, Severity};
+use crate::{Options, Origin, pattern};
 
 #[derive(Default)]
 pub(crate) struct TopicList(BTreeMap<String, (u32, Origin)>);
@@ -40,6 +40,6 @@ impl TopicList {
             let text = format!("{} is left out: none of its topics is known to be the group's{help}", origin.file);
             sizes.note(Severity::Warning, None, text);
         }
-        evidence.absorb(sizes);
+        evidence.merge(sizes);
     }
 }

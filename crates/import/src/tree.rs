@@ -7,7 +7,7 @@ use granit_parser::{Event, Parser, ScalarStyle};
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
 
-/// Counted with aliases written out.
+/// The most values that a file may have, with its aliases written out.
 const MOST_NODES: usize = 2_000_000;
 const DEEPEST: usize = 100;
 

@@ -4,9 +4,8 @@ use std::rc::Rc;
 
 use java_properties::{LineContent, PropertiesIter};
 
-use crate::evidence::Origin;
 use crate::tree::{self, Content, Malformed, Node};
-use crate::{Error, pattern};
+use crate::{Error, Origin, pattern};
 
 /// No Kafka setting has a longer key or value.
 const LONGEST_KEY: usize = 200;
@@ -25,7 +24,7 @@ pub(crate) struct Document {
 #[derive(Clone)]
 pub(crate) struct Entry {
     pub key: String,
-    /// Or else where the value would come from, as a phrase.
+    /// The value, or else a phrase for where it would come from.
     pub value: Result<String, String>,
     pub origin: Origin,
 }
@@ -87,6 +86,19 @@ impl Document {
         let mut document = Self { name: name.to_owned(), verbatim: false, entries: Vec::new() };
         document.flatten("", tree, place);
         document
+    }
+
+    pub fn is_variables(&self) -> bool {
+        let is_variable = |entry: &Entry| pattern!(r"^[A-Z][A-Z0-9]*_\w+$").is_match(&entry.key);
+        self.entries.iter().any(is_variable) && self.entries.iter().all(|entry| !entry.key.contains('.'))
+    }
+
+    pub fn folder(&self) -> &str {
+        self.file().trim_end_matches(self.name.as_str())
+    }
+
+    pub fn file(&self) -> &str {
+        self.entries.first().map_or("", |entry| &entry.origin.file)
     }
 
     fn flatten(&mut self, key: &str, node: &Node, place: &Place) {
@@ -187,4 +199,9 @@ fn properties(name: &str, text: &str, place: &Place) -> Vec<Document> {
 fn unquoted(value: &str) -> &str {
     let found = pattern!(r#"^\s*(?:"([^"]*)"|'([^']*)'|(.*?)),?\s*(?:\s(?:[#;]|//).*)?$"#).captures(value);
     found.and_then(|found| found.iter().skip(1).flatten().next()).map_or(value, |inner| inner.as_str())
+}
+
+/// A key's letters and digits alone, in lower case, so that all its spellings are equal.
+pub fn normalize(key: &str) -> String {
+    key.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
 }

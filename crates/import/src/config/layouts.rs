@@ -1,9 +1,10 @@
 //! Files that say something by where a key stands: maps of topics, Micronaut's groups and Compose's services.
 
 use super::document::Entry;
+use super::keys::is_output;
 use super::placeholder::{Scope, is_secret};
-use super::sections::{is_output, take_topics};
-use crate::evidence::{Evidence, Key, Trust};
+use super::property::take_topics;
+use crate::evidence::{Evidence, Key, Trust, short_list};
 use crate::pattern;
 
 /// Whether this is one of a map of topics, such as `app.topics.payments` or `Topics:Orders`.
@@ -35,9 +36,8 @@ pub(super) fn read_topic_map(map: &[&Entry], is_all_there_is: bool, scope: &mut 
     ];
     for (entries, outcome, help) in outcomes {
         let Some(first) = entries.first() else { continue };
-        let keys: Vec<String> = entries.iter().take(10).map(|entry| format!("`{}`", entry.key)).collect();
-        let rest = if entries.len() > keys.len() { " and others" } else { "" };
-        evidence.warn(&first.origin, format!("{outcome} {}{rest}; {help}", keys.join(", ")));
+        let keys = short_list(entries.iter().map(|entry| format!("`{}`", entry.key)), 10);
+        evidence.warn(&first.origin, format!("{outcome} {keys}; {help}"));
     }
 }
 

@@ -1,28 +1,29 @@
 //! An application's settings: files, variables and arguments, in whatever framework's spelling.
 
 pub(crate) mod document;
+mod keys;
 mod layouts;
 mod placeholder;
 mod profile;
 pub(crate) mod property;
 mod sections;
-mod slips;
 mod spring;
+mod warnings;
 
 use std::collections::BTreeMap;
 
-use document::{Document, Entry};
+use document::{Document, Entry, normalize};
 use placeholder::Scope;
 pub(crate) use placeholder::is_secret;
 
+use crate::Error;
 use crate::evidence::{Evidence, Trust};
-use crate::{Error, pattern};
 
-/// All that reaches one process.
+/// All the settings that reach one process.
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
     pub documents: Vec<Document>,
-    /// A container's, in rising order of precedence.
+    /// A container's variables and arguments, in rising order of precedence.
     pub environment: Vec<Entry>,
 }
 
@@ -32,7 +33,7 @@ impl Settings {
         self.environment.extend(other.environment);
     }
 
-    /// In rising order of precedence. Each names a group, or else holds for any.
+    /// The evidence, in rising order of precedence. Each item names a group, or else holds for any.
     pub fn read(&self, profile: Option<&str>) -> Result<Vec<Evidence>, Error> {
         let (variables, files): (Vec<&Document>, Vec<_>) = self.documents.iter().partition(|one| one.is_variables());
         let files = profile::for_dotnet(files, profile)?;
@@ -74,47 +75,22 @@ impl Settings {
             found.extend(sections::read(&entries, verbatim, &mut scope, Trust::File, base));
             found.append(&mut bindings);
             // What a placeholder has read means what its key says, whatever the variable is called.
-            unused.retain(|entry| !scope.used.contains(&squash(&entry.key)));
+            unused.retain(|entry| !scope.used.contains(&normalize(&entry.key)));
         }
         let mut by_file: BTreeMap<_, Vec<&Entry>> = BTreeMap::new();
         for entry in &unused {
             by_file.entry(self.environment.is_empty().then_some(&entry.origin.file)).or_default().push(entry);
         }
         for entries in by_file.into_values() {
-            found.extend(sections::read(
-                &entries,
-                false,
-                &mut Scope::new(&environment),
-                Trust::Deployed,
-                Evidence::default(),
-            ));
+            let mut scope = Scope::new(&environment);
+            found.extend(sections::read(&entries, false, &mut scope, Trust::Deployed, Evidence::default()));
         }
         Ok(found)
     }
 }
 
-impl Document {
-    /// Whether it could hold a consumer's settings, or values for their placeholders.
-    pub fn is_settings(&self) -> bool {
-        let is_telling = |entry: &Entry| entry.key.starts_with("spring.") || sections::mentions_kafka(entry);
-        self.is_variables() || self.entries.iter().any(is_telling)
-    }
-
-    fn is_variables(&self) -> bool {
-        let is_variable = |entry: &Entry| pattern!(r"^[A-Z][A-Z0-9]*_\w+$").is_match(&entry.key);
-        self.entries.iter().any(is_variable) && self.entries.iter().all(|entry| !entry.key.contains('.'))
-    }
-
-    fn folder(&self) -> &str {
-        self.file().trim_end_matches(self.name.as_str())
-    }
-
-    fn file(&self) -> &str {
-        self.entries.first().map_or("", |entry| &entry.origin.file)
-    }
-}
-
-/// Lower-case letters and digits alone, so that all spellings of a key are one.
-fn squash(key: &str) -> String {
-    key.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+/// Whether the document could hold a consumer's settings, or values for their placeholders.
+pub(crate) fn is_settings(document: &Document) -> bool {
+    let is_telling = |entry: &Entry| entry.key.starts_with("spring.") || keys::mentions_kafka(entry);
+    document.is_variables() || document.entries.iter().any(is_telling)
 }

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::document::{Entry, LONGEST_VALUE};
-use super::squash;
+use super::document::{Entry, LONGEST_VALUE, normalize};
 use crate::evidence::name;
 use crate::pattern;
 
-/// Lookups for one value. References can loop, or double at each level.
+/// The most lookups for one value. References can loop, or double at each level.
 const MOST_LOOKUPS: u32 = 50;
 
 /// What [`Scope::resolve`] says of a value with `${random.uuid}` or the like in it.
@@ -19,7 +18,7 @@ pub(super) struct Scope<'a> {
     pub used: BTreeSet<String>,
 }
 
-/// Such a key's value is never put into another's.
+/// Whether a key may hold a secret. Its value is then never put into another's.
 pub(crate) fn is_secret(key: &str) -> bool {
     pattern!(r"(?i)pass(?:word|wd|phrase)|pwd|secret|token|credential|jaas|key$|user.?(?:name|info)|connection.?string")
         .is_match(key)
@@ -28,11 +27,14 @@ pub(crate) fn is_secret(key: &str) -> bool {
 impl<'a> Scope<'a> {
     /// Later entries win.
     pub fn new(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
-        Self { entries: entries.into_iter().map(|entry| (squash(&entry.key), entry)).collect(), used: BTreeSet::new() }
+        Self {
+            entries: entries.into_iter().map(|entry| (normalize(&entry.key), entry)).collect(),
+            used: BTreeSet::new(),
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&'a Entry> {
-        self.entries.get(&squash(key)).copied()
+        self.entries.get(&normalize(key)).copied()
     }
 
     /// The value, or else a phrase for what it lacks.
@@ -76,7 +78,7 @@ impl<'a> Scope<'a> {
         }
         match (self.get(key), default) {
             (Some(entry), _) => {
-                self.used.insert(squash(key));
+                self.used.insert(normalize(key));
                 self.expand(entry.value.as_ref()?, lookups)
             }
             (None, Some(default)) => self.expand(default, lookups),

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::document::{Document, Entry};
+use super::document::{Document, Entry, normalize};
 use super::placeholder::Scope;
-use super::squash;
 use crate::evidence::{Evidence, Severity, name};
 use crate::{Error, pattern};
 
-/// In rising order of precedence.
+/// The documents that the active Spring profiles select, in rising order of precedence.
 pub(super) fn in_force<'a>(
     documents: &[&'a Document],
     environment: &[Entry],
@@ -24,7 +23,7 @@ pub(super) fn in_force<'a>(
     let of = |document: &&Document| names(condition(document).unwrap_or("")).into_iter().chain(file_profile(document));
     let known: BTreeSet<String> = documents.iter().flat_map(of).collect();
     let mentions_kafka =
-        |document: &&&Document| document.entries.iter().any(|entry| squash(&entry.key).contains("kafka"));
+        |document: &&&Document| document.entries.iter().any(|entry| normalize(&entry.key).contains("kafka"));
     let matter = documents.iter().filter(mentions_kafka).any(|document| of(document).next().is_some());
     let files: BTreeSet<String> = documents.iter().filter_map(|document| file_profile(document)).collect();
     let ask = |unknown| Error::Profiles { unknown, known: known.iter().cloned().collect() };
@@ -72,7 +71,7 @@ pub(super) fn in_force<'a>(
 /// `spring.profiles` is the key from before Spring Boot 2.4.
 fn condition(document: &Document) -> Option<&str> {
     let is_condition =
-        |entry: &&Entry| matches!(&*squash(&entry.key), "springconfigactivateonprofile" | "springprofiles");
+        |entry: &&Entry| matches!(&*normalize(&entry.key), "springconfigactivateonprofile" | "springprofiles");
     document.entries.iter().find(is_condition)?.value.as_deref().ok().filter(|text| !text.is_empty())
 }
 

@@ -11,8 +11,8 @@ use toml::Value;
 use trace::{Protocol, Time};
 
 use super::placeholder::RANDOM;
-use crate::evidence::{Evidence, Flaw, Key, Origin, Severity, Trust, name};
-use crate::pattern;
+use crate::evidence::{Evidence, Key, Severity, Trust, Unusable, name};
+use crate::{Origin, pattern};
 
 pub(crate) const INSTANCE_ID: &str = "group.instance.id";
 
@@ -21,7 +21,7 @@ pub(crate) const INSTANCE_ID: &str = "group.instance.id";
 pub(crate) enum Spelling {
     /// Kafka's Java client, which takes no units, and assignors only as classes.
     Java,
-    /// Some client.
+    /// A client that takes Kafka's own values, and may not be Java's.
     Exact,
     /// The application or its framework: `7s`, `1MB` and `RoundRobin` will do.
     Loose,
@@ -46,21 +46,21 @@ impl Evidence {
     pub fn set_property(
         &mut self,
         name: &'static str,
-        value: Result<&str, &str>,
+        value: Result<impl AsRef<str>, String>,
         spelling: Spelling,
         origin: &Origin,
         trust: Trust,
     ) {
-        let key = Key::Config(name);
+        let (key, value) = (Key::Config(name), value.as_ref().map(AsRef::as_ref).map_err(String::as_str));
         if name == INSTANCE_ID {
             match value {
                 Ok("") if spelling == Spelling::Java => {
                     let text = "is empty, which the Java client refuses; the members are taken to be dynamic";
-                    self.set_checked(key, Err(Flaw(Severity::Warning, text.into())), origin, trust);
+                    self.set_checked(key, Err(Unusable(Severity::Warning, text.into())), origin, trust);
                 }
                 Ok("") => {}
                 Ok(id) => drop(self.set_checked(key, instance_id(id), origin, trust)),
-                // Such a member sends no leave, like any static one, and comes back as a stranger.
+                // Such a member sends no LeaveGroup, like any static one, and comes back as a new member.
                 Err(RANDOM) => {
                     self.set(Key::Pool("on_close"), "remain_in_group", origin, trust).remark("a random instance id");
                     let text = "group.instance.id is new at every start, so each restart waits out the old member's \
@@ -110,28 +110,28 @@ impl Evidence {
     }
 }
 
-pub(crate) fn unresolved(source: &str) -> Flaw {
-    Flaw(Severity::Warning, format!("is unresolved and left out: it comes from {source}"))
+pub(crate) fn unresolved(source: &str) -> Unusable {
+    Unusable(Severity::Warning, format!("is unresolved and left out: it comes from {source}"))
 }
 
-fn instance_id(text: &str) -> Result<Value, Flaw> {
-    let refused = || Flaw(Severity::Refused, "may hold only letters, digits, `.`, `_` and `-`".into());
+fn instance_id(text: &str) -> Result<Value, Unusable> {
+    let refused = || Unusable(Severity::Refused, "may hold only letters, digits, `.`, `_` and `-`".into());
     pattern!(r"^(?:[A-Za-z0-9._-]|\{member\}){1,249}$").is_match(text).then(|| text.into()).ok_or_else(refused)
 }
 
-fn read(name: &str, text: &str, spelling: Spelling) -> Result<Value, Flaw> {
+fn read(name: &str, text: &str, spelling: Spelling) -> Result<Value, Unusable> {
     let definitions = definitions().filter(|definition| definition.name == name);
     let kind = definitions.clone().next().map(|definition| definition.kind);
     let literal = spelling != Spelling::Loose;
-    let flaw = |text: String| match literal {
-        true => Flaw(Severity::Refused, text),
-        false => Flaw(Severity::Warning, format!("is left out: it {text}")),
+    let unusable = |text: String| match literal {
+        true => Unusable(Severity::Refused, text),
+        false => Unusable(Severity::Warning, format!("is left out: it {text}")),
     };
     if text.contains('#') {
-        return Err(flaw("has a `#` in its value: that starts a comment only at the start of a line".into()));
+        return Err(unusable("has a `#` in its value: that starts a comment only at the start of a line".into()));
     }
     if text.starts_with(['"', '\'']) {
-        return Err(flaw("has quotes that are part of its value: remove them".into()));
+        return Err(unusable("has quotes that are part of its value: remove them".into()));
     }
     match kind {
         Some(PropertyKind::Whole(..)) => {
@@ -140,24 +140,26 @@ fn read(name: &str, text: &str, spelling: Spelling) -> Result<Value, Flaw> {
             match (digits.parse::<i64>(), with_unit()) {
                 (Ok(number), _) => Ok(number.into()),
                 (_, Some(number)) if !literal => Ok(number.into()),
-                (_, Some(number)) => Err(flaw(format!("is `{text}`, which is not a number: write {number}"))),
-                _ => Err(flaw("is not a whole number".into())),
+                (_, Some(number)) => Err(unusable(format!("is `{text}`, which is not a number: write {number}"))),
+                _ => Err(unusable("is not a whole number".into())),
             }
         }
         Some(PropertyKind::Flag) => match (text.to_lowercase().as_str(), spelling) {
             ("true", _) | ("1" | "t" | "yes" | "on", Spelling::Exact | Spelling::Loose) => Ok(true.into()),
             ("false", _) | ("0" | "f" | "no" | "off", Spelling::Exact | Spelling::Loose) => Ok(false.into()),
-            _ => Err(flaw("is neither true nor false".into())),
+            _ => Err(unusable("is neither true nor false".into())),
         },
         Some(PropertyKind::Assignors { .. }) => {
             let items = text.trim_matches(['[', ']']).split(',').map(|item| item.trim().trim_start_matches("class "));
             let each = items.filter(|item| !item.is_empty()).map(|item| match parse_assignor(item) {
-                Ok(_) if spelling == Spelling::Java && !item.contains('.') => Err(flaw(
+                Ok(_) if spelling == Spelling::Java && !item.contains('.') => Err(unusable(
                     "must name classes for the Java client, such as org.apache.kafka.clients.consumer.RangeAssignor"
                         .into(),
                 )),
                 Ok(assignor) => Ok(assignor.to_string()),
-                Err(_) => Err(Flaw(Severity::Warning, "is left out: it names an assignor that is not modelled".into())),
+                Err(_) => {
+                    Err(Unusable(Severity::Warning, "is left out: it names an assignor that is not modelled".into()))
+                }
             });
             Ok(each.collect::<Result<Vec<_>, _>>()?.join(",").into())
         }
@@ -167,7 +169,7 @@ fn read(name: &str, text: &str, spelling: Spelling) -> Result<Value, Flaw> {
             Some(word) => Ok(word.into()),
             None => {
                 let choices = Client::Java.refusals([(name, "?")]).into_iter().find_map(|refusal| refusal.help);
-                Err(flaw(format!("has an unknown value: {}", choices.unwrap_or_default())))
+                Err(unusable(format!("has an unknown value: {}", choices.unwrap_or_default())))
             }
         },
     }
@@ -186,4 +188,31 @@ fn size(text: &str) -> Option<i64> {
     let found = pattern!(r"(?i)^([0-9]{1,9}) ?([KMG]?)i?B$").captures(text)?;
     let power = ["", "k", "m", "g"].iter().position(|prefix| found[2].eq_ignore_ascii_case(prefix))?;
     Some(found[1].parse::<i64>().ok()? << (10 * power))
+}
+
+pub(super) fn take_topics(list: &str, origin: &Origin, evidence: &mut Evidence) {
+    for topic in list.split([',', '[', ']', '"']).filter_map(name).take(1_000) {
+        evidence.topic(topic, origin);
+    }
+}
+
+pub(super) fn take_group(group: Result<String, String>, origin: &Origin, evidence: &mut Evidence) {
+    match group {
+        Ok(group) => {
+            let before = evidence.group.clone();
+            evidence.name_group(group.trim_matches(['"', '\'']), origin);
+            if evidence.group_name().unwrap_or("") != group {
+                evidence
+                    .warn(origin, "the group's name has quotes, spaces or signs in it, and is read only up to those");
+            }
+            if let Some((old, at)) = before.filter(|(old, at)| at.file != origin.file && *old != group) {
+                evidence.warn(origin, format!("conflict: this group replaces {old} at {at}"));
+            }
+        }
+        Err(source) => evidence.warn(origin, format!("the group {}", unresolved(&source).1)),
+    }
+}
+
+pub(super) fn concurrency(text: &str) -> Option<Value> {
+    text.parse::<u32>().ok().filter(|count| (1..=1_000).contains(count)).map(Into::into)
 }

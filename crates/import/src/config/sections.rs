@@ -1,26 +1,18 @@
-//! Kafka's properties under any prefix and in any spelling: `session.timeout.ms`, `Kafka:Consumer:SessionTimeoutMs`,
-//! `KAFKA_SESSION_TIMEOUT`. Keys with one prefix are a section, which is read only if it is plainly a consumer's.
+//! Keys with one prefix are a section, which is read only if it is plainly a consumer's.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use scenario::{Client, broker_properties};
 
-use super::document::Entry;
+use super::document::{Entry, normalize};
+use super::keys::{Meaning, OUTPUT_WORDS, UNRELATED_WORDS, Unit, is_among, is_brokers, mentions_kafka, split, words};
 use super::placeholder::Scope;
-use super::property::{self, INSTANCE_ID, Spelling, unresolved};
-use super::{layouts, slips, spring, squash};
-use crate::evidence::{Evidence, Flaw, Key, Origin, Severity, Trust, name};
+use super::property::{INSTANCE_ID, Spelling, concurrency, take_group, take_topics, unresolved};
+use super::{layouts, warnings};
+use crate::evidence::{Evidence, Key, Severity, Trust, Unusable};
 use crate::pattern;
 
-/// A section with one of these words is about something else.
-const FOREIGN: &str = "producer producers produce publisher publish outgoing output out sink target destination \
-    template admin streams zookeeper schema registry group share offsets";
-/// One with these is where the application writes to, unless it names a group.
-const SIDELINE: &str = "result reply response dlq dlt dead retry error";
-/// These add nothing to a section's name.
-const FILLER: &str = "properties props conf config configuration cfg settings options default environment env client";
-const CONSUMING: &str = "kafka rdkafka librdkafka consumer consumers clients input in source";
+const CONSUMER_WORDS: &str = "kafka rdkafka librdkafka consumer consumers clients input in source";
 /// No other program has a setting by these names.
 const UNMISTAKABLE: [&str; 6] = [
     "max.poll.interval.ms",
@@ -30,99 +22,6 @@ const UNMISTAKABLE: [&str; 6] = [
     "partition.assignment.strategy",
     INSTANCE_ID,
 ];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Meaning {
-    Group,
-    Topics,
-    Concurrency,
-    Servers,
-    Property(&'static str, Unit),
-}
-
-/// Of a plain number, as the key has it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Unit {
-    Kafkas,
-    Seconds,
-    Untold,
-}
-
-/// By the key's last words, squashed.
-static MEANINGS: LazyLock<BTreeMap<String, Meaning>> = LazyLock::new(|| {
-    let mut meanings = BTreeMap::new();
-    let aliases = [
-        ("auto.commit", "enable.auto.commit"),
-        ("auto.commit.enabled", "enable.auto.commit"),
-        ("offset.reset", "auto.offset.reset"),
-        ("assignment.strategy", "partition.assignment.strategy"),
-        ("rebalance.strategy", "partition.assignment.strategy"),
-        ("assignor", "partition.assignment.strategy"),
-        ("fetch.message.max.bytes", "max.partition.fetch.bytes"),
-    ];
-    for (key, name) in property::definitions().map(|one| (one.name, one.name)).chain(aliases) {
-        meanings.insert(squash(key), Meaning::Property(name, Unit::Kafkas));
-        if let Some(stem) = key.strip_suffix("ms").filter(|_| key.ends_with(".ms")).map(squash) {
-            meanings.insert(format!("{stem}millis"), Meaning::Property(name, Unit::Kafkas));
-            meanings.extend(
-                ["s", "sec", "secs", "seconds"]
-                    .map(|unit| (format!("{stem}{unit}"), Meaning::Property(name, Unit::Seconds))),
-            );
-            meanings.insert(stem, Meaning::Property(name, Unit::Untold));
-        }
-    }
-    for (keys, meaning) in [
-        ("groupid group groupname", Meaning::Group),
-        ("topic topics topicname topicnames", Meaning::Topics),
-        ("concurrency", Meaning::Concurrency),
-        ("bootstrapservers brokers brokerlist", Meaning::Servers),
-    ] {
-        meanings.extend(keys.split(' ').map(|key| (key.to_owned(), meaning)));
-    }
-    meanings
-});
-
-/// The property that a key was probably meant to set.
-pub(super) fn property_like(key: &str) -> Option<&'static str> {
-    match MEANINGS.get(&squash(key))? {
-        Meaning::Property(name, _) => Some(name),
-        Meaning::Group => Some("group.id"),
-        _ => None,
-    }
-}
-
-pub(super) fn mentions_kafka(entry: &Entry) -> bool {
-    pattern!(r"(?i)kafka|bootstrap.?servers|max.?poll|auto.?offset|auto.?commit|assignment.?strategy|mp\.messaging|(?:^|\.)group\.(?:id|protocol|instance)|(?:session.?timeout|heartbeat.?interval).?ms")
-        .is_match(&entry.key)
-        || is_brokers(entry)
-        || property::named(&entry.key).is_some()
-}
-
-fn is_brokers(entry: &Entry) -> bool {
-    matches!(&*entry.key, "broker.id" | "node.id" | "process.roles" | "log.dirs" | "listeners")
-}
-
-fn is_among(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|one| one == word)
-}
-
-fn words(key: &str) -> Vec<String> {
-    pattern!(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+").find_iter(key).map(|word| word.as_str().to_lowercase()).collect()
-}
-
-pub(super) fn is_output(key: &str) -> bool {
-    words(key).iter().any(|word| is_among(FOREIGN, word) || is_among(SIDELINE, word))
-}
-
-/// The section's words, and what the rest of the key means.
-fn split(key: &str) -> Option<(Vec<String>, Meaning)> {
-    let mut words = words(key);
-    let mut starts = words.len().saturating_sub(6)..words.len();
-    let (start, meaning) = starts.find_map(|start| Some((start, *MEANINGS.get(&words[start..].concat())?)))?;
-    words.truncate(start);
-    words.retain(|word| !is_among(FILLER, word));
-    Some((words, meaning))
-}
 
 /// One `Evidence` for each group that the entries name, or else one for no group. `base` is what a framework has read
 /// of them: it holds for each group, and for its own it has the last word.
@@ -143,7 +42,7 @@ pub(super) fn read<'a>(
         _ => Spelling::Exact,
     };
     let is_loaded_whole = exact == Spelling::Java && entries.iter().any(|entry| entry.key == "bootstrap.servers");
-    if let Some((entry, text)) = entries.iter().find_map(|entry| Some((entry, slips::own_defaults(&entry.key)?))) {
+    if let Some((entry, text)) = entries.iter().find_map(|entry| Some((entry, warnings::own_defaults(&entry.key)?))) {
         base.warn(&entry.origin, text);
     }
     let is_micronaut = layouts::is_micronaut(entries);
@@ -159,11 +58,11 @@ pub(super) fn read<'a>(
         sections.entry(section_of(group)).or_insert_with(|| vec![(entry, Meaning::Group)]);
     }
     let mut topic_map = Vec::new();
-    for entry in entries.iter().filter(|entry| !scope.used.contains(&squash(&entry.key))) {
-        if let Some(text) = slips::other_product(&entry.key) {
+    for entry in entries.iter().filter(|entry| !scope.used.contains(&normalize(&entry.key))) {
+        if let Some(text) = warnings::other_product(&entry.key) {
             base.warn(&entry.origin, text);
         }
-        if verbatim && let Some(text) = slips::misspelt(&entry.key, is_loaded_whole) {
+        if verbatim && let Some(text) = warnings::misspelt(&entry.key, is_loaded_whole) {
             base.warn(&entry.origin, text);
             continue;
         }
@@ -186,13 +85,13 @@ pub(super) fn read<'a>(
         let Some((words, meaning)) = found else { continue };
         // Spring has no key for the topics, so applications add their own among Spring's.
         let is_springs = words.first().is_some_and(|first| first == "spring") && meaning != Meaning::Topics;
-        if !is_springs && !words.iter().any(|word| is_among(FOREIGN, word)) {
+        if !is_springs && !words.iter().any(|word| is_among(UNRELATED_WORDS, word)) {
             sections.entry(words).or_default().push((entry, meaning));
         }
     }
-    sections.retain(|words, section| names_group(section) || !words.iter().any(|word| is_among(SIDELINE, word)));
+    sections.retain(|words, section| names_group(section) || !words.iter().any(|word| is_among(OUTPUT_WORDS, word)));
     // Beside `KAFKA_BROKERS`, a bare `REQUEST_TIMEOUT_MS` or `SESSION_TIMEOUT` is more likely the web server's.
-    if entries.iter().any(|entry| squash(&entry.key).contains("kafka"))
+    if entries.iter().any(|entry| normalize(&entry.key).contains("kafka"))
         && let Some(bare) = sections.get_mut(&Vec::new())
         && !names_group(bare)
     {
@@ -262,7 +161,7 @@ fn names_group(section: &[(&Entry, Meaning)]) -> bool {
 fn is_generic(entry: &Entry, meaning: Meaning) -> bool {
     let Meaning::Property(name, unit) = meaning else { return false };
     let is_common = name.starts_with("request.") || name.starts_with("retry.");
-    entry.key != name && (is_common || unit != Unit::Kafkas && !UNMISTAKABLE.contains(&name))
+    entry.key != name && (is_common || unit != Unit::AsInKafka && !UNMISTAKABLE.contains(&name))
 }
 
 fn is_consumers(words: &[String], section: &[(&Entry, Meaning)], about_kafka: bool) -> bool {
@@ -271,7 +170,7 @@ fn is_consumers(words: &[String], section: &[(&Entry, Meaning)], about_kafka: bo
     let unmistakable = section.iter().any(|(entry, meaning)| {
         entry.key == "group.id" || matches!(meaning, Meaning::Property(name, _) if UNMISTAKABLE.contains(name))
     });
-    let named_so = words.last().is_none_or(|last| is_among(CONSUMING, last)) || has_word("incoming");
+    let named_so = words.last().is_none_or(|last| is_among(CONSUMER_WORDS, last)) || has_word("incoming");
     let grouped = has(Meaning::Group) && (has(Meaning::Servers) || has_word("kafka"));
     unmistakable || grouped || about_kafka && named_so
 }
@@ -290,7 +189,7 @@ fn combine(sections: Vec<(Vec<String>, Evidence)>, base: Evidence) -> Vec<Eviden
             .collect();
         parts.sort_by_key(|(words, _)| words.len());
         let mut evidence = Evidence::default();
-        parts.into_iter().for_each(|(_, part)| evidence.absorb(part.clone()));
+        parts.into_iter().for_each(|(_, part)| evidence.merge(part.clone()));
         evidence
     };
     let mut found = Vec::new();
@@ -300,7 +199,7 @@ fn combine(sections: Vec<(Vec<String>, Evidence)>, base: Evidence) -> Vec<Eviden
     found.extend(grouped.iter().map(|own| gather(Some(own))));
     for evidence in &mut found {
         let group = evidence.group.take();
-        evidence.absorb(base.clone());
+        evidence.merge(base.clone());
         evidence.group = group.or(evidence.group.take());
     }
     found.retain(|evidence| !evidence.is_empty() || !evidence.notes.is_empty());
@@ -324,45 +223,22 @@ fn take(
         (Meaning::Topics, Ok(topics)) => take_topics(&topics, origin, evidence),
         (Meaning::Topics, Err(source)) => evidence.warn(origin, format!("the topic {}", unresolved(&source).1)),
         (Meaning::Concurrency, value) => {
-            if let Some(count) = value.ok().and_then(|text| spring::concurrency(&text)) {
+            if let Some(count) = value.ok().and_then(|text| concurrency(&text)) {
                 evidence.set(Key::Concurrency, count, origin, Trust::Guess);
             }
         }
-        (Meaning::Property(name, Unit::Untold), Ok(number))
+        (Meaning::Property(name, Unit::Unstated), Ok(number))
             if number.parse::<u32>().is_ok_and(|number| (1..1_000).contains(&number)) =>
         {
             let text = format!("is left out: {number} could be seconds or milliseconds, since the key has no unit");
-            evidence.set_checked(Key::Config(name), Err(Flaw(Severity::Warning, text)), origin, trust);
+            evidence.set_checked(Key::Config(name), Err(Unusable(Severity::Warning, text)), origin, trust);
         }
         (Meaning::Property(name, unit), value) => {
             let value =
                 value.map(|text| if unit == Unit::Seconds && text.parse::<f64>().is_ok() { text + "s" } else { text });
             let spelling = if entry.key == name { exact } else { Spelling::Loose };
-            evidence.set_property(name, value.as_deref().map_err(String::as_str), spelling, origin, trust);
+            evidence.set_property(name, value, spelling, origin, trust);
         }
-    }
-}
-
-pub(super) fn take_topics(list: &str, origin: &Origin, evidence: &mut Evidence) {
-    for topic in list.split([',', '[', ']', '"']).filter_map(name).take(1_000) {
-        evidence.topic(topic, origin);
-    }
-}
-
-pub(super) fn take_group(group: Result<String, String>, origin: &Origin, evidence: &mut Evidence) {
-    match group {
-        Ok(group) => {
-            let before = evidence.group.clone();
-            evidence.name_group(group.trim_matches(['"', '\'']), origin);
-            if evidence.group_name().unwrap_or("") != group {
-                evidence
-                    .warn(origin, "the group's name has quotes, spaces or signs in it, and is read only up to those");
-            }
-            if let Some((old, at)) = before.filter(|(old, at)| at.file != origin.file && *old != group) {
-                evidence.warn(origin, format!("conflict: this group replaces {old} at {at}"));
-            }
-        }
-        Err(source) => evidence.warn(origin, format!("the group {}", unresolved(&source).1)),
     }
 }
 
@@ -403,8 +279,8 @@ fn read_broker(entries: &[&Entry]) -> Evidence {
         if let Some(definition) = broker_properties().iter().find(|definition| definition.name == entry.key) {
             let value = entry.value.as_ref().ok().and_then(|text| definition.check(text).ok());
             let value = value.map(|text| text.parse::<i64>().map_or(text.into(), Into::into));
-            let flaw = || Flaw(Severity::Warning, "is left out: its value is not one that is modelled".into());
-            evidence.set_checked(Key::Broker(definition.name), value.ok_or_else(flaw), &entry.origin, Trust::File);
+            let unusable = || Unusable(Severity::Warning, "is left out: its value is not one that is modelled".into());
+            evidence.set_checked(Key::Broker(definition.name), value.ok_or_else(unusable), &entry.origin, Trust::File);
         }
     }
     evidence

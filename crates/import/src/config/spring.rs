@@ -6,11 +6,11 @@ use scenario::format_micros;
 use toml::Value;
 use trace::Time;
 
-use super::document::Entry;
+use super::document::{Entry, normalize};
+use super::keys::property_like;
 use super::placeholder::Scope;
-use super::property::{self, Spelling, duration, unresolved};
-use super::{sections, squash};
-use crate::evidence::{Evidence, Flaw, Key, Severity, Trust};
+use super::property::{self, Spelling, concurrency, duration, take_group, take_topics, unresolved};
+use crate::evidence::{Evidence, Key, Severity, Trust, Unusable};
 use crate::pattern;
 
 /// The keys under `spring.kafka.consumer` that Spring Boot has, and the properties that they set.
@@ -27,7 +27,8 @@ const TYPED: [(&str, &str); 10] = [
     ("max-poll-records", "max.poll.records"),
 ];
 
-/// In rising order of precedence. All but the second are maps whose keys and values reach Kafka as they are.
+/// Spring's prefixes for consumer settings, in rising order of precedence. All but the second are maps whose keys and
+/// values reach Kafka as they are.
 const LAYERS: [&str; 5] = [
     "spring.kafka.properties",
     "spring.kafka.consumer",
@@ -57,28 +58,21 @@ pub(super) fn read<'a>(
     for (layer, prefix) in LAYERS.into_iter().enumerate() {
         for (entry, rest) in entries.iter().filter_map(|entry| Some((entry, under(prefix, &entry.key)?))) {
             let is_typed = layer == 1;
-            let typed = TYPED
-                .iter()
-                .find(|(key, _)| squash(key) == squash(&rest) && (is_variable(&entry.key) || !rest.contains('.')));
+            let typed = TYPED.iter().find(|(key, _)| {
+                normalize(key) == normalize(&rest) && (is_variable(&entry.key) || !rest.contains('.'))
+            });
             let name = match is_typed {
                 true => typed.map(|(_, name)| *name),
                 false => property::named(&rest).or((rest == "group.id").then_some("group.id")),
             };
             match name {
-                Some("group.id") => sections::take_group(scope.resolve(entry), &entry.origin, evidence),
+                Some("group.id") => take_group(scope.resolve(entry), &entry.origin, evidence),
                 Some(name) => {
                     let spelling = if is_typed { Spelling::Loose } else { Spelling::Java };
-                    let value = scope.resolve(entry);
-                    evidence.set_property(
-                        name,
-                        value.as_deref().map_err(String::as_str),
-                        spelling,
-                        &entry.origin,
-                        trust,
-                    );
+                    evidence.set_property(name, scope.resolve(entry), spelling, &entry.origin, trust);
                 }
                 None => {
-                    if let Some(meant) = sections::property_like(&rest) {
+                    if let Some(meant) = property_like(&rest) {
                         let why = if is_typed {
                             "Spring Boot has no such key"
                         } else {
@@ -102,7 +96,7 @@ fn read_listener(scope: &mut Scope, trust: Trust, evidence: &mut Evidence) {
     let mut take = |name: &str, key: Key, read: fn(&str) -> Option<Value>| {
         let entry = scope.get(&format!("spring.kafka.listener.{name}"))?;
         let unknown =
-            || Flaw(Severity::Refused, format!("is given by `{}`, whose value Spring does not take", entry.key));
+            || Unusable(Severity::Refused, format!("is given by `{}`, whose value Spring does not take", entry.key));
         let value =
             scope.resolve(entry).map_err(|source| unresolved(&source)).and_then(|text| read(&text).ok_or_else(unknown));
         evidence.set_checked(key, value, &entry.origin, trust).remark(format!("listener.{name}"));
@@ -118,15 +112,15 @@ fn read_listener(scope: &mut Scope, trust: Trust, evidence: &mut Evidence) {
     take("ack-time", Key::Pool("ack_time"), time);
     take("ack-mode", Key::Pool("ack_mode"), |text| {
         let modes = ["record", "batch", "time", "count", "count_time", "manual", "manual_immediate"];
-        modes.into_iter().find(|mode| squash(mode) == squash(text)).map(Into::into)
+        modes.into_iter().find(|mode| normalize(mode) == normalize(text)).map(Into::into)
     });
 
     let Some(mode) = evidence.fact(Key::Pool("ack_mode")).cloned() else { return };
     let batch = scope.get("spring.kafka.listener.type").and_then(|entry| scope.resolve(entry).ok());
-    let batch = batch.is_some_and(|kind| squash(&kind) == "batch");
+    let batch = batch.is_some_and(|kind| normalize(&kind) == "batch");
     let auto_commit = evidence.value(Key::Config("enable.auto.commit")) == Some(&true.into());
     let mut refuse = |text: &str| {
-        evidence.set_checked(mode.key, Err(Flaw(Severity::Refused, text.into())), &mode.origin, trust);
+        evidence.set_checked(mode.key, Err(Unusable(Severity::Refused, text.into())), &mode.origin, trust);
     };
     match mode.value.as_ref().ok().and_then(Value::as_str) {
         Some("manual" | "manual_immediate") if auto_commit => {
@@ -170,9 +164,9 @@ pub(super) fn bindings<'a>(
         };
         let mut evidence = Evidence::default();
         let (group, origin) = get("group")?;
-        sections::take_group(group, origin, &mut evidence);
+        take_group(group, origin, &mut evidence);
         if let Some((Ok(topics), origin)) = get("destination") {
-            sections::take_topics(&topics, origin, &mut evidence);
+            take_topics(&topics, origin, &mut evidence);
         }
         if let Some((Some(count), origin)) =
             get("consumer.concurrency").map(|(text, at)| (text.ok().and_then(|text| concurrency(&text)), at))
@@ -181,18 +175,12 @@ pub(super) fn bindings<'a>(
         }
         for layer in ["default".to_owned(), format!("bindings.{name}")] {
             for &(_, key, entry) in configurations.iter().filter(|(owner, ..)| *owner == layer) {
-                let value = scope.resolve(entry);
-                let value = value.as_deref().map_err(String::as_str);
-                evidence.set_property(key, value, Spelling::Java, &entry.origin, trust);
+                evidence.set_property(key, scope.resolve(entry), Spelling::Java, &entry.origin, trust);
             }
         }
         Some(evidence)
     };
     names.into_iter().filter_map(binding).collect()
-}
-
-pub(super) fn concurrency(text: &str) -> Option<Value> {
-    text.parse::<u32>().ok().filter(|count| (1..=1_000).contains(count)).map(Into::into)
 }
 
 fn is_variable(key: &str) -> bool {
@@ -204,11 +192,11 @@ fn under(prefix: &str, key: &str) -> Option<String> {
     if !key.starts_with(['s', 'S']) {
         return None;
     }
-    let (wanted, mut seen) = (squash(prefix), String::new());
+    let (wanted, mut seen) = (normalize(prefix), String::new());
     let variable = is_variable(key);
     let mut parts = key.split(if variable { '_' } else { '.' });
     while seen.len() < wanted.len() {
-        seen += &squash(parts.next()?);
+        seen += &normalize(parts.next()?);
     }
     let rest = parts.collect::<Vec<_>>().join(".");
     (seen == wanted && pattern!(r"^[\w.-]*$").is_match(&rest))

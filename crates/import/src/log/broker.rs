@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex, RegexSet};
 
-use super::history::widen;
-use super::{Line, Log, What};
+use super::groups::Groups;
+use super::line::Line;
 use crate::config::property::Spelling;
-use crate::evidence::{Evidence, Key, Origin, Trust};
-use crate::pattern;
+use crate::evidence::{Evidence, Key, Trust};
+use crate::history::{What, widen, without_uuid};
+use crate::{Origin, pattern};
 
 /// The first that fits a line tells what happened. `<g>` is the group, `<m>` a member id and `<i>` an instance id.
 const PHRASES: [(&str, Option<What>); 23] = [
@@ -61,38 +62,36 @@ static PATTERNS: LazyLock<(RegexSet, Vec<Regex>)> = LazyLock::new(|| {
     (RegexSet::new(&patterns).expect("the phrases are valid"), each.collect())
 });
 
-impl Log<'_> {
-    pub(super) fn read_broker(&mut self, line: &Line) -> Option<()> {
-        let (set, patterns) = &*PATTERNS;
-        let index = set.matches(line.text).iter().next()?;
-        let found = patterns[index].captures(line.text)?;
-        let text = |name: &str| found.name(name).map(|text| text.as_str());
-        let number = |name: &str| text(name)?.parse::<u32>().ok();
-        let group = text("g");
-        let instance = text("i").filter(|id| !matches!(*id, "None" | "null"));
-        let evidence = self.group(group, line)?;
-        take_settings(evidence, &found, line.text, line.origin);
-        if let Some(instance) = instance {
-            evidence.saw_instance(instance, line.origin);
-        }
-
-        let history = self.history(group, line)?;
-        number("generation").inspect(|&generation| widen(&mut history.generations, generation));
-        number("epoch").inspect(|&epoch| widen(&mut history.epochs, epoch));
-        let what = match PHRASES[index].1.or(number("n").map(What::Members))? {
-            What::Left if line.text.contains("poll timeout") => What::PollTimeout,
-            what => what,
-        };
-        if line.text.contains("Preparing to ") && what != What::Rebalancing {
-            self.record(true, group, line, "", What::Rebalancing);
-        }
-        // A replaced member's id starts with its instance id, which the line does not always give.
-        let instance = instance.or(text("m").filter(|_| what == What::Replaced).map(without_uuid));
-        for member in text("list").or(text("m")).unwrap_or("").split(", ") {
-            self.record(true, group, line, member, what)?.instance = instance.map(str::to_owned);
-        }
-        Some(())
+pub(super) fn read(groups: &mut Groups, line: &Line) -> Option<()> {
+    let (set, patterns) = &*PATTERNS;
+    let index = set.matches(line.text).iter().next()?;
+    let found = patterns[index].captures(line.text)?;
+    let text = |name: &str| found.name(name).map(|text| text.as_str());
+    let number = |name: &str| text(name)?.parse::<u32>().ok();
+    let group = text("g");
+    let instance = text("i").filter(|id| !matches!(*id, "None" | "null"));
+    let evidence = groups.group(group, line)?;
+    take_settings(evidence, &found, line.text, line.origin);
+    if let Some(instance) = instance {
+        evidence.saw_instance(instance, line.origin);
     }
+
+    let history = groups.history(group, line)?;
+    number("generation").inspect(|&generation| widen(&mut history.generations, generation));
+    number("epoch").inspect(|&epoch| widen(&mut history.epochs, epoch));
+    let what = match PHRASES[index].1.or(number("n").map(What::Members))? {
+        What::Left if line.text.contains("poll timeout") => What::PollTimeout,
+        what => what,
+    };
+    if line.text.contains("Preparing to ") && what != What::Rebalancing {
+        groups.record(true, group, line, "", What::Rebalancing);
+    }
+    // A replaced member's id starts with its instance id, which the line does not always give.
+    let instance = instance.or(text("m").filter(|_| what == What::Replaced).map(without_uuid));
+    for member in text("list").or(text("m")).unwrap_or("").split(", ") {
+        groups.record(true, group, line, member, what)?.instance = instance.map(str::to_owned);
+    }
+    Some(())
 }
 
 fn take_settings(evidence: &mut Evidence, found: &Captures, text: &str, origin: &Origin) {
@@ -120,11 +119,4 @@ fn take_settings(evidence: &mut Evidence, found: &Captures, text: &str, origin: 
             evidence.set_property(name, Ok(value), Spelling::Loose, origin, Trust::Observed);
         }
     }
-}
-
-/// A classic member id is the instance id, or else the client id, with a UUID after it.
-pub(crate) fn without_uuid(member: &str) -> &str {
-    pattern!(r"-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
-        .find(member)
-        .map_or(member, |uuid| &member[..uuid.start()])
 }

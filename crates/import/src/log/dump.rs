@@ -2,15 +2,22 @@
 
 use scenario::broker_properties;
 
-use super::{Line, Log, Moment, What};
+use super::groups::Groups;
+use super::line::Line;
 use crate::config::property::{self, Spelling};
-use crate::evidence::{Evidence, Key, Origin, Trust};
-use crate::pattern;
+use crate::evidence::{Evidence, Key, Trust};
+use crate::history::What;
+use crate::{Moment, Origin, pattern};
 
 /// Other threads and containers write in between, but a block is over after so many lines that are not its own.
-const PATIENCE: u32 = 20;
+const MOST_OTHER_LINES: u32 = 20;
 
-pub(super) struct Dump {
+/// Holds the block that is being read, if there is one.
+#[derive(Default)]
+pub(super) struct DumpReader(Option<Dump>);
+
+#[derive(Default)]
+struct Dump {
     origin: Origin,
     moment: Option<Moment>,
     source: String,
@@ -18,35 +25,31 @@ pub(super) struct Dump {
     client_id: String,
     is_brokers: bool,
     evidence: Evidence,
-    strangers: u32,
+    other_lines: u32,
 }
 
-impl Log<'_> {
+impl DumpReader {
+    pub fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Whether the line was part of a block.
-    pub(super) fn read_dump(&mut self, line: &Line) -> bool {
+    pub(super) fn read(&mut self, groups: &mut Groups, line: &Line) -> bool {
         let mut settings = line.text;
         if let Some((before, after)) = line.text.split_once("Config values:") {
             let is_brokers = before.ends_with("Kafka");
             let opens = is_brokers || before.ends_with("Consumer");
-            if opens || self.dump.as_ref().is_some_and(|dump| dump.source == line.source) {
-                self.end_dump();
+            if opens || self.0.as_ref().is_some_and(|dump| dump.source == line.source) {
+                self.end(groups);
             }
             if !opens {
                 return true;
             }
             settings = after;
-            self.dump = Some(Dump {
-                origin: line.origin.clone(),
-                moment: line.moment,
-                source: line.source.to_owned(),
-                group: None,
-                client_id: String::new(),
-                is_brokers,
-                evidence: Evidence::default(),
-                strangers: 0,
-            });
+            let (origin, moment, source) = (line.origin.clone(), line.moment, line.source.to_owned());
+            self.0 = Some(Dump { origin, moment, source, is_brokers, ..Dump::default() });
         }
-        let Some(dump) = &mut self.dump else { return false };
+        let Some(dump) = &mut self.0 else { return false };
         // Log shippers that join the block into one line escape its line breaks.
         let settings = pattern!(r"\\[nrt]|#01[125]").replace_all(settings, "\n");
         let (mut found, mut last) = (false, false);
@@ -60,16 +63,15 @@ impl Log<'_> {
                 last |= &pair[1] == "value.deserializer" || dump.is_brokers && &pair[1] > "h";
             }
         }
-        dump.strangers = if found { 0 } else { dump.strangers + 1 };
-        if last || dump.strangers > PATIENCE {
-            self.end_dump();
+        dump.other_lines = if found { 0 } else { dump.other_lines + 1 };
+        if last || dump.other_lines > MOST_OTHER_LINES {
+            self.end(groups);
         }
         found
     }
 
-    pub(super) fn end_dump(&mut self) {
-        let Some(Dump { origin, moment, source, group, client_id, is_brokers, evidence: mut new, .. }) =
-            self.dump.take()
+    pub(super) fn end(&mut self, groups: &mut Groups) {
+        let Some(Dump { origin, moment, source, group, client_id, is_brokers, evidence: mut new, .. }) = self.0.take()
         else {
             return;
         };
@@ -78,11 +80,11 @@ impl Log<'_> {
         }
         let line = Line { text: "", origin: &origin, moment, source: &source };
         if is_brokers {
-            self.group(None, &line).into_iter().for_each(|evidence| evidence.absorb(new.clone()));
+            groups.group(None, &line).into_iter().for_each(|evidence| evidence.merge(new.clone()));
             return;
         }
         new.set(Key::Client, "java", &origin, Trust::Guess);
-        let Some(evidence) = self.group(group.as_deref(), &line) else { return };
+        let Some(evidence) = groups.group(group.as_deref(), &line) else { return };
         for fact in new.facts.iter().filter(|fact| fact.key != Key::Config("group.instance.id")) {
             let old = evidence.fact(fact.key).filter(|old| old.trust == fact.trust).cloned();
             if let Some((Ok(before), Ok(after))) = old.as_ref().map(|old| (&old.value, &fact.value))
@@ -93,8 +95,8 @@ impl Log<'_> {
                     .warn(&fact.origin, format!("{} changes from {before} to {after}; taking the latest", fact.key));
             }
         }
-        evidence.absorb(new);
-        self.record_client(group.as_deref(), &line, &client_id, What::Created);
+        evidence.merge(new);
+        groups.record_client(group.as_deref(), &line, &client_id, What::Created);
     }
 }
 

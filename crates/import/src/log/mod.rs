@@ -2,46 +2,25 @@
 
 mod broker;
 mod client;
-mod clock;
 mod dump;
-mod history;
+mod groups;
+mod line;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use serde_json::Value;
-use trace::Time;
 
-pub(crate) use broker::without_uuid;
-pub use clock::Moment;
-pub(crate) use history::{Happening, History, What};
-
-use crate::evidence::{Evidence, Key, Origin, Severity, Trust, name};
-use crate::{MOST_GROUPS, Options, pattern};
-
-/// The latest so many happenings are kept: for one group, and for all of a file's groups together.
-const MOST_OF_A_GROUP: usize = 5_000;
-const MOST_OF_A_FILE: usize = 100_000;
+use self::client::ClientReader;
+use self::dump::DumpReader;
+use self::groups::Groups;
+use self::line::Line;
+use crate::evidence::{Evidence, Key, Severity, Trust};
+use crate::{MOST_GROUPS, Moment, Options, Origin, pattern};
 
 pub(crate) struct Log<'a> {
-    options: &'a Options,
-    /// librdkafka's warnings name no group.
-    groups: BTreeMap<Option<String>, Evidence>,
-    librdkafka_group: Option<String>,
-    dump: Option<dump::Dump>,
-    version: Option<(String, Origin)>,
-    latest: Option<Time>,
-    happenings: usize,
-    topics: usize,
-}
-
-/// A message that has passed the first look.
-struct Line<'a> {
-    text: &'a str,
-    origin: &'a Origin,
-    moment: Option<Moment>,
-    /// What `docker compose logs` or `kubectl logs --prefix` put before it, which tells processes apart.
-    source: &'a str,
+    groups: Groups<'a>,
+    clients: ClientReader,
+    dump: DumpReader,
 }
 
 /// Whether a line may matter. Nearly all of a big log gets no further, so this is a search for plain strings.
@@ -66,44 +45,37 @@ pub(crate) fn has_time(line: &str) -> bool {
 
 impl<'a> Log<'a> {
     pub fn new(options: &'a Options) -> Self {
-        Self {
-            options,
-            groups: BTreeMap::new(),
-            librdkafka_group: None,
-            dump: None,
-            version: None,
-            latest: None,
-            happenings: 0,
-            topics: 0,
-        }
+        Self { groups: Groups::new(options), clients: ClientReader::default(), dump: DumpReader::default() }
     }
 
     /// Whether the line may tell of a group.
     pub fn read(&mut self, text: &str, origin: &Origin) -> bool {
         let may_matter = is_of_interest(text);
         // A comment in a settings file may quote a log.
-        if (self.dump.is_some() || may_matter) && !text.trim_start().starts_with(['#', '!']) {
-            self.unwrap(text, origin, None, "");
+        if (self.dump.is_open() || may_matter) && !text.trim_start().starts_with(['#', '!']) {
+            self.read_message(text, origin, None, "");
         }
         may_matter
     }
 
     pub fn finish(mut self) -> Vec<Evidence> {
-        self.end_dump();
-        let overflowed = self.groups.len() >= MOST_GROUPS;
-        for evidence in self.groups.values_mut() {
-            if let Some((version, origin)) = self.version.as_ref().filter(|_| !evidence.history.by_clients.is_empty()) {
+        self.dump.end(&mut self.groups);
+        let overflowed = self.groups.by_id.len() >= MOST_GROUPS;
+        for evidence in self.groups.by_id.values_mut() {
+            if let Some((version, origin)) =
+                self.clients.version.as_ref().filter(|_| !evidence.history.by_clients.is_empty())
+            {
                 evidence.set(Key::Version, version.as_str(), origin, Trust::Observed);
             }
             if overflowed {
                 evidence.note(Severity::Warning, None, format!("only a log's first {MOST_GROUPS} groups are read"));
             }
         }
-        self.groups.into_values().collect()
+        self.groups.by_id.into_values().collect()
     }
 
     /// Takes the message out of any JSON around it. Docker's wraps the application's own, so there can be two layers.
-    fn unwrap(&mut self, text: &str, origin: &Origin, moment: Option<Moment>, source: &str) {
+    fn read_message(&mut self, text: &str, origin: &Origin, moment: Option<Moment>, source: &str) {
         let json = text.find("{\"").and_then(|start| {
             let record = serde_json::from_str::<Value>(text[start..].trim_end().trim_end_matches(',')).ok()?;
             Some((source_in(&text[..start]), record))
@@ -113,7 +85,7 @@ impl<'a> Log<'a> {
             let pod = pod.into_iter().find_map(|path| record.pointer(path)?.as_str());
             if let Some(message) = message_of(&record) {
                 let source = [source, prefix].into_iter().chain(pod).find(|one| !one.is_empty()).unwrap_or("");
-                self.unwrap(message, origin, moment_of(&record).or(moment), source);
+                self.read_message(message, origin, moment_of(&record).or(moment), source);
             }
             return;
         }
@@ -122,57 +94,9 @@ impl<'a> Log<'a> {
         let own = Moment::find(head);
         let source = if source.is_empty() { source_in(head) } else { source };
         let line = Line { text, origin, moment: moment.or(own), source };
-        if !self.read_dump(&line) && !self.read_client(&line) {
-            self.read_broker(&line);
+        if !self.dump.read(&mut self.groups, &line) && !self.clients.read(&mut self.groups, &line) {
+            broker::read(&mut self.groups, &line);
         }
-    }
-
-    /// `None` if the line is about a group that is not wanted, or is outside the wanted time.
-    fn group(&mut self, group: Option<&str>, line: &Line) -> Option<&mut Evidence> {
-        let group = match group {
-            Some(text) => Some(name(text).filter(|name| *name != "null")?.to_owned()),
-            None => None,
-        };
-        if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&group) && group != self.options.group {
-            return None;
-        }
-        let wanted = self.options.group.is_none() || group.is_none() || group == self.options.group;
-        let evidence = self.groups.entry(group).or_insert_with_key(|group| Evidence {
-            group: group.clone().map(|group| (group, line.origin.clone())),
-            ..Evidence::default()
-        });
-        let late = self.options.until.zip(line.moment).is_some_and(|(until, now)| until.is_before(&now));
-        (wanted && !late).then_some(evidence)
-    }
-
-    /// As [`Self::group`], and `None` before `--since` too. Settings from before then still hold.
-    fn history(&mut self, group: Option<&str>, line: &Line) -> Option<&mut History> {
-        let early = self.options.since.zip(line.moment).is_some_and(|(since, now)| now.is_before(&since));
-        self.group(group, line).filter(|_| !early).map(|evidence| &mut evidence.history)
-    }
-
-    fn record(
-        &mut self,
-        by_broker: bool,
-        group: Option<&str>,
-        line: &Line,
-        who: &str,
-        what: What,
-    ) -> Option<&mut Happening> {
-        let when = line.moment.map(|moment| (moment.absolute(self.latest), moment));
-        self.latest = when.map(|(at, _)| at).or(self.latest);
-        self.history(group, line)?;
-        self.happenings += 1;
-        let crowded = self.happenings > MOST_OF_A_FILE;
-        let history = self.history(group, line)?;
-        let list = if by_broker { &mut history.by_broker } else { &mut history.by_clients };
-        // Past the file's share, a list grows no more once it is long enough to tell a story.
-        if list.len() >= if crowded { 20 } else { MOST_OF_A_GROUP } {
-            list.pop_front();
-            history.truncated = true;
-        }
-        let who = who[..who.floor_char_boundary(300)].to_owned();
-        Some(list.push_back_mut(Happening { when, origin: line.origin.clone(), who, instance: None, what }))
     }
 }
 

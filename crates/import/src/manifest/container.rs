@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::{Manifests, Object};
+use super::object::{Manifests, Object};
 use crate::config::document::{self, Document, Entry, LONGEST_VALUE, Place};
 use crate::config::{Settings, is_secret};
-use crate::evidence::{Evidence, Origin, name};
+use crate::evidence::{Evidence, name};
 use crate::tree::{self, Content, Node};
-use crate::{Error, pattern};
+use crate::{Error, Origin, pattern};
 
 pub(super) fn settings(
     container: &Node,

@@ -2,7 +2,7 @@
 
 use toml::Value;
 
-use super::{Object, number, seconds};
+use super::object::{Object, number, seconds};
 use crate::evidence::{Evidence, Key, Trust, name};
 use crate::pattern;
 use crate::tree::Node;
@@ -79,12 +79,8 @@ fn read_hpa(object: &Object, evidence: &mut Evidence) -> Option<()> {
     };
     let source = sources.find(|source| is_lag(source))?;
     if let Some(labels) = source.get("metric.selector.matchLabels").or(source.get("metricSelector.matchLabels")) {
-        read_subject(
-            object,
-            labels,
-            &["consumergroup", "consumer_group", "consumerGroup", "group", "group_id"],
-            evidence,
-        );
+        let group_keys = ["consumergroup", "consumer_group", "consumerGroup", "group", "group_id"];
+        read_subject(object, labels, &group_keys, evidence);
     }
     let target = ["target.averageValue", "targetAverageValue"].into_iter().find(|path| source.get(path).is_some())?;
     if spec.items("metrics").count() > 1 {

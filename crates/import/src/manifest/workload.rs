@@ -1,9 +1,35 @@
 //! A Deployment or a StatefulSet: how its pods are replaced, and which container is the consumer.
 
-use super::{Application, Manifests, Object, container, number, seconds};
-use crate::evidence::{Evidence, Key, Severity, Trust};
+use super::container;
+use super::object::{Manifests, Object, number, seconds};
+use crate::config::Settings;
+use crate::evidence::{Evidence, Key, Trust};
 use crate::tree::Node;
 use crate::{Error, pattern};
+
+/// A workload with its autoscaler, or either alone.
+pub(crate) struct Application {
+    pub evidence: Evidence,
+    /// The settings of the container that holds the consumer.
+    pub settings: Settings,
+    /// The group ids in the settings or the autoscaler.
+    pub groups: Vec<String>,
+    pub has_consumer: bool,
+}
+
+impl Application {
+    pub fn new(evidence: Evidence) -> Self {
+        let groups = evidence.group_name().map(str::to_owned).into_iter().collect();
+        Self { settings: Settings::default(), groups, has_consumer: evidence.is_of_a_consumer(), evidence }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.evidence.merge(other.evidence);
+        self.settings.extend(other.settings);
+        self.groups.extend(other.groups);
+        self.has_consumer |= other.has_consumer;
+    }
+}
 
 pub(super) fn read(object: &Object, manifests: &Manifests, profile: Option<&str>) -> Result<Application, Error> {
     let mut best = None;
@@ -97,10 +123,6 @@ fn read_lifecycle(object: &Object, container: &Node, evidence: &mut Evidence) {
             let fact = evidence.set(Key::Kubernetes("pre_stop"), format!("{sleep}s"), &origin, Trust::Deployed);
             fact.remark("part of the grace period");
         }
-        None => evidence.note(
-            Severity::Warning,
-            Some(&origin),
-            "cannot tell how long the preStop hook takes; set `pre_stop`",
-        ),
+        None => evidence.warn(&origin, "cannot tell how long the preStop hook takes; set `pre_stop`"),
     }
 }

@@ -5,7 +5,8 @@ use std::fmt::{Display, Write};
 use scenario::toml_key;
 use toml::Value;
 
-use crate::evidence::{Fact, Key, Origin};
+use crate::Origin;
+use crate::evidence::{Fact, Key};
 
 /// Comments line up, unless a line is longer than this.
 const WIDEST: usize = 56;
@@ -18,7 +19,7 @@ pub(super) struct Sheet {
 struct Row {
     code: String,
     comment: String,
-    /// The fact that it states.
+    /// The fact that the row states.
     source: Option<(Key, Origin)>,
 }
 

@@ -1,7 +1,7 @@
 //! How many pods and consumers there are.
 
-use super::Writer;
 use super::sheet::source;
+use super::writer::Writer;
 use crate::evidence::{Key, Severity, Trust};
 use crate::replay::Replay;
 
@@ -20,92 +20,90 @@ pub(super) struct Size {
     /// The replay starts with an empty group.
     pub cold: bool,
     /// Members that a replayed log never names. They take the lowest numbers.
-    pub bystanders: u32,
+    pub unnamed: u32,
 }
 
-impl Writer<'_> {
-    pub(super) fn size(&mut self, replay: Option<&Replay>) -> Size {
-        let evidence = self.evidence;
-        let told = |key| {
-            let number = evidence.number(key)?.clamp(0, scenario::limits::MEMBERS.into());
-            Some((number as u32, source(evidence.fact(key)?)))
-        };
-        let on_kubernetes = evidence.workload.is_some();
-        let replicas = told(Key::Replicas);
-        let firm_replicas =
-            replicas.clone().filter(|_| evidence.fact(Key::Replicas).is_some_and(|fact| fact.trust > Trust::Guess));
-        let autoscaled = evidence.fact(Key::Autoscale("lag_threshold")).is_some();
-        let logged = replay
-            .filter(|replay| replay.peak > 0)
-            .map(|replay| (replay.peak, format!("{}, the most in the log", replay.origin)));
-        let running = told(Key::Members).or(logged.clone().filter(|_| replay.is_some_and(|replay| replay.counted)));
+pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
+    let evidence = writer.evidence;
+    let told = |key| {
+        let number = evidence.number(key)?.clamp(0, scenario::limits::MEMBERS.into());
+        Some((number as u32, source(evidence.fact(key)?)))
+    };
+    let on_kubernetes = evidence.workload.is_some();
+    let replicas = told(Key::Replicas);
+    let firm_replicas =
+        replicas.clone().filter(|_| evidence.fact(Key::Replicas).is_some_and(|fact| fact.trust > Trust::Guess));
+    let autoscaled = evidence.fact(Key::Autoscale("lag_threshold")).is_some();
+    let logged = replay
+        .filter(|replay| replay.peak > 0)
+        .map(|replay| (replay.peak, format!("{}, the most in the log", replay.origin)));
+    let running = told(Key::Members).or(logged.clone().filter(|_| replay.is_some_and(|replay| replay.counted)));
 
-        let (each, each_source) = match (told(Key::Concurrency), &running, &firm_replicas) {
-            (Some(told), ..) => told,
-            (None, Some((members @ 1.., source)), Some((pods @ 1.., _))) if !autoscaled && members % pods == 0 => {
-                ((members / pods).min(1_000), format!("{members} members ({source}) in {pods} pods"))
-            }
-            _ => (1, String::new()),
-        };
-        let (members, source) = match (self.options.consumers, running, replicas) {
-            (Some(count), ..) => (count.saturating_mul(if on_kubernetes { each } else { 1 }), "--consumers".to_owned()),
-            (_, Some((members, source)), replicas) if members > 0 || replicas.is_none() => {
-                let differs = |(pods, _): &(u32, String)| pods * each != members && !autoscaled && logged.is_none();
-                if let Some((pods, at)) = firm_replicas.filter(differs) {
-                    let planned = format!("{pods} pods with {each} in each ({at})");
-                    let text =
-                        format!("conflict: {planned} are not the {members} members that run ({source}), who are taken");
-                    self.remarks.note(Severity::Warning, None, text);
-                }
-                (members, source)
-            }
-            (_, _, Some((pods, source))) => (pods * each, source),
-            (_, _, None) => {
-                let seen = logged.or((each > 1).then(|| (each, format!("{each_source}, in one process"))));
-                let assumed = self.assume("--consumers");
-                seen.map_or((1, assumed.clone()), |(seen, source)| {
-                    (seen, format!("{source}; that these are all is {assumed}"))
-                })
-            }
-        };
-
-        let replay = replay.filter(|replay| replay.is_incident && !self.options.no_replay);
-        let mut size = Size {
-            count: if on_kubernetes { members.div_ceil(each) } else { members },
-            source,
-            per_pod: (on_kubernetes && each > 1).then_some((each, each_source)),
-            dynamic: 0,
-            pods: members.div_ceil(each),
-            members,
-            most: members,
-            replays: replay.is_some(),
-            cold: false,
-            bystanders: 0,
-        };
-        if let Some(replay) = replay {
-            if !replay.counted || self.options.consumers.is_some() {
-                size.bystanders = members.saturating_sub(replay.peak);
-            }
-            size.members = if size.bystanders == 0 { replay.founders() } else { size.bystanders + replay.first };
-            size.most = size.bystanders + replay.places();
-            size.count = size.members;
-            size.cold = size.bystanders + replay.first == 0;
-            if size.bystanders == 0 {
-                size.source = format!("{}, at the start of the log", replay.origin);
-            }
-            if size.per_pod.take().is_some() {
-                let text = "in a replay each consumer has a pod of its own; --no-replay keeps the real pods";
-                self.remarks.note(Severity::Info, None, text);
-            }
-        } else if let Some((most, _)) =
-            told(Key::Autoscale("max")).or(autoscaled.then(|| (2 * size.count.max(1), String::new())))
-        {
-            size.most = members.max(most * each);
-        } else if let Some((with_ids, _)) =
-            told(Key::StaticMembers).filter(|_| !on_kubernetes && self.options.consumers.is_none())
-        {
-            size.dynamic = members.saturating_sub(with_ids);
+    let (each, each_source) = match (told(Key::Concurrency), &running, &firm_replicas) {
+        (Some(told), ..) => told,
+        (None, Some((members @ 1.., source)), Some((pods @ 1.., _))) if !autoscaled && members % pods == 0 => {
+            ((members / pods).min(1_000), format!("{members} members ({source}) in {pods} pods"))
         }
-        size
+        _ => (1, String::new()),
+    };
+    let (members, source) = match (writer.options.consumers, running, replicas) {
+        (Some(count), ..) => (count.saturating_mul(if on_kubernetes { each } else { 1 }), "--consumers".to_owned()),
+        (_, Some((members, source)), replicas) if members > 0 || replicas.is_none() => {
+            let differs = |(pods, _): &(u32, String)| pods * each != members && !autoscaled && logged.is_none();
+            if let Some((pods, at)) = firm_replicas.filter(differs) {
+                let planned = format!("{pods} pods with {each} in each ({at})");
+                let text =
+                    format!("conflict: {planned} are not the {members} members that run ({source}), who are taken");
+                writer.note(Severity::Warning, text);
+            }
+            (members, source)
+        }
+        (_, _, Some((pods, source))) => (pods * each, source),
+        (_, _, None) => {
+            let seen = logged.or((each > 1).then(|| (each, format!("{each_source}, in one process"))));
+            let assumed = writer.assume("--consumers");
+            seen.map_or((1, assumed.clone()), |(seen, source)| {
+                (seen, format!("{source}; that these are all is {assumed}"))
+            })
+        }
+    };
+
+    let replay = replay.filter(|replay| replay.is_incident && !writer.options.no_replay);
+    let mut size = Size {
+        count: if on_kubernetes { members.div_ceil(each) } else { members },
+        source,
+        per_pod: (on_kubernetes && each > 1).then_some((each, each_source)),
+        dynamic: 0,
+        pods: members.div_ceil(each),
+        members,
+        most: members,
+        replays: replay.is_some(),
+        cold: false,
+        unnamed: 0,
+    };
+    if let Some(replay) = replay {
+        if !replay.counted || writer.options.consumers.is_some() {
+            size.unnamed = members.saturating_sub(replay.peak);
+        }
+        size.members = if size.unnamed == 0 { replay.initial_members() } else { size.unnamed + replay.first };
+        size.most = size.unnamed + replay.slots();
+        size.count = size.members;
+        size.cold = size.unnamed + replay.first == 0;
+        if size.unnamed == 0 {
+            size.source = format!("{}, at the start of the log", replay.origin);
+        }
+        if size.per_pod.take().is_some() {
+            let text = "in a replay each consumer has a pod of its own; --no-replay keeps the real pods";
+            writer.note(Severity::Info, text);
+        }
+    } else if let Some((most, _)) =
+        told(Key::Autoscale("max")).or(autoscaled.then(|| (2 * size.count.max(1), String::new())))
+    {
+        size.most = members.max(most * each);
+    } else if let Some((with_ids, _)) =
+        told(Key::StaticMembers).filter(|_| !on_kubernetes && writer.options.consumers.is_none())
+    {
+        size.dynamic = members.saturating_sub(with_ids);
     }
+    size
 }

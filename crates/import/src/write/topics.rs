@@ -3,11 +3,11 @@
 use scenario::toml_key;
 use toml::Value;
 
-use super::Writer;
 use super::sheet::{Sheet, source};
 use super::size::Size;
+use super::writer::Writer;
 use crate::Error;
-use crate::evidence::{Key, Severity, Topic};
+use crate::evidence::{Key, Severity, Topic, short_list};
 
 /// An assumed load keeps the members this busy, so that it causes no trouble of its own.
 const LIGHT_LOAD: f64 = 0.2;
@@ -16,9 +16,9 @@ const LEAST_PARTITIONS: u32 = 12;
 
 /// What the topics mean for the pool.
 pub(super) struct Load {
-    /// Those that it reads, if not all.
+    /// The topics that the pool reads, if not all.
     pub topics: Option<Vec<String>>,
-    /// In microseconds, and where that is from.
+    /// The time for a record in microseconds, and where that is from.
     pub process_time: (f64, String),
 }
 
@@ -28,110 +28,100 @@ fn flag_for<T: Copy>(flags: &[(Option<String>, T)], topic: &str) -> Option<T> {
     find(Some(topic)).or(find(None))
 }
 
-/// To two significant digits.
+/// Rounds to two significant digits.
 fn rough(number: f64) -> f64 {
     let exact: f64 = format!("{number:.1e}").parse().unwrap_or(number);
     exact.min(scenario::limits::RATE)
 }
 
-impl Writer<'_> {
-    pub(super) fn write_topics(&mut self, size: &Size, sheet: &mut Sheet) -> Result<Load, Error> {
-        let options = self.options;
-        let mut topics: Vec<(&str, Option<&Topic>)> =
-            self.evidence.topics.iter().map(|(name, topic)| (name.as_str(), Some(topic))).collect();
-        let flagged = options.rates.iter().map(|flag| &flag.0).chain(options.partitions.iter().map(|flag| &flag.0));
-        for name in flagged.flatten() {
-            if topics.iter().any(|topic| topic.0 == name) {
-                continue;
-            }
-            if !self.evidence.topics.is_empty() {
-                return Err(Error::Topics {
-                    unknown: Some(name.clone()),
-                    known: self.evidence.topics.keys().cloned().collect(),
-                });
-            }
-            topics.push((name, None));
+pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) -> Result<Load, Error> {
+    let options = writer.options;
+    let mut topics: Vec<(&str, Option<&Topic>)> =
+        writer.evidence.topics.iter().map(|(name, topic)| (name.as_str(), Some(topic))).collect();
+    let flagged = options.rates.iter().map(|flag| &flag.0).chain(options.partitions.iter().map(|flag| &flag.0));
+    for name in flagged.flatten() {
+        if topics.iter().any(|topic| topic.0 == name) {
+            continue;
         }
-        let is_unnamed = topics.is_empty();
-        if is_unnamed {
-            topics.push(("records", None));
+        if !writer.evidence.topics.is_empty() {
+            let known = writer.evidence.topics.keys().cloned().collect();
+            return Err(Error::Topics { unknown: Some(name.clone()), known });
         }
-        let is_read = |topic: Option<&Topic>| topic.is_none_or(|topic| !topic.abandoned);
-        let partitions: Vec<_> = topics.iter().map(|&(name, topic)| self.partitions(name, topic, size)).collect();
-
-        let read = || topics.iter().zip(&partitions).filter(|((_, topic), _)| is_read(*topic));
-        let widest = read().map(|(_, partitions)| partitions.0).max().unwrap_or(1);
-        let working = f64::from(size.members.min(widest).max(1));
-        let given: f64 = read().filter_map(|((name, _), _)| flag_for(&options.rates, name)).sum();
-        let process_time = match options.process_time {
-            Some(micros) => (micros, "--process-time".to_owned()),
-            None => (
-                rough(USUAL_PROCESS_MICROS.min(LIGHT_LOAD * working * 1e6 / given.max(1.0))),
-                self.assume("--process-time"),
-            ),
-        };
-        let consumed: Vec<String> = read().map(|((name, _), _)| (*name).to_owned()).collect();
-        let light_rate = LIGHT_LOAD * 1e6 / process_time.0.max(USUAL_PROCESS_MICROS) / consumed.len().max(1) as f64;
-
-        for (&(name, topic), (partitions, partitions_source)) in topics.iter().zip(&partitions) {
-            let named_by = topic
-                .map_or(if is_unnamed { "assumed: the files name no topic" } else { "" }.to_owned(), |topic| {
-                    topic.origin.to_string()
-                });
-            sheet.table(format_args!("[topics.{}]", toml_key(name)), named_by);
-            sheet.set("partitions", *partitions, partitions_source);
-            if !is_read(topic) {
-                continue;
-            }
-            let (rate, rate_source) = match flag_for(&options.rates, name) {
-                Some(rate) => (rate, "--rate".to_owned()),
-                None => (rough(light_rate * working.min(f64::from(*partitions))), self.assume("--rate")),
-            };
-            let rate = if rate.fract() == 0.0 { Value::Integer(rate as i64) } else { Value::Float(rate) };
-            sheet.set("rate", rate, format_args!("records a second; {rate_source}"));
-            let Some(topic) = topic else { continue };
-            if let Some((lag @ 1.., origin)) = topic.lag.as_ref().filter(|_| !size.replays) {
-                sheet.set("backlog", *lag, format_args!("{origin}, the lag at that moment"));
-            }
-            if !topic.never_committed.is_empty() {
-                let some: Vec<String> = topic.never_committed.iter().take(10).map(u32::to_string).collect();
-                let rest = if topic.never_committed.len() > some.len() { " and others" } else { "" };
-                sheet.comment(format_args!(
-                    "Never committed, so with no known lag: partition {}{rest}.",
-                    some.join(", ")
-                ));
-            }
-        }
-        Ok(Load { topics: (consumed.len() < topics.len()).then_some(consumed), process_time })
+        topics.push((name, None));
     }
+    let is_unnamed = topics.is_empty();
+    if is_unnamed {
+        topics.push(("records", None));
+    }
+    let is_read = |topic: Option<&Topic>| topic.is_none_or(|topic| !topic.abandoned);
+    let partitions: Vec<_> = topics.iter().map(|&(name, topic)| partitions(writer, name, topic, size)).collect();
 
-    fn partitions(&mut self, name: &str, topic: Option<&Topic>, size: &Size) -> (u32, String) {
-        if let Some(flag) = flag_for(&self.options.partitions, name) {
-            if let Some(topic) =
-                topic.filter(|topic| topic.partitions > flag || topic.complete && topic.partitions != flag)
-            {
-                let text = format!(
-                    "conflict: {name} has {} partitions here, and {flag} by --partitions, which is taken",
-                    topic.partitions
-                );
-                self.remarks.note(Severity::Warning, Some(&topic.origin), text);
-            }
-            return (flag, "--partitions".to_owned());
+    let read = || topics.iter().zip(&partitions).filter(|((_, topic), _)| is_read(*topic));
+    let widest = read().map(|(_, partitions)| partitions.0).max().unwrap_or(1);
+    let working = f64::from(size.members.min(widest).max(1));
+    let given: f64 = read().filter_map(|((name, _), _)| flag_for(&options.rates, name)).sum();
+    let process_time = match options.process_time {
+        Some(micros) => (micros, "--process-time".to_owned()),
+        None => (
+            rough(USUAL_PROCESS_MICROS.min(LIGHT_LOAD * working * 1e6 / given.max(1.0))),
+            writer.assume("--process-time"),
+        ),
+    };
+    let consumed: Vec<String> = read().map(|((name, _), _)| (*name).to_owned()).collect();
+    let light_rate = LIGHT_LOAD * 1e6 / process_time.0.max(USUAL_PROCESS_MICROS) / consumed.len().max(1) as f64;
+
+    for (&(name, topic), (partitions, partitions_source)) in topics.iter().zip(&partitions) {
+        let named_by = topic
+            .map_or(if is_unnamed { "assumed: the files name no topic" } else { "" }.to_owned(), |topic| {
+                topic.origin.to_string()
+            });
+        sheet.table(format_args!("[topics.{}]", toml_key(name)), named_by);
+        sheet.set("partitions", *partitions, partitions_source);
+        if !is_read(topic) {
+            continue;
         }
-        let held = self.evidence.fact(Key::Partitions).zip(self.evidence.number(Key::Partitions));
-        match (topic, held) {
-            (Some(topic), _) if topic.complete => (topic.partitions, topic.origin.to_string()),
-            (_, Some((fact, held))) if self.evidence.topics.len() <= 1 => {
-                (held as u32, source(fact) + ", those that the members hold")
-            }
-            (Some(topic), _) if topic.partitions >= size.most.max(1) => {
-                (topic.partitions, format!("{}; at least so many, and {}", topic.origin, self.assume("--partitions")))
-            }
-            // A multiple of the members, so that the assumption brings no skew.
-            _ => (
-                (2 * size.most).max(LEAST_PARTITIONS).next_multiple_of(size.members.max(1)),
-                self.assume("--partitions"),
-            ),
+        let (rate, rate_source) = match flag_for(&options.rates, name) {
+            Some(rate) => (rate, "--rate".to_owned()),
+            None => (rough(light_rate * working.min(f64::from(*partitions))), writer.assume("--rate")),
+        };
+        let rate = if rate.fract() == 0.0 { Value::Integer(rate as i64) } else { Value::Float(rate) };
+        sheet.set("rate", rate, format_args!("records a second; {rate_source}"));
+        let Some(topic) = topic else { continue };
+        if let Some((lag @ 1.., origin)) = topic.lag.as_ref().filter(|_| !size.replays) {
+            sheet.set("backlog", *lag, format_args!("{origin}, the lag at that moment"));
+        }
+        if !topic.never_committed.is_empty() {
+            let partitions = short_list(&topic.never_committed, 10);
+            sheet.comment(format_args!("Never committed, so with no known lag: partition {partitions}."));
+        }
+    }
+    Ok(Load { topics: (consumed.len() < topics.len()).then_some(consumed), process_time })
+}
+
+fn partitions(writer: &mut Writer, name: &str, topic: Option<&Topic>, size: &Size) -> (u32, String) {
+    if let Some(flag) = flag_for(&writer.options.partitions, name) {
+        if let Some(topic) = topic.filter(|topic| topic.partitions > flag || topic.complete && topic.partitions != flag)
+        {
+            let text = format!(
+                "conflict: {name} has {} partitions here, and {flag} by --partitions, which is taken",
+                topic.partitions
+            );
+            writer.remarks.note(Severity::Warning, Some(&topic.origin), text);
+        }
+        return (flag, "--partitions".to_owned());
+    }
+    let held = writer.evidence.fact(Key::Partitions).zip(writer.evidence.number(Key::Partitions));
+    match (topic, held) {
+        (Some(topic), _) if topic.complete => (topic.partitions, topic.origin.to_string()),
+        (_, Some((fact, held))) if writer.evidence.topics.len() <= 1 => {
+            (held as u32, source(fact) + ", those that the members hold")
+        }
+        (Some(topic), _) if topic.partitions >= size.most.max(1) => {
+            (topic.partitions, format!("{}; at least so many, and {}", topic.origin, writer.assume("--partitions")))
+        }
+        // A multiple of the members, so that the assumption brings no skew.
+        _ => {
+            ((2 * size.most).max(LEAST_PARTITIONS).next_multiple_of(size.members.max(1)), writer.assume("--partitions"))
         }
     }
 }

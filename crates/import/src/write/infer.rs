@@ -6,9 +6,9 @@ use trace::{Assignor, BrokerConfig, ConsumerConfig, Protocol, Time};
 
 use crate::Options;
 use crate::config::property::is_classic_only;
-use crate::evidence::{Evidence, Fact, Flaw, Key, Note, Severity, Trust};
-use crate::log::What;
-use crate::replay::Story;
+use crate::evidence::{Evidence, Fact, Key, Note, Severity, Trust, Unusable};
+use crate::history::What;
+use crate::replay::Timeline;
 
 const PROTOCOL: Key = Key::Config("group.protocol");
 const STRATEGY: Key = Key::Config("partition.assignment.strategy");
@@ -29,7 +29,7 @@ pub(super) fn client(evidence: &Evidence, options: &Options) -> Client {
     })
 }
 
-pub(super) fn infer(evidence: &mut Evidence, client: Client) {
+pub(super) fn settings(evidence: &mut Evidence, client: Client) {
     infer_assignor(evidence);
     // A client logs every key, those of the other protocol too.
     let protocol = evidence.protocol();
@@ -40,9 +40,7 @@ pub(super) fn infer(evidence: &mut Evidence, client: Client) {
     });
     if let Some(version) = evidence.fact(Key::Version).cloned()
         && client.is_java()
-        && evidence
-            .text(Key::Version)
-            .is_some_and(|version| ["0.", "1.", "2."].iter().any(|major| version.starts_with(major)))
+        && evidence.text(Key::Version).is_some_and(|text| matches!(text.split_once('.'), Some(("0" | "1" | "2", _))))
     {
         for (key, value) in [(SESSION, Value::from(10_000)), (STRATEGY, "range".into())] {
             if evidence.fact(key).is_none() {
@@ -51,16 +49,16 @@ pub(super) fn infer(evidence: &mut Evidence, client: Client) {
         }
     }
     infer_timeouts(evidence);
-    if let Some((each @ 2.., origin)) = Story::concurrency(&evidence.history) {
+    if let Some((each @ 2.., origin)) = Timeline::concurrency(&evidence.history) {
         evidence.set(Key::Concurrency, each.min(1_000), &origin, Trust::Guess).remark("the consumers in the log");
     }
 }
 
 /// A timeout that came sooner than the default allows shows that the setting is lower.
 fn infer_timeouts(evidence: &mut Evidence) {
-    let story = Story::new(&evidence.history);
+    let timeline = Timeline::new(&evidence.history);
     let estimate = |timeout, least: i64, default: Time| {
-        let (bound, origin) = story.bound(timeout)?;
+        let (bound, origin) = timeline.bound(timeout)?;
         // A line is logged a little after its timer starts.
         let rounded = (bound.ms() + 100) / 1_000 * 1_000;
         let remark =
@@ -103,23 +101,21 @@ fn infer_assignor(evidence: &mut Evidence) -> Option<()> {
     Some(())
 }
 
-/// The files' own notes, their flaws and their conflicts.
+/// The readers' notes, and a note for each unusable setting and each conflict.
 pub(super) fn notes(evidence: &Evidence, client: Client) -> Vec<Note> {
     let mut notes = evidence.notes.clone();
     for fact in &evidence.facts {
         let mut note = |severity, text| notes.push(Note { severity, origin: Some(fact.origin.clone()), text });
         let (key, winner) = (fact.key, evidence.fact(fact.key));
         match (&fact.value, winner.map(|winner| (&winner.value, winner))) {
-            (Err(Flaw(Severity::Warning, _)), Some((_, winner))) if winner.trust >= fact.trust => {}
-            (Err(Flaw(severity, text)), _) => note(*severity, format!("{key} {text}")),
+            (Err(Unusable(Severity::Warning, _)), Some((_, winner))) if winner.trust >= fact.trust => {}
+            (Err(Unusable(severity, text)), _) => note(*severity, format!("{key} {text}")),
             (Ok(_), _) if fact.trust == Trust::Guess => {}
             (Ok(_), _)
                 if key == Key::Client && client_of(fact).is_some_and(|one| one.is_java() && client.is_java()) => {}
             (Ok(ours), Some((Ok(theirs), winner))) if ours != theirs && winner.origin.file != fact.origin.file => {
-                note(
-                    Severity::Warning,
-                    format!("conflict: {key} is {ours} here and {theirs} at {}, which is taken", winner.origin),
-                );
+                let text = format!("conflict: {key} is {ours} here and {theirs} at {}, which is taken", winner.origin);
+                note(Severity::Warning, text);
             }
             (Ok(_), _) if key == Key::Config("max.poll.records") && client.property("max.poll.records").is_none() => {
                 note(Severity::Warning, format!("{key} has no effect on the {client} client"));

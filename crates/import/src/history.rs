@@ -4,16 +4,15 @@ use std::collections::VecDeque;
 
 use trace::Time;
 
-use super::Moment;
-use crate::evidence::Origin;
+use crate::{Moment, Origin, pattern};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct History {
-    pub by_broker: VecDeque<Happening>,
-    pub by_clients: VecDeque<Happening>,
-    /// Earlier happenings were dropped to bound memory.
+    pub by_broker: VecDeque<LogEvent>,
+    pub by_clients: VecDeque<LogEvent>,
+    /// Earlier events were dropped to bound memory.
     pub truncated: bool,
-    /// The lowest and the highest.
+    /// The lowest and the highest generation in the log.
     pub generations: Option<(u32, u32)>,
     pub epochs: Option<(u32, u32)>,
     pub failed_commits: u64,
@@ -21,11 +20,11 @@ pub(crate) struct History {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Happening {
+pub(crate) struct LogEvent {
     /// `None` in a log without times.
     pub when: Option<(Time, Moment)>,
     pub origin: Origin,
-    /// In a broker's log a member id. In a client's, which process wrote the line and its client id. Never printed.
+    /// The member: its id in a broker's log, and its process and client id in a client's. It is never printed.
     pub who: String,
     pub instance: Option<String>,
     pub what: What,
@@ -36,7 +35,7 @@ pub(crate) enum What {
     /// A consumer object was made. It may never join.
     Created,
     Joined,
-    /// It got a member id and never used it.
+    /// A consumer got a member id and never used it.
     Withdrawn,
     /// A static member's new process took the old one's place.
     Replaced,
@@ -46,7 +45,7 @@ pub(crate) enum What {
     /// A rebalance ended with so many members.
     Members(u32),
     Left,
-    /// It went `max.poll.interval.ms` without a poll, by its own clock or in a rebalance.
+    /// A member went `max.poll.interval.ms` without a poll, by its own clock or in a rebalance.
     PollTimeout,
     /// A client names the id that it had at a poll timeout, which the broker may log as a leave or an expiry.
     Stale,
@@ -62,7 +61,7 @@ impl History {
         self.by_broker.is_empty() && self.by_clients.is_empty()
     }
 
-    pub fn absorb(&mut self, mut other: Self) {
+    pub fn merge(&mut self, mut other: Self) {
         self.by_broker.append(&mut other.by_broker);
         self.by_clients.append(&mut other.by_clients);
         self.truncated |= other.truncated;
@@ -74,6 +73,13 @@ impl History {
     }
 }
 
-pub(super) fn widen(range: &mut Option<(u32, u32)>, number: u32) {
+pub(crate) fn widen(range: &mut Option<(u32, u32)>, number: u32) {
     *range = Some(range.map_or((number, number), |(low, high)| (low.min(number), high.max(number))));
+}
+
+/// A classic member id is the instance id, or else the client id, with a UUID after it.
+pub(crate) fn without_uuid(member: &str) -> &str {
+    pattern!(r"-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
+        .find(member)
+        .map_or(member, |uuid| &member[..uuid.start()])
 }

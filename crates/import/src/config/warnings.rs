@@ -2,7 +2,7 @@
 
 use scenario::Client;
 
-use super::{property, sections};
+use super::{keys, property};
 use crate::pattern;
 
 /// A warning for a key that is nearly a property's name. If a Java client is handed the whole file, then another
@@ -13,7 +13,7 @@ pub(super) fn misspelt(key: &str, is_loaded_whole: bool) -> Option<String> {
         return None;
     }
     let is_near = |name: &&str| key.len().abs_diff(name.len()) <= 2 && strsim::damerau_levenshtein(key, name) <= 2;
-    let meant = match sections::property_like(key) {
+    let meant = match keys::property_like(key) {
         Some(name) => Some(name).filter(|_| is_loaded_whole),
         None => property::definitions().map(|definition| definition.name).find(is_near),
     }?;

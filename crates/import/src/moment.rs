@@ -15,7 +15,7 @@ const DAY: Time = Time::from_secs(86_400);
 pub struct Moment {
     date: Option<Date>,
     time: civil::Time,
-    /// East of UTC.
+    /// The time zone's offset, east of UTC.
     offset: Time,
 }
 
@@ -43,7 +43,7 @@ impl std::fmt::Display for Moment {
 
 impl Moment {
     /// The first time in `text`.
-    pub(super) fn find(text: &str) -> Option<Self> {
+    pub(crate) fn find(text: &str) -> Option<Self> {
         let found = pattern!(
             r"(?x-u)
             (?: \b (\d{4}|\d\d) [-/.] (\d\d) [-/.] (\d\d) [T\ _] | \b )
@@ -64,21 +64,21 @@ impl Moment {
         Some(Self { date, time, offset })
     }
 
-    pub(super) fn from_epoch_ms(ms: i64) -> Option<Self> {
+    pub(crate) fn from_epoch_ms(ms: i64) -> Option<Self> {
         let utc = jiff::tz::Offset::UTC.to_datetime(Timestamp::from_millisecond(ms).ok()?);
         Some(Self { date: Some(utc.date()), time: utc.time(), offset: Time::ZERO })
     }
 
-    /// By the clock on the wall, and by the time of day alone if either has no date.
-    pub(super) fn is_before(&self, other: &Self) -> bool {
+    /// Compares local times, and only the time of day if either has no date.
+    pub(crate) fn is_before(&self, other: &Self) -> bool {
         match self.date.zip(other.date) {
             Some((ours, theirs)) => (ours, self.time) < (theirs, other.time),
             None => self.time < other.time,
         }
     }
 
-    /// On one scale for all lines. A time with no date is put on the day that brings it nearest to `previous`.
-    pub(super) fn absolute(&self, previous: Option<Time>) -> Time {
+    /// The time on one scale for all lines. A time with no date is put on the day that brings it nearest to `previous`.
+    pub(crate) fn absolute(&self, previous: Option<Time>) -> Time {
         let date = self.date.unwrap_or(Date::ZERO);
         let since = date.to_datetime(self.time).duration_since(Date::ZERO.into());
         let at = Time(since.as_micros() as i64) - self.offset;

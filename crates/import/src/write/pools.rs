@@ -1,0 +1,123 @@
+//! The consumer pools and their `[config]`.
+
+use scenario::{format_micros, parse_assignor, toml_key};
+use toml::Value;
+use trace::Protocol;
+
+use super::infer::client_of;
+use super::sheet::{Sheet, source};
+use super::size::Size;
+use super::topics::Load;
+use super::writer::Writer;
+use crate::config::property::{INSTANCE_ID, is_classic_only};
+use crate::evidence::{Fact, Key, Severity};
+
+/// These properties are shown at their defaults too, since they decide most outcomes.
+const MAIN_PROPERTIES: [&str; 8] = [
+    "group.protocol",
+    "partition.assignment.strategy",
+    "session.timeout.ms",
+    "heartbeat.interval.ms",
+    "max.poll.interval.ms",
+    "max.poll.records",
+    "enable.auto.commit",
+    "auto.commit.interval.ms",
+];
+
+pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: &mut Sheet) {
+    let (pool, (process_time, time_source)) = (toml_key(&writer.pool), &load.process_time);
+    let dynamic = (size.dynamic > 0).then(|| (toml_key(&format!("{}-dynamic", writer.pool)), size.dynamic));
+    for (name, count) in [(pool.clone(), size.count - size.dynamic)].into_iter().chain(dynamic) {
+        sheet.table(format_args!("[consumers.{name}]"), "");
+        sheet.set("count", count, &size.source);
+        let names_client = |fact: &&Fact| fact.key == Key::Client && client_of(fact) == Some(writer.client);
+        match writer.evidence.facts.iter().rfind(names_client) {
+            _ if writer.options.client.is_some() => sheet.set("client", writer.client.to_string(), "--client"),
+            Some(fact) => {
+                let version = writer.evidence.fact(Key::Version).zip(writer.evidence.text(Key::Version));
+                let version =
+                    version.map_or(String::new(), |(fact, version)| format!("; version {version} ({})", fact.origin));
+                sheet.set("client", writer.client.to_string(), source(fact) + &version);
+            }
+            None => sheet.set("client", writer.client.to_string(), writer.assume("--client")),
+        }
+        if let Some(topics) = &load.topics {
+            sheet.set("topics", topics.clone(), "no member reads the others");
+        }
+        sheet.set("process_time", format_micros(*process_time), format_args!("for each record; {time_source}"));
+        writer.write_facts(sheet, |key| matches!(key, Key::Pool(_)));
+        if let Some(fact) = writer.evidence.fact(Key::Config(INSTANCE_ID)).filter(|_| size.dynamic > 0 && name == pool)
+        {
+            sheet.table(format_args!("[consumers.{name}.config]"), "");
+            write_instance_id(writer, fact, size, sheet);
+        }
+    }
+
+    let is_pods = |key| matches!(key, Key::Kubernetes(_));
+    writer.write_table(&format!("[consumers.{pool}.kubernetes]"), sheet, is_pods);
+    if let Some((per_pod, source)) = &size.per_pod {
+        sheet.set("consumers_per_pod", *per_pod, source);
+    }
+    let is_scaler = |key| matches!(key, Key::Autoscale(_));
+    if !size.replays {
+        writer.write_table(&format!("[consumers.{pool}.autoscale]"), sheet, is_scaler);
+    } else if !writer.keys(is_scaler).is_empty() {
+        let text = "the autoscaler is left out, since the log says when pods came and went; --no-replay keeps it";
+        writer.note(Severity::Info, text);
+    }
+}
+
+pub(super) fn write_config(writer: &mut Writer, size: &Size, sheet: &mut Sheet) {
+    sheet.table("[config]", "");
+    let mut defaults = Vec::new();
+    for definition in writer.client.properties() {
+        let name = definition.name;
+        // An application's own key may use Java's name whatever its client.
+        let by_role =
+            || writer.evidence.fact(Key::Config(definition.role)).filter(|_| !writer.client.ignores(definition.role));
+        match (writer.evidence.fact(Key::Config(name)).or_else(by_role), definition.default) {
+            (Some(_), _) if name == INSTANCE_ID && size.dynamic > 0 => {}
+            (Some(fact), _) if name == INSTANCE_ID => write_instance_id(writer, fact, size, sheet),
+            (Some(fact), _) => sheet.state(name, fact),
+            (None, _) if name == "auto.offset.reset" && size.cold => {
+                sheet.set(name, "earliest", "assumed, so that the cold start skips no records");
+            }
+            (None, Some(default)) if MAIN_PROPERTIES.contains(&name) => defaults.push((name, default)),
+            (None, _) => {}
+        }
+    }
+    defaults.retain(|(name, _)| writer.evidence.protocol() == Protocol::Classic || !is_classic_only(name));
+    for (name, default) in defaults {
+        let short = |word| parse_assignor(word).map_or(word.to_owned(), |assignor| assignor.to_string());
+        let value = default
+            .parse::<Value>()
+            .unwrap_or_else(|_| default.split(',').map(short).collect::<Vec<_>>().join(",").into());
+        sheet.mention(name, &value, "the client's default");
+    }
+    if writer.evidence.protocol() == Protocol::Consumer {
+        let (session, heartbeat) = (writer.timeouts().session.ms(), writer.timeouts().heartbeat.ms());
+        sheet.comment(format_args!(
+            "The broker sets the session timeout ({session}) and the heartbeat interval ({heartbeat})."
+        ));
+    }
+}
+
+fn write_instance_id(writer: &mut Writer, fact: &Fact, size: &Size, sheet: &mut Sheet) {
+    let Ok(Value::String(id)) = &fact.value else { return };
+    if id.contains("{member}") {
+        return sheet.state(INSTANCE_ID, fact);
+    }
+    if size.most <= 1 {
+        let comment = format!("{}; with more members, put {{member}} in it", source(fact));
+        return sheet.set(INSTANCE_ID, id.as_str(), comment);
+    }
+    if size.pods > 1 && writer.evidence.workload.is_some() {
+        let text = format!(
+            "all {} pods have the {INSTANCE_ID} {id}, so they fence each other; put the pod's name in it",
+            size.pods
+        );
+        writer.remarks.note(Severity::Refused, Some(&fact.origin), text);
+    }
+    let own = format!("{}-{{member}}", &id[..id.len().min(100)]);
+    sheet.set(INSTANCE_ID, own, format_args!("{}; each member is given its own", source(fact)));
+}

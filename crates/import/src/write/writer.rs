@@ -1,0 +1,83 @@
+use std::collections::BTreeSet;
+
+use scenario::Client;
+use trace::{BrokerConfig, Protocol, Time};
+
+use super::sheet::Sheet;
+use crate::Options;
+use crate::evidence::{Evidence, Key, Severity};
+use crate::replay::Timeouts;
+
+/// What every part of the scenario is written from, and the notes and assumptions that come up on the way.
+pub struct Writer<'a> {
+    pub evidence: &'a Evidence,
+    pub options: &'a Options,
+    pub client: Client,
+    pub pool: String,
+    /// Holds the notes that come up in writing.
+    pub remarks: Evidence,
+    pub assumed: Vec<&'static str>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(evidence: &'a Evidence, options: &'a Options, client: Client) -> Self {
+        let usable = |name: &&str| {
+            !matches!(*name, "" | "leader" | "random") && name.len() < 100 && !name.contains(['{', '}', ':', '/', '+'])
+        };
+        let pool = evidence.workload.as_deref().filter(usable).unwrap_or("worker").to_owned();
+        Self { evidence, options, client, pool, remarks: Evidence::default(), assumed: Vec::new() }
+    }
+
+    pub fn assume(&mut self, flag: &'static str) -> String {
+        if !self.assumed.contains(&flag) {
+            self.assumed.push(flag);
+        }
+        format!("assumed; set it with {flag}")
+    }
+
+    /// A consumer property as the files give it, or else the client's default.
+    fn milliseconds(&self, name: &'static str) -> Time {
+        let default = || self.client.property(name)?.default?.parse().ok();
+        Time::from_ms(self.evidence.number(Key::Config(name)).or_else(default).unwrap_or(0).clamp(0, i32::MAX.into()))
+    }
+
+    pub fn keys(&self, wanted: impl Fn(Key) -> bool) -> BTreeSet<Key> {
+        self.evidence.facts.iter().filter(|fact| fact.value.is_ok() && wanted(fact.key)).map(|fact| fact.key).collect()
+    }
+
+    pub fn write_table(&self, header: &str, sheet: &mut Sheet, wanted: impl Fn(Key) -> bool + Copy) {
+        if !self.keys(wanted).is_empty() {
+            sheet.table(header, "");
+            self.write_facts(sheet, wanted);
+        }
+    }
+
+    /// Writes the wanted facts in the order that they were read.
+    pub fn write_facts(&self, sheet: &mut Sheet, wanted: impl Fn(Key) -> bool) {
+        let mut keys = self.keys(wanted);
+        let first_of_each = self.evidence.facts.iter().filter(|fact| keys.remove(&fact.key));
+        for fact in first_of_each.filter_map(|fact| self.evidence.fact(fact.key)) {
+            sheet.state(&fact.key.to_string(), fact);
+        }
+    }
+
+    pub fn timeouts(&self) -> Timeouts {
+        let poll = self.milliseconds("max.poll.interval.ms");
+        if self.evidence.protocol() == Protocol::Classic {
+            let [session, heartbeat] =
+                ["session.timeout.ms", "heartbeat.interval.ms"].map(|key| self.milliseconds(key));
+            return Timeouts { session, heartbeat, poll };
+        }
+        let (usual, told) =
+            (BrokerConfig::default(), |name| self.evidence.number(Key::Broker(name)).map(Time::from_ms));
+        Timeouts {
+            session: told("group.consumer.session.timeout.ms").unwrap_or(usual.consumer_session_timeout),
+            heartbeat: told("group.consumer.heartbeat.interval.ms").unwrap_or(usual.consumer_heartbeat_interval),
+            poll,
+        }
+    }
+
+    pub fn note(&mut self, severity: Severity, text: impl Into<String>) {
+        self.remarks.note(severity, None, text);
+    }
+}
