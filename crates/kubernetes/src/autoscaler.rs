@@ -4,15 +4,15 @@ use rand::RngExt;
 use scenario::Autoscale;
 use trace::{Stream, Time};
 
+use crate::effect::{Due, Effect};
 use crate::hpa::{Hpa, SYNC_PERIOD};
-use crate::{Due, Effect};
 
 #[derive(Debug)]
 pub(crate) struct Autoscaler {
     spec: Autoscale,
     hpa: Hpa,
     last_active: Option<Time>,
-    /// Who is waiting for the lag.
+    /// Whether the HPA, and whether KEDA, is waiting for the lag.
     hpa_asked: bool,
     keda_asked: bool,
 }
@@ -51,7 +51,8 @@ impl Autoscaler {
         if due == Due::HpaSync { SYNC_PERIOD } else { self.spec.polling_interval }
     }
 
-    /// The test rounds down, so a lag just over the cap gets through and asks for one pod too many.
+    /// KEDA caps the lag so that no pod is idle. Its test rounds down, so a lag just over the cap asks for one pod too
+    /// many.
     fn metric(&self, lag: u64, partitions: u32) -> u64 {
         let (threshold, partitions) = (self.spec.lag_threshold.max(1) as u64, u64::from(partitions));
         if !self.spec.allow_idle_consumers && lag / threshold > partitions { partitions * threshold } else { lag }

@@ -7,12 +7,12 @@ use scenario::{Amount, Kubernetes, Strategy};
 use trace::Time;
 
 use crate::PodId;
+use crate::controller::{Desired, PodChange};
 use crate::pod::{Pod, Status, Template};
-use crate::workload::{Goal, Move};
 
 #[derive(Debug, Default)]
 pub(crate) struct Deployment {
-    /// Oldest first. A set goes when its last pod has.
+    /// The ReplicaSets, oldest first. Each is removed with its last pod.
     sets: BTreeMap<Template, ReplicaSet>,
     next_ordinal: u32,
 }
@@ -22,7 +22,7 @@ struct ReplicaSet {
     active: BTreeSet<PodId>,
     available: u32,
     terminating: u32,
-    /// The active pods, next to go last. Ranking them once serves a whole rollout, unless one of them changes.
+    /// The active pods, with the next to be deleted last. Ranking them once serves a whole rollout, unless one changes.
     ranked: Vec<PodId>,
 }
 
@@ -62,26 +62,26 @@ impl Deployment {
         }
     }
 
-    pub fn is_rolled_out(&self, goal: Goal) -> bool {
-        self.total() == goal.replicas && self.available_of(goal.template) == goal.replicas
+    pub fn is_rolled_out(&self, desired: Desired) -> bool {
+        self.total() == desired.replicas && self.available_of(desired.template) == desired.replicas
     }
 
     /// The sizes of the ReplicaSets after one pass of the controller; none if it has nothing to do.
-    pub fn pass(&self, spec: &Kubernetes, goal: Goal) -> Vec<(Template, u32)> {
-        let new = self.size_of(goal.template);
-        let old = || self.sets.range(..goal.template).map(|(&template, set)| (template, set));
+    pub fn sync(&self, spec: &Kubernetes, desired: Desired) -> Vec<(Template, u32)> {
+        let new = self.size_of(desired.template);
+        let old = || self.sets.range(..desired.template).map(|(&template, set)| (template, set));
         if spec.strategy == Strategy::Recreate && old().next().is_some() {
             return old().filter(|(_, set)| set.size() > 0).map(|(template, _)| (template, 0)).collect();
         }
         let total = self.total();
-        let (surge, unavailable) = limits(spec, goal.replicas);
-        let wanted = goal.replicas.min(new + (goal.replicas + surge).saturating_sub(total));
+        let (surge, unavailable) = limits(spec, desired.replicas);
+        let wanted = desired.replicas.min(new + (desired.replicas + surge).saturating_sub(total));
         if wanted != new {
-            return vec![(goal.template, wanted)];
+            return vec![(desired.template, wanted)];
         }
 
-        let least_available = goal.replicas - unavailable;
-        let mut budget = total.saturating_sub(least_available + new - self.available_of(goal.template));
+        let least_available = desired.replicas - unavailable;
+        let mut budget = total.saturating_sub(least_available + new - self.available_of(desired.template));
         if budget == 0 {
             return Vec::new();
         }
@@ -125,12 +125,12 @@ impl Deployment {
         sizes
     }
 
-    pub fn resize(&mut self, sizes: &[(Template, u32)], now: Time, pods: &BTreeMap<PodId, Pod>) -> Vec<Move> {
-        let mut moves = Vec::new();
+    pub fn resize(&mut self, sizes: &[(Template, u32)], now: Time, pods: &BTreeMap<PodId, Pod>) -> Vec<PodChange> {
+        let mut changes = Vec::new();
         for &(template, wanted) in sizes {
             let size = self.size_of(template);
             for _ in size..wanted {
-                moves.push(Move::Create { ordinal: self.next_ordinal, template });
+                changes.push(PodChange::Create { ordinal: self.next_ordinal, template });
                 self.next_ordinal += 1;
             }
             if let Some(set) = self.sets.get_mut(&template).filter(|_| wanted < size) {
@@ -138,13 +138,13 @@ impl Deployment {
                     set.ranked.extend(&set.active);
                     set.ranked.sort_by_cached_key(|id| Reverse(pods[id].deletion_rank(now)));
                 }
-                moves.extend(set.ranked.drain(wanted as usize..).rev().map(Move::Delete));
+                changes.extend(set.ranked.drain(wanted as usize..).rev().map(PodChange::Delete));
             }
         }
-        moves
+        changes
     }
 
-    /// The first so many names are in use.
+    /// Marks the first `ordinals` pod names as used.
     pub fn reserve(&mut self, ordinals: u32) {
         self.next_ordinal = ordinals;
     }

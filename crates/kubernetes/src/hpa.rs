@@ -23,7 +23,7 @@ pub(crate) struct Hpa {
     up: Rules,
     down: Rules,
     recommendations: VecDeque<(Time, u32)>,
-    /// The pods that it added or removed, as far back as any policy looks.
+    /// The pods that the HPA added or removed, as far back as any policy looks.
     changes: VecDeque<(Time, i64)>,
 }
 

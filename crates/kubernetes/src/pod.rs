@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use scenario::{Kubernetes, Ready};
 use trace::{PodCause, Time};
 
-use crate::{Due, Effect, PodId, Revision};
+use crate::effect::{Due, Effect, PodId, Revision, Step};
 
 const FIRST_BACKOFF: Time = Time::from_secs(10);
 const LONGEST_BACKOFF: Time = Time::from_secs(300);
@@ -15,7 +15,7 @@ const BACKOFF_RESET: Time = Time::from_secs(600);
 const SCAN: Time = Time::from_secs(1);
 /// SIGTERM gets this long even when the preStop hook has used up the grace period.
 const LEAST_GRACE: Time = Time::from_secs(2);
-/// Three failed probes, 10 s apart. So an ordinary eager rebalance leaves a pod ready.
+/// A pod is unready after three failed probes, 10 s apart. So an ordinary eager rebalance leaves it ready.
 const UNREADY_AFTER: Time = Time::from_secs(30);
 /// When the pods of a stable start were created.
 const LONG_AGO: Time = Time::from_secs(-30 * 86_400);
@@ -24,7 +24,7 @@ const LONG_AGO: Time = Time::from_secs(-30 * 86_400);
 pub(crate) struct Pod {
     id: PodId,
     pub name: String,
-    /// The number in its name.
+    /// The number in the pod's name.
     pub ordinal: u32,
     pub template: Template,
     uid: u32,
@@ -37,7 +37,7 @@ pub(crate) struct Pod {
     /// Since when a pod that is ready by assignment has held no partition.
     failing_since: Option<Time>,
     deleted: bool,
-    /// Why its container next starts or stops.
+    /// Why the container next starts or stops.
     cause: PodCause,
 }
 
@@ -56,16 +56,6 @@ enum Container {
         since: Time,
         stopping: bool,
     },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Step {
-    Start,
-    Ready,
-    Available,
-    Unready,
-    Terminate,
-    Kill,
 }
 
 /// What the controllers see of a pod, from worst to best.
@@ -118,12 +108,12 @@ impl Pod {
 
     pub fn schedule(&mut self, wait: Time, cause: PodCause, kubelet: &mut Kubelet) {
         self.cause = cause;
-        // By timer even with no wait: a controller makes all its moves before a new pod can be ready.
+        // The start is by timer even with no wait, so that a controller's sync ends before a new pod can be ready.
         self.set_timer(kubelet.now + wait, Step::Start, kubelet);
     }
 
     /// Makes this a pod that has been running since long before now.
-    pub fn adopt(&mut self, kubelet: &mut Kubelet) {
+    pub fn start_long_ago(&mut self, kubelet: &mut Kubelet) {
         self.created = LONG_AGO;
         self.run_from(LONG_AGO, kubelet);
         if kubelet.spec.ready != Ready::Assigned {
@@ -151,7 +141,7 @@ impl Pod {
         self.stop(cause, kubelet);
     }
 
-    /// The preStop hook, SIGTERM, then SIGKILL.
+    /// Stops the container: the preStop hook, SIGTERM, then SIGKILL.
     pub fn stop(&mut self, cause: PodCause, kubelet: &mut Kubelet) {
         if let Container::Running { stopping: stopping @ false, .. } = &mut self.container {
             (*stopping, self.cause) = (true, cause);
@@ -173,7 +163,7 @@ impl Pod {
         let until_noticed = Time((i64::from(self.uid) - kubelet.now.0).rem_euclid(SCAN.0));
         let wait = restart_after.unwrap_or(self.backoff.max(until_noticed));
         self.backoff = (self.backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
-        // Always by timer, so that a late report of this exit cannot be taken for the next container's.
+        // The restart is by timer, so that a late report of this exit cannot be taken for the next container's.
         self.set_timer(kubelet.now + wait, Step::Start, kubelet);
     }
 

@@ -5,25 +5,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use scenario::{Kubernetes, PodManagement};
 
 use crate::PodId;
+use crate::controller::{Desired, PodChange};
 use crate::pod::{Pod, Status};
-use crate::workload::{Goal, Move};
 
-/// Pods by ordinal, with the sets that spare each pass a look at all of them.
+/// Pods by ordinal, with sets of ordinals so that a sync need not look at every pod.
 #[derive(Debug, Default)]
 pub(crate) struct StatefulSet {
     pods: BTreeMap<u32, PodId>,
-    /// Not being deleted.
+    /// Pods that are not being deleted.
     active: BTreeSet<u32>,
-    /// Terminating pods are among these.
+    /// Pods that are not available, terminating ones included.
     unavailable: BTreeSet<u32>,
-    /// Made before the latest rollout.
+    /// Pods that were made before the latest rollout.
     outdated: BTreeSet<u32>,
-    /// Wanted, with no pod.
+    /// Ordinals that are wanted and have no pod.
     missing: BTreeSet<u32>,
 }
 
 impl StatefulSet {
-    pub fn observe(&mut self, id: PodId, pod: &Pod, goal: Goal) {
+    pub fn observe(&mut self, id: PodId, pod: &Pod, desired: Desired) {
         let status = pod.status();
         let exists = status != Status::Gone;
         if exists {
@@ -34,8 +34,8 @@ impl StatefulSet {
         for (set, belongs) in [
             (&mut self.active, status > Status::Terminating),
             (&mut self.unavailable, exists && status != Status::Available),
-            (&mut self.outdated, exists && pod.template != goal.template),
-            (&mut self.missing, !exists && pod.ordinal < goal.replicas),
+            (&mut self.outdated, exists && pod.template != desired.template),
+            (&mut self.missing, !exists && pod.ordinal < desired.replicas),
         ] {
             if belongs {
                 set.insert(pod.ordinal);
@@ -58,15 +58,15 @@ impl StatefulSet {
         self.outdated.is_empty() && self.missing.is_empty() && self.unavailable.is_empty()
     }
 
-    pub fn pass(&self, spec: &Kubernetes, goal: Goal) -> Vec<Move> {
-        let create = |&ordinal: &u32| Move::Create { ordinal, template: goal.template };
-        let delete = |ordinal: &u32| Move::Delete(self.pods[ordinal]);
+    pub fn sync(&self, spec: &Kubernetes, desired: Desired) -> Vec<PodChange> {
+        let create = |&ordinal: &u32| PodChange::Create { ordinal, template: desired.template };
+        let delete = |ordinal: &u32| PodChange::Delete(self.pods[ordinal]);
         match spec.pod_management {
             PodManagement::Parallel => {
-                let surplus = self.active.range(goal.replicas..).rev();
-                let moves: Vec<_> = self.missing.iter().map(create).chain(surplus.map(delete)).collect();
-                if !moves.is_empty() {
-                    return moves;
+                let surplus = self.active.range(desired.replicas..).rev();
+                let changes: Vec<_> = self.missing.iter().map(create).chain(surplus.map(delete)).collect();
+                if !changes.is_empty() {
+                    return changes;
                 }
             }
             PodManagement::Ordered => {
@@ -74,17 +74,17 @@ impl StatefulSet {
                 if let Some(ordinal) = self.missing.first().filter(|&&ordinal| ordinal < first_unavailable) {
                     return vec![create(ordinal)];
                 }
-                if first_unavailable < goal.replicas {
+                if first_unavailable < desired.replicas {
                     return Vec::new();
                 }
-                if let Some((last, _)) = self.pods.range(goal.replicas..).next_back() {
+                if let Some((last, _)) = self.pods.range(desired.replicas..).next_back() {
                     let may_go = !self.unavailable.contains(last) || *last == first_unavailable;
                     return self.active.get(last).filter(|_| may_go).map(delete).into_iter().collect();
                 }
             }
         }
-        let next = self.outdated.range(..goal.replicas).next_back().filter(|&&ordinal| {
-            self.active.contains(&ordinal) && self.unavailable.range(ordinal + 1..goal.replicas).next().is_none()
+        let next = self.outdated.range(..desired.replicas).next_back().filter(|&&ordinal| {
+            self.active.contains(&ordinal) && self.unavailable.range(ordinal + 1..desired.replicas).next().is_none()
         });
         next.map(delete).into_iter().collect()
     }

@@ -5,10 +5,11 @@ use scenario::{Autoscale, Kind, Kubernetes};
 use trace::{Event, PodCause, PoolId, Stream, Time};
 
 use crate::autoscaler::Autoscaler;
+use crate::controller::{Desired, PodChange};
 use crate::deployment::Deployment;
+use crate::effect::{Due, Effect, PodId, Revision, Timer};
 use crate::pod::{Kubelet, Pod, Status, Template};
 use crate::stateful_set::StatefulSet;
-use crate::{Due, Effect, PodId, Revision, Timer};
 
 /// The pods of one pool: a Deployment or a StatefulSet, with its autoscaler if it has one.
 ///
@@ -20,7 +21,7 @@ pub struct Workload {
     name: String,
     spec: Kubernetes,
     stream: Stream,
-    goal: Goal,
+    desired: Desired,
     controller: Controller,
     autoscaler: Option<Autoscaler>,
     pods: BTreeMap<PodId, Pod>,
@@ -39,19 +40,6 @@ enum Controller {
     StatefulSet(StatefulSet),
 }
 
-/// What a controller works towards.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Goal {
-    pub replicas: u32,
-    pub template: Template,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Move {
-    Create { ordinal: u32, template: Template },
-    Delete(PodId),
-}
-
 impl Workload {
     /// A workload with no pods. Call [`start`](Self::start) or [`start_stable`](Self::start_stable) next.
     pub fn new(pool: PoolId, name: &str, spec: &Kubernetes, autoscale: Option<&Autoscale>, stream: Stream) -> Self {
@@ -60,7 +48,7 @@ impl Workload {
             name: name.to_owned(),
             spec: spec.clone(),
             stream,
-            goal: Goal::default(),
+            desired: Desired::default(),
             controller: match spec.kind {
                 Kind::Deployment => Controller::Deployment(Deployment::default()),
                 Kind::StatefulSet => Controller::StatefulSet(StatefulSet::default()),
@@ -90,15 +78,15 @@ impl Workload {
         if let Some(autoscaler) = &mut self.autoscaler {
             autoscaler.start(replicas, true, &mut self.stream, out);
         }
-        self.goal.replicas = replicas;
+        self.desired.replicas = replicas;
         if let Controller::Deployment(deployment) = &mut self.controller {
             deployment.reserve(replicas);
         }
         for ordinal in 0..replicas {
-            let id = self.create(Time::ZERO, ordinal, self.goal.template);
-            self.change(Time::ZERO, id, out, Pod::adopt);
+            let id = self.create(Time::ZERO, ordinal, self.desired.template);
+            self.change(Time::ZERO, id, out, Pod::start_long_ago);
         }
-        self.settle(Time::ZERO, out);
+        self.reconcile(Time::ZERO, out);
     }
 
     pub fn scale(&mut self, now: Time, replicas: u32, out: &mut Vec<Effect>) {
@@ -106,45 +94,45 @@ impl Workload {
     }
 
     fn scale_by(&mut self, scaler: PodCause, now: Time, replicas: u32, out: &mut Vec<Effect>) {
-        let before = std::mem::replace(&mut self.goal.replicas, replicas);
+        let before = std::mem::replace(&mut self.desired.replicas, replicas);
         if before != replicas {
             self.scaler = scaler;
         }
         match &mut self.controller {
             Controller::Deployment(deployment) if before != replicas => {
                 let sizes = deployment.rescale(&self.spec, before, replicas);
-                let moves = deployment.resize(&sizes, now, &self.pods);
-                self.make(now, moves, scaler, out);
+                let changes = deployment.resize(&sizes, now, &self.pods);
+                self.apply(now, changes, scaler, out);
             }
             Controller::Deployment(_) => {}
             Controller::StatefulSet(set) => set.rescale(before, replicas),
         }
-        self.settle(now, out);
+        self.reconcile(now, out);
     }
 
     /// Replaces every pod with one of `revision`. A rollout that overtakes another is traced as part of it.
     pub fn rollout(&mut self, now: Time, revision: Revision, out: &mut Vec<Effect>) {
-        self.goal.template = Template { generation: self.goal.template.generation + 1, revision };
+        self.desired.template = Template { generation: self.desired.template.generation + 1, revision };
         if let Controller::StatefulSet(set) = &mut self.controller {
             set.outdate_all();
         }
         if !std::mem::replace(&mut self.rolling_out, true) {
             out.push(Effect::Trace(Event::Rollout { pool: self.pool, finished: false }));
         }
-        self.settle(now, out);
+        self.reconcile(now, out);
     }
 
     /// The process ended, for any reason. Unless its pod is being deleted it starts again: after `restart_after`, or
     /// else as CrashLoopBackOff allows.
     pub fn container_exited(&mut self, now: Time, pod: PodId, restart_after: Option<Time>, out: &mut Vec<Effect>) {
         self.change(now, pod, out, |pod, kubelet| pod.exited(restart_after, kubelet));
-        self.settle(now, out);
+        self.reconcile(now, out);
     }
 
     /// Whether any of the pod's consumers holds a partition. It matters only under `ready = "assigned"`.
     pub fn set_assigned(&mut self, now: Time, pod: PodId, assigned: bool, out: &mut Vec<Effect>) {
         self.change(now, pod, out, |pod, kubelet| pod.set_assigned(assigned, kubelet));
-        self.settle(now, out);
+        self.reconcile(now, out);
     }
 
     /// Stops the container as a deletion would, and then starts it again in the same pod.
@@ -156,7 +144,7 @@ impl Workload {
     pub fn observe_lag(&mut self, now: Time, lag: i64, partitions: u32, out: &mut Vec<Effect>) {
         let Some(autoscaler) = &mut self.autoscaler else { return };
         let active = self.pods.len() as u32 - self.terminating;
-        let replicas = autoscaler.observe_lag(now, lag.max(0) as u64, partitions, self.goal.replicas, active);
+        let replicas = autoscaler.observe_lag(now, lag.max(0) as u64, partitions, self.desired.replicas, active);
         self.scale_by(PodCause::Autoscaler, now, replicas, out);
     }
 
@@ -170,7 +158,7 @@ impl Workload {
                     kubelet.out.push(Effect::Trace(Event::Restarted { pool }));
                 }
             });
-            self.settle(now, out);
+            self.reconcile(now, out);
         } else if let Some(autoscaler) = &mut self.autoscaler {
             autoscaler.handle_timeout(now, due, out);
         }
@@ -183,7 +171,7 @@ impl Workload {
 
     /// The desired number of pods.
     pub fn replicas(&self) -> u32 {
-        self.goal.replicas
+        self.desired.replicas
     }
 
     pub fn is_rolling_out(&self) -> bool {
@@ -191,27 +179,27 @@ impl Workload {
     }
 
     /// Runs the controller until it has nothing more to do.
-    fn settle(&mut self, now: Time, out: &mut Vec<Effect>) {
+    fn reconcile(&mut self, now: Time, out: &mut Vec<Effect>) {
         loop {
-            let moves = match &mut self.controller {
+            let changes = match &mut self.controller {
                 Controller::Deployment(deployment) => {
-                    deployment.resize(&deployment.pass(&self.spec, self.goal), now, &self.pods)
+                    deployment.resize(&deployment.sync(&self.spec, self.desired), now, &self.pods)
                 }
-                Controller::StatefulSet(set) => set.pass(&self.spec, self.goal),
+                Controller::StatefulSet(set) => set.sync(&self.spec, self.desired),
             };
-            if moves.is_empty() {
+            if changes.is_empty() {
                 break;
             }
-            self.make(now, moves, if self.rolling_out { PodCause::Rollout } else { self.scaler }, out);
+            self.apply(now, changes, if self.rolling_out { PodCause::Rollout } else { self.scaler }, out);
         }
         let (pool, running) = (self.pool, self.pods.len() as u32);
-        let replicas = Event::Replicas { pool, desired: self.goal.replicas, ready: self.ready, running };
+        let replicas = Event::Replicas { pool, desired: self.desired.replicas, ready: self.ready, running };
         if self.last_traced.as_ref() != Some(&replicas) {
             out.push(Effect::Trace(replicas.clone()));
             self.last_traced = Some(replicas);
         }
         let rolled_out = || match &self.controller {
-            Controller::Deployment(deployment) => deployment.is_rolled_out(self.goal),
+            Controller::Deployment(deployment) => deployment.is_rolled_out(self.desired),
             Controller::StatefulSet(set) => set.is_rolled_out(),
         };
         if self.rolling_out && rolled_out() {
@@ -220,15 +208,15 @@ impl Workload {
         }
     }
 
-    fn make(&mut self, now: Time, moves: Vec<Move>, cause: PodCause, out: &mut Vec<Effect>) {
-        for one in moves {
+    fn apply(&mut self, now: Time, changes: Vec<PodChange>, cause: PodCause, out: &mut Vec<Effect>) {
+        for one in changes {
             match one {
-                Move::Create { ordinal, template } => {
+                PodChange::Create { ordinal, template } => {
                     let id = self.create(now, ordinal, template);
                     let wait = self.spec.schedule_time.draw_time(&mut self.stream);
                     self.change(now, id, out, |pod, kubelet| pod.schedule(wait, cause, kubelet));
                 }
-                Move::Delete(id) => self.change(now, id, out, |pod, kubelet| pod.delete(cause, kubelet)),
+                PodChange::Delete(id) => self.change(now, id, out, |pod, kubelet| pod.delete(cause, kubelet)),
             }
         }
     }
@@ -260,7 +248,7 @@ impl Workload {
             self.terminating + u32::from(after == Status::Terminating) - u32::from(before == Status::Terminating);
         match &mut self.controller {
             Controller::Deployment(deployment) => deployment.observe(id, pod, before),
-            Controller::StatefulSet(set) => set.observe(id, pod, self.goal),
+            Controller::StatefulSet(set) => set.observe(id, pod, self.desired),
         }
         if after == Status::Gone {
             self.pods.remove(&id);
