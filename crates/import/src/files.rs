@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::config::document::{self, Parsed, Place};
+use crate::config::document::{self, Location, Parsed};
 use crate::config::{self, Settings};
 use crate::describe::Tables;
 use crate::evidence::{Evidence, Severity};
@@ -145,8 +145,8 @@ impl<'a> Files<'a> {
 
     /// Reads settings or manifests, and says whether the text was either.
     fn read_document(&mut self, name: &str, text: &str, file: &Origin) -> Result<bool, Error> {
-        let place = Place { first: file.clone(), has_lines: true };
-        let mut parsed = match document::parse(name, text, &place) {
+        let location = Location { first: file.clone(), has_lines: true };
+        let mut parsed = match document::parse(name, text, &location) {
             // Prose and other programs' logs can look a little like YAML or JSON.
             Err(Error::Malformed(..)) if !pattern!(r"(?i)kafka|apiVersion|spring|group.?id").is_match(text) => {
                 return Ok(false);
@@ -162,7 +162,7 @@ impl<'a> Files<'a> {
                 has_objects = true;
             }
         }
-        let documents = parsed.into_documents(name, &place);
+        let documents = parsed.into_documents(name, &location);
         let has_settings = documents.iter().any(config::is_settings);
         if has_settings {
             self.settings.documents.extend(documents.into_iter().filter(|document| !document.entries.is_empty()));

@@ -51,8 +51,7 @@ impl Autoscaler {
         if due == Due::HpaSync { SYNC_PERIOD } else { self.spec.polling_interval }
     }
 
-    /// KEDA caps the lag so that no pod is idle. Its test rounds down, so a lag just over the cap asks for one pod too
-    /// many.
+    /// KEDA caps the lag by the partitions. Its test rounds down, so a lag just over the cap asks for one more pod.
     fn metric(&self, lag: u64, partitions: u32) -> u64 {
         let (threshold, partitions) = (self.spec.lag_threshold.max(1) as u64, u64::from(partitions));
         if !self.spec.allow_idle_consumers && lag / threshold > partitions { partitions * threshold } else { lag }

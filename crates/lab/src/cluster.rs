@@ -45,8 +45,7 @@ max.incremental.fetch.session.cache.slots=10000
 pub const REHEARSAL: &str = "rebalance-sim-rehearsal";
 
 pub struct Cluster {
-    /// The proxy is dropped first, so that it has stopped forwarding by the time the brokers' ports are free for
-    /// others.
+    /// The proxy is dropped first, so that it stops forwarding before the brokers' ports are free for others.
     pub proxy: Proxy,
     pub child: Child,
 }
@@ -58,8 +57,7 @@ struct Ports {
 }
 
 impl Cluster {
-    /// `run` stands for all those on the cluster. A broker whose port was taken meanwhile fails before any client
-    /// starts.
+    /// `run` stands for all on the cluster. A broker whose port was taken meanwhile fails before any client starts.
     pub fn start(
         run: &Run,
         mut topics: Vec<Topic>,

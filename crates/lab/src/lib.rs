@@ -42,8 +42,7 @@ pub const DISTURBING_DELAY: Time = Time::from_ms(250);
 pub struct Options {
     /// A Kafka distribution, or a folder of its jars. Without one, Maven fetches them into the user's cache.
     pub kafka: Option<PathBuf>,
-    /// How often to play each scenario, on its seed and the following ones. By default, as many runs as can play at
-    /// once, up to five.
+    /// How often to play each scenario, on successive seeds. By default, as many as can play at once, up to five.
     pub runs: Option<u32>,
     pub keep_logs: bool,
 }

@@ -57,8 +57,7 @@ enum Step {
 }
 
 impl Traffic {
-    /// Writes the producers' scripts. A stable start has traffic for `lead_time` before t = 0, and a cold start gets
-    /// its backlog then.
+    /// Writes the producers' scripts. They start `lead_time` before t = 0, with traffic or a cold start's backlog.
     pub fn write(
         run: &Run,
         prefix: String,

@@ -36,18 +36,18 @@ pub(crate) enum Parsed {
 
 /// Where a text's lines are in the user's file. A ConfigMap's quoted string is all on one.
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct Location {
     pub first: Origin,
     pub has_lines: bool,
 }
 
-impl Place {
+impl Location {
     fn line(&self, line: u64) -> Origin {
         self.first.at(self.first.line + if self.has_lines { line.saturating_sub(1) } else { 0 })
     }
 }
 
-pub(crate) fn parse(name: &str, text: &str, place: &Place) -> Result<Parsed, Error> {
+pub(crate) fn parse(name: &str, text: &str, location: &Location) -> Result<Parsed, Error> {
     let extension = name.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_lowercase());
     let count = |pattern: &regex::Regex| pattern.find_iter(text).count();
     let is_json = extension == "json" || pattern!(r#"^(?:\s|//.*)*(?:\{\s*["/}]|\[\s*\{)"#).is_match(text);
@@ -57,7 +57,7 @@ pub(crate) fn parse(name: &str, text: &str, place: &Place) -> Result<Parsed, Err
         _ => count(pattern!(r#"(?m)^[\w".-]+:(?:\s|$)"#)) > count(pattern!(r"(?m)^(?:export )?[\w.\[\]-]+ *=")),
     };
     if !is_json && !is_yaml {
-        return Ok(Parsed::Properties(properties(name, text, place)));
+        return Ok(Parsed::Properties(properties(name, text, location)));
     }
     // Maven fills in `@project.version@` when it builds, and until then it is not YAML.
     let filtered = pattern!(r": +@([\w.-]+)@").replace_all(text, ": $${$1}");
@@ -67,24 +67,24 @@ pub(crate) fn parse(name: &str, text: &str, place: &Place) -> Result<Parsed, Err
     if let Some(found) =
         template.filter(|_| is_yaml && text.contains("apiVersion") && !text.contains("resourceVersion"))
     {
-        return Err(Error::Template(place.line(text[..found.end()].lines().count() as u64)));
+        return Err(Error::Template(location.line(text[..found.end()].lines().count() as u64)));
     }
-    trees.map(Parsed::Trees).map_err(|Malformed(line, problem)| Error::Malformed(place.line(line), problem))
+    trees.map(Parsed::Trees).map_err(|Malformed(line, problem)| Error::Malformed(location.line(line), problem))
 }
 
 impl Parsed {
-    pub fn into_documents(self, name: &str, place: &Place) -> Vec<Document> {
+    pub fn into_documents(self, name: &str, location: &Location) -> Vec<Document> {
         match self {
             Self::Properties(documents) => documents,
-            Self::Trees(trees) => trees.iter().map(|tree| Document::from_tree(name, tree, place)).collect(),
+            Self::Trees(trees) => trees.iter().map(|tree| Document::from_tree(name, tree, location)).collect(),
         }
     }
 }
 
 impl Document {
-    pub fn from_tree(name: &str, tree: &Node, place: &Place) -> Self {
+    pub fn from_tree(name: &str, tree: &Node, location: &Location) -> Self {
         let mut document = Self { name: name.to_owned(), verbatim: false, entries: Vec::new() };
-        document.flatten("", tree, place);
+        document.flatten("", tree, location);
         document
     }
 
@@ -101,7 +101,7 @@ impl Document {
         self.entries.first().map_or("", |entry| &entry.origin.file)
     }
 
-    fn flatten(&mut self, key: &str, node: &Node, place: &Place) {
+    fn flatten(&mut self, key: &str, node: &Node, location: &Location) {
         if key.len() > LONGEST_KEY {
             return;
         }
@@ -114,7 +114,7 @@ impl Document {
                     for (item, (name, value)) in
                         items.iter().filter_map(|item| Some((item, item.text()?.split_once('=')?)))
                     {
-                        self.push(format!("{key}.{name}"), value, place.line(item.line));
+                        self.push(format!("{key}.{name}"), value, location.line(item.line));
                     }
                     return;
                 }
@@ -124,14 +124,16 @@ impl Document {
                 return items
                     .iter()
                     .zip(0..)
-                    .for_each(|(item, index)| self.flatten(&format!("{key}.{index}"), item, place));
+                    .for_each(|(item, index)| self.flatten(&format!("{key}.{index}"), item, location));
             }
             Content::Map(_) => {
                 let dot = if key.is_empty() { "" } else { "." };
-                return node.pairs().for_each(|(name, value)| self.flatten(&format!("{key}{dot}{name}"), value, place));
+                return node
+                    .pairs()
+                    .for_each(|(name, value)| self.flatten(&format!("{key}{dot}{name}"), value, location));
             }
         };
-        self.push(key.to_owned(), &value, place.line(node.line));
+        self.push(key.to_owned(), &value, location.line(node.line));
     }
 
     fn push(&mut self, key: String, value: &str, origin: Origin) {
@@ -151,7 +153,7 @@ impl Entry {
 
 /// Java properties, and their cousins: INI sections and HOCON's blocks become prefixes, and Spring's `#---` starts a new
 /// document.
-fn properties(name: &str, text: &str, place: &Place) -> Vec<Document> {
+fn properties(name: &str, text: &str, location: &Location) -> Vec<Document> {
     let has_sections = pattern!(r"(?m)^\s*\[[\w .:-]+\]\s*$").is_match(text);
     let has_blocks = !name.ends_with(".properties") && pattern!(r#"(?m)^[\w ."-]+[=:]? *\{ *$"#).is_match(text);
     let verbatim = !has_sections && !has_blocks;
@@ -160,7 +162,7 @@ fn properties(name: &str, text: &str, place: &Place) -> Vec<Document> {
     let (mut documents, mut document, mut section) = (Vec::new(), fresh(), String::new());
     // The one error is a bad `\u`, as in a Windows path. Such a line holds none of our settings.
     for line in PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8).flatten() {
-        let origin = place.line(line.line_number() as u64);
+        let origin = location.line(line.line_number() as u64);
         match line.consume_content() {
             LineContent::Comment(comment) if comment == "---" => {
                 documents.push(std::mem::replace(&mut document, fresh()))

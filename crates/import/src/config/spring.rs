@@ -27,8 +27,7 @@ const TYPED: [(&str, &str); 10] = [
     ("max-poll-records", "max.poll.records"),
 ];
 
-/// Spring's prefixes for consumer settings, in rising order of precedence. All but the second are maps whose keys and
-/// values reach Kafka as they are.
+/// The prefixes, in rising order of precedence. All but the second are maps that reach Kafka as they are.
 const LAYERS: [&str; 5] = [
     "spring.kafka.properties",
     "spring.kafka.consumer",

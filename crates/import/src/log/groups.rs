@@ -80,8 +80,7 @@ impl<'a> Groups<'a> {
         self.record(false, group, line, &line.identity(client), what);
     }
 
-    /// Notes the partitions in a message, and gives their count. A topic's name may end in digits too, so a partition's
-    /// number is what follows the last `-`.
+    /// Notes and counts the partitions in a message. A partition's number follows the last `-` of its name.
     pub fn saw_partitions(&mut self, group: Option<&str>, text: &str, complete: bool, line: &Line) -> u64 {
         let mut count = 0;
         let lists = pattern!(r"partitions=\[[^\]]*").find_iter(text).map(|list| list.as_str());

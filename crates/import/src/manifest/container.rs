@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::object::{Manifests, Object};
-use crate::config::document::{self, Document, Entry, LONGEST_VALUE, Place};
+use crate::config::document::{self, Document, Entry, LONGEST_VALUE, Location};
 use crate::config::{Settings, is_secret};
 use crate::evidence::{Evidence, name};
 use crate::tree::{self, Content, Node};
@@ -36,9 +36,9 @@ pub(super) fn settings(
     for Entry { key, value, origin } in &environment {
         let Ok(value) = value else { continue };
         if key == "SPRING_APPLICATION_JSON" {
-            let place = Place { first: origin.clone(), has_lines: false };
+            let location = Location { first: origin.clone(), has_lines: false };
             extra.extend(
-                tree::json(value).iter().flatten().flat_map(|tree| Document::from_tree("", tree, &place).entries),
+                tree::json(value).iter().flatten().flat_map(|tree| Document::from_tree("", tree, &location).entries),
             );
         } else if key.ends_with("_OPTS") || key.ends_with("_OPTIONS") || key.ends_with("_ARGS") {
             extra.extend(options(value.split_whitespace().map(|word| (word.to_owned(), origin.clone()))));
@@ -141,9 +141,9 @@ pub(super) fn files(map: &Object) -> Result<Vec<Document>, Error> {
     // Other programs' files, such as dashboards, need not even parse.
     let may_matter = |text: &str| pattern!(r"(?i)kafka|group.?id|max.?poll|session.?timeout|spring").is_match(text);
     for (key, node, text) in data(map).filter(|&(key, _, text)| is_file(key) && may_matter(text)) {
-        let place = Place { first: map.origin_of(node), has_lines: matches!(node.content, Content::Lines(_)) };
-        match document::parse(key, text, &place) {
-            Ok(parsed) => documents.extend(parsed.into_documents(key, &place)),
+        let location = Location { first: map.origin_of(node), has_lines: matches!(node.content, Content::Lines(_)) };
+        match document::parse(key, text, &location) {
+            Ok(parsed) => documents.extend(parsed.into_documents(key, &location)),
             Err(error) if key.starts_with("app") => return Err(error),
             Err(_) => {}
         }

@@ -26,8 +26,7 @@ pub struct Step {
 }
 
 impl Timeline {
-    /// A broker sees every member, so its log is used if there is one. Its clock differs from the clients', so the two
-    /// kinds of log are never mixed.
+    /// A broker sees every member, so its log is preferred. The two kinds are never mixed, since clocks differ.
     pub fn new(history: &History) -> Self {
         let by_broker = !history.by_broker.is_empty();
         let mut events: Vec<&LogEvent> =

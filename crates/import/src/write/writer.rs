@@ -14,7 +14,7 @@ pub struct Writer<'a> {
     pub options: &'a Options,
     pub client: Client,
     pub pool: String,
-    /// Holds the notes that come up in writing.
+    /// Only the notes of this evidence are used: those that come up in writing.
     pub remarks: Evidence,
     pub assumed: Vec<&'static str>,
 }

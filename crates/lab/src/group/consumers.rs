@@ -69,8 +69,7 @@ pub struct RealConsumer<'a> {
     pub last_poll: Option<Time>,
 }
 
-/// A process as the scenario sees it: one start of a plain member, or of a pod's container. Many can share one host
-/// process.
+/// One start of a plain member, or of a pod's container. Many of these can share one host process.
 pub struct Process {
     pub name: String,
     pub pool: PoolId,
