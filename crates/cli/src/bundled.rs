@@ -3,9 +3,8 @@
 use std::io;
 
 use include_dir::{Dir, include_dir};
+use library::Error;
 use scenario::Draft;
-
-use crate::error::Error;
 
 static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 

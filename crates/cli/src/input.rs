@@ -4,15 +4,18 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+use library::{Changes, Error, Input, Result, Scenarios};
 use report::escape;
-use report::number::Show;
-use scenario::{Draft, Scenario};
+use report::number::{Show, counted};
+use scenario::Draft;
 use trace::{Assignor, Unit};
 
 use crate::bundled;
-use crate::error::{Error, Result};
 
 const FILE_BYTES: u64 = scenario::limits::FILE_BYTES as u64;
+/// Each file is held in memory with its runs.
+const MAX_FILES: usize = 100;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Changes to the scenario")]
@@ -26,33 +29,29 @@ pub struct Settings {
     pub seed: Option<u64>,
 }
 
-pub struct Loaded {
-    pub scenario: Scenario,
-    /// The same before checking, to make variants from.
-    pub draft: Draft,
-    /// The files that were read.
-    pub paths: Vec<PathBuf>,
+impl Settings {
+    pub fn changes(&self, assignor: Option<Assignor>) -> Changes<'_> {
+        Changes { assignor, set: &self.set, seed: self.seed }
+    }
 }
 
-impl Settings {
-    /// `file` is a path, `-` for standard input, or the name of a bundled scenario.
-    pub fn load(&self, file: &Path) -> Result<Loaded> {
-        self.load_with(file, None)
-    }
+/// `file` is a path, `-` for standard input, or the name of a bundled scenario. The files that were read come with it.
+pub fn load(file: &Path, changes: Changes) -> Result<(Input, Vec<PathBuf>)> {
+    let (draft, paths) = read_draft(file)?;
+    Ok((changes.apply(draft)?, paths))
+}
 
-    pub fn load_with(&self, file: &Path, assignor: Option<Assignor>) -> Result<Loaded> {
-        let (mut draft, paths) = read_draft(file)?;
-        if let Some(assignor) = assignor {
-            draft.set_assignor(assignor);
-        }
-        for (key, value) in &self.set {
-            draft.set(key, value)?;
-        }
-        if let Some(seed) = self.seed {
-            draft.set("seed", &seed.to_string())?;
-        }
-        Ok(Loaded { scenario: draft.check()?, draft, paths })
+pub fn load_all(files: &[PathBuf], changes: Changes) -> Result<(Scenarios, Vec<PathBuf>)> {
+    if files.len() > MAX_FILES {
+        let files = counted(files.len(), "file");
+        return Err(Error::bad_input(format_args!("that is {files}, and the limit is {MAX_FILES}")));
     }
+    if let Some(twice) = files.iter().duplicates().next() {
+        return Err(Error::bad_input(format_args!("{} is named twice", twice.display())));
+    }
+    let named = |file: &PathBuf| load(file, changes).map(|(input, paths)| ((file.display().to_string(), input), paths));
+    let (inputs, paths): (Vec<_>, Vec<_>) = files.iter().map(named).collect::<Result<_>>()?;
+    Ok((Scenarios::new(&inputs), paths.concat()))
 }
 
 /// A scenario before it is checked, and the files that it came from.

@@ -31,11 +31,11 @@
 //! ```
 //!
 //! [`study`] runs many seeds and keeps a run's whole history, and [`report`] turns that into words and pictures.
+//! [`library`] has each command as a function with no I/O.
 
 mod arguments;
 pub mod bundled;
 mod commands;
-mod error;
 mod input;
 mod output;
 mod staging;
@@ -46,14 +46,14 @@ use std::path::Path;
 
 #[doc(hidden)]
 pub use commands::main;
-pub use error::Error;
+pub use library::Error;
 pub use measure::{Summary, Verdict};
 pub use scenario::{Draft, Scenario};
-pub use {measure, report, scenario, study, trace};
+pub use {library, measure, report, scenario, study, trace};
 
 /// Reads and checks a scenario file, or the [`bundled`] scenario of that name if there is no such file.
 pub fn load(file: impl AsRef<Path>) -> Result<Scenario, Error> {
-    Ok(input::Settings::default().load(file.as_ref())?.scenario)
+    Ok(input::load(file.as_ref(), library::Changes::default())?.0.scenario)
 }
 
 /// Plays a scenario on its own seed. The same scenario always gives the same summary.

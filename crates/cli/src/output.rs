@@ -8,7 +8,9 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
+use library::{Error, Result};
+use report::page::{Files, PAGE};
+
 use crate::staging::{Staging, is_held};
 use crate::terminal;
 
@@ -16,7 +18,6 @@ const LEDGER: &str = ".rebalance-sim";
 const LEDGER_HEADER: &str = "rebalance-sim wrote these files, and replaces them unless they have changed (format 1)\n";
 /// Stands for the checksum of a journal, which grows.
 const GROWING: &str = "growing";
-const PAGE: &str = "report.html";
 const ELSEWHERE: &str = "choose another folder with --out, or write nothing with --no-files";
 
 #[derive(clap::Args, Debug)]
@@ -39,7 +40,7 @@ impl OutputArgs {
     /// Call this before long work. It makes sure that `files` can be written, and creates nothing.
     ///
     /// The default folder is `results/{name}`. `inputs` are the files that the command has read.
-    pub fn folder(&self, name: &str, files: &[&str], inputs: &[PathBuf]) -> Result<Option<Folder>> {
+    pub fn folder(&self, name: &str, files: &[impl AsRef<str>], inputs: &[PathBuf]) -> Result<Option<Folder>> {
         if self.no_files {
             return Ok(None);
         }
@@ -52,7 +53,7 @@ impl OutputArgs {
         folder.probe().map_err(|error| folder.failure(error))?;
         if folder.path.is_dir() {
             let ledger = folder.path.join(LEDGER).exists().then(|| Ledger::open(&folder.path)).transpose()?;
-            files.iter().try_for_each(|name| folder.check_free(name, ledger.as_ref()))?;
+            files.iter().try_for_each(|name| folder.check_free(name.as_ref(), ledger.as_ref()))?;
         }
         Ok(Some(folder))
     }
@@ -91,10 +92,6 @@ impl Folder {
         &self.path
     }
 
-    pub fn add(&mut self, name: &str, contents: impl Into<Vec<u8>>) {
-        self.files.insert(file_name(name), Contents::Memory(contents.into()));
-    }
-
     /// For contents too large for memory, in a nameless temporary file.
     pub fn add_file(&mut self, name: &str, contents: File) {
         self.files.insert(file_name(name), Contents::Spooled(contents));
@@ -119,7 +116,8 @@ impl Folder {
     }
 
     /// Writes the files, removes those that an earlier command left, and opens the page if asked to.
-    pub fn save(self) -> Result<PathBuf> {
+    pub fn save(mut self, files: Files) -> Result<PathBuf> {
+        self.files.extend(files.into_iter().map(|(name, bytes)| (file_name(&name), Contents::Memory(bytes))));
         let is_new = !self.path.exists();
         fs::create_dir_all(&self.path).map_err(|error| self.failure(error))?;
         self.replace_files().inspect_err(|_| {

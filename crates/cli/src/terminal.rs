@@ -2,14 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use report::style::{STRONG, WARNING, paint};
-use serde::Serialize;
+use library::{Error, Result};
 use trace::Time;
-
-use crate::error::{Error, Result, labelled};
 
 /// Prints text for people. Its styles are dropped in a pipe and under `NO_COLOR`.
 pub fn print(text: &str) -> Result {
@@ -23,17 +20,12 @@ pub fn print_data(data: impl AsRef<[u8]>) -> Result {
     out.write_all(data.as_ref()).and_then(|()| out.flush()).map_err(Error::printing)
 }
 
-/// Indented JSON with a final newline, for [`print_data`] or a file.
-pub fn json(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string_pretty(value).map(|text| text + "\n").map_err(Error::failed)
-}
-
 pub fn warn(message: impl Display) {
-    tell(labelled(&paint(WARNING, "warning:"), message));
+    tell(library::warning(message));
 }
 
 pub fn note(message: impl Display) {
-    tell(labelled(&paint(STRONG, "note:"), message));
+    tell(library::note(message));
 }
 
 /// Writes to standard error, where a failure has nobody to be told to.
@@ -44,7 +36,6 @@ pub fn tell(text: impl Display) {
 /// A bar on standard error, if that is a terminal, once the work has proved long. Dropping it clears it.
 pub struct Progress {
     bar: ProgressBar,
-    started: Instant,
     shown: std::sync::Once,
 }
 
@@ -56,11 +47,7 @@ impl Progress {
         let style = ProgressStyle::with_template("{bar:30} {human_pos}/{human_len} {prefix}, {eta}  left")
             .expect("the template is valid");
         let bar = ProgressBar::with_draw_target(Some(total), ProgressDrawTarget::hidden());
-        Self {
-            bar: bar.with_style(style).with_prefix(unit.to_owned()),
-            started: Instant::now(),
-            shown: std::sync::Once::new(),
-        }
+        Self { bar: bar.with_style(style).with_prefix(unit.to_owned()), shown: std::sync::Once::new() }
     }
 
     /// For one run, up to this simulated time.
@@ -85,7 +72,7 @@ impl Progress {
     }
 
     fn show_if_long(&self) {
-        if self.started.elapsed() > Self::PATIENCE {
+        if self.bar.elapsed() > Self::PATIENCE {
             self.shown.call_once(|| self.bar.set_draw_target(ProgressDrawTarget::stderr()));
         }
     }
@@ -93,6 +80,10 @@ impl Progress {
 
 impl study::Progress for Progress {
     fn planned(&self, runs: u64) {
+        // The wait starts with the first runs that are planned.
+        if self.bar.length() == Some(0) {
+            self.bar.reset_elapsed();
+        }
         self.bar.inc_length(runs);
     }
 

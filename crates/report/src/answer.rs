@@ -10,7 +10,7 @@ use crate::escape;
 use crate::findings::Help;
 use crate::layout::Shown;
 use crate::number::{self, Show, Spread, counted, length};
-use crate::page::Page;
+use crate::page::{Files, Page};
 use crate::story::{Line, Story};
 use crate::studies::{self, Part};
 use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH, paint, wrap};
@@ -98,13 +98,15 @@ impl<'a> Answer<'a> {
         answer.markdown(command)
     }
 
-    pub fn page(&self, run: Shown<'a>, command: String) -> Page<'a> {
-        let story = self.story();
+    /// The page and the plots. `sample` is given if the page is to show the spread over seeds.
+    pub fn page_files(&self, sample: Option<&Sample>, command: &str) -> Files {
+        let (story, label) = (self.story(), format!("{}, seed {}", protocols(self.scenario), self.scenario.seed));
+        let run = Shown { label: &label, scenario: self.scenario, outcome: self.outcome, sample };
         let mut answer = studies::Answer::new(self.scenario.name.clone(), story.verdict(), Style::new());
         self.add_findings(&mut answer);
         self.add_remarks(&mut answer);
         let (description, page) = (self.scenario.description.clone(), answer.page("run", self.scenario.seed, command));
-        Page { description, story: story.sentences(), runs: vec![run], ..page }
+        Page { description, story: story.sentences(), runs: vec![run], ..page }.files(&self.scenario.description)
     }
 
     fn story(&self) -> Story {
@@ -332,7 +334,7 @@ pub fn subject(scenario: &Scenario) -> String {
 }
 
 /// The pools' assignors, with what sets each apart: "range (eager, static)".
-pub fn protocols(scenario: &Scenario) -> String {
+fn protocols(scenario: &Scenario) -> String {
     scenario.pools.iter().map(|pool| protocol(scenario, &pool.config, pool.client)).unique().join(" and ")
 }
 

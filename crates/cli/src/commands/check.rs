@@ -1,15 +1,12 @@
 use std::path::{Path, PathBuf};
 
-use import::{Files, Imported, Options, Severity};
-use report::escape;
-use report::number::counted;
-use report::style::{BAD, GOOD, STRONG, WARNING, paint, wrap};
-use scenario::{Draft, Scenario};
-use serde::Serialize;
-use study::{Advice, Review};
+use import::{Files, Options};
+use library::check::Check;
+use library::{Changes, Result};
+use scenario::Draft;
 
-use super::import::{Choices, assumptions, read};
-use crate::error::{Error, Result};
+use super::import::{Choices, read};
+use crate::studies::Format;
 use crate::{bundled, input, terminal};
 
 /// Say what Kafka would refuse and what is likely to hurt whatever happens to the group
@@ -38,58 +35,24 @@ pub struct Args {
     choices: Choices,
 }
 
-#[derive(Default, Serialize)]
-struct Findings {
-    name: String,
-    refused: Vec<String>,
-    warnings: Vec<String>,
-    advice: Vec<Advice>,
-    notes: Vec<String>,
-}
-
 pub fn run(args: Args) -> Result {
     let options = Options { no_replay: true, ..args.choices.options() };
-    let checked = |mut draft: Draft| {
-        args.set.iter().try_for_each(|(key, value)| draft.set(key, value))?;
-        draft.check().map(|scenario| (draft, scenario))
-    };
-    let (mut files, mut own, mut all) = (Files::new(&options), Vec::new(), Vec::new());
-    let mut record = |name: &str, findings: Result<Findings>| -> Result {
-        all.push(match findings {
-            Err(error) if args.json => {
-                Findings { name: name.to_owned(), refused: error.reasons(), ..Findings::default() }
-            }
-            findings => findings?,
-        });
-        Ok(())
-    };
+    let mut check = Check::new(Changes { set: &args.set, ..Changes::default() }, args.json);
+    let (mut files, mut own) = (Files::new(&options), Vec::new());
     for path in &args.files {
         let name = path.to_string_lossy();
         match scenario_or_own(&mut files, path).transpose() {
-            Some(draft) => record(&name, draft.and_then(|draft| Ok(Findings::new(&name, &checked(draft)?))))?,
+            Some(draft) => check.scenario(&name, draft)?,
             None => own.push(name),
         }
     }
     if !own.is_empty() {
-        let name = own.join(", ");
-        let findings = files.import().map_err(Error::from).and_then(|imported| {
-            let checked = checked(Draft::parse("the imported scenario", &imported.text)?)?;
-            Ok(Findings::new(&name, &checked).with(&imported, &checked.1))
-        });
-        record(&name, findings)?;
+        check.own_files(&own.join(", "), files)?;
     } else if options.sets_load() {
         terminal::warn("a scenario has its own rate, costs and sizes; change them with --set");
     }
-
-    if args.json {
-        terminal::print_data(terminal::json(&all)?)?;
-    } else {
-        terminal::print(&all.iter().map(Findings::text).collect::<Vec<_>>().join("\n"))?;
-    }
-    match all.iter().map(|findings| findings.refused.len()).sum() {
-        0 => Ok(()),
-        refused => Err(Error::bad_input(format_args!("{} would be refused", counted(refused, "setting")))),
-    }
+    let reply = check.finish();
+    Format { json: args.json, markdown: false }.print(&reply.text).and(reply.status)
 }
 
 /// The scenario at `path`, or `None` if it is one of the user's own files and has gone into `files`.
@@ -103,57 +66,5 @@ fn scenario_or_own(files: &mut Files, path: &Path) -> Result<Option<Draft>> {
     match read(files, path) {
         Err(import::Error::Scenario(file, text)) => Ok(Some(Draft::parse(&file, &text)?)),
         result => Ok(result.map(|()| None)?),
-    }
-}
-
-impl Findings {
-    fn new(name: &str, (draft, scenario): &(Draft, Scenario)) -> Self {
-        let (Review { advice, untried }, mut notes) = (Review::of(draft, scenario), scenario.notes.clone());
-        if !untried.is_empty() {
-            notes.push(format!("This group is too costly to play in full for these checks: {}.", untried.join(", ")));
-        }
-        Self { name: name.to_owned(), advice, notes, ..Self::default() }
-    }
-
-    fn with(mut self, imported: &Imported, scenario: &Scenario) -> Self {
-        for note in &imported.notes {
-            match note.severity {
-                Severity::Refused => self.refused.push(note.to_string()),
-                Severity::Warning => self.warnings.push(note.to_string()),
-                Severity::Info => self.notes.push(note.to_string()),
-            }
-        }
-        let config = &scenario.pools[0].config;
-        if imported.assumed.contains(&"--process-time") && (2..i32::MAX as u32).contains(&config.max_poll_records) {
-            let (records, interval) = (config.max_poll_records, config.max_poll_interval);
-            let each = interval / records.into();
-            self.notes
-                .push(format!("{records} records a poll fit in max.poll.interval.ms ({interval}) up to {each} each"));
-        }
-        if !imported.assumed.is_empty() {
-            self.notes.push(assumptions(&imported.assumed));
-        }
-        self
-    }
-
-    fn text(&self) -> String {
-        let points = self.warnings.len() + self.advice.len();
-        let verdict = match (self.refused.len(), points) {
-            (0, 0) => paint(GOOD, "nothing is refused, and nothing looks likely to hurt"),
-            (0, _) => paint(WARNING, format_args!("nothing is refused; {} to look at", counted(points, "point"))),
-            (refused, _) => paint(BAD, format_args!("{} refused", counted(refused, "setting"))),
-        };
-        let mut text = format!("{}: {verdict}\n", paint(STRONG, escape::line(&self.name)));
-        let mut say = |style, label: &str, sentence: &str| {
-            text += &wrap(&paint(style, format_args!("{label:>8}: ")), &escape::line(sentence));
-        };
-        self.refused.iter().for_each(|refused| say(BAD, "refused", refused));
-        self.warnings.iter().for_each(|warning| say(WARNING, "warning", warning));
-        for advice in &self.advice {
-            say(WARNING, "advice", &advice.problem);
-            say(STRONG, "change", &advice.change);
-        }
-        self.notes.iter().for_each(|note| say(STRONG, "note", note));
-        text
     }
 }

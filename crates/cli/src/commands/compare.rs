@@ -1,12 +1,10 @@
 use std::path::PathBuf;
 
-use itertools::Itertools;
-use study::Comparison;
+use library::Result;
 use trace::Assignor;
 
-use crate::error::Result;
-use crate::studies::{self, Common, ComparisonFiles, ComparisonJson, Files};
-use crate::terminal::Progress;
+use crate::input;
+use crate::studies::Common;
 
 /// Play the same faults under several assignors, or set several scenarios side by side
 #[derive(clap::Args)]
@@ -34,18 +32,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    let Common { seeds, settings, format, output } = &args.common;
-    let Files { drafts, paths, seed, stem } = Files::load(&args.files, settings)?;
-    let files = ComparisonFiles::reserve(output, "compare", &stem, &paths)?;
-    let chosen = if args.assignors.is_empty() && drafts.len() == 1 { &Assignor::ALL[..] } else { &args.assignors };
-    let assignors: Vec<_> = chosen.iter().copied().unique().collect();
-    let candidates = study::lineup(&drafts, &assignors, args.with_static);
-    let comparison = Comparison::run(candidates, files.runs(seed, *seeds, &Progress::new(0, "runs")));
-    studies::require_variants(&comparison)?;
-
-    let names: Vec<_> = drafts.iter().map(|(name, _)| name.as_str()).collect();
-    let answer = report::studies::compare(&names.join(", "), &comparison);
-    let json = ComparisonJson::new(&comparison, seeds.is_some());
-    let saved = files.save(&answer, &comparison, seeds.is_some(), &json)?;
-    format.print(&answer, &json, saved)
+    let (scenarios, paths) = input::load_all(&args.files, args.common.settings.changes(None))?;
+    args.common.answer("compare", &scenarios.name, &paths, |request| {
+        library::compare::compare(&scenarios, &args.assignors, args.with_static, request)
+    })
 }

@@ -1,7 +1,7 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
+use library::Result;
 
-use crate::error::Result;
 use crate::terminal;
 
 /// Print the script that completes commands and flags in a shell

@@ -1,12 +1,10 @@
 use std::path::PathBuf;
 
-use measure::{Detail, Measure};
-use report::describe::Group;
-use sim::Simulation;
+use library::Result;
+use library::describe::{Tables, describe};
 use trace::{Assignor, Time};
 
-use crate::error::{Error, Result};
-use crate::input::Settings;
+use crate::input::{self, Settings};
 use crate::terminal::{self, Progress};
 
 /// Show the group at one moment, as kafka-consumer-groups.sh --describe would
@@ -48,30 +46,11 @@ pub struct Args {
     assignor: Option<Assignor>,
 }
 
-pub fn run(args: Args) -> Result {
-    let scenario = args.settings.load_with(&args.file, args.assignor)?.scenario;
+pub fn run(Args { file, at, offsets, members, state, verbose, settings, assignor }: Args) -> Result {
+    let scenario = input::load(&file, settings.changes(assignor))?.0.scenario;
     scenario.notes.iter().for_each(terminal::note);
-    if args.at > scenario.duration {
-        let error =
-            Error::bad_input(format_args!("--at {} is after the scenario's end, {}", args.at, scenario.duration));
-        return Err(error.help("choose an earlier time, or a longer run with --set duration=TIME"));
-    }
-
-    let setup = scenario.setup(scenario.seed);
-    let mut measure = Measure::new(&setup, Detail::Summary);
-    let mut simulation = Simulation::new(&scenario, &setup, scenario.seed, &mut measure);
-    let start = simulation.describe();
-    let progress = Progress::simulating(args.at);
-    simulation.run_watched(args.at, |at| progress.reach(at))?;
-    drop(progress);
-
-    let group = Group::new(&scenario.name, &setup.logs, &start, simulation.describe());
-    let tables = [
-        (args.offsets || !args.members && !args.state).then(|| group.offsets()),
-        args.members.then(|| group.members(args.verbose)),
-        args.state.then(|| group.state(args.verbose)),
-    ];
-    // Kafka's tool says these on standard error too.
-    terminal::tell(group.warning().map(|warning| format!("\n{warning}\n")).unwrap_or_default());
-    terminal::print_data(tables.into_iter().flatten().collect::<String>())
+    let progress = Progress::simulating(at);
+    let reply = describe(&scenario, at, Tables { offsets, members, state, verbose }, move |at| progress.reach(at))?;
+    terminal::tell(reply.remarks);
+    terminal::print_data(reply.text)
 }

@@ -1,6 +1,6 @@
+use library::Result;
 use report::style::{STRONG, paint};
 
-use crate::error::Result;
 use crate::{bundled, terminal};
 
 /// List the bundled scenarios, or print one

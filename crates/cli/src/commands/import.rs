@@ -3,11 +3,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use import::{Files, Moment, Options, Severity};
+use import::{Files, Moment, Options};
 use itertools::Itertools;
+use library::Result;
 use scenario::{Client, limits, parse_micros};
 
-use crate::error::{Error, Result};
 use crate::terminal;
 
 /// Print a runnable scenario made from your own settings, manifests and logs
@@ -89,18 +89,9 @@ pub fn run(args: Args) -> Result {
     for path in &args.files {
         read(&mut files, path)?;
     }
-    let imported = files.import()?;
-    terminal::print_data(&imported.text)?;
-    for note in &imported.notes {
-        match note.severity {
-            Severity::Refused => terminal::warn(format_args!("refused: {note}")),
-            Severity::Warning => terminal::warn(note),
-            Severity::Info => terminal::note(note),
-        }
-    }
-    if !imported.assumed.is_empty() {
-        terminal::note(assumptions(&imported.assumed));
-    }
+    let reply = library::import::import(files)?;
+    terminal::print_data(reply.text)?;
+    terminal::tell(reply.remarks);
     Ok(())
 }
 
@@ -113,20 +104,10 @@ pub fn read(files: &mut Files, path: &Path) -> Result<(), import::Error> {
     if path.is_file() { files.read(&name, file) } else { files.read_stream(&name, file) }
 }
 
-pub fn assumptions(flags: &[&str]) -> String {
-    format!("what the files do not tell is assumed; set it with {}", flags.join(", "))
-}
-
 impl Choices {
     pub fn options(self) -> Options {
         let Self { group, profile, workload, rate: rates, process_time, partitions, consumers, client } = self;
         Options { group, profile, workload, rates, process_time, partitions, consumers, client, ..Options::default() }
-    }
-}
-
-impl From<import::Error> for Error {
-    fn from(error: import::Error) -> Self {
-        error.help().into_iter().fold(Self::bad_input(&error), Self::help)
     }
 }
 

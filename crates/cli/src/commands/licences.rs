@@ -1,4 +1,5 @@
-use crate::error::Result;
+use library::Result;
+
 use crate::terminal;
 
 /// Print the licences of this program and of the font in its plots

@@ -19,8 +19,8 @@ mod verify;
 use std::process::ExitCode;
 
 use clap::Parser;
+use library::Result;
 
-use crate::error::Result;
 use crate::{arguments, terminal};
 
 /// Simulates a Kafka consumer group: how long partitions stall, how far lag grows, which records repeat, and why.

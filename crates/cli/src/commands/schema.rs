@@ -1,4 +1,5 @@
-use crate::error::Result;
+use library::Result;
+
 use crate::terminal;
 
 /// Print the JSON Schema of scenario files, for completion and checking in an editor
@@ -12,5 +13,5 @@ Editors that use Taplo or Tombi find it by this first line in a scenario:
 pub struct Args {}
 
 pub fn run(_: Args) -> Result {
-    terminal::print_data(terminal::json(&scenario::json_schema())?)
+    terminal::print_data(library::json(&scenario::json_schema()))
 }

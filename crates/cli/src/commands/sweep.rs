@@ -1,37 +1,20 @@
 use std::fs::{self, File};
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use itertools::Itertools;
+use library::{Error, Result, sweep};
+use report::escape;
 use report::number::{count, counted};
-use report::page::Page;
-use report::studies::SweepCsv;
-use report::{escape, plot};
-use serde_json::{Map, Value, json};
-use study::{Axis, Cell, Goals, Grid, Merge, PlanError, Shard, Share, Sweep};
+use study::{Axis, Merge, Shard, Share, Sweep};
 use trace::Figure;
 
 use crate::arguments;
-use crate::error::{Error, Result};
-use crate::input::Settings;
+use crate::input::{self, Settings};
 use crate::output::{Folder, OutputArgs};
-use crate::studies::{self, Files, Format};
+use crate::studies::{self, Format};
 use crate::terminal::{self, Progress};
-
-const TABLES: [&str; 2] = ["sweep.csv", "cells.csv"];
-const FILES: [&str; 5] = [TABLES[0], TABLES[1], "sweep.svg", "sweep.png", "report.html"];
-/// What is shown without `--figure`, unless it is zero throughout.
-const FIGURES: [Figure; 7] = [
-    Figure::LongestStall,
-    Figure::PeakLag,
-    Figure::Duplicates,
-    Figure::Lost,
-    Figure::Evictions,
-    Figure::GroupPause,
-    Figure::Rebalances,
-];
 
 /// Run a grid of settings over many seeds, on all cores
 ///
@@ -58,7 +41,7 @@ pub struct Args {
     seeds: u32,
 
     /// The keys of the summary to print and plot; the CSV files have all
-    #[arg(long, value_name = "KEY,KEY", value_delimiter = ',', value_parser = figure)]
+    #[arg(long, value_name = "KEY,KEY", value_delimiter = ',', value_parser = sweep::parse_figure)]
     figure: Vec<Figure>,
 
     /// Do only share I of N, counting from 0, and leave it for --merge
@@ -82,30 +65,21 @@ pub struct Args {
     output: OutputArgs,
 }
 
-fn figure(key: &str) -> Result<Figure, String> {
-    let number = Figure::from_key(key.trim()).filter(|&figure| figure != Figure::Verdict);
-    number.ok_or_else(|| match scenario::suggest(key, Figure::KEYS.iter().copied()) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => format!("choose from {}", Figure::KEYS.join(", ")),
-    })
-}
-
 pub fn run(args: Args) -> Result {
     if !args.merge.is_empty() {
         let (merge, paths) = gather(&args.merge)?;
-        let folder = args.output.folder(&format!("{}-sweep", merge.plan().files[0].name), &FILES, &paths)?;
+        let folder =
+            args.output.folder(&format!("{}-sweep", merge.plan().files[0].name), &sweep::file_names(), &paths)?;
         return finish(merge, folder, &args);
     }
-    let Files { drafts, paths, seed, stem } = Files::load(&args.files, &args.settings)?;
-    let sweep = Sweep::new(drafts, args.vary.clone(), seed, args.seeds).map_err(|error| match error {
-        PlanError::Scenario(error) => error.into(),
-        other => Error::bad_input(other),
-    })?;
+    let (scenarios, paths) = input::load_all(&args.files, args.settings.changes(None))?;
+    let name = format!("{}-sweep", scenarios.name);
+    let sweep = sweep::plan(scenarios, args.vary.clone(), args.seeds)?;
     let (journal, names) = match args.shard {
-        Some(Shard { index, of }) => (format!("shard-{index}-of-{of}.jsonl"), &[][..]),
-        None => ("unfinished-sweep.jsonl".to_owned(), &FILES[..]),
+        Some(Shard { index, of }) => (format!("shard-{index}-of-{of}.jsonl"), Vec::new()),
+        None => ("unfinished-sweep.jsonl".to_owned(), sweep::file_names()),
     };
-    let folder = args.output.folder(&format!("{stem}-sweep"), names, &paths)?;
+    let folder = args.output.folder(&name, &names, &paths)?;
     let (path, file) = match &folder {
         Some(folder) => (folder.path().join(&journal), folder.journal(&journal)?),
         None => (std::env::temp_dir(), spool()?),
@@ -139,7 +113,9 @@ fn play(sweep: &Sweep, args: &Args, path: &Path, file: &File) -> Result {
     }
     file.set_len(length).map_err(writing)?;
     if length == 0 {
-        sweep.begin(shard, command(args), file).map_err(writing)?;
+        let files = args.files.iter().map(|file| file.to_string_lossy().into_owned());
+        let command = sweep::command(files, &args.vary, args.seeds, args.settings.changes(None));
+        sweep.begin(shard, command, file).map_err(writing)?;
     } else {
         let all = counted(shard.runs(&sweep.plan), "run");
         terminal::note(format_args!("resuming: {} of {all} are already done", count(finished as i64)));
@@ -171,16 +147,6 @@ impl study::Progress for SweepProgress {
             terminal::tell(format_args!("{} of {} done\n", count(done as i64), counted(self.runs, "run")));
         }
     }
-}
-
-/// The whole sweep's command line, the same from every shard.
-fn command(args: &Args) -> String {
-    let mut words = vec!["rebalance-sim sweep".to_owned()];
-    words.extend(args.files.iter().map(|file| escape::shell(&file.to_string_lossy())));
-    let vary = |axis: &Axis| format!("--vary {}", escape::shell(&format!("{}={}", axis.key, axis.values.join(","))));
-    words.extend(args.vary.iter().map(vary).chain(studies::set_words(&args.settings)));
-    words.extend(args.settings.seed.map(|seed| format!("--seed {seed}")));
-    format!("{} --seeds {}", words.join(" "), args.seeds)
 }
 
 fn read<F: io::Read + io::Seek>(path: &Path, file: F) -> Result<Option<Share<F>>> {
@@ -223,65 +189,14 @@ fn gather(places: &[PathBuf]) -> Result<(Merge<File>, Vec<PathBuf>)> {
     Ok((merge, paths))
 }
 
-/// Turns the finished shards into the answer and the files.
-fn finish(merge: Merge<File>, folder: Option<Folder>, args: &Args) -> Result {
-    let (plan, mut command) = (merge.plan().clone(), merge.command().to_owned());
-    let goals = Goals::new(&plan)?;
-    let goal = goals.lines();
-    let of_goal = goal.iter().map(|line| line.figure()).filter(|&figure| figure != Figure::Verdict);
-    let others = FIGURES.into_iter().filter(|_| args.figure.is_empty());
-    let mut grid = Grid::new(&plan, args.figure.iter().copied().chain(of_goal).chain(others).unique().collect());
-    let csv = SweepCsv { plan: &plan, has_goal: !goal.is_empty() };
-    let spooling = |error| Error::writing(&std::env::temp_dir(), error);
-    let mut tables = [BufWriter::new(spool()?), BufWriter::new(spool()?)];
-    let mut append =
-        |pieces: [Vec<u8>; 2]| tables.iter_mut().zip(pieces).try_for_each(|(to, piece)| to.write_all(&piece));
-    append(csv.headers()).map_err(spooling)?;
-    for cell in merge {
-        let cell = cell.map_err(Error::failed)?;
-        let standing = goals.standing(&cell);
-        append(csv.rows(&cell, standing)).map_err(spooling)?;
-        grid.add(cell, standing);
-    }
-    // A script gets the same keys whatever the values.
-    let json = if args.format.json { json(&grid) } else { Value::Null };
-    if args.figure.is_empty() {
-        grid.drop_empty_figures();
-    } else {
-        command += &format!(" --figure {}", args.figure.iter().join(","));
-    }
-
-    let answer = report::studies::sweep(&grid, &plan, &goals);
-    let Some(mut folder) = folder else { return args.format.print(&answer, &json, None) };
-    for (name, table) in TABLES.into_iter().zip(tables) {
-        folder.add_file(name, table.into_inner().map_err(|error| spooling(error.into_error()))?);
-    }
-    let figure = plot::sweep(&grid);
-    folder.add("sweep.svg", figure.svg());
-    folder.add("sweep.png", figure.png());
-    let page = answer.page("sweep", plan.first_seed, command);
-    folder.add("report.html", Page { grid: Some(&grid), scenarios: goals.scenarios().collect(), ..page }.html());
-    args.format.print(&answer, &json, Some(folder.save()?))
-}
-
-fn json(grid: &Grid) -> Value {
-    let cell = |cell: &Cell| {
-        let axes = grid.axes.iter().zip(&cell.place);
-        let values: Map<_, _> = axes.map(|(axis, &index)| (axis.key.clone(), json!(axis.values[index]))).collect();
-        let mut json =
-            json!({ "file": grid.files[cell.file], "values": values, "refused": cell.result.as_ref().err() });
-        if let Some(standing) = cell.standing {
-            json["meets_goal"] = json!(standing.is_met());
-            json["seeds_missing_goal"] = json!(standing.missed_seeds);
+/// The CSV files may be too large for memory, so they gather in temporary files.
+fn finish(merge: Merge<File>, mut folder: Option<Folder>, args: &Args) -> Result {
+    let (tables, spooling) = ([spool()?, spool()?], |error| Error::writing(&std::env::temp_dir(), error));
+    if let Some(folder) = &mut folder {
+        for (name, table) in sweep::TABLES.into_iter().zip(&tables) {
+            folder.add_file(name, table.try_clone().map_err(spooling)?);
         }
-        if let Ok(result) = &cell.result {
-            json["verdicts"] = json!(result.verdicts);
-            for (figure, spread) in grid.figures.iter().zip(&result.spreads) {
-                json[figure.key()] = json!({ "median": spread.median, "min": spread.min, "max": spread.max });
-            }
-        }
-        json
-    };
-    let cells: Vec<_> = grid.cells.iter().map(cell).collect();
-    json!({ "format_version": measure::FORMAT_VERSION, "seeds": grid.seeds, "cells": cells })
+    }
+    let append = |table: usize, rows: Vec<u8>| (&tables[table]).write_all(&rows).map_err(spooling);
+    args.format.answer(None, folder, |request| sweep::conclude(merge, &args.figure, append, request))
 }

@@ -3,13 +3,12 @@ use scenario::Scenario;
 use study::accuracy::{Comparison, Recording, Tally};
 
 use super::show;
-use crate::escape;
 use crate::layout::Shown;
 use crate::number::{Show, counted};
-use crate::page::{Block, Page};
-use crate::plot::{Picture, stall_windows};
+use crate::page::{Block, Files, Page};
 use crate::style::{FAINT, STRONG, Style, WARNING, paint, wrap};
 use crate::table::Table;
+use crate::{escape, records};
 
 /// One scenario's real runs, and their replays in the simulator.
 pub struct Verified<'a> {
@@ -31,14 +30,10 @@ impl Verified<'_> {
         text + "\n" + &self.table().text()
     }
 
-    pub fn plot(&self) -> Picture {
+    /// The page, the plots, the traces and the scenario.
+    pub fn files(&self, command: String) -> Files {
         let (scenario, kafka) = (&self.recording.scenario, self.kafka());
-        let subtitle = [std::slice::from_ref(&scenario.description), self.cautions].concat().join(" ");
-        stall_windows(&scenario.name, &subtitle, &self.sides(&kafka))
-    }
-
-    pub fn html(&self, command: String) -> String {
-        let (scenario, kafka) = (&self.recording.scenario, self.kafka());
+        let side = |label, outcome| Shown { label, scenario: self.pinned, outcome, sample: None };
         let page = Page {
             kind: "verify",
             title: scenario.name.clone(),
@@ -46,21 +41,17 @@ impl Verified<'_> {
             verdict: self.verdict(),
             story: [&[self.method() + " The timelines show the first run."], self.cautions].concat(),
             blocks: vec![Block::Table("Real and simulated".to_owned(), self.table())],
-            runs: self.sides(&kafka).into(),
+            runs: vec![side(&kafka, self.real), side("Simulator", self.simulated)],
             seed: scenario.seed,
             command,
             ..Page::default()
         };
-        page.html()
-    }
-
-    fn sides<'a>(&'a self, kafka: &'a str) -> [Shown<'a>; 2] {
-        [(kafka, self.real), ("Simulator", self.simulated)].map(|(label, outcome)| Shown {
-            label,
-            scenario: self.pinned,
-            outcome,
-            sample: None,
-        })
+        let mut files = page.files(&[std::slice::from_ref(&scenario.description), self.cautions].concat().join(" "));
+        files.push(("scenario.toml".into(), self.pinned.to_toml().into()));
+        for (name, outcome) in [("real-trace.csv", self.real), ("simulated-trace.csv", self.simulated)] {
+            files.push((name.into(), outcome.history.as_ref().map(records::trace).unwrap_or_default()));
+        }
+        files
     }
 
     fn kafka(&self) -> String {

@@ -15,7 +15,7 @@ use study::Grid;
 
 use crate::layout::palette::{self, Colour};
 use crate::layout::{Layout, MOST_RUNS, Shown};
-use crate::plot::{TIME_STEPS, sweep_panels};
+use crate::plot::{self, TIME_STEPS, sweep_panels};
 use crate::story::Story;
 use crate::style::{self, Style};
 use crate::table::Table;
@@ -42,6 +42,14 @@ const SCRIPTS: [&str; 13] = [
     include_str!("timeline.js"),
     include_str!("main.js"),
 ];
+
+/// Rendered files, each with its name.
+pub type Files = Vec<(String, Vec<u8>)>;
+
+/// The names of the files that show runs, and of those that show a sweep's grid.
+pub const RUN_FILES: [&str; 3] = ["stall-windows.svg", "stall-windows.png", PAGE];
+pub const GRID_FILES: [&str; 3] = ["sweep.svg", "sweep.png", PAGE];
+pub const PAGE: &str = "report.html";
 
 /// What a command has to say. All text is plain.
 #[derive(Default)]
@@ -71,6 +79,16 @@ pub enum Block {
 }
 
 impl Page<'_> {
+    /// The page, and its plot as SVG and PNG. `subtitle` is for a plot of runs.
+    pub fn files(&self, subtitle: &str) -> Files {
+        let (names, picture) = match self.grid {
+            Some(grid) => (GRID_FILES, plot::sweep(grid)),
+            None => (RUN_FILES, plot::stall_windows(&self.title, subtitle, &self.runs)),
+        };
+        let (html, png) = rayon::join(|| self.html(), || picture.png());
+        names.map(String::from).into_iter().zip([picture.svg().into(), png, html.into()]).collect()
+    }
+
     /// # Panics
     /// If a run has no history.
     pub fn html(&self) -> String {
@@ -82,7 +100,8 @@ impl Page<'_> {
         };
         let alone = (self.runs.len() == 1).then(|| &self.runs[0]);
         let panels = self.grid.map(sweep_panels).unwrap_or_default();
-        let panel = |(title, picture): &(String, crate::plot::Picture)| context! { title => title.as_str(), svg => picture.svg() };
+        let panel =
+            |(title, picture): &(String, plot::Picture)| context! { title => title.as_str(), svg => picture.svg() };
         let colours = palette::NAMED.map(|(name, Colour { light, dark })| (name, hex(light), hex(dark)));
         let scenarios: Vec<_> = (self.runs.iter().take(MOST_RUNS).map(|run| (run.label, run.scenario)))
             .chain(self.scenarios.iter().map(|scenario| (scenario.name.as_str(), *scenario)))

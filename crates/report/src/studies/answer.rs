@@ -1,9 +1,10 @@
 use itertools::Itertools;
 use scenario::Scenario;
-use study::Miss;
+use study::{Comparison, Goals, Grid, Miss, Variant};
 
 use crate::escape;
-use crate::page::{Block, Page};
+use crate::layout::Shown;
+use crate::page::{Block, Files, Page};
 use crate::style::{FAINT, STRONG, Style, paint, wrap};
 use crate::table::Table;
 
@@ -40,11 +41,8 @@ impl Answer {
         self
     }
 
-    pub fn title(&self) -> &str {
-        &self.title
-    }
-
-    pub fn text(&self) -> String {
+    /// `report` is where the page was written.
+    pub fn text(&self, report: Option<&str>) -> String {
         let mut text = wrap("", &paint(self.verdict.1, escape::line(&self.verdict.0)));
         for part in &self.parts {
             let (caption, style, body) = match part {
@@ -61,7 +59,7 @@ impl Answer {
             }
             text += &body;
         }
-        text
+        text + &report.map(|page| format!("\nReport: {}\n", escape::line(page))).unwrap_or_default()
     }
 
     /// `command` repeats the study.
@@ -88,14 +86,29 @@ impl Answer {
         text
     }
 
+    /// The page and the plots of a comparison. `kind` is the command's name.
+    pub fn comparison_files(&self, kind: &'static str, comparison: &Comparison, command: &str) -> Files {
+        let Variant { scenario: first, sample, .. } = &comparison.variants[0];
+        let is_shared = comparison.variants.iter().all(|variant| variant.scenario.description == first.description);
+        let description = if is_shared { first.description.trim_end_matches('.') } else { "" }.to_owned();
+        let (seed, stop) = (sample.runs[0].seed, if description.is_empty() { "" } else { ". " });
+        let subtitle = format!("{description}{stop}Each panel shows seed {seed}.");
+        Page { description, runs: Shown::all(comparison), ..self.page(kind, seed, command) }.files(&subtitle)
+    }
+
+    /// The page and the plots of a sweep whose first seed is `seed`.
+    pub fn sweep_files(&self, grid: &Grid, goals: &Goals, seed: u64, command: &str) -> Files {
+        Page { grid: Some(grid), scenarios: goals.scenarios().collect(), ..self.page("sweep", seed, command) }.files("")
+    }
+
     /// A page with this answer on top, for the caller to add runs or a grid to.
-    pub fn page<'a>(&self, kind: &'static str, seed: u64, command: String) -> Page<'a> {
+    pub(crate) fn page<'a>(&self, kind: &'static str, seed: u64, command: &str) -> Page<'a> {
         let block = |part: &Part| match part {
             Part::Table(caption, table, _) => Block::Table(caption.clone(), table.clone()),
             Part::Code(caption, code) => Block::Code(caption.clone(), code.clone()),
             Part::Notes(caption, notes) => Block::Notes(caption.clone(), notes.clone()),
         };
-        let (title, verdict) = (self.title.clone(), self.verdict.0.clone());
+        let (title, verdict, command) = (self.title.clone(), self.verdict.0.clone(), command.to_owned());
         Page { kind, title, verdict, blocks: self.parts.iter().map(block).collect(), seed, command, ..Page::default() }
     }
 }

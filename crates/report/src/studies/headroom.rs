@@ -1,4 +1,4 @@
-use scenario::Unit;
+use scenario::{Scenario, Unit};
 use study::{Breach, Dial, Headroom, Limit};
 use trace::Time;
 
@@ -7,8 +7,8 @@ use crate::escape;
 use crate::number::{counted, significant};
 use crate::style::{BAD, STRONG};
 
-/// `run` is the command that plays the scenario as it stands. `source` names the table that gave the goal, if any.
-pub fn headroom(name: &str, headroom: &Headroom, source: Option<&str>, run: &str) -> Answer {
+/// `run` is the command that plays the scenario as it stands.
+pub fn headroom(scenario: &Scenario, headroom: &Headroom, run: &str) -> Answer {
     let Headroom { dial, wanted, failing_now, range, bounds } = headroom;
     let show = |value: f64| show(dial.unit, value);
     let (key, now) = (&dial.key, show(dial.current));
@@ -39,11 +39,12 @@ pub fn headroom(name: &str, headroom: &Headroom, source: Option<&str>, run: &str
         }
     };
     let mut answer =
-        Answer::new(format!("Headroom: {name}"), verdict, if failing_now.is_some() { BAD } else { STRONG });
+        Answer::new(format!("Headroom: {}", scenario.name), verdict, if failing_now.is_some() { BAD } else { STRONG });
 
     let lines: Vec<_> = wanted.iter().map(ToString::to_string).collect();
-    let from = source.map_or(" (a [goal] can ask for more)".to_owned(), |table| format!(" (see {table})"));
-    let mut notes = vec![format!("To hold means {}{from}.", listed(&lines))];
+    let table = if scenario.goal == scenario.expect { "see [expect]" } else { "see [goal]" };
+    let from = if scenario.goal.is_empty() { "a [goal] can ask for more" } else { table };
+    let mut notes = vec![format!("To hold means {} ({from}).", listed(&lines))];
     notes.extend(scaled_together(dial));
     notes.extend(failing_now.iter().map(|breach| format!("Today, {}.", tell(breach))));
     let mut replays = Vec::new();

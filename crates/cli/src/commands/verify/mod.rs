@@ -3,10 +3,10 @@ mod recordings;
 
 use std::path::PathBuf;
 
+use library::{Error, Result};
 use study::accuracy::Tally;
 use trace::Time;
 
-use crate::error::{Error, Result};
 use crate::input::Settings;
 use crate::output::OutputArgs;
 

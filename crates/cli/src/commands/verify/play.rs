@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use lab::{DISTURBING_DELAY, Played, RealTrace};
+use library::{Error, Result};
 use measure::{Detail, FORMAT_VERSION, Measure, Outcome};
 use report::accuracy::Verified;
-use report::{escape, number, records};
+use report::{escape, number};
 use scenario::{Client, Draft, Scenario};
 use serde_json::{Value, json};
 use study::accuracy::{Comparison, RealRun, Recorded, Recording, Tally, compare};
@@ -18,7 +19,7 @@ use trace::Time;
 
 use super::{Args, disturbance};
 use crate::arguments::command_line;
-use crate::error::{Error, Result};
+use crate::input;
 use crate::output::{Folder, OutputArgs};
 use crate::terminal::{self, Progress};
 
@@ -68,15 +69,15 @@ pub fn play(args: &Args) -> Result<Tally> {
     let (comparisons, mut results): (Vec<_>, Vec<_>) = concluded.into_iter().collect::<Result<_>>()?;
     if args.json {
         let all = if results.len() == 1 { results.remove(0) } else { results.into() };
-        terminal::print_data(terminal::json(&all)?)?;
+        terminal::print_data(library::json(&all))?;
     }
     Ok(Tally::of(comparisons.iter().flatten()))
 }
 
 impl Subject {
     fn load(file: &Path, args: &Args) -> Result<Self> {
-        let loaded = args.settings.load(file)?;
-        let lab::Fitted { scenario, changes } = lab::fit(&loaded.scenario).map_err(explain)?;
+        let (input, paths) = input::load(file, args.settings.changes(None))?;
+        let lab::Fitted { scenario, changes } = lab::fit(&input.scenario).map_err(explain)?;
         let label = format!("{}.toml", scenario.name);
         // A recording keeps the user's own words if they say the same.
         let own = file.is_file().then(|| fs::read_to_string(file).ok()).flatten();
@@ -87,7 +88,7 @@ impl Subject {
         changes.iter().for_each(|change| terminal::note(format_args!("{}: {change}", scenario.name)));
         let within = |out: &PathBuf| if args.files.len() > 1 { out.join(&scenario.name) } else { out.clone() };
         let output = OutputArgs { out: args.output.out.as_ref().map(within), ..args.output };
-        let folder = output.folder(&format!("{}-verify", scenario.name), &FILES, &loaded.paths)?;
+        let folder = output.folder(&format!("{}-verify", scenario.name), &FILES, &paths)?;
         Ok(Self { text, draft, scenario, changes, folder })
     }
 
@@ -142,11 +143,11 @@ impl Subject {
             "runs": sides.collect::<Vec<_>>(),
         });
         let mut answer = verified.text();
-        if let Some(mut folder) = folder {
-            played.logs.drain(..).for_each(|(name, log)| folder.add(&name, log));
-            folder.add("verify.json", terminal::json(&result)?);
-            add_pictures(&mut folder, &verified);
-            answer += &format!("\nFiles are in {}\n", escape::line(&folder.save()?.to_string_lossy()));
+        if let Some(folder) = folder {
+            let mut files = verified.files(command_line());
+            files.append(&mut played.logs);
+            files.push(("verify.json".into(), library::json(&result).into()));
+            answer += &format!("\nFiles are in {}\n", escape::line(&folder.save(files)?.to_string_lossy()));
         }
         if !args.json {
             terminal::print(&(answer + if args.files.len() > 1 { "\n" } else { "" }))?;
@@ -160,17 +161,6 @@ fn measure(scenario: &Scenario, run: &RealTrace, detail: Detail) -> Outcome {
     let mut measure = Measure::new(&setup, detail);
     run.feed(&mut measure);
     measure.finish(&study::Baselines::new(scenario, &setup.logs))
-}
-
-fn add_pictures(folder: &mut Folder, verified: &Verified) {
-    folder.add("scenario.toml", verified.pinned.to_toml());
-    for (name, outcome) in [("real-trace.csv", verified.real), ("simulated-trace.csv", verified.simulated)] {
-        folder.add(name, outcome.history.as_ref().map(records::trace).unwrap_or_default());
-    }
-    let plot = verified.plot();
-    folder.add("stall-windows.svg", plot.svg());
-    folder.add("stall-windows.png", plot.png());
-    folder.add("report.html", verified.html(command_line()));
 }
 
 fn recording_files(folder: &Path, name: &str) -> [PathBuf; 2] {

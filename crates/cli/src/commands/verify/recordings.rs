@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use library::{Error, Result};
 use report::accuracy;
 use study::accuracy::{Headline, Recording, RecordingError, Score, Tally, bundled_files};
 use trace::Time;
 use wildmatch::WildMatch;
 
 use super::{RECORDINGS, disturbance};
-use crate::error::{Error, Result};
 use crate::input::read_text;
 use crate::terminal;
 
@@ -78,7 +78,7 @@ pub fn score(args: &Args, json: bool) -> Result<Tally> {
         publish(&recordings, &score, &headline)?;
     }
     if json {
-        terminal::print_data(terminal::json(&accuracy::score_json(&score))?)?;
+        terminal::print_data(library::json(&accuracy::score_json(&score)))?;
     } else {
         terminal::print(&accuracy::score(&headline, &score, args.misses))?;
     }
@@ -115,7 +115,7 @@ fn publish(recordings: &[Recording], score: &Score, headline: &Headline) -> Resu
         ("README.md", lines.join("\n") + "\n"),
         ("docs/accuracy.md", accuracy::manual(recordings, score)),
         ("docs/accuracy.svg", accuracy::plot(score).svg()),
-        (HEADLINE, terminal::json(headline)?),
+        (HEADLINE, library::json(headline)),
     ];
     files
         .iter()

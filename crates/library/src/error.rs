@@ -89,7 +89,7 @@ impl Error {
     }
 
     /// With its colours and a final newline.
-    pub(crate) fn styled(&self) -> &str {
+    pub fn styled(&self) -> &str {
         &self.text
     }
 
@@ -124,6 +124,12 @@ impl From<scenario::Error> for Error {
 impl From<sim::Error> for Error {
     fn from(error: sim::Error) -> Self {
         Self::bad_input(error)
+    }
+}
+
+impl From<import::Error> for Error {
+    fn from(error: import::Error) -> Self {
+        error.help().into_iter().fold(Self::bad_input(&error), Self::help)
     }
 }
 

@@ -1,0 +1,75 @@
+//! What a shell asks of a command, and what it gets back.
+
+use std::fmt::Display;
+
+use report::page::Files;
+use report::studies::Answer;
+use report::style::{STRONG, WARNING, paint};
+use serde::Serialize;
+
+use crate::error::{Result, labelled};
+
+/// How a command that simulates is to run and to answer.
+pub struct Request<'a> {
+    /// `None` runs as many as are quick.
+    pub seeds: Option<u32>,
+    pub format: Format,
+    /// Where the shell will put `report.html`. With `None`, no files are rendered.
+    pub page: Option<String>,
+    /// The command line that repeats this request.
+    pub command: String,
+    pub progress: &'a dyn study::Progress,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// For people, with a terminal's styles.
+    Styled,
+    Markdown,
+    Json,
+}
+
+pub struct Reply<T> {
+    pub result: T,
+    /// The answer, for standard output.
+    pub text: String,
+    /// Notes and warnings with a terminal's styles, for standard error.
+    pub remarks: String,
+    pub files: Files,
+    /// An error if the work was done but an expectation or a goal was missed, or a setting refused.
+    pub status: Result,
+}
+
+impl<T> Reply<T> {
+    pub(crate) fn new(result: T, text: String) -> Self {
+        Self { result, text, remarks: String::new(), files: Files::new(), status: Ok(()) }
+    }
+
+    pub(crate) fn with<U>(self, result: U) -> Reply<U> {
+        Reply { result, text: self.text, remarks: self.remarks, files: self.files, status: self.status }
+    }
+}
+
+impl Request<'_> {
+    /// A study's answer in the format that was asked for.
+    pub(crate) fn text(&self, answer: &Answer, data: &impl Serialize) -> String {
+        match self.format {
+            Format::Styled => answer.text(self.page.as_deref()),
+            Format::Markdown => answer.markdown(&self.command),
+            Format::Json => json(data),
+        }
+    }
+}
+
+/// Indented JSON with a final newline.
+pub fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("results are plain data") + "\n"
+}
+
+pub fn warning(message: impl Display) -> String {
+    labelled(&paint(WARNING, "warning:"), message)
+}
+
+pub fn note(message: impl Display) -> String {
+    labelled(&paint(STRONG, "note:"), message)
+}

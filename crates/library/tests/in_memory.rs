@@ -1,0 +1,72 @@
+//! The commands as a shell with no files uses them.
+
+use std::io::Cursor;
+
+use rebalance_sim_library::{Changes, Format, Input, Reply, Request, Scenarios, compare, run, sweep};
+use scenario::Draft;
+use study::{Merge, Shard, Share};
+
+fn crash() -> Input {
+    let text = r#"
+        duration = "1m"
+        topics.orders = { partitions = 4, rate = 100 }
+        consumers.worker = { count = 2, process_time = "1ms" }
+        events = [{ at = "5s", action = "crash", target = "worker-1" }]
+        expect.longest_stall_ms.max = 1000"#;
+    let set = [("session.timeout.ms".to_owned(), "10000".to_owned())];
+    Changes { set: &set, ..Changes::default() }.apply(Draft::parse("crash.toml", text).unwrap()).unwrap()
+}
+
+fn request(page: Option<&str>) -> Request<'static> {
+    Request {
+        seeds: Some(2),
+        format: Format::Styled,
+        page: page.map(String::from),
+        command: "it".into(),
+        progress: &(),
+    }
+}
+
+fn names<T>(reply: &Reply<T>) -> Vec<&str> {
+    sorted(reply.files.iter().map(|(name, _)| name.as_str()).collect())
+}
+
+fn sorted(mut names: Vec<&str>) -> Vec<&str> {
+    names.sort();
+    names
+}
+
+#[test]
+fn a_run_yields_the_files_that_it_announced_even_if_it_misses_an_expectation() {
+    let reply = run::run(&crash(), &request(Some("here.html")), |_| {}).unwrap();
+    assert_eq!(names(&reply), sorted(run::file_names(Some(2))));
+    assert!(reply.text.contains("here.html"), "{}", reply.text);
+    assert!(reply.result.runs.iter().all(|run| (7_000..14_000).contains(&run.summary.longest_stall_ms)));
+    assert_eq!(reply.status.unwrap_err().status(), 1);
+}
+
+#[test]
+fn no_files_are_rendered_unless_the_page_has_a_place() {
+    let reply =
+        compare::compare(&Scenarios::new(&[("crash.toml".into(), crash())]), &[], false, &request(None)).unwrap();
+    assert_eq!((reply.result.variants.len(), reply.files.len()), (6, 0));
+}
+
+#[test]
+fn a_sweep_keeps_its_journal_in_a_buffer() {
+    let axes = vec!["heartbeat.interval.ms=1000,3000".parse().unwrap()];
+    let plan = sweep::plan(Scenarios::new(&[("crash.toml".into(), crash())]), axes, 2).unwrap();
+    let mut journal = Vec::new();
+    plan.begin(Shard::WHOLE, "it".into(), &mut journal).unwrap();
+    plan.play(Shard::WHOLE, 0, &mut journal, &()).unwrap();
+    let merge = Merge::new(Vec::from_iter(Share::read("journal".into(), Cursor::new(journal)).unwrap())).unwrap();
+
+    let mut lines = [0, 0];
+    let count = |table: usize, rows: Vec<u8>| {
+        lines[table] += rows.iter().filter(|&&byte| byte == b'\n').count();
+        Ok(())
+    };
+    let reply = sweep::conclude(merge, &[], count, &request(Some("here.html"))).unwrap();
+    assert_eq!(lines, [1 + 4, 1 + 2]);
+    assert_eq!(sorted([names(&reply), sweep::TABLES.into()].concat()), sorted(sweep::file_names()));
+}
