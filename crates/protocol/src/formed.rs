@@ -16,7 +16,7 @@ use crate::{Client, sets};
 
 /// One member's state at t = 0.
 #[derive(Clone, Debug, Default)]
-pub struct Seat {
+pub struct StartingState {
     pub first_heartbeat: Time,
     pub first_commit: Time,
     /// How long ago it refreshed its metadata.
@@ -29,13 +29,13 @@ pub struct Seat {
 struct Founder<'a> {
     identity: Identity,
     client: &'a mut Client,
-    seat: Seat,
+    seat: StartingState,
 }
 
 impl Coordinator {
     /// Makes these clients a stable group. Those that the coordinator would have refused are left out, and meet that
     /// refusal when they poll.
-    pub fn form(&mut self, candidates: Vec<(&mut Client, Seat)>) {
+    pub fn form(&mut self, candidates: Vec<(&mut Client, StartingState)>) {
         let classic = candidates.iter().all(|(client, _)| client.config().protocol == Protocol::Classic);
         let limit = if classic { self.config.max_size } else { self.config.consumer_max_size };
         let (mut founders, common) = self.admissible(candidates, limit as usize);
@@ -54,7 +54,7 @@ impl Coordinator {
     /// Also returns the assignors that all classic founders support.
     fn admissible<'a>(
         &mut self,
-        candidates: Vec<(&'a mut Client, Seat)>,
+        candidates: Vec<(&'a mut Client, StartingState)>,
         limit: usize,
     ) -> (Vec<Founder<'a>>, Vec<Assignor>) {
         let (mut common, mut instances) = (Assignor::ALL.to_vec(), BTreeSet::new());
@@ -106,7 +106,7 @@ impl Coordinator {
         let (group, mut turn) = self.turn(Time::ZERO);
         let seated = founders.into_iter().zip(shares).map(|(Founder { identity, client, seat }, held)| {
             let last_seen = seat.first_heartbeat - client.heartbeat_period();
-            let seat = Seat { leader: false, ..seat };
+            let seat = StartingState { leader: false, ..seat };
             if let Some(settings) = client.seat(identity.clone(), epoch, held.clone(), &seat) {
                 return consumer::Member::classic(identity, epoch, settings, held, last_seen);
             }

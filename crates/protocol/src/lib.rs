@@ -12,4 +12,4 @@ pub mod wire;
 
 pub use client::Client;
 pub use coordinator::Coordinator;
-pub use formed::Seat;
+pub use formed::StartingState;

@@ -48,7 +48,7 @@ impl Client {
             };
             if left || closing.gives_up.is_none() {
                 closing.step = Step::Closed;
-                self.core.out.push(Output::Closed);
+                self.core.out.push_back(Output::Closed);
             }
         }
         self.closing = Some(closing);

@@ -2,7 +2,7 @@
 
 use trace::{Api, CommitMidJoin, CommitMode, CommitTimer, ErrorCode, Event, Time};
 
-use super::core::{Core, Output};
+use super::core::{Core, Output, PendingCommit};
 
 #[derive(Debug)]
 pub struct Commits {
@@ -166,7 +166,7 @@ impl Core {
         let (member, current) = self.member.clone()?;
         let generation = generation.unwrap_or(current);
         let correlation = self.link.send(Api::OffsetCommit, Some(generation), now + self.config.request_timeout);
-        self.out.push(Output::Commit { correlation, member, generation, after_poll });
+        self.out.push_back(Output::Commit(PendingCommit { correlation, member, generation, after_poll }));
         Some(correlation)
     }
 
@@ -174,7 +174,7 @@ impl Core {
     fn commit_failed(&mut self, error: ErrorCode, tell_application: bool) {
         self.trace(Event::CommitsFailed { consumer: self.consumer, error, count: 1 });
         if tell_application {
-            self.out.push(Output::CommitFailed(error));
+            self.out.push_back(Output::CommitFailed(error));
         }
     }
 }

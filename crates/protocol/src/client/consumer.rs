@@ -25,7 +25,7 @@ pub struct Consumer {
     pub regular: bool,
     /// Whether Java's last pass of `poll()` sent a poll event, and whether this one may look up positions.
     pub sent_poll_event: bool,
-    pub may_seek: bool,
+    pub may_update_positions: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +67,7 @@ impl Consumer {
             woken: -Time::NEVER,
             regular: false,
             sent_poll_event: false,
-            may_seek: false,
+            may_update_positions: false,
         }
     }
 
@@ -186,7 +186,7 @@ impl Consumer {
                 | ErrorCode::GroupIdNotFound),
             ) => {
                 self.state = State::Gone;
-                core.out.push(Output::Fatal(error));
+                core.out.push_back(Output::Fatal(error));
             }
             Response::Error(..) => {
                 core.next_heartbeat = now + core.backoff(self.failures);

@@ -1,5 +1,6 @@
 //! What the client has under either protocol: its assignment, its callbacks and its way out.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use rand::RngExt;
@@ -20,14 +21,7 @@ pub enum Output {
         correlation: u32,
         request: Request,
     },
-    /// Send an OffsetCommit with the offsets that are committable now. If `after_poll`, they are taken only once
-    /// this poll has returned its records.
-    Commit {
-        correlation: u32,
-        member: Identity,
-        generation: i32,
-        after_poll: bool,
-    },
+    Commit(PendingCommit),
     /// These are the partitions to fetch. Kept ones keep their positions.
     Assign(Partitions),
     /// Deliver nothing from these until the next `Assign`.
@@ -39,6 +33,16 @@ pub enum Output {
     Fatal(ErrorCode),
     Closed,
     Trace(Event),
+}
+
+/// An OffsetCommit that has to be sent with the offsets that are committable now.
+#[derive(Debug)]
+pub struct PendingCommit {
+    pub correlation: u32,
+    pub member: Identity,
+    pub generation: i32,
+    /// The offsets are taken only once this poll has returned its records.
+    pub after_poll: bool,
 }
 
 #[derive(Debug)]
@@ -65,7 +69,7 @@ pub struct Core {
     pub chance: Stream,
     /// A stream of its own, so that skipping routine commits shifts no other draw.
     pub snapshot_races: Stream,
-    pub out: Vec<Output>,
+    pub out: VecDeque<Output>,
 }
 
 /// A callback that waits for the application, or that it is running.
@@ -101,7 +105,7 @@ impl Core {
             last_poll: None,
             rejoining: false,
             chance,
-            out: Vec::new(),
+            out: VecDeque::new(),
         }
     }
 
@@ -129,7 +133,7 @@ impl Core {
             timeout = timeout.max(self.config.max_poll_interval + Time::from_secs(5));
         }
         let correlation = self.link.send(request.api(), self.generation(), now + timeout);
-        self.out.push(Output::Send { correlation, request });
+        self.out.push_back(Output::Send { correlation, request });
     }
 
     /// A callback or a commit has to finish before the rebalance can go on.
@@ -160,7 +164,7 @@ impl Core {
 
     pub fn withhold(&mut self, partitions: Partitions) {
         if !partitions.is_empty() {
-            self.out.push(Output::Withhold(partitions));
+            self.out.push_back(Output::Withhold(partitions));
         }
     }
 
@@ -189,7 +193,7 @@ impl Core {
             self.commit(now, Reason::Revoking, self.config.session_timeout);
         }
         self.assigned = queued.then;
-        self.out.push(Output::Assign(self.assigned.clone()));
+        self.out.push_back(Output::Assign(self.assigned.clone()));
     }
 
     pub fn set_rejoining(&mut self, rejoining: bool) {
@@ -204,7 +208,7 @@ impl Core {
     }
 
     pub fn trace(&mut self, event: Event) {
-        self.out.push(Output::Trace(event));
+        self.out.push_back(Output::Trace(event));
     }
 
     /// `retry.backoff.ms`, but never zero.

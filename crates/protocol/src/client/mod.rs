@@ -28,10 +28,10 @@ use self::closing::Closing;
 use self::commits::Reason;
 use self::consumer::Consumer;
 use self::core::Core;
-pub use self::core::Output;
+pub use self::core::{Output, PendingCommit};
 use self::link::{Due, Sent};
 use self::metadata::Metadata;
-pub use self::poll::{Pass, PassKind, Step};
+pub use self::poll::{Pass, PassKind, PollOutcome};
 pub use self::routine::{Series, Skipped};
 use crate::wire::{MemberId, Partitions, Request, Response, Topics};
 
@@ -43,7 +43,7 @@ pub struct Client {
     connect_time: Time,
     started: bool,
     /// Set if the last OffsetFetch failed: there is no other before this time.
-    seek_backoff: Option<Time>,
+    offset_fetch_backoff: Option<Time>,
 }
 
 #[derive(Debug)]
@@ -80,7 +80,14 @@ impl Client {
         // No two hosts are late alike, so heartbeats that a rebalance has lined up slowly part again.
         let slack = Time::from_micros_f64(broker.timer_slack.micros_f64() * core.chance.random_range(0.5..1.5));
         core.heartbeat_period = slack + core.config.heartbeat(broker);
-        Self { core, membership, closing: None, connect_time: broker.connect_time, started: false, seek_backoff: None }
+        Self {
+            core,
+            membership,
+            closing: None,
+            connect_time: broker.connect_time,
+            started: false,
+            offset_fetch_backoff: None,
+        }
     }
 
     pub fn config(&self) -> &ConsumerConfig {
@@ -99,13 +106,10 @@ impl Client {
         &self.core.assigned
     }
 
-    pub fn has_outputs(&self) -> bool {
-        !self.core.out.is_empty()
-    }
-
-    /// Swaps what it wants done, in order, for an empty list.
-    pub fn take_outputs(&mut self, empty: &mut Vec<Output>) {
-        std::mem::swap(&mut self.core.out, empty);
+    /// The next thing that the client wants done.
+    #[inline]
+    pub fn next_output(&mut self) -> Option<Output> {
+        self.core.out.pop_front()
     }
 
     /// Whether it still waits for the answer to that request.
@@ -134,8 +138,11 @@ impl Client {
     }
 
     /// Asks for the committed offsets of partitions with no position. [`Output::Offsets`] brings them.
-    pub fn seek(&mut self, now: Time, partitions: impl FnOnce() -> Vec<PartitionId>) {
-        if self.core.link.is_known() && !self.core.link.awaits(Api::OffsetFetch) && self.seek_backoff <= Some(now) {
+    pub fn fetch_committed_offsets(&mut self, now: Time, partitions: impl FnOnce() -> Vec<PartitionId>) {
+        if self.core.link.is_known()
+            && !self.core.link.awaits(Api::OffsetFetch)
+            && self.offset_fetch_backoff <= Some(now)
+        {
             self.core.send(now, Request::OffsetFetch { partitions: partitions() });
         }
     }
@@ -168,7 +175,7 @@ impl Client {
 
     /// Whether it has asked for committed offsets in vain.
     pub fn is_offset_fetch_delayed(&self) -> bool {
-        self.seek_backoff.is_some()
+        self.offset_fetch_backoff.is_some()
     }
 
     /// A callback that needs no `poll()`: the one in `close()`, or any of a client that does not wait for the
@@ -266,10 +273,10 @@ impl Client {
         match (sent.api, response) {
             (_, Response::FindCoordinator) => self.core.link.connect(now + self.connect_time),
             (_, Response::OffsetFetch(offsets)) => {
-                self.seek_backoff = None;
-                self.core.out.push(Output::Offsets(offsets));
+                self.offset_fetch_backoff = None;
+                self.core.out.push_back(Output::Offsets(offsets));
             }
-            (Api::OffsetFetch, _) => self.seek_backoff = Some(now + self.core.backoff(0)),
+            (Api::OffsetFetch, _) => self.offset_fetch_backoff = Some(now + self.core.backoff(0)),
             (api, response) => {
                 if api == Api::OffsetCommit {
                     self.core.commit_answered(now, sent.correlation, response.error());

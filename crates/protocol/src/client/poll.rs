@@ -41,17 +41,17 @@ impl Pass {
 
 /// What the application's thread does next.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum PollOutcome {
     /// Run this callback, call [`Client::callback_done`], and resume the pass.
     Callback(Callback, Partitions),
     /// Take no records: it is looking for the coordinator.
     Wait,
-    /// Take records or wait for them. If `seek`, look up missing positions first.
-    Records { seek: bool },
+    /// Take records or wait for them. If `update_positions`, look up missing positions first.
+    Records { update_positions: bool },
 }
 
 impl Client {
-    pub fn poll(&mut self, now: Time, pass: Pass) -> Step {
+    pub fn poll(&mut self, now: Time, pass: Pass) -> PollOutcome {
         self.start(now);
         let step = match &mut self.membership {
             Membership::Consumer(consumer) if self.core.joins_in_poll() => {
@@ -64,7 +64,7 @@ impl Client {
     }
 
     /// The classic Java consumer does its own group work, and the other clients have done it in the background.
-    fn poll_in_place(&mut self, now: Time, pass: Pass) -> Step {
+    fn poll_in_place(&mut self, now: Time, pass: Pass) -> PollOutcome {
         if pass.is_new() {
             self.core.last_poll = Some(now);
         }
@@ -77,17 +77,17 @@ impl Client {
         if self.core.config.behaviour.waits_for_app != WaitsForApp::Nothing
             && let Some((callback, partitions)) = self.core.start_callback()
         {
-            return Step::Callback(callback, partitions);
+            return PollOutcome::Callback(callback, partitions);
         }
         if self.blocks_poll() && !pass.last {
-            return Step::Wait;
+            return PollOutcome::Wait;
         }
         let steady = self.is_steady();
         if steady && self.core.auto_commit_is_due(now, CommitTimer::InPoll) {
             self.core.restart_auto_commit_timer(now);
             self.core.commit_async(now, false);
         }
-        Step::Records { seek: steady || !java }
+        PollOutcome::Records { update_positions: steady || !java }
     }
 
     /// Java's classic consumer returns no records while it looks for the coordinator.
@@ -105,23 +105,23 @@ impl Client {
         }
     }
 
-    /// When a `poll()` that has waited `since` makes another pass of its own accord. `seeking` says that positions
+    /// When a `poll()` that has waited `since` makes another pass of its own accord. `lacks_positions` says that positions
     /// are missing. Passes that would change nothing are left out.
-    pub fn next_pass(&self, now: Time, since: Time, seeking: bool) -> Time {
+    pub fn next_pass(&self, now: Time, since: Time, lacks_positions: bool) -> Time {
         let config = &self.core.config;
         let polls_needed = match &self.membership {
             Membership::Consumer(consumer) => consumer.awaits_polls() && self.core.joins_in_poll(),
             Membership::Classic(_) => false,
         };
         let tick = self.core.shortest_backoff();
-        let tick = if polls_needed || seeking { (since + tick).next_on_grid(tick, now) } else { Time::NEVER };
+        let tick = if polls_needed || lacks_positions { (since + tick).next_on_grid(tick, now) } else { Time::NEVER };
         let commit = self.core.commits.next_auto;
         let commits = config.behaviour.commit_timer == CommitTimer::InPoll && commit > now;
         if commits { tick.min(commit) } else { tick }
     }
 
     /// Java's KIP-848 consumer, whose `poll()` only sends events to a background thread.
-    pub fn polls_in_background(&self) -> bool {
+    pub fn polls_asynchronously(&self) -> bool {
         matches!(self.membership, Membership::Consumer(_)) && self.core.joins_in_poll()
     }
 
@@ -140,7 +140,7 @@ impl Consumer {
     /// Java's KIP-848 consumer runs the callbacks that were queued before this pass, and sends its background
     /// thread a poll event. A pass that finds records from the last event sends none, so under backlog only every
     /// second poll counts (`AsyncKafkaConsumer.checkInflightPoll`).
-    fn poll_in_background(&mut self, core: &mut Core, now: Time, pass: Pass) -> Step {
+    fn poll_in_background(&mut self, core: &mut Core, now: Time, pass: Pass) -> PollOutcome {
         let lost = core.callback.as_ref().is_some_and(|queued| queued.callback == Callback::Lost);
         let callback = if pass.is_new() || lost { core.start_callback() } else { None };
         if pass.kind == PassKind::Fed {
@@ -158,15 +158,15 @@ impl Consumer {
         match callback {
             // What this callback assigns came too late for this pass's event.
             Some((callback, partitions)) => {
-                self.may_seek &= callback != Callback::Assign;
-                Step::Callback(callback, partitions)
+                self.may_update_positions &= callback != Callback::Assign;
+                PollOutcome::Callback(callback, partitions)
             }
-            None => Step::Records { seek: std::mem::take(&mut self.may_seek) },
+            None => PollOutcome::Records { update_positions: std::mem::take(&mut self.may_update_positions) },
         }
     }
 
     fn handle_poll_event(&mut self, core: &mut Core, now: Time, in_callback: bool) {
-        (core.last_poll, self.may_seek) = (Some(now), true);
+        (core.last_poll, self.may_update_positions) = (Some(now), true);
         self.advance(core, now, true);
         let can_commit = core.link.is_known() && core.member.is_some() && !core.link.awaits(Api::OffsetCommit);
         if can_commit && core.auto_commit_is_due(now, CommitTimer::InPoll) {

@@ -43,7 +43,7 @@ impl Client {
     }
 
     /// Whether its heartbeats are all that it would send, and come well within its session.
-    pub fn can_rest(&self, round_trip: Time) -> bool {
+    pub fn can_skip_heartbeats(&self, round_trip: Time) -> bool {
         let config = &self.core.config;
         let timely = match &self.membership {
             Membership::Classic(classic) => {
@@ -68,7 +68,7 @@ impl Client {
 
     /// Whether the timer has run out, and the automatic commit waits for a poll.
     pub fn owes_auto_commit(&self, now: Time) -> bool {
-        self.core.auto_commit_is_due(now, CommitTimer::InPoll) && (self.is_steady() || self.polls_in_background())
+        self.core.auto_commit_is_due(now, CommitTimer::InPoll) && (self.is_steady() || self.polls_asynchronously())
     }
 
     pub fn next_heartbeat(&self) -> Time {

@@ -4,7 +4,7 @@ use trace::Time;
 
 use super::{Client, Membership};
 use crate::coordinator::classic::Settings;
-use crate::formed::Seat;
+use crate::formed::StartingState;
 use crate::wire::{Identity, MemberId, Partitions, Topics};
 
 impl Client {
@@ -32,7 +32,7 @@ impl Client {
         identity: Identity,
         generation: i32,
         held: Partitions,
-        seat: &Seat,
+        seat: &StartingState,
     ) -> Option<Settings> {
         let core = &mut self.core;
         self.started = true;

@@ -7,9 +7,9 @@ use crate::wire::Identity;
 
 impl Coordinator {
     /// Takes the member's heartbeats as read from now on, if they would only renew its session and the next one,
-    /// which `arrives` then, is in time. Whoever skips them calls [`Coordinator::wake`] on
+    /// which `arrives` then, is in time. Whoever skips them calls [`Coordinator::resume_heartbeats`] on
     /// [`Wake`](super::Effect::Wake) or [`WakeAll`](super::Effect::WakeAll), and before they stop.
-    pub fn rest(&mut self, now: Time, who: &Identity, generation: i32, arrives: Time) -> bool {
+    pub fn skip_heartbeats(&mut self, now: Time, who: &Identity, generation: i32, arrives: Time) -> bool {
         let available = self.check_availability(now, who.id.consumer, Api::Heartbeat).is_ok();
         let session = match &mut self.group {
             Group::Classic(group) => group.routine_session(who, generation),
@@ -20,8 +20,8 @@ impl Coordinator {
         true
     }
 
-    /// Ends a rest in which the member's last heartbeat arrived at `last_seen`, if it had any.
-    pub fn wake(&mut self, now: Time, who: &Identity, last_seen: Option<Time>) {
+    /// Ends the skipping. The last skipped heartbeat arrived at `last_seen`, if there was any.
+    pub fn resume_heartbeats(&mut self, now: Time, who: &Identity, last_seen: Option<Time>) {
         let (group, mut turn) = self.turn(now);
         if let Some(session) = group.session(who) {
             session.resting = false;

@@ -30,7 +30,7 @@ fn during_a_rebalance_of_a_full_group_a_late_old_member_is_the_one_dropped() {
 }
 
 #[test]
-fn a_static_member_can_restart_in_a_full_kip848_group_but_not_in_a_full_classic_one() {
+fn a_static_member_can_skip_heartbeatsart_in_a_full_kip848_group_but_not_in_a_full_classic_one() {
     for (config, refusals) in [(made_static(kip848()), 0), (made_static(eager()), 1)] {
         let mut group = limited_to_two(&[config.clone(), config.clone()]);
         group.close("b").at(1.0).start("b", config).at(2.0);

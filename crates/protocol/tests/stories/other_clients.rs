@@ -223,7 +223,7 @@ fn a_close_after_a_poll_timeout_is_still_an_eviction() {
 fn only_javas_kip848_consumer_leaves_the_work_of_poll_to_a_background_thread() {
     let configs = [kip848(), eager(), behaving(CALLBACKS, kip848())];
     assert_eq!(
-        configs.map(|config| Group::stable(1, config).member("a").client.polls_in_background()),
+        configs.map(|config| Group::stable(1, config).member("a").client.polls_asynchronously()),
         [true, false, false]
     );
 }

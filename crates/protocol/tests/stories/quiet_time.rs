@@ -9,8 +9,8 @@ use crate::harness::*;
 fn rest(group: &mut Group, name: &str) -> bool {
     let (now, identity, client) = (group.now, group.identity(name), &group.member(name).client);
     let (willing, generation, arrives) =
-        (client.can_rest(secs(0.002)), client.member().unwrap().1, client.next_heartbeat());
-    let rests = willing && group.coordinator.rest(now, &identity, generation, arrives);
+        (client.can_skip_heartbeats(secs(0.002)), client.member().unwrap().1, client.next_heartbeat());
+    let rests = willing && group.coordinator.skip_heartbeats(now, &identity, generation, arrives);
     group.member(name).skipped.heartbeats = rests;
     rests
 }
@@ -19,7 +19,7 @@ fn wake(group: &mut Group, name: &str) {
     let (now, identity, member) = (group.now, group.identity(name), group.member(name));
     member.skipped = Skipped::default();
     let last = member.client.skip_heartbeats(now);
-    group.coordinator.wake(now, &identity, last);
+    group.coordinator.resume_heartbeats(now, &identity, last);
 }
 
 #[test]
@@ -63,8 +63,9 @@ fn nobody_rests_while_its_next_heartbeat_would_bring_news() {
 #[test]
 fn nobody_rests_with_a_request_in_flight_or_with_heartbeats_that_come_too_late() {
     assert!(!rest(Group::stable(1, eager()).at(1.001), "a"));
-    let client_rests =
-        |config: ConsumerConfig, round_trip| Group::stable(1, config).member("a").client.can_rest(secs(round_trip));
+    let client_rests = |config: ConsumerConfig, round_trip| {
+        Group::stable(1, config).member("a").client.can_skip_heartbeats(secs(round_trip))
+    };
     assert_eq!([6.9, 7.0].map(|round_trip| client_rests(eager(), round_trip)), [true, false]);
     assert_eq!([4.9, 5.0].map(|round_trip| client_rests(kip848(), round_trip)), [true, false]);
     assert!(!client_rests(ConsumerConfig { request_timeout: secs(1.0), ..eager() }, 1.0));

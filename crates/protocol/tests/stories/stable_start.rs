@@ -1,13 +1,13 @@
 //! A group that was formed long before the story begins.
 
-use rebalance_sim_protocol::Seat;
+use rebalance_sim_protocol::StartingState;
 use trace::{Assignor, BrokerConfig, ConsumerConfig, PartitionId, Protocol};
 
 use crate::harness::*;
 
-fn seat(holds: Option<&[u32]>, leader: bool) -> Seat {
+fn seat(holds: Option<&[u32]>, leader: bool) -> StartingState {
     let holds = holds.map(|holds| holds.iter().map(|&id| PartitionId(id)).collect());
-    Seat { first_heartbeat: secs(1.0), holds, leader, ..Seat::default() }
+    StartingState { first_heartbeat: secs(1.0), holds, leader, ..StartingState::default() }
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn pinned_partitions_and_a_pinned_leader_overrule_the_assignor() {
 
 #[test]
 fn the_leaders_metadata_can_be_of_any_age() {
-    let founders = vec![(eager(), Seat { metadata_age: secs(100.0), ..seat(None, true) })];
+    let founders = vec![(eager(), StartingState { metadata_age: secs(100.0), ..seat(None, true) })];
     assert_eq!(Group::empty(broker(), 1).seating(founders).at(GROWTH + 150.0).rebalances(), [1100.0]);
 }
 

@@ -27,7 +27,7 @@ impl Classic {
                 | ErrorCode::InconsistentGroupProtocol
                 | ErrorCode::InvalidSessionTimeout
                 | ErrorCode::GroupMaxSizeReached),
-            ) => core.out.push(Output::Fatal(error)),
+            ) => core.out.push_back(Output::Fatal(error)),
             Response::Error(api, error) => match (api, &self.round) {
                 (Api::JoinGroup, Round::Joining) | (Api::SyncGroup, Round::Syncing) => {
                     self.round_failed(core, now, api, error)

@@ -10,7 +10,7 @@ use trace::{Api, Assignor, Callback, CommitTimer, HeartbeatAfterJoin, PartitionI
 use super::core::Core;
 use super::metadata::Metadata;
 use crate::assignment::{Claim, assign};
-use crate::formed::Seat;
+use crate::formed::StartingState;
 use crate::sets;
 use crate::wire::{JoinGroup, Joined, MemberId, Partitions, Request, Subscription};
 
@@ -78,7 +78,7 @@ impl Classic {
     }
 
     /// As a member that joined long ago.
-    pub fn seat(&mut self, core: &Core, id: MemberId, generation: i32, seat: &Seat) {
+    pub fn seat(&mut self, core: &Core, id: MemberId, generation: i32, seat: &StartingState) {
         (self.id, self.rejoin, self.last_assignment) = (Some(id), None, (core.assigned.clone(), generation));
         (self.leader, self.metadata.refreshed) = (seat.leader, -seat.metadata_age);
         self.last_good_heartbeat = seat.first_heartbeat - core.heartbeat_period;

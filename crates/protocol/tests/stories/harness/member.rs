@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use rebalance_sim_protocol::Client;
-use rebalance_sim_protocol::client::{Output, Pass, PassKind, Skipped, Step};
+use rebalance_sim_protocol::client::{Output, Pass, PassKind, PendingCommit, PollOutcome, Skipped};
 use rebalance_sim_protocol::wire::{Partitions, Request, Response};
 use trace::{Callback, PartitionId, Time};
 
@@ -129,20 +129,20 @@ impl Member {
         let step = self.client.poll(now, Pass { kind, buffered: self.backlog, last: false });
         self.carry_out(now, log);
         match step {
-            Step::Callback(callback, partitions) => {
+            PollOutcome::Callback(callback, partitions) => {
                 self.begin_callback(now, callback, &partitions, log);
                 return App::InCallback;
             }
-            Step::Records { seek } => {
+            PollOutcome::Records { update_positions } => {
                 let missing = self.without_position();
-                if seek && !missing.is_empty() {
-                    self.client.seek(now, || missing);
+                if update_positions && !missing.is_empty() {
+                    self.client.fetch_committed_offsets(now, || missing);
                 }
                 if let Some(batch) = self.batch.filter(|_| !self.delivers().is_empty()) {
                     return App::Working(now + batch);
                 }
             }
-            Step::Wait => {}
+            PollOutcome::Wait => {}
         }
         self.wait(now, now)
     }
@@ -162,14 +162,11 @@ impl Member {
     }
 
     fn carry_out(&mut self, now: Time, log: &mut Transcript) {
-        let (name, mut outputs) = (self.name, Vec::new());
-        if self.client.has_outputs() {
-            self.client.take_outputs(&mut outputs);
-        }
-        for output in outputs {
+        let name = self.name;
+        while let Some(output) = self.client.next_output() {
             match output {
                 Output::Send { correlation, request } => self.send(now, correlation, request, log),
-                Output::Commit { correlation, member, generation, after_poll } => {
+                Output::Commit(PendingCommit { correlation, member, generation, after_poll }) => {
                     if after_poll {
                         log.note(now, format!("{name} commits the batch that this poll returns"));
                     }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use rebalance_sim_protocol::client::Blueprint;
 use rebalance_sim_protocol::coordinator::{Effect, Timer};
 use rebalance_sim_protocol::wire::{Caller, ConsumerHeartbeat, Identity, Request, Response};
-use rebalance_sim_protocol::{Client, Coordinator, Seat};
+use rebalance_sim_protocol::{Client, Coordinator, StartingState};
 use trace::{
     BrokerConfig, ConsumerConfig, ConsumerId, ErrorCode, GroupState, Logs, PartitionId, Purpose, Time, TopicId,
     TopicPlan,
@@ -93,23 +93,23 @@ impl Group {
 
     /// Members a, b, c, which first beat at 1, 2 and 3 s and first commit half a second later. a leads.
     pub fn with(self, configs: &[ConsumerConfig]) -> Self {
-        let seat = |place: usize| Seat {
+        let seat = |place: usize| StartingState {
             first_heartbeat: secs(place as f64 + 1.0),
             first_commit: secs(place as f64 + 1.5),
             leader: place == 0,
-            ..Seat::default()
+            ..StartingState::default()
         };
         self.seating(configs.iter().enumerate().map(|(place, config)| (config.clone(), seat(place))).collect())
     }
 
-    pub fn seating(mut self, founders: Vec<(ConsumerConfig, Seat)>) -> Self {
+    pub fn seating(mut self, founders: Vec<(ConsumerConfig, StartingState)>) -> Self {
         let (configs, seats): (Vec<_>, Vec<_>) = founders.into_iter().unzip();
         configs.into_iter().zip(NAMES).for_each(|(config, name)| self.add(name, config));
         self.coordinator.form(self.members.iter_mut().map(|member| &mut member.client).zip(seats).collect());
         for member in &mut self.members {
             member.fetch_from_the_start();
             if let Some((identity, _)) = member.client.member() {
-                self.coordinator.wake(Time::ZERO, identity, None);
+                self.coordinator.resume_heartbeats(Time::ZERO, identity, None);
             }
         }
         self.settle();

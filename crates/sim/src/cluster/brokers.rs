@@ -1,0 +1,80 @@
+//! What the partition leaders would answer to a fetch or to ListOffsets.
+
+use trace::{ConsumerConfig, Logs, Offset, OffsetReset, PartitionId, Time};
+
+#[derive(Clone, Copy)]
+pub struct Brokers<'a> {
+    pub logs: &'a Logs,
+    pub config: &'a ConsumerConfig,
+    pub latency: Time,
+}
+
+impl Brokers<'_> {
+    /// How often a transaction makes this partition's records visible, if the consumer waits for that.
+    pub fn transaction_interval(&self, partition: PartitionId) -> Option<Time> {
+        self.logs.plan(self.logs.topic_of(partition)).transaction_interval.filter(|_| self.config.read_committed)
+    }
+
+    /// The high watermark, or under `read_committed` the last stable offset.
+    pub fn visible_end(&self, partition: PartitionId, at: Time) -> Offset {
+        let at = self.transaction_interval(partition).map_or(at, |every| every * (at.0 / every.0));
+        self.logs.end(partition, at)
+    }
+
+    fn visible_at(&self, partition: PartitionId, offset: Offset) -> Time {
+        let at = self.logs.produced_at(partition, offset);
+        self.transaction_interval(partition).map_or(at, |every| Time::ZERO.next_on_grid(every, at))
+    }
+
+    pub fn longest_wait(&self) -> Time {
+        self.config.fetch_max_wait.max(Time::from_ms(1))
+    }
+
+    /// When the broker gives up the long poll that is open `at` that time, if one has followed another since `sent`.
+    pub fn long_poll_end(&self, sent: Time, at: Time) -> Time {
+        (sent + self.latency + self.longest_wait()).next_on_grid(self.longest_wait() + self.latency * 2, at)
+    }
+
+    pub fn record_size(&self, partition: PartitionId) -> u64 {
+        self.logs.plan(self.logs.topic_of(partition)).record_size.max(1)
+    }
+
+    /// How much one partition can count towards `fetch.min.bytes`. A record that is cut off at the limit counts too.
+    fn most_bytes(&self, partition: PartitionId) -> f64 {
+        self.config.max_partition_fetch_bytes.max(self.record_size(partition)) as f64
+    }
+
+    pub fn reset_offset(&self, partition: PartitionId, at: Time) -> Option<Offset> {
+        let start = self.logs.start(partition, at).max(0);
+        match self.config.auto_offset_reset {
+            OffsetReset::Earliest => Some(start),
+            OffsetReset::Latest => Some(self.visible_end(partition, at)),
+            OffsetReset::ByDuration(back) => Some(self.logs.end(partition, at - back).max(start)),
+            OffsetReset::None => None,
+        }
+    }
+
+    /// From `now` on, when a fetch from these offsets finds a record, and when it finds `fetch.min.bytes`.
+    pub fn arrivals(&self, asked: impl Iterator<Item = (PartitionId, Offset)> + Clone, now: Time) -> (Time, Time) {
+        let wanted = self.config.fetch_min_bytes.min(self.config.fetch_max_bytes) as f64;
+        let mut missing = wanted;
+        for (partition, from) in asked.clone() {
+            let bytes = (self.visible_end(partition, now) - from).max(0) as f64 * self.record_size(partition) as f64;
+            missing -= bytes.min(self.most_bytes(partition));
+            if missing <= 0.0 && missing < wanted {
+                return (now, now);
+            }
+        }
+        let next = |(partition, from)| self.visible_at(partition, self.visible_end(partition, now).max(from));
+        let next = asked.clone().map(next).min().unwrap_or(Time::NEVER);
+        let first = if missing < wanted { now } else { next };
+        if missing <= 1.0 {
+            return (first, next);
+        }
+        if asked.clone().map(|(partition, _)| self.most_bytes(partition)).sum::<f64>() < wanted {
+            return (first, Time::NEVER);
+        }
+        let rate = |(partition, _)| self.logs.rate(partition, next) * self.record_size(partition) as f64;
+        (first, next.max(now + Time::from_micros_f64(missing / asked.map(rate).sum::<f64>() * 1e6)))
+    }
+}

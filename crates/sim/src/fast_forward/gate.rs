@@ -1,0 +1,266 @@
+//! The only way to a member. It runs the member's threads, and starts and ends the skipping around their steps.
+
+use protocol::client::Output;
+use protocol::wire::Identity;
+use protocol::{Client, Coordinator};
+use trace::{CommitMode, Heartbeats, PartitionId, Time};
+
+use super::calm::Calm;
+use super::interruptions::Interrupts;
+use super::merged_polls;
+use super::planner::Planner;
+use super::polls::{SkippedPolls, commits_are_sure};
+use crate::member::{Context, Effect, Input, Member, State, Step};
+
+/// A member hands its effects over when it has this many, so that a long run at one moment needs little memory.
+const EFFECTS_AT_ONCE: usize = 4096;
+
+pub struct Gate<'a> {
+    member: Member<'a>,
+    polls: Option<SkippedPolls>,
+    planner: Planner,
+    /// Who the member is to the coordinator, while its heartbeats are skipped.
+    silent_as: Option<Identity>,
+    /// The steps that the member has taken at this moment, if it has more to take. [`Gate::run`] goes on with them.
+    pub interrupted_after: Option<u32>,
+}
+
+/// What skipping shares with the rest of the group. A skipped heartbeat or commit is no request, so it goes straight
+/// to the coordinator.
+pub struct Shared {
+    pub coordinator: Coordinator,
+    pub calm: Calm,
+}
+
+impl<'a> Gate<'a> {
+    pub fn new(member: Member<'a>) -> Self {
+        Self { member, polls: None, planner: Planner::default(), silent_as: None, interrupted_after: None }
+    }
+
+    /// While polls are skipped, the member's positions are those of the last [`Gate::report_progress`].
+    pub fn member(&self) -> &Member<'a> {
+        &self.member
+    }
+
+    pub fn handle(&mut self, input: Input, shared: &mut Shared, cx: &mut Context) {
+        self.interrupt(Interrupts::of_input(&input), shared, cx);
+        if matches!(input, Input::Pause(_)) {
+            merged_polls::interrupt(&mut self.member, cx);
+        }
+        if self.member.accept(input, cx) {
+            merged_polls::keep_one(&mut self.member);
+            self.run(shared, cx);
+        }
+    }
+
+    /// Takes every step that is due, and sets the timer for what comes next.
+    pub fn run(&mut self, shared: &mut Shared, cx: &mut Context) {
+        self.member.end_faults(cx);
+        if self.member.is_paused() {
+            self.member.client_is_due(self.silent_as.is_some(), cx.now);
+        } else if !self.run_threads(shared, cx) {
+            return;
+        }
+        // Others should expect a rebalance when its poll interval runs out.
+        let Member { application, consumer, .. } = &self.member;
+        let poll_limit = consumer.poll.last_pass + consumer.config.max_poll_interval;
+        if application.state == State::Working && application.handlers.deadline() > poll_limit {
+            shared.calm.expect_disturbance(poll_limit);
+        }
+        self.member.sleep(self.polls.as_ref().map_or(Time::NEVER, |polls| polls.until), cx);
+    }
+
+    /// Returns whether all threads have come to wait.
+    fn run_threads(&mut self, shared: &mut Shared, cx: &mut Context) -> bool {
+        self.settle_commits(shared, cx);
+        let mut steps = self.interrupted_after.take().unwrap_or(0);
+        loop {
+            if let Some(step) = self.member.next_step(cx.now) {
+                self.take(step, shared, cx);
+                steps += 1;
+                if self.member.has_exited() {
+                    return false;
+                }
+                if cx.effects.list.len() >= EFFECTS_AT_ONCE || steps.is_multiple_of(EFFECTS_AT_ONCE as u32) {
+                    self.interrupted_after = Some(steps);
+                    return false;
+                }
+            } else if self.polls_are_over(shared, cx) {
+                self.resume_polls(shared, cx);
+            } else {
+                self.review_heartbeats(shared, cx);
+                if !self.member.client_is_due(self.silent_as.is_some(), cx.now) {
+                    return true;
+                }
+            }
+        }
+    }
+
+    /// Takes the step and those that follow from it.
+    #[inline]
+    fn take(&mut self, mut step: Step, shared: &mut Shared, cx: &mut Context) {
+        loop {
+            self.interrupt(Interrupts::of_step(&step, &self.member), shared, cx);
+            match step {
+                Step::TakeRecords { pass, .. } if self.skips_polls(shared, cx) => self.member.return_no_records(pass),
+                Step::TakeRecords { pass, most } => {
+                    let most = most.saturating_mul(merged_polls::count(&self.member, shared.calm.resolution));
+                    self.member.take(Step::TakeRecords { pass, most }, cx);
+                }
+                Step::SendCommit(commit) if let Some(polls) = &self.polls => {
+                    self.member.commit(commit, polls.positions(&self.member, cx.now, cx), cx);
+                }
+                step => {
+                    if matches!(step, Step::Output(Output::CommitFailed(_))) {
+                        self.planner.count_refused_commit();
+                    }
+                    self.member.take(step, cx);
+                }
+            }
+            match self.member.follow_up() {
+                Some(next) => step = next,
+                None => return merged_polls::keep_one(&mut self.member),
+            }
+        }
+    }
+
+    #[inline]
+    fn interrupt(&mut self, what: Interrupts, shared: &mut Shared, cx: &mut Context) {
+        match what {
+            Interrupts::Nothing => {}
+            Interrupts::Heartbeats => self.resume_heartbeats(shared, cx),
+            Interrupts::Polls => self.resume_polls(shared, cx),
+            Interrupts::PollsAndPlans => {
+                self.resume_polls(shared, cx);
+                self.planner = Planner::default();
+            }
+            Interrupts::Everything => {
+                self.resume_polls(shared, cx);
+                self.resume_heartbeats(shared, cx);
+                let member = self.member.consumer.client.member();
+                if let Some(at) = member.and_then(|(identity, _)| shared.coordinator.session_deadline(identity)) {
+                    shared.calm.expect_disturbance(at);
+                }
+            }
+        }
+    }
+
+    /// Starts to skip polls if it can. Returns whether they are skipped.
+    fn skips_polls(&mut self, shared: &mut Shared, cx: &mut Context) -> bool {
+        if self.polls.is_none()
+            && let Some(polls) =
+                self.planner.plan(&self.member, self.silent_as.is_some(), &mut shared.coordinator, &shared.calm, cx)
+        {
+            polls.begin(&mut self.member, cx);
+            self.polls = Some(polls);
+        }
+        self.polls.is_some()
+    }
+
+    fn polls_are_over(&self, Shared { coordinator, .. }: &mut Shared, cx: &Context) -> bool {
+        self.polls
+            .as_ref()
+            .is_some_and(|polls| !polls.hold(&self.member, self.silent_as.is_some(), coordinator, cx.now))
+    }
+
+    /// From here on polls are played again.
+    pub fn resume_polls(&mut self, shared: &mut Shared, cx: &mut Context) {
+        if let Some(polls) = self.polls.take() {
+            polls.end(&mut self.member, &mut shared.coordinator, cx);
+        }
+    }
+
+    /// In a stable group a heartbeat only moves a deadline, so it is worked out when somebody looks.
+    fn review_heartbeats(&mut self, Shared { coordinator, calm }: &mut Shared, cx: &mut Context) {
+        let (consumer, latency) = (&self.member.consumer, cx.cluster.latency);
+        let timely = consumer.config.behaviour.heartbeats == Heartbeats::Background || self.polls.is_some();
+        let may_skip = timely && consumer.connection.down_until.is_none();
+        if self.silent_as.is_some() {
+            if !may_skip || !consumer.client.is_steady() {
+                self.end_silence(coordinator, cx);
+            }
+        } else if may_skip
+            && calm.resolution > Time::ZERO
+            && consumer.client.can_skip_heartbeats(latency * 2)
+            && let Some((identity, generation)) = consumer.client.member()
+            && coordinator.skip_heartbeats(cx.now, identity, generation, consumer.client.next_heartbeat() + latency)
+        {
+            self.silent_as = Some(identity.clone());
+            calm.list_silent(cx.id);
+        }
+    }
+
+    /// From here on heartbeats are played again.
+    fn resume_heartbeats(&mut self, shared: &mut Shared, cx: &mut Context) {
+        self.settle_commits(shared, cx);
+        self.end_silence(&mut shared.coordinator, cx);
+    }
+
+    fn end_silence(&mut self, coordinator: &mut Coordinator, cx: &Context) {
+        if let Some(identity) = self.silent_as.take() {
+            // A heartbeat that is still on its way must meet the coordinator as it is now.
+            let last = self.member.consumer.client.skip_heartbeats(cx.now - cx.cluster.latency);
+            coordinator.resume_heartbeats(cx.now, &identity, last.map(|sent| sent + cx.cluster.latency));
+        }
+    }
+
+    /// The coordinator has news that the next heartbeat would bring.
+    pub fn coordinator_changed(&mut self, shared: &mut Shared, cx: &mut Context) {
+        self.resume_heartbeats(shared, cx);
+        if self.member.consumer.skips_commits() && !commits_are_sure(&self.member, &mut shared.coordinator, cx.now) {
+            self.resume_polls(shared, cx);
+        }
+        self.run(shared, cx);
+    }
+
+    /// Brings the coordinator's offsets up to date.
+    pub fn settle_commits(&mut self, shared: &mut Shared, cx: &mut Context) {
+        if let Some(polls) = &mut self.polls {
+            polls.settle_commits(&mut self.member, &mut shared.coordinator, cx);
+        }
+    }
+
+    /// Reports all work and commits so far.
+    pub fn report_progress(&mut self, shared: &mut Shared, cx: &mut Context) {
+        if let Some(polls) = &mut self.polls {
+            polls.report(&mut self.member, &mut shared.coordinator, cx);
+        }
+        self.member.report_progress(cx);
+    }
+
+    pub fn report_metrics(&mut self, shared: &mut Shared, cx: &mut Context) {
+        self.resume_polls(shared, cx);
+        self.member.report_metrics(cx);
+    }
+
+    pub fn works_on(&self, partition: PartitionId) -> bool {
+        self.member.consumer.fetcher.slot(partition).is_some()
+            || self.member.application.handlers.has_work_for(&[partition])
+    }
+
+    /// For a stable start, where the coordinator forms the group without a request.
+    pub fn client_to_form(&mut self) -> &mut Client {
+        &mut self.member.consumer.client
+    }
+
+    /// For a stable start: the member's past was skipped. An automatic commit was last made at `last_auto_commit`.
+    pub fn skip_past(&mut self, last_auto_commit: Time, shared: &mut Shared, cx: &mut Context) {
+        let Some(identity) = self.member.consumer.client.member().map(|(identity, _)| identity.clone()) else { return };
+        self.member.hold_from_start(cx);
+        let consumer = &self.member.consumer;
+        let at = if consumer.config.commit == CommitMode::Auto { last_auto_commit } else { -Time(1) };
+        let offsets: Vec<_> =
+            consumer.client.assigned().iter().map(|&one| (one, cx.cluster.logs.end(one, at))).collect();
+        shared.coordinator.take_commit_as_read(Time::ZERO, at, &identity, &offsets);
+        cx.push(Effect::Committed { at, count: 1, every: Time::ZERO, offsets });
+        self.silent_as = Some(identity);
+    }
+
+    /// Goes on from t = 0 after [`Gate::skip_past`].
+    pub fn start_in_mid_loop(&mut self, own_phase: bool, shared: &mut Shared, cx: &mut Context) {
+        let rate =
+            self.member.consumer.fetcher.assigned.iter().map(|one| cx.cluster.logs.rate(one.id, Time::ZERO)).sum();
+        self.member.application.start_in_mid_loop(rate, own_phase, cx);
+        self.coordinator_changed(shared, cx);
+    }
+}

@@ -1,0 +1,66 @@
+//! What has to be played again before a member meets an input or takes a step. No match here has a catch-all arm, so a
+//! new input or step does not compile until it is listed. When in doubt, list it as [`Interrupts::Everything`].
+
+use protocol::client::{Output, PassKind};
+use scenario::OnCommitFailure;
+
+use crate::member::{Input, Member, Step};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interrupts {
+    Nothing,
+    /// The client is about to act on its membership, so its heartbeat timer has to be up to date.
+    Heartbeats,
+    /// The way in which the member reads changes.
+    Polls,
+    /// Its partitions or its costs change, so what was measured of its polls holds no more either.
+    PollsAndPlans,
+    /// Its heartbeats may stop too, and then its session ends.
+    Everything,
+}
+
+impl Interrupts {
+    pub fn of_input(input: &Input) -> Self {
+        match input {
+            Input::Start | Input::Timer | Input::Response(..) | Input::TopicGrew => Self::Nothing,
+            Input::Subscribe(_) | Input::Stop | Input::Block(_) => Self::Polls,
+            Input::SlowdownBegins(_) | Input::SlowdownEnds(_) => Self::PollsAndPlans,
+            Input::Kill(_) | Input::Pause(_) | Input::Disconnect(_) => Self::Everything,
+        }
+    }
+
+    #[inline]
+    pub fn of_step(step: &Step, member: &Member) -> Self {
+        match step {
+            Step::Exit(_) => Self::Everything,
+            Step::ClientTimeout | Step::Close => Self::Heartbeats,
+            Step::Poll(PassKind::First) if member.application.next_subscription.is_some() => Self::Heartbeats,
+            Step::BeginCallback(_, partitions) if !partitions.is_empty() => Self::Polls,
+            Step::Output(output) => Self::of_output(output, member),
+            Step::HandlersFinish
+            | Step::ReadResponse(..)
+            | Step::NoticeClient
+            | Step::SendCommit(_)
+            | Step::Poll(_)
+            | Step::Polled(..)
+            | Step::TakeRecords { .. }
+            | Step::EndPass(_)
+            | Step::BeginCallback(..)
+            | Step::ContinueCallback
+            | Step::ContinueLoop => Self::Nothing,
+        }
+    }
+
+    fn of_output(output: &Output, member: &Member) -> Self {
+        let survives_failed_commits = member.application.pool.on_commit_failure == OnCommitFailure::Continue;
+        match output {
+            Output::Assign(partitions) if member.consumer.fetcher.has_exactly(partitions) => Self::Nothing,
+            Output::Assign(_) => Self::PollsAndPlans,
+            Output::CommitFailed(_) if survives_failed_commits => Self::Nothing,
+            Output::Withhold(_) | Output::CommitFailed(_) | Output::Fatal(_) => Self::Polls,
+            Output::Send { .. } | Output::Commit(_) | Output::Offsets(_) | Output::Closed | Output::Trace(_) => {
+                Self::Nothing
+            }
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! A group's members and its coordinator, and the carrying out of what they ask for.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use protocol::coordinator::Effect as CoordinatorEffect;
+use protocol::wire::Caller;
+use trace::{Commit, ConsumerConfig, ConsumerId, Event, Leg, Message, PartitionId, PoolId, Time, Work};
+
+use crate::fast_forward::{Gate, Shared};
+use crate::limits::Error;
+use crate::member::{Context, Effect, Effects, Input, Member, Template};
+use crate::world::{Due, World};
+
+pub struct Members<'a> {
+    pub shared: Shared,
+    /// Every member that was ever started, by id.
+    pub all: Vec<Entry<'a>>,
+    /// Those whose process is not gone.
+    pub running: BTreeSet<ConsumerId>,
+    /// Who last came to hold each partition.
+    holders: Vec<Option<ConsumerId>>,
+    /// Empty lists, to be filled again.
+    spare_effects: Vec<Effects>,
+    coordinator_effects: Vec<CoordinatorEffect>,
+}
+
+pub struct Entry<'a> {
+    pub name: Rc<str>,
+    pub client_id: Rc<str>,
+    pub pool: PoolId,
+    /// Which of its pool's processes or pods runs it.
+    pub host: usize,
+    /// None once the process is gone.
+    pub gate: Option<Box<Gate<'a>>>,
+    /// Its effects are being carried out, so all its work up to now is on its way to the sink.
+    is_reporting: bool,
+    last_request_arrives: Time,
+    last_response_arrives: Time,
+}
+
+impl<'a> Members<'a> {
+    pub fn new(shared: Shared, partitions: usize) -> Self {
+        let (all, running, spare_effects, coordinator_effects) = Default::default();
+        Self { shared, all, running, holders: vec![None; partitions], spare_effects, coordinator_effects }
+    }
+
+    /// Makes a member, which does nothing until it is given [`Input::Start`].
+    pub fn add(
+        &mut self,
+        name: String,
+        config: Rc<ConsumerConfig>,
+        template: &Template<'a>,
+        host: usize,
+        world: &mut World,
+    ) -> ConsumerId {
+        let (id, now, mut effects) =
+            (ConsumerId(self.all.len() as u32), world.now(), self.spare_effects.pop().unwrap_or_default());
+        let member = Member::new(
+            &name,
+            config,
+            template,
+            &mut Context { id, now, cluster: &world.cluster, effects: &mut effects },
+        );
+        self.all.push(Entry {
+            name: name.into(),
+            client_id: member.consumer.client.client_id().clone(),
+            pool: template.pool_id,
+            host,
+            gate: Some(Box::new(Gate::new(member))),
+            is_reporting: false,
+            last_request_arrives: Time::ZERO,
+            last_response_arrives: Time::ZERO,
+        });
+        self.running.insert(id);
+        self.carry_out(id, effects, world);
+        let limit = world.engine.limits.starts;
+        if self.all.len() > limit {
+            world.engine.fail(Error::TooManyStarts { at: now, limit });
+        }
+        id
+    }
+
+    pub fn get(&self, id: ConsumerId) -> Option<&Member<'a>> {
+        self.all[id.index()].gate.as_deref().map(Gate::member)
+    }
+
+    /// Gives a member an input, and carries out what follows. What comes for a process that is gone is lost.
+    pub fn send(&mut self, id: ConsumerId, input: Input, world: &mut World) {
+        self.call(id, world, |gate, shared, cx| gate.handle(input, shared, cx));
+    }
+
+    /// As [`Members::send`], for what concerns skipping and so is no input.
+    pub fn call(
+        &mut self,
+        id: ConsumerId,
+        world: &mut World,
+        action: impl FnOnce(&mut Gate<'a>, &mut Shared, &mut Context),
+    ) {
+        let mut steps_so_far = self.call_once(id, world, action);
+        while let Some(steps) = steps_so_far {
+            if steps > world.engine.limits.turns_at_once || world.engine.failure.is_some() {
+                return world.engine.fail(Error::NoTimePasses { at: world.now() });
+            }
+            steps_so_far = self.call_once(id, world, Gate::run);
+        }
+    }
+
+    pub fn call_each(&mut self, world: &mut World, action: impl Fn(&mut Gate<'a>, &mut Shared, &mut Context)) {
+        Vec::from_iter(self.running.iter().copied()).into_iter().for_each(|id| self.call(id, world, &action));
+    }
+
+    /// Returns [`Gate::interrupted_after`].
+    fn call_once(
+        &mut self,
+        id: ConsumerId,
+        world: &mut World,
+        action: impl FnOnce(&mut Gate<'a>, &mut Shared, &mut Context),
+    ) -> Option<u32> {
+        let gate = self.all[id.index()].gate.as_deref_mut()?;
+        let (now, mut effects) = (world.now(), self.spare_effects.pop().unwrap_or_default());
+        action(gate, &mut self.shared, &mut Context { id, now, cluster: &world.cluster, effects: &mut effects });
+        let (has_exited, interrupted_after) = (gate.member().has_exited(), gate.interrupted_after);
+        self.carry_out(id, effects, world);
+        if has_exited {
+            self.all[id.index()].gate = None;
+            self.running.remove(&id);
+            world.engine.schedule(now, Due::Exited(id));
+        }
+        interrupted_after
+    }
+
+    fn carry_out(&mut self, consumer: ConsumerId, mut effects: Effects, world: &mut World) {
+        self.all[consumer.index()].is_reporting = true;
+        for effect in effects.list.drain(..) {
+            match effect {
+                Effect::Send(correlation, request) => {
+                    let arrives =
+                        world.network.arrival(world.now(), &mut self.all[consumer.index()].last_request_arrives);
+                    if world.traces_messages {
+                        let (api, leg, generation) = (request.api(), Leg::Request, request.generation());
+                        world.trace(Event::Message(Message { consumer, api, leg, generation, arrives }));
+                    }
+                    world.engine.deliver(arrives, Due::Request(Caller { consumer, correlation }, request));
+                }
+                Effect::SetTimer(at) => world.engine.schedule(at, Due::MemberTimer(consumer)),
+                Effect::Probe(probe) => world.engine.schedule(world.now(), Due::Probe(consumer, probe)),
+                Effect::Acquired(partitions) => partitions.iter().for_each(|&one| self.hand_over(one, consumer, world)),
+                Effect::Trace(event) => world.trace(event),
+                Effect::Work { start, end, ranges, order } => {
+                    let ranges = &effects.ranges[ranges];
+                    // Whoever holds these partitions now may have got to the same records first.
+                    for range in ranges {
+                        if let Some(holder) = self.holders[range.partition.index()].filter(|&holder| holder != consumer)
+                        {
+                            self.ask_for_progress(holder, world);
+                        }
+                    }
+                    world.report_work(Work { consumer, start, end, ranges, order });
+                }
+                Effect::Committed { at, count, every, offsets } => {
+                    world.report_commit(&Commit { consumer, at, count, every, offsets: &offsets });
+                }
+            }
+        }
+        self.all[consumer.index()].is_reporting = false;
+        effects.ranges.clear();
+        self.spare_effects.push(effects);
+    }
+
+    /// The last holder may be evicted and still at work. What it has done so far was not late.
+    fn hand_over(&mut self, partition: PartitionId, to: ConsumerId, world: &mut World) {
+        if let Some(last) = self.holders[partition.index()].replace(to)
+            && self.all[last.index()].gate.as_ref().is_some_and(|gate| gate.works_on(partition))
+        {
+            self.ask_for_progress(last, world);
+        }
+    }
+
+    /// The one thing that a member's effect asks of another member. It takes no step for it.
+    fn ask_for_progress(&mut self, id: ConsumerId, world: &mut World) {
+        if !self.all[id.index()].is_reporting {
+            self.call_once(id, world, Gate::report_progress);
+        }
+    }
+
+    /// Does what the coordinator asked for, and what that leads to.
+    pub fn carry_out_for_coordinator(&mut self, world: &mut World) {
+        while self.shared.coordinator.has_effects() {
+            let mut effects = std::mem::take(&mut self.coordinator_effects);
+            self.shared.coordinator.take_effects(&mut effects);
+            for effect in effects.drain(..) {
+                match effect {
+                    CoordinatorEffect::Respond { to, response, after } => {
+                        let consumer = to.consumer;
+                        let arrives = world
+                            .network
+                            .arrival(world.now() + after, &mut self.all[consumer.index()].last_response_arrives);
+                        if world.traces_messages {
+                            let (api, leg, generation) =
+                                (response.api(), Leg::Response(response.error()), response.generation());
+                            world.trace(Event::Message(Message { consumer, api, leg, generation, arrives }));
+                        }
+                        world.engine.deliver(arrives, Due::Response(to, response));
+                    }
+                    CoordinatorEffect::SetTimer(at, timer) => world.engine.schedule(at, Due::CoordinatorTimer(timer)),
+                    CoordinatorEffect::Wake(id) => self.call(id, world, Gate::coordinator_changed),
+                    CoordinatorEffect::WakeAll => {
+                        let silent = self.shared.calm.take_silent();
+                        silent.into_iter().for_each(|id| self.call(id, world, Gate::coordinator_changed));
+                    }
+                    CoordinatorEffect::Trace(event) => world.trace(event),
+                }
+            }
+            self.coordinator_effects = effects;
+        }
+    }
+}

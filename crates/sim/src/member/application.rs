@@ -1,0 +1,392 @@
+//! The application thread: start, then poll, work and commit in a loop, and at last close.
+
+use protocol::client::{PassKind, PollOutcome};
+use protocol::wire::{Partitions, Topics};
+use rand::RngExt;
+use scenario::{Pool, Ready};
+use trace::{
+    Callback, CommitMode, CommitTimer, Committable, Event, Exit, Heartbeats, Offset, OffsetRange, Pace, PartitionId,
+    Stream, Time,
+};
+
+use super::consumer::Consumer;
+use super::effects::{Context, Effect, Probe};
+use super::handlers::{Handlers, Layout};
+use super::listener::RunningCallback;
+use super::steps::{Pass, Step};
+
+/// How many records may wait for a partition's own handler: sarama's `ChannelBufferSize`.
+const PARTITION_QUEUE: i64 = 256;
+
+pub struct Application<'a> {
+    pub pool: &'a Pool,
+    /// With no `slow` event in force.
+    pub pace: Pace,
+    pub handlers: Handlers,
+    pub state: State,
+    /// The application closes after the batch in hand, and then exits this way.
+    pub stopping: Option<Exit>,
+    pub next_subscription: Option<Topics>,
+    /// Workers have finished records since the application last committed.
+    pub uncommitted: bool,
+    callback: Option<RunningCallback>,
+    /// Partitions that are paused because their own handler is behind.
+    paused: Vec<PartitionId>,
+    /// Draws the lengths of the start-up, the callbacks and the shutdown.
+    chance: Stream,
+}
+
+/// Where the application thread is. A time says until when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Starting(Time),
+    /// Making a pass of the loop inside `poll()`.
+    Polling(PassKind),
+    /// Inside `poll()`, unless something wakes it sooner.
+    Waiting(Time),
+    InCallback,
+    /// `batch_time`.
+    Preparing(Time),
+    Working,
+    Committing,
+    /// `shutdown_time`.
+    ShuttingDown(Time),
+    Closing,
+    /// The client has closed, and waits for the last fetch to come back.
+    Exiting(Time),
+    Exited,
+}
+
+impl State {
+    fn deadline(self) -> Time {
+        use State::{Exiting, Preparing, ShuttingDown, Starting, Waiting};
+        match self {
+            Starting(at) | Waiting(at) | Preparing(at) | ShuttingDown(at) | Exiting(at) => at,
+            _ => Time::NEVER,
+        }
+    }
+}
+
+impl<'a> Application<'a> {
+    pub fn new(pool: &'a Pool, pace: Pace, handlers: Handlers, chance: Stream) -> Self {
+        let (stopping, next_subscription, uncommitted, callback, paused) = Default::default();
+        let state = State::Starting(Time::NEVER);
+        Self { pool, pace, handlers, state, stopping, next_subscription, uncommitted, callback, paused, chance }
+    }
+
+    pub fn start(&mut self, now: Time) {
+        self.state = State::Starting(now + self.pool.startup_time.draw_time(&mut self.chance));
+    }
+
+    /// For a stable start. If `batch_time` keeps the application busy from one batch to the next and it has its
+    /// `own_phase`, it is anywhere in a batch. `rate` is that of its partitions.
+    pub fn start_in_mid_loop(&mut self, rate: f64, own_phase: bool, cx: &mut Context) {
+        let (batch_time, batch) =
+            (Time::from_micros_f64(self.pool.batch_time.mean()), self.pace.steady_batch(rate, 1.0));
+        self.state = if own_phase && rate * batch_time.secs_f64() >= 1.0 && batch < Time::NEVER {
+            State::Preparing(Time::from_micros_f64(batch.micros_f64() * self.chance.random::<f64>()))
+        } else {
+            State::Polling(PassKind::First)
+        };
+        self.report_readiness(cx);
+    }
+
+    pub fn deadline(&self) -> Time {
+        let callback = self.callback.as_ref().map_or(Time::NEVER, RunningCallback::deadline);
+        callback.min(self.state.deadline()).min(self.handlers.deadline())
+    }
+
+    /// What the thread can do now, if anything.
+    pub fn next_step(&self, consumer: &mut Consumer, now: Time) -> Option<Step> {
+        match &self.callback {
+            Some(running) if running.can_continue(consumer, &self.handlers, now) => {
+                return Some(Step::ContinueCallback);
+            }
+            None if let Some((callback, partitions)) = consumer.client.take_callback() => {
+                return Some(Step::BeginCallback(callback, partitions));
+            }
+            _ => {}
+        }
+        Some(match self.state {
+            State::Polling(kind) if kind == PassKind::Resumed || !self.may_shut_down() => Step::Poll(kind),
+            State::Polling(_) => Step::ContinueLoop,
+            State::InCallback if self.callback.is_none() => Step::ContinueLoop,
+            State::Working if !self.handlers.is_running() => Step::ContinueLoop,
+            State::Committing if !consumer.client.is_committing() => Step::ContinueLoop,
+            State::Starting(_) if self.stopping.is_some() => Step::Exit(Exit::Closed),
+            state if state.deadline() > now => return None,
+            State::ShuttingDown(_) => Step::Close,
+            State::Exiting(_) => Step::Exit(self.stopping.unwrap_or(Exit::Closed)),
+            _ => Step::ContinueLoop,
+        })
+    }
+
+    pub fn continue_loop(&mut self, consumer: &mut Consumer, cx: &mut Context) {
+        self.state = match self.state {
+            State::Polling(_) => self.shut_down(consumer, cx),
+            State::Waiting(_) => State::Polling(PassKind::Woken),
+            State::InCallback => State::Polling(PassKind::Resumed),
+            State::Preparing(_) if self.is_inline() => self.start_handler(cx),
+            State::Preparing(_) => {
+                self.handlers.start(i64::MAX, cx);
+                self.end_batch(consumer, cx.now)
+            }
+            State::Working => {
+                if Self::drops_batch(consumer) {
+                    consumer.fetcher.rewind(self.handlers.abandon(0));
+                }
+                let commits = self.handlers.waiting == 0 || self.pool.commit_each_record;
+                if commits { self.end_batch(consumer, cx.now) } else { self.start_handler(cx) }
+            }
+            State::Committing if self.is_inline() => {
+                // An exception ends the loop over the batch.
+                if matches!(self.stopping, Some(Exit::Fatal(_))) {
+                    consumer.fetcher.rewind(self.handlers.abandon(0));
+                }
+                if self.handlers.waiting > 0 { self.start_handler(cx) } else { State::Polling(PassKind::First) }
+            }
+            _ => State::Polling(PassKind::First),
+        };
+    }
+
+    /// Whether the polling thread does the work itself.
+    pub fn is_inline(&self) -> bool {
+        self.handlers.layout() == Layout::Inline
+    }
+
+    /// KafkaJS learns of a rebalance between two records, and drops the rest of the batch.
+    fn drops_batch(consumer: &Consumer) -> bool {
+        consumer.config.behaviour.heartbeats == Heartbeats::BetweenRecords && !consumer.client.is_steady()
+    }
+
+    fn start_handler(&mut self, cx: &mut Context) -> State {
+        self.handlers.start(if self.pool.commit_each_record { 1 } else { i64::MAX }, cx);
+        State::Working
+    }
+
+    /// `poll()` has returned, and what it returned has been dealt with.
+    fn end_batch(&mut self, consumer: &mut Consumer, now: Time) -> State {
+        let worth_committing =
+            if self.is_inline() { !consumer.poll.batch.is_empty() } else { std::mem::take(&mut self.uncommitted) };
+        match consumer.config.commit {
+            CommitMode::Sync if worth_committing => consumer.client.commit_sync(now),
+            CommitMode::Async if worth_committing => consumer.client.commit_async(now),
+            _ => {}
+        }
+        State::Committing
+    }
+
+    pub fn finish_handlers(&mut self, consumer: &Consumer, cx: &mut Context) {
+        let was_full = self.queue_is_full() || !self.paused.is_empty();
+        self.handlers.finish(cx);
+        if !self.is_inline() {
+            self.handlers.start(i64::MAX, cx);
+            let has_new_work_to_commit =
+                consumer.config.commit != CommitMode::Auto && !std::mem::replace(&mut self.uncommitted, true);
+            if was_full || has_new_work_to_commit {
+                self.wake_poll();
+            }
+        }
+    }
+
+    fn queue_is_full(&self) -> bool {
+        self.handlers.waiting >= i64::from(self.pool.queue.max(1))
+    }
+
+    /// The offsets to commit: each position, less what the application has not dealt with as far as its client can
+    /// tell. A commit that is sent `after_poll` covers the batch that has just been returned.
+    pub fn committable(
+        &mut self,
+        mut positions: Vec<(PartitionId, Offset)>,
+        after_poll: bool,
+        consumer: &Consumer,
+        cx: &mut Context,
+    ) -> Vec<(PartitionId, Offset)> {
+        let behaviour = consumer.config.behaviour;
+        let automatic = consumer.config.commit == CommitMode::Auto && self.pool.workers == 0;
+        if automatic && (after_poll || behaviour.committable == Committable::Delivered) {
+            return positions;
+        }
+        self.handlers.report_progress(cx.now, cx);
+        let awaits_next_poll = automatic
+            && behaviour.committable == Committable::NextPoll
+            && behaviour.commit_timer == CommitTimer::Background;
+        let last_batch: &[OffsetRange] = if awaits_next_poll { &consumer.poll.batch } else { &[] };
+        for range in self.handlers.unfinished().chain(last_batch) {
+            if let Ok(place) = positions.binary_search_by_key(&range.partition, |&(partition, _)| partition) {
+                positions[place].1 = positions[place].1.min(range.from);
+            }
+        }
+        positions
+    }
+
+    pub fn poll(&mut self, kind: PassKind, consumer: &mut Consumer, cx: &mut Context) -> Step {
+        if kind == PassKind::First {
+            consumer.begin_poll(self.next_subscription.take(), cx);
+        }
+        let (pass, outcome, no_offset) = consumer.begin_pass(kind, cx);
+        if no_offset {
+            self.stop(Exit::NoOffset);
+        }
+        Step::Polled(pass, outcome)
+    }
+
+    pub fn polled(&mut self, pass: Pass, outcome: PollOutcome, consumer: &mut Consumer, cx: &mut Context) -> Step {
+        consumer.continue_pass(pass, &outcome, cx);
+        match outcome {
+            PollOutcome::Callback(callback, partitions) => {
+                self.state = State::InCallback;
+                Step::BeginCallback(callback, partitions)
+            }
+            PollOutcome::Wait => Step::EndPass(pass),
+            PollOutcome::Records { .. } => Step::TakeRecords { pass, most: consumer.config.max_poll_records.into() },
+        }
+    }
+
+    /// Returns the next step if the pass has no records to return.
+    pub fn take_records(&mut self, pass: Pass, most: i64, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
+        let most = match self.handlers.layout() {
+            // An application with workers pauses its partitions while their queue is full, and polls on.
+            Layout::Workers(_) if self.queue_is_full() => None,
+            Layout::PerPartition => {
+                self.pause_full_partitions(consumer);
+                Some(PARTITION_QUEUE)
+            }
+            _ => Some(most),
+        };
+        let first = consumer.fetcher.first_fetch_records();
+        // Java's background thread wakes the application as soon as it has buffered one partition's records.
+        let woken_by_first = pass.kind == PassKind::Fed && consumer.client.polls_asynchronously();
+        // KafkaJS takes and commits one partition at a time, which is played where the work outweighs the commit.
+        let by_partition = consumer.config.behaviour.heartbeats == Heartbeats::BetweenRecords
+            && first as f64 * self.pace.per_record >= self.pace.per_batch;
+        consumer.take_records(most.map(|most| if woken_by_first || by_partition { most.min(first) } else { most }), cx);
+        if consumer.fetcher.lacks_positions() || !self.paused.is_empty() {
+            consumer.finish_long_polls(cx);
+        }
+        if consumer.poll.batch.is_empty() {
+            return Some(Step::EndPass(pass));
+        }
+        self.handlers.push(&consumer.poll.batch);
+        self.state = State::Preparing(cx.now + self.handlers.costs.draw(&self.pool.batch_time));
+        None
+    }
+
+    fn pause_full_partitions(&mut self, Consumer { client, fetcher, .. }: &mut Consumer) {
+        if !client.delivers_freely() || !client.is_steady() {
+            return;
+        }
+        let mut queued = vec![0; fetcher.assigned.len()];
+        for range in self.handlers.unfinished() {
+            fetcher.slot(range.partition).into_iter().for_each(|slot| queued[slot] += range.records());
+        }
+        fetcher.assigned.iter_mut().for_each(|partition| partition.withheld = false);
+        let full = fetcher.assigned.iter().zip(queued).filter(|&(_, queued)| queued >= PARTITION_QUEUE);
+        self.paused = full.map(|(partition, _)| partition.id).collect();
+        fetcher.withhold(&self.paused);
+    }
+
+    /// A new assignment resumes every partition.
+    pub fn forget_paused(&mut self) {
+        self.paused.clear();
+    }
+
+    pub fn end_pass(&mut self, pass: Pass, consumer: &mut Consumer, cx: &mut Context) {
+        // An empty poll is played to its end only if the application then has something to do.
+        let must_return = pass.blocked || self.next_subscription.is_some() || self.uncommitted;
+        self.state = if self.may_shut_down() {
+            self.shut_down(consumer, cx)
+        } else if must_return && pass.times_out == cx.now {
+            self.end_batch(consumer, cx.now)
+        } else {
+            State::Waiting(consumer.wait(if must_return { pass.times_out } else { Time::NEVER }, pass.blocked, cx.now))
+        };
+    }
+
+    /// Has a thread that waits inside `poll()` look again.
+    pub fn wake_poll(&mut self) {
+        if self.is_waiting() {
+            self.state = State::Polling(PassKind::Woken);
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.state, State::Waiting(_))
+    }
+
+    /// The client has done something outside `poll()`.
+    pub fn notice_client(&mut self, consumer: &mut Consumer, cx: &mut Context) {
+        if Self::drops_batch(consumer) {
+            self.handlers.interrupt(cx.now, cx);
+        }
+        if consumer.client.wakes_poll() {
+            consumer.poll.woken_early = consumer.client.polls_asynchronously() && self.is_waiting();
+            self.wake_poll();
+        } else if let State::Waiting(until) = self.state {
+            self.state = State::Waiting(consumer.wait(until, false, cx.now));
+        }
+    }
+
+    pub fn begin_callback(&mut self, callback: (Callback, Partitions), consumer: &mut Consumer, cx: &mut Context) {
+        self.callback = Some(RunningCallback::begin(callback, self.pool, consumer, &mut self.handlers, cx));
+    }
+
+    /// Returns the next step if the callback has returned.
+    pub fn continue_callback(&mut self, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
+        let returned = self.callback.take_if(|running| running.advance(self.pool, &mut self.chance, consumer, cx.now));
+        let RunningCallback { callback, partitions, .. } = returned?;
+        if callback == Callback::Assign {
+            cx.push(Effect::Acquired(partitions.clone()));
+        }
+        cx.trace(Event::CallbackEnded { consumer: cx.id, callback, partitions: partitions.to_vec() });
+        consumer.client.callback_done(cx.now);
+        if !partitions.is_empty() {
+            self.report_readiness(cx);
+        }
+        Some(Step::NoticeClient)
+    }
+
+    fn report_readiness(&self, cx: &mut Context) {
+        if self.pool.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.ready == Ready::Assigned) {
+            cx.push(Effect::Probe(Probe::Readiness));
+        }
+    }
+
+    /// The process was paused `since` then, and what the thread was doing takes that much longer.
+    pub fn resume(&mut self, since: Time, now: Time) {
+        self.handlers.resume(since, now);
+        self.callback.iter_mut().for_each(|running| running.delay(now - since));
+        if let State::Starting(at) | State::Preparing(at) | State::ShuttingDown(at) = &mut self.state {
+            *at += now - since;
+        }
+        self.wake_poll();
+    }
+
+    /// The first reason to stop decides how the process exits.
+    pub fn stop(&mut self, exit: Exit) {
+        self.stopping.get_or_insert(exit);
+        self.wake_poll();
+    }
+
+    fn may_shut_down(&self) -> bool {
+        self.stopping.is_some() && self.callback.is_none()
+    }
+
+    fn shut_down(&mut self, consumer: &mut Consumer, cx: &mut Context) -> State {
+        cx.trace(Event::Closing { consumer: cx.id });
+        consumer.client.ensure_poll_timer(cx.now);
+        State::ShuttingDown(cx.now + self.pool.shutdown_time.draw_time(&mut self.chance))
+    }
+
+    /// The pace under the `slow` events in force, which do not touch the round trip of a commit.
+    pub fn present_pace(&self) -> Pace {
+        let (pool, pace, slowdown) = (self.pool, self.pace, self.handlers.costs.factor);
+        let extra = slowdown - 1.0;
+        if extra == 0.0 {
+            return pace;
+        }
+        let limit = pool.call_timeout.unwrap_or(Time::NEVER).micros_f64();
+        let per_record = (pace.per_record + extra * pool.process_time.mean()).min(limit.max(pace.per_record));
+        Pace { per_record, per_batch: pace.per_batch + extra * pool.batch_time.mean(), slowdown, ..pace }
+    }
+}

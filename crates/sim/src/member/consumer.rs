@@ -1,0 +1,185 @@
+//! The library that the application calls, as Java's `KafkaConsumer`: the group's client, the fetcher and `poll()`.
+
+use std::rc::Rc;
+
+use protocol::Client;
+use protocol::client::{self, PassKind, PendingCommit, PollOutcome};
+use protocol::wire::{Request, Topics};
+use trace::{CommitMode, ConsumerConfig, Event, Offset, OffsetRange, PartitionId, Time};
+
+use super::connection::Connection;
+use super::effects::Context;
+use super::fetcher::{AssignedPartition, Fetcher};
+use super::steps::Pass;
+
+pub struct Consumer {
+    pub config: Rc<ConsumerConfig>,
+    pub client: Client,
+    pub fetcher: Fetcher,
+    pub connection: Connection,
+    pub poll: Poll,
+    /// Somebody else makes the routine commits, so nothing has to wake for them.
+    pub commits_are_skipped: bool,
+    /// What the application passes to `poll()`.
+    poll_timeout: Time,
+}
+
+/// The present call of `poll()`, or the last.
+#[derive(Debug, Default)]
+pub struct Poll {
+    pub began: Time,
+    /// When the application last made a pass of the loop inside it.
+    pub last_pass: Time,
+    /// A heartbeat has cut its wait short.
+    pub woken_early: bool,
+    /// The records that it returned.
+    pub batch: Vec<OffsetRange>,
+    /// They left a completed fetch half drained.
+    pub mid_fetch: bool,
+}
+
+impl Consumer {
+    pub fn new(config: Rc<ConsumerConfig>, client: Client, poll_timeout: Time) -> Self {
+        let (fetcher, connection, poll, commits_are_skipped) = Default::default();
+        Self { config, client, fetcher, connection, poll, commits_are_skipped, poll_timeout }
+    }
+
+    pub fn begin_poll(&mut self, subscription: Option<Topics>, cx: &mut Context) {
+        self.poll.began = cx.now;
+        self.poll.batch.clear();
+        if let Some(topics) = subscription {
+            cx.trace(Event::Subscribed { consumer: cx.id, topics: topics.to_vec() });
+            self.client.subscribe(cx.now, topics);
+        }
+    }
+
+    /// Takes in the fetches that have come back, and gives the client its turn. Also returns whether
+    /// `auto.offset.reset` has refused a partition, which makes `poll()` throw.
+    pub fn begin_pass(&mut self, kind: PassKind, cx: &mut Context) -> (Pass, PollOutcome, bool) {
+        let (now, had_records, mut no_offset) = (cx.now, self.fetcher.has_records(), false);
+        self.fetcher.receive(now, cx.cluster.brokers(&self.config));
+        while let Some((partition, offset)) = self.fetcher.resets.pop() {
+            match offset {
+                Some(offset) => cx.trace(Event::Positioned { consumer: cx.id, partition, offset, reset: true }),
+                None => no_offset = true,
+            }
+        }
+        // Polls that returned nothing, and changed nothing, were not played.
+        let times_out = (self.poll.began + self.poll_timeout).next_on_grid(self.poll_timeout, now);
+        let buffered = self.fetcher.has_queued_fetches(self.poll.mid_fetch);
+        let kind =
+            if kind == PassKind::Woken && self.fetcher.has_records() && !had_records { PassKind::Fed } else { kind };
+        if kind == PassKind::Fed {
+            self.count_idle_passes(now);
+        }
+        let outcome = self.client.poll(now, client::Pass { kind, buffered, last: times_out == now });
+        (Pass { kind, times_out, blocked: outcome == PollOutcome::Wait }, outcome, no_offset)
+    }
+
+    /// Passes that changed nothing were not played, but the poll timer runs from the last of them.
+    fn count_idle_passes(&mut self, now: Time) {
+        let every =
+            if self.client.polls_asynchronously() { self.config.retry_backoff } else { self.config.fetch_max_wait };
+        let every = every.clamp(Time::from_ms(1), self.poll_timeout);
+        self.client.set_last_poll(Some((self.poll.last_pass + every).next_on_grid(every, now) - every));
+    }
+
+    /// Goes on with the pass once the client's outputs are carried out.
+    pub fn continue_pass(&mut self, pass: Pass, outcome: &PollOutcome, cx: &mut Context) {
+        // A heartbeat cuts one of the asynchronous consumer's waits in two, on average in half.
+        let cut = if std::mem::take(&mut self.poll.woken_early) { self.config.retry_backoff / 2 } else { Time::ZERO };
+        let is_idle = || self.client.is_steady() && !self.fetcher.lacks_positions() && !self.fetcher.has_records();
+        if pass.kind != PassKind::Woken || !is_idle() {
+            self.poll.last_pass = cx.now - cut;
+        }
+        if matches!(outcome, PollOutcome::Records { update_positions: true }) && self.fetcher.lacks_positions() {
+            self.finish_long_polls(cx);
+            self.fetcher.validate_positions(cx.now, cx.cluster.latency);
+            if self.fetcher.without_offsets().next().is_some() {
+                self.client.fetch_committed_offsets(cx.now, || self.fetcher.without_offsets().collect());
+            }
+        }
+    }
+
+    /// Puts up to `most` records into the batch, and sends the next fetches.
+    pub fn take_records(&mut self, most: Option<i64>, cx: &mut Context) {
+        self.poll.batch.clear();
+        if let Some(most) = most {
+            let (fresh, mid_fetch) = self.fetcher.take(most, &mut self.poll.batch);
+            self.poll.mid_fetch = mid_fetch;
+            if fresh {
+                cx.trace(Event::FirstFetch { consumer: cx.id });
+            }
+        }
+        self.fetcher.send(cx.now, cx.now, cx.cluster.brokers(&self.config));
+    }
+
+    /// Waits inside `poll()`, and returns until when. A `blocked` poll waits for the coordinator alone.
+    pub fn wait(&mut self, at_most: Time, blocked: bool, now: Time) -> Time {
+        self.client.set_last_poll(None);
+        let mut until = at_most;
+        if !blocked && !self.skips_commits() {
+            until = until.min(self.client.next_pass(now, self.poll.last_pass, self.fetcher.lacks_positions()));
+        }
+        if !blocked {
+            let positions = self.fetcher.next_position(self.client.polls_asynchronously());
+            until = until.min(self.fetcher.next_fetch()).min(positions);
+        }
+        until.max(now + Time(1))
+    }
+
+    /// Whether a timer's commit is made in the middle of a rebalance is for the client to say.
+    pub fn skips_commits(&self) -> bool {
+        self.commits_are_skipped && (self.config.commit != CommitMode::Auto || self.client.is_steady())
+    }
+
+    pub fn finish_long_polls(&mut self, cx: &Context) {
+        self.fetcher.finish_long_polls(cx.now, cx.cluster.brokers(&self.config));
+    }
+
+    pub fn assign(&mut self, partitions: &[PartitionId], cx: &Context) {
+        self.finish_long_polls(cx);
+        self.fetcher.assign(partitions, cx.cluster, cx.cluster.brokers(&self.config));
+    }
+
+    /// Takes the answer of OffsetFetch.
+    pub fn set_committed(&mut self, offsets: Vec<(PartitionId, Option<Offset>)>, cx: &mut Context) {
+        self.finish_long_polls(cx);
+        for (partition, offset) in offsets {
+            let wanted = self.fetcher.set_committed(partition, offset, cx.now, cx.cluster.latency);
+            if let Some(offset) = offset.filter(|_| wanted) {
+                cx.trace(Event::Positioned { consumer: cx.id, partition, offset, reset: false });
+            }
+        }
+    }
+
+    pub fn send(&mut self, correlation: u32, request: Request, cx: &mut Context) {
+        self.connection.send(correlation, request, &self.client, cx);
+    }
+
+    pub fn send_commit(&mut self, commit: PendingCommit, offsets: Vec<(PartitionId, Offset)>, cx: &mut Context) {
+        let PendingCommit { correlation, member, generation, .. } = commit;
+        self.send(correlation, Request::OffsetCommit { member, generation, offsets }, cx);
+    }
+
+    pub fn disconnect(&mut self, until: Time, cx: &mut Context) {
+        self.connection.go_down(until, cx);
+        self.fetcher.disconnect(cx.now, until, cx.cluster.brokers(&self.config));
+    }
+
+    /// Closing the fetch sessions waits for the fetches in flight. Returns when `close()` returns.
+    pub fn close_fetch_sessions(&mut self, cx: &Context) -> Time {
+        self.finish_long_polls(cx);
+        let patience = cx.now + self.config.fetch_max_wait + cx.cluster.latency * 2;
+        self.fetcher.last_fetch().map_or(cx.now, |last| last.min(patience))
+    }
+
+    /// Whether a waiting `poll()` can return nothing until the coordinator answers. An eager member delivers nothing
+    /// while it commits before a revoke, and no member delivers a partition without its offset.
+    pub fn poll_awaits_coordinator(&self) -> bool {
+        let Self { client, fetcher, .. } = self;
+        let lacks_offsets = client.is_offset_fetch_delayed() && fetcher.without_offsets().next().is_some();
+        let is_held_up = client.is_commit_delayed() || lacks_offsets;
+        client.blocks_poll() || is_held_up && !fetcher.assigned.iter().any(AssignedPartition::is_fetchable)
+    }
+}

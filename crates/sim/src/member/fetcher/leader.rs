@@ -1,0 +1,64 @@
+//! A broker that leads some of the assigned partitions. A consumer has at most one fetch in flight to it.
+
+use trace::Time;
+
+use super::partition::AssignedPartition;
+use crate::cluster::Brokers;
+
+#[derive(Debug)]
+pub struct Leader {
+    pub broker: u32,
+    /// Its partitions' slots. Those that gave data move to the back, so a backlog is served in rotation.
+    pub order: Vec<usize>,
+    pub fetch: Option<Fetch>,
+    /// The slots in that fetch.
+    pub asked: Vec<usize>,
+    /// How many of the buffer's completed fetches came from this broker.
+    pub buffered: usize,
+}
+
+/// A fetch, with the empty long polls that came before it.
+#[derive(Clone, Copy, Debug)]
+pub struct Fetch {
+    /// When the first of them was sent.
+    pub sent: Time,
+    pub answered: Time,
+    pub arrives: Time,
+}
+
+impl Leader {
+    pub fn new(broker: u32) -> Self {
+        Self { broker, order: Vec::new(), fetch: None, asked: Vec::new(), buffered: 0 }
+    }
+
+    /// Sends a fetch `at` that time. Empty long polls have followed one another since `first_sent`.
+    pub fn send(&mut self, assigned: &[AssignedPartition], at: Time, first_sent: Time, brokers: Brokers) {
+        self.asked.clear();
+        self.asked.extend(self.order.iter().filter(|&&slot| assigned[slot].is_fetchable()));
+        if self.asked.is_empty() || at >= Time::NEVER {
+            return;
+        }
+        let offsets = self.asked.iter().map(|&slot| (assigned[slot].id, assigned[slot].fetched));
+        let (first, enough) = brokers.arrivals(offsets, at + brokers.latency);
+        let answered = if enough <= first { enough } else { enough.min(brokers.long_poll_end(first_sent, first)) };
+        self.fetch = Some(Fetch { sent: first_sent, answered, arrives: (answered + brokers.latency).min(Time::NEVER) });
+    }
+
+    pub fn finish_long_poll(&mut self, now: Time, offline_until: Time, brokers: Brokers) {
+        if let Some(fetch) = self.fetch.as_mut().filter(|fetch| fetch.answered > now) {
+            let end = brokers.long_poll_end(fetch.sent, now);
+            fetch.sent = end - brokers.longest_wait() - brokers.latency;
+            fetch.answered = fetch.answered.min(end);
+            fetch.arrives = fetch.answered.max(offline_until) + brokers.latency;
+        }
+    }
+
+    pub fn disconnect(&mut self, now: Time, until: Time, brokers: Brokers) {
+        if let Some(fetch) = self.fetch.as_mut().filter(|fetch| fetch.arrives > now) {
+            if fetch.sent + brokers.config.request_timeout < until {
+                (fetch.sent, fetch.answered) = (until, until + brokers.latency);
+            }
+            fetch.arrives = fetch.answered.max(until) + brokers.latency;
+        }
+    }
+}

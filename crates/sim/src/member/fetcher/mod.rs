@@ -1,0 +1,373 @@
+//! Fetches and their buffer, after the Java client's `AbstractFetch` and `FetchCollector`.
+//!
+//! A log's end is a function of time, so a fetch is worked out when it is sent and needs no event of its own.
+
+mod leader;
+mod partition;
+
+use std::collections::VecDeque;
+
+use trace::{ConsumerConfig, Logs, Offset, OffsetRange, PartitionId, Time};
+
+use self::leader::Leader;
+pub use self::partition::AssignedPartition;
+use self::partition::FetchState;
+use crate::cluster::{Brokers, Cluster};
+
+/// librdkafka's `queued.min.messages` and `queued.max.messages.kbytes`.
+const PREFETCH_RECORDS: i64 = 100_000;
+const PREFETCH_BYTES: u64 = 64 << 20;
+/// The fetches that went on between two polls are played as this many, which keeps their records nearly in order.
+const PREFETCHES_PLAYED: i64 = 64;
+
+#[derive(Debug, Default)]
+pub struct Fetcher {
+    /// In order of partition. A slot is an index into this.
+    pub assigned: Vec<AssignedPartition>,
+    leaders: Vec<Leader>,
+    /// First in, first out. A poll empties one before the next.
+    buffer: VecDeque<CompletedFetch>,
+    /// How many partitions have no valid position.
+    unready: usize,
+    /// No request gets through before this time.
+    offline_until: Time,
+    /// Kafka's `records-lag-max`.
+    pub lag_max: i64,
+    /// The partitions that were last added, until one of them gives a record.
+    pub fresh: Option<Vec<PartitionId>>,
+    /// Positions that `auto.offset.reset` has set and nobody has been told of. None is a reset that it refuses.
+    pub resets: Vec<(PartitionId, Option<Offset>)>,
+}
+
+/// One partition's records from one fetch, as Kafka's `CompletedFetch`.
+#[derive(Clone, Copy, Debug)]
+struct CompletedFetch {
+    slot: usize,
+    to: Offset,
+    log_end: Offset,
+}
+
+impl Fetcher {
+    pub fn slot(&self, partition: PartitionId) -> Option<usize> {
+        self.assigned.binary_search_by_key(&partition, |held| held.id).ok()
+    }
+
+    /// Whether assigning these would change nothing.
+    pub fn has_exactly(&self, partitions: &[PartitionId]) -> bool {
+        self.assigned.len() == partitions.len()
+            && self.assigned.iter().zip(partitions).all(|(held, &id)| held.id == id && !held.withheld)
+    }
+
+    /// Kept partitions keep their positions and their buffered records.
+    pub fn assign(&mut self, partitions: &[PartitionId], cluster: &Cluster, brokers: Brokers) {
+        let moved: Vec<Option<usize>> =
+            self.assigned.iter().map(|held| partitions.binary_search(&held.id).ok()).collect();
+        self.drop_buffered(|slot| moved[slot].is_none());
+        self.buffer.iter_mut().for_each(|fetch| fetch.slot = moved[fetch.slot].unwrap_or_default());
+        for slots in self.leaders.iter_mut().flat_map(|leader| [&mut leader.order, &mut leader.asked]) {
+            slots.retain_mut(|slot| moved[*slot].map(|new| *slot = new).is_some());
+        }
+        let mut added = Vec::new();
+        let held = partitions.iter().enumerate().map(|(slot, &id)| match self.slot(id) {
+            Some(kept) => AssignedPartition { withheld: false, ..self.assigned[kept] },
+            None => {
+                added.push(slot);
+                AssignedPartition::new(id, brokers)
+            }
+        });
+        self.assigned = held.collect();
+        if !added.is_empty() {
+            self.fresh = Some(added.iter().map(|&slot| partitions[slot]).collect());
+        }
+        added.sort_by_key(|&slot| {
+            let (topic, number) = (brokers.logs.topic_of(partitions[slot]), brokers.logs.number_of(partitions[slot]));
+            hash_order(cluster.topic_hash.wrapping_mul(2 * topic.0 + 1), number, partitions.len())
+        });
+        for slot in added {
+            let broker = cluster.config.leader_of(partitions[slot]);
+            let leader = self.leaders.iter().position(|leader| leader.broker == broker).unwrap_or_else(|| {
+                self.leaders.push(Leader::new(broker));
+                self.leaders.len() - 1
+            });
+            self.assigned[slot].leader = leader;
+            self.leaders[leader].order.push(slot);
+        }
+        self.count_unready();
+    }
+
+    fn count_unready(&mut self) {
+        self.unready = self.assigned.iter().filter(|held| held.state != FetchState::Fetching).count();
+    }
+
+    /// For a stable start, where everything before t = 0 has been read.
+    pub fn start_at_zero(&mut self) {
+        self.assigned.iter_mut().for_each(|held| held.state = FetchState::Fetching);
+        (self.unready, self.fresh) = (0, None);
+    }
+
+    /// Whether some partition has no valid position yet.
+    pub fn lacks_positions(&self) -> bool {
+        self.unready > 0
+    }
+
+    /// The partitions whose committed offsets have to be asked for.
+    pub fn without_offsets(&self) -> impl Iterator<Item = PartitionId> {
+        self.assigned.iter().filter(|held| held.state == FetchState::Initializing && !held.withheld).map(|held| held.id)
+    }
+
+    /// Takes one answer of OffsetFetch, and returns whether it was wanted.
+    pub fn set_committed(&mut self, partition: PartitionId, offset: Option<Offset>, now: Time, latency: Time) -> bool {
+        let Some(slot) = self.slot(partition).filter(|&slot| self.assigned[slot].state == FetchState::Initializing)
+        else {
+            return false;
+        };
+        match offset {
+            Some(offset) => {
+                self.assigned[slot].move_to(offset);
+                self.assigned[slot].state = FetchState::AwaitValidation;
+            }
+            None => self.ask_leader(slot, true, now, latency),
+        }
+        true
+    }
+
+    pub fn validate_positions(&mut self, now: Time, latency: Time) {
+        for slot in 0..self.assigned.len() {
+            if self.assigned[slot].state == FetchState::AwaitValidation {
+                self.ask_leader(slot, false, now, latency);
+            }
+        }
+    }
+
+    /// The question shares a connection with the fetches, so it waits behind a long poll. By the time of its answer
+    /// the partitions that were kept have begun another.
+    fn ask_leader(&mut self, slot: usize, reset: bool, now: Time, latency: Time) {
+        let free = self.leaders[self.assigned[slot].leader].fetch.map_or(now, |fetch| fetch.arrives + latency);
+        let until = (now.max(self.offline_until) + latency).max(free) + latency;
+        self.assigned[slot].state = FetchState::AwaitLeader { until, reset };
+    }
+
+    /// When the next position becomes valid. Java's KIP-848 consumer fetches straight after a reset, but after a
+    /// validation only at its next pass.
+    pub fn next_position(&self, resets_only: bool) -> Time {
+        let asking = self.assigned.iter().take(if self.lacks_positions() { usize::MAX } else { 0 });
+        let answer = |held: &AssignedPartition| match held.state {
+            FetchState::AwaitLeader { until, reset } if reset || !resets_only => until,
+            _ => Time::NEVER,
+        };
+        asking.map(answer).min().unwrap_or(Time::NEVER)
+    }
+
+    /// Of the partitions that have one. `position` is given each one's slot.
+    pub fn positions(&self, position: impl Fn(usize, &AssignedPartition) -> Offset) -> Vec<(PartitionId, Offset)> {
+        let mut positions = Vec::with_capacity(self.assigned.len());
+        let known = self.assigned.iter().enumerate().filter(|(_, held)| held.has_position());
+        positions.extend(known.map(|(slot, held)| (held.id, position(slot, held))));
+        positions
+    }
+
+    /// Their buffered records are dropped, to be fetched again by whoever has them next.
+    pub fn withhold(&mut self, partitions: &[PartitionId]) {
+        for &partition in partitions {
+            if let Some(slot) = self.slot(partition) {
+                let held = &mut self.assigned[slot];
+                (held.withheld, held.fetched) = (true, held.position);
+            }
+        }
+        let held = std::mem::take(&mut self.assigned);
+        self.drop_buffered(|slot| held[slot].withheld);
+        self.leaders.iter_mut().for_each(|leader| leader.asked.retain(|&slot| !held[slot].withheld));
+        self.assigned = held;
+    }
+
+    /// The records that were last handed out go back, as if they had not been.
+    pub fn rewind(&mut self, ranges: VecDeque<OffsetRange>) {
+        for range in ranges.into_iter().rev() {
+            let Some(slot) = self.slot(range.partition) else { continue };
+            let held = &mut self.assigned[slot];
+            if held.withheld {
+                held.move_to(held.position.min(range.from));
+            } else {
+                held.position = range.from;
+                self.leaders[held.leader].buffered += 1;
+                self.buffer.push_front(CompletedFetch { slot, to: range.to, log_end: range.to });
+            }
+        }
+    }
+
+    /// Sends a fetch to each leader that has none in flight and nothing buffered. If the consumer has been
+    /// `waiting_since` some time, its empty long polls have followed one another from then.
+    pub fn send(&mut self, now: Time, waiting_since: Time, brokers: Brokers) {
+        let (prefetch, sent) =
+            (brokers.config.behaviour.prefetches && self.has_room(brokers), now.max(self.offline_until));
+        let free = |leader: &&mut Leader| leader.fetch.is_none() && (prefetch || leader.buffered == 0);
+        for leader in self.leaders.iter_mut().filter(free) {
+            leader.send(&self.assigned, sent, if sent > now { sent } else { waiting_since }, brokers);
+        }
+    }
+
+    fn has_room(&self, brokers: Brokers) -> bool {
+        let queued = self.assigned.iter().map(|held| (held.fetched - held.position, brokers.record_size(held.id)));
+        let (records, bytes) =
+            queued.fold((0, 0), |(all, bytes), (records, size)| (all + records, bytes + records.max(0) as u64 * size));
+        records < PREFETCH_RECORDS && bytes < PREFETCH_BYTES
+    }
+
+    /// Something has changed, so the long polls in flight are not followed by more of the same.
+    pub fn finish_long_polls(&mut self, now: Time, brokers: Brokers) {
+        self.leaders.iter_mut().for_each(|leader| leader.finish_long_poll(now, self.offline_until, brokers));
+    }
+
+    /// When the next fetch comes back.
+    pub fn next_fetch(&self) -> Time {
+        self.fetches().min().unwrap_or(Time::NEVER)
+    }
+
+    /// When the last one does. Closing the fetch sessions waits for that.
+    pub fn last_fetch(&self) -> Option<Time> {
+        self.fetches().max()
+    }
+
+    fn fetches(&self) -> impl Iterator<Item = Time> {
+        self.leaders.iter().filter_map(|leader| leader.fetch).map(|fetch| fetch.arrives)
+    }
+
+    /// Takes in what has arrived.
+    pub fn receive(&mut self, now: Time, brokers: Brokers) {
+        if self.lacks_positions() {
+            self.resets.extend(self.assigned.iter_mut().filter_map(|held| held.receive_position(now, brokers)));
+            self.count_unready();
+        }
+        let mut spacing = None;
+        loop {
+            let fetches = self.leaders.iter().enumerate().filter_map(|(index, leader)| Some((index, leader.fetch?)));
+            match fetches.min_by_key(|(_, fetch)| fetch.arrives) {
+                Some((index, fetch)) if fetch.arrives <= now => {
+                    self.receive_fetch(index, fetch.answered, brokers);
+                    if brokers.config.behaviour.prefetches {
+                        let spacing = *spacing.get_or_insert((now - fetch.arrives) / PREFETCHES_PLAYED);
+                        let again = (fetch.arrives + spacing).min(now);
+                        self.send(again, again, brokers);
+                    }
+                }
+                _ => break,
+            }
+        }
+    }
+
+    fn receive_fetch(&mut self, index: usize, answered: Time, brokers: Brokers) {
+        let leader = &mut self.leaders[index];
+        let (mut room, first) = (brokers.config.fetch_max_bytes, self.buffer.len());
+        leader.fetch = None;
+        for &slot in &leader.asked {
+            let held = &mut self.assigned[slot];
+            if held.fetched < brokers.logs.start(held.id, answered) {
+                if held.position < held.fetched {
+                    continue;
+                }
+                // OFFSET_OUT_OF_RANGE: retention has deleted what comes next. The reset takes no time here, or
+                // deletion, which is far more frequent than a broker's, could overtake it again and again.
+                self.resets.push(held.reset(answered, brokers));
+                if held.withheld {
+                    continue;
+                }
+            }
+            let (log_end, size) = (brokers.visible_end(held.id, answered), brokers.record_size(held.id));
+            let mut records = (log_end - held.fetched).min(held.fetch_limit);
+            if records > 0 && records as u64 * size > room {
+                // A broker always gives the first record, however large.
+                records = ((room / size) as i64).max(i64::from(self.buffer.len() == first));
+            }
+            if records > 0 {
+                room = room.saturating_sub(records as u64 * size);
+                held.fetched += records;
+                self.buffer.push_back(CompletedFetch { slot, to: held.fetched, log_end });
+            }
+        }
+        leader.buffered += self.buffer.len() - first;
+        if self.buffer.len() - first < leader.order.len() {
+            let mut served = self.buffer.range(first..).map(|fetch| fetch.slot).peekable();
+            leader.order.retain(|&slot| served.next_if_eq(&slot).is_none());
+            leader.order.extend(self.buffer.range(first..).map(|fetch| fetch.slot));
+        }
+    }
+
+    pub fn has_records(&self) -> bool {
+        !self.buffer.is_empty()
+    }
+
+    pub fn first_fetch_records(&self) -> i64 {
+        self.buffer.front().map_or(0, |fetch| fetch.to - self.assigned[fetch.slot].position)
+    }
+
+    /// Whether a whole completed fetch waits behind the one that is being drained.
+    pub fn has_queued_fetches(&self, mid_fetch: bool) -> bool {
+        self.buffer.len() > usize::from(mid_fetch)
+    }
+
+    /// Hands out up to `most` records. Returns whether any is the first from a newly assigned partition, and
+    /// whether a completed fetch is left half drained.
+    pub fn take(&mut self, mut most: i64, batch: &mut Vec<OffsetRange>) -> (bool, bool) {
+        let mut fresh = false;
+        while let Some(&CompletedFetch { slot, to, log_end }) = self.buffer.front().filter(|_| most > 0) {
+            let held = &mut self.assigned[slot];
+            let range =
+                OffsetRange { partition: held.id, from: held.position, to: to.min(held.position.saturating_add(most)) };
+            batch.push(range);
+            (most, held.position) = (most - range.records(), range.to);
+            fresh |= self.fresh.take_if(|fresh| fresh.binary_search(&held.id).is_ok()).is_some();
+            self.lag_max = self.lag_max.max(log_end - range.to);
+            if range.to < to {
+                return (fresh, true);
+            }
+            self.leaders[held.leader].buffered -= 1;
+            self.buffer.pop_front();
+        }
+        (fresh, false)
+    }
+
+    /// The rotation that fetches of one record at a time leave behind.
+    pub fn order_by_last_record(&mut self, logs: &Logs) {
+        let produced =
+            |slot: usize| logs.produced_micros(self.assigned[slot].id, self.assigned[slot].position - 1) as i64;
+        self.leaders.iter_mut().for_each(|leader| leader.order.sort_by_key(|&slot| produced(slot)));
+    }
+
+    /// Forgets all that was fetched or asked for.
+    pub fn forget_fetches(&mut self) {
+        self.buffer.clear();
+        self.assigned.iter_mut().for_each(|held| held.fetched = held.position);
+        self.leaders.iter_mut().for_each(|leader| (leader.fetch, leader.buffered) = (None, 0));
+    }
+
+    /// No packet passes until then. An answer that is on its way comes afterwards, unless its request times out.
+    pub fn disconnect(&mut self, now: Time, until: Time, brokers: Brokers) {
+        self.finish_long_polls(now, brokers);
+        self.offline_until = self.offline_until.max(until);
+        self.leaders.iter_mut().for_each(|leader| leader.disconnect(now, until, brokers));
+    }
+
+    /// After a long pause the client times its requests out before it reads their answers, and has to reconnect.
+    pub fn time_out(&mut self, now: Time, config: &ConsumerConfig) {
+        for leader in &mut self.leaders {
+            if leader.fetch.take_if(|fetch| fetch.sent + config.request_timeout < now).is_some() {
+                self.offline_until = self.offline_until.max(now + config.retry_backoff);
+            }
+        }
+    }
+
+    fn drop_buffered(&mut self, dropped: impl Fn(usize) -> bool) {
+        self.buffer.retain(|fetch| !dropped(fetch.slot));
+        for leader in self.leaders.iter_mut().filter(|leader| leader.buffered > 0) {
+            let mut slots = leader.order.clone();
+            slots.sort_unstable();
+            leader.buffered = self.buffer.iter().filter(|fetch| slots.binary_search(&fetch.slot).is_ok()).count();
+        }
+    }
+}
+
+/// A partition's place in a Java `HashMap` of `size` entries, if its topic's name has this hash.
+fn hash_order(topic_hash: u32, number: u32, size: usize) -> u32 {
+    let hash = number.wrapping_add(31).wrapping_mul(31).wrapping_add(topic_hash);
+    (hash ^ (hash >> 16)) % (size as u32 * 4).div_ceil(3).next_power_of_two()
+}

@@ -1,0 +1,295 @@
+//! The application's handlers: one on the polling thread, or a pool behind it. They work on ranges of offsets.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use trace::{Event, Fault, OffsetRange, Order, PartitionId, Time};
+
+use super::costs::Costs;
+use super::effects::Context;
+use crate::cluster::Cluster;
+
+#[derive(Debug)]
+pub struct Handlers {
+    layout: Layout,
+    call_timeout: Time,
+    /// A handler that is not the polling thread takes as many records at once as cost this much.
+    resolution: Time,
+    pub costs: Costs,
+    queue: VecDeque<OffsetRange>,
+    /// The records in the queue.
+    pub waiting: i64,
+    /// In order of their ends.
+    tasks: VecDeque<Task>,
+    /// Under [`Layout::PerPartition`], the partitions whose handler is at work.
+    busy: BTreeSet<PartitionId>,
+    /// The lists of tasks that have ended, to be used again.
+    spare: Vec<Vec<OffsetRange>>,
+    /// The length of a `block` that starts with the next record.
+    block: Option<Time>,
+    /// When the `block` that has started ends.
+    hung_until: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// The polling thread does the work.
+    Inline,
+    Workers(usize),
+    PerPartition,
+}
+
+/// What is next in the queue.
+enum Ahead {
+    /// A poison record of this cost.
+    Poison(Time),
+    /// This many that are not.
+    Records(i64),
+}
+
+/// Records that one handler has taken, and finishes at an even pace.
+#[derive(Debug)]
+struct Task {
+    ranges: Vec<OffsetRange>,
+    records: i64,
+    start: Time,
+    end: Time,
+    poisoned: bool,
+}
+
+impl Task {
+    /// When its `count`-th record is done.
+    fn end_of(&self, count: i64) -> Time {
+        self.start + Time((i128::from((self.end - self.start).0) * i128::from(count) / i128::from(self.records)) as i64)
+    }
+
+    fn done_by(&self, now: Time) -> i64 {
+        if now >= self.end {
+            return self.records;
+        }
+        (i128::from((now - self.start).0.max(0)) * i128::from(self.records)
+            / i128::from((self.end - self.start).0.max(1))) as i64
+    }
+
+    /// Keeps its first `count` records and returns the others.
+    fn split_off(&mut self, count: i64) -> Vec<OffsetRange> {
+        let mut rest: VecDeque<OffsetRange> = self.ranges.drain(..).collect();
+        take_records(&mut rest, count, &mut self.ranges);
+        (self.end, self.records) = (self.end_of(count), count);
+        rest.into()
+    }
+
+    fn report(&self, cx: &mut Context) {
+        cx.report_work(self.start, self.end, &self.ranges, Order::InTurn);
+    }
+}
+
+impl Handlers {
+    pub fn new(layout: Layout, call_timeout: Option<Time>, resolution: Time, costs: Costs) -> Self {
+        let call_timeout = call_timeout.unwrap_or(Time::NEVER);
+        let (queue, waiting, tasks, busy, spare, block, hung_until) = Default::default();
+        Self { layout, call_timeout, resolution, costs, queue, waiting, tasks, busy, spare, block, hung_until }
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    pub fn push(&mut self, batch: &[OffsetRange]) {
+        self.waiting += batch.iter().map(OffsetRange::records).sum::<i64>();
+        self.queue.extend(batch);
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.tasks.is_empty() || self.hung_until.is_some()
+    }
+
+    /// Nothing waits, and nothing but ordinary records lies ahead.
+    pub fn is_clear(&self, now: Time) -> bool {
+        let ordinary = |task: &Task| task.end <= now + self.resolution.max(Time::from_micros_f64(self.costs.ceiling()));
+        self.waiting == 0 && self.block.is_none() && self.hung_until.is_none() && self.tasks.back().is_none_or(ordinary)
+    }
+
+    /// When a handler next finishes.
+    pub fn deadline(&self) -> Time {
+        self.tasks.front().map_or(Time::NEVER, |task| task.end).min(self.hung_until.unwrap_or(Time::NEVER))
+    }
+
+    /// The first moment from `at` on at which the handler is between two records.
+    pub fn next_gap(&self, at: Time) -> Time {
+        match self.tasks.front() {
+            Some(task) if at > task.start => task.end_of((task.done_by(at - Time(1)) + 1).min(task.records)).max(at),
+            Some(task) if self.hung_until.is_some() => task.end,
+            _ => at,
+        }
+    }
+
+    /// What is queued or in hand.
+    pub fn unfinished(&self) -> impl Iterator<Item = &OffsetRange> {
+        self.tasks.iter().flat_map(|task| &task.ranges).chain(&self.queue)
+    }
+
+    /// Gives free handlers their next records, at most `most` each.
+    pub fn start(&mut self, most: i64, cx: &mut Context) {
+        while self.waiting > 0 && self.hung_until.is_none() && self.bring_forward() {
+            let mut most = most.min(self.share());
+            // What hangs one handler of a pool hangs them all.
+            if let Some(length) = self.block.take() {
+                (self.hung_until, most) = (Some((cx.now + length.min(self.call_timeout)).min(Time::NEVER)), 1);
+                cx.trace(Event::FaultBegan { consumer: cx.id, fault: Fault::Blocked });
+            }
+            let start = self.hung_until.unwrap_or(cx.now);
+            let (records, cost, poisoned) = match self.ahead(most, cx.cluster) {
+                Ahead::Poison(cost) => (1, cost.min(self.call_timeout), true),
+                Ahead::Records(_) if self.costs.ordinary_left == 0 => (1, self.costs.slow(), false),
+                Ahead::Records(records) => {
+                    let records = records.min(self.costs.ordinary_left);
+                    (records, self.costs.ordinary(records), false)
+                }
+            };
+            if poisoned {
+                self.trace_poison(self.queue[0].partition, true, cx);
+            }
+            let mut ranges = self.spare.pop().unwrap_or_default();
+            take_records(&mut self.queue, records, &mut ranges);
+            self.waiting -= records;
+            let end = (start + cost).min(Time::NEVER);
+            let place = self.tasks.partition_point(|task| task.end <= end);
+            self.tasks.insert(place, Task { ranges, records, start, end, poisoned });
+        }
+    }
+
+    /// Whether a handler is free for the queue's first range, once one that it may take has been put there.
+    fn bring_forward(&mut self) -> bool {
+        match self.layout {
+            Layout::Inline => self.tasks.is_empty(),
+            Layout::Workers(workers) => self.tasks.len() < workers,
+            Layout::PerPartition => {
+                let free = self.queue.iter().position(|range| !self.busy.contains(&range.partition));
+                let Some(range) = free.and_then(|place| self.queue.remove(place)) else { return false };
+                self.busy.insert(range.partition);
+                self.queue.push_front(range);
+                true
+            }
+        }
+    }
+
+    /// How many records the next free handler takes. In a pool that is one, or a resolution's worth.
+    fn share(&self) -> i64 {
+        let quick = || ((self.resolution.micros_f64() / self.costs.mean()) as i64).max(1);
+        match self.layout {
+            Layout::Inline => self.waiting,
+            Layout::Workers(workers) => quick().min((self.waiting - 1) / (workers - self.tasks.len()) as i64 + 1),
+            Layout::PerPartition => quick().min(self.queue[0].records()),
+        }
+    }
+
+    /// Looks at the next `most` records.
+    fn ahead(&self, most: i64, cluster: &Cluster) -> Ahead {
+        let mut before = 0;
+        for &range in self.queue.iter().take(if cluster.has_poisons() { usize::MAX } else { 0 }) {
+            match cluster.first_poison(range) {
+                Some((offset, cost)) if before == 0 && offset == range.from => return Ahead::Poison(cost),
+                Some((offset, _)) => return Ahead::Records(most.min(before + offset - range.from)),
+                None if before >= most => break,
+                None => before += range.records(),
+            }
+        }
+        Ahead::Records(most)
+    }
+
+    /// A poison record stalls whatever its handler serves. In a pool the other workers serve everything.
+    fn trace_poison(&self, partition: PartitionId, stuck: bool, cx: &mut Context) {
+        let (consumer, fault) = (cx.id, Fault::Poisoned);
+        match self.layout {
+            Layout::Inline if stuck => cx.trace(Event::FaultBegan { consumer, fault }),
+            Layout::Inline => cx.trace(Event::FaultEnded { consumer, fault }),
+            Layout::PerPartition => cx.trace(Event::LaneStuck { consumer, partition, stuck }),
+            Layout::Workers(_) => cx.trace(Event::WorkerStuck { consumer, partition, stuck }),
+        }
+    }
+
+    /// Ends what is due.
+    pub fn finish(&mut self, cx: &mut Context) {
+        let consumer = cx.id;
+        if self.hung_until.take_if(|until| *until <= cx.now).is_some() {
+            cx.trace(Event::FaultEnded { consumer, fault: Fault::Blocked });
+        }
+        while let Some(mut task) = self.tasks.pop_front_if(|task| task.end <= cx.now) {
+            task.report(cx);
+            let partition = task.ranges[0].partition;
+            if task.poisoned {
+                self.trace_poison(partition, false, cx);
+            }
+            if self.layout == Layout::PerPartition {
+                self.busy.remove(&partition);
+            }
+            task.ranges.clear();
+            self.spare.push(task.ranges);
+        }
+    }
+
+    /// Reports the records that were done by `at`. Each handler keeps at least the one in hand.
+    pub fn report_progress(&mut self, at: Time, cx: &mut Context) {
+        for task in &mut self.tasks {
+            let (done, records, end) = (task.done_by(at).min(task.records - 1), task.records, task.end);
+            if done > 0 {
+                let ranges = task.split_off(done);
+                task.report(cx);
+                *task = Task { ranges, records: records - done, start: task.end, end, poisoned: false };
+            }
+        }
+    }
+
+    /// Each handler stops after the record in hand, so that what comes next is decided afresh.
+    pub fn interrupt(&mut self, at: Time, cx: &mut Context) {
+        self.report_progress(at, cx);
+        for task in self.tasks.iter_mut().rev().filter(|task| task.records > 1) {
+            self.waiting += task.records - 1;
+            task.split_off(1).into_iter().rev().for_each(|range| self.queue.push_front(range));
+        }
+        self.tasks.make_contiguous().sort_by_key(|task| task.end);
+    }
+
+    pub fn block(&mut self, length: Time) {
+        self.block = Some(self.block.map_or(length, |other| other.max(length)));
+    }
+
+    /// The process was paused `since` then. Work stood still, but what a `block` waits for did not.
+    pub fn resume(&mut self, since: Time, now: Time) {
+        for task in &mut self.tasks {
+            let waited_until = self.hung_until.filter(|&until| until == task.start).unwrap_or(since);
+            let by = (now - waited_until.max(since)).max(Time::ZERO);
+            (task.start, task.end) = (task.start + by, (task.end + by).min(Time::NEVER));
+        }
+        self.tasks.make_contiguous().sort_by_key(|task| task.end);
+    }
+
+    /// Gives up what is queued, except the first `keep` records.
+    pub fn abandon(&mut self, keep: i64) -> VecDeque<OffsetRange> {
+        let mut kept = Vec::new();
+        take_records(&mut self.queue, keep, &mut kept);
+        self.waiting = self.waiting.min(keep);
+        std::mem::replace(&mut self.queue, kept.into())
+    }
+
+    /// Roughly what it takes to keep the queue.
+    pub fn queued_bytes(&self) -> usize {
+        size_of::<OffsetRange>() * self.queue.len()
+    }
+
+    pub fn has_work_for(&self, partitions: &[PartitionId]) -> bool {
+        self.unfinished().any(|range| partitions.binary_search(&range.partition).is_ok())
+    }
+}
+
+/// Moves the first `count` records, or all there are.
+pub fn take_records(from: &mut VecDeque<OffsetRange>, mut count: i64, into: &mut Vec<OffsetRange>) {
+    while let Some(front) = from.front_mut().filter(|_| count > 0) {
+        let taken = OffsetRange { to: front.from + count.min(front.records()), ..*front };
+        (front.from, count) = (taken.to, count - taken.records());
+        into.push(taken);
+        if front.records() == 0 {
+            from.pop_front();
+        }
+    }
+}

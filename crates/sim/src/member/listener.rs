@@ -1,0 +1,97 @@
+//! The application's `ConsumerRebalanceListener`.
+
+use protocol::wire::Partitions;
+use scenario::Pool;
+use trace::{Callback, CommitMode, Event, Stream, Time};
+
+use super::consumer::Consumer;
+use super::effects::Context;
+use super::handlers::{Handlers, Layout};
+
+/// A callback of the listener that is running.
+#[derive(Debug)]
+pub struct RunningCallback {
+    pub callback: Callback,
+    pub partitions: Partitions,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Stage {
+    /// The callback waits for the handlers to finish with its partitions, at most until then.
+    Draining(Time),
+    Working(Time),
+    Committing,
+}
+
+impl RunningCallback {
+    pub fn begin(
+        (callback, partitions): (Callback, Partitions),
+        pool: &Pool,
+        consumer: &mut Consumer,
+        handlers: &mut Handlers,
+        cx: &mut Context,
+    ) -> Self {
+        cx.trace(Event::CallbackBegan { consumer: cx.id, callback, partitions: partitions.to_vec() });
+        let patience = match (handlers.layout(), callback) {
+            (Layout::Workers(_), Callback::Revoke) => pool.drain_timeout,
+            // sarama cancels its handlers, and waits for each to return.
+            (Layout::PerPartition, Callback::Revoke | Callback::Lost) => {
+                handlers.interrupt(cx.now, cx);
+                consumer.fetcher.rewind(handlers.abandon(0));
+                Time::NEVER
+            }
+            _ => Time::ZERO,
+        };
+        Self { callback, partitions, stage: Stage::Draining(cx.now + patience) }
+    }
+
+    pub fn deadline(&self) -> Time {
+        match self.stage {
+            Stage::Draining(until) | Stage::Working(until) => until,
+            Stage::Committing => Time::NEVER,
+        }
+    }
+
+    pub fn can_continue(&self, consumer: &Consumer, handlers: &Handlers, now: Time) -> bool {
+        match self.stage {
+            Stage::Draining(until) => until <= now || !handlers.has_work_for(&self.partitions),
+            Stage::Working(until) => until <= now,
+            Stage::Committing => !consumer.client.is_committing(),
+        }
+    }
+
+    /// Goes to the next stage. Returns whether the callback has returned.
+    pub fn advance(&mut self, pool: &Pool, chance: &mut Stream, consumer: &mut Consumer, now: Time) -> bool {
+        self.stage = match self.stage {
+            Stage::Draining(_) => Stage::Working(now + self.draw_length(pool, chance)),
+            Stage::Working(_) => {
+                let commits_by_hand = consumer.config.commit != CommitMode::Auto || pool.workers > 0;
+                if self.callback == Callback::Revoke && commits_by_hand {
+                    consumer.client.commit_sync(now);
+                }
+                Stage::Committing
+            }
+            Stage::Committing => return true,
+        };
+        false
+    }
+
+    /// The process was paused for this long.
+    pub fn delay(&mut self, by: Time) {
+        if let Stage::Working(until) = &mut self.stage {
+            *until += by;
+        }
+    }
+
+    fn draw_length(&self, pool: &Pool, chance: &mut Stream) -> Time {
+        let (once, each) = match self.callback {
+            _ if self.partitions.is_empty() => return Time::ZERO,
+            Callback::Assign => (&pool.on_assign, &pool.on_assign_per_partition),
+            Callback::Revoke => (&pool.on_revoke, &pool.on_revoke_per_partition),
+            Callback::Lost => return Time::ZERO,
+        };
+        let each: f64 = self.partitions.iter().map(|_| each.draw(chance)).sum();
+        Time::from_micros_f64(once.draw(chance) + each)
+    }
+}

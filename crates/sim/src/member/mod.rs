@@ -1,0 +1,25 @@
+//! One member of a group, as a state machine. It takes an [`Input`], takes the [`Step`]s that follow from it, and
+//! hands back [`Effect`]s. It reaches neither the queue, nor the coordinator, nor another member.
+//!
+//! `process` joins the parts. `application` calls `consumer`, and each of the other files is a part of one of those.
+
+mod application;
+mod connection;
+mod consumer;
+mod costs;
+mod effects;
+mod faults;
+mod fetcher;
+mod handlers;
+mod listener;
+mod process;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+pub use self::application::State;
+pub use self::effects::{Context, Effect, Effects, Probe};
+pub use self::fetcher::AssignedPartition;
+pub use self::handlers::{Layout, take_records};
+pub use self::process::{Member, Template};
+pub use self::steps::{Input, Step};

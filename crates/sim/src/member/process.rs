@@ -1,0 +1,338 @@
+//! One member's process: the application, the consumer that it calls, and the faults that hit them.
+
+use std::rc::Rc;
+
+use protocol::Client;
+use protocol::client::{Blueprint, Output, PendingCommit, Skipped};
+use protocol::wire::Topics;
+use scenario::{OnCommitFailure, Pool, Scenario};
+use trace::{
+    Callback, ConsumerConfig, Event, Exit, Fault, Heartbeats, Offset, PartitionId, PoolId, Purpose, Time, stream,
+};
+
+use super::application::{Application, State};
+use super::consumer::Consumer;
+use super::costs::{CostModel, Costs};
+use super::effects::{Context, Effect, Probe};
+use super::faults::Faults;
+use super::handlers::{Handlers, Layout};
+use super::steps::{Input, Pass, Step};
+
+pub struct Member<'a> {
+    pub application: Application<'a>,
+    pub consumer: Consumer,
+    faults: Faults,
+    /// The rest of what a thread has begun. It comes after the client's outputs, and before any other thread's step.
+    unfinished: Option<Step>,
+    /// A commit whose offsets are taken once this poll has returned its records.
+    commit_after_poll: Option<PendingCommit>,
+    /// The client's deadline as of the last time that all threads had come to rest.
+    client_deadline: Time,
+    timer: Time,
+}
+
+/// What the members of one pool are started from.
+#[derive(Clone)]
+pub struct Template<'a> {
+    pub pool_id: PoolId,
+    scenario: &'a Scenario,
+    seed: u64,
+    topics: Topics,
+    costs: CostModel,
+}
+
+impl<'a> Template<'a> {
+    pub fn new(scenario: &'a Scenario, pool_id: PoolId, seed: u64) -> Self {
+        let pool = scenario.pool(pool_id);
+        let (topics, costs) = (pool.topics.as_slice().into(), CostModel::new(pool, scenario.resolution));
+        Self { pool_id, scenario, seed, topics, costs }
+    }
+
+    pub fn pool(&self) -> &'a Pool {
+        self.scenario.pool(self.pool_id)
+    }
+}
+
+impl<'a> Member<'a> {
+    pub fn new(name: &str, config: Rc<ConsumerConfig>, template: &Template<'a>, cx: &mut Context) -> Self {
+        let (id, pool, scenario) = (cx.id, template.pool(), template.scenario);
+        let (pace, chance) = (pool.pace(&config, scenario), |purpose| stream(template.seed, purpose, id.0));
+        cx.trace(Event::Started { consumer: id, name: name.to_owned(), pool: template.pool_id, pace });
+        cx.trace(Event::Subscribed { consumer: id, topics: pool.topics.clone() });
+        let layout = match pool.workers {
+            0 if config.behaviour.lane_per_partition => Layout::PerPartition,
+            0 => Layout::Inline,
+            workers => Layout::Workers(workers as usize),
+        };
+        let costs = Costs::new(template.costs, chance(Purpose::Cost));
+        let handlers = Handlers::new(layout, pool.call_timeout, scenario.resolution, costs);
+        let client = Client::new(Blueprint {
+            consumer: id,
+            name,
+            config: config.clone(),
+            topics: template.topics.clone(),
+            broker: cx.cluster.config,
+            logs: cx.cluster.logs,
+            chance: chance(Purpose::Client),
+        });
+        Self {
+            application: Application::new(pool, pace, handlers, chance(Purpose::Lifecycle)),
+            consumer: Consumer::new(config, client, pool.poll_timeout),
+            faults: Faults::default(),
+            unfinished: None,
+            commit_after_poll: None,
+            client_deadline: Time::NEVER,
+            timer: Time::NEVER,
+        }
+    }
+
+    /// For a stable start: the client was assigned its partitions long ago, and all up to t = 0 has been read.
+    pub fn hold_from_start(&mut self, cx: &mut Context) {
+        let (consumer, callback, partitions) = (cx.id, Callback::Assign, self.consumer.client.assigned().clone());
+        cx.trace(Event::CallbackBegan { consumer, callback, partitions: partitions.to_vec() });
+        cx.trace(Event::CallbackEnded { consumer, callback, partitions: partitions.to_vec() });
+        self.consumer.assign(&partitions, cx);
+        self.consumer.fetcher.start_at_zero();
+        cx.push(Effect::Acquired(partitions));
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.application.state == State::Exited
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.faults.paused.is_some()
+    }
+
+    /// The time as far as the process has lived it.
+    pub fn clock(&self, now: Time) -> Time {
+        self.faults.paused.map_or(now, |(since, _)| since)
+    }
+
+    /// Returns whether any thread may now have something to do.
+    pub fn accept(&mut self, input: Input, cx: &mut Context) -> bool {
+        let (now, clock) = (cx.now, self.clock(cx.now));
+        let Self { application, consumer, .. } = self;
+        match input {
+            Input::Start => application.start(now),
+            // An earlier timer has overtaken this one.
+            Input::Timer if now < self.timer => return false,
+            Input::Timer => self.timer = Time::NEVER,
+            Input::Response(correlation, response) => consumer.connection.inbox.push_back((correlation, response)),
+            Input::TopicGrew => consumer.client.topic_grew(now),
+            Input::Subscribe(topics) => {
+                application.next_subscription = Some(topics);
+                application.wake_poll();
+            }
+            Input::Stop => application.stop(Exit::Closed),
+            Input::Kill(exit) => self.exit(exit, cx),
+            Input::Pause(until) => self.pause(until, cx),
+            Input::Disconnect(until) => consumer.disconnect(until, cx),
+            Input::Block(length) => {
+                application.handlers.interrupt(clock, cx);
+                application.handlers.block(length);
+            }
+            Input::SlowdownBegins(factor) => self.change_pace(factor, 1, cx),
+            Input::SlowdownEnds(factor) => self.change_pace(factor, -1, cx),
+        }
+        !self.has_exited()
+    }
+
+    fn pause(&mut self, until: Time, cx: &mut Context) {
+        self.report_progress(cx);
+        if !self.is_paused() {
+            self.consumer.finish_long_polls(cx);
+            cx.trace(Event::FaultBegan { consumer: cx.id, fault: Fault::Paused });
+            self.note_waiting_poll(cx.now);
+        }
+        let (_, end) = self.faults.paused.get_or_insert((cx.now, until));
+        *end = until.max(*end);
+    }
+
+    /// A thread that waits inside `poll()` makes passes that are not played.
+    fn note_waiting_poll(&mut self, now: Time) {
+        if self.application.is_waiting() {
+            self.consumer.poll.last_pass = now;
+        }
+    }
+
+    fn change_pace(&mut self, factor: f64, change: i32, cx: &mut Context) {
+        self.application.handlers.interrupt(self.clock(cx.now), cx);
+        self.application.handlers.costs.factor = self.faults.change_slowdown(factor, change);
+        cx.trace(Event::PaceChanged { consumer: cx.id, pace: self.application.present_pace() });
+    }
+
+    pub fn end_faults(&mut self, cx: &mut Context) {
+        self.consumer.connection.come_up_if_due(&self.consumer.client, cx);
+        if let Some((since, _)) = self.faults.paused.take_if(|&mut (_, until)| until <= cx.now) {
+            cx.trace(Event::FaultEnded { consumer: cx.id, fault: Fault::Paused });
+            self.consumer.fetcher.time_out(cx.now, &self.consumer.config);
+            self.note_waiting_poll(cx.now);
+            self.application.resume(since, cx.now);
+        }
+    }
+
+    /// The next step of whichever thread has one.
+    #[inline]
+    pub fn next_step(&mut self, now: Time) -> Option<Step> {
+        if self.application.handlers.deadline() <= now {
+            Some(Step::HandlersFinish)
+        } else if self.client_deadline <= now {
+            Some(Step::ClientTimeout)
+        } else if let Some((correlation, response)) = self.consumer.connection.receive() {
+            Some(Step::ReadResponse(correlation, response))
+        } else {
+            self.application.next_step(&mut self.consumer, now)
+        }
+    }
+
+    /// What has to follow the last step before any other thread runs.
+    #[inline]
+    pub fn follow_up(&mut self) -> Option<Step> {
+        if !self.has_exited()
+            && let Some(output) = self.consumer.client.next_output()
+        {
+            return Some(match output {
+                Output::Commit(commit) if !commit.after_poll => Step::SendCommit(commit),
+                output => Step::Output(output),
+            });
+        }
+        let records_taken = matches!(self.unfinished, None | Some(Step::EndPass(_)));
+        match self.commit_after_poll.take_if(|_| records_taken) {
+            Some(commit) => Some(Step::SendCommit(commit)),
+            None => self.unfinished.take(),
+        }
+    }
+
+    #[inline]
+    pub fn take(&mut self, step: Step, cx: &mut Context) {
+        let Self { application, consumer, unfinished, .. } = self;
+        match step {
+            Step::HandlersFinish => application.finish_handlers(consumer, cx),
+            Step::ClientTimeout => {
+                consumer.client.handle_timeout(cx.now);
+                (self.client_deadline, *unfinished) = (Time::NEVER, Some(Step::NoticeClient));
+            }
+            Step::ReadResponse(correlation, response) => {
+                consumer.client.handle_response(cx.now, correlation, response);
+                *unfinished = Some(Step::NoticeClient);
+            }
+            Step::NoticeClient => application.notice_client(consumer, cx),
+            Step::Output(output) => self.carry_out(output, cx),
+            Step::SendCommit(commit) => {
+                let positions = consumer.fetcher.positions(|_, partition| partition.position);
+                self.commit(commit, positions, cx);
+            }
+            Step::Poll(kind) => *unfinished = Some(application.poll(kind, consumer, cx)),
+            Step::Polled(pass, outcome) => *unfinished = Some(application.polled(pass, outcome, consumer, cx)),
+            Step::TakeRecords { pass, most } => *unfinished = application.take_records(pass, most, consumer, cx),
+            Step::EndPass(pass) => application.end_pass(pass, consumer, cx),
+            Step::BeginCallback(callback, partitions) => {
+                application.begin_callback((callback, partitions), consumer, cx)
+            }
+            Step::ContinueCallback => *unfinished = application.continue_callback(consumer, cx),
+            Step::ContinueLoop => application.continue_loop(consumer, cx),
+            Step::Close => {
+                application.state = State::Closing;
+                consumer.client.close(cx.now);
+            }
+            Step::Exit(exit) => self.exit(exit, cx),
+        }
+    }
+
+    /// In place of [`Step::TakeRecords`].
+    pub fn return_no_records(&mut self, pass: Pass) {
+        self.unfinished = Some(Step::EndPass(pass));
+    }
+
+    fn carry_out(&mut self, output: Output, cx: &mut Context) {
+        let Self { application, consumer, .. } = self;
+        match output {
+            Output::Send { correlation, request } => consumer.send(correlation, request, cx),
+            Output::Commit(commit) => self.commit_after_poll = Some(commit),
+            Output::Assign(partitions) if consumer.fetcher.has_exactly(&partitions) => {}
+            Output::Assign(partitions) => {
+                consumer.assign(&partitions, cx);
+                application.forget_paused();
+            }
+            Output::Withhold(partitions) => consumer.fetcher.withhold(&partitions),
+            Output::Offsets(offsets) => consumer.set_committed(offsets, cx),
+            Output::CommitFailed(_) if application.pool.on_commit_failure == OnCommitFailure::Continue => {}
+            Output::CommitFailed(error) | Output::Fatal(error) => application.stop(Exit::Fatal(error)),
+            Output::Closed => application.state = State::Exiting(consumer.close_fetch_sessions(cx)),
+            Output::Trace(event) => cx.trace(event),
+        }
+    }
+
+    /// Sends a commit, given the consumer's positions.
+    pub fn commit(&mut self, commit: PendingCommit, positions: Vec<(PartitionId, Offset)>, cx: &mut Context) {
+        let offsets = self.application.committable(positions, commit.after_poll, &self.consumer, cx);
+        self.consumer.send_commit(commit, offsets, cx);
+    }
+
+    fn exit(&mut self, exit: Exit, cx: &mut Context) {
+        self.report_metrics(cx);
+        self.report_progress(cx);
+        cx.trace(Event::Exited { consumer: cx.id, exit });
+        self.application.state = State::Exited;
+    }
+
+    pub fn report_metrics(&self, cx: &mut Context) {
+        cx.trace(Event::RecordsLagMax { consumer: cx.id, records: self.consumer.fetcher.lag_max });
+    }
+
+    /// Reports the records that the handlers have finished of those in hand.
+    pub fn report_progress(&mut self, cx: &mut Context) {
+        self.application.handlers.report_progress(self.clock(cx.now), cx);
+    }
+
+    /// Once no thread has a step left, asks the client for its next deadline. Returns whether that has come already.
+    pub fn client_is_due(&mut self, skips_heartbeats: bool, now: Time) -> bool {
+        let Self { application, consumer, .. } = self;
+        let deadline =
+            consumer.client.deadline(Skipped { heartbeats: skips_heartbeats, commits: consumer.skips_commits() });
+        self.client_deadline = match (consumer.config.behaviour.heartbeats, application.state) {
+            (Heartbeats::BetweenRecords, State::Preparing(until)) => deadline.max(until),
+            (Heartbeats::BetweenRecords, State::Working) => application.handlers.next_gap(deadline),
+            _ => deadline,
+        };
+        self.client_deadline <= now
+    }
+
+    /// Reports what can be seen from outside, and sets the timer for what comes next, or for `at_latest`.
+    pub fn sleep(&mut self, at_latest: Time, cx: &mut Context) {
+        if !self.is_paused() {
+            self.faults.set_awaits_coordinator(self.awaits_coordinator(), cx);
+        }
+        if self.liveness_deadline() <= cx.now {
+            self.faults.liveness_failed = true;
+            cx.trace(Event::LivenessFailed { consumer: cx.id });
+            cx.push(Effect::Probe(Probe::LivenessFailed));
+        }
+        let threads = || at_latest.min(self.application.deadline()).min(self.client_deadline);
+        let reconnects = self.consumer.connection.down_until.unwrap_or(Time::NEVER);
+        let next =
+            self.faults.paused.map_or_else(threads, |(_, until)| until).min(reconnects).min(self.liveness_deadline());
+        if next < self.timer {
+            self.timer = next;
+            cx.push(Effect::SetTimer(next));
+        }
+    }
+
+    fn awaits_coordinator(&self) -> bool {
+        let (client, state) = (&self.consumer.client, self.application.state);
+        let in_commit = client.is_commit_delayed() && (client.is_committing() || state == State::Closing);
+        let blocked = in_commit || self.application.is_waiting() && self.consumer.poll_awaits_coordinator();
+        blocked && !self.application.handlers.is_running() && !client.assigned().is_empty()
+    }
+
+    /// When the liveness probe finds that the application has not polled for too long.
+    fn liveness_deadline(&self) -> Time {
+        let Some(limit) = self.application.pool.kubernetes.as_ref().and_then(|kubernetes| kubernetes.liveness) else {
+            return Time::NEVER;
+        };
+        let polling = self.application.is_waiting() && !self.is_paused();
+        let exempt = self.faults.liveness_failed || matches!(self.application.state, State::Starting(_));
+        if polling || exempt { Time::NEVER } else { self.consumer.poll.last_pass + limit }
+    }
+}
