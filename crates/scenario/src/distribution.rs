@@ -40,7 +40,7 @@ impl Distribution {
         Self::LogNormal { mu: libm::log(p50), sigma: libm::log(p99 / p50) / normal_quantile(0.99) }
     }
 
-    /// A constant takes nothing from the stream.
+    /// Draws a length. A constant uses up no random number.
     #[inline]
     pub fn draw(&self, stream: &mut Stream) -> f64 {
         match *self {
@@ -86,7 +86,7 @@ impl Distribution {
         }
     }
 
-    /// Of the draws that are at most `limit`. Both are zero if there are none.
+    /// The mean and variance of the draws that are at most `limit`. Both are zero if there are none.
     pub fn below(&self, limit: f64) -> Moments {
         match self.partial_moments(limit) {
             [0.0, ..] => Moments { mean: 0.0, variance: 0.0 },
@@ -94,7 +94,7 @@ impl Distribution {
         }
     }
 
-    /// Of all draws, with those above `limit` cut to it.
+    /// The mean and variance of all draws, with those above `limit` cut to it.
     pub fn capped(&self, limit: f64) -> Moments {
         let [share, first, second] = self.partial_moments(limit);
         Moments::from_raw(first + (1.0 - share) * limit, second + (1.0 - share) * limit * limit)

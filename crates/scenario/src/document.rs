@@ -6,14 +6,14 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::error::{Checked, Fault, Origin};
-use crate::{kafka, keys, limits};
+use crate::limits;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Node {
-    /// Its key, or that of the list that it is in.
+    /// The node's key. An item of a list has the list's key.
     pub key: String,
     pub key_at: Origin,
-    /// A scalar's own place. For a list or a table, which may hold secrets, only where it opens.
+    /// Where the value stands. For a list or a table, which may hold secrets, this is only where it opens.
     pub at: Origin,
     pub value: Value,
 }
@@ -23,7 +23,7 @@ pub(crate) enum Value {
     /// Numbers and booleans are kept as text too, so that quoting one changes nothing.
     Scalar(String),
     List(Vec<Node>),
-    /// In the file's order.
+    /// The entries, in the file's order.
     Table(Vec<Node>),
 }
 
@@ -32,8 +32,22 @@ impl Node {
         Self { key: key.to_owned(), key_at: at.clone(), at: at.clone(), value }
     }
 
-    /// With `outside`, the text is not the scenario's own, and all of it gets that origin.
-    pub fn parse(text: &str, outside: Option<&Origin>) -> Checked<Self> {
+    /// Parses a scenario's file. A syntax error quotes its line only if `is_harmless` says so of the line's key.
+    pub fn parse_file(text: &str, is_harmless: fn(&str) -> bool) -> Checked<Self> {
+        Self::convert(text, None, is_harmless)
+    }
+
+    /// Parses text from outside the file, all of which gets the origin `at`.
+    pub fn parse(text: &str, at: &Origin) -> Checked<Self> {
+        Self::convert(text, Some(at), |_| false)
+    }
+
+    /// Parses the right side of `key = value`.
+    pub fn parse_value(text: &str, at: &Origin) -> Option<Self> {
+        Self::parse(&format!("value = {text}"), at).ok()?.remove("value")
+    }
+
+    fn convert(text: &str, outside: Option<&Origin>, is_harmless: fn(&str) -> bool) -> Checked<Self> {
         let whole = outside.unwrap_or(&Origin::Whole);
         if text.len() > limits::FILE_BYTES {
             return Err(whole.fault(format!("the file is larger than the limit of {} MiB", limits::FILE_BYTES >> 20)));
@@ -43,7 +57,7 @@ impl Node {
             return Err(whole.fault(format!("the file has more than the limit of {most} dots and brackets")));
         }
         let table = DeTable::parse(text).map_err(|error| {
-            let fault = syntax_fault(text, &error);
+            let fault = syntax_fault(text, &error, is_harmless);
             Fault { at: outside.cloned().unwrap_or(fault.at), ..fault }
         })?;
         Ok(Self::new("", whole, Converter { text, outside }.table(table.into_inner(), 0)?))
@@ -96,7 +110,7 @@ impl Node {
         &mut self.children_mut()[index]
     }
 
-    /// Lays `other` over this. Tables are joined key by key; anything else is replaced.
+    /// Merges `other` into this node. Tables are joined key by key; anything else is replaced.
     pub fn merge(&mut self, other: Node) {
         match other.value {
             Value::Table(entries) if self.is_table() && !self.children().is_empty() => {
@@ -135,7 +149,7 @@ impl Converter<'_> {
         self.outside.cloned().unwrap_or(Origin::Span(span))
     }
 
-    /// `path` is the length of the keys that lead here.
+    /// `path` is the length in bytes of the keys that lead to the table.
     fn table(&self, table: DeTable<'_>, path: usize) -> Checked<Value> {
         let mut entries: Vec<_> = table.into_iter().collect();
         entries.sort_by_key(|(key, _)| key.span().start);
@@ -180,15 +194,12 @@ impl Converter<'_> {
 }
 
 /// The line is quoted only if it plainly holds no secret: a header, or one of our own keys with its value.
-fn syntax_fault(text: &str, error: &toml::de::Error) -> Fault {
+fn syntax_fault(text: &str, error: &toml::de::Error, is_harmless: fn(&str) -> bool) -> Fault {
     let span = error.span().unwrap_or(0..0);
     let start = text.get(..span.start).and_then(|before| before.rfind('\n')).map_or(0, |newline| newline + 1);
     let line = text[start..].lines().next().unwrap_or("").trim();
     let ours = match line.split_once('=') {
-        Some((key, value)) => {
-            let key = key.trim().trim_matches(['"', '\'']);
-            (keys::home_of(key).is_some() || kafka::is_modelled(key)) && !value.contains(['=', '#', '{'])
-        }
+        Some((key, value)) => is_harmless(key.trim().trim_matches(['"', '\''])) && !value.contains(['=', '#', '{']),
         None => line.starts_with('[') && !line.contains([' ', ':']),
     };
     let at = if ours { Origin::Span(span) } else { Origin::Offset(span.start) };

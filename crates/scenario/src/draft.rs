@@ -7,7 +7,11 @@ use trace::{Assignor, Protocol};
 use crate::document::{Node, Value};
 use crate::error::{Checked, Error, Fault, Origin, Source, quote, suggest};
 use crate::kafka::{self, refused_by, remote_name};
+use crate::misplaced::{home_of, with_hint};
+use crate::pool::POOL;
 use crate::rate_csv::RateFiles;
+use crate::scenario::TOP;
+use crate::topic::TOPIC;
 use crate::{Client, Scenario, broker_properties, keys, read};
 
 /// A parsed scenario that has not been checked, and can still be changed. Cloning and checking one is cheap.
@@ -40,15 +44,17 @@ impl Draft {
     ) -> Result<Self, Error> {
         let source =
             Arc::new(Source { name: file_name.to_owned(), text: text.trim_start_matches('\u{feff}').to_owned() });
-        let mut root = Node::parse(&source.text, None).map_err(|fault| source.error([fault]))?;
+        let is_ours = |key: &str| home_of(key).is_some() || kafka::is_modelled(key);
+        let mut root = Node::parse_file(&source.text, is_ours).map_err(|fault| source.error([fault]))?;
         flatten_properties(&mut root);
-        let files = RateFiles::load(&root, loader).map_err(|fault| source.error([fault]))?;
+        let files = RateFiles::load(&root, loader).map_err(|fault| source.error([with_hint(fault)]))?;
         Ok(Self { source, root, files: Arc::new(files), notes: Vec::new() })
     }
 
     pub fn check(&self) -> Result<Scenario, Error> {
         let name = Path::new(&self.source.name).file_stem().unwrap_or_default().to_string_lossy();
-        read::scenario(&name, &self.root, &self.files, &self.notes).map_err(|faults| self.source.error(faults))
+        read::scenario(&name, &self.root, &self.files, &self.notes)
+            .map_err(|faults| self.source.error(faults.into_iter().map(with_hint)))
     }
 
     /// Sets a value, written as in a scenario but with the quotes optional. [`Draft::check`] judges it.
@@ -83,9 +89,7 @@ impl Draft {
         if value == "null" && kafka::is_consumer_property(key) {
             return self.unset(key);
         }
-        let written =
-            value.starts_with(['[', '{', '"', '\'']).then(|| Node::parse(&format!("value = {value}"), Some(&at)));
-        let parsed = written.and_then(|document| document.ok()?.remove("value"));
+        let parsed = value.starts_with(['[', '{', '"', '\'']).then(|| Node::parse_value(value, &at)).flatten();
         let value = parsed.map_or_else(|| Value::Scalar(value.to_owned()), |node| node.value);
         self.change(key, Some(value), &at).map_err(|fault| self.source.error([fault]))
     }
@@ -139,7 +143,7 @@ impl Draft {
     /// Lays this TOML text over the scenario, table by table: `[members.NAME]` tables, for instance.
     pub fn merge(&mut self, text: &str) -> Result<(), Error> {
         let at = Origin::Outside(format!("added to {}", self.source.name).into());
-        let mut other = Node::parse(text, Some(&at)).map_err(|fault| self.source.error([fault]))?;
+        let mut other = Node::parse(text, &at).map_err(|fault| self.source.error([fault]))?;
         flatten_properties(&mut other);
         self.root.merge(other);
         Ok(())
@@ -148,14 +152,14 @@ impl Draft {
     fn change(&mut self, key: &str, value: Option<Value>, at: &Origin) -> Checked<()> {
         let (head, rest) = key.split_once('.').unwrap_or((key, ""));
         let within =
-            [("topics", keys::TOPIC), ("consumers", keys::POOL)].into_iter().find(|(_, keys)| keys::has(keys, head));
+            [("topics", &TOPIC.keys), ("consumers", &POOL.keys)].into_iter().find(|(_, keys)| keys::has(keys, head));
         if head == "config" && !rest.is_empty() && !kafka::is_consumer_property(key) {
             self.set_property(rest, value, at);
         } else if kafka::is_consumer_property(key) {
             self.set_property(key, value, at);
         } else if kafka::is_broker_property(key) {
             set_path(&mut self.root, &format!("broker.{key}"), value, at)?;
-        } else if keys::has(keys::TOP, head) {
+        } else if keys::has(&TOP.keys, head) {
             set_path(&mut self.root, key, value, at)?;
         } else if let Some((section, _)) = within {
             for table in self.root.entry(section, at).children_mut() {
@@ -183,7 +187,7 @@ impl Draft {
     }
 
     fn unknown_key(&self, key: &str, at: &Origin) -> Fault {
-        let sections = [keys::TOP, keys::TOPIC, keys::POOL].into_iter().flatten().map(|key| key.name);
+        let sections = [&TOP.keys, &TOPIC.keys, &POOL.keys].into_iter().flatten().map(|key| key.name);
         let properties = [Client::Java, Client::Librdkafka].into_iter().flat_map(Client::names);
         let known =
             properties.chain(broker_properties().iter().map(|definition| definition.name)).chain(sections.clone());

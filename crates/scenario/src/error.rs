@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use miette::{Diagnostic, LabeledSpan, MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
 
-/// More than these are seldom read, and each costs a pass over the file.
+/// The most problems in one error. Few people read more, and locating each costs a pass over the file.
 pub(crate) const MOST_PROBLEMS: usize = 20;
 /// The most characters of a user's text that a message repeats.
 const QUOTED: usize = 80;
@@ -32,16 +32,24 @@ pub(crate) struct Fault {
     pub at: Origin,
     pub message: String,
     pub help: Option<String>,
+    pub stray: Option<Box<Stray>>,
+}
+
+/// An unknown key, under the names by which another table may know it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stray {
+    pub property: Option<String>,
+    pub key: Option<String>,
 }
 
 pub(crate) type Checked<T> = Result<T, Fault>;
 
 impl Origin {
     pub fn fault(&self, message: impl Into<String>) -> Fault {
-        Fault { at: self.clone(), message: message.into(), help: None }
+        Fault { at: self.clone(), message: message.into(), help: None, stray: None }
     }
 
-    /// `found` is not one of the `known` names for this kind of thing.
+    /// The error for a name that is not among the `known` ones, with a suggestion.
     pub fn unknown<'a>(&self, kind: &str, found: &str, known: impl IntoIterator<Item = &'a str>) -> Fault {
         let known: Vec<&str> = known.into_iter().collect();
         let help = match suggest(found, known.iter().copied()) {
@@ -57,7 +65,11 @@ impl Origin {
 
 impl Fault {
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self { help: Some(help.into()), stray: None, ..self }
+    }
+
+    pub fn stray(self, property: Option<String>, key: Option<String>) -> Self {
+        Self { stray: Some(Box::new(Stray { property, key })), ..self }
     }
 }
 
@@ -109,7 +121,7 @@ impl Source {
         Error(distinct.into_iter().map(|fault| self.locate(fault)).collect())
     }
 
-    fn locate(&self, Fault { at, message, help }: Fault) -> Problem {
+    fn locate(&self, Fault { at, message, help, .. }: Fault) -> Problem {
         let line_of = |offset: usize| self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
         let (line, excerpt) = match &at {
             Origin::Span(span) => (Some(line_of(span.start)), self.excerpt(span, line_of(span.start))),
@@ -150,12 +162,12 @@ pub struct Problem {
     pub help: Option<String>,
     /// The file's name, or the change that brought the value in: `--set duration`.
     pub place: String,
-    /// From 1.
+    /// The line number, counted from 1.
     pub line: Option<usize>,
     excerpt: Option<Excerpt>,
 }
 
-/// What may be shown of one line.
+/// The part of a line that an error may show without revealing a secret.
 #[derive(Clone, Debug)]
 struct Excerpt {
     name: String,
@@ -166,7 +178,7 @@ struct Excerpt {
 }
 
 impl Error {
-    /// At least one.
+    /// The problems, of which there is at least one.
     pub fn problems(&self) -> &[Problem] {
         &self.0
     }

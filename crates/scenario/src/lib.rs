@@ -12,45 +12,57 @@
 //! # Ok::<(), rebalance_sim_scenario::Error>(())
 //! ```
 
+mod action;
 mod distribution;
 mod document;
 mod draft;
 mod error;
 mod event;
 mod expectation;
+mod format;
 mod kafka;
 mod keys;
 pub mod limits;
+mod misplaced;
+mod occurrence;
+mod pin;
 mod pods;
 mod pool;
 mod quantity;
 mod rate_csv;
 mod read;
+mod refusal;
 mod scenario;
 mod schema;
 mod secrets;
+mod table;
 mod target;
 mod timetable;
+mod topic;
 mod traffic;
 mod units;
 mod values;
 mod write;
 
+pub use action::Action;
 pub use distribution::{Distribution, Moments};
 pub use draft::Draft;
 pub use error::{Error, Problem, suggest};
-pub use event::{Action, Event};
+pub use event::Event;
 pub use expectation::{Expectation, Wanted};
 pub use kafka::{
-    Client, Definition, Property, PropertyKind, Refusal, broker_properties, is_legal_name, parse_assignor, refused_by,
+    Client, Definition, Property, PropertyKind, broker_properties, is_legal_name, parse_assignor, refused_by,
 };
+pub use occurrence::Occurrence;
+pub use pin::Pin;
 pub use pods::{Amount, Autoscale, Kind, Kubernetes, PodManagement, Policy, Ready, Strategy};
 pub use pool::{AckMode, OnCommitFailure, Pool, Usage};
 pub use quantity::{Quantity, Unit};
-pub use scenario::{Pin, Scenario, Start, Topic};
+pub use refusal::Refusal;
+pub use scenario::{Scenario, Start};
 pub use schema::json_schema;
 pub use secrets::{is_read, without_secrets};
 pub use target::{Live, Named, Target};
-pub use timetable::Occurrence;
+pub use topic::Topic;
 pub use units::{format_micros, parse_micros, parse_time};
 pub use write::toml_key;

@@ -8,13 +8,24 @@ use trace::Time;
 
 use crate::document::Node;
 use crate::error::{Checked, Origin, quote};
+use crate::keys::{Key, Shape, key, required};
+use crate::limits;
 use crate::units::{parse_micros, parse_number, split_unit};
-use crate::{keys, limits};
+use crate::values::snap_to_zero;
 
-/// Spreadsheets number the days of 1982 to 2091 so.
+/// The serial numbers that spreadsheets give to the days of 1982 to 2091.
 const SPREADSHEET_DAYS: std::ops::Range<f64> = 30_000.0..70_000.0;
 
-type Rates = Vec<(Time, f64)>;
+const CSV: Key =
+    required("csv", Shape::Text, "\"traffic.csv\"", "A file of times and rates, relative to the scenario.");
+pub(crate) const RATE_FILE: &[Key] = &[
+    CSV,
+    key("column", Shape::Text, "The heading of the rate, if the file has several."),
+    key("scale", Shape::Number, "Multiplies every rate. Default 1."),
+];
+
+/// A topic's rate as steps: when each starts, and its records a second.
+pub(crate) type Rates = Vec<(Time, f64)>;
 
 /// The rates that a scenario's files hold, by file and column.
 #[derive(Debug, Default)]
@@ -35,7 +46,7 @@ impl RateFiles {
                     .fault(format!("cannot be read from {}: {error}", quote(file)))
                     .help("the path starts at the scenario's folder")
             })?;
-            let rates = Sheet { file, at: &table.at }.read(
+            let rates = CsvFile { file, at: &table.at }.read(
                 &text,
                 column.as_deref(),
                 limits::RATE_STEPS.saturating_sub(steps),
@@ -46,27 +57,34 @@ impl RateFiles {
         Ok(files)
     }
 
-    pub fn get(&self, table: &Node) -> Checked<&Rates> {
+    /// The rates that a table of [`RATE_FILE`] keys stands for.
+    pub fn rates(&self, table: &Node) -> Checked<Rates> {
+        let scale = table.or("scale", 1.0, |scale| scale.number(0.0..=limits::FACTOR))?;
         let missing = || {
             table.fault("names a CSV file or column that was not loaded").help("name it in the scenario file itself")
         };
-        self.0.get(&Self::key(table)?).ok_or_else(missing)
+        let loaded = self.0.get(&Self::key(table)?).ok_or_else(missing)?;
+        let rates: Rates = loaded.iter().map(|&(at, rate)| (at, snap_to_zero(rate * scale))).collect();
+        if rates.iter().any(|&(_, rate)| rate > limits::RATE) {
+            return Err(table.fault(format!("goes above the limit of {} records a second", limits::RATE)));
+        }
+        Ok(rates)
     }
 
     fn key(table: &Node) -> Checked<(String, Option<String>)> {
-        table.only(keys::RATE_FILE)?;
-        let file = table.required("csv", "\"traffic.csv\"")?.text()?;
+        table.only(RATE_FILE)?;
+        let file = table.value_of(&CSV)?.text()?;
         Ok((file.to_owned(), table.optional("column", Node::text)?.map(str::to_owned)))
     }
 }
 
-struct Sheet<'a> {
+struct CsvFile<'a> {
     file: &'a str,
-    /// Where the scenario names it.
+    /// Where the scenario names the file.
     at: &'a Origin,
 }
 
-impl Sheet<'_> {
+impl CsvFile<'_> {
     /// The earliest row is t = 0, and each rate holds until the next row's. A gap in the series changes nothing.
     fn read(&self, text: &str, column: Option<&str>, most_rows: usize) -> Checked<Rates> {
         let fault = |complaint: &str| self.at.fault(format!("{} {complaint}", quote(self.file)));
@@ -182,7 +200,7 @@ impl Clock {
     }
 }
 
-/// In microseconds, from any origin.
+/// The time in a cell, in microseconds. Only differences between rows matter, so the origin may be any.
 fn moment(cell: &str) -> Option<f64> {
     if let Some(number) = parse_number(cell) {
         // As seconds, this would be past the year 5000.

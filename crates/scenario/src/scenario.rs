@@ -1,38 +1,113 @@
-use std::sync::Arc;
+//! The scenario as a whole: the keys at the top of its file, `[alert]` and `[network]`.
 
-use trace::{Alert, BrokerConfig, ConsumerConfig, PoolId, Setup, Time, TopicId};
+use toml_edit::{ArrayOfTables, DocumentMut};
+use trace::{Alert, BrokerConfig, ConsumerConfig, PoolId, Time, TopicId};
 
-use crate::{Action, Distribution, Event, Expectation, Named, Pool, Property};
+use crate::error::printable;
+use crate::format::{Format, choice, distribution, interval, nested, time, whole};
+use crate::kafka::BROKER;
+use crate::keys::Shape;
+use crate::pin::PIN;
+use crate::pool::POOL;
+use crate::rate_csv::RateFiles;
+use crate::table::{custom, keys, section, table};
+use crate::topic::TOPIC;
+use crate::{Action, Distribution, Event, Expectation, Pin, Pool, Property, Topic, event, limits, write};
 
-/// A checked scenario, with every default filled in.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Scenario {
-    /// The stem of the file's name.
-    pub name: String,
-    /// Empty if the file has none.
-    pub description: String,
-    pub duration: Time,
-    pub seed: u64,
-    pub start: Start,
-    pub resolution: Time,
-    /// In order of name, so an index is a [`TopicId`].
-    pub topics: Vec<Topic>,
-    /// In the file's order, so an index is a [`PoolId`].
-    pub pools: Vec<Pool>,
-    pub pins: Vec<Pin>,
-    pub broker: BrokerConfig,
-    /// The broker's effective `group.*` properties.
-    pub broker_properties: Vec<Property>,
-    pub alert: Alert,
-    /// One way.
-    pub latency: Distribution,
-    /// In the file's order.
-    pub events: Vec<Event>,
-    pub expect: Vec<Expectation>,
-    /// `[goal]`, or else `[expect]`.
-    pub goal: Vec<Expectation>,
-    /// What the user should know about how the file was read, a sentence each.
-    pub notes: Vec<String>,
+table! {
+    /// A checked scenario, with every default filled in.
+    pub struct Scenario {
+        /// The stem of the file's name.
+        name: String = String::new(),
+        /// The topics in order of name, so an index is a [`TopicId`].
+        topics: Vec<Topic> = Vec::new(),
+        /// The pools in the file's order, so an index is a [`PoolId`].
+        pools: Vec<Pool> = Vec::new(),
+        pins: Vec<Pin> = Vec::new(),
+        broker: BrokerConfig = BrokerConfig::default(),
+        /// The broker's effective `group.*` properties.
+        broker_properties: Vec<Property> = Vec::new(),
+        /// The network's latency, one way.
+        latency: Distribution = Distribution::Constant(500.0),
+        /// The events in the file's order.
+        events: Vec<Event> = Vec::new(),
+        expect: Vec<Expectation> = Vec::new(),
+        /// `[goal]`, or else `[expect]`.
+        goal: Vec<Expectation> = Vec::new(),
+        /// What the user should know about how the file was read, a sentence each.
+        notes: Vec<String> = Vec::new(),
+    }
+    static TOP: Table<Scenario> {
+        /// One line on what the scenario shows.
+        description: String = String::new() =>
+            Format::new(Shape::Text, |node| node.text().map(printable), String::clone);
+        /// Simulated time after t = 0.
+        duration: Time = Time::ZERO => interval(), required("\"2m\" at the top of the file"), early();
+        /// Decides timer phases and every other draw. Default 1.
+        seed: u64 = 1 => whole(0..=u64::MAX);
+        /// stable: the group has long been formed. cold: it starts at t = 0.
+        start: Start = Start::Stable => choice(&[("stable", Start::Stable), ("cold", Start::Cold)]);
+        /// Polls closer together than this may be taken as one step. Default 10ms.
+        resolution: Time = Time::from_ms(10) => time();
+        /// The topics, by name.
+        topics => section(Shape::Named(&TOPIC.keys), |top, _| {
+            write::named(top.topics.iter().map(|topic| (&topic.name, TOPIC.write(topic, &RateFiles::default()))))
+        }), required("[topics.orders] with partitions = 12");
+        /// Pools of consumers, by name. Members are NAME-0, NAME-1 and so on.
+        consumers => section(Shape::Named(&POOL.keys), |top, _| {
+            write::named(top.pools.iter().map(|pool| (&pool.name, POOL.write(pool, &top.topics))))
+        }), required("[consumers.worker] with count = 3");
+        /// Pins members of a stable start, to replay a real run.
+        members => section(Shape::Named(&PIN.keys), |top, _| {
+            write::named(top.pins.iter().map(|pin| (&pin.name, PIN.write(pin, &top.topics))))
+        });
+        /// Consumer properties for all pools, under the client's own names.
+        config => section(Shape::ConsumerProperties, |_, _| None::<toml_edit::Table>);
+        /// The brokers and their group.* properties.
+        broker => section(Shape::Broker(&BROKER.keys), |top, _| {
+            let mut table = BROKER.write(&top.broker, &());
+            table.extend(write::properties(&top.broker_properties));
+            Some(table)
+        });
+        /// The lag alert whose firing time is reported.
+        alert: Alert = DEFAULT_ALERT => nested(&ALERT, DEFAULT_ALERT);
+        /// The network between clients and brokers.
+        network => custom(
+            Shape::Table(&NETWORK.keys),
+            |top, table, _| table.only(&NETWORK.keys).and_then(|()| NETWORK.read(top, table, &())),
+            |top, _| Some(NETWORK.write(top, &())),
+        );
+        /// What happens.
+        events => section(Shape::List(&event::KEYS), |top, _| {
+            Some(ArrayOfTables::from_iter(top.events.iter().map(|event| event.write(&top.topics, &top.pools))))
+        });
+        /// What this scenario gives. A miss exits with 1.
+        expect => section(Shape::Expectations, |top, _| write::expectations(&top.expect, &[]));
+        /// What is wanted instead, for tune and headroom.
+        goal => section(Shape::Expectations, |top, _| write::expectations(&top.goal, &top.expect));
+    }
+}
+
+const DEFAULT_ALERT: Alert = Alert { lag: 10_000, lasting: Time::ZERO };
+
+keys! {
+    static ALERT: Table<Alert> {
+        /// Committed lag above which it fires. Default 10000.
+        lag => whole(0..=limits::RECORDS as i64).at(|alert| &mut alert.lag);
+        /// How long lag must stay above that. Default 0s.
+        for => time().at(|alert| &mut alert.lasting);
+    }
+}
+
+keys! {
+    static NETWORK: Table<Scenario> {
+        /// One way. Default 500us.
+        latency => distribution().at(|top| &mut top.latency);
+        /// How long a client takes to connect to the coordinator.
+        connect_time => time().at(|top| &mut top.broker.connect_time);
+        /// How late a client's heartbeat timer fires.
+        timer_slack => time().at(|top| &mut top.broker.timer_slack);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,47 +118,12 @@ pub enum Start {
     Cold,
 }
 
-/// A topic as it is before any event. [`Scenario::logs`] has the events folded in.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Topic {
-    pub name: String,
-    pub partitions: u32,
-    /// From when it gets how many records a second. The first entry is at t = 0; a plain `rate` has no other.
-    pub rates: Vec<(Time, f64)>,
-    pub weights: Vec<f64>,
-    pub backlog: i64,
-    pub record_size: u64,
-    pub retention: Option<Time>,
-    pub transaction_interval: Option<Time>,
-}
-
-impl Topic {
-    /// The highest of its own rates, events aside.
-    pub fn peak_rate(&self) -> f64 {
-        self.rates.iter().map(|&(_, rate)| rate).fold(0.0, f64::max)
-    }
-
-    /// The share of its traffic that its busiest partition gets.
-    pub fn heaviest_share(&self) -> f64 {
-        let unweighted = f64::from(self.partitions) - self.weights.len() as f64;
-        let heaviest = self.weights.iter().copied().fold(unweighted.clamp(0.0, 1.0), f64::max);
-        heaviest / (self.weights.iter().sum::<f64>() + unweighted.max(0.0))
-    }
-}
-
-/// `[members.NAME]`: the state of one member of a stable start, so that a real run can be replayed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Pin {
-    pub name: String,
-    pub pool: PoolId,
-    pub first_heartbeat: Option<Time>,
-    pub first_commit: Option<Time>,
-    pub leader: bool,
-    /// Topics and partition numbers, in order.
-    pub holds: Option<Vec<(TopicId, u32)>>,
-}
-
 impl Scenario {
+    /// The file that repeats this run by itself. It names no other file, and has no property that the model ignores.
+    pub fn to_toml(&self) -> String {
+        DocumentMut::from(TOP.write(self, &())).to_string()
+    }
+
     pub fn topic(&self, id: TopicId) -> &Topic {
         &self.topics[id.index()]
     }
@@ -97,21 +137,14 @@ impl Scenario {
         if self.goal == self.expect { &[] } else { &self.goal }
     }
 
-    /// Over all topics, at t = 0.
+    /// The partitions of all topics at t = 0.
     pub fn partitions(&self) -> u32 {
         self.topics.iter().map(|topic| topic.partitions).sum()
     }
 
-    /// Over all pools, at t = 0.
+    /// The members of all pools at t = 0.
     pub fn members(&self) -> u32 {
         self.pools.iter().map(Pool::members).sum()
-    }
-
-    pub(crate) fn name_of<'a>(&'a self, named: &'a Named) -> &'a str {
-        match named {
-            Named::Pool(pool) => &self.pool(*pool).name,
-            Named::Member(_, name) => name,
-        }
     }
 
     /// For each pool, the highest count that the scenario can ask for.
@@ -126,7 +159,7 @@ impl Scenario {
         counts
     }
 
-    /// The settings of a pool's member that started then: the pool's own, or those of the last rollout before.
+    /// The settings of a member that starts at `started`: its pool's, or those of the last rollout before that.
     pub fn config_at(&self, pool: PoolId, started: Time) -> &ConsumerConfig {
         let rollouts = self.events.iter().filter_map(|event| match &event.action {
             Action::Rollout { pool: own, config, .. } if *own == pool && event.at <= started => {
@@ -135,15 +168,5 @@ impl Scenario {
             _ => None,
         });
         rollouts.max_by_key(|&(at, _)| at).map_or(&self.pool(pool).config, |(_, config)| config)
-    }
-
-    /// What a [`trace::Sink`] must know before the first event.
-    pub fn setup(&self, seed: u64) -> Setup {
-        Setup {
-            duration: self.duration,
-            logs: Arc::new(self.logs(seed)),
-            pools: self.pools.iter().map(|pool| pool.name.clone()).collect(),
-            alert: self.alert,
-        }
     }
 }

@@ -2,11 +2,12 @@ use serde_json::{Map, Value, json};
 use trace::{Figure, Verdict};
 
 use crate::keys::{self, Key, Shape};
+use crate::scenario::TOP;
 use crate::{Client, Definition, PropertyKind, broker_properties};
 
 /// A JSON Schema (draft 7) by which editors complete and check scenarios.
 pub fn json_schema() -> Value {
-    let mut schema = table(keys::TOP);
+    let mut schema = table(&TOP.keys);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("rebalance-sim scenario");
     let clients = [Client::Librdkafka, Client::Java].into_iter().flat_map(Client::properties);
@@ -41,14 +42,7 @@ fn properties(keys: &[Key]) -> Map<String, Value> {
 }
 
 fn table(keys: &[Key]) -> Value {
-    let required: &[&str] = match keys[0].name {
-        "description" => &["duration", "topics", "consumers"],
-        "at" => &["at", "action"],
-        "partitions" => &["partitions"],
-        "count" => &["count"],
-        "csv" => &["csv"],
-        _ => &[],
-    };
+    let required: Vec<_> = keys.iter().filter(|key| key.required.is_some()).map(|key| key.name).collect();
     json!({ "type": "object", "properties": properties(keys), "required": required, "additionalProperties": false })
 }
 
@@ -60,25 +54,24 @@ fn shape(shape: Shape) -> Value {
         Shape::Whole => json!({ "type": "integer", "minimum": 0 }),
         Shape::Number => json!({ "type": "number", "minimum": 0 }),
         Shape::Time => reference("time"),
-        Shape::Length => reference("length"),
+        Shape::Distribution => reference("length"),
         Shape::Size => json!({ "type": ["string", "number"] }),
         Shape::Amount => json!({ "type": ["string", "integer"], "pattern": "^[0-9]+%?$" }),
         Shape::Names => json!({ "type": ["string", "array"], "items": { "type": "string" } }),
         Shape::Numbers => list(json!({ "type": "number", "minimum": 0 })),
-        Shape::Rate => {
+        Shape::Rate(file) => {
             let pair = json!([reference("time"), { "type": "number" }]);
             let step = json!({ "type": "array", "items": pair, "minItems": 2, "maxItems": 2 });
-            json!({ "anyOf": [{ "type": "number", "minimum": 0 }, list(step), table(keys::RATE_FILE)] })
+            json!({ "anyOf": [{ "type": "number", "minimum": 0 }, list(step), table(file)] })
         }
         Shape::Holds => json!({ "type": "object", "additionalProperties": list(json!({ "type": "integer" })) }),
-        Shape::Choice(words) => json!({ "enum": words() }),
+        Shape::Choice(words) => json!({ "enum": words }),
         Shape::Table(keys) => table(keys),
         Shape::Named(keys) => json!({ "type": "object", "additionalProperties": table(keys) }),
         Shape::List(keys) => list(table(keys)),
         Shape::ConsumerProperties => reference("config"),
-        Shape::Broker => {
-            let all: Map<_, _> =
-                properties(keys::BROKER).into_iter().chain(broker_properties().iter().map(property)).collect();
+        Shape::Broker(own) => {
+            let all: Map<_, _> = properties(own).into_iter().chain(broker_properties().iter().map(property)).collect();
             json!({ "type": "object", "properties": all })
         }
         Shape::Expectations => reference("expectations"),

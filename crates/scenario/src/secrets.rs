@@ -6,13 +6,15 @@
 use crate::document::{Node, Value};
 use crate::error::Origin;
 use crate::keys::{self, Key, Shape};
+use crate::pool::POOL;
+use crate::scenario::TOP;
+use crate::topic::TOPIC;
 use crate::{broker_properties, kafka, toml_key};
 
 /// The value of a `--set KEY=VALUE`, with `mask` for each part that the model does not read. It sets the same scenario.
 pub fn without_secrets(key: &str, value: &str, mask: &str) -> String {
     let text = value.trim();
-    let parsed = text.starts_with(['[', '{']).then(|| Node::parse(&format!("value = {text}"), Some(&Origin::Whole)));
-    match parsed.and_then(|document| document.ok()?.remove("value")) {
+    match text.starts_with(['[', '{']).then(|| Node::parse_value(text, &Origin::Whole)).flatten() {
         Some(node) if has_secret(key, &node) => masked(key, &node, mask),
         Some(_) => value.to_owned(),
         None if text.is_empty() || text == "null" => value.to_owned(),
@@ -30,7 +32,7 @@ pub fn without_secrets(key: &str, value: &str, mask: &str) -> String {
 
 /// Whether the model reads a plain value under this key of [`crate::Draft::set`].
 pub fn is_read(key: &str) -> bool {
-    let is_own = || [keys::TOP, keys::TOPIC, keys::POOL].into_iter().any(|table| in_table(table, key));
+    let is_own = || [&TOP.keys, &TOPIC.keys, &POOL.keys].into_iter().any(|table| in_table(table, key));
     kafka::is_modelled(key) || is_modelled_on_broker(key) || !kafka::is_consumer_property(key) && is_own()
 }
 
@@ -49,9 +51,9 @@ fn in_table(table: &[Key], path: &str) -> bool {
             names.take(80).any(|end| in_table(inner, &rest[end + 1..]))
         }
         Shape::ConsumerProperties => kafka::is_modelled(rest),
-        Shape::Broker => keys::has(keys::BROKER, rest) || is_modelled_on_broker(rest),
-        Shape::Length => rest.is_empty() || keys::has(keys::DISTRIBUTION, rest),
-        Shape::Names | Shape::Numbers | Shape::Rate | Shape::Holds | Shape::Expectations => true,
+        Shape::Broker(own) => keys::has(own, rest) || is_modelled_on_broker(rest),
+        Shape::Distribution => rest.is_empty() || keys::has(keys::DISTRIBUTION, rest),
+        Shape::Names | Shape::Numbers | Shape::Rate(_) | Shape::Holds | Shape::Expectations => true,
         _ => rest.is_empty(),
     })
 }
@@ -72,7 +74,7 @@ fn has_secret(key: &str, node: &Node) -> bool {
     }
 }
 
-/// As inline TOML.
+/// The value as inline TOML, with `mask` in place of each secret.
 fn masked(key: &str, node: &Node, mask: &str) -> String {
     let part = |(key, child): (String, &Node)| match masked(&key, child, mask) {
         value if node.is_table() => format!("{} = {value}", toml_key(&child.key)),

@@ -2,7 +2,9 @@ use std::collections::BTreeSet;
 
 use trace::PoolId;
 
-use crate::Occurrence;
+use crate::document::Node;
+use crate::error::{Checked, suggest};
+use crate::{Occurrence, Pool};
 
 /// The members that an event acts on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,14 +31,14 @@ pub struct Live<'a> {
 }
 
 impl Target {
-    /// The pools that it names as a whole, each once.
+    /// The pools that the target names as a whole, each once.
     pub fn pools(&self) -> impl Iterator<Item = PoolId> {
         let names = if let Self::Named(names) = self { names.as_slice() } else { &[] };
         let whole = names.iter().filter(|named| matches!(named, Named::Pool(_)));
         whole.map(Named::pool).collect::<BTreeSet<_>>().into_iter()
     }
 
-    /// The indexes in `live` of those that are hit this time. The order of `live` does not change who is hit.
+    /// The indexes in `live` of the members that are hit. The order of `live` does not change who is hit.
     pub fn resolve(&self, occurrence: &Occurrence, live: &[Live<'_>]) -> Vec<usize> {
         let mut all: Vec<usize> = (0..live.len()).collect();
         let rank = |&index: &usize| (live[index].pool, live[index].name.len(), live[index].name);
@@ -61,6 +63,18 @@ impl Named {
         *pool
     }
 
+    pub(crate) fn name<'a>(&'a self, pools: &'a [Pool]) -> &'a str {
+        match self {
+            Self::Pool(pool) => &pools[pool.index()].name,
+            Self::Member(_, name) => name,
+        }
+    }
+
+    fn find(pools: &[Pool], name: &str) -> Option<Self> {
+        let member = || member(pools, name).map(|member| Self::Member(member.pool, name.to_owned()));
+        find_pool(pools, name).map(Self::Pool).or_else(member)
+    }
+
     fn covers(&self, member: &Live<'_>) -> bool {
         match self {
             Self::Pool(pool) => member.pool == *pool,
@@ -69,5 +83,83 @@ impl Named {
                     && member.name.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
             }
         }
+    }
+}
+
+/// The members that the `target` of an event's table names.
+pub(crate) fn read_members(table: &Node, pools: &[Pool]) -> Checked<Target> {
+    let named = |item: &Node| {
+        let name = item.text()?;
+        Named::find(pools, name).ok_or_else(|| {
+            let names = || pools.iter().map(|pool| &*pool.name);
+            let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+            let fault = item.at.unknown("target", name, names().chain(["leader", "random"]));
+            match (suggest(stem.trim_end_matches(['-', '_', ' ']), names()), name[stem.len()..].parse::<u32>()) {
+                _ if item.says(&["leader", "random"]) => {
+                    fault.help("it cannot stand in a list: give it an event of its own")
+                }
+                (Some(pool), Ok(number)) => fault.help(format!("did you mean `{pool}-{number}`?")),
+                _ => fault,
+            }
+        })
+    };
+    match &items(table, pools)?[..] {
+        [only] if only.says(&["leader"]) => Ok(Target::Leader),
+        [only] if only.says(&["random"]) => Ok(Target::Random),
+        items => items.iter().map(named).collect::<Checked<_>>().map(Target::Named),
+    }
+}
+
+/// The pools that the `target` of an event's table names. It may be left out where there is only one pool.
+pub(crate) fn read_pools(table: &Node, pools: &[Pool]) -> Checked<Vec<PoolId>> {
+    if pools.len() == 1 && table.get("target").is_none() {
+        return Ok(vec![PoolId(0)]);
+    }
+    let pool = |item: &Node| {
+        let name = item.text()?;
+        find_pool(pools, name).ok_or_else(|| item.at.unknown("pool", name, pools.iter().map(|pool| &*pool.name)))
+    };
+    let mut ids = items(table, pools)?.iter().map(pool).collect::<Checked<Vec<_>>>()?;
+    ids.sort();
+    ids.dedup();
+    Ok(ids)
+}
+
+fn items(table: &Node, pools: &[Pool]) -> Checked<Vec<Node>> {
+    let node = table.required("target", &format!("\"{}\"", pools[0].name))?;
+    // A pool's name may have a comma in it.
+    if node.text().is_ok_and(|name| Named::find(pools, name).is_some()) {
+        return Ok(vec![node.clone()]);
+    }
+    Some(node.items()?)
+        .filter(|items| !items.is_empty())
+        .ok_or_else(|| node.fault("is empty").help("name at least one"))
+}
+
+fn find_pool(pools: &[Pool], name: &str) -> Option<PoolId> {
+    pools.iter().position(|pool| pool.name == name).map(|index| PoolId(index as u32))
+}
+
+/// A member's name, taken apart: `worker-3`, or in a pod with several consumers `worker-3-1`.
+pub(crate) struct MemberName {
+    pub pool: PoolId,
+    pub number: u32,
+    pub in_pod: Option<u32>,
+}
+
+pub(crate) fn member(pools: &[Pool], name: &str) -> Option<MemberName> {
+    pools.iter().enumerate().find_map(|(index, pool)| {
+        let ((number, in_pod), consumers) = (numbers_after(&pool.name, name)?, pool.consumers_per_pod());
+        let exists = in_pod.is_none_or(|in_pod| consumers > 1 && in_pod < consumers);
+        exists.then_some(MemberName { pool: PoolId(index as u32), number, in_pod })
+    })
+}
+
+pub(crate) fn numbers_after(pool: &str, name: &str) -> Option<(u32, Option<u32>)> {
+    let number = |digits: &str| digits.parse::<u32>().ok().filter(|number| number.to_string() == digits);
+    let numbers = name.strip_prefix(pool)?.strip_prefix('-')?;
+    match numbers.split_once('-') {
+        Some((pod, consumer)) => Some((number(pod)?, Some(number(consumer)?))),
+        None => Some((number(numbers)?, None)),
     }
 }

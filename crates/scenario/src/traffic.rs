@@ -1,16 +1,26 @@
 //! Folds the events that change a topic into its plan, so that the logs are functions of time alone.
 
-use trace::{Logs, Time, TopicPlan};
+use std::sync::Arc;
 
+use trace::{Logs, Setup, Time, TopicPlan};
+
+use crate::rate_csv::Rates;
 use crate::{Action, Scenario};
 
 /// A ramp is a staircase of this many steps, each at the ramp's mean over the step.
 pub(crate) const RAMP_STEPS: i64 = 60;
 
-/// From when a topic gets how many records a second.
-type Rates = Vec<(Time, f64)>;
-
 impl Scenario {
+    /// What a [`trace::Sink`] must know before the first event.
+    pub fn setup(&self, seed: u64) -> Setup {
+        Setup {
+            duration: self.duration,
+            logs: Arc::new(self.logs(seed)),
+            pools: self.pools.iter().map(|pool| pool.name.clone()).collect(),
+            alert: self.alert,
+        }
+    }
+
     pub fn logs(&self, seed: u64) -> Logs {
         Logs::new(self.plans(seed))
     }

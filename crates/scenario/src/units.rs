@@ -68,7 +68,7 @@ pub(crate) fn split_unit(text: &str) -> Option<(f64, &str)> {
     Some((parse_number(number)?, unit.trim()))
 }
 
-/// Bytes.
+/// A size such as `1.5KB`, in bytes.
 pub(crate) fn parse_size(text: &str) -> Result<f64, String> {
     let bytes = split_unit(text).and_then(|(number, unit)| {
         let unit = unit.to_lowercase();

@@ -6,13 +6,13 @@ use std::ops::RangeInclusive;
 use trace::Time;
 
 use crate::document::{Node, Value};
-use crate::error::{Checked, Fault, quote};
+use crate::error::{Checked, Fault, quote, suggest};
 use crate::keys::{self, Key, Words};
 use crate::units::{bare, parse_micros, parse_number, parse_size};
-use crate::{Distribution, kafka, limits};
+use crate::{Distribution, limits};
 
 impl Node {
-    /// "`key` …", at the value.
+    /// An error that points at the value, and whose message starts with the key.
     pub fn fault(&self, complaint: impl Display) -> Fault {
         self.at.fault(format!("{} {complaint}", quote(&self.key)))
     }
@@ -31,18 +31,10 @@ impl Node {
         };
         let fault = stray.key_at.unknown("key", &stray.key, keys.iter().map(|key| key.name));
         let parts = std::iter::successors(Some(stray), |node| node.children().first().filter(|_| node.is_table()));
-        let dotted = &parts.map(|node| node.key.as_str()).collect::<Vec<_>>().join(".");
-        Err(if kafka::is_broker_property(dotted) {
-            fault.help(format!("{} belongs under [broker]", quote(dotted)))
-        } else if kafka::is_consumer_property(dotted) {
-            fault.help(format!("{} belongs under [config]", quote(dotted)))
-        } else if let Some(home) = keys::home_of(&stray.key)
-            && fault.help.as_ref().is_some_and(|help| help.starts_with("choose"))
-        {
-            fault.help(format!("it belongs {home}"))
-        } else {
-            fault
-        })
+        let dotted = parts.map(|node| node.key.as_str()).collect::<Vec<_>>().join(".");
+        // A likely typo is a better hint than a key of the same name in another table.
+        let is_typo = suggest(&stray.key, keys.iter().map(|key| key.name)).is_some();
+        Err(fault.stray(Some(dotted), (!is_typo).then(|| stray.key.clone())))
     }
 
     pub fn optional<'a, T>(&'a self, key: &str, read: impl FnOnce(&'a Node) -> Checked<T>) -> Checked<Option<T>> {
@@ -58,6 +50,11 @@ impl Node {
         self.get(key).ok_or_else(|| self.at.fault(format!("`{key}` is missing")).help(format!("add {key} = {example}")))
     }
 
+    /// The value of a key that is declared as required.
+    pub fn value_of(&self, key: &Key) -> Checked<&Node> {
+        self.required(key.name, key.required.unwrap_or_default())
+    }
+
     pub fn text(&self) -> Checked<&str> {
         match &self.value {
             Value::Scalar(text) => Ok(text.trim()),
@@ -65,7 +62,7 @@ impl Node {
         }
     }
 
-    /// A list, or one value with commas in it.
+    /// The items of a list, or of one value with commas in it.
     pub fn items(&self) -> Checked<Vec<Node>> {
         match &self.value {
             Value::List(items) => Ok(items.clone()),
@@ -117,7 +114,7 @@ impl Node {
         found.map(|&(_, value)| value).ok_or_else(|| self.at.unknown(&kind, text, words.iter().map(|&(word, _)| word)))
     }
 
-    /// Whether it is one of these words, however it is spelt.
+    /// Whether the value is one of these words, whatever its letter case and dashes.
     pub fn says(&self, words: &[&str]) -> bool {
         self.text().is_ok_and(|text| words.contains(&bare(text).as_str()))
     }
@@ -177,7 +174,16 @@ impl Node {
         }
     }
 
+    /// A rate or a weight. Both are divided by, so one that is as good as zero becomes zero.
+    pub fn divisor(&self, most: f64) -> Checked<f64> {
+        self.number(0.0..=most).map(snap_to_zero)
+    }
+
     pub fn min_above_max(&self) -> Fault {
         self.fault("has a `min` above its `max`").help("swap them, or raise `max`")
     }
+}
+
+pub(crate) fn snap_to_zero(number: f64) -> f64 {
+    if number < 1e-8 { 0.0 } else { number }
 }

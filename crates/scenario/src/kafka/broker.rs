@@ -1,12 +1,23 @@
 use trace::{BrokerConfig, MigrationPolicy, Protocol};
 
+use super::Diagnostics;
 use super::property::PropertyKind::{RemoteAssignors, Whole, Word, Words};
 use super::property::{self, Definition, INT, Values, listed, property, remote_assignors};
 use crate::Property;
 use crate::document::Node;
 use crate::error::{Fault, Origin};
-use crate::read::Findings;
-use crate::{keys, limits};
+use crate::format::{time, whole};
+use crate::limits;
+use crate::table::keys;
+
+keys! {
+    static BROKER: Table<BrokerConfig> {
+        /// Partition leaders are dealt over this many brokers. Default 3.
+        count => whole(1..=limits::BROKERS).at(|broker| &mut broker.count);
+        /// How long the coordinator takes to store a commit or an assignment.
+        log_write => time().at(|broker| &mut broker.log_write);
+    }
+}
 
 /// Kafka 4.4's `GroupCoordinatorConfig`.
 const PROPERTIES: &[Definition] = &[
@@ -42,7 +53,7 @@ const PROPERTIES: &[Definition] = &[
     ),
 ];
 
-const INERT: &str = "group.consumer.assignor.offload.enable group.consumer.regex.refresh.interval.ms \
+const NO_EFFECT: &str = "group.consumer.assignor.offload.enable group.consumer.regex.refresh.interval.ms \
     group.coordinator.append.linger.ms group.coordinator.background.threads group.coordinator.cached.buffer.max.bytes \
     group.coordinator.threads group.share. group.streams. offset.metadata.max.bytes offsets.";
 
@@ -52,7 +63,7 @@ pub fn broker_properties() -> &'static [Definition] {
 }
 
 pub(crate) fn is_broker_property(name: &str) -> bool {
-    PROPERTIES.iter().any(|definition| definition.name == name) || listed(INERT, name)
+    PROPERTIES.iter().any(|definition| definition.name == name) || listed(NO_EFFECT, name)
 }
 
 /// `[broker]`.
@@ -60,29 +71,26 @@ pub(crate) struct Broker {
     pub config: BrokerConfig,
     pub properties: Vec<Property>,
     pub protocols: Vec<Protocol>,
-    /// What to blame when a client's default session is out of bounds.
+    /// Where the error points when a client's default `session.timeout.ms` is outside the broker's bounds.
     pub session_bounds_at: Origin,
 }
 
 impl Broker {
-    pub fn read(table: Option<&Node>, findings: &mut Findings) -> Self {
-        let (mut values, default) = (Values::new(PROPERTIES), BrokerConfig::default());
-        let (mut count, mut log_write) = (None, None);
-        for entry in table.map(property::entries).and_then(|entries| findings.keep(entries)).unwrap_or_default() {
+    pub fn read(table: Option<&Node>, diagnostics: &mut Diagnostics) -> Self {
+        let (mut values, mut own) = (Values::new(PROPERTIES), BrokerConfig::default());
+        for entry in table.map(property::entries).and_then(|entries| diagnostics.keep(entries)).unwrap_or_default() {
             let name = entry.key.as_str();
             match PROPERTIES.iter().find(|definition| definition.name == name) {
-                Some(definition) => _ = findings.keep(values.give(definition, entry)),
-                None if name == "count" => count = findings.keep(entry.whole(1..=limits::BROKERS)),
-                None if name == "log_write" => log_write = findings.keep(entry.time()),
-                None if listed(INERT, name) => findings.inert(name, None),
-                None => findings.faults.push(unknown(entry)),
+                Some(definition) => _ = diagnostics.keep(values.give(definition, entry)),
+                None if let Some(read) = BROKER.read_entry(&mut own, entry, &()) => _ = diagnostics.keep(read),
+                None if listed(NO_EFFECT, name) => diagnostics.no_effect(name, None),
+                None => diagnostics.faults.push(unknown(entry)),
             }
         }
-        findings.faults.extend(refusals(&values));
+        diagnostics.faults.extend(refusals(&values));
         let time = |name| values.time(name).unwrap_or_default();
         let size = |name| values.number(name).unwrap_or_default() as u32;
         let config = BrokerConfig {
-            count: count.unwrap_or(default.count),
             min_session_timeout: time("group.min.session.timeout.ms"),
             max_session_timeout: time("group.max.session.timeout.ms"),
             initial_rebalance_delay: time("group.initial.rebalance.delay.ms"),
@@ -98,9 +106,7 @@ impl Broker {
                 Some("disabled") => MigrationPolicy::Disabled,
                 _ => MigrationPolicy::Bidirectional,
             },
-            log_write: log_write.unwrap_or(default.log_write),
-            connect_time: default.connect_time,
-            timer_slack: default.timer_slack,
+            ..own
         };
         let enabled = values.text("group.coordinator.rebalance.protocols").unwrap_or_default();
         let protocols = [("classic", Protocol::Classic), ("consumer", Protocol::Consumer)];
@@ -114,7 +120,7 @@ impl Broker {
 }
 
 fn unknown(entry: &Node) -> Fault {
-    let names = keys::BROKER.iter().map(|key| key.name).chain(PROPERTIES.iter().map(|definition| definition.name));
+    let names = BROKER.keys.iter().map(|key| key.name).chain(PROPERTIES.iter().map(|definition| definition.name));
     let fault = entry.key_at.unknown("broker property", &entry.key, names);
     if super::is_consumer_property(&entry.key) { fault.help("it belongs under [config]") } else { fault }
 }

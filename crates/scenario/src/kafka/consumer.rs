@@ -2,11 +2,11 @@
 
 use trace::{Assignor, CommitMode, Committable, ConsumerConfig, OffsetReset, PollLimit, Protocol, Time, WaitsForApp};
 
+use super::Diagnostics;
 use super::broker::{Broker, is_broker_property};
 use super::property::{self, Values, is_legal_name, offset_reset, remote_assignors, remote_name};
-use crate::document::{Node, Value};
+use crate::document::Node;
 use crate::error::{Fault, MOST_PROBLEMS, Origin, quote, suggest};
-use crate::read::Findings;
 use crate::{AckMode, Client, Property, Usage, parse_assignor};
 
 const PROTOCOL: &str = "group.protocol";
@@ -39,19 +39,19 @@ impl Settings {
         Self { client, usage, values: Values::new(client.properties()) }
     }
 
-    /// Lays a table of properties over those so far. What only one of the `sharers` of the table knows is theirs.
-    pub fn apply(&mut self, table: Option<&Node>, sharers: &[Client], findings: &mut Findings) {
-        let entries = table.map(property::entries).and_then(|entries| findings.keep(entries));
+    /// Overrides properties with those of `table`. If several `clients` share the table, each ignores the others' own.
+    pub fn apply(&mut self, table: Option<&Node>, clients: &[Client], diagnostics: &mut Diagnostics) {
+        let entries = table.map(property::entries).and_then(|entries| diagnostics.keep(entries));
         for entry in entries.unwrap_or_default() {
             let name = entry.key.as_str();
             if let Some(definition) = self.client.property(name) {
-                findings.keep(self.values.give(definition, entry));
+                diagnostics.keep(self.values.give(definition, entry));
             } else if self.client.ignores(name) {
-                findings.inert(name, super::is_modelled(name).then_some(self.client));
-            } else if name != INSTANCE_ID && sharers.iter().any(|sharer| sharer.knows(name)) {
-                findings.inert(name, Some(self.client));
-            } else if findings.faults.len() < MOST_PROBLEMS {
-                findings.faults.push(self.unknown(entry));
+                diagnostics.no_effect(name, super::is_modelled(name).then_some(self.client));
+            } else if name != INSTANCE_ID && clients.iter().any(|client| client.knows(name)) {
+                diagnostics.no_effect(name, Some(self.client));
+            } else if diagnostics.faults.len() < MOST_PROBLEMS {
+                diagnostics.faults.push(self.unknown(entry));
             }
         }
     }
@@ -60,12 +60,14 @@ impl Settings {
         let (client, name) = (self.client, entry.key.as_str());
         let Some(owner) = Client::ALL.into_iter().find(|other| other.knows(name)) else {
             let fault = entry.key_at.fault(format!("unknown property {}", quote(name)));
-            return fault.help(match (suggest(name, client.names()), crate::keys::home_of(name)) {
-                _ if is_broker_property(name) => "it belongs under [broker]".to_owned(),
-                (_, Some(home)) => format!("it belongs {home}"),
-                (Some(near), _) => format!("did you mean `{near}`?"),
-                _ => format!("the {client} consumer has no such property: remove it"),
-            });
+            if is_broker_property(name) {
+                return fault.help("it belongs under [broker]");
+            }
+            let help = match suggest(name, client.names()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!("the {client} consumer has no such property: remove it"),
+            };
+            return fault.help(help).stray(None, Some(name.to_owned()));
         };
         let role = owner.property(name).map(|definition| definition.role);
         let own = client.properties().iter().find(|definition| Some(definition.role) == role);
@@ -76,24 +78,24 @@ impl Settings {
     }
 
     /// The pool's `commit` key decides over `enable.auto.commit`.
-    pub fn apply_commit(&mut self, at: &Origin, findings: &mut Findings) {
+    pub fn apply_commit(&mut self, at: &Origin, diagnostics: &mut Diagnostics) {
         let Some(commit) = self.usage.commit else { return };
         let auto = (commit == CommitMode::Auto).to_string();
         if self.values.given.insert(AUTO_COMMIT, (auto.clone(), at.clone())).is_some_and(|(old, _)| old != auto) {
-            findings.note(format!("`commit` overrides {AUTO_COMMIT}, which is taken as {auto}."));
+            diagnostics.note(format!("`commit` overrides {AUTO_COMMIT}, which is taken as {auto}."));
         }
     }
 
     /// A rollout that changes the protocol also takes out the old pods' properties that the new one refuses.
-    pub fn roll_out(&mut self, table: Option<&Node>, findings: &mut Findings) {
+    pub fn roll_out(&mut self, table: Option<&Node>, diagnostics: &mut Diagnostics) {
         let before = self.protocol();
-        self.apply(table, &[], findings);
+        self.apply(table, &[], diagnostics);
         if self.protocol() == before {
             return;
         }
         for name in refused_by(self.protocol()) {
             if table.and_then(|table| table.get(name)).is_none() && self.values.given.remove(name).is_some() {
-                findings.note(format!("The rollout drops {name}, which the new pods' protocol refuses."));
+                diagnostics.note(format!("The rollout drops {name}, which the new pods' protocol refuses."));
             }
         }
     }
@@ -158,7 +160,7 @@ impl Settings {
         config
     }
 
-    /// Where a client's behaviour depends on its settings.
+    /// Adjusts the parts of a client's behaviour that depend on its settings.
     fn adapt(&self, config: &mut ConsumerConfig) {
         let (usage, behaviour) = (&self.usage, &mut config.behaviour);
         match self.client {
@@ -195,7 +197,7 @@ impl Settings {
         }
     }
 
-    /// Why the client would not start with `config`, or the broker would not let it join. `pool` is its pool's name.
+    /// Why the client would not start with `config`, or the broker would not let it join. `pool` is the pool's name.
     pub fn refusals(&self, config: &ConsumerConfig, broker: &Broker, pool: &str) -> Vec<Fault> {
         let (client, at) = (self.client, |names: &[&str]| self.origin(names));
         let mut faults = Vec::new();
@@ -291,34 +293,5 @@ impl Settings {
                 format!("give {least} to {most}, or change group.{bound}.{SESSION} under [broker]"),
             );
         }
-    }
-}
-
-/// A reason why a real consumer would not start, or not join.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    /// The property at fault, as it was given.
-    pub property: Option<String>,
-    pub message: String,
-    pub help: Option<String>,
-}
-
-impl Client {
-    /// All that this client, or a broker on its defaults, would refuse among these names and values.
-    pub fn refusals<'a>(self, properties: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<Refusal> {
-        let entry = |(name, value): (&str, &str)| {
-            Node::new(name, &Origin::Outside(name.into()), Value::Scalar(value.to_owned()))
-        };
-        let table = Node::new("config", &Origin::Whole, Value::Table(properties.into_iter().map(entry).collect()));
-        let (mut settings, mut findings) = (Settings::new(self, Usage::default()), Findings::default());
-        settings.apply(Some(&table), &[], &mut findings);
-        let broker = Broker::read(None, &mut findings);
-        findings.faults.extend(settings.refusals(&settings.config(), &broker, "member"));
-        let refusals = findings.faults.into_iter().map(|Fault { at, message, help }| Refusal {
-            property: if let Origin::Outside(name) = at { Some(name.to_string()) } else { None },
-            message,
-            help,
-        });
-        refusals.collect()
     }
 }

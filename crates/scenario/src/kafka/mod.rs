@@ -3,13 +3,15 @@
 mod broker;
 mod clients;
 mod consumer;
+mod diagnostics;
 mod property;
 
 pub use broker::broker_properties;
-pub(crate) use broker::{Broker, is_broker_property};
+pub(crate) use broker::{BROKER, Broker, is_broker_property};
 pub use clients::Client;
 pub(crate) use clients::{is_consumer_property, is_modelled};
 pub(crate) use consumer::Settings;
-pub use consumer::{Refusal, refused_by};
+pub use consumer::refused_by;
+pub(crate) use diagnostics::Diagnostics;
 pub(crate) use property::remote_name;
 pub use property::{Definition, Property, PropertyKind, is_legal_name, parse_assignor};

@@ -12,9 +12,9 @@ use crate::units::{bare, parse_number, parse_time};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Property {
     pub name: &'static str,
-    /// As the real client takes it, so Java's assignors are class names. Ids may hold `{member}`.
+    /// The value as the real client takes it, so Java's assignors are class names. Ids may hold `{member}`.
     pub value: Cow<'static, str>,
-    /// The scenario set it. Otherwise it is the client's default.
+    /// Whether the scenario set the value, which is otherwise the client's default.
     pub given: bool,
 }
 
@@ -30,11 +30,11 @@ pub struct Definition {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PropertyKind {
-    /// Within these bounds, which are the real ones, except that intervals start at 1.
+    /// An integer within Kafka's own bounds, except that intervals start at 1.
     Whole(i64, i64),
     Flag,
     Text,
-    /// Each word that it takes, with the usual word for that meaning.
+    /// One word of a list, in which each is paired with the usual word for its meaning.
     Word(&'static [(&'static str, &'static str)]),
     /// A list of such words.
     Words(&'static [(&'static str, &'static str)]),
@@ -180,7 +180,7 @@ pub fn is_legal_name(name: &str) -> bool {
     (1..250).contains(&name.len()) && name != "." && name != ".." && name.chars().all(legal)
 }
 
-/// Checked values that were given, over the defaults of some definitions. All are looked up by role.
+/// The properties that a scenario sets, over their defaults. Each is looked up by its name in the Java client.
 #[derive(Clone, Debug)]
 pub(super) struct Values {
     pub definitions: &'static [Definition],
@@ -214,7 +214,7 @@ impl Values {
         self.number(role).map(|ms| Time::from_ms(ms.min(Time::NEVER.0 / 1_000)))
     }
 
-    /// Where the first of these that was given stands.
+    /// Where the scenario sets the first of these properties that it has.
     pub fn origin(&self, roles: &[&str]) -> &Origin {
         roles.iter().find_map(|&role| self.given.get(role)).map_or(&Origin::Whole, |(_, at)| at)
     }
@@ -232,7 +232,7 @@ impl Values {
     }
 }
 
-/// The entries of a table of properties, each of which may stand once.
+/// The entries of a table of properties, none of which may be set twice.
 pub(super) fn entries(table: &Node) -> Checked<&[Node]> {
     let entries = table.entries()?;
     if entries.len() > crate::limits::PROPERTIES {

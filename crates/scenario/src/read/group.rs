@@ -71,25 +71,25 @@ pub(super) fn check_size(scenario: &Scenario, root: &Node) -> Checked<()> {
         counts.map(|(count, pool)| f64::from(count) * f64::from(pool.consumers_per_pod())).collect();
     within("consumers", members.iter().sum(), limits::MEMBERS.into(), "members")?;
 
-    let mut widths: Vec<f64> = scenario.topics.iter().map(|topic| topic.partitions.into()).collect();
+    let mut partition_counts: Vec<f64> = scenario.topics.iter().map(|topic| topic.partitions.into()).collect();
     let mut peaks: Vec<f64> = scenario.topics.iter().map(|topic| topic.peak_rate()).collect();
-    let (mut redealt, mut widest) = (0.0, 0);
+    let (mut after_growth, mut most_topics) = (0.0, 0);
     for event in &scenario.events {
         match &event.action {
             &Action::AddPartitions { topic, partitions } => {
-                widths[topic.index()] = widths[topic.index()].max(partitions.into());
-                redealt += f64::from(partitions);
+                partition_counts[topic.index()] = partition_counts[topic.index()].max(partitions.into());
+                after_growth += f64::from(partitions);
             }
             &Action::SetRate { topic, rate, .. } => peaks[topic.index()] = peaks[topic.index()].max(rate),
-            Action::Subscribe { topics, .. } => widest = widest.max(topics.len()),
+            Action::Subscribe { topics, .. } => most_topics = most_topics.max(topics.len()),
             _ => {}
         }
     }
     let subscriptions =
-        members.iter().zip(&scenario.pools).map(|(members, pool)| members * pool.topics.len().max(widest) as f64);
+        members.iter().zip(&scenario.pools).map(|(members, pool)| members * pool.topics.len().max(most_topics) as f64);
     within("consumers", subscriptions.sum(), limits::SUBSCRIPTIONS as f64, "subscriptions (members times topics)")?;
-    within("topics", widths.iter().sum(), limits::PARTITIONS.into(), "partitions")?;
-    within("events", redealt, 4.0 * f64::from(limits::PARTITIONS), "partitions over all `add_partitions` events")?;
+    within("topics", partition_counts.iter().sum(), limits::PARTITIONS.into(), "partitions")?;
+    within("events", after_growth, 4.0 * f64::from(limits::PARTITIONS), "partitions over all `add_partitions` events")?;
 
     let (mut records, mut bytes) = (0.0, 0.0);
     for (topic, peak) in scenario.topics.iter().zip(peaks) {

@@ -1,0 +1,96 @@
+//! `[members.NAME]`.
+
+use std::collections::BTreeSet;
+use toml_edit::{Array, InlineTable, Item};
+use trace::{PoolId, Time, TopicId};
+
+use crate::document::Node;
+use crate::error::{Checked, quote};
+use crate::format::{Format, time};
+use crate::keys::Shape;
+use crate::table::{section, table};
+use crate::{Pool, Topic, target, topic, write};
+
+table! {
+    /// The state of one member of a stable start, so that a real run can be replayed.
+    pub struct Pin {
+        name: String = String::new(),
+        pool: PoolId = PoolId(0),
+        /// Topics and partition numbers, in order.
+        holds: Option<Vec<(TopicId, u32)>> = None,
+    }
+    static PIN: Table<Pin, [Topic]> {
+        /// When it next sends a heartbeat.
+        first_heartbeat: Option<Time> = None => time().optional();
+        /// When its auto-commit timer next fires.
+        first_commit: Option<Time> = None => time().optional();
+        /// It leads the classic group.
+        leader: bool = false =>
+            Format::new(Shape::Flag, Node::flag, |&leads| if leads { true.into() } else { Item::None });
+        /// Its partitions, by topic.
+        holds => section(Shape::Holds, |pin, topics| Some(write_holds(pin.holds.as_ref()?, topics)));
+    }
+}
+
+pub(crate) fn read_all(tables: &[Node], topics: &[Topic], pools: &[Pool]) -> Checked<Vec<Pin>> {
+    let (mut pins, mut held, mut has_leader) = (Vec::new(), BTreeSet::new(), false);
+    for table in tables {
+        table.only(&PIN.keys)?;
+        let member = target::member(pools, &table.key).filter(|member| {
+            let pool = &pools[member.pool.index()];
+            member.number < pool.count && member.in_pod.is_some() == (pool.consumers_per_pod() > 1)
+        });
+        let Some(member) = member else {
+            let fault = table.at.fault(format!("there is no member {} at t = 0", quote(&table.key)));
+            return Err(
+                fault.help(format!("members go by their pool and a number below its count: {}-0", pools[0].name))
+            );
+        };
+        let mut pin = Pin { name: table.key.clone(), pool: member.pool, ..Pin::default() };
+        PIN.read(&mut pin, table, topics)?;
+        if pin.leader && std::mem::replace(&mut has_leader, true) {
+            return Err(table.at.fault("two members are pinned as the leader").help("remove `leader` from one"));
+        }
+        pin.holds = table.optional("holds", |table| read_holds(table, topics, &pools[pin.pool.index()], &mut held))?;
+        pins.push(pin);
+    }
+    Ok(pins)
+}
+
+fn read_holds(
+    table: &Node,
+    topics: &[Topic],
+    pool: &Pool,
+    held: &mut BTreeSet<(TopicId, u32)>,
+) -> Checked<Vec<(TopicId, u32)>> {
+    let mut table = table.clone();
+    table.flatten();
+    let mut holds = Vec::new();
+    for list in table.entries()? {
+        let topic = topic::find(topics, &list.key, &list.key_at)?;
+        if pool.topics.binary_search(&topic).is_err() {
+            return Err(list.fault("is not in this member's subscription").help("add it to the pool's `topics`"));
+        }
+        for item in list.items()? {
+            let number = item.whole(0..=topics[topic.index()].partitions - 1)?;
+            if !held.insert((topic, number)) {
+                return Err(item
+                    .at
+                    .fault(format!("{}-{number} is held twice", list.key))
+                    .help("give it to one member"));
+            }
+            holds.push((topic, number));
+        }
+    }
+    holds.sort();
+    Ok(holds)
+}
+
+fn write_holds(holds: &[(TopicId, u32)], topics: &[Topic]) -> InlineTable {
+    let mut table = InlineTable::from_iter(holds.chunk_by(|one, other| one.0 == other.0).map(|held| {
+        let numbers = Array::from_iter(held.iter().map(|&(_, number)| write::whole(number)));
+        (write::key(&topics[held[0].0.index()].name), numbers)
+    }));
+    table.set_trailing(if holds.is_empty() { "  " } else { "" });
+    table
+}

@@ -1,0 +1,147 @@
+//! `[topics.NAME]`.
+
+use toml_edit::Array;
+use trace::{Time, TopicId};
+
+use crate::document::{Node, Value};
+use crate::error::{Checked, Origin, quote};
+use crate::format::{Format, limit, whole};
+use crate::kafka::is_legal_name;
+use crate::keys::Shape;
+use crate::rate_csv::{RATE_FILE, RateFiles, Rates};
+use crate::table::{custom, table};
+use crate::{limits, write};
+
+table! {
+    /// A topic as it is before any event. [`Scenario::logs`](crate::Scenario::logs) has the events folded in.
+    pub struct Topic {
+        name: String = String::new(),
+        /// Each step's start and its records a second. The first is at t = 0, and a plain `rate` has no other.
+        rates: Rates = vec![(Time::ZERO, 0.0)],
+        weights: Vec<f64> = Vec::new(),
+    }
+    static TOPIC: Table<Topic, RateFiles> {
+        /// How many partitions it has at t = 0.
+        partitions: u32 = 0 => whole(1..=limits::PARTITIONS), required("12");
+        /// Records a second: a number, a list of [time, rate] steps, or a CSV file. Default 0.
+        rate => custom(Shape::Rate(RATE_FILE), read_rates, |topic, _| Some(write_rates(&topic.rates)));
+        /// Bytes a record. Default 1KB.
+        record_size: u64 = 1_000 => Format::new(Shape::Size, record_size, |size| format!("{size}B"));
+        /// Records that wait at t = 0.
+        backlog: i64 = 0 => whole(0..=limits::RECORDS as i64);
+        /// Relative traffic of the first partitions. The rest weigh 1.
+        weights => custom(Shape::Numbers, read_weights, write_weights);
+        /// Older records are deleted.
+        retention: Option<Time> = None => limit();
+        /// How often the producer commits, which read_committed waits for.
+        transaction_interval: Option<Time> = None => limit();
+    }
+}
+
+impl Topic {
+    pub(crate) fn read(table: &Node, files: &RateFiles) -> Checked<Self> {
+        table.only(&TOPIC.keys).map_err(|fault| match table.children() {
+            [inner, ..] if inner.is_table() && table.get("partitions").is_none() => fault.help(format!(
+                "a name with dots needs quotes: {}",
+                quote(&format!("[topics.\"{}.{}\"]", table.key, inner.key))
+            )),
+            _ => fault,
+        })?;
+        if !is_legal_name(&table.key) {
+            let fault = table.key_at.fault(format!("the broker refuses {} as a topic's name", quote(&table.key)));
+            return Err(fault.help("use 1 to 249 letters, digits, dots, dashes and underscores"));
+        }
+
+        let mut topic = Self { name: table.key.clone(), ..Self::default() };
+        TOPIC.read(&mut topic, table, files).map(|()| topic)
+    }
+
+    /// The topic's highest rate, not counting `set_rate` events.
+    pub fn peak_rate(&self) -> f64 {
+        self.rates.iter().map(|&(_, rate)| rate).fold(0.0, f64::max)
+    }
+
+    /// The share of the topic's traffic that its busiest partition gets.
+    pub fn heaviest_share(&self) -> f64 {
+        let unweighted = f64::from(self.partitions) - self.weights.len() as f64;
+        let heaviest = self.weights.iter().copied().fold(unweighted.clamp(0.0, 1.0), f64::max);
+        heaviest / (self.weights.iter().sum::<f64>() + unweighted.max(0.0))
+    }
+}
+
+fn record_size(size: &Node) -> Checked<u64> {
+    let bytes = Some(size.size()? as u64).filter(|bytes| (1..=limits::RECORD_BYTES).contains(bytes));
+    bytes.ok_or_else(|| size.fault("is out of range").help("give from \"1B\" to the limit of \"1GiB\""))
+}
+
+fn read_weights(Topic { weights, partitions, .. }: &mut Topic, list: &Node, _: &RateFiles) -> Checked<()> {
+    *weights = list.items()?.iter().map(|item| item.divisor(limits::FACTOR)).collect::<Checked<Vec<_>>>()?;
+    if weights.len() > *partitions as usize {
+        let fault = list.fault(format!("has {} entries for {partitions} partitions", weights.len()));
+        return Err(fault.help("give at most one for each partition"));
+    }
+    if weights.len() == *partitions as usize && weights.iter().all(|&weight| weight == 0.0) {
+        return Err(list.fault("are all zero").help("for a topic with no traffic, set rate = 0"));
+    }
+    Ok(())
+}
+
+fn write_weights(Topic { weights, .. }: &Topic, _: &RateFiles) -> Option<Array> {
+    (!weights.is_empty()).then(|| weights.iter().copied().map(write::number).collect())
+}
+
+fn read_rates(topic: &mut Topic, node: &Node, files: &RateFiles) -> Checked<()> {
+    let example = "write steps such as [[\"0s\", 100], [\"1m\", 500]]";
+    topic.rates = match &node.value {
+        Value::Scalar(_) => vec![(Time::ZERO, node.divisor(limits::RATE)?)],
+        Value::List(steps) if steps.is_empty() => return Err(node.fault("is empty").help(example)),
+        Value::List(steps) => {
+            let mut rates: Rates = Vec::new();
+            for step in steps {
+                let ([from, level], false) = (step.children(), step.is_table()) else {
+                    return Err(step.fault("has a step that is not a time and a rate").help(example));
+                };
+                let at = from.time()?;
+                if rates.last().map_or(at != Time::ZERO, |&(last, _)| at <= last) {
+                    return Err(from.fault("has times that do not rise from \"0s\"").help(example));
+                }
+                rates.push((at, level.divisor(limits::RATE)?));
+            }
+            rates
+        }
+        Value::Table(_) => files.rates(node)?,
+    };
+    Ok(())
+}
+
+/// One number, or a list with a step on each line.
+fn write_rates(rates: &[(Time, f64)]) -> toml_edit::Value {
+    if let [(_, rate)] = rates {
+        return write::number(*rate);
+    }
+    let step = |&(from, rate): &(Time, f64)| toml_edit::Value::from_iter([write::time(from), write::number(rate)]);
+    let mut steps: Array = rates.iter().map(|rate| step(rate).decorated("\n  ", "")).collect();
+    steps.set_trailing_comma(true);
+    steps.set_trailing("\n");
+    steps.into()
+}
+
+pub(crate) fn find(topics: &[Topic], name: &str, at: &Origin) -> Checked<TopicId> {
+    let index = topics.binary_search_by(|topic| topic.name.as_str().cmp(name));
+    index
+        .map(|index| TopicId(index as u32))
+        .map_err(|_| at.unknown("topic", name, topics.iter().map(|topic| &*topic.name)))
+}
+
+/// A list of topics, in order and each once.
+pub(crate) fn read_list(topics: &[Topic], names: &Node) -> Checked<Vec<TopicId>> {
+    let mut ids =
+        names.items()?.iter().map(|name| find(topics, name.text()?, &name.at)).collect::<Checked<Vec<_>>>()?;
+    ids.sort();
+    ids.dedup();
+    if ids.is_empty() { Err(names.fault("is empty").help("name at least one topic")) } else { Ok(ids) }
+}
+
+pub(crate) fn write_list(topics: &[Topic], ids: &[TopicId]) -> Array {
+    ids.iter().map(|id| &topics[id.index()].name).collect()
+}
