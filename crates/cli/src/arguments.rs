@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use report::escape;
+use scenario::Client;
 use study::Axis;
 
 use crate::bundled;
@@ -93,14 +94,29 @@ fn is_read(key: &str) -> bool {
     key == Axis::ASSIGNOR || scenario::is_read(key)
 }
 
+/// A number, a range or a switch, under a property that a client lists by its whole name. Kafka's secrets are all in
+/// families, such as `sasl.*`, and a password may be a number too.
+fn is_harmless(key: &str, value: &str) -> bool {
+    let in_pool = key.strip_prefix("consumers.").and_then(|rest| rest.split_once(".config."));
+    let name = in_pool.map(|(_, name)| name).or(key.strip_prefix("config.")).unwrap_or(key);
+    let is_plain =
+        ["true", "false"].contains(&value) || value.chars().all(|it| it.is_ascii_digit() || "-.:".contains(it));
+    is_plain && Client::ALL.into_iter().flat_map(Client::names).any(|known| known == name)
+}
+
 /// Several are numbered, since the values of an axis must differ.
 fn masked_values(key: &str, values: &[&str]) -> Vec<String> {
+    let mut after_setting = false;
     let one = |(index, &value): (usize, &&str)| {
         let mask = if values.len() == 1 { MASK.to_owned() } else { format!("{MASK}-{}", index + 1) };
         match value.split_once('=') {
-            // A further setting, after a comma.
-            Some((name, _)) if index > 0 && !name.contains(['{', '[', '"', '\'']) => format!("{name}={mask}"),
-            _ if key == Axis::ASSIGNOR => value.to_owned(),
+            _ if after_setting => mask,
+            // A further setting, after a comma. Under any other key, the `=` may be part of a secret.
+            Some((name, _)) if index > 0 && is_read(key) && !name.contains(['{', '[', '"', '\'']) => {
+                after_setting = true;
+                format!("{name}={mask}")
+            }
+            _ if key == Axis::ASSIGNOR || is_harmless(key, value) => value.to_owned(),
             _ => scenario::without_secrets(key, value, &mask),
         }
     };

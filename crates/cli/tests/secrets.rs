@@ -34,6 +34,7 @@ fn no_command_prints_or_stores_a_secret() {
         "headroom crash.toml --vary rate --seeds 1 --markdown",
         "sweep crash.toml --vary sasl.oauthbearer.client.secret=hunter2a,hunter2b --seeds 1 --markdown --out out",
         "sweep crash.toml --vary sasl.password=hunter2a,hunter2b --seeds 1 --json --out out",
+        "sweep crash.toml --vary sasl.password=hunter2a==,hunter2b== --seeds 1 --markdown --out out",
         r#"sweep crash.toml --vary 'config={sasl.password="hunter2a"},{sasl.password="hunter2b"}' --shard 0/2 --out out"#,
         "check crash.toml --json",
     ] {
@@ -74,6 +75,7 @@ fn no_error_repeats_a_secret() {
         "--vary sasel.password=hunter2,hunter2",
         "--vary sasl.password=hunter2,,x",
         "--vary count=3,sasl.password=hunter2,3",
+        "--vary count=3,sasl.password=hunter2a==,hunter2b==,hunter2c",
     ] {
         for command in ["run", "sweep"] {
             keeps_quiet(&sandbox, 2, &format!("{command} crash.toml --no-files {flags}"));
@@ -87,4 +89,24 @@ fn a_shard_of_the_first_release_merges_and_its_secrets_stay_in_it() {
     let sandbox = Sandbox::holding("parts/shard-0-of-1.jsonl", OLD_SHARD);
     let text = keeps_quiet(&sandbox, 0, "sweep --merge parts --out out");
     assert!(text.starts_with("2 of 4 cells meet the goal."), "{text}");
+}
+
+#[test]
+fn numbers_and_switches_are_shown_only_under_a_property_that_is_known_to_be_no_secret() {
+    let sandbox = Sandbox::crash();
+    for (axis, is_shown) in [
+        ("receive.buffer.bytes=1000,65536", true),
+        ("consumers.worker.config.check.crcs=true,false", true),
+        ("client.rack=hunter2a,hunter2b", false),
+        ("ssl.key.password=1000,65536", false),
+    ] {
+        let text = keeps_quiet(&sandbox, 0, &format!("sweep crash.toml --vary {axis} --seeds 1 --markdown --no-files"));
+        assert_eq!([text.contains(axis), !text.contains("REDACTED")], [is_shown; 2], "{text}");
+    }
+    let old = OLD_SHARD
+        .replace("ssl.key.password", "send.buffer.bytes")
+        .replace("hunter2a", "1000")
+        .replace("hunter2b", "65536");
+    let text = keeps_quiet(&Sandbox::holding("parts/shard-0-of-1.jsonl", old), 0, "sweep --merge parts --out out");
+    assert!(text.contains("65536"), "{text}");
 }

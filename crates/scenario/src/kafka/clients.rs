@@ -325,7 +325,7 @@ impl Client {
     }
 
     /// Every name that it takes, but for whole families such as `ssl.*`.
-    pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
         let inert = self.profile().inert.split_whitespace().filter(|name| !name.ends_with('.'));
         self.properties().iter().map(|definition| definition.name).chain(inert)
     }
