@@ -172,3 +172,101 @@ fn an_alert_that_fires_with_no_fault_is_too_low_and_not_the_incidents() {
     let higher = sandbox.ok("run 12x96-article --set alert.lag=30000 --no-files --markdown");
     assert!(higher.contains("Lag alert at") && !higher.contains("too low"), "{higher}");
 }
+
+/// One topic, one pool `app`, and the rest of the scenario.
+fn group(duration: &str, topic: &str, pool: &str, rest: &str) -> Sandbox {
+    let text = format!("duration = '{duration}'\ntopics.orders = {{ {topic} }}\nconsumers.app = {{ {pool} }}\n{rest}");
+    Sandbox::holding("case.toml", text)
+}
+
+fn markdown(sandbox: &Sandbox) -> String {
+    one_line(&sandbox.ok("run case.toml --markdown --no-files")).replace('\\', "")
+}
+
+#[test]
+fn a_shorter_timer_is_priced_first_under_an_incident_that_the_old_one_survives() {
+    for (pool, event, flag, incident) in [
+        ("client = 'librdkafka', kubernetes = {}", "'crash'", "session.timeout.ms=10000", "GC pause of 20 s"),
+        ("client = 'sarama'", "'gc_pause', for = '15s'", "session.timeout.ms=6000", "GC pause of 6 s"),
+        ("client = 'java'", "'block'", "max.poll.interval.ms=60000", "hang of 120 s"),
+    ] {
+        let events = format!("events = [{{ at = '1m', target = 'app-0', action = {event} }}]");
+        let sandbox = group("10m", "partitions = 12, rate = 60", &format!("count = 4, {pool}"), &events);
+        let (_, findings) = replayed(&sandbox, "");
+        let finding = findings.iter().find(|finding| flags(finding).contains(flag)).expect(flag);
+        assert_eq!(finding["incidents"][0], incident);
+        assert_has(&markdown(&sandbox), &format!("Evictions 0 → 1 in a {incident}"));
+    }
+}
+
+#[test]
+fn a_change_that_helped_and_was_dropped_is_not_said_to_be_of_no_help() {
+    let blocked = "events = [{ at = '5s', action = 'block', target = 'app-0' }]";
+    let pool = "count = 3, client = 'kafkajs', process_time = '30ms'";
+    let unsteady = group("1m", "partitions = 1, rate = 40, record_size = 100", pool, blocked);
+    let poisoned = "events = [{ at = '5s', action = 'poison', partition = 0, cost = '6m' }]";
+    let topic = "partitions = 6, rate = 5, backlog = 2000, record_size = 100";
+    let harmful = group("20s", topic, "count = 1, process_time = '30ms'", poisoned);
+    for (sandbox, words) in [
+        (unsteady, "on this seed, but not over the next ones: workers=2."),
+        (harmful, "but does harm of its own: workers=8."),
+    ] {
+        let (answer, _) = replayed(&sandbox, "");
+        assert_has(&answer, words);
+        assert!(!answer.contains("No setting"), "{answer}");
+    }
+}
+
+#[test]
+fn the_governing_change_is_shown_however_little_room_there_is() {
+    let pool = "count = 4, process_time = '200ms', kubernetes.liveness = '60s', startup_time = '20s'";
+    let crash = "events = [{ at = '30s', action = 'crash', target = 'app-1' }]";
+    let (answer, _) = replayed(&group("10m", "partitions = 12, rate = 40", pool, crash), "");
+    assert_has(&answer, "The loop is governed by max.poll.records (500).");
+    assert_has(&answer, "--set max.poll.records=100: livelock → falling behind. Worse: longest delay");
+}
+
+#[test]
+fn a_pool_grows_no_more_than_it_needs_and_that_is_a_price() {
+    let zone = "events = [{ at = '1m', action = 'crash', target = ['app-0', 'app-3', 'app-6'] }]";
+    let sandbox = group("10m", "partitions = 48, rate = 3000", "count = 9, process_time = '2.2ms'", zone);
+    assert_has(&replayed(&sandbox, "").0, "1. --set count=11: falling behind → healthy. Worse: members 9 → 11");
+    let pool = "count = 4, process_time = '8ms', startup_time = '20s', autoscale = { min = 1, max = 24, lag_threshold = 5000 }";
+    let (_, findings) = replayed(&group("1h", "partitions = 24, rate = 400", pool, ""), "");
+    assert_eq!(findings[0]["flags"][1], "autoscale.min=4");
+}
+
+#[test]
+fn a_crash_just_before_the_end_points_to_the_session() {
+    let crash = "events = [{ at = '110s', action = 'crash', target = 'app-0' }]";
+    let (_, findings) =
+        replayed(&group("2m", "partitions = 12, rate = 500", "count = 3, process_time = '2ms'", crash), "");
+    assert_eq!(findings[0]["flags"][1], "session.timeout.ms=10000");
+}
+
+#[test]
+fn a_slow_callback_is_named() {
+    let pool = "count = 6, process_time = '1ms', on_assign_per_partition = '3s', on_revoke = '2s'";
+    let scale = "events = [{ at = '1m', action = 'scale', count = 8 }]";
+    let (answer, _) = replayed(&group("10m", "partitions = 48, rate = 1000", pool, scale), "");
+    assert_has(&answer, "governed by on_assign_per_partition (3 s)");
+    assert_has(&answer, "1. --set on_assign_per_partition=500ms");
+}
+
+#[test]
+fn a_rollout_to_an_incompatible_assignor_lists_both_and_keeps_its_readiness() {
+    let rest = "config.partition.assignment.strategy = 'range'
+        events = [{ at = '30s', action = 'rollout', config.partition.assignment.strategy = 'cooperative-sticky' }]";
+    let pool = "count = 6, process_time = '2ms', startup_time = '10s', kubernetes.ready = '20s'";
+    let sandbox = group("10m", "partitions = 24, rate = 1000", pool, rest);
+    let (_, findings) = replayed(&sandbox, "");
+    assert_eq!(findings[0]["flags"][1], "events.0.config.partition.assignment.strategy=cooperative-sticky,range");
+    assert!(!markdown(&sandbox).contains("ready=started"));
+}
+
+#[test]
+fn one_partition_is_counted_in_the_singular() {
+    let advice = one_line(&group("1m", "partitions = 1, rate = 1", "count = 3", "").ok("check case.toml"));
+    assert_has(&advice, "share 1 partition, so");
+    assert_has(&advice, "at most 1 member, or");
+}

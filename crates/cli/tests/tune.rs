@@ -198,3 +198,20 @@ fn of_two_cures_that_add_evictions_the_one_that_adds_fewer_wins() {
     assert!(text.starts_with("One change meets the goal: session.timeout.ms="), "{text}");
     assert!(text.contains("But it adds evictions") && text.contains("  - max.poll.interval.ms="), "{text}");
 }
+
+#[test]
+fn a_pool_too_small_to_have_the_member_that_fails_is_no_cure() {
+    let scenario = "duration = '3m'\ntopics.t = { partitions = 12, rate = 20 }\nconsumers.app.count = 4
+        events = [{ at = '1m', action = 'block', target = 'app-2' }, { at = '90s', action = 'scale', count = 5 }]
+        goal.longest_stall_ms.max = 5000";
+    let text = Sandbox::holding("hang.toml", scenario).exits(1, "tune hang.toml --seeds 8 --no-files").stdout;
+    assert!(text.starts_with("No settings meet the goal.") && !text.contains("count=2"), "{text}");
+}
+
+#[test]
+fn a_pause_that_nobody_would_notice_stays_out_of_the_first_line() {
+    let scenario = "duration = '20m'\ntopics.orders = { partitions = 12, rate = 100, backlog = 500000 }
+        consumers.app = { count = 4, process_time = '10ms' }\ngoal.max_delay_ms.max = '10m'";
+    let text = Sandbox::holding("backlog.toml", scenario).ok("tune backlog.toml --seeds 8 --no-files");
+    assert!(text.starts_with("One change meets the goal: count=12.\n"), "{text}");
+}

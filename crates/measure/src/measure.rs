@@ -51,6 +51,8 @@ pub struct Measure {
     /// it is known to.
     fresh_callback: Option<(Time, ConsumerId)>,
     pub(crate) failed_commits: i64,
+    /// How many consumers of a pool each of the scenario's events has hit, over all its firings.
+    pub hits: BTreeMap<(usize, trace::PoolId), u64>,
     /// These two are empty under [`Detail::Summary`].
     pub(crate) evictions: Vec<Eviction>,
     pub(crate) events: Vec<(Time, Event)>,
@@ -83,6 +85,7 @@ impl Measure {
             grew_at: Time::ZERO,
             fresh_callback: None,
             failed_commits: 0,
+            hits: BTreeMap::new(),
             evictions: Vec::new(),
             events: Vec::new(),
             trace_cut_at: None,
@@ -210,7 +213,10 @@ impl Measure {
             Event::Replicas { pool, desired, ready, running } => {
                 self.pods.set_replicas(Replicas { at, pool, desired, ready, running });
             }
-            Event::Action { .. } | Event::Message(_) => {}
+            Event::Action { event, ref hit, .. } => {
+                hit.iter().for_each(|&one| *self.hits.entry((event, self.members[one].pool)).or_default() += 1);
+            }
+            Event::Message(_) => {}
             Event::GaveUp { .. } | Event::PodStarted { .. } | Event::PodStopping { .. } => {}
             _ if is_scene => {}
             Event::Rebalanced { consumer, latency } => self.members.member_mut(consumer).rebalanced(at, latency),

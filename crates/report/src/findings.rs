@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use measure::Verdict;
 use scenario::Scenario;
-use study::{BUSY_PERCENT, Change, Cost, Finding, Findings, Found, Incident, Knob};
+use study::{BUSY_PERCENT, Change, Cost, Finding, Findings, Found, Knob, Played, Stress};
 use trace::{Figure, Time, Unit};
 
 use crate::escape;
@@ -26,23 +26,26 @@ impl Help<'_> {
     /// For the terminal, with the first `most` findings and up to `costs` costs of each. Empty if nothing went wrong.
     pub fn text(self, most: usize, costs: usize) -> String {
         let Findings { findings, untried, .. } = self.findings;
-        let failure = self.failure(MOST_NAMED);
+        let failure = Some(self.rejections(MOST_NAMED).join(" ")).filter(|it| !it.is_empty() && !self.has_cure());
         if findings.is_empty() {
             let nothing = self.findings.figure.filter(|_| failure.is_none() && untried.is_empty());
             let failure = failure.or(nothing.map(|it| format!("The trace points to no setting for the {}.", name(it))));
             let sentences = failure.into_iter().chain(self.untried(MOST_NAMED)).join(" ");
             return if sentences.is_empty() { sentences } else { wrap("", &escape::line(&sentences)) };
         }
-        let unshown = findings.len().saturating_sub(most);
-        let asides = [(unshown, "not shown"), (untried.len(), "untried")].into_iter().filter(|&(count, _)| count > 0);
-        let asides = asides.map(|(count, what)| format!("{count} more {what}")).join(", ");
+        // The change that proves "governed by" is always shown: in place of the last, but never of the best.
+        let (governing, governor) = self.governor().unzip();
+        let late = governing.filter(|&index| index >= most);
+        let shown = (0..findings.len()).take((most - usize::from(late.is_some())).max(1)).chain(late).collect_vec();
+        let asides = [(findings.len() - shown.len(), "not shown"), (untried.len(), "untried")];
+        let asides = asides.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} more {what}")).join(", ");
         let asides = if asides.is_empty() { asides } else { paint(FAINT, format_args!(" ({asides})")) };
-        let opening = self.governor().or(failure).map(|text| escape::line(&text) + " ").unwrap_or_default();
+        let opening = governor.or(failure).map(|text| escape::line(&text) + " ").unwrap_or_default();
         let mut text = wrap("", &format!("{opening}{}{asides}:", paint(STRONG, "What would help")));
-        for (place, finding) in (1..).zip(findings).take(most) {
+        for (place, finding) in (1..).zip(shown.into_iter().map(|index| &findings[index])) {
             let mut line = format!("{}: {}.", paint(STRONG, flags(finding)), gain(finding));
-            if !finding.worse.is_empty() {
-                line += &format!(" {} {}.", paint(WARNING, "Worse:"), self.worse(finding, costs));
+            if let Some(worse) = self.worse(finding, costs) {
+                line += &format!(" {} {worse}.", paint(WARNING, "Worse:"));
             }
             text += &wrap(&format!("  {place}. "), &line);
         }
@@ -53,7 +56,11 @@ impl Help<'_> {
     pub fn table(self) -> Option<Table> {
         let mut table = Table::new(["Change", "Gain", "What gets worse", "Played on"]);
         for finding in &self.findings.findings {
-            let worse = if finding.worse.is_empty() { "nothing".to_owned() } else { self.worse(finding, usize::MAX) };
+            let worse = match (self.worse(finding, usize::MAX), finding.incidents.is_empty()) {
+                (Some(worse), _) => worse,
+                (None, true) => "not known: no incident was played".to_owned(),
+                (None, false) => "nothing".to_owned(),
+            };
             let played =
                 [counted(finding.seeds.len(), "seed")].into_iter().chain(finding.incidents.iter().map(|it| a(*it)));
             table.row([
@@ -68,20 +75,20 @@ impl Help<'_> {
 
     /// What goes with the table, in full.
     pub fn notes(self) -> Vec<String> {
-        let no_help = &self.findings.no_help;
-        let tried = (!no_help.is_empty()).then(|| {
-            format!(
-                "Also played, with no gain in the {}: {}.",
-                self.findings.figure.map(name).unwrap_or_default(),
-                listed(no_help)
-            )
-        });
-        [self.governor(), self.failure(usize::MAX).or(tried), self.untried(usize::MAX)].into_iter().flatten().collect()
+        let governor = self.governor().map(|(_, sentence)| sentence);
+        governor.into_iter().chain(self.rejections(usize::MAX)).chain(self.untried(usize::MAX)).collect()
     }
 
-    fn governor(self) -> Option<String> {
-        let mut findings = self.findings.findings.iter();
-        findings.find_map(|finding| self.governs(finding).filter(|_| Some(finding.figure) == self.findings.figure))
+    /// The place of the finding that shows it, and the sentence.
+    fn governor(self) -> Option<(usize, String)> {
+        let findings = self.findings.findings.iter().enumerate();
+        let mut cures = findings.filter(|(_, finding)| Some(finding.figure) == self.findings.figure);
+        cures.find_map(|(index, finding)| Some((index, self.governs(finding)?)))
+    }
+
+    /// Whether some finding helps the figure that matters.
+    fn has_cure(self) -> bool {
+        self.findings.findings.iter().any(|finding| Some(finding.figure) == self.findings.figure)
     }
 
     /// Said of a setting only if changing it alone took away a third of the figure or more. A timer that had to be cut
@@ -115,12 +122,24 @@ impl Help<'_> {
         Some(format!("The {what} is governed by {setting} ({value})."))
     }
 
-    /// Set if changes were played and none helped the figure that matters.
-    fn failure(self, most: usize) -> Option<String> {
-        let Findings { figure, findings, no_help, .. } = self.findings;
-        let figure = figure.filter(|&figure| !no_help.is_empty() && findings.iter().all(|it| it.figure != figure))?;
-
-        Some(format!("No setting that was tried helps with the {}: {}.", name(figure), some(no_help, most)))
+    /// A sentence for each reason why changes that were played are not advised for the figure that matters.
+    fn rejections(self, most: usize) -> Vec<String> {
+        let Findings { figure, no_help, unsteady, harmful, .. } = self.findings;
+        let figure = figure.map(name).unwrap_or_default();
+        let useless = match self.has_cure() || !unsteady.is_empty() || !harmful.is_empty() {
+            true => format!("Also played, with little or no gain in the {figure}"),
+            false => format!("No setting that was tried helps with the {figure}"),
+        };
+        let lists = [
+            (format!("Helps with the {figure} on this seed, but not over the next ones"), unsteady),
+            (format!("Helps with the {figure}, but does harm of its own"), harmful),
+            (useless, no_help),
+        ];
+        let sentence = |(why, list): (String, &Vec<Played>)| {
+            let labels = list.iter().map(|played| played.label.clone()).collect_vec();
+            (!labels.is_empty()).then(|| format!("{why}: {}.", some(&labels, most)))
+        };
+        lists.into_iter().filter_map(sentence).collect()
     }
 
     fn untried(self, most: usize) -> Option<String> {
@@ -129,17 +148,35 @@ impl Help<'_> {
     }
 
     /// The grave costs come first.
-    fn worse(self, finding: &Finding, most: usize) -> String {
+    fn worse(self, finding: &Finding, most: usize) -> Option<String> {
         let cost = |cost: &Cost| {
             let place = match cost.incident {
                 Some(incident) => format!(" in {}", a(incident)),
                 None if cost.seed != self.findings.seed => format!(" on seed {}", cost.seed),
                 None => String::new(),
             };
-            movement(cost.figure, cost.from, cost.to) + &place
+            let why = if cost.was_hidden { ", as stuck records get through" } else { "" };
+            movement(cost.figure, cost.from, cost.to) + &place + why
         };
-        let more = (finding.worse.len() > most).then(|| format!("and {} more", finding.worse.len() - most));
-        finding.worse.iter().sorted_by_key(|cost| !cost.is_grave()).take(most).map(cost).chain(more).join("; ")
+        let (grave, lesser): (Vec<_>, Vec<_>) = finding.worse.iter().partition(|cost| cost.is_grave());
+        let growth = finding.changes.iter().filter_map(|&change| self.growth(change));
+        let all = grave.into_iter().map(cost).chain(growth).chain(lesser.into_iter().map(cost)).collect_vec();
+        let more = (all.len() > most).then(|| format!("and {} more", all.len() - most));
+        (!all.is_empty()).then(|| all.into_iter().take(most).chain(more).join("; "))
+    }
+
+    /// A larger pool is a price in itself.
+    fn growth(self, change: Change) -> Option<String> {
+        let Change::Number(knob, new) = change else { return None };
+        let (pool, old) = knob.today(self.scenario).filter(|&(_, old)| old < new)?;
+        let what = match knob {
+            Knob::Replicas(_) if pool.kubernetes.is_none() => "members",
+            Knob::Replicas(_) => "pods",
+            Knob::MinReplicas => "fewest pods",
+            Knob::MaxReplicas => "most pods",
+            _ => return None,
+        };
+        Some(format!("{what} {} → {}", number::count(old), number::count(new)))
     }
 }
 
@@ -149,7 +186,7 @@ fn some(items: &[String], most: usize) -> String {
     listed(&items.iter().take(most).cloned().chain(more).collect_vec())
 }
 
-fn a(incident: Incident) -> String {
+fn a(incident: Stress) -> String {
     format!("a {incident}")
 }
 
@@ -162,6 +199,7 @@ fn gain(finding: &Finding) -> String {
     let given_up = finding.changes.iter().find_map(|change| match change {
         Change::Number(Knob::CallTimeout, _) => Some(", by giving up on slow records"),
         Change::Number(Knob::Workers, _) => Some(", if records may be handled out of order"),
+        Change::Number(Knob::Callback(_), _) => Some(", if the callback can be that fast"),
         _ => None,
     });
     let is_cramped = finding.to == Found::Verdict(Verdict::Healthy) && finding.max_load_percent >= BUSY_PERCENT;

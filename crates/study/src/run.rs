@@ -6,6 +6,7 @@ use sim::{Limits, Simulation};
 use trace::Time;
 
 use crate::Baselines;
+use crate::change::Hits;
 
 /// A run is played on for three times its own work, within these bounds, or for an eighth of it if that is more.
 const SEQUEL_STEPS: [u64; 2] = [20_000, 200_000];
@@ -17,6 +18,7 @@ pub struct Run {
     pub outcome: Outcome,
     /// The simulated work that it took, which is the same on every machine.
     pub steps: u64,
+    pub(crate) hits: Hits,
 }
 
 impl Run {
@@ -53,7 +55,8 @@ impl Run {
         let (steps, outcome) = (simulation.steps(), ending.outcome(&measure.borrow(), &baselines));
         // The simulator counts events. Setting up and each new assignment also touch every partition.
         let partitions = u64::from(scenario.partitions());
-        Ok(Self { seed, steps: steps + partitions * (1 + outcome.summary.generations.unsigned_abs()), outcome })
+        let hits = Hits::of(scenario, &measure.borrow());
+        Ok(Self { seed, hits, steps: steps + partitions * (1 + outcome.summary.generations.unsigned_abs()), outcome })
     }
 }
 

@@ -1,9 +1,11 @@
 //! Each finding, replayed from its flags alone.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use measure::{Detail, Summary};
 use scenario::{Draft, Scenario};
 use serde_json::{Value, json};
-use study::{Finding, Findings, Review, Run};
+use study::{Change, Finding, Findings, Played, Review, Run, Stress};
 
 use crate::on_scenarios;
 
@@ -55,23 +57,56 @@ fn replay(draft: &Draft, scenario: &Scenario, finding: &Finding) -> Result<(), S
     }
     let rise = |figure: &str| [&own[0][figure], &own[1][figure]].map(badness);
     let grave = GRAVE.into_iter().filter(|figure| rise(figure)[1] > rise(figure)[0]);
-    let doubled = ["longest_stall_ms", "group_pause_ms", "duplicates", "rollout_ms"];
+    let doubled = ["longest_stall_ms", "group_pause_ms", "max_delay_ms", "duplicates", "rollout_ms"];
     let doubled = doubled.into_iter().filter(|figure| rise(figure)[1] > 2.0 * rise(figure)[0] + 5_000.0);
     let is_said =
         |figure: &str| finding.worse.iter().any(|cost| cost.figure.key() == figure && cost.incident.is_none());
     grave.chain(doubled).find(|figure| !is_said(figure)).map_or(Ok(()), |figure| Err(format!("{figure} rises unsaid")))
 }
 
+/// Each change that is not advised is in the list that its replay puts it in.
+fn replay_the_rest(draft: &Draft, scenario: &Scenario, findings: &Findings) -> Result<(), String> {
+    let Some(figure) = findings.figure.map(|figure| figure.key()) else { return Ok(()) };
+    let before = json!(play(scenario, scenario.seed)?);
+    let lists = [(&findings.no_help, false), (&findings.unsteady, true), (&findings.harmful, true)];
+    for (Played { label, changes }, is_said_to_help) in lists.iter().flat_map(|it| it.0.iter().map(|one| (one, it.1))) {
+        let (_, edits) = Change::apply(changes, draft, scenario).map_err(|error| error.to_string())?;
+        let after = json!(play(&with_flags(draft, &study::Edit::flags(&edits))?.1, scenario.seed)?);
+        let [from, to] = [&before, &after].map(|summary| badness(&summary[figure]));
+        // Records that are left waiting have no delay yet.
+        let waiting = if figure == "max_delay_ms" { badness(&after["oldest_waiting_ms"]) } else { 0.0 };
+        let helps = match figure {
+            "verdict" => to < from && to <= badness(&json!("catching_up")),
+            _ => to < from && to.max(waiting) <= 0.8 * from - if figure.ends_with("_ms") { 250.0 } else { 0.0 },
+        };
+        if is_said_to_help && to >= from || !is_said_to_help && helps {
+            return Err(format!("{label} is in the wrong list: {figure} goes from {from} to {to}"));
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn each_finding_replays_and_says_what_gets_worse() {
+    let [played, helped] = [0, 0].map(AtomicUsize::new);
     on_scenarios(24, |draft| {
         let scenario = draft.check().map_err(|error| error.to_string())?;
         let run = Run::new(&scenario, scenario.seed, Detail::Full).map_err(|error| error.to_string())?;
-        let findings = Findings::of(draft, &scenario, &run).findings;
+        let findings = Findings::of(draft, &scenario, &run);
+        replay_the_rest(draft, &scenario, &findings)?;
+        let findings = findings.findings;
+        played.fetch_add(1, Relaxed);
+        helped.fetch_add(usize::from(!findings.is_empty()), Relaxed);
         for finding in &findings {
             replay(draft, &scenario, finding).map_err(|failure| format!("{:?}: {failure}", finding.flags))?;
         }
-        let does_harm = |finding: &Finding| finding.worse.iter().any(|cost| GRAVE.contains(&cost.figure.key()));
+        // A short incident is cut to trip the shorter timer.
+        let is_tripped = |cost: &&study::Cost| {
+            matches!(cost.incident, Some(Stress::Short(..))) && ["evictions", "restarts"].contains(&cost.figure.key())
+        };
+        let does_harm = |finding: &Finding| {
+            finding.worse.iter().filter(|cost| !is_tripped(cost)).any(|cost| GRAVE.contains(&cost.figure.key()))
+        };
         let mut keys: Vec<_> = findings.iter().filter_map(|finding| finding.flags[1].split('=').next()).collect();
         keys.sort();
         keys.dedup();
@@ -81,6 +116,9 @@ fn each_finding_replays_and_says_what_gets_worse() {
             () => Ok(()),
         }
     });
+    let [played, helped] = [played, helped].map(AtomicUsize::into_inner);
+    println!("{helped} of {played} scenarios have a finding");
+    assert!(played < 24 || helped * 2 >= played, "at least half of the scenarios should have a finding");
 }
 
 #[test]

@@ -12,10 +12,11 @@ impl Reviewer<'_> {
         let is_rival = |other: &&scenario::Pool| other.topics.iter().all(|it| pool.topics.binary_search(it).is_ok());
         let members: u32 = scenario.pools.iter().filter(is_rival).map(scenario::Pool::members).sum();
         let idle = members.checked_sub(partitions).filter(|&idle| idle > 0)?;
+        let s = if partitions == 1 { "" } else { "s" };
         let problem = format!(
-            "{members} members share {partitions} partitions, so {idle} will hold none, yet join every rebalance."
+            "{members} members share {partitions} partition{s}, so {idle} will hold none, yet join every rebalance."
         );
-        let change = format!("run at most {partitions} members, or add partitions");
+        let change = format!("run at most {partitions} member{s}, or add partitions");
         Some(Advice::new("idle_members", problem, Vec::new(), &change))
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use scenario::{Pool, Scenario, refused_by};
 use trace::{Assignor, Protocol};
 
-use super::{Change, Knob};
+use super::{Change, Knob, clashes};
 
 /// Where a setting lives, and so who changes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +63,13 @@ impl Change {
             Self::Assignor(assignor) => assignor_edits(assignor, scenario),
             Self::Static => vec![Edit::property("group.instance.id", "{member}")],
             Self::Dynamic => vec![Edit::property("group.instance.id", "null")],
+            Self::BothAssignors => {
+                let edit = |(event, assignors): (usize, Vec<Assignor>)| {
+                    let names: Vec<_> = assignors.iter().map(ToString::to_string).collect();
+                    Edit::property(&format!("events.{event}.config.partition.assignment.strategy"), names.join(","))
+                };
+                clashes(scenario).into_iter().map(edit).collect()
+            }
             Self::Choice(choice) => {
                 let (home, name, word, _) = choice.entry();
                 for_pools(scenario, |pool| choice.alters(pool).then(|| (home, name, word.to_owned())))

@@ -26,6 +26,8 @@ pub enum Knob {
     Queue,
     CallTimeout,
     DrainTimeout,
+    /// Its mean length.
+    Callback(Callback),
     /// The members or pods of one pool.
     Replicas(PoolId),
     /// These two are shares of the replicas.
@@ -44,6 +46,19 @@ pub enum Knob {
     Cooldown,
 }
 
+/// What the application does when its partitions change, at once or for each of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Callback {
+    Assign,
+    AssignEach,
+    Revoke,
+    RevokeEach,
+}
+
+impl Callback {
+    pub const ALL: [Self; 4] = [Self::Assign, Self::AssignEach, Self::Revoke, Self::RevokeEach];
+}
+
 /// How a value is written.
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
@@ -60,6 +75,7 @@ impl Knob {
     /// Every knob, whether or not this scenario has a use for it.
     pub fn all(scenario: &Scenario) -> impl Iterator<Item = Self> + use<> {
         use Knob::*;
+        let callbacks = self::Callback::ALL.map(Knob::Callback);
         let client = [BatchSize, CommitInterval, Heartbeat, PollInterval, Session, MetadataAge];
         let fetching = [PartitionFetchBytes, FetchMaxBytes, FetchMinBytes, FetchWait];
         let broker = [GroupSession, GroupHeartbeat, InitialDelay];
@@ -68,7 +84,10 @@ impl Knob {
         let scaling =
             [MinReplicas, MaxReplicas, LagThreshold, ScaleDownWindow, ScaleUpWindow, PollingInterval, Cooldown];
         let replicas = (0..scenario.pools.len() as u32).map(|pool| Replicas(PoolId(pool)));
-        [&client[..], &fetching, &broker, &application, &pods, &scaling].concat().into_iter().chain(replicas)
+        [&client[..], &fetching, &broker, &application, &callbacks, &pods, &scaling]
+            .concat()
+            .into_iter()
+            .chain(replicas)
     }
 
     /// Where it is set, its name there (a property's is Java's), its form, and its [effort](super::Change::effort).
@@ -92,6 +111,10 @@ impl Knob {
             Self::Queue => (Application, "queue", Plain, 2),
             Self::CallTimeout => (Application, "call_timeout", Length, 7),
             Self::DrainTimeout => (Application, "drain_timeout", Length, 3),
+            Self::Callback(Callback::Assign) => (Application, "on_assign", Length, 8),
+            Self::Callback(Callback::AssignEach) => (Application, "on_assign_per_partition", Length, 8),
+            Self::Callback(Callback::Revoke) => (Application, "on_revoke", Length, 8),
+            Self::Callback(Callback::RevokeEach) => (Application, "on_revoke_per_partition", Length, 8),
             Self::Replicas(_) => (Application, "count", Plain, 6),
             Self::Surge => (Kubernetes, "max_surge", Percent, 2),
             Self::Unavailable => (Kubernetes, "max_unavailable", Percent, 2),
@@ -172,6 +195,15 @@ impl Knob {
             Self::Queue => has_workers.then_some(pool.queue.into()),
             Self::CallTimeout => Some(limit(pool.call_timeout)),
             Self::DrainTimeout => has_workers.then(|| ms(pool.drain_timeout)),
+            Self::Callback(callback) => {
+                let length = match callback {
+                    Callback::Assign => &pool.on_assign,
+                    Callback::AssignEach => &pool.on_assign_per_partition,
+                    Callback::Revoke => &pool.on_revoke,
+                    Callback::RevokeEach => &pool.on_revoke_per_partition,
+                };
+                Some(ms(Time::from_micros_f64(length.mean()))).filter(|&ms| ms > 0)
+            }
             Self::Replicas(id) => {
                 let is_it = scenario.pools.get(id.index()).is_some_and(|one| one.name == pool.name);
                 (is_it && scaler.is_none()).then_some(pool.count.into())
@@ -226,6 +258,7 @@ impl Knob {
             Self::Queue => vec![10, 20, 50, 100, 200, 500, 1_000, 5_000],
             Self::CallTimeout => seconds(&[1, 2, 5, 10, 20, 30, 60, 120]),
             Self::DrainTimeout => seconds(&[0, 1, 5, 10, 30, 60]),
+            Self::Callback(_) => vec![1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000, 30_000],
             Self::Surge => vec![0, 25, 50, 100],
             Self::Unavailable => vec![0, 25, 50],
             Self::MinReady => seconds(&[0, 10, 30, 60]),

@@ -3,14 +3,16 @@
 
 mod choice;
 mod edit;
+mod hits;
 mod knob;
 
-use scenario::{Client, Draft, Kind, Pool, Scenario};
+use scenario::{Action, Client, Draft, Kind, Pool, Scenario};
 use trace::{Assignor, PollLimit, Protocol};
 
 pub use choice::Choice;
 pub use edit::{Edit, Home};
-pub use knob::Knob;
+pub(crate) use hits::Hits;
+pub use knob::{Callback, Knob};
 
 use crate::drill::full_batch;
 
@@ -20,6 +22,8 @@ pub enum Change {
     Assignor(Assignor),
     Static,
     Dynamic,
+    /// A rollout to another assignor lists the old one too.
+    BothAssignors,
     Choice(Choice),
     Number(Knob, i64),
 }
@@ -28,7 +32,8 @@ impl Change {
     /// Every change, with round values. Some of them apply only after another: see [`Change::applies`].
     pub fn all(scenario: &Scenario) -> Vec<Self> {
         let numbers = |knob: Knob| knob.round_values(scenario).into_iter().map(move |value| Self::Number(knob, value));
-        let membership = Assignor::ALL.into_iter().map(Self::Assignor).chain([Self::Static, Self::Dynamic]);
+        let membership =
+            Assignor::ALL.into_iter().map(Self::Assignor).chain([Self::Static, Self::Dynamic, Self::BothAssignors]);
         membership.chain(Choice::ALL.map(Self::Choice)).chain(Knob::all(scenario).flat_map(numbers)).collect()
     }
 
@@ -37,6 +42,7 @@ impl Change {
         match self {
             Self::Choice(choice) => matches!(choice, Choice::ReadyWhenAssigned | Choice::ReadyWhenStarted),
             Self::Number(Knob::Workers | Knob::CallTimeout | Knob::Liveness | Knob::InitialDelay, _) => false,
+            Self::Number(Knob::Callback(_), _) | Self::BothAssignors => false,
             _ => true,
         }
     }
@@ -49,7 +55,7 @@ impl Change {
     /// Equal for two changes of one setting.
     pub fn setting(self) -> Self {
         match self {
-            Self::Assignor(_) => Self::Assignor(Assignor::Range),
+            Self::Assignor(_) | Self::BothAssignors => Self::Assignor(Assignor::Range),
             Self::Static | Self::Dynamic => Self::Static,
             Self::Choice(choice) => Self::Choice(
                 Choice::ALL.into_iter().find(|first| first.entry().1 == choice.entry().1).unwrap_or(choice),
@@ -64,7 +70,7 @@ impl Change {
         match self {
             Self::Number(knob, _) => knob.effort(),
             Self::Choice(choice) => choice.entry().3,
-            Self::Assignor(Assignor::CooperativeSticky) => 4,
+            Self::Assignor(Assignor::CooperativeSticky) | Self::BothAssignors => 4,
             Self::Assignor(assignor) if assignor.protocol() == Protocol::Classic => 5,
             Self::Static | Self::Dynamic => 5,
             Self::Assignor(_) => 6,
@@ -80,6 +86,7 @@ impl Change {
             }
             Self::Static => pool.config.instance_id.is_none() && pool.client.property("group.instance.id").is_some(),
             Self::Dynamic => pool.config.instance_id.is_some(),
+            Self::BothAssignors => !clashes(scenario).is_empty(),
             Self::Choice(choice) => choice.alters(pool),
             Self::Number(knob, value) => knob.value(scenario, pool).is_some_and(|now| now != value),
         })
@@ -132,6 +139,7 @@ impl Change {
             Self::Assignor(_) => old.config.assignors != new.config.assignors,
             Self::Static => old.config.instance_id.is_none() && new.config.instance_id.is_some(),
             Self::Dynamic => old.config.instance_id.is_some(),
+            Self::BothAssignors => clashes(after).len() < clashes(before).len(),
             Self::Choice(choice) => choice.alters(old) && !choice.alters(new),
             Self::Number(knob, _) => knob.value(after, new).is_some_and(|value| Some(value) != knob.value(before, old)),
         })
@@ -142,6 +150,8 @@ impl Change {
         after.pools.iter().any(|pool| match self {
             // Every new pod would bring a new id, and the old ids would keep their partitions for a session.
             Self::Static => pool.kubernetes.as_ref().is_some_and(|pods| pods.kind == Kind::Deployment),
+            // Readiness is all that keeps the old pods while the group refuses the new ones.
+            Self::Choice(Choice::ReadyWhenStarted) => !clashes(after).is_empty(),
             // One lost heartbeat must not end the session.
             Self::Number(knob @ (Knob::Heartbeat | Knob::Session | Knob::GroupHeartbeat | Knob::GroupSession), _) => {
                 knob.value(after, pool).is_some()
@@ -192,6 +202,7 @@ impl Change {
             Self::Assignor(assignor) => format!("the {assignor} assignor"),
             Self::Static => "static membership".to_owned(),
             Self::Dynamic => "no group.instance.id".to_owned(),
+            Self::BothAssignors => "both assignors in the rollout".to_owned(),
             Self::Choice(choice) => format!("{}={}", choice.entry().1, choice.entry().2),
             Self::Number(knob, value) => {
                 let pool = knob.today(scenario).map_or(&scenario.pools[0], |(pool, _)| pool);
@@ -204,6 +215,23 @@ impl Change {
             }
         }
     }
+}
+
+/// The rollouts whose new pods share no assignor with the old ones: each event's place, and the new and old assignors.
+fn clashes(scenario: &Scenario) -> Vec<(usize, Vec<Assignor>)> {
+    let mut events: Vec<_> = scenario.events.iter().enumerate().collect();
+    events.sort_by_key(|(_, event)| event.at);
+    let mut running: Vec<_> = scenario.pools.iter().map(|pool| &pool.config).collect();
+    let mut clashes = Vec::new();
+    for (index, event) in events {
+        let Action::Rollout { pool, config: new, .. } = &event.action else { continue };
+        let old = std::mem::replace(&mut running[pool.index()], new);
+        let is_shared = new.assignors.iter().any(|assignor| old.assignors.contains(assignor));
+        if [old.protocol, new.protocol] == [Protocol::Classic; 2] && !is_shared {
+            clashes.push((index, [&new.assignors[..], &old.assignors[..]].concat()));
+        }
+    }
+    clashes
 }
 
 fn batches_fit(scenario: &Scenario, pool: &Pool, batches: i64) -> bool {

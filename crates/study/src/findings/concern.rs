@@ -8,7 +8,7 @@ use crate::Found;
 use crate::check::breach;
 
 /// A shorter wait is a few round trips, which nobody would change a setting for.
-const NOTICEABLE_MS: f64 = 500.0;
+pub(crate) const NOTICEABLE_MS: f64 = 500.0;
 const NOTICEABLE_RECORDS: i64 = 10;
 /// A change helps if it leaves no more than this share of a figure.
 const HELPS: f64 = 0.8;

@@ -5,7 +5,7 @@ use serde::Serialize;
 use trace::Figure;
 
 use super::concern::{level, weight};
-use crate::{Change, Found, Home, Incident, Knob};
+use crate::{Found, Stress};
 
 /// Any rise in one of these is harm.
 const GRAVE: [Figure; 4] = [Figure::Verdict, Figure::Lost, Figure::Evictions, Figure::Restarts];
@@ -29,21 +29,29 @@ pub struct Cost {
     pub to: Found,
     pub seed: u64,
     /// `None` in the scenario itself.
-    pub incident: Option<Incident>,
+    pub incident: Option<Stress>,
+    /// The figure had left out records that waited even longer, since they were never processed.
+    #[serde(skip)]
+    pub was_hidden: bool,
 }
 
 impl Cost {
     /// The grave ones first.
-    pub(super) fn all(before: &Summary, after: &Summary, seed: u64, incident: Option<Incident>) -> Vec<Self> {
-        let cost =
-            |figure| Self { figure, from: Found::of(before, figure), to: Found::of(after, figure), seed, incident };
+    pub(super) fn all(before: &Summary, after: &Summary, seed: u64, incident: Option<Stress>) -> Vec<Self> {
+        let has_risen = |from: f64, to: f64, floor: f64| to > from * RISEN && to - from >= floor;
+        let cost = |figure| {
+            let (from, to) = (Found::of(before, figure), Found::of(after, figure));
+            let was_hidden = weight(after, figure) <= weight(before, figure);
+            Self { figure, from, to, seed, incident, was_hidden }
+        };
         let mut grave = Vec::from(GRAVE.map(cost));
         grave.retain(|cost| level(cost.to) > level(cost.from));
         // An incident's run is cut off once the group has settled, however much it still has to drain.
         grave.retain(|cost| incident.is_none() || cost.to != Found::Verdict(Verdict::CatchingUp));
         let risen = WATCHED.into_iter().filter_map(|(figure, floor)| {
-            let (from, to) = (weight(before, figure), weight(after, figure));
-            Some(cost(figure)).filter(|it| to > from * RISEN && to - from >= floor && level(it.to) > level(it.from))
+            let (it, [old, new]) = (cost(figure), [before, after].map(|summary| weight(summary, figure)));
+            let (from, to) = (level(it.from), level(it.to));
+            (has_risen(from, to, floor) || has_risen(old, new, floor) && to > from).then_some(it)
         });
         grave.into_iter().chain(risen).collect()
     }
@@ -52,15 +60,11 @@ impl Cost {
     pub fn is_grave(&self) -> bool {
         GRAVE.contains(&self.figure)
     }
-}
 
-/// The incidents that a change is priced under, with the one that is likeliest to show its price first.
-pub(super) fn incidents(changes: &[Change], homes: impl IntoIterator<Item = Home>) -> [Incident; 3] {
-    use Incident::{Crash, Hang, Rollout};
-    match changes[0] {
-        Change::Number(Knob::PollInterval | Knob::Liveness | Knob::Workers, _) => [Hang, Crash, Rollout],
-        Change::Assignor(_) | Change::Dynamic => [Rollout, Crash, Hang],
-        _ if homes.into_iter().any(|home| home == Home::Kubernetes) => [Rollout, Crash, Hang],
-        _ => [Crash, Rollout, Hang],
+    /// Whether it counts against a change's rank. A short incident is cut to trip the new timer, so that it does is the
+    /// trade that any such change makes.
+    pub(super) fn is_harm(&self) -> bool {
+        let is_tripped = matches!(self.figure, Figure::Evictions | Figure::Restarts);
+        self.is_grave() && !(is_tripped && matches!(self.incident, Some(Stress::Short(..))))
     }
 }

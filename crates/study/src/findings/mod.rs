@@ -3,6 +3,7 @@
 mod concern;
 mod cost;
 mod search;
+mod stress;
 mod suspects;
 
 use scenario::{Draft, Scenario};
@@ -10,10 +11,12 @@ use serde::Serialize;
 use trace::Figure;
 
 pub use concern::BUSY_PERCENT;
+pub(crate) use concern::NOTICEABLE_MS;
 pub use cost::Cost;
+pub use stress::Stress;
 pub(crate) use suspects::{capacity, follow_up};
 
-use crate::{Change, Found, Incident, Run};
+use crate::{Change, Found, Run};
 
 /// It serializes as `findings.json`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -24,10 +27,23 @@ pub struct Findings {
     pub figure: Option<Figure>,
     /// At most three, each of other settings, the most helpful first.
     pub findings: Vec<Finding>,
-    /// The other changes that were played and did not help that figure, as their [labels](Change::label).
-    pub no_help: Vec<String>,
+    /// The other changes that were played and did not help that figure.
+    pub no_help: Vec<Played>,
+    /// These helped it on the run's seed, but not over the next ones.
+    pub unsteady: Vec<Played>,
+    /// These helped it, at a [grave](Cost::is_grave) cost or that of the rollout.
+    pub harmful: Vec<Played>,
     /// Changes that the trace pointed to and the budget did not reach, or not on enough seeds to tell.
     pub untried: Vec<String>,
+}
+
+/// Changes that were played together and are not advised. It serializes as their [labels](Change::labels).
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct Played {
+    pub label: String,
+    #[serde(skip)]
+    pub changes: Vec<Change>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -45,8 +61,8 @@ pub struct Finding {
     pub max_load_percent: f64,
     /// The seeds that it was played on, the run's own first. Together they show the gain too.
     pub seeds: Vec<u64>,
-    /// The standard incidents that it was played under, to look for what gets worse.
-    pub incidents: Vec<Incident>,
+    /// The incidents that it was played under, to look for what gets worse.
+    pub incidents: Vec<Stress>,
 }
 
 impl Findings {
@@ -57,8 +73,8 @@ impl Findings {
 }
 
 impl Finding {
-    /// Whether it brings a [grave](Cost::is_grave) cost, anywhere that it was played.
+    /// Whether it brings a [grave](Cost::is_grave) cost, other than the timer that a [short incident](Stress::Short) trips.
     pub fn does_harm(&self) -> bool {
-        self.worse.iter().any(Cost::is_grave)
+        self.worse.iter().any(Cost::is_harm)
     }
 }

@@ -8,7 +8,7 @@ use trace::Figure;
 
 use super::concern::{Concern, concerns};
 use super::suspects::{Suspect, busiest_pool, follow_up, suspects};
-use super::{Cost, Finding, Findings, cost};
+use super::{Cost, Finding, Findings, Played, Stress};
 use crate::budget::Budget;
 use crate::{Change, Edit, Found, Run};
 
@@ -26,6 +26,7 @@ const TOO_COSTLY: u64 = 20_000_000;
 /// Once something helps, one part in this many of the budget is kept for the other seeds and the price.
 const KEPT: u64 = 2;
 const OTHER_SEEDS: u64 = 2;
+const MOST_INCIDENTS: usize = 3;
 /// Gains are told apart in this many steps. Within one, the change of least effort is the better.
 const GRADES: f64 = 4.0;
 
@@ -54,10 +55,21 @@ struct Winner {
     gain: f64,
 }
 
+/// The changes that are no finding, by the list of [`Findings`] that they go in.
+#[derive(Default)]
+struct Rest {
+    no_help: Vec<Vec<Change>>,
+    unsteady: Vec<Vec<Change>>,
+    harmful: Vec<Vec<Change>>,
+    untried: Vec<Vec<Change>>,
+}
+
 enum Trial {
     Helps(Box<Winner>),
     NoHelp,
-    /// It was refused, or would change the scenario's events.
+    /// It helps the figure that matters most, at a cost that nobody would pay.
+    Harmful,
+    /// It was refused, or would change the scenario's events or take their targets away.
     Unfit,
     TooCostly,
 }
@@ -71,28 +83,28 @@ impl<'a> Search<'a> {
     }
 
     pub fn finish(mut self) -> Findings {
-        let (mut winners, mut no_help, mut untried) = self.screen();
+        let (mut winners, mut rest) = self.screen();
         let mut chosen: Vec<Winner> = Vec::new();
         rank(&mut winners, &self.concerns);
         for mut winner in winners {
             let settings = |winner: &Winner| winner.finding.changes.iter().map(|it| it.setting()).collect::<Vec<_>>();
             let overlaps = |other: &Winner| settings(other).iter().any(|setting| settings(&winner).contains(setting));
-            if chosen.len() == MOST_FINDINGS || chosen.iter().any(overlaps) {
-                no_help.extend((winner.concern > 0).then_some(winner.finding.changes));
-                continue;
-            }
-            let holds_up = self.confirm(&mut winner);
+            let has_room = chosen.len() < MOST_FINDINGS && !chosen.iter().any(overlaps);
+            let holds_up = !has_room || self.confirm(&mut winner);
             // On one seed alone, a modest gain or one in a lesser figure may be luck. Only the best is told as it is.
             let is_plain =
                 winner.finding.figure == Figure::Verdict || winner.concern == 0 && Concern::is_enough(winner.gain);
             let is_unsure = winner.finding.seeds.len() == 1 && !chosen.is_empty() && !is_plain;
-            match (holds_up, is_unsure) {
-                (false, _) => no_help.push(winner.finding.changes),
-                (true, true) => untried.push(winner.finding.changes),
-                (true, false) => chosen.push(winner),
+            match winner.concern {
+                _ if has_room && holds_up && !is_unsure => chosen.push(winner),
+                0 if !holds_up => rest.unsteady.push(winner.finding.changes),
+                0 if winner.finding.does_harm() => rest.harmful.push(winner.finding.changes),
+                _ if has_room && holds_up => rest.untried.push(winner.finding.changes),
+                0 => {}
+                _ => rest.no_help.push(winner.finding.changes),
             }
         }
-        for nth in 0..3 {
+        for nth in 0..MOST_INCIDENTS {
             chosen.iter_mut().for_each(|winner| _ = self.price(winner, nth));
         }
         rank(&mut chosen, &self.concerns);
@@ -102,21 +114,23 @@ impl<'a> Search<'a> {
             harm_seen |= winner.finding.does_harm();
             winner.finding.does_harm() || !harm_seen
         });
-        let labels = |all: Vec<Vec<Change>>| all.iter().map(|changes| Change::labels(changes, self.scenario)).collect();
+        let label = |changes: &Vec<Change>| Change::labels(changes, self.scenario);
+        let played = |all: Vec<_>| all.into_iter().map(|changes| Played { label: label(&changes), changes }).collect();
         Findings {
             format_version: measure::FORMAT_VERSION,
             seed: self.run.seed,
             figure: self.concerns.first().map(|concern| concern.figure),
             findings: chosen.into_iter().map(|winner| winner.finding).collect(),
-            no_help: labels(no_help),
-            untried: labels(untried),
+            no_help: played(rest.no_help),
+            unsteady: played(rest.unsteady),
+            harmful: played(rest.harmful),
+            untried: rest.untried.iter().map(label).collect(),
         }
     }
 
-    /// Each suspect's first value, and then the next value of those that fell short. Returns the best winner of each
-    /// suspect, the changes that did not help, and those that were not reached.
-    fn screen(&mut self) -> (Vec<Winner>, Vec<Vec<Change>>, Vec<Vec<Change>>) {
-        let (mut winners, mut no_help, mut untried) = (Vec::<Winner>::new(), Vec::new(), Vec::new());
+    /// Each suspect's first value, and then the next value of those that fell short.
+    fn screen(&mut self) -> (Vec<Winner>, Rest) {
+        let (mut winners, mut rest) = (Vec::<Winner>::new(), Rest::default());
         let (whole, one_run, mut is_first) = (self.budget.left(), Budget::price(self.run.steps), true);
         while let Some((suspect, nth)) = self.queue.pop_front() {
             let Some(changes) = suspect.values.get(nth).cloned() else { continue };
@@ -142,17 +156,17 @@ impl<'a> Search<'a> {
                     }
                     winners.push(*winner);
                 }
-                Trial::NoHelp => {
-                    no_help.push(changes);
+                Trial::NoHelp | Trial::Harmful => {
+                    if matches!(trial, Trial::NoHelp) { &mut rest.no_help } else { &mut rest.harmful }.push(changes);
                     self.queue.push_back((suspect, nth + 1));
                 }
                 Trial::Unfit => self.queue.push_front((suspect, nth + 1)),
                 Trial::TooCostly
                     if nth > 0 && winners.iter().any(|it| it.finding.changes == suspect.values[nth - 1]) => {}
-                Trial::TooCostly => untried.push(changes),
+                Trial::TooCostly => rest.untried.push(changes),
             }
         }
-        (winners, no_help, untried)
+        (winners, rest)
     }
 
     fn trial(&mut self, changes: &[Change], most: u64) -> Trial {
@@ -166,6 +180,9 @@ impl<'a> Search<'a> {
         let Some(run) = self.budget.play(&scenario, self.run.seed, Detail::Summary, most) else {
             return Trial::TooCostly;
         };
+        if run.hits.are_fewer_than(&self.run.hits) {
+            return Trial::Unfit;
+        }
         let (before, summary) = (&self.run.outcome.summary, run.outcome.summary);
         if before.verdict == Verdict::FallingBehind
             && let Some(history) = &self.run.outcome.history
@@ -183,7 +200,7 @@ impl<'a> Search<'a> {
         let breaks = summary.verdict > before.verdict.max(Verdict::CatchingUp)
             || summary.rollout_ms.is_none() && before.rollout_ms.is_some();
         if breaks || summary.lost > before.lost && figure != Figure::Verdict {
-            return Trial::NoHelp;
+            return if concern == 0 { Trial::Harmful } else { Trial::NoHelp };
         }
         let finding = Finding {
             changes: changes.to_vec(),
@@ -222,7 +239,8 @@ impl<'a> Search<'a> {
         if self.budget.left() < 2 * Budget::price(self.run.steps.min(STEPS[0] / RUNS)) {
             return None;
         }
-        let incident = cost::incidents(&winner.finding.changes, winner.edits.iter().map(|edit| edit.home))[nth];
+        let homes = winner.edits.iter().map(|edit| edit.home);
+        let incident = Stress::all(&winner.finding.changes, homes, self.scenario)[nth];
         let [old, new] = incident.briefly([(self.draft, self.scenario), (&winner.draft, &winner.scenario)]).ok()?;
         let (before, after) = self.pair(&old, &new, self.run.seed)?;
         winner.finding.worse.extend(Cost::all(&before, &after, self.run.seed, Some(incident)));

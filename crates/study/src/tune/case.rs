@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use scenario::{Draft, Expectation, Scenario, Wanted};
 use trace::Figure;
 
+use crate::change::Hits;
 use crate::check::{self, MET};
 use crate::{Change, Found, Miss, Progress, Run, Sample, SeedRun, misses};
 
@@ -17,11 +18,13 @@ pub(super) struct Case {
     pub seeds: Vec<u64>,
     /// The file as it stands, on the first seeds of the search.
     pub today: Sample,
+    /// On the first of them.
+    hits: Hits,
 }
 
 impl Case {
     /// `sample` is the file as it stands, on the seeds of the search.
-    pub fn new(draft: Draft, before: Scenario, mut sample: Sample) -> Self {
+    pub fn new(draft: Draft, before: Scenario, mut sample: Sample, hits: Hits) -> Self {
         let mut wanted = before.goal.clone();
         let silent_on = |figure| before.goal.iter().all(|line| line.figure() != figure);
         if silent_on(Figure::Verdict) {
@@ -38,7 +41,7 @@ impl Case {
         }
         let today = sample.clone();
         sample.runs.sort_by(|a, b| shortfall(&wanted, &b.summary).total_cmp(&shortfall(&wanted, &a.summary)));
-        Self { draft, before, wanted, today, seeds: sample.runs.iter().map(|run| run.seed).collect() }
+        Self { draft, before, wanted, today, hits, seeds: sample.runs.iter().map(|run| run.seed).collect() }
     }
 
     pub fn draft_with(&self, changes: &[Change]) -> Result<Draft, scenario::Error> {
@@ -50,10 +53,13 @@ impl Case {
         self.draft_with(changes).and_then(|draft| draft.check()).ok()
     }
 
-    /// The shortfall on one seed, and the work that the run took.
+    /// The shortfall on one seed, which is infinite if an event lost a target, and the work that the run took.
     pub fn trial(&self, scenario: &Scenario, seed: u64) -> (f64, u64) {
-        Run::new(scenario, seed, Detail::Summary)
-            .map_or((f64::INFINITY, 0), |run| (shortfall(&self.wanted, &run.outcome.summary), run.steps))
+        let Ok(run) = Run::new(scenario, seed, Detail::Summary) else { return (f64::INFINITY, 0) };
+        // Today's settings may miss a target on this seed too, which takes a run to tell.
+        let dodges = run.hits.are_fewer_than(&self.hits)
+            && Run::new(&self.before, seed, Detail::Summary).is_ok_and(|today| run.hits.are_fewer_than(&today.hits));
+        (if dodges { f64::INFINITY } else { shortfall(&self.wanted, &run.outcome.summary) }, run.steps)
     }
 
     /// The first of these seeds that misses.

@@ -73,7 +73,7 @@ impl Tuning {
             let sample = Sample::after(&first, &scenario, seeds, runs.progress)?;
             steps += first.steps;
             names.push(name);
-            cases.push(Case::new(draft, scenario, sample));
+            cases.push(Case::new(draft, scenario, sample, first.hits));
         }
         let fresh_seeds = match runs.seeds {
             Seeds::Exactly(count) => count,

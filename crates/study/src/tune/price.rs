@@ -8,6 +8,7 @@ use trace::Figure;
 
 use super::case::Case;
 use crate::drill::{largest_pool, stage};
+use crate::findings::NOTICEABLE_MS;
 use crate::{Candidate, Change, Comparison, Incident, Runs, Sample, Spread, Variant};
 
 /// The figures that a price is paid in. In each, less is better.
@@ -77,7 +78,9 @@ pub(super) fn disruptions(
 ) -> impl Iterator<Item = Disruption> {
     let median = |sample: &Sample, figure| sample.spread(figure).median.unwrap_or_default();
     let risen = DISRUPTIONS.into_iter().filter(|&figure| movement(figure, before, after).is_gt());
-    risen.map(move |figure| Disruption { incident, figure, added: median(after, figure) - median(before, figure) })
+    risen
+        .map(move |figure| Disruption { incident, figure, added: median(after, figure) - median(before, figure) })
+        .filter(|one| !one.figure.is_time() || one.added >= NOTICEABLE_MS)
 }
 
 /// What cures are ranked by, with the weightiest first. The default is none.

@@ -40,7 +40,7 @@ pub(super) fn caution(change: Change, file: &TunedFile) -> Option<String> {
             consumers than partitions."
                 .into()
         }
-        Change::Assignor(_) | Change::Choice(_) => return None,
+        Change::Assignor(_) | Change::BothAssignors | Change::Choice(_) => return None,
         Change::Number(knob, value) => {
             let lowered = change.numbers(&file.before).is_some_and(|(old, new)| new < old);
             match knob {

@@ -1,6 +1,6 @@
 //! Suspects for a group that lacks the capacity: the handler, commits, fetches, or too few members.
 
-use measure::Verdict;
+use measure::{MemberSummary, Verdict};
 use scenario::{Action, Pool};
 use trace::{Assignor, CommitMode, PoolId, TopicId};
 
@@ -9,6 +9,8 @@ use crate::{Change, Choice, Knob};
 
 /// The load that a larger pool aims for.
 const COMFORTABLE: f64 = 0.7;
+/// The most load that still leaves a member time to spare.
+const SNUG: f64 = 0.85;
 /// A cost below this share of a record's whole cost is not worth a run.
 const SLIGHT: f64 = 0.1;
 
@@ -106,12 +108,23 @@ impl Suspects<'_> {
         if hottest >= 1.0 {
             self.raise(Knob::Workers, pool, workers);
         }
+        let fewest = self.fewest_pods(pool, whole);
         match &pool.autoscale {
-            None => self.raise(Knob::Replicas(id), pool, [grown(pool.count, factor), grown(pool.count, factor * 2.0)]),
+            None => {
+                // Those that the scenario takes away for good will be missing from a larger pool too.
+                let running = self.running(pool).count() as u32 / pool.consumers_per_pod();
+                let fewest = fewest.map(|pods| pods + i64::from(pool.count.saturating_sub(running)));
+                self.grow(
+                    Knob::Replicas(id),
+                    pool,
+                    fewest,
+                    [grown(pool.count, factor), grown(pool.count, factor * 2.0)],
+                );
+            }
             Some(scaler) => {
-                self.raise(Knob::MaxReplicas, pool, [grown(scaler.max, factor)]);
+                self.grow(Knob::MaxReplicas, pool, fewest, [grown(scaler.max, factor)]);
                 let needed = (whole / COMFORTABLE / f64::from(pool.consumers_per_pod())).ceil() as i64;
-                self.raise(Knob::MinReplicas, pool, [needed.min(scaler.max.into()), scaler.max.into()]);
+                self.grow(Knob::MinReplicas, pool, fewest, [needed.min(scaler.max.into()), scaler.max.into()]);
                 self.lower(Knob::LagThreshold, pool, [scaler.lag_threshold / 10]);
                 self.lower(Knob::ScaleUpWindow, pool, [0]);
             }
@@ -121,5 +134,34 @@ impl Suspects<'_> {
             self.add([Assignor::CooperativeSticky, Assignor::RoundRobin].map(|one| vec![Change::Assignor(one)]));
         }
         self.raise(Knob::Workers, pool, workers);
+    }
+
+    /// The pool's members that run at the end.
+    fn running(&self, pool: &Pool) -> impl Iterator<Item = &MemberSummary> {
+        let is_own = |member: &&MemberSummary| {
+            let number = member.name.strip_prefix(&pool.name).and_then(|rest| rest.strip_prefix('-'));
+            member.running && number.is_some_and(|number| number.starts_with(|it: char| it.is_ascii_digit()))
+        };
+        self.summary.members.iter().filter(is_own)
+    }
+
+    /// The fewest pods that would keep up, given that partitions are dealt whole. `whole` is the work of all of them, in
+    /// members. `None` if one partition is too much for a member.
+    fn fewest_pods(&self, pool: &Pool, whole: f64) -> Option<i64> {
+        let measured = self.running(pool).map(|member| member.load_percent / 100.0 / member.partitions.max(1) as f64);
+        let each = measured.fold(whole / f64::from(self.widths(pool).sum::<u32>()), f64::max);
+        let fits =
+            |&members: &u32| f64::from(self.widths(pool).map(|it| it.div_ceil(members)).sum::<u32>()) * each <= SNUG;
+        let members = (1..=self.widths(pool).max()?).find(fits)?;
+        Some(members.div_ceil(pool.consumers_per_pod()).into())
+    }
+
+    /// Every pod costs money, so the `fewest` that could do, and twice that, come before a round value above them.
+    fn grow(&mut self, knob: Knob, pool: &Pool, fewest: Option<i64>, aims: impl IntoIterator<Item = i64>) {
+        let round: Vec<_> = aims.into_iter().filter_map(|aim| knob.raised(self.scenario, pool, aim)).collect();
+        let Some((now, &first)) = knob.value(self.scenario, pool).zip(round.first()) else { return };
+        let steps = fewest.filter(|&pods| pods > now).into_iter().flat_map(|pods| [pods, pods * 2]);
+        let values = steps.filter(|&pods| pods < first).chain(round);
+        self.add(values.map(|value| self.number(knob, value)).collect::<Vec<_>>());
     }
 }

@@ -5,7 +5,7 @@ use scenario::{Action, Kind, Pool};
 use trace::{Assignor, Heartbeats, PollLimit, Protocol, Time, Timeout, Trigger};
 
 use super::Suspects;
-use crate::{Change, Choice, Knob};
+use crate::{Callback, Change, Choice, Knob};
 
 impl Suspects<'_> {
     pub(super) fn stalls(&mut self, history: &History) {
@@ -31,8 +31,15 @@ impl Suspects<'_> {
                 StallCause::Coordinator => Wait::AwaitingCoordinator,
                 StallCause::Callback | StallCause::NoHolder => Wait::Callback,
             };
-            self.wait(history, self.pool_of(history, holder), doing, part.end - part.start);
+            self.stall(history, self.pool_of(history, holder), doing, part);
         }
+    }
+
+    /// A wait for a silent member that the end of the run cut short could have lasted its whole session.
+    fn stall(&mut self, history: &History, pool: &Pool, doing: Wait, part: &StallPart) {
+        let is_cut_short = part.end >= history.setup.duration && matches!(doing, Wait::Down | Wait::Paused);
+        let least = if is_cut_short { pool.config.session(&self.scenario.broker) } else { Time::ZERO };
+        self.wait(history, pool, doing, (part.end - part.start).max(least));
     }
 
     /// A worker can be stuck on a record while the others go on, so that no partition stalls.
@@ -58,7 +65,7 @@ impl Suspects<'_> {
                 }
                 // A static member that has closed keeps its place.
                 if pool.config.instance_id.is_some() {
-                    self.wait(history, pool, Wait::Down, part.end - part.start);
+                    self.stall(history, pool, Wait::Down, part);
                 }
                 if pool.autoscale.as_ref().is_some_and(|scaler| scaler.min == 0) {
                     self.raise(Knob::MinReplicas, pool, [1]);
@@ -71,7 +78,7 @@ impl Suspects<'_> {
                     MemberState::Blocked | MemberState::Poisoned => Wait::Blocked,
                     _ => Wait::Down,
                 };
-                self.wait(history, self.pool_of(history, eviction.consumer), doing, part.end - part.start);
+                self.stall(history, self.pool_of(history, eviction.consumer), doing, part);
             }
         }
         self.rebalance(history, rebalance);
@@ -115,6 +122,7 @@ impl Suspects<'_> {
             Wait::Callback | Wait::Closing => {
                 self.shorter_drain(pool);
                 self.cooperative();
+                self.faster_callbacks(pool, length);
             }
             Wait::AwaitingCoordinator => self.choose([Choice::CommitAsync, Choice::CommitAuto]),
             Wait::Paused | Wait::Disconnected => self.shorter_session(pool, length),
@@ -144,6 +152,21 @@ impl Suspects<'_> {
                     self.shorter_session(pool, length);
                 }
             }
+        }
+    }
+
+    /// Those that can account for a quarter of the wait, the longest first.
+    fn faster_callbacks(&mut self, pool: &Pool, wait: Time) {
+        let held = i64::from(self.widths(pool).sum::<u32>().div_ceil(pool.members().max(1)));
+        let timed = |callback| {
+            let ms = Knob::Callback(callback).value(self.scenario, pool)?;
+            let is_for_each = matches!(callback, Callback::AssignEach | Callback::RevokeEach);
+            Some((callback, ms, ms.saturating_mul(if is_for_each { held } else { 1 })))
+        };
+        let mut callbacks: Vec<_> = Callback::ALL.into_iter().filter_map(timed).collect();
+        callbacks.sort_by_key(|&(.., whole)| -whole);
+        for (callback, ms, _) in callbacks.into_iter().filter(|&(.., whole)| whole >= wait.ms() / 4) {
+            self.lower(Knob::Callback(callback), pool, [ms / 5]);
         }
     }
 
@@ -198,6 +221,7 @@ impl Suspects<'_> {
     }
 
     pub(super) fn slow_rollout(&mut self) {
+        self.add([vec![Change::BothAssignors]]);
         self.choose([Choice::ReadyWhenStarted]);
         for pool in &self.scenario.pools {
             self.raise(Knob::Unavailable, pool, [25]);
