@@ -4,6 +4,7 @@ use itertools::Itertools;
 use measure::{Outcome, Verdict};
 use scenario::{Client, Scenario};
 use study::{FalseAlert, Findings, Miss, Review, Sample, SeedRun};
+use textwrap::core::display_width;
 use trace::{ConsumerConfig, Figure, Protocol, Unit};
 
 use crate::escape;
@@ -19,9 +20,9 @@ use crate::table::Table;
 /// A screen of 24 lines, less one for the prompt.
 const HEIGHT: usize = 23;
 
-/// The figures in the order shown, each with its rank: 0 is always shown, and the others if they are not zero and
-/// there is room.
-const FIGURES: [(Figure, u8); 18] = [
+/// The figures in the order shown, each with its rank: 0 is never cut for room, and the others are shown if they are
+/// not zero and there is room.
+const FIGURES: [(Figure, u8); 19] = [
     (Figure::LongestStall, 0),
     (Figure::GroupPause, 0),
     (Figure::Rebalances, 0),
@@ -36,6 +37,7 @@ const FIGURES: [(Figure, u8); 18] = [
     (Figure::PeakLag, 0),
     (Figure::PeakLagBytes, 10),
     (Figure::MaxDelay, 6),
+    (Figure::OldestWaiting, 0),
     (Figure::AlertAt, 5),
     (Figure::DrainTime, 7),
     (Figure::Duplicates, 0),
@@ -193,28 +195,31 @@ impl<'a> Answer<'a> {
                 Figure::AlertAt | Figure::DrainTime if spread.min.is_none() => true,
                 Figure::AlertAt => self.false_alert.is_some(),
                 Figure::PeakReplicas => !autoscales,
-                _ => spread.max == Some(0.0),
+                Figure::OldestWaiting => {
+                    self.sample.runs.iter().all(|run| run.summary.oldest_waiting_ms <= run.summary.max_delay_ms)
+                }
+                _ => rank > 0 && spread.max == Some(0.0),
             };
-            (rank == 0 || !silent).then(|| (rank, figure.label().to_owned(), over_seeds(figure, spread)))
+            (!silent).then(|| (rank, figure.label().to_owned(), over_seeds(figure, spread)))
         });
         figures.collect()
     }
 
-    /// The best-ranked figures in two columns.
+    /// The best-ranked figures in two columns. If those would be too wide, the long ones get a row each.
     fn table(&self, figures: &[(u8, String, String)], most: usize) -> String {
         let mut ranks: Vec<u8> = figures.iter().map(|&(rank, ..)| rank).collect();
         ranks.sort();
         let cutoff = ranks.get(most).copied().unwrap_or(u8::MAX).max(1);
         let shown: Vec<_> = figures.iter().filter(|&&(rank, ..)| rank < cutoff).collect();
-        let (left, right) = shown.split_at(shown.len().div_ceil(2));
-        let mut table = Table::new([""; 0]);
-        for (row, &figure) in left.iter().enumerate() {
-            let cells = [Some(figure), right.get(row).copied()].into_iter().flatten();
-            table.styled_row(
-                cells.flat_map(|(_, name, value)| [(format!("  {name}"), Style::new()), (value.clone(), STRONG)]),
-            );
+        let mut rows = in_columns(&shown, 2, 0);
+        if rows.lines().any(|row| display_width(row) > WIDTH) {
+            let names = shown.iter().map(|(_, name, _)| display_width(name)).max().unwrap_or_default();
+            // Each name and each value has two spaces before it.
+            let (short, long): (Vec<_>, Vec<_>) =
+                shown.iter().partition(|(.., value)| names + display_width(value) + 5 <= WIDTH / 2);
+            rows = in_columns(&long, 1, names) + &in_columns(&short, 2, names);
         }
-        paint(FAINT, self.caption()) + &table.text()
+        format!("{}\n{rows}", paint(FAINT, self.caption()))
     }
 
     fn caption(&self) -> String {
@@ -290,6 +295,19 @@ impl Contents {
         self.untold += usize::from(least.is_some());
         least.map(|index| lines.remove(index)).is_some()
     }
+}
+
+/// Names are padded to at least `name_width`.
+fn in_columns(figures: &[&(u8, String, String)], columns: usize, name_width: usize) -> String {
+    let (mut table, height) = (Table::new([""; 0]), figures.len().div_ceil(columns));
+    for row in 0..height {
+        table.styled_row(
+            figures[row..].iter().step_by(height).flat_map(|(_, name, value)| {
+                [(format!("  {name:name_width$}"), Style::new()), (value.clone(), STRONG)]
+            }),
+        );
+    }
+    table.text().trim_start_matches('\n').to_owned()
 }
 
 fn fewer(count: &mut usize, keep: usize) -> bool {

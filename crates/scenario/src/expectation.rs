@@ -30,7 +30,7 @@ impl Expectation {
         Figure::from_key(self.key).expect("an expectation is about a figure")
     }
 
-    /// Whether a run with this `summary.json` meets it.
+    /// Whether its own figure in this `summary.json` is as wanted.
     pub fn holds(&self, summary: &Value) -> bool {
         let found = &summary[self.key];
         match &self.wanted {

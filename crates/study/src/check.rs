@@ -22,6 +22,8 @@ pub struct Miss {
     /// The first seed that broke it, and what that run gave.
     pub seed: u64,
     pub found: Found,
+    /// The figure that was found. A limit on `max_delay_ms` may be broken by `oldest_waiting_ms`.
+    pub figure: Figure,
     /// How many of the seeds broke it.
     pub seeds: usize,
 }
@@ -46,21 +48,35 @@ impl Serialize for Found {
 /// The expectations that any of the runs misses, in their own order.
 pub fn misses(expectations: &[Expectation], runs: &[SeedRun]) -> Vec<Miss> {
     let miss = |expectation: &Expectation| {
-        let mut broken = runs.iter().filter_map(|run| Some((run.seed, breach(expectation, &run.summary)?)));
-        let (seed, found) = broken.next()?;
-        Some(Miss { expectation: expectation.clone(), seed, found, seeds: 1 + broken.count() })
+        let mut broken = runs.iter().filter(|run| breach(expectation, &run.summary).is_some());
+        let SeedRun { seed, summary } = broken.next()?;
+        let (figure, found) = judged(expectation, |figure| Found::of(summary, figure));
+        Some(Miss { expectation: expectation.clone(), seed: *seed, found, figure, seeds: 1 + broken.count() })
     };
     expectations.iter().filter_map(miss).collect()
 }
 
 /// What the run gave, if that is not what was wanted.
 pub(crate) fn breach(expectation: &Expectation, summary: &Summary) -> Option<Found> {
-    Some(Found::of(summary, expectation.figure())).filter(|found| !found.meets(expectation))
+    Some(judged(expectation, |figure| Found::of(summary, figure)).1).filter(|found| !found.meets(expectation))
+}
+
+/// The figure that a line is held against. A record that still waits has no delay yet, but one that is older than the
+/// limit on delay is sure to break it.
+fn judged(line: &Expectation, found: impl Fn(Figure) -> Found) -> (Figure, Found) {
+    match (line.figure(), &line.wanted, found(line.figure()), found(Figure::OldestWaiting)) {
+        (Figure::MaxDelay, &Wanted::Between { max: Some(max), .. }, Found::Figure(delay), Found::Figure(age))
+            if age > Some(max) && age > delay =>
+        {
+            (Figure::OldestWaiting, Found::Figure(age))
+        }
+        (figure, _, own, _) => (figure, own),
+    }
 }
 
 /// How far a run is from what is wanted: each missed line counts double, times the factor by which it is off.
 pub(crate) fn shortfall(wanted: &[Expectation], found: impl Fn(Figure) -> Found) -> f64 {
-    let off = |line: &Expectation| match (found(line.figure()), &line.wanted) {
+    let off = |line: &Expectation| match (judged(line, &found).1, &line.wanted) {
         (found, _) if found.meets(line) => None,
         (Found::Figure(Some(found)), Wanted::Between { min, max }) => {
             let bound = max.filter(|&max| found > max).or(*min).unwrap_or(found);
@@ -96,6 +112,11 @@ impl fmt::Display for Found {
 /// `longest_stall_ms at most 10000, but seed 3 gave 12050`.
 impl fmt::Display for Miss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, but seed {} gave {}", self.expectation, self.seed, self.found)
+        let Self { expectation, seed, found, figure, .. } = self;
+        if *figure == expectation.figure() {
+            write!(f, "{expectation}, but seed {seed} gave {found}")
+        } else {
+            write!(f, "{expectation}, but seed {seed} ends with a record still waiting after {found} ms")
+        }
     }
 }

@@ -120,7 +120,7 @@ fn code_lines(code: &str, indent: &str) -> String {
 /// `seed 1 gives verdict = livelock and evictions = 30`.
 pub(crate) fn found(misses: &[Miss]) -> String {
     let seed = |misses: &[Miss]| {
-        let figures: Vec<_> = misses.iter().map(|miss| format!("{} = {}", miss.expectation.key, miss.found)).collect();
+        let figures: Vec<_> = misses.iter().map(|miss| format!("{} = {}", miss.figure.key(), miss.found)).collect();
         format!("seed {} gives {}", misses[0].seed, listed(&figures))
     };
     misses.chunk_by(|a, b| a.seed == b.seed).map(seed).collect::<Vec<_>>().join("; ")
