@@ -122,7 +122,7 @@ fn an_unfinished_rollout_is_in_the_verdict() {
     let rollout = r#"at = "10s", action = "rollout", target = "worker""#;
     let answer = told(&[rollout], "--seeds 1 --set consumers.worker.kubernetes.ready=10m");
     let verdict = answer.split("group: 4 consumers").next().unwrap();
-    assert!(verdict.contains("the rollout of worker has not finished") && !verdict.contains("again at"), "{answer}");
+    assert!(verdict.starts_with("The rollout of worker has not finished") && !verdict.contains("again at"), "{answer}");
 }
 
 #[test]
@@ -130,7 +130,8 @@ fn a_rollout_that_waits_for_an_idle_pod_says_why() {
     let rollout = r#"at = "10s", action = "rollout", target = "worker""#;
     let pods = r#"consumers.worker.kubernetes={ready=\"assigned\",max_surge=1,max_unavailable=0}"#;
     let answer = told(&[rollout], &format!("--seeds 1 --assignor cooperative-sticky --set partitions=4 --set {pods}"));
-    assert_says(&answer, &["Healthy: the group keeps up, but", "a new pod gets no partition"]);
+    assert_says(&answer, &["Healthy otherwise: the group keeps up.", "a new pod gets no partition"]);
+    assert!(answer.starts_with("The rollout of worker is stuck"), "{answer}");
 }
 
 #[test]

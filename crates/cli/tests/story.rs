@@ -22,6 +22,128 @@ fn assert_tells(story: &str, parts: &[&str]) {
     assert!(parts.iter().all(|part| story.contains(part)), "{parts:?} in: {story}");
 }
 
+/// Twelve partitions of `orders`, a pool `app` with these keys, and these events.
+fn group(duration: &str, rate: u32, app: &str, events: &str) -> String {
+    format!(
+        "duration = '{duration}'\ntopics.orders = {{ partitions = 12, rate = {rate} }}\n\
+         consumers.app = {{ {app} }}\nevents = [{events}]\n"
+    )
+}
+
+/// All that a command prints, as one line.
+fn said(scenario: &str, status: i32, command: &str) -> String {
+    let printed = Sandbox::holding("it.toml", scenario).exits(status, command);
+    (printed.stdout + &printed.stderr).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn answer(scenario: &str) -> String {
+    said(scenario, 0, "run it.toml --no-files --seeds 1")
+}
+
+#[test]
+fn a_record_that_still_waits_breaks_a_limit_on_delay() {
+    let dead = group("5m", 100, "count = 2", "{ at = '1m', action = 'crash', target = 'app' }");
+    let limited = |status, limit: &str| said(&dead, status, &format!("run it.toml --no-files --seeds 1 --set {limit}"));
+    assert_tells(
+        &limited(1, "expect.max_delay_ms.max=1000"),
+        &["by a record that still waits", "ends with a record still waiting after 2", "Oldest waiting 240 s"],
+    );
+    assert_tells(&limited(0, "expect.max_delay_ms.max=250000"), &["[expect] holds"]);
+    assert_tells(&limited(0, "goal.max_delay_ms.max=1000"), &["[goal] missed"]);
+    assert!(!answer(&format!("{CRASH}for = '1s'")).contains("Oldest waiting"));
+}
+
+#[test]
+fn the_wait_that_makes_up_the_longest_stall_is_told() {
+    let callbacks = "count = 2, on_assign_per_partition = '3s'";
+    assert_tells(
+        &story(&group("2m", 100, callbacks, "{ at = '1m', action = 'scale', count = 3 }")),
+        &["up in a rebalance callback at 6", "for 12 s"],
+    );
+    let slow_start = "count = 4, startup_time = '40s', kubernetes = {}";
+    assert_tells(
+        &story(&group("3m", 100, slow_start, "{ at = '30s', action = 'rollout' }")),
+        &["waiting in its startup_time at 30.0 s for 40"],
+    );
+    let growth =
+        |duration| group(duration, 100, "count = 3", "{ at = '1m', action = 'add_partitions', partitions = 18 }");
+    assert_tells(&story(&growth("10m")), &["waited for a metadata refresh from 60.0 s for 107 s"]);
+    assert_tells(&story(&growth("2m")), &["waited for a metadata refresh from 60.0 s to the end"]);
+}
+
+#[test]
+fn the_picture_of_a_stuck_worker_claims_no_stall() {
+    let poison = "{ at = '10s', action = 'poison', partition = 3, cost = 'forever' }";
+    let sandbox = Sandbox::holding("it.toml", group("1m", 100, "count = 3, workers = 8, commit = 'async'", poison));
+    sandbox.ok("run it.toml --seeds 1 --out it");
+    let picture = sandbox.read("it/stall-windows.svg");
+    assert!(picture.contains("ends with a worker stuck") && !picture.contains("ends stalled"));
+}
+
+#[test]
+fn retention_is_named_where_it_forced_a_reset() {
+    let overloaded = group("20m", 500, "count = 2, process_time = '6ms'", "");
+    let story = story(&overloaded.replace("rate =", "retention = '2m', rate ="));
+    assert_tells(&story, &["auto.offset.reset skipped them", "Retention deleted"]);
+}
+
+#[test]
+fn a_loop_of_kills_counts_all_that_failed_again_and_their_sessions_from_the_kill() {
+    let app = "count = 4, process_time = '5ms', kubernetes = { liveness = '60s' }, startup_time = '10s'";
+    let answer = answer(&group("30m", 100, app, "{ at = '1m', action = 'poison', partition = 2, cost = 'forever' }"));
+    assert_tells(&answer, &["3 consumers crash-looped", "their places were kept for session.timeout.ms (45 s)"]);
+}
+
+#[test]
+fn a_loop_that_has_only_begun_is_proved_by_playing_on() {
+    let app = "count = 3, process_time = '200ms', commit = 'sync', on_commit_failure = 'exit', kubernetes = {}";
+    let slow = group("20m", 10, app, "{ at = '1m', action = 'slow', target = 'app', factor = 5 }");
+    assert_tells(
+        &answer(&slow.replace("partitions = 12", "partitions = 6")),
+        &["lost its holder once", "when the run is played on", "Every member of app took 5 times"],
+    );
+}
+
+#[test]
+fn an_outage_with_no_length_lasts_to_the_end() {
+    let answer = answer(&group("3m", 100, "count = 3", "{ at = '1m', action = 'coordinator_outage' }"));
+    assert!(answer.starts_with("The coordinator is still away") && !answer.contains("again at"), "{answer}");
+    assert_tells(&answer, &["went away at 60.0 s, and was not back by the end"]);
+}
+
+#[test]
+fn a_flapping_autoscaler_is_told_by_the_extremes_that_are_news() {
+    let app = "count = 4, process_time = '8ms', startup_time = '20s', autoscale = { min = 1, max = 24, lag_threshold = 5000 }";
+    let story = story(&group("1h", 400, app, "").replace("partitions = 12", "partitions = 24"));
+    assert_tells(&story, &["up and down from 4 pods, to as few as 1 at 309.4 s, and last to 4 at"]);
+}
+
+#[test]
+fn a_poison_record_that_goes_round_fits_the_screen_and_has_a_subject() {
+    let poison = group(
+        "30m",
+        300,
+        "count = 4, process_time = '3ms'",
+        "{ at = '1m', action = 'poison', partition = 3, cost = '6m' }",
+    );
+    let printed = Sandbox::holding("it.toml", &poison).ok("run it.toml --no-files --seeds 25");
+    crate::answer::assert_fits_a_screen(&printed);
+    assert_tells(&story(&poison), &["in 5 cases the consumer left"]);
+}
+
+#[test]
+fn studies_say_what_is_needed_in_one_unit_and_name_a_hot_partition() {
+    let overloaded = group("2m", 1000, "count = 2, process_time = '3.5ms'", "");
+    assert_tells(&said(&overloaded, 0, "headroom it.toml --vary count --seeds 1"), &["needs at least 4 (2x)"]);
+    let compare = |scenario: &str| said(scenario, 0, "compare it.toml --no-files --seeds 2");
+    let hot = group("2m", 1000, "count = 6, process_time = '3ms'", "").replace("rate =", "weights = [10], rate =");
+    assert_tells(&compare(&hot), &["The holder of the hot partition orders-0 cannot keep up. No partition stalls."]);
+    let callbacks =
+        group("3m", 100, "count = 6, on_assign_per_partition = '4s'", "{ at = '1m', action = 'scale', count = 8 }");
+    let said = compare(&callbacks.replace("partitions = 12", "partitions = 48"));
+    assert!(said.contains("against 1,") && !said.contains("partition-minutes"), "{said}");
+}
+
 #[test]
 fn a_crash_that_the_rebalance_timeout_ends_is_told_as_that() {
     let story = story(REMOVED);

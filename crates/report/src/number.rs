@@ -47,6 +47,12 @@ fn scale(unit: Unit, value: f64) -> (f64, &'static str) {
     steps.iter().find(|(from, ..)| value.abs() >= *from).map_or((1.0, ""), |&(_, scale, name)| (scale, name))
 }
 
+/// The value in the unit that suits `other`, if that is not its own, so that a reader can compare the two.
+pub(crate) fn rescaled(unit: Unit, value: f64, other: f64) -> Option<String> {
+    let (divisor, suffix) = scale(unit, other);
+    (scale(unit, value).1 != suffix).then(|| significant(value / divisor, 3) + suffix)
+}
+
 /// For a plot, where a long unit goes into the title: the title, and the unit and the divisor of the numbers under it.
 pub(crate) fn headed(figure: Figure) -> (String, Unit, f64) {
     match figure.unit() {
@@ -78,7 +84,8 @@ impl Spread {
     /// `42 to 45 s`, or nothing if both ends read the same.
     pub fn range(&self) -> Option<String> {
         let (low, high) = (self.show(self.min), self.show(self.max));
-        (low != high).then(|| span(if self.min == 0.0 { "0" } else { &low }, &high))
+        let [from, to] = [&low, &high].map(|end| end.replace(".0 ", " "));
+        (from != to).then(|| span(if self.min == 0.0 { "0" } else { &low }, &high))
     }
 
     fn show(&self, value: f64) -> String {
@@ -172,6 +179,7 @@ mod tests {
     #[test]
     fn a_spread_too_small_to_read_is_left_out() {
         assert_eq!(spread(Figure::LongestStall, 300_008.0, 300_004.0, 300_012.0), "300 s");
+        assert_eq!(spread(Figure::LongestStall, 10_000.0, 9_998.0, 10_000.0), "10 s");
         assert_eq!(spread(Figure::Duplicates, 12_345.0, 12_345.0, 12_345.0), "12,345");
     }
 

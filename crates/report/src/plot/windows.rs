@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use measure::Verdict;
+use measure::{Diagnosis, Verdict};
 use trace::{Figure, Unit};
 
 use super::axes::{brief, round_top, time_ticks};
@@ -113,6 +113,8 @@ fn heading(picture: &mut Picture, run: &Shown, area: Area) -> f64 {
     picture.fill(Area { bottom: area.top + 1.0, ..area }, GRID);
     let (verdict, well) = match summary.verdict {
         Verdict::Livelock => ("ends in livelock".to_owned(), false),
+        // The other workers go on, so the picture has no stall to show for it.
+        _ if matches!(run.outcome.diagnosis, Diagnosis::Stuck { .. }) => ("ends with a worker stuck".to_owned(), false),
         verdict if summary.rollout_ms.is_none() => (format!("ends {verdict}, rollout unfinished"), false),
         verdict => (format!("ends {verdict}"), verdict == Verdict::Healthy),
     };

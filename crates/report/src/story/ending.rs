@@ -5,31 +5,34 @@ use measure::{Diagnosis, MemberState, Outcome, Outlook, StallCause, Summary, Ver
 use scenario::{Pool, Scenario, Start};
 use trace::{Exit, Time};
 
-use super::NOTICEABLE;
-use super::Run;
 use super::incident::{Kind, Series};
 use super::worst::hot_partition;
+use super::{LOOP_TURNS, NOTICEABLE, Run};
 use crate::number::{capitalised, count, counted, length, moment};
 
-/// What the run's end cut short, each to follow "but" or "and".
+pub const STILL_LOOPING: &str = "consumers are still crash-looping";
+
+/// What the run's end cut short, each as a clause.
 pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
     let mut ends = Vec::new();
     for series in all {
         let last = &series[series.len() - 1];
         // A loop goes on if its next turn was not yet overdue. A restart's back-off doubles each time.
         let longest_gap = series.windows(2).map(|pair| pair[1].at - pair[0].at).max().unwrap_or_default();
-        let goes_on = series.len() >= 3 && run.end() - last.at <= longest_gap * 2;
+        let goes_on = series.len() >= LOOP_TURNS && run.end() - last.at <= longest_gap * 2;
         let end = match last.kind {
             Kind::Rollout(pool) if last.over.is_none() => {
-                format!("the rollout of {} has not finished", run.scenario.pool(pool).name)
+                let state = if run.is_rollout_stuck(pool, last.at) { "is stuck" } else { "has not finished" };
+                format!("the rollout of {} {state}", run.scenario.pool(pool).name)
             }
+            Kind::Outage if last.over.is_none() => "the coordinator is still away".to_owned(),
             Kind::Overrun(state) if goes_on && state != MemberState::Down => {
                 "members are still being evicted".to_owned()
             }
             Kind::Exit(Exit::Fatal(_) | Exit::NoOffset) | Kind::Probed
                 if goes_on && series.iter().any(|it| it.over.is_some()) =>
             {
-                "consumers are still crash-looping".to_owned()
+                STILL_LOOPING.to_owned()
             }
             _ => continue,
         };
@@ -45,7 +48,8 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
 pub fn title(scenario: &Scenario, summary: &Summary, loose_ends: &[String]) -> String {
     let since = if scenario.start == Start::Cold { "from" } else { "again at" };
     let verdict = capitalised(&summary.verdict.to_string());
-    match summary.caught_up_at_ms.filter(|_| loose_ends.is_empty()) {
+    match summary.caught_up_at_ms {
+        _ if summary.verdict == Verdict::Healthy && !loose_ends.is_empty() => format!("{verdict} otherwise"),
         Some(at @ 1..) => format!("{verdict} {since} {}", moment(Time::from_ms(at.max(summary.settled_at_ms)))),
         _ => verdict,
     }
@@ -57,9 +61,7 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
     let name = |partition| history.as_ref().map_or("a partition".to_owned(), |it| it.setup.logs.name_of(partition));
     let lag = counted(summary.final_lag, "record");
     let reason = match diagnosis {
-        Diagnosis::Healthy if !loose_ends.is_empty() => {
-            return format!("the group keeps up, but {}.", loose_ends.join(" and "));
-        }
+        Diagnosis::Healthy if !loose_ends.is_empty() => return "the group keeps up.".to_owned(),
         Diagnosis::Healthy => match at_zero {
             Some(pool) => format!("the long stalls are times with {} scaled to zero", pool.name),
             None => recovery(summary),
@@ -112,18 +114,30 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
             }
         }
         Diagnosis::Livelock { partition, since, turns } => format!(
-            "still looping at the end; {} lost its holder {} with no commit since {}",
+            "still looping at the end; {} lost its holder {} with no commit since {}{}",
             name(*partition),
-            counted(*turns, "time"),
+            times(*turns),
             moment(*since),
+            played_on(*turns).map_or(String::new(), |when| format!(", and goes on losing it{when}")),
         ),
         Diagnosis::CrashLoop { member, turns } => {
-            format!("still looping at the end; {member} failed {}, and goes on failing", counted(*turns, "time"))
+            let when = played_on(*turns).unwrap_or_default();
+            format!("still looping at the end; {member} failed {}, and goes on failing{when}", times(*turns))
         }
     };
     // A livelock says already that it goes on.
-    let ends = loose_ends.iter().filter(|end| summary.verdict != Verdict::Livelock || end.contains("rollout"));
+    let is_news = |end: &&String| ["rollout", "coordinator"].iter().any(|word| end.contains(word));
+    let ends = loose_ends.iter().filter(|end| summary.verdict != Verdict::Livelock || is_news(end));
     ends.fold(reason, |reason, end| format!("{reason}, and {end}")) + "."
+}
+
+fn times(turns: u32) -> String {
+    if turns == 1 { "once".to_owned() } else { counted(turns, "time") }
+}
+
+/// So few turns make no loop, so the evidence is what came after the run's end.
+fn played_on(turns: u32) -> Option<&'static str> {
+    ((turns as usize) < LOOP_TURNS).then_some(" when the run is played on")
 }
 
 fn recovery(summary: &Summary) -> String {

@@ -6,16 +6,19 @@ mod run;
 mod telling;
 mod worst;
 
-use measure::{Outcome, Summary, Verdict};
+use measure::{LossCause, Outcome, Summary, Verdict};
 use scenario::Scenario;
 use study::SeedRun;
 use trace::Time;
 
 use self::run::{Run, Setting};
+pub(crate) use self::worst::hot_partition;
 use crate::number::{capitalised, count, counted, moment};
 
 /// A shorter wait is a few round trips, which is not worth telling.
 const NOTICEABLE: Time = Time::from_ms(100);
+/// What has happened this often is a loop.
+const LOOP_TURNS: usize = 3;
 /// How long a new member's first join may wait.
 const FIRST_JOIN_LIMIT: &str = "Kafka's fixed limit for a new member (300 s)";
 
@@ -65,7 +68,9 @@ impl Story {
         lines.extend(records(&outcome.summary));
         let loose_ends =
             run.filter(|run| !run.history.is_cut).map(|run| ending::loose_ends(run, &series)).unwrap_or_default();
-        let (harm, missed) = (listed(worst::harm(outcome, run)), worst::missed(scenario, runs));
+        // What still goes wrong comes before "Healthy", and after any other verdict.
+        let hidden = if outcome.summary.verdict == Verdict::Healthy { &loose_ends[..] } else { &[] };
+        let (harm, missed) = (listed(worst::harm(outcome, run, hidden)), worst::missed(scenario, runs));
         // A member's name keeps its own case.
         let starts_with_name = outcome.summary.members.iter().any(|member| harm.starts_with(&member.name));
         let opening = [if starts_with_name { harm } else { capitalised(&harm) }, missed.join("; ")];
@@ -135,6 +140,10 @@ fn records(summary: &Summary) -> Vec<Line> {
         0 | 1 => String::new(),
         late => format!("Old holders finished {} after the new ones had begun.", counted(late, "record")),
     };
-    let lost = line(summary.lost, "lost", &summary.lost_by_cause, String::new());
+    let mut lost = line(summary.lost, "lost", &summary.lost_by_cause, String::new());
+    let [deleted, skipped] = [LossCause::Retention, LossCause::OffsetReset].map(|it| summary.lost_by_cause.get(&it));
+    if let (Some(lost), Some(&deleted), Some(_)) = (&mut lost, deleted, skipped) {
+        lost.text += &format!(" Retention deleted {} unread, and a deleted offset forces a reset.", count(deleted));
+    }
     lost.into_iter().chain(line(summary.duplicates, "processed again", &summary.duplicates_by_cause, late)).collect()
 }

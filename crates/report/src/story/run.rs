@@ -1,7 +1,9 @@
 //! A run's history beside its scenario, and what the story asks of the two.
 
+use std::collections::BTreeSet;
+
 use measure::{History, HoldUp, MemberState, Rebalance, Stall, Wait};
-use scenario::{Pool, Scenario};
+use scenario::{Pool, Ready, Scenario};
 use trace::{ConsumerId, PoolId, Time};
 
 use super::NOTICEABLE;
@@ -24,6 +26,25 @@ impl<'a> Run<'a> {
 
     pub fn pool(self, consumer: ConsumerId) -> &'a Pool {
         self.scenario.pool(self.history.lives[consumer.index()].pool)
+    }
+
+    pub fn exited_at(self, consumer: ConsumerId) -> Option<Time> {
+        self.history.lives[consumer.index()].exit.map(|(at, _)| at)
+    }
+
+    /// Whether a pod that started since then needs a partition to be ready, and a rebalance has given it none.
+    pub fn is_rollout_stuck(self, pool: PoolId, since: Time) -> bool {
+        let Self { scenario, history } = self;
+        let holders: BTreeSet<usize> = history.holdings.iter().map(|holding| holding.consumer.index()).collect();
+        let settled = history.rebalances.last().filter(|rebalance| rebalance.finished).map(|rebalance| rebalance.start);
+        scenario.pool(pool).kubernetes.as_ref().is_some_and(|pods| pods.ready == Ready::Assigned)
+            && history.lives.iter().enumerate().any(|(index, life)| {
+                life.pool == pool
+                    && life.exit.is_none()
+                    && life.started >= since
+                    && Some(life.started) <= settled
+                    && !holders.contains(&index)
+            })
     }
 
     /// The member that a rebalance waited for, unless it is not known what kept it.

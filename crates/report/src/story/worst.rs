@@ -6,25 +6,28 @@ use scenario::{Expectation, Scenario, Wanted};
 use study::{Miss, SeedRun};
 use trace::{Event, Exit, Logs, PartitionId, Time};
 
-use super::{NOTICEABLE, Run};
+use super::ending::STILL_LOOPING;
+use super::{LOOP_TURNS, NOTICEABLE, Run};
 use crate::number::{Show, counted, length};
 
 /// A shorter delay is no news.
 const LONG_DELAY: Time = Time::from_secs(1);
 /// A partition is hot if it gets this many times as much as the others of its topic do on average.
 const HOT: f64 = 2.0;
-/// A member that has failed this often was in a crash loop.
-const LOOP_FAILURES: usize = 3;
 
-/// Each is a clause.
-pub fn harm(outcome: &Outcome, run: Option<Run>) -> Vec<String> {
+/// Each is a clause. `loose_ends` are those that the verdict would otherwise hide.
+pub fn harm(outcome: &Outcome, run: Option<Run>, loose_ends: &[String]) -> Vec<String> {
     let summary = &outcome.summary;
     let lost = match summary.lost {
         0 => None,
         1 => Some("1 record was lost".to_owned()),
         lost => Some(format!("{} were lost", counted(lost, "record"))),
     };
-    let crash_loop = run.and_then(|run| crash_loop(run.history, &outcome.diagnosis));
+    let mut lasting = loose_ends.to_vec();
+    let crash_loop = run.and_then(|run| crash_loop(run.history, &outcome.diagnosis)).map(|clause| {
+        lasting.retain(|end| end != STILL_LOOPING);
+        if lasting.len() < loose_ends.len() { clause + " to the end" } else { clause }
+    });
 
     // Partitions that nobody holds while a pool is scaled to zero are no incident.
     let stall =
@@ -37,7 +40,7 @@ pub fn harm(outcome: &Outcome, run: Option<Run>) -> Vec<String> {
     } else {
         (stall >= NOTICEABLE).then(|| format!("partitions stalled for up to {}", length(stall)))
     };
-    [lost, crash_loop, wait].into_iter().flatten().collect()
+    lost.into_iter().chain(crash_loop).chain(lasting).chain(wait).collect()
 }
 
 fn crash_loop(history: &History, diagnosis: &Diagnosis) -> Option<String> {
@@ -47,9 +50,11 @@ fn crash_loop(history: &History, diagnosis: &Diagnosis) -> Option<String> {
         _ => None,
     });
     let failures = errors.chain(probes).map(|life| (life.name.as_str(), life.started)).sorted().dedup();
-    let names = failures.map(|(name, _)| name).dedup_with_count();
+    let names = failures.map(|(name, _)| name).dedup_with_count().collect_vec();
     let is_looping = |name: &str| matches!(diagnosis, Diagnosis::CrashLoop { member, .. } if member == name);
-    match names.filter(|&(failures, name)| failures >= LOOP_FAILURES || is_looping(name)).collect_vec()[..] {
+    // A loop may pass from member to member, so once there is one, all that failed again are in it.
+    let is_loop = names.iter().any(|&(failures, name)| failures >= LOOP_TURNS || is_looping(name));
+    match names.into_iter().filter(|&(failures, name)| is_loop && failures > 1 || is_looping(name)).collect_vec()[..] {
         [] => None,
         [(_, name)] => Some(format!("{name} crash-looped")),
         ref several => Some(format!("{} crash-looped", counted(several.len(), "consumer"))),
@@ -68,9 +73,12 @@ pub fn hot_partition(logs: &Logs, partition: PartitionId) -> Option<String> {
 pub fn missed(scenario: &Scenario, runs: &[SeedRun]) -> Vec<String> {
     let table = |(name, lines): (&str, &[Expectation])| {
         let misses = study::misses(lines, runs);
-        let line = |Miss { expectation, seeds, .. }: &Miss| match runs.len() {
-            1 => wanted(expectation),
-            all => format!("{}, on {seeds} of {all} seeds", wanted(expectation)),
+        let line = |Miss { expectation, seeds, figure, .. }: &Miss| {
+            let by = if *figure == expectation.figure() { "" } else { ", by a record that still waits" };
+            match runs.len() {
+                1 => format!("{}{by}", wanted(expectation)),
+                all => format!("{}{by}, on {seeds} of {all} seeds", wanted(expectation)),
+            }
         };
         (!misses.is_empty()).then(|| format!("{name} missed ({})", misses.iter().map(line).join("; ")))
     };

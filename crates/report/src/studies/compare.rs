@@ -1,6 +1,7 @@
 //! `compare` and `drill`.
 
-use measure::Verdict;
+use itertools::Itertools;
+use measure::{Diagnosis, Verdict};
 use study::{Comparison, Drill, Variant};
 use trace::Figure;
 
@@ -9,6 +10,7 @@ use super::figures::{ALIKE, FigureTable, Row, median, verdict_style};
 use crate::answer::{ending, remarks};
 use crate::number::{self, capitalised, counted};
 use crate::records::{run_header, run_row};
+use crate::story::hot_partition;
 use crate::style::STRONG;
 use crate::table::{Csv, Table};
 
@@ -44,7 +46,8 @@ pub fn compare(name: &str, comparison: &Comparison) -> Answer {
     let variants = &comparison.variants;
     let best = variants.iter().map(worst_verdict).min().unwrap_or(Verdict::Healthy);
     let contenders: Vec<_> = variants.iter().filter(|variant| worst_verdict(variant) == best).collect();
-    let verdict = format!("{} {}", endings(variants), least_stalled(&contenders, variants.len())).trim_end().to_owned();
+    let sentences = [endings(variants), hot_partitions(variants), least_stalled(&contenders, variants.len())];
+    let verdict = sentences.iter().filter(|sentence| !sentence.is_empty()).join(" ");
     let mut answer = Answer::new(format!("Comparison: {name}"), verdict, STRONG);
     answer.parts.push(table(name, "", variants, COMPARED, true));
 
@@ -58,7 +61,7 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
     let longest =
         variants.iter().max_by(|a, b| stall(a).median.partial_cmp(&stall(b).median).expect("stalls are numbers"));
     let longest = longest.map(|variant| match (stall(&variant), by_the_median(variant)) {
-        (spread, by) if spread.median == Some(0.0) => format!(" No partition stalls{by}."),
+        (spread, _) if spread.median == Some(0.0) => format!(" {}", capitalised(no_stalls(variants))),
         (spread, by) => {
             format!(" The longest stall{by} is {} ({}).", median(Figure::LongestStall, &spread), variant.label)
         }
@@ -145,20 +148,46 @@ fn by_the_median(variant: &Variant) -> &'static str {
     if variant.sample.runs.len() > 1 { " by the median" } else { "" }
 }
 
+/// For variants whose median stall is zero.
+fn no_stalls<'a>(variants: impl IntoIterator<Item = &'a Variant>) -> &'static str {
+    match variants.into_iter().all(|variant| variant.sample.spread(Figure::LongestStall).max == Some(0.0)) {
+        true => "no partition stalls.",
+        false => "partitions stall only on some seeds.",
+    }
+}
+
+/// A sentence for each hot partition whose holder falls behind.
+fn hot_partitions(variants: &[Variant]) -> String {
+    let hot = |Variant { scenario, outcome, .. }: &Variant| match outcome.diagnosis {
+        Diagnosis::FallingBehind { partition, .. } => hot_partition(&scenario.setup(scenario.seed).logs, partition),
+        _ => None,
+    };
+    let found: Vec<_> = variants.iter().filter_map(|variant| Some((hot(variant)?, variant))).collect();
+    let sentence = |hot: &String| {
+        let those = labels(found.iter().filter(|(other, _)| other == hot).map(|&(_, variant)| variant));
+        let with = if those.len() < variants.len() { format!(" with {}", listed(&those)) } else { String::new() };
+        format!("The holder of {hot} cannot keep up{with}.")
+    };
+    found.iter().map(|(hot, _)| hot).unique().map(sentence).join(" ")
+}
+
 /// `contenders` are those of `all` the variants that end best. The others' stalls may have been cut short.
 fn least_stalled(contenders: &[&Variant], all: usize) -> String {
     let stalled = |variant: &Variant| variant.sample.spread(Figure::StalledPartitionTime);
     let middle = |variant: &Variant| stalled(variant).median.unwrap_or(f64::INFINITY);
-    let show = |variant: &Variant| median(Figure::StalledPartitionTime, &stalled(variant));
     let mut ranked = contenders.to_vec();
     ranked.sort_by(|a, b| middle(a).total_cmp(&middle(b)));
     let &[least, .., most] = &ranked[..] else { return String::new() };
+    let show = |variant: &Variant| {
+        number::rescaled(Figure::StalledPartitionTime.unit(), middle(variant), middle(least))
+            .unwrap_or_else(|| median(Figure::StalledPartitionTime, &stalled(variant)))
+    };
     let is_alike = |variant: &&Variant| middle(variant) <= middle(least) * ALIKE;
     let (low, high) = (show(least), show(ranked.iter().copied().rfind(is_alike).unwrap_or(least)));
     let span = if low == high { low } else { number::span(&low, &high) };
     let alike = labels(contenders.iter().copied().filter(is_alike));
     let sentence = if middle(most) == 0.0 {
-        format!("no partition stalls{}.", by_the_median(least))
+        no_stalls(contenders.iter().copied()).to_owned()
     } else if alike.len() == contenders.len() {
         format!("partitions stall about equally: {span}.")
     } else {

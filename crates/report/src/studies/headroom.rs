@@ -34,6 +34,9 @@ pub fn headroom(scenario: &Scenario, headroom: &Headroom, run: &str) -> Answer {
             };
             match failing_now {
                 None => format!("{key} {is} {now}, and the group holds {span}."),
+                Some(_) if breaks(low) && !breaks(high) => {
+                    format!("{key} {is} {now}, which fails. The group needs at least {}.", with_factor(low.holds))
+                }
                 Some(_) => format!("{key} {is} {now}, which fails. The group holds {span}."),
             }
         }

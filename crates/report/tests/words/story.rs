@@ -4,9 +4,9 @@ mod books;
 mod reading;
 
 use itertools::Itertools;
-use measure::Detail;
+use measure::{Detail, LossCause};
 use rebalance_sim_report::story::{Line, Story};
-use trace::{Event, Exit, PartitionId, Time, Timeout};
+use trace::{Event, Exit, PartitionId, Time, Timeout, Trigger};
 
 use self::books::{Books, Firing, Happening};
 use self::reading::{Claim, ROUNDING, find, find_all, lengths, moment, numbers, times};
@@ -45,12 +45,27 @@ fn the_story_tells_the_trace() {
         if let Some(missed) = books.happenings.iter().filter(must_be_told).find(|one| !is_told(one)) {
             return Err(format!("{missed:?} is not in {:?}", story.sentences()));
         }
+        let is_lost = |cause| outcome.summary.lost_by_cause.contains_key(&cause);
+        if is_lost(LossCause::Retention)
+            && is_lost(LossCause::OffsetReset)
+            && !story.sentences().concat().contains("Retention deleted")
+        {
+            return Err(format!("retention is not in {:?}", story.sentences()));
+        }
         let stalls = outcome.history.iter().flat_map(|history| &history.stalls);
         let longest = stalls
             .max_by_key(|stall| stall.end - stall.start)
             .filter(|stall| stall.end - stall.start >= Time::from_ms(100));
         let Some(stall) = longest else { return Ok(()) };
         told.retain(|(line, _)| line.weight > Time::NEVER);
+        if let Some(words) = longest_wait(&books, stall.partition, stall.start, stall.end)
+            && !told.iter().any(|(line, _)| line.text.contains(words))
+        {
+            return Err(format!(
+                "most of {stall:?} is a wait that no line tells: `{words}` in {:?}",
+                story.sentences()
+            ));
+        }
         match explains(&told, &books, stall.partition, stall.start, stall.end) {
             true => Ok(()),
             false => {
@@ -145,9 +160,10 @@ fn read_clauses<'a>(mut rest: &str, books: &'a Books, clauses: &mut Vec<Clause<'
             let during =
                 |it: &Happening, firing: &Firing| (it.at..=it.over.unwrap_or(Time::NEVER)).contains(&firing.at);
             (found, (Box::new(move |it| !books.firings(it.who).iter().any(|firing| during(it, firing))), None))
-        } else if let Some(found) =
-            find(r"^(?:,? and had not finished by the end| and is stuck at the end: .*|; not all finished)", rest)
-        {
+        } else if let Some(found) = find(
+            r"^(?:,? and had not finished by the end|, and was not back by the end| and is stuck at the end: .*|; not all finished)",
+            rest,
+        ) {
             (found, (Box::new(|it| it.over.is_none()), Some(1)))
         } else if let Some(found) = find(r"^, as each was ready on starting", rest) {
             (found, (Box::new(|it| it.over.is_some_and(|over| over - it.at < Time::from_secs(1))), None))
@@ -188,7 +204,9 @@ fn timers_agree(text: &str, it: &Happening, books: &Books) -> bool {
     let later = find(r"kept for LENGTH,|LENGTH later", text).map(|found| lengths(&format!("{}{}", found[1], found[2])));
     let takes_a_session = find(r"(kept for|evicted after) \S*session", text).is_some();
     let removes = |firing: &Firing| {
-        let (Some(since), took) = (firing.since, firing.at - it.at) else { return false };
+        // A place is kept from the moment that its member is gone.
+        let exit = it.who.and_then(|who| books.exited_at(who)).filter(|_| text.contains("kept for"));
+        let (Some(since), took) = (firing.since, firing.at - exit.unwrap_or(it.at)) else { return false };
         // A session runs from the last heartbeat.
         let beat = it.who.map_or(Time::ZERO, |who| books.pool(who).config.heartbeat(&books.scenario.broker));
         let about = firing.length - beat - Time::from_secs(1)..=firing.length + Time::from_secs(1);
@@ -204,7 +222,7 @@ fn timers_agree(text: &str, it: &Happening, books: &Books) -> bool {
         && (!is_removal || firings.iter().any(|firing| is(firing, last) && removes(firing)))
 }
 
-/// For a line on pods, traffic, partitions, pace or a callback: whether the run had those values at those moments.
+/// For a line on pods, traffic, partitions, pace or a wait: whether the run had those values at those moments.
 fn check_numbers(text: &str, books: &Books) -> Option<bool> {
     let (logs, steps) = (
         &books.setup.logs,
@@ -243,19 +261,64 @@ fn check_numbers(text: &str, books: &Books) -> Option<bool> {
         let is_scripted =
             |it: &(Time, Event)| matches!(it.1, Event::Action { .. }) && (it.0 - claim.first).0.abs() <= ROUNDING.0;
         Some(if found[1].is_empty() { claim.names.iter().all(is_slowed) } else { books.events.iter().any(is_scripted) })
+    } else if let Some(found) =
+        find(r"^The new partition (\S+) waited for a metadata refresh from (MOMENT)(?: for LENGTH)?", text)
+    {
+        let (start, end) = span(&found[2], &found[3]);
+        let of =
+            |at| logs.topics().flat_map(|topic| logs.partitions_of(topic, at)).find(|&it| logs.name_of(it) == found[1]);
+        let is_new = of(start - ROUNDING * 2).is_none();
+        Some(of(start + ROUNDING).is_some_and(|it| is_new && books.holder(it, end - ROUNDING).is_none()))
+    } else if let Some(found) = find(r"^(\S+) kept \S+ waiting in its startup_time at (MOMENT)(?: for LENGTH)?", text) {
+        let (start, end) = span(&found[2], &found[3]);
+        let mut startups = books.startups().filter(|(who, _)| books.name(*who) == found[1]);
+        Some(startups.any(|(_, it)| it.start <= start + ROUNDING && end - ROUNDING <= it.end))
     } else {
-        let found = find(r"^(\S+) held \S+ up in a rebalance callback at (MOMENT)(?: for LENGTH)?", text)?;
-        let (start, length) =
-            (moment(&found[2]), Some(&found[3]).filter(|it| !it.is_empty()).map(|it| *lengths(it).start()));
+        let found = find(r"^WHO held \S+ up in a rebalance callback WHEN(?: for LENGTH)?", text)?;
+        let claim = Claim::new(&found[1], &found[2]);
+        let (start, end) = span(&found[2], &found[3]);
         let is_in_callback = |at: Time| {
-            let callbacks = books
-                .happenings
-                .iter()
-                .filter(|it| it.verb == "in a callback" && it.who.is_some_and(|who| books.name(who) == found[1]));
+            let callbacks = books.happenings.iter().filter(|it| {
+                it.verb == "in a callback"
+                    && it.who.is_some_and(|who| claim.names.iter().any(|name| name == books.name(who)))
+            });
             callbacks.into_iter().any(|it| it.at <= at + ROUNDING && it.over.is_none_or(|over| at - ROUNDING <= over))
         };
-        Some(is_in_callback(start) && is_in_callback(start + length.unwrap_or_default()))
+        Some([start, end, claim.last].into_iter().all(is_in_callback))
     }
+}
+
+/// From that moment for the least that the length may stand for, if there is one.
+fn span(start: &str, length: &str) -> (Time, Time) {
+    (moment(start), moment(start) + if length.is_empty() { Time::ZERO } else { *lengths(length).start() })
+}
+
+/// The words for a wait that is no fault and no timer, if one takes up most of that stall.
+fn longest_wait(books: &Books, partition: PartitionId, start: Time, end: Time) -> Option<&'static str> {
+    let heir = books.holder(partition, end).filter(|it| it.1).map(|it| it.0);
+    let first = books.events.iter().find(|it| it.0 >= start && matches!(it.1, Event::RebalanceStarted { .. }));
+    let refreshed =
+        first.filter(|it| matches!(it.1, Event::RebalanceStarted { trigger: Trigger::Metadata, consumer: Some(_) }));
+    let wait = |at: Time| {
+        let holder = books.holder(partition, at);
+        if holder.is_some_and(|(holder, holds)| holds && books.exited_at(holder).is_none_or(|exit| at < exit)) {
+            None
+        } else if books.is_in_callback(partition, at) {
+            Some("rebalance callback")
+        } else if holder.is_none() && refreshed.is_some_and(|it| at < it.0) {
+            Some("metadata refresh")
+        } else {
+            let is_starting = books.startups().any(|(who, it)| Some(who) == heir && it.contains(&at));
+            (is_starting && books.is_empty(at) && holder.is_none_or(|it| !it.1)).then_some("startup_time")
+        }
+    };
+    let waits = moments(start, end).filter_map(wait).sorted().dedup_with_count();
+    waits.filter(|&(count, _)| count > 11).map(|(_, words)| words).next()
+}
+
+/// Twenty, evenly spread.
+fn moments(start: Time, end: Time) -> impl Iterator<Item = Time> {
+    (0..20).map(move |step| start + (end - start) * (2 * step + 1) / 40)
 }
 
 /// A member that a rebalance is said to have waited for was in that state at some time.
@@ -306,5 +369,5 @@ fn explains(lines: &[(&Line, Vec<&Happening>)], books: &Books, partition: Partit
             told().any(is_involved) || says(&["grew to", "autoscaler"])
         }
     };
-    (0..20).filter(|step| is_explained(start + (end - start) * (2 * step + 1) / 40)).count() >= 10
+    moments(start, end).filter(|&at| is_explained(at)).count() >= 10
 }

@@ -98,7 +98,7 @@ impl<'a> Finder<'a> {
     /// How much of that span the incident lasted for.
     pub fn overlap(&self, incident: usize, span: &Range<Time>) -> Time {
         let Incident { at, over, consumer, .. } = self.incidents[incident];
-        let exit = consumer.and_then(|consumer| self.run.history.lives[consumer.index()].exit).map(|(at, _)| at);
+        let exit = consumer.and_then(|consumer| self.run.exited_at(consumer));
         (over.or(exit).unwrap_or(Time::NEVER).min(span.end) - at.max(span.start)).max(Time::ZERO)
     }
 

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use measure::{Stall, StallCause, StallPart, Wait};
-use trace::{ConsumerId, Fault, Time};
+use itertools::Itertools;
+use measure::{MemberState, Stall, StallCause, StallPart, Wait};
+use trace::{Callback, ConsumerId, Event, Fault, Protocol, Time, Trigger};
 
 use super::Kind;
 use super::finder::Finder;
@@ -21,11 +22,17 @@ impl Finder<'_> {
             let (span, length) = (part.start..part.end, part.end - part.start);
             match (part.cause, part.holder) {
                 (StallCause::NoHolder, _) | (_, None) => self.explain_vacancy(stall, part, owners),
-                (StallCause::Dead, Some(holder)) => self.credit(self.endings[holder.index()], length),
+                (StallCause::Dead, Some(holder)) => {
+                    let ending = self.endings[holder.index()];
+                    self.credit(ending, length);
+                    // A static member that is back before its eviction takes its own place again.
+                    if ending.is_some_and(|ending| self.incidents[ending].eviction.is_none()) {
+                        self.explain_startup(stall, part);
+                    }
+                    self.explain_callbacks(stall, part, None);
+                }
                 (StallCause::Callback, Some(holder)) => {
-                    let callback = self.add(Kind::Callback, part.start, Some(part.end), Some(holder));
-                    (self.incidents[callback].partition, self.incidents[callback].stall) =
-                        (Some(stall.partition), length);
+                    self.add_wait(Kind::Callback, stall, span.clone(), Some(holder))
                 }
                 (cause, Some(holder)) => self.credit_fault(holder, &span, length, |kind| causes(kind, cause)),
             }
@@ -60,12 +67,100 @@ impl Finder<'_> {
             }
         }
         let holdings = history.holdings.iter().filter(|it| it.partition == stall.partition && it.start <= part.start);
-        let origin = match holdings.max_by_key(|holding| holding.end.min(part.start)) {
-            Some(holding) => self.marked(holding.consumer, part.start).map(|(_, incident)| incident),
+        let last_holder = holdings.max_by_key(|holding| holding.end.min(part.start)).map(|holding| holding.consumer);
+        let origin = match last_holder {
+            Some(holder) => self.marked(holder, part.start).map(|(_, incident)| incident),
             None => self.first_need(part.start),
         };
         self.credit(origin, outside);
         self.credit(last, outside / 2);
+        self.explain_callbacks(stall, part, last_holder);
+        self.explain_startup(stall, part);
+        if last_holder.is_none() && origin.is_some_and(|origin| self.adds_partitions(&self.incidents[origin].kind)) {
+            self.explain_discovery(stall, part);
+        }
+    }
+
+    /// The next to hold the partition, or the one that is in its assign callback when the run ends.
+    fn heir(&self, stall: &Stall, part: &StallPart) -> Option<ConsumerId> {
+        let history = self.run.history;
+        let next = history.holdings.iter().find(|it| it.partition == stall.partition && it.start >= part.end);
+        next.map(|holding| holding.consumer).or_else(|| {
+            history.events.iter().rev().take_while(|(at, _)| *at >= part.start).find_map(|(_, event)| match event {
+                Event::CallbackBegan { consumer, callback: Callback::Assign, partitions } => {
+                    partitions.contains(&stall.partition).then_some(*consumer)
+                }
+                _ => None,
+            })
+        })
+    }
+
+    /// Nobody holds a partition during its last holder's revoke callback and its next holder's assign callback.
+    fn explain_callbacks(&mut self, stall: &Stall, part: &StallPart, last_holder: Option<ConsumerId>) {
+        let spans = |consumer| self.spans_in(MemberState::Callback, consumer, part).map(move |span| (consumer, span));
+        let revoke = last_holder.and_then(|it| spans(it).next()).filter(|(_, span)| span.start == part.start);
+        let assign = self.heir(stall, part).and_then(|it| spans(it).last()).filter(|(_, span)| span.end == part.end);
+        let callbacks: Vec<_> = revoke.into_iter().chain(assign).dedup().collect();
+        let total = callbacks.iter().fold(Time::ZERO, |sum, (_, span)| sum + (span.end - span.start));
+        for (consumer, span) in callbacks {
+            if is_much(total, part.end - part.start) && is_much(span.end - span.start, total) {
+                self.add_wait(Kind::Callback, stall, span, Some(consumer));
+            }
+        }
+    }
+
+    /// While a rebalance is under way, it is that which the partition waits for.
+    fn explain_startup(&mut self, stall: &Stall, part: &StallPart) {
+        let (history, heir) = (self.run.history, self.heir(stall, part));
+        let awaited = (0..).map(ConsumerId).take(history.lives.len()).filter(|&it| heir.is_none_or(|heir| heir == it));
+        let startups = awaited.filter_map(|consumer| {
+            let span = self.spans_in(MemberState::Starting, consumer, part).next()?;
+            // A member that finds no coordinator is starting for longer than its own code takes.
+            let own = Time::from_micros_f64(self.run.pool(consumer).startup_time.quantile(0.999));
+            Some((consumer, span.start..span.end.min(history.lives[consumer.index()].started + own)))
+        });
+        let Some((consumer, span)) = startups.max_by_key(|(_, span)| span.end - span.start) else { return };
+        let overlaps = history.rebalances.iter().map(|it| it.end.min(span.end) - it.start.max(span.start));
+        let outside = overlaps.fold(span.end - span.start, |left, overlap| left - overlap.max(Time::ZERO));
+        if is_much(outside, part.end - part.start) {
+            self.add_wait(Kind::Startup, stall, span, Some(consumer));
+        }
+    }
+
+    /// Classic members hear of a new partition only when they refresh their metadata.
+    fn explain_discovery(&mut self, stall: &Stall, part: &StallPart) {
+        let mut later = self.run.history.rebalances.iter().filter(|it| (part.start..=part.end).contains(&it.start));
+        let found = later.find(|it| it.trigger == Trigger::Metadata || it.end >= part.end);
+        let span = part.start..found.map_or(part.end, |rebalance| rebalance.start);
+        let middle = span.start + (span.end - span.start) / 2;
+        let at_work = (0..).map(ConsumerId).zip(&self.facts).filter(|&(consumer, _)| {
+            self.states_within(consumer, middle..span.end)
+                .next()
+                .is_some_and(|it| it.start <= middle && !matches!(it.state, MemberState::Starting | MemberState::Down))
+        });
+        let is_classic =
+            at_work.map(|(_, facts)| facts.config.protocol).all_equal_value().is_ok_and(|it| it == Protocol::Classic);
+        if is_classic && is_much(span.end - span.start, part.end - part.start) {
+            self.add_wait(Kind::Undiscovered, stall, span, None);
+        }
+    }
+
+    /// When, within that part, the consumer was in that state.
+    fn spans_in(
+        &self,
+        state: MemberState,
+        consumer: ConsumerId,
+        part: &StallPart,
+    ) -> impl Iterator<Item = Range<Time>> {
+        let StallPart { start, end, .. } = *part;
+        let spans = self.states_within(consumer, start..end).filter(move |span| span.state == state);
+        spans.map(move |span| span.start.max(start)..span.end.min(end))
+    }
+
+    /// An incident that is worth telling only because the longest stall lasted through it.
+    fn add_wait(&mut self, kind: Kind, stall: &Stall, span: Range<Time>, consumer: Option<ConsumerId>) {
+        let wait = self.add(kind, span.start, Some(span.end), consumer);
+        (self.incidents[wait].partition, self.incidents[wait].stall) = (Some(stall.partition), span.end - span.start);
     }
 
     /// Why a partition that has never had a holder came to need one then.
@@ -85,6 +180,11 @@ impl Finder<'_> {
     fn credit(&mut self, incident: Option<usize>, share: Time) {
         incident.into_iter().for_each(|incident| self.incidents[incident].stall += share.max(Time::ZERO));
     }
+}
+
+/// A third or more, and long enough to notice.
+fn is_much(share: Time, whole: Time) -> bool {
+    share * 3 >= whole && share * 2 >= NOTICEABLE
 }
 
 fn causes(kind: &Kind, cause: StallCause) -> bool {

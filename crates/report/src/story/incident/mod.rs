@@ -24,6 +24,10 @@ pub enum Kind {
     StuckHandler,
     /// A rebalance callback that caused the longest stall.
     Callback,
+    /// The longest stall waited for a process to start.
+    Startup,
+    /// The longest stall is that of a new partition, which the members had not heard of.
+    Undiscovered,
     Exit(Exit),
     /// It was still closing when the run ended.
     Closing,
@@ -56,6 +60,12 @@ pub struct Incident<'a> {
     pub stall: Time,
 }
 
+impl Incident<'_> {
+    pub fn length(&self) -> Option<Time> {
+        self.over.map(|over| over - self.at)
+    }
+}
+
 /// What came of an incident. It holds every setting that its line names, and each is that of a timer that fired.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Fate {
@@ -84,7 +94,7 @@ pub struct Removal {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TimerStart {
-    /// So the timer's length is how long the removal took.
+    /// Or with a dead member's exit. So the timer's length is how long the removal took.
     WithIncident,
     /// When a new coordinator had loaded the group.
     Reload,

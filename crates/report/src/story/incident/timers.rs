@@ -84,7 +84,8 @@ impl<'a> Finder<'a> {
         }
         // Heartbeats go on until the poll timer runs out.
         let beats_on = matches!(incident.fate.gave_up, Some((Timeout::Poll, _)));
-        let began = gave_up.filter(|_| beats_on).map_or(incident.at, |(then, _)| then);
+        let silent_from = exit.map_or(incident.at, |(died, _)| died);
+        let began = gave_up.filter(|_| beats_on).map_or(silent_from, |(then, _)| then);
         let start = match timer {
             _ if matches!(incident.kind, Kind::Overrun(_) | Kind::Outage) => TimerStart::Other,
             Timeout::Poll if setting.is_some_and(|it| at - since <= it.1 + beat + SLACK) => TimerStart::WithIncident,
@@ -157,7 +158,7 @@ impl<'a> Finder<'a> {
             .any(|state| state.state == MemberState::Polling && state.start > span.start)
     }
 
-    fn states_within(
+    pub fn states_within(
         &self,
         consumer: ConsumerId,
         span: Range<Time>,

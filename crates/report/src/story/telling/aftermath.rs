@@ -25,7 +25,8 @@ fn quiet(run: Run, series: &[Incident]) -> String {
     };
     let is_expected = match series[0].kind {
         Kind::Scripted(event) => matches!(run.scenario.events[event].action, Action::AddPartitions { .. }),
-        Kind::Traffic | Kind::Callback | Kind::Closing | Kind::Fault(Fault::AwaitingCoordinator) => false,
+        Kind::Callback | Kind::Startup | Kind::Undiscovered => false,
+        Kind::Traffic | Kind::Closing | Kind::Fault(Fault::AwaitingCoordinator) => false,
         _ => true,
     };
     if is_expected && series.iter().all(undisturbed) { "No rebalance followed.".to_owned() } else { String::new() }

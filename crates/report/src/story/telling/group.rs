@@ -1,7 +1,5 @@
 //! What happened to the group as a whole: rollouts, scaling, traffic and the coordinator.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 use scenario::{Action, Named, Ready, Strategy, Target};
 use trace::{PoolId, Time, Unit};
@@ -18,7 +16,7 @@ pub fn rollout(run: Run, pool: PoolId, series: &[Incident]) -> String {
     let scenario::Pool { name, kubernetes, .. } = run.scenario.pool(pool);
     let pods = kubernetes.clone().unwrap_or_default();
     let last = &series[series.len() - 1];
-    match (series.len(), last.over, lengths(series, |rollout| rollout.over)) {
+    match (series.len(), last.over, lengths(series, Incident::length)) {
         (1, Some(_), _) if pods.strategy == Strategy::Recreate => {
             format!("The rollout of {name} recreated all pods at {}.", moment(last.at))
         }
@@ -31,7 +29,7 @@ pub fn rollout(run: Run, pool: PoolId, series: &[Incident]) -> String {
         (1, Some(over), _) => {
             format!("The rollout of {name} began at {} and took {}.", moment(last.at), length(over - last.at))
         }
-        (1, None, _) if pods.ready == Ready::Assigned && has_idle_pod(run, pool, last.at) => {
+        (1, None, _) if run.is_rollout_stuck(pool, last.at) => {
             format!(
                 "The rollout of {name} began at {} and is stuck at the end: a new pod gets no partition, so it is not ready.",
                 moment(last.at)
@@ -41,20 +39,6 @@ pub fn rollout(run: Run, pool: PoolId, series: &[Incident]) -> String {
         (_, Some(_), Some((took, _))) => format!("Rollouts of {name} began {} and took {took}.", when(series, 1)),
         _ => format!("Rollouts of {name} began {}; not all finished.", when(series, 1)),
     }
-}
-
-/// Whether a pod that started since then has been through a rebalance and has never held a partition.
-fn has_idle_pod(run: Run, pool: PoolId, since: Time) -> bool {
-    let history = run.history;
-    let holders: BTreeSet<usize> = history.holdings.iter().map(|holding| holding.consumer.index()).collect();
-    let settled = history.rebalances.last().filter(|rebalance| rebalance.finished).map(|rebalance| rebalance.start);
-    history.lives.iter().enumerate().any(|(index, life)| {
-        life.pool == pool
-            && life.exit.is_none()
-            && life.started >= since
-            && Some(life.started) <= settled
-            && !holders.contains(&index)
-    })
 }
 
 pub fn autoscale(run: Run, pool: PoolId, steps: &[Incident]) -> String {
@@ -90,9 +74,16 @@ fn course(steps: &[Incident], with_unit: impl Fn(f64) -> String) -> String {
         });
         return format!("from {start} to {}{}", end(legs[0]), later.collect::<String>());
     }
-    let (low, high) = steps.iter().minmax_by(|a, b| change(a).1.total_cmp(&change(b).1)).into_option().unzip();
-    let [low, high] = [low, high].map(|step| step.map(|step| to(step, "at")).unwrap_or_default());
-    format!("from {start} to as many as {high} and as few as {low}, and last to {}", to(&steps[steps.len() - 1], "at"))
+    // An extreme is news only if it lies beyond both the first value and the last.
+    let last = &steps[steps.len() - 1];
+    let extreme = |sign: f64, words: &str| {
+        let height = |step: &Incident| sign * change(step).1;
+        let (index, step) = steps.iter().enumerate().min_by(|a, b| height(b.1).total_cmp(&height(a.1)))?;
+        let is_news = height(step) > height(last).max(sign * change(&steps[0]).0);
+        is_news.then(|| (index, format!(", to as {words} as {}", to(step, "at"))))
+    };
+    let extremes = [extreme(1.0, "many"), extreme(-1.0, "few")].into_iter().flatten().sorted().map(|(_, text)| text);
+    format!("up and down from {start}{}, and last to {}", extremes.format(""), to(last, "at"))
 }
 
 pub fn outage(run: Run, series: &[Incident]) -> String {
@@ -101,7 +92,9 @@ pub fn outage(run: Run, series: &[Incident]) -> String {
         let clients = pools.map(|pool| pool.client.to_string()).unique().join(" or ");
         format!("; after {session}, {clients} gave up its partitions and member ids")
     });
-    format!("The coordinator went away {}{}{}.", when(series, 1), lasting(run, series), gave_up.unwrap_or_default())
+    let (when, lasting) = (when(series, 1), lasting(run, series));
+    let still = if series[series.len() - 1].over.is_none() { ", and was not back by the end" } else { "" };
+    format!("The coordinator went away {when}{lasting}{still}{}.", gave_up.unwrap_or_default())
 }
 
 pub fn scripted(run: Run, index: usize, series: &[Incident]) -> String {
@@ -113,7 +106,7 @@ pub fn scripted(run: Run, index: usize, series: &[Incident]) -> String {
             let who = match target {
                 _ if !names.is_empty() => who(&names),
                 Target::Named(named) if matches!(named[..], [Named::Pool(_)]) => {
-                    format!("Every {}", scenario.pool(named[0].pool()).name)
+                    format!("Every member of {}", scenario.pool(named[0].pool()).name)
                 }
                 _ => "Several consumers".to_owned(),
             };

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use measure::MemberState;
-use trace::{Exit, Fault, Timeout};
+use trace::{Exit, Fault, Time, Timeout};
 
 use super::{lasting, lengths, names, when, who};
-use crate::number::counted;
+use crate::number::{counted, moment};
 use crate::story::incident::{Fate, Incident, Kind, Removal, TimerStart};
 use crate::story::{FIRST_JOIN_LIMIT, Run};
 
@@ -16,7 +16,7 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
     let limit = fate.limit.map(|limit| limit.to_string()).unwrap_or_default();
     let partition = series.iter().map(|it| it.partition).all_equal_value().ok().flatten();
     let partition = partition.map(|partition| run.history.setup.logs.name_of(partition));
-    let ended = |what: String| format!("{who} {what}{}{}.", restart(series), last_place(series, is_one));
+    let ended = |what: String| format!("{who} {what}{}{}.", restart(series), last_place(run, series, is_one));
     let fault = |verb: &str| format!("{who} {verb} {when}{}{}.", lasting(run, series), outcome(series, is_one));
     match kind {
         Kind::Fault(Fault::Paused) => fault("froze"),
@@ -29,6 +29,12 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
             fault(&format!("had a handler stuck on a poison record{of}"))
         }
         Kind::Callback => fault(&format!("held {} up in a rebalance callback", partition.unwrap_or_default())),
+        Kind::Startup => fault(&format!("kept {} waiting in its startup_time", partition.unwrap_or_default())),
+        Kind::Undiscovered => {
+            let until = if series[0].over.is_some() { lasting(run, series) } else { " to the end".to_owned() };
+            let (partition, from) = (partition.unwrap_or_default(), moment(series[0].at));
+            format!("The new partition {partition} waited for a metadata refresh from {from}{until}.")
+        }
         Kind::Exit(Exit::Closed) => ended(format!("shut down {when}")),
         Kind::Exit(Exit::Crashed) => ended(format!("crashed {when}")),
         Kind::Exit(Exit::Killed) => ended(format!("outlasted {limit} and {were} killed {when}")),
@@ -60,25 +66,26 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
 }
 
 fn restart(series: &[Incident]) -> String {
-    match lengths(series, |incident| incident.over) {
+    match lengths(series, Incident::length) {
         None => String::new(),
         Some((gap, times)) if times == series.len() => format!(", and restarted {gap} later"),
         Some((gap, times)) => format!(", and in {} restarted {gap} later", counted(times, "case")),
     }
 }
 
-/// The times to the evictions, and words for a series whose last were cut short by the run's end.
-fn evictions(series: &[Incident]) -> (String, String) {
-    match lengths(series, |incident| incident.eviction.map(|eviction| eviction.at)) {
+/// The times from `since` to the evictions, and words for a series whose last were cut short by the run's end.
+fn evictions(series: &[Incident], since: impl Fn(&Incident) -> Time) -> (String, String) {
+    match lengths(series, |incident| incident.eviction.map(|eviction| eviction.at - since(incident))) {
         Some((gap, times)) if times < series.len() => (gap, format!("in {} ", counted(times, "case"))),
         gaps => (gaps.unwrap_or_default().0, String::new()),
     }
 }
 
 /// What became of a dead member's place in the group.
-fn last_place(series: &[Incident], is_one: bool) -> String {
+fn last_place(run: Run, series: &[Incident], is_one: bool) -> String {
     let Some(removal @ Removal { timer, setting, start, .. }) = series[0].fate.removal else { return String::new() };
-    let ((gap, times), place) = (evictions(series), if is_one { "its place was" } else { "their places were" });
+    let (gap, times) = evictions(series, |it| it.consumer.and_then(|one| run.exited_at(one)).unwrap_or(it.at));
+    let place = if is_one { "its place was" } else { "their places were" };
     let kept = match (timer, setting, start) {
         (Timeout::Session, Some(session), TimerStart::WithIncident) => format!("for {session}"),
         _ => format!("for {gap}, {}", ended_by(removal, "until")),
@@ -88,7 +95,7 @@ fn last_place(series: &[Incident], is_one: bool) -> String {
 
 /// What came of a fault.
 fn outcome(series: &[Incident], is_one: bool) -> String {
-    let (fate, (gap, times)) = (series[0].fate, evictions(series));
+    let (fate, (gap, times)) = (series[0].fate, evictions(series, |incident| incident.at));
     let what = match (fate.gave_up, fate.removal) {
         (None, None) if fate.survived => return ", with no eviction".to_owned(),
         (None, None) => return String::new(),
@@ -113,7 +120,12 @@ fn outcome(series: &[Incident], is_one: bool) -> String {
             }
         }
     };
-    format!("; {times}{} {what}", if is_one || !times.is_empty() { "it" } else { "each" })
+    let subject = match (is_one, times.is_empty()) {
+        (true, _) => "it",
+        (false, true) => "each",
+        (false, false) => "the consumer",
+    };
+    format!("; {times}{subject} {what}")
 }
 
 /// A clause that starts with `until` or `when`, for a timer whose length is not the time that the removal took.

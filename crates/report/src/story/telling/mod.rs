@@ -69,10 +69,9 @@ fn when(series: &[Incident], subjects: usize) -> String {
 
 /// How long they took. One that the member's exit or the run's end cut short counts until then.
 fn lasting(run: Run, series: &[Incident]) -> String {
-    let cut =
-        |it: &Incident| it.consumer.and_then(|one| run.history.lives[one.index()].exit).map_or(run.end(), |(at, _)| at);
+    let cut = |it: &Incident| it.consumer.and_then(|one| run.exited_at(one)).unwrap_or(run.end());
     let longest = series.iter().map(|it| it.over.unwrap_or_else(|| cut(it)) - it.at).max().unwrap_or_default();
-    match lengths(series, |incident| incident.over) {
+    match lengths(series, Incident::length) {
         None => String::new(),
         Some((lengths, _)) if series.len() == 1 => format!(" for {lengths}"),
         Some((lengths, cases)) if cases == series.len() => format!(", for {lengths} each"),
@@ -80,9 +79,9 @@ fn lasting(run: Run, series: &[Incident]) -> String {
     }
 }
 
-/// The times from each incident to its `end`, and how many have one.
-fn lengths(series: &[Incident], end: impl Fn(&Incident) -> Option<Time>) -> Option<(String, usize)> {
-    let millis: Vec<f64> = series.iter().filter_map(|it| Some((end(it)? - it.at).micros_f64() / 1e3)).collect();
+/// The spread of the incidents' lengths, and how many have one.
+fn lengths<'a>(series: &[Incident<'a>], length: impl Fn(&Incident<'a>) -> Option<Time>) -> Option<(String, usize)> {
+    let millis: Vec<f64> = series.iter().filter_map(|it| Some(length(it)?.micros_f64() / 1e3)).collect();
     let (min, max) = (millis.iter().copied().reduce(f64::min)?, millis.iter().copied().reduce(f64::max)?);
     let spread = Spread { unit: Unit::Millis, median: max, min, max };
     Some((spread.range().unwrap_or_else(|| spread.median()), millis.len()))

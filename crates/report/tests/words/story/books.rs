@@ -1,8 +1,12 @@
 //! What happened in a run, read from its raw trace with none of the story's code.
 
+use std::ops::Range;
+
 use scenario::Scenario;
 use sim::{Limits, Simulation};
-use trace::{Callback, Commit, ConsumerId, Event, Exit, Fault, Order, PartitionId, Setup, Sink, Time, Timeout, Work};
+use trace::{
+    Callback, Commit, ConsumerId, Event, Exit, Fault, GroupState, Order, PartitionId, Setup, Sink, Time, Timeout, Work,
+};
 
 pub struct Books<'a> {
     pub scenario: &'a Scenario,
@@ -156,6 +160,48 @@ impl<'a> Books<'a> {
             Event::Exited { consumer: other, exit } if other == consumer => Some(exit),
             _ => None,
         })
+    }
+
+    pub fn exited_at(&self, consumer: ConsumerId) -> Option<Time> {
+        self.events
+            .iter()
+            .find(|it| matches!(it.1, Event::Exited { consumer: other, .. } if other == consumer))
+            .map(|it| it.0)
+    }
+
+    /// From each start until the consumer first sets out to join, if its pool has a `startup_time`.
+    pub fn startups(&self) -> impl Iterator<Item = (ConsumerId, Range<Time>)> {
+        self.happenings.iter().filter(|it| it.verb == "started").filter_map(|it| {
+            let consumer = it.who?;
+            let longest = Time::from_micros_f64(self.pool(consumer).startup_time.quantile(0.999));
+            let joins = self.events.iter().find(|it| it.1 == Event::Rejoining { consumer });
+            Some((consumer, it.at..joins.map_or(Time::NEVER, |it| it.0).min(it.at + longest)))
+        })
+    }
+
+    /// Whether the group had no members then.
+    pub fn is_empty(&self, at: Time) -> bool {
+        let last = self.events.iter().rfind(|it| it.0 <= at && matches!(it.1, Event::State(_)));
+        last.is_none_or(|it| it.1 == Event::State(GroupState::Empty))
+    }
+
+    /// Whether a member with no fault was then in a callback for that partition.
+    pub fn is_in_callback(&self, partition: PartitionId, at: Time) -> bool {
+        let (mut inside, mut faults) = (None, Vec::new());
+        for (_, event) in self.events.iter().take_while(|it| it.0 <= at) {
+            match *event {
+                Event::CallbackBegan { consumer, ref partitions, .. } if partitions.contains(&partition) => {
+                    inside = Some(consumer);
+                }
+                Event::CallbackEnded { consumer, .. } | Event::Exited { consumer, .. } if inside == Some(consumer) => {
+                    inside = None;
+                }
+                Event::FaultBegan { consumer, fault } => faults.push((consumer, fault)),
+                Event::FaultEnded { consumer, fault } => faults.retain(|&it| it != (consumer, fault)),
+                _ => {}
+            }
+        }
+        inside.is_some_and(|inside| faults.iter().all(|&(consumer, _)| consumer != inside))
     }
 
     /// Whether it was at work on records within a second of that moment, or `batch_time` after, and not just at its start.
