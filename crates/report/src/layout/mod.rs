@@ -4,6 +4,7 @@
 //! milliseconds.
 
 mod charts;
+mod drawing;
 mod holders;
 mod marks;
 pub(crate) mod palette;
@@ -22,6 +23,7 @@ pub(crate) use self::charts::{Chart, Line};
 use self::holders::Holders;
 pub(crate) use self::marks::{Key, Mark, Track};
 use self::rebalances::Rebalance;
+pub(crate) use drawing::{DRAWING, Drawing};
 
 /// More runs than this cannot be told apart on one picture.
 pub(crate) const MOST_RUNS: usize = 24;

@@ -5,6 +5,7 @@ for (const { stalls, members, coordinator } of packed.runs) {
 
 /** @type {Data} */
 export const data = packed;
+export const { drawing } = data;
 
 /** @param {number[]} fields @returns {Mark} */
 function unpack([row, key, from, to, count, length, member, partition, rows, percent]) {

@@ -2,7 +2,7 @@
 
 import { canvasColour, data } from "./data.js";
 import { heading, html } from "./dom.js";
-import { brief, count, moment } from "./format.js";
+import { brief, count, moment, roundTop } from "./format.js";
 import { view } from "./view.js";
 
 /** Room for half a label above the top and below zero. */
@@ -29,11 +29,7 @@ function sharedTop(title) {
   const charts = data.runs.flatMap((run) => run.charts.filter((chart) => chart.title === title));
   const shown = charts.flatMap(({ lines }) => lines.flatMap(({ points }) => within(points, view.span())));
   const highest = shown.reduce((highest, [, value]) => Math.max(highest, value), 0);
-  const needed = Math.min(highest, Math.max(...charts.map(({ ceiling }) => ceiling)));
-  if (needed < 2) return [0.02, 0.1, 0.2, 0.5].find((top) => 0 < needed && needed <= top) ?? 2;
-  const power = 10 ** Math.floor(Math.log10(needed));
-  const tops = [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8, 10].map((top) => Math.round(top * power * 10) / 10);
-  return tops.find((top) => top >= needed && top % 2 === 0) ?? needed;
+  return roundTop(Math.min(highest, Math.max(...charts.map(({ ceiling }) => ceiling))));
 }
 
 /** @type {Map<string, number>} */

@@ -14,8 +14,8 @@ use serde::Serialize;
 use study::Grid;
 
 use crate::layout::palette::{self, Colour};
-use crate::layout::{Layout, MOST_RUNS, Shown};
-use crate::plot::{self, TIME_STEPS, sweep_panels};
+use crate::layout::{DRAWING, Drawing, Layout, MOST_RUNS, Shown};
+use crate::plot::{self, sweep_panels};
 use crate::story::Story;
 use crate::style::{self, Style};
 use crate::table::Table;
@@ -169,12 +169,12 @@ fn data(runs: &[Shown]) -> String {
         runs: Vec<Layout>,
         colours: BTreeMap<&'static str, Colour>,
         tints: &'static [Colour],
-        time_steps: &'static [i64],
+        drawing: Drawing,
     }
     let mut budget = MOST_DATA / ITEM / runs.len().clamp(1, MOST_RUNS);
     loop {
         let runs = Layout::all(runs, budget);
-        let data = Data { runs, colours: palette::NAMED.into(), tints: &palette::TINTS, time_steps: &TIME_STEPS };
+        let data = Data { runs, colours: palette::NAMED.into(), tints: &palette::TINTS, drawing: DRAWING };
         // Only a `<` could end the element that holds it.
         let json = serde_json::to_string(&data).expect("a layout is plain data").replace('<', "\\u003c");
         if json.len() <= MOST_DATA || budget < 1_000 {

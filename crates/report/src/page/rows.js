@@ -1,9 +1,9 @@
 // The panels that have rows: partitions, members and the coordinator.
 
-import { data, partitionName, tintOf } from "./data.js";
+import { data, drawing, partitionName, tintOf } from "./data.js";
 import { heading } from "./dom.js";
 import { count, counted, lasting, moment } from "./format.js";
-import { LINE_HEIGHT, textWidth, THINNEST } from "./surface.js";
+import { LINE_HEIGHT, textWidth } from "./surface.js";
 import { clamp } from "./view.js";
 
 /** @import { Surface } from "./surface.js" */
@@ -50,9 +50,9 @@ class Rows {
       const [left, right] = surface.extent(from, to);
       // A mark of many short spans is as pale as they are sparse, but never too pale to see.
       // A thin mark stays strong, unless it is one of a crowd.
-      const filled = Math.min(1, (surface.x(to) - surface.x(from)) / THINNEST);
-      const strength = crowded ? (percent / 100) * filled : percent / 100 + (2 * THINNEST) / (right - left);
-      const opacity = clamp(strength, 0.3, 1);
+      const filled = Math.min(1, (surface.x(to) - surface.x(from)) / drawing.thinnest);
+      const strength = crowded ? (percent / 100) * filled : percent / 100 + (2 * drawing.thinnest) / (right - left);
+      const opacity = clamp(strength, drawing.palest, 1);
       surface.fill([left, right], this.down(row, height), keys[key].colour, opacity);
     }
     /** @param {number} row @param {number} opacity */
@@ -65,7 +65,7 @@ class Rows {
     for (const label of rows.labels) {
       const [top, bottom] = this.down(label.row, label.rows);
       const y = (top + bottom) / 2;
-      if (bottom - top >= 6) rule(label.row, 1);
+      if (bottom - top >= drawing.ruled_height) rule(label.row, 1);
       if (y - LINE_HEIGHT / 2 < free || y + LINE_HEIGHT / 2 > this.height + 1) continue;
       surface.label(label.text, y);
       free = y + LINE_HEIGHT / 2 + (bottom - top < LINE_HEIGHT ? 10 : 0);
@@ -183,9 +183,8 @@ export function partitionsPanel(run, small) {
         for (const [row, height, from, to, member] of bands) {
           if (surface.shows(from, to)) surface.fill(surface.extent(from, to), rows.down(row, height), tintOf(member));
         }
-        // Such thin stripes would drown the stalls.
         if (run.stalls.rows.per_row > 1)
-          surface.fill([surface.left, surface.right], [0, rows.height], data.colours.paper, 0.55);
+          surface.fill([surface.left, surface.right], [0, rows.height], data.colours.paper, drawing.veil);
       });
       nameHolders(surface);
       nameCauses(surface);

@@ -1,8 +1,8 @@
 // The time axis, and the scenario's events along it.
 
-import { data } from "./data.js";
-import { count, lasting, moment } from "./format.js";
-import { clipped, FEW_EVENTS, textWidth } from "./surface.js";
+import { data, drawing } from "./data.js";
+import { count, lasting, moment, tick } from "./format.js";
+import { clipped, textWidth } from "./surface.js";
 
 const LANE = 16;
 
@@ -13,11 +13,10 @@ export function axisPanel() {
     height: 22,
     draw(surface) {
       const { from, to, left, right } = surface;
-      const step = data.time_steps.find((step) => (step * (right - left)) / 72 >= to - from) ?? to - from;
-      const [unit, name] = step >= 3.6e6 ? [3.6e6, "h"] : step >= 6e4 && to > 1e6 ? [6e4, "min"] : [1e3, "s"];
+      const step = drawing.time_steps.find((step) => (step * (right - left)) / 72 >= to - from) ?? to - from;
       let free = 0;
       for (let at = Math.ceil(from / step) * step; at <= to; at += step) {
-        const [x, label] = [Math.round(surface.x(at)), `${at / unit} ${name}`];
+        const [x, label] = [Math.round(surface.x(at)), tick(at, step, to)];
         const half = textWidth(label) / 2;
         const middle = Math.min(x, right - half);
         surface.fill([x, x + 1], [0, 5], data.colours.faint);
@@ -48,7 +47,7 @@ export function eventsPanel(run) {
         const [x, end] = surface.extent(from, to);
         surface.fill([x, end], [height - 4, height - 1], muted, 0.6);
         surface.fill([x, x + 1], [height - 8, height], ink);
-        const repeats = shown.length <= FEW_EVENTS ? 1 : times.get(label);
+        const repeats = shown.length <= drawing.few_events ? 1 : times.get(label);
         times.delete(label);
         if (!repeats) continue;
         const text = clipped(label, (surface.right - surface.left) * 0.7) + (repeats > 1 ? ` ×${count(repeats)}` : "");

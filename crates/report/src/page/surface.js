@@ -1,10 +1,6 @@
-import { canvasColour, data } from "./data.js";
+import { canvasColour, data, drawing } from "./data.js";
 
-/** However short a stall is, it is drawn this wide. */
-export const THINNEST = 2;
 export const LINE_HEIGHT = 13;
-/** Up to this many events in view each have a label and a guide. */
-export const FEW_EVENTS = 12;
 const FONT = `11px ${getComputedStyle(document.documentElement).fontFamily}`;
 const measuring = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
 measuring.font = FONT;
@@ -61,8 +57,8 @@ export class Surface {
 
   /** The left and right of a stretch of time, cut to the view. @param {number} from @param {number} to @returns {Span} */
   extent(from, to) {
-    const left = Math.round(Math.min(Math.max(this.x(from), this.left), this.right - THINNEST));
-    return [left, Math.max(Math.round(Math.min(this.x(to), this.right)), left + THINNEST)];
+    const left = Math.round(Math.min(Math.max(this.x(from), this.left), this.right - drawing.thinnest));
+    return [left, Math.max(Math.round(Math.min(this.x(to), this.right)), left + drawing.thinnest)];
   }
 
   /** @param {Span} across @param {Span} down @param {Colour} colour */
@@ -88,11 +84,11 @@ export class Surface {
   /** Where the events' moments are, unless so many would read as a pattern. @param {Layout} run @returns {Span[]} */
   guides(run) {
     const xs = run.events.filter(({ from }) => this.shows(from, from)).map(({ from }) => Math.round(this.x(from)));
-    return xs.length <= FEW_EVENTS ? xs.map((x) => [x, x + 1]) : [];
+    return xs.length <= drawing.few_events ? xs.map((x) => [x, x + 1]) : [];
   }
 
   /** @param {Layout} run */
   drawGuides(run) {
-    for (const guide of this.guides(run)) this.fill(guide, [0, this.height], data.colours.ink, 0.3);
+    for (const guide of this.guides(run)) this.fill(guide, [0, this.height], data.colours.ink, drawing.guide);
   }
 }

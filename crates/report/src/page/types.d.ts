@@ -9,7 +9,21 @@ interface Data {
   runs: Layout[];
   colours: Record<"paper" | "panel" | "grid" | "faint" | "muted" | "ink", Colour>;
   tints: Colour[];
+  drawing: Drawing;
+}
+
+/** ../layout/drawing.rs says what each is. */
+interface Drawing {
+  thinnest: number;
+  palest: number;
+  veil: number;
+  ruled_height: number;
+  few_events: number;
+  guide: number;
+  most_in_seconds_ms: number;
   time_steps: number[];
+  small_tops: number[];
+  tops: number[];
 }
 
 interface Layout {

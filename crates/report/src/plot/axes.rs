@@ -4,34 +4,34 @@ use trace::Unit;
 
 use super::SMALL;
 use super::picture::{Area, Picture};
+use crate::layout::DRAWING;
 use crate::layout::palette::{FAINT, GRID};
 use crate::number::{Show, significant};
 
-/// The lengths in milliseconds that ticks may be apart.
-pub const TIME_STEPS: [i64; 25] = [
-    1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000, 30_000, 60_000, 120_000, 300_000, 600_000,
-    1_800_000, 3_600_000, 7_200_000, 10_800_000, 21_600_000, 43_200_000, 86_400_000,
-];
-
 /// Round moments from 0 to `end`, at most about `most` of them, with their labels.
 pub fn time_ticks(end: i64, most: f64) -> Vec<(i64, String)> {
-    let mut steps = TIME_STEPS.into_iter().chain((2..).map(|days| days * 86_400_000));
+    let mut steps = DRAWING.time_steps.into_iter().chain((2..).map(|days| days * 86_400_000));
     let step = steps.find(|step| *step as f64 * most >= end as f64).unwrap_or(end);
+    (0..=end / step).map(|index| (index * step, tick(index * step, step, end))).collect()
+}
+
+/// The label of a tick on an axis whose ticks are `step` apart and which ends at `end`.
+pub fn tick(at: i64, step: i64, end: i64) -> String {
     let (unit, name) = match step {
         3_600_000.. => (3.6e6, "h"),
         60_000.. if end > 1_000_000 => (6e4, "min"),
         _ => (1e3, "s"),
     };
-    (0..=end / step).map(|index| (index * step, format!("{} {name}", (index * step) as f64 / unit))).collect()
+    format!("{} {name}", at as f64 / unit)
 }
 
 /// The least round number that is at least `value`, and whose half is round too.
 pub fn round_top(value: f64) -> f64 {
-    if let Some(top) = [0.02, 0.1, 0.2, 0.5].into_iter().find(|&top| 0.0 < value && value <= top) {
+    if let Some(top) = DRAWING.small_tops.into_iter().find(|&top| 0.0 < value && value <= top) {
         return top;
     }
     let powers = std::iter::successors(Some(1.0), |power| Some(power * 10.0)).take(300);
-    let mut tops = powers.flat_map(|power| [2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 12.0, 16.0].map(|top| top * power));
+    let mut tops = powers.flat_map(|power| DRAWING.tops.map(|top| top * power));
     tops.find(|&top| top >= value && top % 2.0 == 0.0).unwrap_or(value)
 }
 

@@ -10,7 +10,6 @@ mod sweep;
 mod tests;
 mod windows;
 
-pub(crate) use axes::TIME_STEPS;
 pub use font::FONT_NOTICE;
 pub use picture::Picture;
 pub use scatter::scatter;

@@ -5,14 +5,10 @@ use trace::Unit;
 use super::SMALL;
 use super::picture::{Area, Picture};
 use crate::layout::palette::{INK, PANEL, PAPER, TINTS};
-use crate::layout::{Layout, Mark, Track};
+use crate::layout::{DRAWING, Layout, Mark, Track};
 use crate::number::Show;
 
-/// However short a stall is, it is drawn this wide.
-const THINNEST: f64 = 2.0;
 const LINE_HEIGHT: f64 = 12.0;
-/// Up to this many events each have a label and a guide.
-pub const FEW_EVENTS: usize = 12;
 
 /// Places a run's times and rows in an area.
 #[derive(Clone, Copy)]
@@ -29,10 +25,10 @@ impl Grid {
 
     /// Lines across the area at the events' moments, unless so many would read as a pattern of their own.
     pub fn guides(&self, picture: &mut Picture, layout: &Layout) -> Vec<Area> {
-        let events = layout.events.iter().filter(|_| layout.events.len() <= FEW_EVENTS);
+        let events = layout.events.iter().filter(|_| layout.events.len() <= DRAWING.few_events);
         let line = |x: f64| Area::new(x - 0.5, self.area.top, 1.0, self.area.height());
         let guides: Vec<_> = events.map(|event| line(self.x(event.from))).collect();
-        guides.iter().for_each(|&guide| picture.wash(guide, INK, 0.3));
+        guides.iter().for_each(|&guide| picture.wash(guide, INK, DRAWING.guide));
         guides
     }
 
@@ -48,18 +44,18 @@ impl Grid {
     pub fn opacity(&self, track: &Track, mark: &Mark) -> f64 {
         let width = self.x(mark.to) - self.x(mark.from);
         let strength = match track.crowded {
-            true => mark.density() * (width / THINNEST).min(1.0),
-            false => mark.density() + 2.0 * THINNEST / width.max(THINNEST),
+            true => mark.density() * (width / DRAWING.thinnest).min(1.0),
+            false => mark.density() + 2.0 * DRAWING.thinnest / width.max(DRAWING.thinnest),
         };
-        (strength.clamp(0.3, 1.0) * 10.0).round() / 10.0
+        (strength.clamp(DRAWING.palest, 1.0) * 10.0).round() / 10.0
     }
 
-    /// It ends on the half pixels that a picture is drawn on, so that spans that look alike are equal.
+    /// The area ends on the half pixels that a picture is drawn on, so that spans that look alike are equal.
     pub fn span(&self, row: u32, rows: u32, from: i64, to: i64) -> Area {
         let snapped = |value: f64| (value * 2.0).round() / 2.0;
         let y = |row: u32| snapped(self.area.top + self.area.height() * f64::from(row) / self.rows as f64);
-        let left = snapped(self.x(from).min(self.area.right - THINNEST));
-        Area { left, top: y(row), right: snapped(self.x(to)).max(left + THINNEST), bottom: y(row + rows) }
+        let left = snapped(self.x(from).min(self.area.right - DRAWING.thinnest));
+        Area { left, top: y(row), right: snapped(self.x(to)).max(left + DRAWING.thinnest), bottom: y(row + rows) }
     }
 }
 
@@ -72,8 +68,7 @@ pub fn draw(picture: &mut Picture, layout: &Layout, area: Area, gutter: f64) {
         picture.fill(area, TINTS[band.member as usize % TINTS.len()]);
     }
     if track.rows.per_row > 1 {
-        // Such thin stripes would drown the stalls.
-        picture.wash(area, PAPER, 0.55);
+        picture.wash(area, PAPER, DRAWING.veil);
     }
     let stalls = blocks(track, grid);
     for (area, mark) in &stalls {
@@ -88,7 +83,7 @@ pub fn draw(picture: &mut Picture, layout: &Layout, area: Area, gutter: f64) {
     if row_height >= 3.5 {
         (1..grid.rows as u32).for_each(|row| rule(row, 0.5, 0.45));
     }
-    for label in track.rows.labels.iter().skip(1).filter(|label| f64::from(label.rows) * row_height >= 6.0) {
+    for label in track.rows.labels.iter().skip(1).filter(|it| f64::from(it.rows) * row_height >= DRAWING.ruled_height) {
         rule(label.row, 1.0, 1.0);
     }
     let mut free = area.top - 4.0;

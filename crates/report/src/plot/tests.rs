@@ -149,3 +149,19 @@ fn a_scatter_puts_equal_values_on_its_diagonal_zero_included() {
     let sums: Vec<_> = dots(&picture).into_iter().map(|(x, y)| (x + y).round()).collect();
     assert_eq!(sums, [sums[0]; 2]);
 }
+
+#[test]
+fn numbers_read_as_in_the_vectors_that_the_page_is_held_to() {
+    let vectors: Vec<(String, Vec<f64>, String)> = serde_json::from_str(include_str!("../formats.json")).unwrap();
+    for (format, inputs, wanted) in vectors {
+        let found = match (format.as_str(), &inputs[..]) {
+            ("count", &[value]) => crate::number::count(value as i64),
+            ("brief", &[value]) => axes::brief(trace::Unit::Count, value),
+            ("lasting", &[ms]) => crate::number::length(trace::Time::from_micros_f64(ms * 1e3)),
+            ("tick", &[at, step, end]) => axes::tick(at as i64, step as i64, end as i64),
+            ("roundTop", &[value]) => axes::round_top(value).to_string(),
+            _ => panic!("{format} is no format"),
+        };
+        assert_eq!(found, wanted, "{format} of {inputs:?}");
+    }
+}

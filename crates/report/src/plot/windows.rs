@@ -8,10 +8,10 @@ use trace::{Figure, Unit};
 use super::axes::{brief, round_top, time_ticks};
 use super::font::Pen;
 use super::picture::{Area, Picture};
-use super::rows::{self, FEW_EVENTS, Grid};
+use super::rows::{self, Grid};
 use super::{HEADING, MARGIN, SMALL};
 use crate::layout::palette::*;
-use crate::layout::{Chart, HEADLINE, Key, Layout, Line, Shown};
+use crate::layout::{Chart, DRAWING, HEADLINE, Key, Layout, Line, Shown};
 use crate::number::{Show, count};
 
 /// About as many marks as a picture has room to show.
@@ -228,7 +228,8 @@ fn event_labels(layout: &Layout, width: f64) -> Vec<EventLabel> {
     layout.events.iter().for_each(|event| *times.entry(&event.label).or_default() += event.count);
     let (mut labels, mut free) = (Vec::new(), [f64::MIN; MOST_LANES]);
     for event in &layout.events {
-        let times = if layout.events.len() <= FEW_EVENTS { Some(1) } else { times.remove(event.label.as_str()) };
+        let times =
+            if layout.events.len() <= DRAWING.few_events { Some(1) } else { times.remove(event.label.as_str()) };
         let Some(times) = times else { continue };
         let text =
             SMALL.clip(&event.label, width * 0.6) + &if times > 1 { format!(" ×{times}") } else { String::new() };
