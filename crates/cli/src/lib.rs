@@ -36,10 +36,10 @@
 mod arguments;
 pub mod bundled;
 mod commands;
+mod delivery;
 mod input;
 mod output;
 mod staging;
-mod studies;
 mod terminal;
 
 use std::path::Path;

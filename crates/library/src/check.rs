@@ -12,7 +12,7 @@ use study::{Advice, Review};
 use crate::import::assumptions;
 use crate::{Changes, Error, Input, Reply, Result, json};
 
-/// Takes its subjects one at a time. In JSON an error becomes its subject's refusal; in text it ends the check.
+/// Checks scenarios one at a time. In JSON, one that cannot be read is listed as refused; in text, it ends the check.
 pub struct Check<'a> {
     changes: Changes<'a>,
     as_json: bool,

@@ -51,7 +51,7 @@ pub struct Answer<'a> {
     pub sample: &'a Sample,
     /// The runs that `[expect]` and `[goal]` are held against.
     pub judged: &'a [SeedRun],
-    /// They are printed apart from the answer, which leaves a line for each.
+    /// The missed expectations are printed apart from the answer, which leaves a line for each.
     pub misses: &'a [Miss],
     pub findings: &'a Findings,
     pub review: &'a Review,
@@ -131,7 +131,7 @@ impl<'a> Answer<'a> {
         answer.notes("Notes and advice", self.alert().into_iter().chain(remarks));
     }
 
-    /// Takes the place of the alert's time, which would read as the incident's.
+    /// A false alert's note takes the place of the alert's time, which would read as the incident's.
     fn alert(&self) -> Option<String> {
         let FalseAlert { threshold, ordinary_lag } = self.false_alert?;
         let [threshold, ordinary] = [threshold, ordinary_lag].map(number::count);
@@ -321,13 +321,13 @@ pub(crate) fn remarks(scenario: &Scenario, review: &Review) -> Vec<(&'static str
     notes.chain(advice.map(|it| ("advice:", format!("{} {}.", it.problem, number::capitalised(&it.change))))).collect()
 }
 
-/// Follows "ends".
+/// A verdict, worded to follow "ends".
 pub(crate) fn ending(verdict: Verdict) -> String {
     if verdict == Verdict::Livelock { "in livelock".to_owned() } else { verdict.to_string() }
 }
 
 /// A figure over seeds, where `null` reads as "never".
-pub fn over_seeds(figure: Figure, spread: study::Spread) -> String {
+fn over_seeds(figure: Figure, spread: study::Spread) -> String {
     let unit = figure.unit();
     let show = |value: Option<f64>| value.map_or("never".to_owned(), |value| unit.show(value));
     match (spread.median, spread.min, spread.max) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use measure::{Detail, Summary, Verdict};
 use rayon::prelude::*;
 use scenario::{Expectation, Scenario};
-use serde::ser::{SerializeMap, SerializeStruct};
+use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 use trace::Figure;
 
@@ -111,7 +111,8 @@ impl Sample {
     fn figures(&self, place: usize, pick: fn(&Spread, Figure) -> Option<f64>) -> Figures {
         let mut verdicts: Vec<_> = self.runs.iter().map(|run| run.summary.verdict).collect();
         verdicts.sort();
-        let values = Figure::NUMBERS.iter().map(|&figure| (figure, pick(&self.spread(figure), figure))).collect();
+        let values =
+            Figure::NUMBERS.iter().map(|&figure| (figure, Found::Figure(pick(&self.spread(figure), figure)))).collect();
         Figures { verdict: verdicts[place], values }
     }
 }
@@ -146,18 +147,9 @@ impl Serialize for Sample {
 }
 
 /// Each figure's own median or worst value, so they need not come from one seed.
+#[derive(Serialize)]
 pub struct Figures {
     verdict: Verdict,
-    values: Vec<(Figure, Option<f64>)>,
-}
-
-impl Serialize for Figures {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut object = serializer.serialize_map(None)?;
-        object.serialize_entry("verdict", &self.verdict)?;
-        for (figure, value) in &self.values {
-            object.serialize_entry(figure, &Found::Figure(*value))?;
-        }
-        object.end()
-    }
+    #[serde(flatten)]
+    values: BTreeMap<Figure, Found>,
 }

@@ -6,7 +6,7 @@ use library::{Changes, Result};
 use scenario::Draft;
 
 use super::import::{Choices, read};
-use crate::studies::Format;
+use crate::delivery::Format;
 use crate::{bundled, input, terminal};
 
 /// Say what Kafka would refuse and what is likely to hurt whatever happens to the group

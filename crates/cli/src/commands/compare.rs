@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use library::Result;
 use trace::Assignor;
 
+use crate::delivery::Common;
 use crate::input;
-use crate::studies::Common;
 
 /// Play the same faults under several assignors, or set several scenarios side by side
 #[derive(clap::Args)]

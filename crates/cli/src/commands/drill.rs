@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use library::Result;
 use trace::Assignor;
 
+use crate::delivery::Common;
 use crate::input;
-use crate::studies::Common;
 
 /// Put a group through a join, a leave, a crash, a GC pause, a hang, a rollout and a coordinator outage
 ///

@@ -4,8 +4,8 @@ use library::Result;
 use library::headroom::headroom;
 use trace::Assignor;
 
+use crate::delivery::{self, Format};
 use crate::input::{self, Settings};
-use crate::studies::{self, Format};
 
 /// Find how far one value can rise or fall before the scenario misses its [goal] or ends unhealthy
 ///
@@ -37,7 +37,7 @@ pub struct Args {
     assignor: Option<Assignor>,
 
     /// How many seeds a value must hold on [default: up to 1,000, as many as are quick]
-    #[arg(long, value_name = "N", value_parser = studies::seed_count())]
+    #[arg(long, value_name = "N", value_parser = delivery::seed_count())]
     seeds: Option<u32>,
 
     /// It writes no files anyway; the flag is taken so that scripts can pass it to every command.

@@ -5,9 +5,9 @@ use library::{Error, Result};
 use report::transcript::Filter;
 use trace::{Assignor, Time};
 
+use crate::delivery::Format;
 use crate::input::{self, Settings};
 use crate::output::OutputArgs;
-use crate::studies::Format;
 use crate::terminal::{self, Progress};
 
 /// Play a scenario: what stalls, how far lag grows, what repeats, why, and what would help
@@ -25,7 +25,7 @@ pub struct Args {
     file: PathBuf,
 
     /// Run this many seeds, counting up from --seed; all must meet [expect]
-    #[arg(long, value_name = "N", value_parser = crate::studies::seed_count())]
+    #[arg(long, value_name = "N", value_parser = crate::delivery::seed_count())]
     seeds: Option<u32>,
 
     /// Print summary.json in place of the answer

@@ -11,9 +11,9 @@ use study::{Axis, Merge, Shard, Share, Sweep};
 use trace::Figure;
 
 use crate::arguments;
+use crate::delivery::{self, Format};
 use crate::input::{self, Settings};
 use crate::output::{Folder, OutputArgs};
-use crate::studies::{self, Format};
 use crate::terminal::{self, Progress};
 
 /// Run a grid of settings over many seeds, on all cores
@@ -37,7 +37,7 @@ pub struct Args {
     vary: Vec<Axis>,
 
     /// How many seeds each cell gets
-    #[arg(long, value_name = "N", default_value_t = 10, value_parser = studies::seed_count())]
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = delivery::seed_count())]
     seeds: u32,
 
     /// The keys of the summary to print and plot; the CSV files have all

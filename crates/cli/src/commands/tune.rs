@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use library::Result;
 
+use crate::delivery::Common;
 use crate::input;
-use crate::studies::Common;
 
 const SEEDS_HELP: &str = "How many fresh seeds confirm the answer [default: 8 to 100, as many as are quick]";
 

@@ -47,7 +47,7 @@ pub struct Shown<'a> {
     /// What sets it apart from the runs beside it.
     pub label: &'a str,
     pub scenario: &'a Scenario,
-    /// It must have its history.
+    /// The outcome must have its history.
     pub outcome: &'a Outcome,
     /// The same scenario on several seeds.
     pub sample: Option<&'a Sample>,

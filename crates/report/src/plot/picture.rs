@@ -129,7 +129,7 @@ impl Picture {
         let mut encoder = png::Encoder::new(&mut png, width, height);
         encoder.set_color(png::ColorType::Rgb);
         encoder.set_compression(png::Compression::Fast);
-        // It leaves zeros along both kinds of edge, and the fast compressor does well on nothing else.
+        // This filter leaves zeros along both kinds of edge, and the fast compressor does well on nothing else.
         encoder.set_filter(png::FilterType::Paeth);
         encoder.write_header().and_then(|mut writer| writer.write_image_data(&pixels)).expect("the sizes agree");
         png

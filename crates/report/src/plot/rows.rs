@@ -105,7 +105,7 @@ pub fn draw(picture: &mut Picture, layout: &Layout, area: Area, gutter: f64) {
         if !named_by_axis && held[index].height() >= LINE_HEIGHT - 1.0 {
             label_holder(picture, &layout.names[&band.member], held[index], grid.baseline(held[index]), &taken);
         }
-        // It covers the bands that started before it.
+        // A band covers the bands that started before it.
         taken.push(held[index]);
     }
 }

@@ -24,7 +24,7 @@ const GAP: f64 = 28.0;
 /// The sizes and scales that all panels share.
 struct Frame {
     gutter: f64,
-    /// Of the time axis.
+    /// The width of the time axis.
     width: f64,
     lanes: usize,
     rows_height: f64,
@@ -216,7 +216,7 @@ fn cut_off(points: impl Iterator<Item = (f64, f64)>, ceiling: f64) -> Vec<(f64, 
 
 struct EventLabel {
     text: String,
-    /// From the start of the time axis.
+    /// The label's distance from the start of the time axis.
     left: f64,
     at: i64,
     lane: usize,

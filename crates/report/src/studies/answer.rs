@@ -15,7 +15,7 @@ pub struct Answer {
     pub(crate) parts: Vec<Part>,
 }
 
-/// Each has a caption, which may be empty.
+/// A section of an answer. Each has a caption, which may be empty.
 pub(crate) enum Part {
     /// The second table stands in for the first where the terminal is too narrow for it.
     Table(String, Table, Option<Table>),

@@ -30,7 +30,7 @@ pub(super) struct FigureTable {
 
 pub(super) struct Row {
     pub labels: Vec<String>,
-    /// Both are empty for a row that was refused.
+    /// The verdicts and the spreads are empty for a row that was refused.
     pub verdicts: BTreeMap<Verdict, usize>,
     pub spreads: Vec<Spread>,
     pub worst_seed: Option<u64>,

@@ -64,7 +64,7 @@ pub struct RealRun {
     /// The seed that drew its timetable. Without one, runs count from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seed: Option<u64>,
-    /// Its state at t = 0, as `[members]` tables.
+    /// The group's state at t = 0, as `[members]` tables.
     pub members: BTreeMap<String, Member>,
     pub summary: Figures,
 }

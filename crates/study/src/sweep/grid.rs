@@ -50,7 +50,7 @@ pub struct CellRuns {
 }
 
 impl Grid {
-    /// It has no cells yet.
+    /// A grid with no cells yet.
     pub fn new(plan: &Plan, figures: Vec<Figure>) -> Self {
         let files = plan.files.iter().map(|file| file.name.clone()).collect();
         Self { files, axes: plan.axes.clone(), seeds: plan.seeds, figures, cells: Vec::new() }
@@ -76,7 +76,7 @@ impl Grid {
 }
 
 impl Cell {
-    /// Of any seed. `None` if the cell was refused.
+    /// The worst verdict of any seed. `None` if the cell was refused.
     pub fn worst_verdict(&self) -> Option<Verdict> {
         self.result.as_ref().ok()?.verdicts.keys().last().copied()
     }
