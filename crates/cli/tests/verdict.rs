@@ -102,3 +102,66 @@ fn the_first_line_gives_a_loss_before_all_else_and_the_seeds_that_miss() {
     assert!(line.split(", and partitions stalled").next().unwrap().ends_with(" records were lost"), "{line}");
     assert!(line.contains("[expect] missed (lost = 0, on 3 of 3 seeds). Healthy again"), "{line}");
 }
+
+fn verdict_and_load(scenario: &str, flags: &str) -> (String, f64) {
+    let summary = summary(scenario, flags);
+    (summary["verdict"].as_str().unwrap().to_owned(), summary["max_load_percent"].as_f64().unwrap().round())
+}
+
+#[test]
+fn a_holder_that_gets_stuck_after_the_end_keeps_its_load() {
+    let case = include_str!("answers/slow-record-after-the-end.toml");
+    for client in ["java", "kafka-python", "sarama"] {
+        let flags = format!("--set client={client}");
+        assert_eq!(verdict_and_load(case, &flags), ("catching_up".into(), 40.0), "{client}");
+        assert_eq!(
+            verdict_and_load(&case.replace("6m", "forever"), &flags),
+            ("falling_behind".into(), 40.0),
+            "{client}"
+        );
+    }
+}
+
+#[test]
+fn a_record_that_will_evict_its_holder_for_ever_makes_lag_grow_with_no_overload() {
+    let case = include_str!("answers/slow-record-after-the-end.toml");
+    assert_eq!(verdict_and_load(case, "--set retention=none"), ("falling_behind".into(), 40.0));
+}
+
+#[test]
+fn repeated_bursts_fall_behind_by_their_mean_wherever_the_run_ends() {
+    let bursts = include_str!("answers/repeated-bursts.toml");
+    let (draining, ended) = (bursts.replace("2000", "800"), bursts.replace("every", "until = '20m', every"));
+    for duration in ["26m30s", "27m30s", "30m"] {
+        let flags = format!("--set duration={duration}");
+        assert_eq!(verdict_and_load(bursts, &flags), ("falling_behind".into(), 140.0), "{duration}");
+        assert_eq!(verdict_and_load(&ended, &flags), ("catching_up".into(), 50.0), "{duration}");
+        let drained = if duration == "30m" { ("healthy".into(), 50.0) } else { ("catching_up".into(), 80.0) };
+        assert_eq!(verdict_and_load(&draining, &flags), drained, "{duration}");
+    }
+}
+
+#[test]
+fn new_pods_that_are_refused_for_ever_are_a_livelock_while_the_old_ones_serve() {
+    let summary = summary(include_str!("../../../scenarios/assignor-switch.toml"), "");
+    assert_eq!((&summary["verdict"], &summary["longest_stall_ms"]), (&"livelock".into(), &0.into()));
+}
+
+#[test]
+fn evictions_that_stop_after_the_end_are_no_livelock() {
+    // Each member is evicted once, on a record that takes it a day.
+    let case = "duration = '1m'\ntopics.t = { partitions = 1, rate = 0, backlog = 2000 }
+        consumers.w = { count = 3, client = 'kafkajs', process_time = '24h' }
+        events = [{ at = '0s', action = 'block', target = 'w-0' }]";
+    assert_eq!(summary(case, "")["verdict"], "catching_up");
+}
+
+#[test]
+fn a_member_that_is_slower_with_live_traffic_than_with_a_backlog_falls_behind() {
+    // Each poll of 100 records waits 80 ms for its commit.
+    let case = "duration = '1m'\nnetwork.latency = '40ms'\nconfig.'max.poll.records' = 100
+        topics = { a = { partitions = 1, rate = 900 }, b = { partitions = 1, rate = 900 } }
+        consumers.w = { count = 1, process_time = '100us', commit = 'sync', workers = 4, queue = 1000 }";
+    let (verdict, load) = verdict_and_load(case, "");
+    assert!(verdict == "falling_behind" && (140.0..160.0).contains(&load), "{verdict} at {load}%");
+}

@@ -132,14 +132,7 @@ impl Loops {
             let has_taker = anyone_left || self.comeback_at > turns.first;
             turns.go_on(now) && has_taker && ownership.counts(partition) && stands_still(partition, turns)
         });
-        // A member that is refused before it holds anything is harmless, as long as others serve the partitions.
-        let keeps_one_stalled = |turns: &Turns| {
-            ownership.counted().any(|(partition, stall)| {
-                stall.is_some_and(|stall| stall.start <= turns.before_last) && stands_still(partition, turns)
-            })
-        };
-        let of_members = (self.restarts.iter())
-            .filter(|&(_, (turns, has_held))| turns.go_on(now) && (*has_held || keeps_one_stalled(turns)));
+        let of_members = self.restarts.iter().filter(|(_, (turns, _))| turns.go_on(now));
 
         let mut loops: Vec<Loop> = of_partitions
             .map(|(&partition, &turns)| {

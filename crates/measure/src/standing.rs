@@ -94,7 +94,7 @@ impl Measure {
             }
             one.held.iter().for_each(|partition| is_held[partition.index()] = true);
             let (share, held) = (one.share(&one.held), || one.held.iter());
-            let rate: f64 = held().map(|&partition| logs.rate(partition, at - Time(1))).sum();
+            let rate: f64 = held().map(|&partition| logs.rate(partition, at)).sum();
             let age = oldest_age(held().map(|partition| &ledgers[partition.index()]), logs, at);
             let allowed = if age > SLACK { baseline.allowed(share) } else { SLACK };
             let (load_percent, usual) = (percent(baseline.load(share)), rate * allowed.secs_f64());
@@ -109,7 +109,8 @@ impl Measure {
                 noise: in_hand + usual.max(rate * one.pace.held_back / 1e6),
                 has_random_costs: one.pace.variability > 0.0,
                 is_late: age > allowed,
-                is_behind: age.min(self.recovery.least_age(consumer, at)) > allowed,
+                // Traffic that changes at this very moment is a disturbance too.
+                is_behind: age.min(self.recovery.least_age(consumer, at + Time(1))) > allowed,
                 disturbed_at: self.recovery.disturbed_at(consumer, at),
             });
         }

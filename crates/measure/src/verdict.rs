@@ -6,6 +6,7 @@ use trace::{LONGEST_SEQUEL, PartitionId, Sink, Time};
 
 use crate::loops::{Loop, Loops, Subject};
 use crate::members::percent;
+use crate::ownership::OpenStall;
 use crate::recovery::SLACK;
 use crate::standing::{Baseline, Holder, PATIENCE, Standing};
 use crate::{Diagnosis, Measure, Outcome, Outlook, Verdict};
@@ -47,6 +48,8 @@ struct Growth<'a> {
     partitions: &'a [PartitionId],
     /// Between the last two looks.
     records: i64,
+    /// It is no overload, and a stall or a stuck worker may be all that there is to it.
+    is_held_up: bool,
 }
 
 impl Measure {
@@ -105,6 +108,17 @@ impl Standing {
         !self.orphans.is_empty() || !self.stuck.is_empty() || self.holders.iter().any(|holder| holder.is_behind)
     }
 
+    fn stall(&self, partition: PartitionId) -> Option<&OpenStall> {
+        let place = self.stalls.binary_search_by_key(&partition, |&(partition, _)| partition);
+        place.ok().map(|place| &self.stalls[place].1)
+    }
+
+    /// Whether one of these partitions is stalled, or has a worker stuck on it.
+    fn holds_up(&self, partitions: &[PartitionId]) -> bool {
+        let is_stuck = |partition| self.stuck.iter().any(|one| one.0 == partition);
+        partitions.iter().any(|&partition| self.stall(partition).is_some() || is_stuck(partition))
+    }
+
     fn unprocessed(&self, partitions: &[PartitionId]) -> i64 {
         partitions.iter().map(|partition| self.unprocessed[partition.index()]).sum()
     }
@@ -122,15 +136,22 @@ impl Ending {
                 let is_long_enough = self.looks >= LOOKS || is_spent && self.sequel.len() == LOOKS_KEPT;
                 let is_young =
                     self.end.may_loop && last.may_loop && last.at - self.end.at < TIME_FOR_A_LOOP && !is_spent;
-                let awaits_turn = is_young || last.loops.iter().any(|one| one.turns.last <= self.end.at);
-                // A slight overload, or one among random costs, takes long to show.
-                let awaits_growth =
-                    !is_spent && self.looks < MOST_LOOKS && self.stays_overloaded() && self.growths().is_empty();
-                is_long_enough && !awaits_growth && (!awaits_turn || self.lasting_loop().is_some())
+                let awaits_turn = match self.lasting_loop() {
+                    // A turn or two may be its last, so it is followed until it is proved or lapses.
+                    Some(_) => !is_spent,
+                    None => is_young || last.loops.iter().any(|one| one.turns.last <= self.end.at),
+                };
+                is_long_enough && !awaits_turn && (is_spent || self.looks >= MOST_LOOKS || !self.awaits_growth())
             }
         };
         let next = length / (1 << (LOOKS - 1)) * (1 << self.looks);
         (!is_decided && next <= LONGEST_SEQUEL).then(|| self.end.at + next)
+    }
+
+    /// A slight overload, or one among random costs, takes long to show. A stall shows nothing until it is over.
+    fn awaits_growth(&self) -> bool {
+        let growths = self.growths();
+        growths.iter().all(|growth| growth.is_held_up) && (!growths.is_empty() || self.stays_overloaded())
     }
 
     /// `measure` has been told the sequel up to [`Ending::next_look`].
@@ -188,10 +209,7 @@ impl Ending {
         let last = self.sequel.back();
         let never_end = || {
             let last = last.filter(|last| last.at - self.end.at >= PATIENCE)?;
-            let goes_on = |(partition, _): &&(PartitionId, _)| {
-                let place = last.stalls.binary_search_by_key(partition, |&(partition, _)| partition);
-                place.is_ok_and(|place| last.stalls[place].1.start <= self.end.at)
-            };
+            let goes_on = |one: &&(PartitionId, _)| last.stall(one.0).is_some_and(|stall| stall.start <= self.end.at);
             measure.stalled(self.end.stalls.iter().filter(goes_on))
         };
         let stuck = || {
@@ -202,12 +220,15 @@ impl Ending {
         self.end.stalled.clone().or_else(never_end).or_else(stuck)
     }
 
-    /// By how much the lag of these partitions grew between the last two looks, if it grew all the way.
-    fn growth(&self, partitions: &[PartitionId], noise: f64) -> Option<i64> {
+    /// The growth of these partitions' lag, if it grew all the way.
+    fn growth<'a>(&self, holder: Option<&'a Holder>, partitions: &'a [PartitionId]) -> Option<Growth<'a>> {
+        let noise = holder.map_or(partitions.len() as f64, |holder| holder.noise);
         let lags: Vec<i64> = self.sequel.iter().map(|look| look.unprocessed(partitions)).collect();
         let [first, second, last] = lags[..] else { return None };
         let grows = first < second && (last - second.max(self.end.unprocessed(partitions))) as f64 > noise;
-        grows.then_some(last - second)
+        let is_held_up = holder.is_none_or(|holder| holder.load_percent <= 100.0)
+            && self.sequel.iter().any(|look| look.holds_up(partitions));
+        grows.then_some(Growth { holder, partitions, records: last - second, is_held_up })
     }
 
     fn growths(&self) -> Vec<Growth<'_>> {
@@ -216,13 +237,10 @@ impl Ending {
         for holder in &last.holders {
             // One partition can be too much for its own handler or its fetches, while the member's others drain.
             let singly = holder.partitions.chunks(1).filter(|_| holder.load_percent > 100.0);
-            growths.extend([&holder.partitions[..]].into_iter().chain(singly).find_map(|partitions| {
-                Some(Growth { holder: Some(holder), partitions, records: self.growth(partitions, holder.noise)? })
-            }));
+            let mut candidates = [&holder.partitions[..]].into_iter().chain(singly);
+            growths.extend(candidates.find_map(|partitions| self.growth(Some(holder), partitions)));
         }
-        let partitions = &last.orphans;
-        let records = self.growth(partitions, partitions.len() as f64);
-        growths.extend(records.map(|records| Growth { holder: None, partitions, records }));
+        growths.extend(self.growth(None, &last.orphans));
         growths
     }
 
@@ -232,7 +250,10 @@ impl Ending {
         let (seconds, growths) = ((last.at - before.at).secs_f64(), self.growths());
         let corrected = |holder: &Holder| {
             let later = &last.holders[last.holders.binary_search_by_key(&holder.consumer, |one| one.consumer).ok()?];
-            if later.disturbed_at > before.at || later.partitions != holder.partitions {
+            if later.disturbed_at > before.at
+                || later.partitions != holder.partitions
+                || last.holds_up(&later.partitions)
+            {
                 return None;
             }
             let (came, expected) = (holder.rate * seconds, holder.load_percent);
@@ -271,8 +292,11 @@ impl Ending {
     }
 
     fn falling_behind(&self, measure: &Measure) -> Option<Diagnosis> {
-        let (busiest, growths) = (self.busiest_overloaded(), self.growths());
+        let (busiest, mut growths) = (self.busiest_overloaded(), self.growths());
         let last = self.sequel.back().unwrap_or(&self.end);
+        // A holder that is held up may yet get free, if the sequel was cut short before a loop could show.
+        let is_cut_short = last.at - self.end.at < TIME_FOR_A_LOOP;
+        growths.retain(|growth| !(growth.is_held_up && growth.holder.is_some() && is_cut_short));
         // An overload can be too slight to show in all the time that was played.
         if growths.is_empty() && !self.stays_overloaded() {
             return None;

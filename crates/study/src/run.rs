@@ -1,11 +1,13 @@
 use std::cell::RefCell;
+use std::sync::Arc;
 
-use measure::{Detail, Measure, Outcome};
+use measure::{Detail, Measure, Outcome, Verdict};
 use scenario::Scenario;
 use sim::{Limits, Simulation};
-use trace::Time;
+use trace::{Setup, Time};
 
 use crate::Baselines;
+use crate::baseline::cycles::evened_logs;
 use crate::change::Hits;
 
 /// A run is played on for three times its own work, within these bounds, or for an eighth of it if that is more.
@@ -35,9 +37,27 @@ impl Run {
         reached: impl FnMut(Time),
     ) -> Result<Self, sim::Error> {
         let setup = scenario.setup(seed);
-        let (measure, baselines) = (RefCell::new(Measure::new(&setup, detail)), Baselines::new(scenario, &setup.logs));
+        let run = Self::play(limits, scenario, &setup, seed, detail, reached)?;
+        let is_behind = matches!(run.outcome.summary.verdict, Verdict::CatchingUp | Verdict::FallingBehind);
+        let Some(logs) = is_behind.then(|| evened_logs(scenario, seed)).flatten() else { return Ok(run) };
+        // Logs are fixed before a run starts, so another sequel takes the same run again.
+        let setup = Setup { logs: Arc::new(logs), ..setup };
+        let again = Self::play(limits, scenario, &setup, seed, Detail::Summary, |_| {})?;
+        let outcome = Outcome { history: run.outcome.history, ..again.outcome };
+        Ok(Self { outcome, steps: run.steps + again.steps, ..run })
+    }
+
+    fn play(
+        limits: Limits,
+        scenario: &Scenario,
+        setup: &Setup,
+        seed: u64,
+        detail: Detail,
+        reached: impl FnMut(Time),
+    ) -> Result<Self, sim::Error> {
+        let (measure, baselines) = (RefCell::new(Measure::new(setup, detail)), Baselines::new(scenario, &setup.logs));
         let mut sink = &measure;
-        let mut simulation = Simulation::within(limits, scenario, &setup, seed, &mut sink);
+        let mut simulation = Simulation::within(limits, scenario, setup, seed, &mut sink);
         simulation.run_watched(Time::NEVER, reached)?;
         let own_steps = simulation.steps();
         simulation.finish()?;

@@ -1,5 +1,6 @@
 //! A member's load and its normal wait, measured by playing it alone with its share of the traffic.
 
+pub(crate) mod cycles;
 mod solo;
 
 use std::cell::RefCell;
@@ -40,7 +41,9 @@ impl<'a> Baselines<'a> {
         let weighed = |&partition: &PartitionId| (logs.topic_of(partition), logs.weight(partition).to_bits());
         let mut partitions: Vec<_> = share.partitions.iter().map(weighed).collect();
         partitions.sort_unstable();
-        let leaders: BTreeSet<u32> = share.partitions.iter().map(|&one| self.scenario.broker.leader_of(one)).collect();
+        let mut leaders: Vec<u32> = share.partitions.iter().map(|&one| self.scenario.broker.leader_of(one)).collect();
+        leaders.sort_unstable();
+        leaders.dedup();
         let config = self.scenario.config_at(pool, share.started);
         Shape { pool, config, slowdown: share.slowdown.to_bits(), leaders: leaders.len() as u32, partitions }
     }

@@ -18,6 +18,8 @@ const FETCHES: f64 = 64.0;
 const TURNS: f64 = 32.0;
 /// Live traffic is played for this many steps, in which batches grow to their steady size.
 const SETTLING_STEPS: u64 = 600;
+/// A wait that doubles with the time played, this often in a row, has no bound.
+const DOUBLINGS: u32 = 4;
 /// No backlog should need this many.
 const MOST_STEPS: u64 = 200_000;
 /// Seeds and variants of a scenario mostly have the same members, so each thread remembers this many results.
@@ -142,7 +144,7 @@ impl Solo {
         }
     }
 
-    /// The longest that a record of this traffic waits.
+    /// The longest that a record of this traffic waits. If the member does not keep up, no wait is normal.
     pub fn wait(&self, traffic: &[Traffic]) -> Time {
         // The topic's other partitions take their turns too, so the member's records come in bursts.
         let plan = |one: &Traffic| {
@@ -150,10 +152,10 @@ impl Solo {
             one.plan(one.rate, [&one.shares[..], &[others]].concat(), 0)
         };
         if traffic.is_empty() {
-            Time::ZERO
-        } else {
-            play(self.scenario.clone(), traffic.iter().map(plan).collect()).wait
+            return Time::ZERO;
         }
+        let tally = play(self.scenario.clone(), traffic.iter().map(plan).collect());
+        if tally.doublings < DOUBLINGS { tally.wait } else { Time::ZERO }
     }
 }
 
@@ -164,6 +166,8 @@ struct Tally {
     last: Time,
     records: i64,
     wait: Time,
+    /// How often in a row the wait has about doubled when the time played did.
+    doublings: u32,
     /// The member has kept pace with production in one step, and would go on so.
     is_steady: bool,
 }
@@ -194,13 +198,15 @@ fn play(mut scenario: Scenario, plans: Vec<TopicPlan>) -> Tally {
         0 => tally.is_steady || steps >= SETTLING_STEPS && tally.records > 0,
         _ => tally.records >= backlog,
     };
-    let mut until = Time::from_ms(100);
+    let (mut until, mut wait_before) = (Time::from_ms(100), Time::ZERO);
     while simulation.run_until(until).is_ok() && until < scenario.duration && simulation.steps() < MOST_STEPS {
         simulation.tell_progress();
-        if is_done(watcher.borrow().tally, simulation.steps()) {
+        let tally = &mut watcher.borrow_mut().tally;
+        tally.doublings = if tally.wait > wait_before * 9 / 5 { tally.doublings + 1 } else { 0 };
+        if is_done(*tally, simulation.steps()) {
             break;
         }
-        until = until * 2;
+        (until, wait_before) = (until * 2, tally.wait);
     }
     drop(simulation);
     let tally = watcher.borrow().tally;
