@@ -2,10 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use itertools::Itertools;
 use measure::{Detail, Summary, Verdict};
-use scenario::{Action, Distribution, Scenario};
+use scenario::{Action, Distribution, Scenario, Start};
 use sim::Simulation;
 use trace::{Callback, Commit, ConsumerId, Event, Exit, Logs, Offset, PartitionId, PoolId, Sink, Time, TopicId, Work};
 
@@ -13,6 +14,14 @@ use trace::{Callback, Commit, ConsumerId, Event, Exit, Logs, Offset, PartitionId
 const READINGS: usize = 24;
 /// A stall or a wait that is shorter than this is no news.
 const MOMENT: Time = Time::from_ms(250);
+/// What is too slow to show in four lengths of the scenario must show in this many.
+const FAR_LONGER: i64 = 100;
+/// Below this load, random costs hide an overload for long.
+const SLIGHT_PERCENT: f64 = 110.0;
+/// A load is within this factor of what the member is seen to do.
+const LOAD_FACTOR: f64 = 1.25;
+/// At least this share of the scenarios has one history at both resolutions.
+const COMPARED_PERCENT: u32 = 66;
 
 #[test]
 fn the_verdict_agrees_with_a_run_four_times_as_long() {
@@ -20,13 +29,14 @@ fn the_verdict_agrees_with_a_run_four_times_as_long() {
         let scenario = draft.check().map_err(|error| error.to_string())?;
         let outcome = study::run(&scenario, scenario.seed, Detail::Summary).map_err(|error| error.to_string())?;
         let summary = &outcome.summary;
-        let long = LongRun::play(&scenario);
+        let long = LongRun::play(&scenario, 4);
         long.bears_out(summary, &scenario).map_err(|why| format!("{:?}, but {why}", outcome.diagnosis))
     });
 }
 
 #[test]
 fn the_verdict_is_the_same_when_every_poll_is_played() {
+    let (drawn, skipped) = (AtomicU32::new(0), AtomicU32::new(0));
     crate::on_scenarios(24, |draft| {
         let scenario = draft.check().map_err(|error| error.to_string())?;
         let run = |resolution| {
@@ -36,11 +46,17 @@ fn the_verdict_is_the_same_when_every_poll_is_played() {
         // Random costs are drawn in another order, and a race can go the other way. Then these are two histories.
         let course = |summary: &Summary| (summary.generations, summary.evictions, summary.restarts);
         let is_one_history = course(&ours) == course(&played) && !has_random_costs(&scenario);
+        drawn.fetch_add(1, Relaxed);
+        skipped.fetch_add((!is_one_history).into(), Relaxed);
         match is_one_history && ours.verdict != played.verdict {
             true => Err(format!("{} against {} at 0ms", ours.verdict, played.verdict)),
             false => Ok(()),
         }
     });
+    let (drawn, skipped) = (drawn.into_inner(), skipped.into_inner());
+    println!("{skipped} of {drawn} were not compared");
+    // A few scenarios, as when one is replayed, say nothing of the share.
+    assert!(drawn < 24 || (drawn - skipped) * 100 >= drawn * COMPARED_PERCENT, "{skipped} of {drawn} were skipped");
 }
 
 #[test]
@@ -60,7 +76,7 @@ fn the_load_says_how_much_traffic_the_group_can_take() {
         for percent in [90.0, 115.0].into_iter().filter(|_| load >= 5.0) {
             let mut scaled = Scenario { duration: Time::from_secs(60), ..scenario.clone() };
             scaled.topics.iter_mut().for_each(|topic| topic.rates[0].1 *= percent / load);
-            let long = LongRun::play(&scaled);
+            let long = LongRun::play(&scaled, 4);
             let grows = |share: &Vec<usize>| LongRun::growth(&long.lags_of(share)) > share.len() as i64;
             if long.shares.iter().any(grows) != (percent > 100.0) {
                 return Err(format!(
@@ -77,15 +93,36 @@ fn has_random_costs(scenario: &Scenario) -> bool {
     scenario.pools.iter().any(|pool| pool.process_time.constant().is_none())
 }
 
+/// Whether the event sets the traffic or the costs that the scenario ends with.
+fn stays_in_force(event: &scenario::Event, end: Time) -> bool {
+    let outlasts = event.lasting.is_some_and(|lasting| event.at + Time::from_micros_f64(lasting.mean()) >= end);
+    outlasts && matches!(event.action, Action::Slow { .. } | Action::SetRate { .. })
+}
+
+/// The scenario with the members and the traffic that it ends with, and nothing that sets them back.
+fn without_faults(scenario: &Scenario) -> Scenario {
+    let mut calm = Scenario { start: Start::Stable, ..scenario.clone() };
+    calm.topics.iter_mut().for_each(|topic| topic.backlog = 0);
+    calm.events.retain(|event| {
+        stays_in_force(event, scenario.duration)
+            || event.lasting.is_none() && !matches!(event.action, Action::Poison { .. })
+    });
+    calm
+}
+
 #[derive(Default)]
 struct Books {
     /// For each partition, the stretches of offsets that have been processed, by their start.
     done: BTreeMap<PartitionId, BTreeMap<Offset, Offset>>,
+    /// Duplicates too.
+    processed: BTreeMap<PartitionId, i64>,
     subscriptions: BTreeMap<ConsumerId, Vec<TopicId>>,
     dropped: BTreeSet<TopicId>,
     holdings: BTreeSet<(PartitionId, ConsumerId)>,
     /// Faults, callbacks and poison records in force, and an exit.
     hindrances: BTreeMap<ConsumerId, i32>,
+    /// How often one of those began or ended.
+    changes: u32,
     /// Evictions, partitions found lost, and the failures that restart a process.
     turns: Vec<Time>,
     replicas: BTreeMap<PoolId, u32>,
@@ -95,46 +132,50 @@ struct Books {
 struct LongRun {
     /// From the scenario's end on, each partition's unprocessed records.
     lags: Vec<Vec<i64>>,
+    /// Each partition's produced and processed records at the same readings, until a member is next hindered.
+    undisturbed: Vec<Vec<[i64; 2]>>,
     /// At the scenario's end, some partition had no holder that was free to work.
     was_hindered: bool,
     turns: Vec<Time>,
     /// An autoscaler took pods away after the end, so later lag is that of a smaller group.
     has_shrunk: bool,
-    /// The partitions of each member at the end.
+    /// The partitions of each member that is free to work at the end.
     shares: Vec<Vec<usize>>,
     /// The most records that arrive in a moment, and one in hand for each partition.
     slack: i64,
 }
 
 impl LongRun {
-    fn play(scenario: &Scenario) -> Self {
-        let (end, mut long) = (scenario.duration, Scenario { duration: scenario.duration * 4, ..scenario.clone() });
-        for event in &mut long.events {
-            let outlasts = event.lasting.is_some_and(|lasting| event.at + Time::from_micros_f64(lasting.mean()) >= end);
-            if outlasts && matches!(event.action, Action::Slow { .. } | Action::SetRate { .. }) {
-                event.lasting = None;
-            }
-        }
+    fn play(scenario: &Scenario, times: i64) -> Self {
+        let (end, mut long) = (scenario.duration, Scenario { duration: scenario.duration * times, ..scenario.clone() });
+        long.events.iter_mut().filter(|event| stays_in_force(event, end)).for_each(|event| event.lasting = None);
         let (setup, books) = (long.setup(long.seed), RefCell::new(Books::default()));
         let mut sink = &books;
         let mut simulation = Simulation::new(&long, &setup, long.seed, &mut sink);
         let (mut lags, mut was_hindered, mut shares) = (Vec::new(), false, Vec::new());
+        let (mut undisturbed, mut changes_at_end) = (Vec::new(), None);
         for reading in 0..=3 * READINGS {
-            let at = end + end * reading as i64 / READINGS as i64;
+            let at = end + (long.duration - end) * reading as i64 / (3 * READINGS) as i64;
             simulation.run_until(at).expect("the run is small");
             simulation.tell_progress();
             lags.push(books.borrow().lags(&setup.logs, at));
             if at == end {
                 let books = books.borrow();
-                let by_holder = books.holdings.iter().map(|&(partition, consumer)| (consumer, partition.index()));
+                let free = books.holdings.iter().filter(|(_, consumer)| books.is_free(consumer));
+                let by_holder = free.map(|&(partition, consumer)| (consumer, partition.index()));
                 (was_hindered, shares) =
                     (books.is_hindered(&setup.logs, at), by_holder.into_group_map().into_values().collect());
+            }
+            let changes = books.borrow().changes;
+            if !was_hindered && *changes_at_end.get_or_insert(changes) == changes {
+                let counts = |one| [setup.logs.end(one, at), books.borrow().processed.get(&one).copied().unwrap_or(0)];
+                undisturbed.push(setup.logs.partitions().map(counts).collect());
             }
         }
         let rate: f64 = setup.logs.topics().map(|topic| setup.logs.topic_rate(topic, end)).sum();
         let slack = (rate * MOMENT.secs_f64()) as i64 + setup.logs.partitions().len() as i64;
         let (turns, has_shrunk) = (books.borrow().turns.clone(), books.borrow().scaled_in_at > end);
-        Self { lags, was_hindered, turns, has_shrunk, shares, slack }
+        Self { lags, undisturbed, was_hindered, turns, has_shrunk, shares, slack }
     }
 
     fn totals(&self) -> Vec<i64> {
@@ -156,15 +197,36 @@ impl LongRun {
         lengths.windows(2).map(rise).min().unwrap()
     }
 
-    fn bears_out(&self, summary: &Summary, scenario: &Scenario) -> Result<(), String> {
-        let (totals, end) = (self.totals(), scenario.duration);
-        let last_length = &totals[2 * READINGS..];
-        let (lowest, highest) = (*last_length.iter().min().unwrap(), *last_length.iter().max().unwrap());
+    fn some_lag_still_rises(&self) -> bool {
         let still_rises = |places: &[usize]| {
             let lags = self.lags_of(places);
             lags[3 * READINGS] > lags[0]
                 && lags[5 * READINGS / 2..].iter().max() > lags[READINGS..3 * READINGS / 2].iter().max()
         };
+        (0..self.lags[0].len()).any(|one| still_rises(&[one])) || self.shares.iter().any(|share| still_rises(share))
+    }
+
+    /// The least and the most that the highest load can be, by what came and what was processed while nothing hindered.
+    fn possible_loads(&self) -> Option<[f64; 2]> {
+        let (first, last) = (self.undisturbed.first()?, self.undisturbed.last()?);
+        let load = |places: &[usize], more: f64| {
+            let [came, done] = [0, 1]
+                .map(|count| places.iter().map(|&one| (last[one][count] - first[one][count]) as f64).sum::<f64>());
+            // Records are in hand at either reading, and their costs may be random.
+            let doubt = self.slack as f64 + 3.0 * done.sqrt();
+            100.0 * came / (done + more * doubt).max(1e-9)
+        };
+        let least = self.shares.iter().map(|share| load(share, 1.0)).reduce(f64::max)?;
+        // One partition can be too much for its own handler or its fetches.
+        let parts = self.shares.iter().flat_map(|share| share.chunks(1).chain([&share[..]]));
+        let most = parts.map(|places| load(places, -1.0)).reduce(f64::max).filter(|&most| most > 0.0)?;
+        Some([least / LOAD_FACTOR, most * LOAD_FACTOR])
+    }
+
+    fn bears_out(&self, summary: &Summary, scenario: &Scenario) -> Result<(), String> {
+        let (totals, end) = (self.totals(), scenario.duration);
+        let last_length = &totals[2 * READINGS..];
+        let (lowest, highest) = (*last_length.iter().min().unwrap(), *last_length.iter().max().unwrap());
         // Growth within the swing of a steady lag proves nothing.
         let grows = !self.has_shrunk && Self::growth(&totals) > self.slack.max((highest - lowest) / 4);
         let require = |holds: bool, otherwise: &str| {
@@ -173,15 +235,28 @@ impl LongRun {
         };
         match summary.verdict {
             Verdict::Livelock => {
-                let goes_on = self.turns.iter().any(|&at| at <= end) && self.turns.iter().any(|&at| at > end);
+                // Turns can be further apart than this run is long. Such a loop must still turn much later.
+                let turns_after = |long: &Self, since: Time| long.turns.iter().any(|&at| at > since);
+                let goes_on = self.turns.iter().any(|&at| at <= end)
+                    && (turns_after(self, end) || turns_after(&Self::play(scenario, FAR_LONGER), end * FAR_LONGER / 2));
                 require(goes_on, "no member is evicted or fails both before and after the end")
             }
             Verdict::Stalled => require(self.was_hindered, "every partition has a holder at work"),
             Verdict::FallingBehind => {
-                let singly = (0..self.lags[0].len()).any(|one| still_rises(&[one]));
-                require(singly || self.shares.iter().any(|share| still_rises(share)), "no lag keeps growing")
+                let load = summary.max_load_percent;
+                let is_slight = load < SLIGHT_PERCENT && has_random_costs(scenario);
+                let rises =
+                    self.some_lag_still_rises() || is_slight && Self::play(scenario, FAR_LONGER).some_lag_still_rises();
+                require(rises, "no lag keeps growing")?;
+                let [least, most] = self.possible_loads().unwrap_or([load; 2]);
+                require((least..=most).contains(&load), &format!("the growth fits loads of {least:.0} to {most:.0}"))
             }
-            Verdict::CatchingUp => require(!grows, "lag keeps growing"),
+            Verdict::CatchingUp => {
+                require(!grows, "lag keeps growing")?;
+                // Lag swings with each batch, so the two runs are not compared at one moment.
+                let normal = Self::play(&without_faults(scenario), 4).totals().into_iter().min().unwrap();
+                require(totals[0] > normal, &format!("lag with no fault is never below {normal}"))
+            }
             Verdict::Healthy => {
                 require(!grows, "lag keeps growing")?;
                 require(summary.max_load_percent <= 100.0, "a member is overloaded")?;
@@ -207,13 +282,17 @@ impl Books {
         lags
     }
 
+    fn is_free(&self, consumer: &ConsumerId) -> bool {
+        self.hindrances.get(consumer).is_none_or(|&count| count == 0)
+    }
+
     fn is_hindered(&self, logs: &Logs, at: Time) -> bool {
-        let is_free = |consumer| self.hindrances.get(consumer).is_none_or(|&count| count == 0);
         self.counted(logs, at)
-            .any(|partition| !self.holdings.iter().any(|(held, by)| *held == partition && is_free(by)))
+            .any(|partition| !self.holdings.iter().any(|(held, by)| *held == partition && self.is_free(by)))
     }
 
     fn hinder(&mut self, consumer: ConsumerId, begins: bool) {
+        self.changes += 1;
         *self.hindrances.entry(consumer).or_default() += if begins { 1 } else { -1 };
     }
 }
@@ -258,6 +337,7 @@ impl Sink for Books {
 
     fn work(&mut self, work: &Work) {
         for range in work.ranges.iter().filter(|range| range.to > 0) {
+            *self.processed.entry(range.partition).or_default() += range.records();
             let done = self.done.entry(range.partition).or_default();
             let (mut from, mut to) = (range.from.max(0), range.to);
             while let Some((&start, &end)) = done.range(..=to).next_back().filter(|&(_, &end)| end >= from) {
