@@ -53,7 +53,7 @@ impl Stress {
         if let Self::Short(_, seconds) = self {
             let lasting = Distribution::Constant(Time::from_secs(seconds).micros_f64());
             for event in scenarios.iter_mut().flat_map(|scenario| &mut scenario.events) {
-                event.lasting = Some(lasting.clone());
+                event.lasting = Some(lasting);
             }
         }
         Ok(scenarios)
