@@ -5,11 +5,11 @@
 mod assignment;
 pub mod client;
 pub mod coordinator;
-mod formed;
 mod sets;
+mod stable_start;
 mod vote;
 pub mod wire;
 
 pub use client::Client;
 pub use coordinator::Coordinator;
-pub use formed::StartingState;
+pub use stable_start::StartingState;

@@ -200,7 +200,7 @@ impl Pool {
             per_batch: self.batch_time.mean() + commit_per_batch,
             max_batch: config.max_poll_records,
             lanes: self.workers.max(1),
-            lane_per_partition: config.behaviour.lane_per_partition,
+            lane_per_partition: config.policies.fetch.handler_per_partition,
             round_trip,
             held_back: (filling + open_transaction).micros_f64(),
             slowdown: 1.0,

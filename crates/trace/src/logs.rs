@@ -30,12 +30,12 @@ pub struct Logs {
 struct Topic {
     plan: TopicPlan,
     first: u32,
-    spells: Vec<Spell>,
+    periods: Vec<RatePeriod>,
 }
 
 /// A stretch of time at one rate.
 #[derive(Clone, Copy, Debug)]
-struct Spell {
+struct RatePeriod {
     start: Time,
     per_micro: f64,
     micros_each: f64,
@@ -47,49 +47,49 @@ struct Spell {
 struct Partition {
     topic: TopicId,
     backlog: i64,
-    /// The deal that it starts with, and those after its topic has grown.
-    deal: Deal,
-    later: Vec<Deal>,
-    /// Its topic's records a microsecond, if neither that nor its deal ever changes. Most are like that.
+    /// The share that it starts with, and those after its topic has grown.
+    share: TrafficShare,
+    later: Vec<TrafficShare>,
+    /// Its topic's records a microsecond, if neither that nor its share ever changes. Most are like that.
     steady: Option<f64>,
 }
 
 /// A partition's part of its topic's traffic, from the moment when the topic has got `from` records.
 #[derive(Clone, Copy, Debug)]
-struct Deal {
+struct TrafficShare {
     start: Time,
     from: f64,
     /// The partition's records by then. Each whole number that this passes is a record.
     level: f64,
-    share: f64,
+    fraction: f64,
     one_in: f64,
 }
 
-impl Deal {
+impl TrafficShare {
     #[inline]
     fn level_at(&self, topic_records: f64) -> f64 {
-        self.level + self.share * (topic_records - self.from)
+        self.level + self.fraction * (topic_records - self.from)
     }
 }
 
 impl Topic {
     #[inline]
-    fn spell_at(&self, at: Time) -> &Spell {
-        &self.spells[self.spells[1..].partition_point(|spell| spell.start <= at)]
+    fn period_at(&self, at: Time) -> &RatePeriod {
+        &self.periods[self.periods[1..].partition_point(|period| period.start <= at)]
     }
 
     #[inline]
     fn records_by(&self, at: Time) -> f64 {
-        let spell = self.spell_at(at);
-        spell.before + spell.per_micro * (at - spell.start).micros_f64()
+        let period = self.period_at(at);
+        period.before + period.per_micro * (at - period.start).micros_f64()
     }
 
     /// When the topic passes this many records, in microseconds.
     #[inline]
     fn moment_of(&self, records: f64) -> f64 {
-        let spell = &self.spells[self.spells[1..].partition_point(|spell| spell.before <= records)];
-        if spell.per_micro > 0.0 {
-            spell.start.micros_f64() + (records - spell.before) * spell.micros_each
+        let period = &self.periods[self.periods[1..].partition_point(|period| period.before <= records)];
+        if period.per_micro > 0.0 {
+            period.start.micros_f64() + (records - period.before) * period.micros_each
         } else if records < 0.0 {
             0.0
         } else {
@@ -100,8 +100,8 @@ impl Topic {
 
 impl Partition {
     #[inline]
-    fn deal_at(&self, at: Time) -> &Deal {
-        self.later.iter().rev().find(|deal| deal.start <= at).unwrap_or(&self.deal)
+    fn share_at(&self, at: Time) -> &TrafficShare {
+        self.later.iter().rev().find(|share| share.start <= at).unwrap_or(&self.share)
     }
 }
 
@@ -110,39 +110,39 @@ impl Logs {
     pub fn new(plans: Vec<TopicPlan>) -> Self {
         let mut logs = Self { topics: Vec::new(), partitions: Vec::new() };
         for plan in plans {
-            let mut spells: Vec<Spell> = Vec::with_capacity(plan.rates.len());
+            let mut periods: Vec<RatePeriod> = Vec::with_capacity(plan.rates.len());
             for &(start, rate) in &plan.rates {
                 let before =
-                    spells.last().map_or(0.0, |last| last.before + last.per_micro * (start - last.start).micros_f64());
-                spells.push(Spell { start, per_micro: rate / 1e6, micros_each: 1e6 / rate, before });
+                    periods.last().map_or(0.0, |last| last.before + last.per_micro * (start - last.start).micros_f64());
+                periods.push(RatePeriod { start, per_micro: rate / 1e6, micros_each: 1e6 / rate, before });
             }
-            let topic = Topic { plan, first: logs.partitions.len() as u32, spells };
-            logs.deal(&topic);
+            let topic = Topic { plan, first: logs.partitions.len() as u32, periods };
+            logs.add_partitions(&topic);
             logs.topics.push(topic);
         }
         logs
     }
 
     /// Records go to the partitions in turn, so each partition starts a little later than the one before.
-    fn deal(&mut self, topic: &Topic) {
+    fn add_partitions(&mut self, topic: &Topic) {
         let id = TopicId(self.topics.len() as u32);
         let weight = |number: u32| topic.plan.weights.get(number as usize).copied().unwrap_or(1.0);
-        let steady = (topic.spells.len() == 1 && topic.plan.widths.len() == 1).then(|| topic.spells[0].per_micro);
+        let steady = (topic.periods.len() == 1 && topic.plan.widths.len() == 1).then(|| topic.periods[0].per_micro);
         for (turn, &(start, width)) in topic.plan.widths.iter().enumerate() {
             let (total, from) =
                 ((0..width.max(topic.plan.weights.len() as u32)).map(weight).sum::<f64>(), topic.records_by(start));
             let backlog = if turn == 0 { topic.plan.backlog as f64 } else { 0.0 };
-            let dealt = |weight: f64| (backlog * weight / total).round() as i64;
+            let backlog_of = |weight: f64| (backlog * weight / total).round() as i64;
             let mut before = 0.0;
             for number in 0..width {
-                let share = weight(number) / total;
-                let level = if share > 0.0 { -(before / total + share / 2.0) } else { 0.0 };
-                let deal = Deal { start, from, level, share, one_in: 1.0 / share };
+                let fraction = weight(number) / total;
+                let level = if fraction > 0.0 { -(before / total + fraction / 2.0) } else { 0.0 };
+                let share = TrafficShare { start, from, level, fraction, one_in: 1.0 / fraction };
                 match self.partitions.get_mut((topic.first + number) as usize) {
-                    Some(old) => old.later.push(Deal { level: old.deal_at(start).level_at(from), ..deal }),
+                    Some(old) => old.later.push(TrafficShare { level: old.share_at(start).level_at(from), ..share }),
                     None => {
-                        let backlog = dealt(before + weight(number)) - dealt(before);
-                        self.partitions.push(Partition { topic: id, backlog, deal, later: Vec::new(), steady });
+                        let backlog = backlog_of(before + weight(number)) - backlog_of(before);
+                        self.partitions.push(Partition { topic: id, backlog, share, later: Vec::new(), steady });
                     }
                 }
                 before += weight(number);
@@ -201,7 +201,7 @@ impl Logs {
     }
 
     pub fn created_at(&self, partition: PartitionId) -> Time {
-        self.partitions[partition.index()].deal.start
+        self.partitions[partition.index()].share.start
     }
 
     /// The records `0..backlog` are there at t = 0.
@@ -215,7 +215,7 @@ impl Logs {
     pub fn end(&self, partition: PartitionId, at: Time) -> Offset {
         let partition = &self.partitions[partition.index()];
         let level = match partition.steady {
-            Some(per_micro) => partition.deal.level_at(per_micro * at.micros_f64()),
+            Some(per_micro) => partition.share.level_at(per_micro * at.micros_f64()),
             None => self.changing_level(partition, at),
         };
         let whole = level as i64;
@@ -224,9 +224,9 @@ impl Logs {
 
     #[inline(never)]
     fn changing_level(&self, partition: &Partition, at: Time) -> f64 {
-        let deal = partition.deal_at(at);
-        let exists = deal.start == Time::ZERO || at >= deal.start;
-        if exists { deal.level_at(self.topics[partition.topic.index()].records_by(at)) } else { 0.0 }
+        let share = partition.share_at(at);
+        let exists = share.start == Time::ZERO || at >= share.start;
+        if exists { share.level_at(self.topics[partition.topic.index()].records_by(at)) } else { 0.0 }
     }
 
     /// The log start offset: what lies below it, retention has deleted. A broker deletes in steps; here they are a
@@ -247,11 +247,11 @@ impl Logs {
             _ if offset < partition.backlog => return 0.0,
             _ => (offset - partition.backlog) as f64,
         };
-        let deal = partition.later.iter().rev().find(|deal| deal.level <= level).unwrap_or(&partition.deal);
-        if deal.share == 0.0 {
+        let share = partition.later.iter().rev().find(|share| share.level <= level).unwrap_or(&partition.share);
+        if share.fraction == 0.0 {
             return f64::INFINITY;
         }
-        self.topics[partition.topic.index()].moment_of(deal.from + (level - deal.level) * deal.one_in)
+        self.topics[partition.topic.index()].moment_of(share.from + (level - share.level) * share.one_in)
     }
 
     /// The first moment at which [`Logs::end`] is past that record, or [`Time::NEVER`].
@@ -275,15 +275,15 @@ impl Logs {
     pub fn rate(&self, partition: PartitionId, at: Time) -> f64 {
         let partition = &self.partitions[partition.index()];
         if let Some(per_micro) = partition.steady {
-            return per_micro * 1e6 * partition.deal.share;
+            return per_micro * 1e6 * partition.share.fraction;
         }
-        let deal = partition.deal_at(at);
-        if deal.start > at.max(Time::ZERO) { 0.0 } else { self.topic_rate(partition.topic, at) * deal.share }
+        let share = partition.share_at(at);
+        if share.start > at.max(Time::ZERO) { 0.0 } else { self.topic_rate(partition.topic, at) * share.fraction }
     }
 
     #[inline]
     pub fn topic_rate(&self, topic: TopicId, at: Time) -> f64 {
-        self.topics[topic.index()].spell_at(at).per_micro * 1e6
+        self.topics[topic.index()].period_at(at).per_micro * 1e6
     }
 
     /// When the topic's rate or partition count next changes, or [`Time::NEVER`].
@@ -323,7 +323,7 @@ mod tests {
     }
 
     #[test]
-    fn weights_deal_the_backlog_and_the_traffic() {
+    fn weights_divide_the_backlog_and_the_traffic() {
         let logs = plan(vec![(Time::ZERO, 3)], vec![(Time::ZERO, 100.0)], vec![3.0], 50);
         let ends = |at| logs.partitions().map(|partition| logs.end(partition, at)).collect::<Vec<_>>();
         assert_eq!(ends(Time::ZERO), [30, 10, 10]);

@@ -2,7 +2,7 @@
 
 pub use assignors::{Assignor, Protocol};
 
-use crate::{PartitionId, Time};
+use crate::{PartitionId, Policies, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ConsumerConfig {
@@ -33,7 +33,7 @@ pub struct ConsumerConfig {
     pub retry_backoff_max: Time,
     pub metadata_max_age: Time,
     pub on_close: OnClose,
-    pub behaviour: Behaviour,
+    pub policies: Policies,
 }
 
 impl ConsumerConfig {
@@ -56,7 +56,8 @@ impl ConsumerConfig {
     /// A classic member is cooperative only if all its assignors are, whichever wins the vote.
     pub fn is_eager(&self) -> bool {
         self.protocol == Protocol::Classic
-            && (self.behaviour.always_eager || self.assignors.iter().any(|&one| one != Assignor::CooperativeSticky))
+            && (self.policies.membership.always_eager
+                || self.assignors.iter().any(|&one| one != Assignor::CooperativeSticky))
     }
 }
 
@@ -86,7 +87,7 @@ impl Default for ConsumerConfig {
             retry_backoff_max: Time::from_secs(1),
             metadata_max_age: Time::from_secs(300),
             on_close: OnClose::Default,
-            behaviour: Behaviour::JAVA,
+            policies: Policies::JAVA,
         }
     }
 }
@@ -117,122 +118,6 @@ pub enum OnClose {
     RemainInGroup,
 }
 
-/// How a client library differs from the others. All are one state machine under these switches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Behaviour {
-    pub heartbeats: Heartbeats,
-    pub waits_for_app: WaitsForApp,
-    pub poll_limit: PollLimit,
-    pub committable: Committable,
-    pub commit_timer: CommitTimer,
-    /// After a session with no good heartbeat, the client declares its partitions lost by itself.
-    pub gives_up_when_cut_off: bool,
-    /// A callback that waits for the application stops delivery from kept partitions too.
-    pub pending_callback_pauses_all: bool,
-    /// Each partition has a handler of its own.
-    pub lane_per_partition: bool,
-    /// Every rebalance stops all partitions, whatever the assignor.
-    pub always_eager: bool,
-    /// Automatic commits come after each revoke callback. Java's come before a rebalance instead.
-    pub commits_on_revoke: bool,
-    /// Every member rejoins when it sees new partitions, and the leader asks for metadata before it assigns.
-    pub all_watch_metadata: bool,
-    pub heartbeat_after_join: HeartbeatAfterJoin,
-    pub commit_mid_join: CommitMidJoin,
-    /// How often the application's commit is retried while the coordinator loads. `None` is until its time is up.
-    pub commit_retries: Option<u32>,
-    /// The least time between two joins, unless the member has revoked since. A failed join waits twice as long.
-    pub join_gap: Time,
-    /// How often the background thread looks at the poll timer, if not every `retry.backoff.ms`.
-    pub tick: Option<Time>,
-    /// Fetches go on whatever the application does, until one shared queue is full.
-    pub prefetches: bool,
-}
-
-impl Behaviour {
-    pub const JAVA: Self = Self {
-        heartbeats: Heartbeats::Background,
-        waits_for_app: WaitsForApp::Join,
-        poll_limit: PollLimit::Leave,
-        committable: Committable::NextPoll,
-        commit_timer: CommitTimer::InPoll,
-        gives_up_when_cut_off: false,
-        pending_callback_pauses_all: false,
-        lane_per_partition: false,
-        always_eager: false,
-        commits_on_revoke: false,
-        all_watch_metadata: false,
-        heartbeat_after_join: HeartbeatAfterJoin::Interval,
-        commit_mid_join: CommitMidJoin::Fails,
-        commit_retries: None,
-        join_gap: Time::ZERO,
-        tick: None,
-        prefetches: false,
-    };
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Heartbeats {
-    Background,
-    /// Only when the handler returns, or a fetch comes back empty.
-    BetweenRecords,
-}
-
-/// When a classic member sends its first heartbeat in a new generation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HeartbeatAfterJoin {
-    /// A whole interval later, so that all members then beat in phase.
-    Interval,
-    /// When it was due anyway, or at once if that has passed.
-    AsDue,
-    /// A cooperative member checks this soon for a second round.
-    Early(Time),
-}
-
-/// What becomes of the application's commit while a classic member joins and syncs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CommitMidJoin {
-    /// At once, without being sent.
-    Fails,
-    /// It queues behind the join with the generation of that moment, which is usually over by then.
-    Queues,
-    /// It waits, and carries the new generation.
-    Waits,
-}
-
-/// Which steps of a rebalance need the application to poll.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WaitsForApp {
-    /// Joining, syncing and the callbacks.
-    Join,
-    Callbacks,
-    Nothing,
-}
-
-/// What the client does after `max.poll.interval.ms` without a poll.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PollLimit {
-    Leave,
-    /// It stops its heartbeats, and leaves only once the application has revoked.
-    LeaveAfterRevoke,
-    None,
-}
-
-/// When a record's offset may be committed automatically.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Committable {
-    NextPoll,
-    /// As soon as it is handed to the application, so a crash can lose it.
-    Delivered,
-    Processed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CommitTimer {
-    InPoll,
-    Background,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct BrokerConfig {
     pub count: u32,
@@ -256,7 +141,7 @@ pub struct BrokerConfig {
 }
 
 impl BrokerConfig {
-    /// Partitions are dealt over the brokers in turn.
+    /// The brokers lead the partitions in turn.
     pub fn leader_of(&self, partition: PartitionId) -> u32 {
         partition.0 % self.count
     }

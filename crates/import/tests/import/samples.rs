@@ -58,7 +58,7 @@ fn librdkafka_sections() {
     let config = run.config();
     assert_eq!((config.commit, config.auto_commit_interval), (CommitMode::Auto, secs(5)));
     assert_eq!(
-        (config.behaviour.committable, config.auto_offset_reset),
+        (config.policies.commit.committable, config.auto_offset_reset),
         (Committable::Processed, OffsetReset::Earliest)
     );
 }

@@ -58,7 +58,7 @@ impl App {
         config.insert("enable.auto.commit", (settings.commit == CommitMode::Auto && pool.workers == 0).to_string());
         config.insert("enable.metrics.push", false.to_string());
         let auto_store = Host::of(pool.client).auto_offset_store;
-        let turned_off = auto_store.filter(|_| settings.behaviour.committable != Committable::Delivered);
+        let turned_off = auto_store.filter(|_| settings.policies.commit.committable != Committable::Delivered);
         config.extend(turned_off.map(|property| (property, false.to_string())));
         let costs = [
             ("record", pool.process_time, 20_000),

@@ -5,9 +5,6 @@ use trace::{Callback, Time};
 use super::core::Output;
 use super::{Client, Membership};
 
-/// The default argument of `close()`.
-const CLOSE_TIMEOUT: Time = Time::from_secs(30);
-
 #[derive(Clone, Copy, Debug)]
 pub struct Closing {
     pub step: Step,
@@ -25,7 +22,7 @@ pub enum Step {
 impl Client {
     /// It ends with [`Output::Closed`]. On the way, [`Client::take_callback`] gives the last callback.
     pub fn close(&mut self, now: Time) {
-        let patience = CLOSE_TIMEOUT.min(self.core.config.request_timeout);
+        let patience = self.core.config.policies.close.timeout.min(self.core.config.request_timeout);
         self.closing = Some(Closing { step: Step::Committing, gives_up: Some(now + patience) });
         self.core.callback.take_if(|queued| !queued.running);
         self.core.last_poll = None;

@@ -73,13 +73,13 @@ impl Core {
 
     /// Whether a commit would wait for the join to end, where Java's fails.
     pub fn holds_commits(&self) -> bool {
-        self.mid_join && self.config.behaviour.commit_mid_join != CommitMidJoin::Fails
+        self.mid_join && self.config.policies.commit.mid_join != CommitMidJoin::Fails
     }
 
     /// Commits, with retries for as long as `patience`.
     pub fn commit(&mut self, now: Time, reason: Reason, patience: Time) {
         if !self.assigned.is_empty() {
-            let queues = self.mid_join && self.config.behaviour.commit_mid_join == CommitMidJoin::Queues;
+            let queues = self.mid_join && self.config.policies.commit.mid_join == CommitMidJoin::Queues;
             let generation = self.generation().filter(|_| queues);
             let blocking =
                 Blocking { reason, attempt: Attempt::Due(now), failures: 0, gives_up: now + patience, generation };
@@ -111,7 +111,7 @@ impl Core {
     }
 
     pub fn auto_commit_is_due(&self, now: Time, timer: CommitTimer) -> bool {
-        self.commits.next_auto <= now && self.config.behaviour.commit_timer == timer
+        self.commits.next_auto <= now && self.config.policies.commit.timer == timer
     }
 
     pub fn commit_deadline(&self) -> Time {
@@ -137,7 +137,7 @@ impl Core {
     pub fn commit_answered(&mut self, now: Time, correlation: u32, error: Option<ErrorCode>) {
         let blocking = self.commits.blocking.take_if(|blocking| blocking.attempt == Attempt::InFlight(correlation));
         let Some(error) = error else { return };
-        let most = self.config.behaviour.commit_retries.unwrap_or(u32::MAX);
+        let most = self.config.policies.commit.retries.unwrap_or(u32::MAX);
         let is_last = blocking.is_some_and(|it| it.reason == Reason::Application && it.failures >= most);
         let retriable = match error {
             ErrorCode::CoordinatorLoadInProgress if is_last => false,
@@ -152,9 +152,10 @@ impl Core {
             }
             Some(blocking) => self.commit_failed(error, blocking.reason != Reason::Revoking),
             None => {
-                // Java brings its next automatic commit forward. A timer in the background keeps its beat.
-                let in_poll = self.config.behaviour.commit_timer == CommitTimer::InPoll;
-                if retriable && in_poll && self.commits.next_auto < Time::NEVER {
+                if retriable
+                    && self.config.policies.commit.failure_advances_timer
+                    && self.commits.next_auto < Time::NEVER
+                {
                     self.commits.next_auto = self.commits.next_auto.min(now + self.backoff(0));
                 }
                 self.commit_failed(error, self.config.commit == CommitMode::Async);

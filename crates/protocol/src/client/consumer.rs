@@ -1,14 +1,15 @@
 //! Membership under KIP-848, after the Java client's `AbstractMembershipManager` and `AbstractHeartbeatRequestManager`.
 
-use trace::{Api, Callback, CommitTimer, ErrorCode, Event, OnClose, PollLimit, Time, Timeout};
+use trace::{Api, Callback, ErrorCode, Event, OnClose, PollLimit, Time, Timeout};
 
+use super::async_poll::AsyncPoll;
 use super::core::{Core, Output};
 use super::link::Sent;
 use crate::sets;
 use crate::wire::{ConsumerHeartbeat, Identity, LEAVE_EPOCH, Partitions, Request, Response, STATIC_LEAVE_EPOCH};
 
 #[derive(Debug)]
-pub struct Consumer {
+pub struct ConsumerMembership {
     identity: Identity,
     state: State,
     /// The newest assignment that it was sent, and the last that it reconciled.
@@ -19,13 +20,7 @@ pub struct Consumer {
     /// The next heartbeat lists what it owns.
     must_list: bool,
     failures: u32,
-    /// When the application last woke the background thread without resetting the poll timer.
-    woken: Time,
-    /// The heartbeat in flight is one that the application's thread woke for.
-    pub regular: bool,
-    /// Whether Java's last pass of `poll()` sent a poll event, and whether this one may look up positions.
-    pub sent_poll_event: bool,
-    pub may_update_positions: bool,
+    pub async_poll: Option<AsyncPoll>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,8 +48,8 @@ enum Step {
     Assigning,
 }
 
-impl Consumer {
-    pub fn new(identity: Identity) -> Self {
+impl ConsumerMembership {
+    pub fn new(identity: Identity, polls_asynchronously: bool) -> Self {
         Self {
             identity,
             state: State::Unsubscribed,
@@ -64,10 +59,7 @@ impl Consumer {
             target_since: Time::ZERO,
             must_list: true,
             failures: 0,
-            woken: -Time::NEVER,
-            regular: false,
-            sent_poll_event: false,
-            may_update_positions: false,
+            async_poll: polls_asynchronously.then(AsyncPoll::default),
         }
     }
 
@@ -76,7 +68,7 @@ impl Consumer {
     }
 
     /// As a member that joined long ago.
-    pub fn seat(&mut self, core: &Core) {
+    pub fn start_as_member(&mut self, core: &Core) {
         (self.state, self.must_list) = (State::Member, false);
         (self.target, self.reconciled) = (Some(core.assigned.clone()), Some(core.assigned.clone()));
     }
@@ -152,7 +144,7 @@ impl Consumer {
     /// The acknowledgement goes at once, which shifts the heartbeat's phase.
     fn acknowledge(&mut self, core: &mut Core, now: Time, reconciled: Partitions) {
         (self.reconciled, self.must_list, core.next_heartbeat) = (Some(reconciled), true, now);
-        if core.config.behaviour.commit_timer == CommitTimer::InPoll {
+        if core.config.policies.commit.assignment_restarts_timer {
             core.restart_auto_commit_timer(now);
         }
         core.trace(Event::Rebalanced { consumer: core.consumer, latency: now - self.target_since });
@@ -225,22 +217,18 @@ impl Consumer {
     /// Java's background thread looks at the poll timer only when it wakes: for the next heartbeat, or for something
     /// that the application hands it.
     fn poll_deadline(&self, core: &Core) -> Time {
-        let expired = core.last_poll.is_some_and(|last| last + core.config.max_poll_interval <= self.woken);
-        if expired { self.woken } else { core.poll_deadline(core.config.behaviour.tick.unwrap_or(Time::NEVER)) }
-    }
-
-    /// A commit or a prefetch wakes it. It deals with that first, so a commit that is already late still succeeds.
-    pub fn wake(&mut self, core: &Core, now: Time) {
-        if core.joins_in_poll() {
-            self.woken = now + Time(1);
-        }
+        let woken = self.async_poll.as_ref().and_then(|poll| poll.woke_background);
+        let finds_it_expired =
+            |&at: &Time| core.last_poll.is_some_and(|last| last + core.config.max_poll_interval <= at);
+        let tick = core.config.policies.membership.poll_timer_tick.unwrap_or(Time::NEVER);
+        woken.filter(finds_it_expired).unwrap_or_else(|| core.poll_deadline(tick))
     }
 
     /// There is no session timeout in the client, and one heartbeat is in flight at a time.
-    pub fn deadline(&self, core: &Core, resting: bool) -> Time {
+    pub fn deadline(&self, core: &Core, skips_heartbeats: bool) -> Time {
         if self.state != State::Member || !core.link.is_known() {
             Time::NEVER
-        } else if resting || core.link.awaits(Api::ConsumerGroupHeartbeat) {
+        } else if skips_heartbeats || core.link.awaits(Api::ConsumerGroupHeartbeat) {
             self.poll_deadline(core)
         } else {
             self.poll_deadline(core).min(core.next_heartbeat)
@@ -253,13 +241,14 @@ impl Consumer {
         }
         if self.poll_deadline(core) <= now {
             core.gave_up(Timeout::Poll);
-            let (since, left) = (core.last_poll.unwrap_or(now), core.config.behaviour.poll_limit == PollLimit::Leave);
+            let (since, left) =
+                (core.last_poll.unwrap_or(now), core.config.policies.membership.poll_limit == PollLimit::Leave);
             if left {
                 self.leave_stale(core, now, since);
             }
             return self.drop_out(core, State::Stale { since, left, polled: false });
         }
-        self.regular = !self.must_list;
+        self.async_poll.iter_mut().for_each(|poll| poll.regular_heartbeat = !self.must_list);
         core.next_heartbeat = now + core.heartbeat_period;
         let owned = std::mem::take(&mut self.must_list).then(|| self.reconciled.clone().unwrap_or_else(sets::none));
         self.send(core, now, core.generation().unwrap_or(0), owned, None);

@@ -14,6 +14,11 @@ use super::link::Link;
 use crate::sets;
 use crate::wire::{Identity, MemberId, Partitions, Request, Topics};
 
+/// The coordinator may hold a JoinGroup for a whole rebalance timeout. Java's request waits this much longer.
+const JOIN_TIMEOUT_MARGIN: Time = Time::from_secs(5);
+/// What a backoff is multiplied by, as in KIP-580.
+const BACKOFF_JITTER: std::ops::Range<f64> = 0.8..1.2;
+
 /// What the client wants done, in order.
 #[derive(Debug)]
 pub enum Output {
@@ -117,9 +122,9 @@ impl Core {
         Identity { id, instance_id: self.instance_id.clone() }
     }
 
-    /// As in Java, a rebalance gets on only while the application polls.
+    /// Whether a rebalance gets on only while the application polls.
     pub fn joins_in_poll(&self) -> bool {
-        self.config.behaviour.waits_for_app == WaitsForApp::Join
+        self.config.policies.membership.waits_for_app == WaitsForApp::Join
     }
 
     pub fn commits_automatically(&self) -> bool {
@@ -129,8 +134,7 @@ impl Core {
     pub fn send(&mut self, now: Time, request: Request) {
         let mut timeout = self.config.request_timeout;
         if request.api() == Api::JoinGroup {
-            // The barrier may hold it for a whole rebalance timeout.
-            timeout = timeout.max(self.config.max_poll_interval + Time::from_secs(5));
+            timeout = timeout.max(self.config.max_poll_interval + JOIN_TIMEOUT_MARGIN);
         }
         let correlation = self.link.send(request.api(), self.generation(), now + timeout);
         self.out.push_back(Output::Send { correlation, request });
@@ -143,7 +147,7 @@ impl Core {
 
     /// Java commits before it lets partitions go; other clients commit after the revoke callback.
     pub fn commit_before_revoking(&mut self, now: Time, patience: Time) {
-        if self.commits_automatically() && !self.config.behaviour.commits_on_revoke {
+        if self.commits_automatically() && !self.config.policies.commit.after_revoke {
             self.commit(now, Reason::Revoking, patience);
         }
     }
@@ -169,7 +173,7 @@ impl Core {
     }
 
     fn queue(&mut self, callback: Callback, then: Partitions, partitions: Partitions) {
-        if self.config.behaviour.pending_callback_pauses_all {
+        if self.config.policies.fetch.pending_callback_pauses_all {
             self.withhold(self.assigned.clone());
         }
         self.callback = Some(Queued { callback, partitions, then, running: false });
@@ -189,7 +193,7 @@ impl Core {
             Callback::Lost => self.local_commit_error().is_none(),
             Callback::Assign => false,
         };
-        if lets_go && self.commits_automatically() && self.config.behaviour.commits_on_revoke {
+        if lets_go && self.commits_automatically() && self.config.policies.commit.after_revoke {
             self.commit(now, Reason::Revoking, self.config.session_timeout);
         }
         self.assigned = queued.then;
@@ -216,16 +220,17 @@ impl Core {
         self.config.retry_backoff.max(Time::from_ms(1))
     }
 
-    /// Doubles with each failure up to its maximum, with 20% of jitter either way.
+    /// Doubles with each failure up to its maximum, with jitter.
     pub fn backoff(&mut self, failures: u32) -> Time {
         let plain = (self.config.retry_backoff * (1 << failures.min(16))).min(self.config.retry_backoff_max);
-        Time::from_micros_f64(plain.micros_f64() * self.chance.random_range(0.8..1.2)).max(Time::from_ms(1))
+        Time::from_micros_f64(plain.micros_f64() * self.chance.random_range(BACKOFF_JITTER)).max(Time::from_ms(1))
     }
 
     /// When the background thread finds that the poll timer has run out. It looks with each heartbeat, and every
     /// `tick` after it.
     pub fn poll_deadline(&self, tick: Time) -> Time {
-        let Some(last) = self.last_poll.filter(|_| self.config.behaviour.poll_limit != PollLimit::None) else {
+        let Some(last) = self.last_poll.filter(|_| self.config.policies.membership.poll_limit != PollLimit::None)
+        else {
             return Time::NEVER;
         };
         let expiry = last + self.config.max_poll_interval;

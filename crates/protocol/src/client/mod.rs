@@ -3,6 +3,7 @@
 //! `handle_*` is its background thread, and `poll`, `commit_*` and `close` are the application's. The two fail
 //! separately, and an evicted member does not know it until one of them is told.
 
+mod async_poll;
 mod classic;
 mod closing;
 mod commits;
@@ -11,8 +12,9 @@ mod core;
 mod link;
 mod metadata;
 mod poll;
+mod races;
 mod routine;
-mod seating;
+mod stable_start;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,17 +25,21 @@ use trace::{
     Stream, Time, Trigger, WaitsForApp,
 };
 
-use self::classic::Classic;
+use self::classic::ClassicMembership;
 use self::closing::Closing;
 use self::commits::Reason;
-use self::consumer::Consumer;
+use self::consumer::ConsumerMembership;
 use self::core::Core;
 pub use self::core::{Output, PendingCommit};
 use self::link::{Due, Sent};
 use self::metadata::Metadata;
 pub use self::poll::{Pass, PassKind, PollOutcome};
+pub use self::races::JoinRace;
 pub use self::routine::{Series, Skipped};
 use crate::wire::{MemberId, Partitions, Request, Response, Topics};
+
+/// Each host's share of `timer_slack`. No two are late alike, so heartbeats that a rebalance lined up slowly part again.
+const SLACK_SPREAD: std::ops::Range<f64> = 0.5..1.5;
 
 #[derive(Debug)]
 pub struct Client {
@@ -48,12 +54,12 @@ pub struct Client {
 
 #[derive(Debug)]
 enum Membership {
-    Classic(Classic),
-    Consumer(Consumer),
+    Classic(ClassicMembership),
+    Consumer(ConsumerMembership),
 }
 
 /// What a client is built from.
-pub struct Blueprint<'a> {
+pub struct ClientSpec<'a> {
     pub consumer: ConsumerId,
     /// Stands for `{member}` in its ids.
     pub name: &'a str,
@@ -65,20 +71,23 @@ pub struct Blueprint<'a> {
 }
 
 impl Client {
-    pub fn new(blueprint: Blueprint) -> Self {
-        let Blueprint { consumer, name, config, topics, broker, logs, chance } = blueprint;
+    pub fn new(spec: ClientSpec) -> Self {
+        let ClientSpec { consumer, name, config, topics, broker, logs, chance } = spec;
         let mut core = Core::new(consumer, name, config, topics, chance);
         let membership = match core.config.protocol {
-            Protocol::Classic => {
-                Membership::Classic(Classic::new(&core, Metadata::new(logs.clone(), core.config.metadata_max_age)))
-            }
+            Protocol::Classic => Membership::Classic(ClassicMembership::new(
+                &core,
+                Metadata::new(logs.clone(), core.config.metadata_max_age),
+            )),
             Protocol::Consumer => {
                 let id = MemberId::new(consumer, "member", core.chance.next_u64());
-                Membership::Consumer(Consumer::new(core.identity(id)))
+                Membership::Consumer(ConsumerMembership::new(
+                    core.identity(id),
+                    core.config.policies.fetch.asynchronous_poll,
+                ))
             }
         };
-        // No two hosts are late alike, so heartbeats that a rebalance has lined up slowly part again.
-        let slack = Time::from_micros_f64(broker.timer_slack.micros_f64() * core.chance.random_range(0.5..1.5));
+        let slack = Time::from_micros_f64(broker.timer_slack.micros_f64() * core.chance.random_range(SLACK_SPREAD));
         core.heartbeat_period = slack + core.config.heartbeat(broker);
         Self {
             core,
@@ -159,8 +168,8 @@ impl Client {
     }
 
     fn wake_background(&mut self, now: Time) {
-        if let Membership::Consumer(consumer) = &mut self.membership {
-            consumer.wake(&self.core, now);
+        if let Membership::Consumer(ConsumerMembership { async_poll: Some(poll), .. }) = &mut self.membership {
+            poll.wake_background(now);
         }
     }
 
@@ -181,7 +190,7 @@ impl Client {
     /// A callback that needs no `poll()`: the one in `close()`, or any of a client that does not wait for the
     /// application.
     pub fn take_callback(&mut self) -> Option<(Callback, Partitions)> {
-        let free = self.closing.is_some() || self.core.config.behaviour.waits_for_app == WaitsForApp::Nothing;
+        let free = self.closing.is_some() || self.core.config.policies.membership.waits_for_app == WaitsForApp::Nothing;
         if free { self.core.start_callback() } else { None }
     }
 
@@ -208,7 +217,7 @@ impl Client {
             Membership::Classic(classic) => classic.deadline(core, skipped.heartbeats),
             Membership::Consumer(consumer) => consumer.deadline(core, skipped.heartbeats),
         };
-        let in_background = core.config.behaviour.commit_timer == CommitTimer::Background && !skipped.commits;
+        let in_background = core.config.policies.commit.timer == CommitTimer::Background && !skipped.commits;
         let auto_commit = if in_background { core.commits.next_auto } else { Time::NEVER };
         let closing = self.closing.and_then(|closing| closing.gives_up).unwrap_or(Time::NEVER);
         membership.min(auto_commit).min(closing).min(core.link.deadline()).min(core.commit_deadline())
@@ -246,7 +255,7 @@ impl Client {
     /// A classic Java consumer stops its heartbeat thread before the last revoke callback.
     fn has_stopped_beating(&self) -> bool {
         self.closing.is_some_and(|closing| closing.step != closing::Step::Committing)
-            && !self.core.config.behaviour.commits_on_revoke
+            && !self.core.config.policies.close.heartbeats_while_revoking
     }
 
     /// The first poll starts everything.

@@ -3,13 +3,11 @@
 use rand::RngExt;
 use trace::{Api, Callback, CommitTimer, Time, WaitsForApp};
 
-use super::consumer::Consumer;
+use super::consumer::ConsumerMembership;
 use super::core::Core;
+use super::races::POLL_BEATS_SNAPSHOT;
 use super::{Client, Membership};
 use crate::wire::Partitions;
-
-/// Under KIP-848 `poll()` does not wait for the auto-commit's snapshot. This often, it returns its records first.
-const POLL_BEATS_SNAPSHOT: f64 = 1.0 / 3.0;
 
 /// One turn of the loop inside `poll()`.
 #[derive(Clone, Copy, Debug)]
@@ -54,8 +52,8 @@ impl Client {
     pub fn poll(&mut self, now: Time, pass: Pass) -> PollOutcome {
         self.start(now);
         let step = match &mut self.membership {
-            Membership::Consumer(consumer) if self.core.joins_in_poll() => {
-                consumer.poll_in_background(&mut self.core, now, pass)
+            Membership::Consumer(consumer) if consumer.async_poll.is_some() => {
+                consumer.poll_asynchronously(&mut self.core, now, pass)
             }
             _ => self.poll_in_place(now, pass),
         };
@@ -73,8 +71,7 @@ impl Client {
             Membership::Consumer(consumer) => consumer.polled(&mut self.core, now),
         }
         self.advance(now);
-        let java = self.core.joins_in_poll();
-        if self.core.config.behaviour.waits_for_app != WaitsForApp::Nothing
+        if self.core.config.policies.membership.waits_for_app != WaitsForApp::Nothing
             && let Some((callback, partitions)) = self.core.start_callback()
         {
             return PollOutcome::Callback(callback, partitions);
@@ -87,20 +84,23 @@ impl Client {
             self.core.restart_auto_commit_timer(now);
             self.core.commit_async(now, false);
         }
-        PollOutcome::Records { update_positions: steady || !java }
+        PollOutcome::Records { update_positions: steady || !self.core.config.policies.fetch.positions_await_rebalance }
     }
 
-    /// Java's classic consumer returns no records while it looks for the coordinator.
+    /// Whether `poll()` returns no records because it is looking for the coordinator.
     pub fn blocks_poll(&self) -> bool {
-        matches!(self.membership, Membership::Classic(_)) && self.core.joins_in_poll() && !self.core.link.is_known()
+        matches!(self.membership, Membership::Classic(_))
+            && self.core.config.policies.fetch.blocks_on_lookup
+            && !self.core.link.is_known()
     }
 
-    /// Whether an application that waits in `poll()` notices what the background has just done. Java's KIP-848
-    /// consumer sleeps on, except around a regular heartbeat, which bounds its wait.
+    /// Whether an application that waits in `poll()` notices what the background has just done. An asynchronous
+    /// poll sleeps on, except around a regular heartbeat, which bounds its wait.
     pub fn wakes_poll(&mut self) -> bool {
-        let java = self.core.joins_in_poll();
         match &mut self.membership {
-            Membership::Consumer(consumer) if java => self.core.link.is_idle() && std::mem::take(&mut consumer.regular),
+            Membership::Consumer(ConsumerMembership { async_poll: Some(poll), .. }) => {
+                self.core.link.is_idle() && std::mem::take(&mut poll.regular_heartbeat)
+            }
             _ => true,
         }
     }
@@ -110,19 +110,19 @@ impl Client {
     pub fn next_pass(&self, now: Time, since: Time, lacks_positions: bool) -> Time {
         let config = &self.core.config;
         let polls_needed = match &self.membership {
-            Membership::Consumer(consumer) => consumer.awaits_polls() && self.core.joins_in_poll(),
+            Membership::Consumer(consumer) => consumer.awaits_polls() && consumer.async_poll.is_some(),
             Membership::Classic(_) => false,
         };
         let tick = self.core.shortest_backoff();
         let tick = if polls_needed || lacks_positions { (since + tick).next_on_grid(tick, now) } else { Time::NEVER };
         let commit = self.core.commits.next_auto;
-        let commits = config.behaviour.commit_timer == CommitTimer::InPoll && commit > now;
+        let commits = config.policies.commit.timer == CommitTimer::InPoll && commit > now;
         if commits { tick.min(commit) } else { tick }
     }
 
-    /// Java's KIP-848 consumer, whose `poll()` only sends events to a background thread.
+    /// Whether `poll()` only sends events to a background thread.
     pub fn polls_asynchronously(&self) -> bool {
-        matches!(self.membership, Membership::Consumer(_)) && self.core.joins_in_poll()
+        matches!(self.membership, Membership::Consumer(ConsumerMembership { async_poll: Some(_), .. }))
     }
 
     /// The application has left `poll()`, so the poll timer runs.
@@ -136,37 +136,40 @@ impl Client {
     }
 }
 
-impl Consumer {
-    /// Java's KIP-848 consumer runs the callbacks that were queued before this pass, and sends its background
-    /// thread a poll event. A pass that finds records from the last event sends none, so under backlog only every
-    /// second poll counts (`AsyncKafkaConsumer.checkInflightPoll`).
-    fn poll_in_background(&mut self, core: &mut Core, now: Time, pass: Pass) -> PollOutcome {
+impl ConsumerMembership {
+    /// An asynchronous `poll()` runs the callbacks that were queued before this pass, and may send a poll event.
+    fn poll_asynchronously(&mut self, core: &mut Core, now: Time, pass: Pass) -> PollOutcome {
         let lost = core.callback.as_ref().is_some_and(|queued| queued.callback == Callback::Lost);
         let callback = if pass.is_new() || lost { core.start_callback() } else { None };
-        if pass.kind == PassKind::Fed {
-            // The pass that waited had found nothing, and so had sent one.
-            self.sent_poll_event = true;
-        } else if pass.is_new() {
+        if pass.is_new() {
             self.polled(core, now);
-            self.sent_poll_event = !(pass.buffered && self.sent_poll_event);
-            if self.sent_poll_event {
-                self.handle_poll_event(core, now, callback.is_some());
-            } else {
-                self.wake(core, now);
-            }
         }
-        match callback {
+        let poll = self.async_poll.get_or_insert_default();
+        if pass.kind == PassKind::Fed {
+            // The pass that waited had found nothing, and so had sent a poll event.
+            poll.sends_poll_event(false);
+        }
+        let sends_event = pass.is_new() && poll.sends_poll_event(pass.buffered);
+        if pass.is_new() && !sends_event {
+            poll.wake_background(now);
+        }
+        poll.may_update_positions |= sends_event;
+        let outcome = match callback {
             // What this callback assigns came too late for this pass's event.
             Some((callback, partitions)) => {
-                self.may_update_positions &= callback != Callback::Assign;
+                poll.may_update_positions &= callback != Callback::Assign;
                 PollOutcome::Callback(callback, partitions)
             }
-            None => PollOutcome::Records { update_positions: std::mem::take(&mut self.may_update_positions) },
+            None => PollOutcome::Records { update_positions: std::mem::take(&mut poll.may_update_positions) },
+        };
+        if sends_event {
+            self.handle_poll_event(core, now, matches!(outcome, PollOutcome::Callback(..)));
         }
+        outcome
     }
 
     fn handle_poll_event(&mut self, core: &mut Core, now: Time, in_callback: bool) {
-        (core.last_poll, self.may_update_positions) = (Some(now), true);
+        core.last_poll = Some(now);
         self.advance(core, now, true);
         let can_commit = core.link.is_known() && core.member.is_some() && !core.link.awaits(Api::OffsetCommit);
         if can_commit && core.auto_commit_is_due(now, CommitTimer::InPoll) {

@@ -91,7 +91,7 @@ impl Client {
     /// Takes the automatic commits from `since` to `now` as made. None are made in the middle of a rebalance. A timer
     /// that restarts in `poll()` slips each time by the `wait` for the next poll.
     pub fn skip_auto_commits(&mut self, since: Time, now: Time, wait: Time) -> Option<Series> {
-        let slip = if self.core.config.behaviour.commit_timer == CommitTimer::InPoll { wait } else { Time::ZERO };
+        let slip = if self.core.config.policies.commit.timer == CommitTimer::InPoll { wait } else { Time::ZERO };
         let (first, every) = (self.core.commits.next_auto.max(since), self.core.auto_commit_interval() + slip);
         if first >= now || !self.is_steady() {
             return None;

@@ -20,12 +20,12 @@ impl Coordinator {
         let loaded_at = self.last_move.as_ref().map_or(until, |earlier| until.max(earlier.loaded_at));
         self.last_move = Some(Move { found: BTreeSet::new(), loaded_at });
         let stored = self.stored.clone();
-        let (group, mut turn) = self.turn(now);
-        turn.trace(Event::CoordinatorOutage { ongoing: true });
-        turn.out.push(Effect::WakeAll);
-        turn.set_timer(loaded_at, Timer::Loaded);
+        let (group, mut cx) = self.context(now);
+        cx.trace(Event::CoordinatorOutage { ongoing: true });
+        cx.out.push(Effect::NewsForAll);
+        cx.set_timer(loaded_at, Timer::Loaded);
         if let (Group::Classic(group), Some(stored)) = (group, stored) {
-            group.refuse_parked(ErrorCode::NotCoordinator, &mut turn);
+            group.refuse_parked(ErrorCode::NotCoordinator, &mut cx);
             *group = stored;
         }
     }
@@ -33,12 +33,12 @@ impl Coordinator {
     pub(super) fn finish_loading(&mut self, now: Time) {
         // A later move has a timer of its own.
         if self.last_move.as_ref().is_some_and(|last| last.loaded_at == now) {
-            let (group, mut turn) = self.turn(now);
+            let (group, mut cx) = self.context(now);
             match group {
-                Group::Classic(group) => group.load(&mut turn),
-                Group::Consumer(group) => group.load(&mut turn),
+                Group::Classic(group) => group.load(&mut cx),
+                Group::Consumer(group) => group.load(&mut cx),
             }
-            turn.trace(Event::CoordinatorOutage { ongoing: false });
+            cx.trace(Event::CoordinatorOutage { ongoing: false });
         }
     }
 

@@ -2,13 +2,13 @@
 
 pub(crate) mod classic;
 pub(crate) mod consumer;
+mod context;
 mod failover;
 mod group;
 mod migration;
 mod roster;
 mod routine;
 pub(crate) mod session;
-mod turn;
 mod view;
 
 use std::sync::Arc;
@@ -16,10 +16,10 @@ use std::sync::Arc;
 use trace::{BrokerConfig, ErrorCode, Logs, Offset, PartitionId, Purpose, Stream, Time, TopicId, stream};
 
 use self::classic::ClassicGroup;
+use self::context::Context;
+pub use self::context::{Effect, Timer};
 use self::failover::Move;
 pub(crate) use self::group::Group;
-use self::turn::Turn;
-pub use self::turn::{Effect, Timer};
 pub use self::view::{GroupView, MemberView};
 use crate::wire::{Caller, Request, Response};
 
@@ -28,7 +28,6 @@ pub struct Coordinator {
     pub(crate) config: BrokerConfig,
     pub(crate) logs: Arc<Logs>,
     pub(crate) ids: Stream,
-    races: Stream,
     pub(crate) group: Group,
     offsets: Vec<Option<Offset>>,
     /// A classic group as it was last written, if the coordinator may ever move.
@@ -38,12 +37,12 @@ pub struct Coordinator {
 }
 
 impl Coordinator {
-    /// `seed` draws member ids and races. Only a coordinator that `may_move` keeps the copy that a failover needs.
+    /// `seed` draws member ids. Only a coordinator that `may_move` keeps the copy that a failover needs.
     pub fn new(config: BrokerConfig, logs: Arc<Logs>, seed: u64, may_move: bool) -> Self {
-        let (ids, races) = (stream(seed, Purpose::MemberId, 0), stream(seed, Purpose::Network, 1));
+        let ids = stream(seed, Purpose::MemberId, 0);
         let (group, offsets) = (Group::Classic(ClassicGroup::new(0, [])), vec![None; logs.partitions().len()]);
         let stored = may_move.then(|| ClassicGroup::new(0, []));
-        Self { config, logs, ids, races, group, offsets, stored, last_move: None, effects: Vec::new() }
+        Self { config, logs, ids, group, offsets, stored, last_move: None, effects: Vec::new() }
     }
 
     pub fn has_effects(&self) -> bool {
@@ -60,7 +59,7 @@ impl Coordinator {
         let api = request.api();
         let outcome = self.check_availability(now, from.consumer, api).and_then(|()| self.route(now, from, request));
         outcome.unwrap_or_else(|error| {
-            self.turn(now).1.refuse(from, api, error);
+            self.context(now).1.refuse(from, api, error);
             None
         })
     }
@@ -69,13 +68,13 @@ impl Coordinator {
         if timer == Timer::Loaded {
             self.finish_loading(now);
         } else if !self.is_loading(now) {
-            self.with_group(now, |group, turn| group.handle_timeout(timer, turn));
+            self.with_group(now, |group, cx| group.handle_timeout(timer, cx));
         }
     }
 
     pub fn topic_grew(&mut self, now: Time, topic: TopicId) {
-        if let (Group::Consumer(group), mut turn) = self.turn(now) {
-            group.topic_grew(topic, &mut turn);
+        if let (Group::Consumer(group), mut cx) = self.context(now) {
+            group.topic_grew(topic, &mut cx);
         }
     }
 
@@ -96,49 +95,48 @@ impl Coordinator {
     ) -> Result<Option<Vec<(PartitionId, Offset)>>, ErrorCode> {
         match request {
             Request::FindCoordinator => {
-                self.turn(now).1.respond(from, Response::FindCoordinator);
+                self.context(now).1.respond(from, Response::FindCoordinator);
                 Ok(None)
             }
             Request::OffsetFetch { partitions } => {
                 let offsets = partitions.into_iter().map(|partition| (partition, self.committed(partition))).collect();
-                self.turn(now).1.respond(from, Response::OffsetFetch(offsets));
+                self.context(now).1.respond(from, Response::OffsetFetch(offsets));
                 Ok(None)
             }
             Request::OffsetCommit { member, generation, offsets } => {
-                let (group, mut turn) = self.turn(now);
+                let (group, mut cx) = self.context(now);
                 match group {
-                    Group::Classic(group) => group.check_commit(&member, generation)?.renew(member.id.uuid, &mut turn),
+                    Group::Classic(group) => group.check_commit(&member, generation)?.renew(member.id.uuid, &mut cx),
                     Group::Consumer(group) => group.check_commit(&member, generation, &offsets)?,
                 }
-                turn.respond_after_write(from, Response::OffsetCommit);
+                cx.respond_after_write(from, Response::OffsetCommit);
                 self.store(&offsets);
                 Ok(Some(offsets))
             }
-            request => self.with_group(now, |group, turn| group.handle_membership(from, request, turn)).map(|()| None),
+            request => self.with_group(now, |group, cx| group.handle_membership(from, request, cx)).map(|()| None),
         }
     }
 
     /// Runs a change to the group, and what any such change may lead to.
-    fn with_group<T>(&mut self, now: Time, change: impl FnOnce(&mut Group, &mut Turn) -> T) -> T {
-        let (group, mut turn) = self.turn(now);
-        let outcome = change(group, &mut turn);
+    fn with_group<T>(&mut self, now: Time, change: impl FnOnce(&mut Group, &mut Context) -> T) -> T {
+        let (group, mut cx) = self.context(now);
+        let outcome = change(group, &mut cx);
         if let Group::Consumer(consumer) = group
-            && let Some(classic) = migration::downgrade(consumer, &mut turn)
+            && let Some(classic) = migration::downgrade(consumer, &mut cx)
         {
             *group = Group::Classic(classic);
         }
         outcome
     }
 
-    pub(crate) fn turn(&mut self, now: Time) -> (&mut Group, Turn<'_>) {
+    pub(crate) fn context(&mut self, now: Time) -> (&mut Group, Context<'_>) {
         (
             &mut self.group,
-            Turn {
+            Context {
                 now,
                 config: &self.config,
                 logs: &self.logs,
                 ids: &mut self.ids,
-                races: &mut self.races,
                 stored: self.stored.as_mut(),
                 out: &mut self.effects,
             },

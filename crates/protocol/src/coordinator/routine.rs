@@ -8,7 +8,7 @@ use crate::wire::Identity;
 impl Coordinator {
     /// Takes the member's heartbeats as read from now on, if they would only renew its session and the next one,
     /// which `arrives` then, is in time. Whoever skips them calls [`Coordinator::resume_heartbeats`] on
-    /// [`Wake`](super::Effect::Wake) or [`WakeAll`](super::Effect::WakeAll), and before they stop.
+    /// [`NewsFor`](super::Effect::NewsFor) or [`NewsForAll`](super::Effect::NewsForAll), and before they stop.
     pub fn skip_heartbeats(&mut self, now: Time, who: &Identity, generation: i32, arrives: Time) -> bool {
         let available = self.check_availability(now, who.id.consumer, Api::Heartbeat).is_ok();
         let session = match &mut self.group {
@@ -16,16 +16,16 @@ impl Coordinator {
             Group::Consumer(group) => group.routine_session(who, generation),
         };
         let Some(session) = session.filter(|session| available && arrives < session.deadline()) else { return false };
-        session.resting = true;
+        session.skips_heartbeats = true;
         true
     }
 
     /// Ends the skipping. The last skipped heartbeat arrived at `last_seen`, if there was any.
     pub fn resume_heartbeats(&mut self, now: Time, who: &Identity, last_seen: Option<Time>) {
-        let (group, mut turn) = self.turn(now);
+        let (group, mut cx) = self.context(now);
         if let Some(session) = group.session(who) {
-            session.resting = false;
-            session.renew_at(last_seen.unwrap_or(session.renewed), who.id.uuid, &mut turn);
+            session.skips_heartbeats = false;
+            session.renew_at(last_seen.unwrap_or(session.renewed), who.id.uuid, &mut cx);
         }
     }
 
@@ -46,10 +46,10 @@ impl Coordinator {
     /// Takes a commit that was not played because it was sure to be accepted. It arrived `at` that time.
     pub fn take_commit_as_read(&mut self, now: Time, at: Time, who: &Identity, offsets: &[(PartitionId, Offset)]) {
         self.store(offsets);
-        if let (Group::Classic(group), mut turn) = self.turn(now)
+        if let (Group::Classic(group), mut cx) = self.context(now)
             && let Some(member) = group.members.get_mut(who.id.uuid)
         {
-            member.session.renew_at(at, who.id.uuid, &mut turn);
+            member.session.renew_at(at, who.id.uuid, &mut cx);
         }
     }
 }

@@ -1,6 +1,6 @@
 use trace::Time;
 
-use super::turn::{Timer, Turn};
+use super::context::{Context, Timer};
 
 /// A member's session. Renewing it only moves a deadline: a timer that fires early goes back to sleep.
 #[derive(Clone, Debug)]
@@ -9,46 +9,46 @@ pub struct Session {
     pub renewed: Time,
     armed: Time,
     /// Its heartbeats are taken as read, so it cannot lapse.
-    pub resting: bool,
+    pub skips_heartbeats: bool,
 }
 
 impl Session {
     pub fn new(timeout: Time, renewed: Time) -> Self {
-        Self { timeout, renewed, armed: Time::NEVER, resting: false }
+        Self { timeout, renewed, armed: Time::NEVER, skips_heartbeats: false }
     }
 
     pub fn deadline(&self) -> Time {
         self.renewed + self.timeout
     }
 
-    pub fn renew(&mut self, member: u64, turn: &mut Turn) {
-        self.renew_at(turn.now, member, turn);
+    pub fn renew(&mut self, member: u64, cx: &mut Context) {
+        self.renew_at(cx.now, member, cx);
     }
 
-    pub fn renew_at(&mut self, at: Time, member: u64, turn: &mut Turn) {
+    pub fn renew_at(&mut self, at: Time, member: u64, cx: &mut Context) {
         self.renewed = self.renewed.max(at);
-        let deadline = self.deadline().max(turn.now);
-        if deadline < self.armed && !self.resting {
+        let deadline = self.deadline().max(cx.now);
+        if deadline < self.armed && !self.skips_heartbeats {
             self.armed = deadline;
-            turn.set_timer(deadline, Timer::Session(member));
+            cx.set_timer(deadline, Timer::Session(member));
         }
     }
 
     /// Starts afresh, as after a failover or a conversion.
-    pub fn restart(&mut self, member: u64, turn: &mut Turn) {
-        *self = Self::new(self.timeout, turn.now);
-        self.renew(member, turn);
+    pub fn restart(&mut self, member: u64, cx: &mut Context) {
+        *self = Self::new(self.timeout, cx.now);
+        self.renew(member, cx);
     }
 
     /// Takes a firing of the timer.
-    pub fn has_lapsed(&mut self, member: u64, turn: &mut Turn) -> bool {
-        if turn.now < self.armed {
+    pub fn has_lapsed(&mut self, member: u64, cx: &mut Context) -> bool {
+        if cx.now < self.armed {
             return false;
         }
         self.armed = Time::NEVER;
-        let lapsed = !self.resting && self.deadline() <= turn.now;
+        let lapsed = !self.skips_heartbeats && self.deadline() <= cx.now;
         if !lapsed {
-            self.renew_at(self.renewed, member, turn);
+            self.renew_at(self.renewed, member, cx);
         }
         lapsed
     }

@@ -1,26 +1,28 @@
 //! The switches that make other client libraries of the same state machine. Each story turns only those that it needs.
 
 use trace::{
-    Assignor, Behaviour, CommitMidJoin, CommitMode, CommitTimer, ConsumerConfig, HeartbeatAfterJoin, PollLimit,
-    WaitsForApp,
+    Assignor, CommitMidJoin, CommitMode, ConsumerConfig, HeartbeatAfterJoin, Policies, PollLimit, WaitsForApp,
 };
 
 use crate::harness::*;
 
-const JAVA: Behaviour = Behaviour::JAVA;
+const JAVA: Policies = Policies::JAVA;
 /// librdkafka with a rebalance callback, and without.
-const CALLBACKS: Behaviour =
-    Behaviour { waits_for_app: WaitsForApp::Callbacks, tick: Some(trace::Time::from_ms(500)), ..JAVA };
-const UNATTENDED: Behaviour = Behaviour { waits_for_app: WaitsForApp::Nothing, ..CALLBACKS };
+const CALLBACKS: Policies = {
+    let mut it = JAVA.waiting_for_app(WaitsForApp::Callbacks);
+    it.membership.poll_timer_tick = Some(trace::Time::from_ms(500));
+    it
+};
+const UNATTENDED: Policies = CALLBACKS.waiting_for_app(WaitsForApp::Nothing);
 
-fn behaving(behaviour: Behaviour, config: ConsumerConfig) -> ConsumerConfig {
-    ConsumerConfig { behaviour, ..config }
+fn behaving(policies: Policies, config: ConsumerConfig) -> ConsumerConfig {
+    ConsumerConfig { policies, ..config }
 }
 
 #[test]
 fn with_a_callback_a_busy_eager_member_holds_the_barrier_and_without_one_it_does_not() {
-    for (behaviour, opened_at) in [(CALLBACKS, 8.0), (UNATTENDED, 1.0)] {
-        let mut group = Group::stable(1, behaving(behaviour, eager()));
+    for (policies, opened_at) in [(CALLBACKS, 8.0), (UNATTENDED, 1.0)] {
+        let mut group = Group::stable(1, behaving(policies, eager()));
         group.work("a", 8.0).start("b", eager()).at(9.0).assert_settled(&[3, 3]);
         assert_eq!(group.when("generation 2"), opened_at);
     }
@@ -36,8 +38,8 @@ fn with_a_callback_a_busy_cooperative_member_passes_one_round_and_blocks_the_nex
 
 #[test]
 fn under_kip848_the_acknowledgement_waits_for_a_poll_only_with_a_callback() {
-    for (behaviour, acknowledged_at) in [(CALLBACKS, 8.0), (UNATTENDED, 1.0)] {
-        let mut group = Group::stable(1, behaving(behaviour, kip848()));
+    for (policies, acknowledged_at) in [(CALLBACKS, 8.0), (UNATTENDED, 1.0)] {
+        let mut group = Group::stable(1, behaving(policies, kip848()));
         group.work("a", 8.0).start("b", kip848()).at(11.0).assert_settled(&[3, 3]);
         assert_eq!(group.when("a -> ConsumerGroupHeartbeat 2 owns"), acknowledged_at);
     }
@@ -46,7 +48,13 @@ fn under_kip848_the_acknowledgement_waits_for_a_poll_only_with_a_callback() {
 #[test]
 fn a_pending_callback_can_pause_the_kept_partitions_too() {
     for (pending_callback_pauses_all, delivered) in [(true, 0), (false, 3)] {
-        let mut group = Group::stable(1, behaving(Behaviour { pending_callback_pauses_all, ..CALLBACKS }, kip848()));
+        let mut group = Group::stable(
+            1,
+            behaving(
+                changed(CALLBACKS, |it| it.fetch.pending_callback_pauses_all = pending_callback_pauses_all),
+                kip848(),
+            ),
+        );
         assert_eq!(group.work("a", 8.0).start("b", kip848()).at(2.0).delivers("a").len(), delivered);
     }
 }
@@ -62,15 +70,20 @@ fn a_member_that_left_for_a_poll_timeout_rejoins_only_after_a_poll() {
 #[test]
 fn with_no_poll_limit_a_stuck_application_keeps_its_partitions() {
     for config in [eager(), kip848()] {
-        let mut group = Group::stable(2, behaving(Behaviour { poll_limit: PollLimit::None, ..UNATTENDED }, config));
+        let mut group =
+            Group::stable(2, behaving(changed(UNATTENDED, |it| it.membership.poll_limit = PollLimit::None), config));
         group.work("b", 500.0).at(400.0).assert_settled(&[3, 3]);
         assert_eq!(group.rebalances(), NEVER);
     }
 }
 
-fn leaving_after_revoke(base: Behaviour, stuck_for: f64) -> Group {
-    let behaviour = Behaviour { poll_limit: PollLimit::LeaveAfterRevoke, commits_on_revoke: true, ..base };
-    let mut group = Group::stable(1, behaving(behaviour, auto_committing(kip848())));
+fn leaving_after_revoke(base: Policies, stuck_for: f64) -> Group {
+    let policies = changed(base, |it| {
+        it.membership.poll_limit = PollLimit::LeaveAfterRevoke;
+        it.commit.after_revoke = true;
+        it.close.heartbeats_while_revoking = true;
+    });
+    let mut group = Group::stable(1, behaving(policies, auto_committing(kip848())));
     group.work("a", stuck_for).at(stuck_for + 1.0).assert_settled(&[6]);
     group
 }
@@ -95,7 +108,10 @@ fn a_leave_that_waits_for_the_revoke_puts_the_session_on_top_of_the_poll_interva
 #[test]
 fn a_background_timer_commits_whatever_the_application_does_and_keeps_its_beat() {
     let config = behaving(
-        Behaviour { commit_timer: CommitTimer::Background, commits_on_revoke: true, ..CALLBACKS },
+        changed(CALLBACKS.committing_in_background(), |it| {
+            it.commit.after_revoke = true;
+            it.close.heartbeats_while_revoking = true;
+        }),
         auto_committing(eager()),
     );
     let mut group = Group::stable(1, config);
@@ -106,8 +122,16 @@ fn a_background_timer_commits_whatever_the_application_does_and_keeps_its_beat()
 
 #[test]
 fn a_commit_on_revoke_comes_after_the_callback_and_covers_what_moves() {
-    let mut group =
-        Group::stable(1, behaving(Behaviour { commits_on_revoke: true, ..JAVA }, auto_committing(cooperative())));
+    let mut group = Group::stable(
+        1,
+        behaving(
+            changed(JAVA, |it| {
+                it.commit.after_revoke = true;
+                it.close.heartbeats_while_revoking = true;
+            }),
+            auto_committing(cooperative()),
+        ),
+    );
     group.member("a").revoke_time = secs(2.0);
     group.start("b", cooperative()).at(3.5);
     assert_eq!(group.times("a -> OffsetCommit"), [3.0]);
@@ -121,7 +145,7 @@ fn a_commit_on_revoke_comes_after_the_callback_and_covers_what_moves() {
 
 #[test]
 fn a_client_that_gives_up_declares_its_partitions_lost_after_a_silent_session() {
-    let config = behaving(Behaviour { gives_up_when_cut_off: true, ..CALLBACKS }, eager());
+    let config = behaving(changed(CALLBACKS, |it| it.membership.gives_up_when_cut_off = true), eager());
     let mut group = Group::stable(2, config.clone());
     group.at(2.5).cut_off("b", 20.0).at(50.0).assert_settled(&[3, 3]);
     assert_eq!(group.times("b runs Lost"), [12.0]);
@@ -135,7 +159,8 @@ fn a_client_that_gives_up_declares_its_partitions_lost_after_a_silent_session() 
 
 #[test]
 fn an_always_eager_client_stops_everything_once_whatever_its_assignor() {
-    let config = behaving(Behaviour { always_eager: true, ..JAVA }, listing(&[Assignor::CooperativeSticky]));
+    let config =
+        behaving(changed(JAVA, |it| it.membership.always_eager = true), listing(&[Assignor::CooperativeSticky]));
     let mut group = Group::stable(2, config.clone());
     let held = group.holds("a");
     assert_eq!(group.start("c", config).at(1.5).delivers("a").len(), 0);
@@ -153,7 +178,10 @@ fn the_first_heartbeat_after_a_join_sets_how_soon_a_second_round_is_noticed() {
         (Early(secs(0.5)), cooperative(), 2.5),
         (Early(secs(0.5)), eager(), 5.0),
     ] {
-        let mut group = Group::stable(3, behaving(Behaviour { heartbeat_after_join, ..UNATTENDED }, config));
+        let mut group = Group::stable(
+            3,
+            behaving(changed(UNATTENDED, |it| it.membership.heartbeat_after_join = heartbeat_after_join), config),
+        );
         assert_eq!(group.close("c").at(6.0).when("a -> Heartbeat 2"), first);
     }
 }
@@ -163,12 +191,10 @@ fn a_heartbeat_clock_that_a_join_does_not_reset_runs_on_while_the_lost_callback_
     // The commit timer fires at 1.5 s, so the clock moves to the half second: 22.5 s, 25.5 s and so on.
     // With no callback it stands still, and the heartbeat is overdue when the join ends at 41 s.
     for (base, first) in [(CALLBACKS, 43.5), (UNATTENDED, 41.0)] {
-        let behaviour = Behaviour {
-            heartbeat_after_join: HeartbeatAfterJoin::AsDue,
-            commit_timer: CommitTimer::Background,
-            ..base
-        };
-        let config = auto_committing(behaving(behaviour, cooperative()));
+        let policies = changed(base.committing_in_background(), |it| {
+            it.membership.heartbeat_after_join = HeartbeatAfterJoin::AsDue
+        });
+        let config = auto_committing(behaving(policies, cooperative()));
         let mut group = Group::stable(2, config);
         group.at(0.2).work("a", 40.5).at(50.0).assert_settled(&[3, 3]);
         assert!((group.when("a -> Heartbeat 3") - first).abs() < 0.05, "{}", group.transcript());
@@ -180,7 +206,8 @@ fn a_commit_in_mid_join_can_queue_with_the_old_generation_or_wait_for_the_new() 
     for (commit_mid_join, committed) in [(CommitMidJoin::Queues, false), (CommitMidJoin::Waits, true)] {
         for commit in [CommitMode::Sync, CommitMode::Async] {
             let config = ConsumerConfig { commit, ..cooperative() };
-            let mut group = Group::stable(3, behaving(Behaviour { commit_mid_join, ..UNATTENDED }, config));
+            let mut group =
+                Group::stable(3, behaving(changed(UNATTENDED, |it| it.commit.mid_join = commit_mid_join), config));
             let partition = group.holds("a")[0];
             group.close("c").at(1.5);
             assert!(!group.member("a").client.delivers_freely());
@@ -199,9 +226,11 @@ fn a_commit_in_mid_join_can_queue_with_the_old_generation_or_wait_for_the_new() 
 
 #[test]
 fn a_join_gap_holds_after_an_error_and_after_a_heartbeat_but_not_after_a_revoke() {
-    let behaviour =
-        Behaviour { join_gap: secs(1.0), heartbeat_after_join: HeartbeatAfterJoin::Early(secs(0.5)), ..UNATTENDED };
-    let config = behaving(behaviour, cooperative());
+    let policies = changed(UNATTENDED, |it| {
+        it.membership.join_gap = secs(1.0);
+        it.membership.heartbeat_after_join = HeartbeatAfterJoin::Early(secs(0.5));
+    });
+    let config = behaving(policies, cooperative());
     let mut group = Group::stable(1, config.clone());
     group.at(0.9).start("b", config.clone()).at(3.0).assert_settled(&[3, 3]);
     assert_eq!((group.times("a -> JoinGroup"), group.times("b -> JoinGroup")), (vec![1.0, 1.0], vec![0.9, 0.9, 1.9]));
@@ -213,8 +242,8 @@ fn a_join_gap_holds_after_an_error_and_after_a_heartbeat_but_not_after_a_revoke(
 
 #[test]
 fn a_close_after_a_poll_timeout_is_still_an_eviction() {
-    let behaviour = Behaviour { poll_limit: PollLimit::LeaveAfterRevoke, ..CALLBACKS };
-    let mut group = Group::stable(1, behaving(behaviour, kip848()));
+    let policies = changed(CALLBACKS, |it| it.membership.poll_limit = PollLimit::LeaveAfterRevoke);
+    let mut group = Group::stable(1, behaving(policies, kip848()));
     group.work("a", 25.0).at(24.0).close("a").at(25.0);
     assert_eq!(group.times("evicted a: Poll timer, since 0.0"), [24.0]);
 }

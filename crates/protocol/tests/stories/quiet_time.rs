@@ -1,7 +1,7 @@
 //! A driver may take routine heartbeats and commits as read. That must change nothing that follows.
 
 use rebalance_sim_protocol::client::Skipped;
-use trace::{Behaviour, CommitTimer, ConsumerConfig, PartitionId, Time, WaitsForApp};
+use trace::{CommitTimer, ConsumerConfig, PartitionId, Policies, Time, WaitsForApp};
 
 use crate::harness::*;
 
@@ -88,8 +88,10 @@ fn a_member_is_woken_when_it_is_replaced() {
 #[test]
 fn skipped_auto_commits_slip_with_the_polls_unless_their_timer_is_in_the_background() {
     for (commit_timer, expected) in [(CommitTimer::InPoll, (19.5, 4, 6.0)), (CommitTimer::Background, (21.5, 5, 5.0))] {
-        let config =
-            ConsumerConfig { behaviour: Behaviour { commit_timer, ..Behaviour::JAVA }, ..auto_committing(eager()) };
+        let config = ConsumerConfig {
+            policies: changed(Policies::JAVA, |it| it.commit.timer = commit_timer),
+            ..auto_committing(eager())
+        };
         let mut group = Group::stable(1, config);
         let client = &mut group.member("a").client;
         assert!(client.skip_auto_commits(secs(0.0), secs(1.5), secs(1.0)).is_none());
@@ -135,8 +137,9 @@ fn records_flow_freely_except_around_callbacks_reconnections_and_closing() {
 
 #[test]
 fn a_client_does_not_rest_through_the_end_of_its_own_session() {
-    let behaviour = Behaviour { gives_up_when_cut_off: true, waits_for_app: WaitsForApp::Nothing, ..Behaviour::JAVA };
-    let mut group = Group::stable(1, ConsumerConfig { behaviour, heartbeat_interval: secs(6.0), ..eager() });
+    let policies =
+        changed(Policies::JAVA.waiting_for_app(WaitsForApp::Nothing), |it| it.membership.gives_up_when_cut_off = true);
+    let mut group = Group::stable(1, ConsumerConfig { policies, heartbeat_interval: secs(6.0), ..eager() });
     // Its last good heartbeat was at 1 s. The one at 7 s met the old broker, and the next is due at 13 s.
     assert!(!rest(group.at(5.0).fail_over(0.5).at(8.0), "a"));
     assert_eq!(group.at(12.0).when("a is rejoining"), 11.0);

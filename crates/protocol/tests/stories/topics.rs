@@ -1,6 +1,6 @@
 //! Topics that grow, and subscriptions that change.
 
-use trace::{Behaviour, BrokerConfig, ConsumerConfig, GroupState, TopicId};
+use trace::{BrokerConfig, ConsumerConfig, GroupState, Policies, TopicId};
 
 use crate::harness::*;
 
@@ -22,7 +22,8 @@ fn a_leader_assigns_from_its_cache_and_so_leaves_new_partitions_out() {
 
 #[test]
 fn where_all_members_watch_the_first_to_refresh_starts_the_rebalance() {
-    let config = ConsumerConfig { behaviour: Behaviour { all_watch_metadata: true, ..Behaviour::JAVA }, ..eager() };
+    let config =
+        ConsumerConfig { policies: changed(Policies::JAVA, |it| it.membership.all_watch_metadata = true), ..eager() };
     let mut group = Group::of(&[config.clone(), ConsumerConfig { metadata_max_age: secs(7.0), ..config }]);
     // The leader asks for metadata before it assigns.
     group.at(GROWTH + 5.0).assert_settled(&[4, 4]);

@@ -57,7 +57,7 @@ impl<'a> Run<'a> {
     /// A member that knows of a rebalance and does not join is at a batch. But a short wait is the client's own turn or
     /// its gap between two joins, and after an outage it backs off.
     fn is_at_a_batch(self, consumer: ConsumerId, rebalance: &Rebalance) -> bool {
-        let least = (NOTICEABLE * 5).max(self.pool(consumer).config.behaviour.join_gap + NOTICEABLE);
+        let least = (NOTICEABLE * 5).max(self.pool(consumer).config.policies.membership.join_gap + NOTICEABLE);
         let states = &self.history.lives[consumer.index()].states;
         let since = states[states.partition_point(|span| span.end <= rebalance.start)..].iter();
         since.take_while(|span| span.start < rebalance.end).any(|span| {

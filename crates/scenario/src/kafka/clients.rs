@@ -4,9 +4,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use trace::Assignor::{self, CooperativeSticky, Range, RoundRobin, ServerRange, Sticky, Uniform};
-use trace::{
-    Behaviour, CommitMidJoin, CommitTimer, Committable, HeartbeatAfterJoin, Heartbeats, PollLimit, Time, WaitsForApp,
-};
+use trace::{CommitMidJoin, Committable, HeartbeatAfterJoin, Heartbeats, Policies, PollLimit, Time, WaitsForApp};
 
 use super::property::PropertyKind::{Assignors, Flag, OffsetReset, RemoteAssignor, Text, Whole, Word};
 use super::property::{Definition, INT, PROTOCOLS, RESETS, listed, property};
@@ -35,7 +33,7 @@ pub(super) struct Profile {
     /// Real properties that change nothing here.
     inert: &'static str,
     assignors: &'static [Assignor],
-    pub behaviour: Behaviour,
+    pub policies: Policies,
     /// The most records in a poll, if no property says.
     pub batch: u32,
     pub refuses_heartbeat_past_session: bool,
@@ -51,19 +49,18 @@ const JAVA: Profile = Profile {
     lacks: &[],
     inert: JAVA_INERT,
     assignors: &Assignor::ALL,
-    behaviour: Behaviour::JAVA,
+    policies: Policies::JAVA,
     batch: INT as u32,
     refuses_heartbeat_past_session: true,
     recorded: true,
 };
 
 /// The Go clients heartbeat and commit from goroutines, and never watch the application.
-const GO: Behaviour = Behaviour {
-    commits_on_revoke: true,
-    poll_limit: PollLimit::None,
-    commit_timer: CommitTimer::Background,
-    gives_up_when_cut_off: true,
-    ..Behaviour::JAVA
+const GO: Policies = {
+    let mut go = Policies::JAVA.committing_in_background();
+    (go.membership.poll_limit, go.membership.gives_up_when_cut_off) = (PollLimit::None, true);
+    (go.commit.after_revoke, go.close.heartbeats_while_revoking) = (true, true);
+    go
 };
 
 /// In the order of [`Client::ALL`].
@@ -76,22 +73,20 @@ const PROFILES: [Profile; 7] = [
         base: LIBRDKAFKA_PROPERTIES,
         inert: LIBRDKAFKA_INERT,
         assignors: &[Range, RoundRobin, CooperativeSticky, Uniform, ServerRange],
-        behaviour: Behaviour {
-            waits_for_app: WaitsForApp::Callbacks,
-            commits_on_revoke: true,
-            all_watch_metadata: true,
-            heartbeat_after_join: HeartbeatAfterJoin::AsDue,
-            commit_mid_join: CommitMidJoin::Queues,
+        policies: {
+            let mut it = Policies::JAVA.waiting_for_app(WaitsForApp::Callbacks).committing_in_background();
+            it.membership.heartbeat_after_join = HeartbeatAfterJoin::AsDue;
+            it.membership.gives_up_when_cut_off = true;
+            it.membership.poll_timer_tick = Some(Time::from_ms(500));
+            it.membership.join_gap = Time::from_secs(1);
+            (it.membership.all_watch_metadata, it.membership.leader_refreshes_metadata) = (true, true);
+            it.commit.committable = Committable::Delivered;
+            (it.commit.after_revoke, it.close.heartbeats_while_revoking) = (true, true);
+            it.commit.mid_join = CommitMidJoin::Queues;
             // `RD_KAFKA_REQUEST_DEFAULT_RETRIES`.
-            commit_retries: Some(2),
-            join_gap: Time::from_secs(1),
-            tick: Some(Time::from_ms(500)),
-            prefetches: true,
-            committable: Committable::Delivered,
-            commit_timer: CommitTimer::Background,
-            gives_up_when_cut_off: true,
-            pending_callback_pauses_all: true,
-            ..Behaviour::JAVA
+            it.commit.retries = Some(2);
+            (it.fetch.prefetches, it.fetch.pending_callback_pauses_all) = (true, true);
+            it
         },
         batch: 1,
         refuses_heartbeat_past_session: false,
@@ -115,11 +110,11 @@ const PROFILES: [Profile; 7] = [
             ("retry.backoff.ms", "250"),
             ("retry.backoff.max.ms", "5000"),
         ],
-        behaviour: Behaviour {
-            waits_for_app: WaitsForApp::Nothing,
-            heartbeat_after_join: HeartbeatAfterJoin::Early(Time::from_ms(500)),
-            commit_mid_join: CommitMidJoin::Waits,
-            ..GO
+        policies: {
+            let mut it = GO.waiting_for_app(WaitsForApp::Nothing);
+            it.membership.heartbeat_after_join = HeartbeatAfterJoin::Early(Time::from_ms(500));
+            it.commit.mid_join = CommitMidJoin::Waits;
+            it
         },
         refuses_heartbeat_past_session: false,
         recorded: false,
@@ -138,12 +133,12 @@ const PROFILES: [Profile; 7] = [
         ],
         lacks: &["max.poll.records"],
         assignors: CLASSIC,
-        behaviour: Behaviour {
-            committable: Committable::Processed,
-            pending_callback_pauses_all: true,
-            lane_per_partition: true,
-            always_eager: true,
-            ..GO
+        policies: {
+            let mut it = GO;
+            it.membership.always_eager = true;
+            it.commit.committable = Committable::Processed;
+            (it.fetch.pending_callback_pauses_all, it.fetch.handler_per_partition) = (true, true);
+            it
         },
         batch: 1,
         recorded: false,
@@ -160,16 +155,17 @@ const PROFILES: [Profile; 7] = [
         ],
         lacks: &["max.poll.records", "group.instance.id"],
         assignors: &[RoundRobin],
-        behaviour: Behaviour {
-            heartbeats: Heartbeats::BetweenRecords,
-            commits_on_revoke: true,
-            all_watch_metadata: true,
-            poll_limit: PollLimit::None,
-            committable: Committable::Processed,
-            gives_up_when_cut_off: true,
-            pending_callback_pauses_all: true,
-            always_eager: true,
-            ..Behaviour::JAVA
+        policies: {
+            let mut it = Policies::JAVA;
+            it.membership.heartbeats = Heartbeats::BetweenRecords;
+            (it.membership.poll_limit, it.membership.gives_up_when_cut_off) = (PollLimit::None, true);
+            it.membership.always_eager = true;
+            (it.membership.all_watch_metadata, it.membership.leader_refreshes_metadata) = (true, true);
+            it.commit.committable = Committable::Processed;
+            (it.commit.after_revoke, it.close.heartbeats_while_revoking) = (true, true);
+            it.fetch.pending_callback_pauses_all = true;
+            (it.fetch.batch_per_partition, it.fetch.rebalance_drops_batch) = (true, true);
+            it
         },
         recorded: false,
         ..JAVA

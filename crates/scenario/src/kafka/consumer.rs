@@ -154,7 +154,7 @@ impl Settings {
             retry_backoff_max: time("retry.backoff.max.ms"),
             metadata_max_age: time("metadata.max.age.ms"),
             on_close: self.usage.on_close,
-            behaviour: self.client.profile().behaviour,
+            policies: self.client.profile().policies,
         };
         self.adapt(&mut config);
         config
@@ -162,25 +162,26 @@ impl Settings {
 
     /// Adjusts the parts of a client's behaviour that depend on its settings.
     fn adapt(&self, config: &mut ConsumerConfig) {
-        let (usage, behaviour) = (&self.usage, &mut config.behaviour);
+        let (usage, policies) = (&self.usage, &mut config.policies);
         match self.client {
             // With enable.auto.commit the container leaves commits to the Java client.
             Client::Spring if config.commit != CommitMode::Auto => {
-                behaviour.committable = Committable::Processed;
+                policies.commit.committable = Committable::Processed;
                 if usage.ack_mode == AckMode::Time {
                     (config.commit, config.auto_commit_interval) = (CommitMode::Auto, usage.ack_time);
                 }
             }
             Client::Librdkafka => {
                 if self.values.is("enable.auto.offset.store", "false") {
-                    behaviour.committable = Committable::Processed;
+                    policies.commit.committable = Committable::Processed;
                 }
                 if config.protocol == Protocol::Consumer {
-                    (behaviour.poll_limit, behaviour.gives_up_when_cut_off) = (PollLimit::LeaveAfterRevoke, false);
+                    (policies.membership.poll_limit, policies.membership.gives_up_when_cut_off) =
+                        (PollLimit::LeaveAfterRevoke, false);
                 }
                 if !usage.rebalance_callback {
-                    behaviour.waits_for_app = WaitsForApp::Nothing;
-                    behaviour.pending_callback_pauses_all = false;
+                    policies.membership.waits_for_app = WaitsForApp::Nothing;
+                    policies.fetch.pending_callback_pauses_all = false;
                 }
                 for timer in [&mut config.auto_commit_interval, &mut config.metadata_max_age] {
                     if *timer <= Time::ZERO {
@@ -188,7 +189,7 @@ impl Settings {
                     }
                 }
             }
-            Client::FranzGo if usage.block_rebalance_on_poll => behaviour.waits_for_app = WaitsForApp::Join,
+            Client::FranzGo if usage.block_rebalance_on_poll => *policies = policies.waiting_for_app(WaitsForApp::Join),
             // Without an interval, its automatic commit follows each batch.
             Client::Kafkajs if config.commit == CommitMode::Auto && config.auto_commit_interval == Time::NEVER => {
                 config.commit = CommitMode::Sync;

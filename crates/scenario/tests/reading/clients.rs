@@ -33,7 +33,7 @@ fn each_client_has_its_own_defaults() {
 
 #[test]
 fn librdkafka_goes_by_its_own_names() {
-    assert_eq!(pool("librdkafka", "").config.behaviour.committable, Committable::Delivered);
+    assert_eq!(pool("librdkafka", "").config.policies.commit.committable, Committable::Delivered);
     let config = pool(
         "librdkafka",
         "[config]\nenable.auto.offset.store = false\nfetch.wait.max.ms = 20\nauto.offset.reset = 'smallest'\n\
@@ -41,7 +41,7 @@ fn librdkafka_goes_by_its_own_names() {
     )
     .config;
     assert_eq!(
-        (config.behaviour.committable, config.auto_offset_reset),
+        (config.policies.commit.committable, config.auto_offset_reset),
         (Committable::Processed, OffsetReset::Earliest)
     );
     assert_eq!((config.fetch_max_wait, config.max_poll_records), (Time::from_ms(20), 1));
@@ -50,11 +50,16 @@ fn librdkafka_goes_by_its_own_names() {
 
 #[test]
 fn librdkafka_under_kip_848_leaves_only_after_its_callback() {
-    let behaviour = pool("librdkafka", "config.group.protocol = 'consumer'").config.behaviour;
-    assert_eq!((behaviour.poll_limit, behaviour.gives_up_when_cut_off), (PollLimit::LeaveAfterRevoke, false));
-    let behaviour =
-        pool("librdkafka", "rebalance_callback = false\nconfig.group.protocol = 'consumer'").config.behaviour;
-    assert_eq!((behaviour.poll_limit, behaviour.waits_for_app), (PollLimit::LeaveAfterRevoke, WaitsForApp::Nothing));
+    let policies = pool("librdkafka", "config.group.protocol = 'consumer'").config.policies;
+    assert_eq!(
+        (policies.membership.poll_limit, policies.membership.gives_up_when_cut_off),
+        (PollLimit::LeaveAfterRevoke, false)
+    );
+    let policies = pool("librdkafka", "rebalance_callback = false\nconfig.group.protocol = 'consumer'").config.policies;
+    assert_eq!(
+        (policies.membership.poll_limit, policies.membership.waits_for_app),
+        (PollLimit::LeaveAfterRevoke, WaitsForApp::Nothing)
+    );
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn round_of_fetches(load: &Load, deep: &[&AssignedPartition], others: f64) -> (f
     let each = pace.each();
     let mut round = solve(records * each, each);
     let mut polls = (records + others * round) / most;
-    let prefetches = load.member.consumer.config.behaviour.prefetches;
+    let prefetches = load.member.consumer.config.policies.fetch.prefetches;
     if leaders == 1.0 && !prefetches && round.is_finite() {
         // With no other broker's records to fill it up, a round's last batch is a short one.
         polls = libm::ceil(polls);

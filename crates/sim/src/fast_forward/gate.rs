@@ -173,7 +173,7 @@ impl<'a> Gate<'a> {
     /// In a stable group a heartbeat only moves a deadline, so it is worked out when somebody looks.
     fn review_heartbeats(&mut self, Shared { coordinator, calm }: &mut Shared, cx: &mut Context) {
         let (consumer, latency) = (&self.member.consumer, cx.cluster.latency);
-        let timely = consumer.config.behaviour.heartbeats == Heartbeats::Background || self.polls.is_some();
+        let timely = consumer.config.policies.membership.heartbeats == Heartbeats::Background || self.polls.is_some();
         let may_skip = timely && consumer.connection.down_until.is_none();
         if self.silent_as.is_some() {
             if !may_skip || !consumer.client.is_steady() {

@@ -31,7 +31,7 @@ pub fn plan(load: &Load) -> Result<SkippedPolls, Later> {
     // Records that come faster than the loop turns wait for the next fetch, and then behind the batch in hand.
     if per_micro * turn > 1.0 {
         let ahead =
-            if turn > pace.round_trip && !load.member.consumer.config.behaviour.prefetches { turn } else { 0.0 };
+            if turn > pace.round_trip && !load.member.consumer.config.policies.fetch.prefetches { turn } else { 0.0 };
         (least, most) = (least + ahead, most + ahead + turn);
     }
     let occupied = (busy + pace.per_batch * per_micro.min(1.0 / turn)).min(1.0);

@@ -39,7 +39,7 @@ impl<'a> Group<'a> {
         let coordinator = Coordinator::new(scenario.broker.clone(), logs.clone(), seed, may_move);
         let disturbances = timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect();
         let shared = Shared { coordinator, calm: Calm::new(scenario.resolution, scenario.duration, disturbances) };
-        let (mut members, mut pools) = (Members::new(shared, logs.partitions().len()), Vec::new());
+        let (mut members, mut pools) = (Members::new(shared, logs.partitions().len(), seed), Vec::new());
         if let Some(first) = timetable.first() {
             world.engine.schedule(first.at, Due::Action(0));
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use protocol::client::JoinRace;
 use protocol::coordinator::Effect as CoordinatorEffect;
 use protocol::wire::Caller;
 use trace::{Commit, ConsumerConfig, ConsumerId, Event, Leg, Message, PartitionId, PoolId, Time, Work};
@@ -20,6 +21,7 @@ pub struct Members<'a> {
     pub running: BTreeSet<ConsumerId>,
     /// Who last came to hold each partition.
     holders: Vec<Option<ConsumerId>>,
+    join_race: JoinRace,
     /// Empty lists, to be filled again.
     spare_effects: Vec<Effects>,
     coordinator_effects: Vec<CoordinatorEffect>,
@@ -40,9 +42,17 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Members<'a> {
-    pub fn new(shared: Shared, partitions: usize) -> Self {
+    pub fn new(shared: Shared, partitions: usize, seed: u64) -> Self {
         let (all, running, spare_effects, coordinator_effects) = Default::default();
-        Self { shared, all, running, holders: vec![None; partitions], spare_effects, coordinator_effects }
+        Self {
+            shared,
+            all,
+            running,
+            holders: vec![None; partitions],
+            join_race: JoinRace::new(seed),
+            spare_effects,
+            coordinator_effects,
+        }
     }
 
     /// Makes a member, which does nothing until it is given [`Input::Start`].
@@ -192,7 +202,7 @@ impl<'a> Members<'a> {
             for effect in effects.drain(..) {
                 match effect {
                     CoordinatorEffect::Respond { to, response, after } => {
-                        let consumer = to.consumer;
+                        let (consumer, after) = (to.consumer, after + self.join_race.delay(to.consumer));
                         let arrives = world
                             .network
                             .arrival(world.now() + after, &mut self.all[consumer.index()].last_response_arrives);
@@ -203,9 +213,10 @@ impl<'a> Members<'a> {
                         }
                         world.engine.deliver(arrives, Due::Response(to, response));
                     }
+                    CoordinatorEffect::CooperativeRound(followers) => self.join_race.draw(&followers),
                     CoordinatorEffect::SetTimer(at, timer) => world.engine.schedule(at, Due::CoordinatorTimer(timer)),
-                    CoordinatorEffect::Wake(id) => self.call(id, world, Gate::coordinator_changed),
-                    CoordinatorEffect::WakeAll => {
+                    CoordinatorEffect::NewsFor(id) => self.call(id, world, Gate::coordinator_changed),
+                    CoordinatorEffect::NewsForAll => {
                         let silent = self.shared.calm.take_silent();
                         silent.into_iter().for_each(|id| self.call(id, world, Gate::coordinator_changed));
                     }

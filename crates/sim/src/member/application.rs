@@ -5,8 +5,7 @@ use protocol::wire::{Partitions, Topics};
 use rand::RngExt;
 use scenario::{Pool, Ready};
 use trace::{
-    Callback, CommitMode, CommitTimer, Committable, Event, Exit, Heartbeats, Offset, OffsetRange, Pace, PartitionId,
-    Stream, Time,
+    Callback, CommitMode, CommitTimer, Committable, Event, Exit, Offset, OffsetRange, Pace, PartitionId, Stream, Time,
 };
 
 use super::consumer::Consumer;
@@ -154,9 +153,9 @@ impl<'a> Application<'a> {
         self.handlers.layout() == Layout::Inline
     }
 
-    /// KafkaJS learns of a rebalance between two records, and drops the rest of the batch.
+    /// Whether a rebalance ends the batch after the record in hand.
     fn drops_batch(consumer: &Consumer) -> bool {
-        consumer.config.behaviour.heartbeats == Heartbeats::BetweenRecords && !consumer.client.is_steady()
+        consumer.config.policies.fetch.rebalance_drops_batch && !consumer.client.is_steady()
     }
 
     fn start_handler(&mut self, cx: &mut Context) -> State {
@@ -202,15 +201,15 @@ impl<'a> Application<'a> {
         consumer: &Consumer,
         cx: &mut Context,
     ) -> Vec<(PartitionId, Offset)> {
-        let behaviour = consumer.config.behaviour;
+        let policies = consumer.config.policies;
         let automatic = consumer.config.commit == CommitMode::Auto && self.pool.workers == 0;
-        if automatic && (after_poll || behaviour.committable == Committable::Delivered) {
+        if automatic && (after_poll || policies.commit.committable == Committable::Delivered) {
             return positions;
         }
         self.handlers.report_progress(cx.now, cx);
         let awaits_next_poll = automatic
-            && behaviour.committable == Committable::NextPoll
-            && behaviour.commit_timer == CommitTimer::Background;
+            && policies.commit.committable == Committable::NextPoll
+            && policies.commit.timer == CommitTimer::Background;
         let last_batch: &[OffsetRange] = if awaits_next_poll { &consumer.poll.batch } else { &[] };
         for range in self.handlers.unfinished().chain(last_batch) {
             if let Ok(place) = positions.binary_search_by_key(&range.partition, |&(partition, _)| partition) {
@@ -257,8 +256,8 @@ impl<'a> Application<'a> {
         let first = consumer.fetcher.first_fetch_records();
         // Java's background thread wakes the application as soon as it has buffered one partition's records.
         let woken_by_first = pass.kind == PassKind::Fed && consumer.client.polls_asynchronously();
-        // KafkaJS takes and commits one partition at a time, which is played where the work outweighs the commit.
-        let by_partition = consumer.config.behaviour.heartbeats == Heartbeats::BetweenRecords
+        // A batch for each partition is played only where the work outweighs the commit.
+        let by_partition = consumer.config.policies.fetch.batch_per_partition
             && first as f64 * self.pace.per_record >= self.pace.per_batch;
         consumer.take_records(most.map(|most| if woken_by_first || by_partition { most.min(first) } else { most }), cx);
         if consumer.fetcher.lacks_positions() || !self.paused.is_empty() {

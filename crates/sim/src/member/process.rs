@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use protocol::Client;
-use protocol::client::{Blueprint, Output, PendingCommit, Skipped};
+use protocol::client::{ClientSpec, Output, PendingCommit, Skipped};
 use protocol::wire::Topics;
 use scenario::{OnCommitFailure, Pool, Scenario};
 use trace::{
@@ -60,13 +60,13 @@ impl<'a> Member<'a> {
         cx.trace(Event::Started { consumer: id, name: name.to_owned(), pool: template.pool_id, pace });
         cx.trace(Event::Subscribed { consumer: id, topics: pool.topics.clone() });
         let layout = match pool.workers {
-            0 if config.behaviour.lane_per_partition => Layout::PerPartition,
+            0 if config.policies.fetch.handler_per_partition => Layout::PerPartition,
             0 => Layout::Inline,
             workers => Layout::Workers(workers as usize),
         };
         let costs = Costs::new(template.costs, chance(Purpose::Cost));
         let handlers = Handlers::new(layout, pool.call_timeout, scenario.resolution, costs);
-        let client = Client::new(Blueprint {
+        let client = Client::new(ClientSpec {
             consumer: id,
             name,
             config: config.clone(),
@@ -291,7 +291,7 @@ impl<'a> Member<'a> {
         let Self { application, consumer, .. } = self;
         let deadline =
             consumer.client.deadline(Skipped { heartbeats: skips_heartbeats, commits: consumer.skips_commits() });
-        self.client_deadline = match (consumer.config.behaviour.heartbeats, application.state) {
+        self.client_deadline = match (consumer.config.policies.membership.heartbeats, application.state) {
             (Heartbeats::BetweenRecords, State::Preparing(until)) => deadline.max(until),
             (Heartbeats::BetweenRecords, State::Working) => application.handlers.next_gap(deadline),
             _ => deadline,

@@ -75,7 +75,8 @@ fn check_records(
 
     let commits_after_work = scenario.pools.iter().all(|pool| {
         let config = &pool.config;
-        let early = config.behaviour.committable == Committable::Delivered || config.protocol == Protocol::Consumer;
+        let early =
+            config.policies.commit.committable == Committable::Delivered || config.protocol == Protocol::Consumer;
         (config.commit != CommitMode::Auto || !early) && config.auto_offset_reset == OffsetReset::Earliest
     });
     if commits_after_work && scenario.topics.iter().all(|topic| topic.retention.is_none()) {

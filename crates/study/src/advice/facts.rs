@@ -27,7 +27,7 @@ impl Reviewer<'_> {
         }
         let (problem, change) = match config.assignors.iter().find(|&&assignor| assignor != Assignor::CooperativeSticky)
         {
-            Some(eager) if !config.behaviour.always_eager => (
+            Some(eager) if !config.policies.membership.always_eager => (
                 format!(
                     "The assignor list names cooperative-sticky but also {eager}, so it is eager: every rebalance \
                      stops all partitions."

@@ -72,7 +72,7 @@ impl Reviewer<'_> {
         let (pool, miniature) = (self.scenario.pool(id), Miniature::of(self.scenario, id));
         let ((records, batch), limit) = (miniature.batch(), pool.config.max_poll_interval);
         // Under KIP-848, Java's client takes up to three polls to give up a partition.
-        if batch * 4 < limit || pool.config.behaviour.heartbeats == Heartbeats::BetweenRecords {
+        if batch * 4 < limit || pool.config.policies.membership.heartbeats == Heartbeats::BetweenRecords {
             return None;
         }
         let stage = |miniature: Miniature, joins: bool| {
@@ -108,7 +108,7 @@ impl Reviewer<'_> {
     pub(super) fn slow_handler(&mut self, id: PoolId) -> Option<Advice> {
         let pool = self.scenario.pool(id);
         let (slowest, session) = (Time::from_micros_f64(pool.process_time.quantile(0.99)), pool.config.session_timeout);
-        if pool.config.behaviour.heartbeats != Heartbeats::BetweenRecords || slowest * 2 < session {
+        if pool.config.policies.membership.heartbeats != Heartbeats::BetweenRecords || slowest * 2 < session {
             return None;
         }
         let stage = |mut miniature: Miniature| {
@@ -128,7 +128,7 @@ impl Reviewer<'_> {
 
     pub(super) fn early_store(&mut self, id: PoolId) -> Option<Advice> {
         let pool = self.scenario.pool(id);
-        if pool.config.commit != CommitMode::Auto || pool.config.behaviour.committable != Committable::Delivered {
+        if pool.config.commit != CommitMode::Auto || pool.config.policies.commit.committable != Committable::Delivered {
             return None;
         }
         // The crash comes after a commit, with a record in the handler.
@@ -156,7 +156,7 @@ impl Reviewer<'_> {
     pub(super) fn short_grace(&mut self, id: PoolId) -> Option<Advice> {
         let pool = self.scenario.pool(id);
         let (pods, shutdown) = (pool.kubernetes.as_ref()?, Time::from_micros_f64(pool.shutdown_time.quantile(0.99)));
-        let in_hand = |miniature: &Miniature| match pool.config.behaviour.heartbeats {
+        let in_hand = |miniature: &Miniature| match pool.config.policies.membership.heartbeats {
             // It stops after any record.
             Heartbeats::BetweenRecords => Time::from_micros_f64(pool.process_time.mean()),
             Heartbeats::Background => miniature.batch().1,

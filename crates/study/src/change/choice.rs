@@ -77,7 +77,7 @@ impl Choice {
             Self::CommitSync => config.commit != CommitMode::Sync,
             Self::AckBatch => acks && pool.usage.ack_mode != AckMode::Batch,
             Self::AckRecord => acks && pool.usage.ack_mode != AckMode::Record,
-            Self::StoreAfterWork => config.behaviour.committable == Committable::Delivered,
+            Self::StoreAfterWork => config.policies.commit.committable == Committable::Delivered,
             Self::ResetEarliest => config.auto_offset_reset != OffsetReset::Earliest,
             Self::SurviveFailedCommit => pool.on_commit_failure == OnCommitFailure::Exit,
             Self::LeaveOnClose => match config.on_close {

@@ -235,6 +235,6 @@ fn clashes(scenario: &Scenario) -> Vec<(usize, Vec<Assignor>)> {
 }
 
 fn batches_fit(scenario: &Scenario, pool: &Pool, batches: i64) -> bool {
-    pool.config.behaviour.poll_limit == PollLimit::None
+    pool.config.policies.membership.poll_limit == PollLimit::None
         || full_batch(scenario, pool) * batches <= pool.config.max_poll_interval
 }

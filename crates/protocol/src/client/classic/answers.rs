@@ -2,12 +2,12 @@
 
 use trace::{Api, ErrorCode, Event, Time, Trigger};
 
-use super::{Classic, Round};
+use super::{ClassicMembership, Round};
 use crate::client::core::{Core, Output};
 use crate::client::link::Sent;
 use crate::wire::Response;
 
-impl Classic {
+impl ClassicMembership {
     pub fn handle_response(&mut self, core: &mut Core, now: Time, sent: Sent, response: Response) {
         match response {
             Response::MemberIdRequired(id) => (self.id, self.round, self.next_join) = (Some(id), Round::Releasing, now),
@@ -44,7 +44,7 @@ impl Classic {
             ErrorCode::UnknownMemberId | ErrorCode::IllegalGeneration => self.rejected(core, error),
             ErrorCode::RebalanceInProgress => self.round = Round::Releasing,
             _ => {
-                let gap = if api == Api::JoinGroup { core.config.behaviour.join_gap * 2 } else { Time::ZERO };
+                let gap = if api == Api::JoinGroup { core.config.policies.membership.join_gap * 2 } else { Time::ZERO };
                 self.next_join = self.next_join.max(now + gap.max(core.shortest_backoff()));
                 self.round = Round::BackingOff;
             }
@@ -66,8 +66,9 @@ impl Classic {
                 }
             }
             ErrorCode::CoordinatorLoadInProgress if heartbeat => self.answered_blindly(core, now),
-            // Java repeats a failed heartbeat after a backoff, not a whole interval.
-            ErrorCode::NotCoordinator | ErrorCode::RequestTimedOut if heartbeat && core.joins_in_poll() => {
+            ErrorCode::NotCoordinator | ErrorCode::RequestTimedOut
+                if heartbeat && core.config.policies.membership.retries_heartbeats =>
+            {
                 core.next_heartbeat = core.next_heartbeat.min(now + core.backoff(0));
             }
             _ => {}
@@ -83,7 +84,8 @@ impl Classic {
     /// one with real silence in it, so a client that gives up when cut off then does.
     fn answered_blindly(&mut self, core: &Core, now: Time) {
         let since = *self.blind_since.get_or_insert(self.last_good_heartbeat);
-        let gives_up = core.config.behaviour.gives_up_when_cut_off && now > since + core.config.session_timeout;
+        let gives_up =
+            core.config.policies.membership.gives_up_when_cut_off && now > since + core.config.session_timeout;
         self.last_good_heartbeat = if gives_up { since } else { now };
     }
 

@@ -3,23 +3,20 @@
 use rand::RngExt;
 use trace::{HeartbeatAfterJoin, Time, Timeout, Trigger};
 
-use super::{Classic, Round};
+use super::{ClassicMembership, Round};
 use crate::client::core::Core;
+use crate::client::races::FETCH_BEATS_HEARTBEAT;
 use crate::wire::Request;
 
-/// After a reconnection, the first answer from the coordinator and the application's next fetch race. The fetch wins
-/// this often, and an evicted member then works through its whole backlog before it learns that it is out.
-const FETCH_BEATS_HEARTBEAT: f64 = 2.0 / 3.0;
-
-impl Classic {
-    pub fn deadline(&self, core: &Core, resting: bool) -> Time {
+impl ClassicMembership {
+    pub fn deadline(&self, core: &Core, skips_heartbeats: bool) -> Time {
         let mut deadline = match self.round {
             Round::BackingOff => self.next_join,
             _ => self.metadata_deadline(core),
         };
         if self.is_beating(core) {
             deadline = deadline.min(Self::poll_deadline(core));
-            if !resting {
+            if !skips_heartbeats {
                 deadline = deadline.min(Self::heartbeat_deadline(core)).min(self.session_deadline(core));
             }
         }
@@ -36,7 +33,7 @@ impl Classic {
         }
         let Some((member, generation)) = core.member.clone().filter(|_| self.is_beating(core)) else { return false };
         if self.session_deadline(core) <= now {
-            if core.config.behaviour.gives_up_when_cut_off {
+            if core.config.policies.membership.gives_up_when_cut_off {
                 core.gave_up(Timeout::Session);
                 self.id = None;
                 self.drop_out(core);
@@ -59,7 +56,7 @@ impl Classic {
     }
 
     pub fn reconnected(&mut self, core: &mut Core, now: Time) {
-        if !core.config.behaviour.gives_up_when_cut_off {
+        if !core.config.policies.membership.gives_up_when_cut_off {
             self.last_good_heartbeat = now;
         }
         if core.member.is_some() && core.next_heartbeat <= now && core.chance.random_bool(FETCH_BEATS_HEARTBEAT) {
@@ -72,7 +69,7 @@ impl Classic {
     /// Only the timer that fires each second then wakes it, and that was started together with the commit timer.
     pub(super) fn run_heartbeat_clock_to(core: &mut Core, now: Time) {
         const SECOND: Time = Time::from_secs(1);
-        if core.config.behaviour.heartbeat_after_join != HeartbeatAfterJoin::AsDue {
+        if core.config.policies.membership.heartbeat_after_join != HeartbeatAfterJoin::AsDue {
             return;
         }
         let phase = match core.commits.next_auto {
@@ -96,17 +93,18 @@ impl Classic {
     }
 
     fn session_deadline(&self, core: &Core) -> Time {
-        let watched = if core.config.behaviour.gives_up_when_cut_off { !core.mid_join } else { core.link.is_known() };
+        let watched =
+            if core.config.policies.membership.gives_up_when_cut_off { !core.mid_join } else { core.link.is_known() };
         if watched { self.last_good_heartbeat + core.config.session_timeout } else { Time::NEVER }
     }
 
     fn poll_deadline(core: &Core) -> Time {
-        let tick = core.config.behaviour.tick.unwrap_or(core.config.retry_backoff);
+        let tick = core.config.policies.membership.poll_timer_tick.unwrap_or(core.config.retry_backoff);
         if core.link.is_known() { core.poll_deadline(tick) } else { Time::NEVER }
     }
 
     fn metadata_deadline(&self, core: &Core) -> Time {
-        let watches = self.leader || core.config.behaviour.all_watch_metadata;
+        let watches = self.leader || core.config.policies.membership.all_watch_metadata;
         if watches && self.is_steady() { self.metadata.outdated_at(&core.topics) } else { Time::NEVER }
     }
 }

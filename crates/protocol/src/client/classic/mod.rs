@@ -5,19 +5,19 @@ mod heartbeat;
 
 use std::rc::Rc;
 
-use trace::{Api, Assignor, Callback, CommitTimer, HeartbeatAfterJoin, PartitionId, Time, Trigger};
+use trace::{Api, Assignor, Callback, HeartbeatAfterJoin, PartitionId, Time, Trigger};
 
 use super::core::Core;
 use super::metadata::Metadata;
 use crate::assignment::{Claim, assign};
-use crate::formed::StartingState;
 use crate::sets;
+use crate::stable_start::StartingState;
 use crate::wire::{JoinGroup, Joined, MemberId, Partitions, Request, Subscription};
 
 const NO_GENERATION: i32 = -1;
 
 #[derive(Debug)]
-pub struct Classic {
+pub struct ClassicMembership {
     id: Option<MemberId>,
     assignors: Rc<[Assignor]>,
     eager: bool,
@@ -46,7 +46,7 @@ enum Round {
     Committing,
     /// It gives up what it must, and then sends JoinGroup.
     Releasing,
-    /// It waits for [`Classic::next_join`].
+    /// It waits for [`ClassicMembership::next_join`].
     BackingOff,
     Joining,
     /// The answer has come. In Java only the application thread can read it.
@@ -58,7 +58,7 @@ enum Round {
     Assigning,
 }
 
-impl Classic {
+impl ClassicMembership {
     pub fn new(core: &Core, metadata: Metadata) -> Self {
         Self {
             id: None,
@@ -78,10 +78,10 @@ impl Classic {
     }
 
     /// As a member that joined long ago.
-    pub fn seat(&mut self, core: &Core, id: MemberId, generation: i32, seat: &StartingState) {
+    pub fn start_as_member(&mut self, core: &Core, id: MemberId, generation: i32, state: &StartingState) {
         (self.id, self.rejoin, self.last_assignment) = (Some(id), None, (core.assigned.clone(), generation));
-        (self.leader, self.metadata.refreshed) = (seat.leader, -seat.metadata_age);
-        self.last_good_heartbeat = seat.first_heartbeat - core.heartbeat_period;
+        (self.leader, self.metadata.refreshed) = (state.leader, -state.metadata_age);
+        self.last_good_heartbeat = state.first_heartbeat - core.heartbeat_period;
     }
 
     pub fn is_steady(&self) -> bool {
@@ -131,7 +131,7 @@ impl Classic {
             Round::Joined(joined) => self.send_sync(core, now, &joined),
             Round::Synced(assignment) => self.apply(core, assignment),
             Round::Revoking(assignment) => {
-                if core.config.behaviour.commit_timer == CommitTimer::InPoll {
+                if core.config.policies.commit.assignment_restarts_timer {
                     core.restart_auto_commit_timer(now);
                 }
                 core.acquire(assignment);
@@ -174,7 +174,7 @@ impl Classic {
 
     fn send_join(&mut self, core: &mut Core, now: Time) -> Round {
         self.joining_since.get_or_insert(now);
-        self.next_join = now + core.config.behaviour.join_gap;
+        self.next_join = now + core.config.policies.membership.join_gap;
         core.send(now, Request::JoinGroup(Box::new(self.join_request(core))));
         (core.mid_join, self.rejoin) = (true, None);
         Round::Joining
@@ -186,12 +186,12 @@ impl Classic {
         core.member = Some((member.clone(), generation));
         self.leader = joined.leader;
         self.heard_at(now);
-        core.next_heartbeat = match core.config.behaviour.heartbeat_after_join {
+        core.next_heartbeat = match core.config.policies.membership.heartbeat_after_join {
             HeartbeatAfterJoin::AsDue => core.next_heartbeat.max(now),
             HeartbeatAfterJoin::Early(soon) if !self.eager => now + soon.min(core.config.heartbeat_interval),
             _ => now + core.heartbeat_period,
         };
-        if core.config.behaviour.all_watch_metadata && joined.leader {
+        if core.config.policies.membership.leader_refreshes_metadata && joined.leader {
             self.metadata.refreshed = now;
         }
         self.metadata.group_topics = joined.topics.clone();
@@ -205,8 +205,8 @@ impl Classic {
     fn assign_as_leader(&self, core: &Core, joined: &Joined, metadata_at: Time) -> Vec<(MemberId, Partitions)> {
         let Some(mut assignor) = joined.assignor.filter(|_| !joined.members.is_empty()) else { return Vec::new() };
         // sarama's cooperative-sticky stops everything all the same, so it has nothing to withhold.
-        let all_stopped =
-            core.config.behaviour.always_eager && joined.members.iter().all(|(_, told)| told.owned.is_empty());
+        let all_stopped = core.config.policies.membership.always_eager
+            && joined.members.iter().all(|(_, told)| told.owned.is_empty());
         if assignor == Assignor::CooperativeSticky && all_stopped {
             assignor = Assignor::Sticky;
         }

@@ -9,9 +9,9 @@ use std::rc::Rc;
 use trace::{Api, Assignor, ConsumerId, ErrorCode, Event, GroupState, Time, Timeout, Trigger};
 
 use self::barrier::Barrier;
+use super::context::{Context, Timer};
 use super::roster::{Listed, Roster};
 use super::session::Session;
-use super::turn::{Timer, Turn};
 use crate::sets;
 use crate::vote::{self, Tally};
 use crate::wire::{Caller, Identity, MemberId, Partitions, Response, Subscription, Topics};
@@ -66,8 +66,8 @@ impl Member {
         Self { identity, settings, assignment, session, join: None, sync: None, synced: true, new: false }
     }
 
-    fn renew(&mut self, turn: &mut Turn) {
-        self.session.renew(self.identity.id.uuid, turn);
+    fn renew(&mut self, cx: &mut Context) {
+        self.session.renew(self.identity.id.uuid, cx);
     }
 }
 
@@ -108,17 +108,17 @@ impl ClassicGroup {
         who: &Identity,
         generation: i32,
         assignments: Vec<(MemberId, Partitions)>,
-        turn: &mut Turn,
+        cx: &mut Context,
     ) -> Result<(), ErrorCode> {
-        let (state, after) = (self.state, (self.assignment_written - turn.now).max(Time::ZERO));
+        let (state, after) = (self.state, (self.assignment_written - cx.now).max(Time::ZERO));
         let member = self.validate(who, generation)?;
         member.synced |= state != GroupState::PreparingRebalance;
         match state {
-            GroupState::Stable => turn.respond_after(after, from, Response::SyncGroup(member.assignment.clone())),
+            GroupState::Stable => cx.respond_after(after, from, Response::SyncGroup(member.assignment.clone())),
             GroupState::CompletingRebalance => {
                 member.sync = Some(from);
                 if self.leader == Some(who.id.uuid) {
-                    self.hand_out(assignments, turn);
+                    self.hand_out(assignments, cx);
                 }
             }
             _ => return Err(ErrorCode::RebalanceInProgress),
@@ -127,7 +127,7 @@ impl ClassicGroup {
     }
 
     /// The group is stable once the leader's assignment is written. Followers are not awaited.
-    fn hand_out(&mut self, assignments: Vec<(MemberId, Partitions)>, turn: &mut Turn) {
+    fn hand_out(&mut self, assignments: Vec<(MemberId, Partitions)>, cx: &mut Context) {
         // Both are in hash order.
         let mut assignments = assignments.into_iter().peekable();
         for member in self.members.iter_mut() {
@@ -135,17 +135,17 @@ impl ClassicGroup {
             let given = assignments.next_if(|(id, _)| id.uuid == member.key());
             member.assignment = given.map_or_else(sets::none, |(_, partitions)| partitions);
             if let Some(caller) = member.sync.take() {
-                turn.respond_after_write(caller, Response::SyncGroup(member.assignment.clone()));
-                member.renew(turn);
+                cx.respond_after_write(caller, Response::SyncGroup(member.assignment.clone()));
+                member.renew(cx);
             }
         }
-        self.assignment_written = turn.now + turn.config.log_write;
-        self.enter(GroupState::Stable, turn);
-        turn.write(self);
+        self.assignment_written = cx.now + cx.config.log_write;
+        self.enter(GroupState::Stable, cx);
+        cx.write(self);
     }
 
-    pub fn heartbeat(&mut self, who: &Identity, generation: i32, turn: &mut Turn) -> Result<(), ErrorCode> {
-        self.validate(who, generation)?.renew(turn);
+    pub fn heartbeat(&mut self, who: &Identity, generation: i32, cx: &mut Context) -> Result<(), ErrorCode> {
+        self.validate(who, generation)?.renew(cx);
         if self.state == GroupState::PreparingRebalance { Err(ErrorCode::RebalanceInProgress) } else { Ok(()) }
     }
 
@@ -162,66 +162,66 @@ impl ClassicGroup {
         self.validate(who, generation).ok().filter(|member| stable && member.synced).map(|member| &mut member.session)
     }
 
-    pub fn leave(&mut self, who: &Identity, last_poll: Option<Time>, turn: &mut Turn) -> Result<(), ErrorCode> {
+    pub fn leave(&mut self, who: &Identity, last_poll: Option<Time>, cx: &mut Context) -> Result<(), ErrorCode> {
         let consumer = who.id.consumer;
         if self.pending.remove(&who.id.uuid) {
-            self.try_to_open(Some(consumer), turn);
+            self.try_to_open(Some(consumer), cx);
             return Ok(());
         }
         self.members.validate(who)?;
         match last_poll {
-            Some(since) => self.evict(who.id.uuid, Timeout::Poll, since, turn),
-            None => drop(self.remove(who.id.uuid, ErrorCode::UnknownMemberId, turn)),
+            Some(since) => self.evict(who.id.uuid, Timeout::Poll, since, cx),
+            None => drop(self.remove(who.id.uuid, ErrorCode::UnknownMemberId, cx)),
         }
         let trigger = last_poll.map_or(Trigger::Leave, |_| Trigger::Evicted(Timeout::Poll));
-        self.rebalance(trigger, Some(consumer), turn);
+        self.rebalance(trigger, Some(consumer), cx);
         Ok(())
     }
 
-    pub fn handle_timeout(&mut self, timer: Timer, turn: &mut Turn) {
+    pub fn handle_timeout(&mut self, timer: Timer, cx: &mut Context) {
         match timer {
-            Timer::Session(key) => self.check_session(key, turn),
-            Timer::PendingMember(key) if self.pending.remove(&key) => self.try_to_open(None, turn),
-            Timer::Barrier => self.barrier_timed_out(turn),
-            Timer::PendingSync if turn.now == self.sync_deadline => self.expire_pending_sync(turn),
+            Timer::Session(key) => self.check_session(key, cx),
+            Timer::PendingMember(key) if self.pending.remove(&key) => self.try_to_open(None, cx),
+            Timer::Barrier => self.barrier_timed_out(cx),
+            Timer::PendingSync if cx.now == self.sync_deadline => self.expire_pending_sync(cx),
             _ => {}
         }
     }
 
     /// A crashed process sends no LeaveGroup, so its partitions sit unread until this removes it.
-    fn check_session(&mut self, key: u64, turn: &mut Turn) {
+    fn check_session(&mut self, key: u64, cx: &mut Context) {
         let Some(member) = self.members.get_mut(key) else { return };
         let parked = member.join.is_some() || member.sync.is_some();
-        if member.session.has_lapsed(key, turn) && (member.new || !parked) {
+        if member.session.has_lapsed(key, cx) && (member.new || !parked) {
             let (consumer, since) = (member.identity.id.consumer, member.session.renewed);
             let timer = if member.new { Timeout::FirstJoin } else { Timeout::Session };
-            self.evict(key, timer, since, turn);
-            self.rebalance(Trigger::Evicted(timer), Some(consumer), turn);
+            self.evict(key, timer, since, cx);
+            self.rebalance(Trigger::Evicted(timer), Some(consumer), cx);
         }
     }
 
-    fn expire_pending_sync(&mut self, turn: &mut Turn) {
+    fn expire_pending_sync(&mut self, cx: &mut Context) {
         let overdue = self.members.keys_where(|member| !member.synced);
         let Some(first) = overdue.first().and_then(|&key| self.members.get(key)) else { return };
         let consumer = first.identity.id.consumer;
-        overdue.into_iter().for_each(|key| self.evict(key, Timeout::Rebalance, self.opened_at, turn));
-        self.rebalance(Trigger::Evicted(Timeout::Rebalance), Some(consumer), turn);
+        overdue.into_iter().for_each(|key| self.evict(key, Timeout::Rebalance, self.opened_at, cx));
+        self.rebalance(Trigger::Evicted(Timeout::Rebalance), Some(consumer), cx);
     }
 
     /// Answers every parked request, as the group goes away or changes its protocol.
-    pub fn refuse_parked(&mut self, error: ErrorCode, turn: &mut Turn) {
-        self.members.iter_mut().for_each(|member| refuse_parked(member, error, turn));
+    pub fn refuse_parked(&mut self, error: ErrorCode, cx: &mut Context) {
+        self.members.iter_mut().for_each(|member| refuse_parked(member, error, cx));
         self.parked = 0;
     }
 
     /// A new coordinator has read this group from the log, where requests and pending members are not kept.
-    pub fn load(&mut self, turn: &mut Turn) {
+    pub fn load(&mut self, cx: &mut Context) {
         self.pending.clear();
         for member in self.members.iter_mut() {
             member.synced = true;
-            member.session.restart(member.identity.id.uuid, turn);
+            member.session.restart(member.identity.id.uuid, cx);
         }
-        self.enter(self.state, turn);
+        self.enter(self.state, cx);
     }
 
     fn validate(&mut self, who: &Identity, generation: i32) -> Result<&mut Member, ErrorCode> {
@@ -236,18 +236,18 @@ impl ClassicGroup {
         self.members.insert(member);
     }
 
-    fn evict(&mut self, key: u64, timer: Timeout, since: Time, turn: &mut Turn) {
-        if let Some(member) = self.remove(key, ErrorCode::UnknownMemberId, turn) {
-            turn.evicted(member.identity.id.consumer, timer, since);
+    fn evict(&mut self, key: u64, timer: Timeout, since: Time, cx: &mut Context) {
+        if let Some(member) = self.remove(key, ErrorCode::UnknownMemberId, cx) {
+            cx.evicted(member.identity.id.consumer, timer, since);
         }
     }
 
     /// Its parked requests get `error`. The next leader is the first in hash order, and so a random one.
-    fn remove(&mut self, key: u64, error: ErrorCode, turn: &mut Turn) -> Option<Member> {
+    fn remove(&mut self, key: u64, error: ErrorCode, cx: &mut Context) -> Option<Member> {
         let mut member = self.members.remove(key)?;
         self.support.remove(&member.settings.assignors);
         self.parked -= usize::from(member.join.is_some());
-        refuse_parked(&mut member, error, turn);
+        refuse_parked(&mut member, error, cx);
         if self.leader == Some(key) {
             self.leader = self.members.iter().next().map(Listed::key);
         }
@@ -272,16 +272,16 @@ impl ClassicGroup {
         vote::classic(self.members.iter().map(|member| &*member.settings.assignors), |one| self.supports(one))
     }
 
-    fn enter(&mut self, state: GroupState, turn: &mut Turn) {
+    fn enter(&mut self, state: GroupState, cx: &mut Context) {
         self.state = state;
-        turn.trace(Event::State(state));
+        cx.trace(Event::State(state));
     }
 }
 
-fn refuse_parked(member: &mut Member, error: ErrorCode, turn: &mut Turn) {
+fn refuse_parked(member: &mut Member, error: ErrorCode, cx: &mut Context) {
     for (caller, api) in [(member.join.take(), Api::JoinGroup), (member.sync.take(), Api::SyncGroup)] {
         if let Some(caller) = caller {
-            turn.refuse(caller, api, error);
+            cx.refuse(caller, api, error);
         }
     }
 }

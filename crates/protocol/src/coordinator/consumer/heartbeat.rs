@@ -3,28 +3,28 @@
 use trace::{ErrorCode, Timeout, Trigger};
 
 use super::{ConsumerGroup, Member};
+use crate::coordinator::context::{Context, Effect};
 use crate::coordinator::roster::Listed;
 use crate::coordinator::session::Session;
-use crate::coordinator::turn::{Effect, Turn};
 use crate::sets;
 use crate::wire::{Caller, ConsumerHeartbeat, LEAVE_EPOCH, Response, STATIC_LEAVE_EPOCH};
 
 impl ConsumerGroup {
-    pub fn heartbeat(&mut self, from: Caller, request: &ConsumerHeartbeat, turn: &mut Turn) -> Result<(), ErrorCode> {
+    pub fn heartbeat(&mut self, from: Caller, request: &ConsumerHeartbeat, cx: &mut Context) -> Result<(), ErrorCode> {
         let key = request.member.id.uuid;
         if request.epoch < 0 {
-            self.leave(request, turn)?;
-            turn.respond_after_write(from, Response::ConsumerGroupHeartbeat { epoch: request.epoch, assignment: None });
+            self.leave(request, cx)?;
+            cx.respond_after_write(from, Response::ConsumerGroupHeartbeat { epoch: request.epoch, assignment: None });
             return Ok(());
         }
-        let assignor = self.assignor(turn.config);
+        let assignor = self.assignor(cx.config);
         // A dynamic member that is still on the books gets its assignment back. A static one must have left first.
         let enters = request.epoch == 0 && (self.members.get(key).is_none() || request.member.instance_id.is_some());
         let mut change = None;
         if enters {
-            let session = Session::new(turn.config.consumer_session_timeout, turn.now);
+            let session = Session::new(cx.config.consumer_session_timeout, cx.now);
             let member = Member::new(request.member.clone(), 0, request.topics.clone(), sets::none(), session);
-            change = self.admit(member, turn)?;
+            change = self.admit(member, cx)?;
         }
         let member = self.members.validate(&request.member)?;
         member.check_epoch(request.epoch, request.owned.as_ref())?;
@@ -37,26 +37,26 @@ impl ConsumerGroup {
         if member.assignor != request.assignor {
             self.votes.remove(std::mem::replace(&mut member.assignor, request.assignor).as_slice());
             self.votes.add(request.assignor.as_slice());
-            change = change.or((self.assignor(turn.config) != assignor).then_some(Trigger::Rejoin));
+            change = change.or((self.assignor(cx.config) != assignor).then_some(Trigger::Rejoin));
         }
-        self.advance(key, change, request.owned.as_deref(), turn);
+        self.advance(key, change, request.owned.as_deref(), cx);
 
         let member = self.members.validate(&request.member)?;
         let changed = member.assigned != assigned_before;
         let assignment = (changed || request.owned.is_some()).then(|| member.assigned.clone());
         let response = Response::ConsumerGroupHeartbeat { epoch: member.epoch, assignment };
         if changed || member.epoch != epoch_before {
-            turn.respond_after_write(from, response);
+            cx.respond_after_write(from, response);
         } else {
-            turn.respond(from, response);
+            cx.respond(from, response);
         }
         Ok(())
     }
 
     /// Returns why the epoch must rise, if it must. A static member that takes its own place raises nothing.
-    pub(super) fn admit(&mut self, mut member: Member, turn: &mut Turn) -> Result<Option<Trigger>, ErrorCode> {
+    pub(super) fn admit(&mut self, mut member: Member, cx: &mut Context) -> Result<Option<Trigger>, ErrorCode> {
         let Some(old) = self.members.holder_of(member.identity.instance_id.as_deref()) else {
-            if self.members.len() >= turn.config.consumer_max_size as usize {
+            if self.members.len() >= cx.config.consumer_max_size as usize {
                 return Err(ErrorCode::GroupMaxSizeReached);
             }
             self.add(member);
@@ -68,7 +68,7 @@ impl ConsumerGroup {
         }
         let change = (old.topics != member.topics).then_some(Trigger::Subscription);
         if let Some(old) = self.remove(old.key()) {
-            turn.out.push(Effect::Wake(old.identity.id.consumer));
+            cx.out.push(Effect::NewsFor(old.identity.id.consumer));
             (member.target, member.assigned) = (old.target, old.assigned);
             member.assignor = old.assignor.filter(|_| member.classic.is_none());
         }
@@ -76,11 +76,11 @@ impl ConsumerGroup {
         Ok(change)
     }
 
-    fn leave(&mut self, request: &ConsumerHeartbeat, turn: &mut Turn) -> Result<(), ErrorCode> {
+    fn leave(&mut self, request: &ConsumerHeartbeat, cx: &mut Context) -> Result<(), ErrorCode> {
         let member = self.members.validate(&request.member)?;
         let eviction = request.last_poll.map(|since| (Timeout::Poll, since));
         if request.epoch == LEAVE_EPOCH {
-            self.fence(request.member.id.uuid, eviction, turn);
+            self.fence(request.member.id.uuid, eviction, cx);
             return Ok(());
         }
         // It keeps its partitions, and its session runs on from its last ordinary heartbeat.
@@ -88,9 +88,9 @@ impl ConsumerGroup {
         member.finish_revoking(&mut self.grants);
         member.epoch = STATIC_LEAVE_EPOCH;
         if let Some((timer, since)) = eviction {
-            turn.evicted(request.member.id.consumer, timer, since);
+            cx.evicted(request.member.id.consumer, timer, since);
         }
-        self.update_state(turn);
+        self.update_state(cx);
         Ok(())
     }
 }

@@ -3,9 +3,9 @@
 use trace::{Assignor, ErrorCode, Logs, PartitionId, Time};
 
 use crate::coordinator::classic::Settings;
+use crate::coordinator::context::{Context, Timer};
 use crate::coordinator::roster::Listed;
 use crate::coordinator::session::Session;
-use crate::coordinator::turn::{Timer, Turn};
 use crate::sets;
 use crate::wire::{Identity, Partitions, Topics};
 
@@ -96,9 +96,9 @@ impl Member {
         &mut self,
         owned: Option<&[PartitionId]>,
         grants: &mut [Option<Grant>],
-        turn: &mut Turn,
+        cx: &mut Context,
     ) {
-        let dropped = sets::without(&self.assigned, &self.subscribed(&self.assigned, turn.logs));
+        let dropped = sets::without(&self.assigned, &self.subscribed(&self.assigned, cx.logs));
         if dropped.is_empty() {
             return;
         }
@@ -106,7 +106,7 @@ impl Member {
         self.revoking = sets::union(&self.revoking, &dropped);
         if may_own(owned, &self.revoking) {
             self.state = State::Unrevoked;
-            self.start_rebalance_timeout(turn);
+            self.start_rebalance_timeout(cx);
         } else {
             self.finish_revoking(grants);
         }
@@ -118,7 +118,7 @@ impl Member {
         assignment_epoch: i32,
         owned: Option<&[PartitionId]>,
         grants: &mut [Option<Grant>],
-        turn: &mut Turn,
+        cx: &mut Context,
     ) {
         // A member that must revoke gains nothing, and hears of no newer target, until it acknowledges.
         if self.is_settled(assignment_epoch) || (self.state == State::Unrevoked && may_own(owned, &self.revoking)) {
@@ -129,7 +129,7 @@ impl Member {
         self.assigned = sets::without(&self.assigned, &self.revoking);
         if !self.revoking.is_empty() && may_own(owned, &self.revoking) {
             self.state = State::Unrevoked;
-            return self.start_rebalance_timeout(turn);
+            return self.start_rebalance_timeout(cx);
         }
         self.finish_revoking(grants);
         if self.epoch != assignment_epoch {
@@ -156,9 +156,9 @@ impl Member {
         self.assigned.iter().chain(&*self.revoking).for_each(|partition| grants[partition.index()] = None);
     }
 
-    pub(super) fn start_rebalance_timeout(&mut self, turn: &mut Turn) {
-        self.overdue = Some(turn.now + self.rebalance_timeout);
-        turn.set_timer(turn.now + self.rebalance_timeout, Timer::Rebalance(self.key()));
+    pub(super) fn start_rebalance_timeout(&mut self, cx: &mut Context) {
+        self.overdue = Some(cx.now + self.rebalance_timeout);
+        cx.set_timer(cx.now + self.rebalance_timeout, Timer::Rebalance(self.key()));
     }
 }
 

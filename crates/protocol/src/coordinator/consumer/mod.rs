@@ -11,9 +11,9 @@ use trace::{
 
 use self::member::Grant;
 pub use self::member::Member;
+use super::context::{Context, Effect, Timer};
 use super::roster::{Listed, Roster};
 use super::session::Session;
-use super::turn::{Effect, Timer, Turn};
 use crate::assignment::{Claim, assign};
 use crate::vote::Tally;
 use crate::wire::Identity;
@@ -70,10 +70,10 @@ impl ConsumerGroup {
         allowed && !self.members.is_empty() && self.classic_members == self.members.len()
     }
 
-    pub fn topic_grew(&mut self, topic: TopicId, turn: &mut Turn) {
+    pub fn topic_grew(&mut self, topic: TopicId, cx: &mut Context) {
         if self.members.iter().any(|member| member.topics.contains(&topic)) {
             self.metadata_changed = true;
-            turn.out.push(Effect::WakeAll);
+            cx.out.push(Effect::NewsForAll);
         }
     }
 
@@ -104,45 +104,45 @@ impl ConsumerGroup {
         (current && member.is_settled(epoch) && member.overdue.is_none()).then_some(&mut member.session)
     }
 
-    pub fn handle_timeout(&mut self, timer: Timer, turn: &mut Turn) {
+    pub fn handle_timeout(&mut self, timer: Timer, cx: &mut Context) {
         let (Timer::Session(key) | Timer::Rebalance(key)) = timer else { return };
         let Some(member) = self.members.get_mut(key) else { return };
         let (session, overdue) = (&mut member.session, member.overdue);
         let eviction = match (timer, overdue) {
-            (Timer::Session(_), _) if session.has_lapsed(key, turn) => (Timeout::Session, session.renewed),
-            (Timer::Rebalance(_), Some(due)) if due <= turn.now => (Timeout::Rebalance, due - member.rebalance_timeout),
+            (Timer::Session(_), _) if session.has_lapsed(key, cx) => (Timeout::Session, session.renewed),
+            (Timer::Rebalance(_), Some(due)) if due <= cx.now => (Timeout::Rebalance, due - member.rebalance_timeout),
             _ => return,
         };
-        self.fence(key, Some(eviction), turn);
+        self.fence(key, Some(eviction), cx);
     }
 
     /// A new coordinator has all epochs and assignments. Every timer starts afresh, a dead member's too.
-    pub fn load(&mut self, turn: &mut Turn) {
+    pub fn load(&mut self, cx: &mut Context) {
         for member in self.members.iter_mut() {
-            member.session.restart(member.identity.id.uuid, turn);
+            member.session.restart(member.identity.id.uuid, cx);
             if member.overdue.take().is_some() {
-                member.start_rebalance_timeout(turn);
+                member.start_rebalance_timeout(cx);
             }
         }
     }
 
     /// Removes a member that left, or that a timer which started at the given time has evicted.
-    fn fence(&mut self, key: u64, eviction: Option<(Timeout, Time)>, turn: &mut Turn) {
+    fn fence(&mut self, key: u64, eviction: Option<(Timeout, Time)>, cx: &mut Context) {
         let Some(member) = self.remove(key) else { return };
         let consumer = member.identity.id.consumer;
         if let Some((timer, since)) = eviction {
-            turn.evicted(consumer, timer, since);
+            cx.evicted(consumer, timer, since);
         }
-        if self.turns_classic(turn.config) {
+        if self.turns_classic(cx.config) {
             // The conversion takes the place of the rise, so members that were up to date keep their generation.
             self.state = GroupState::Assigning;
             return;
         }
-        self.raise_epoch(eviction.map_or(Trigger::Leave, |(timer, _)| Trigger::Evicted(timer)), Some(consumer), turn);
+        self.raise_epoch(eviction.map_or(Trigger::Leave, |(timer, _)| Trigger::Evicted(timer)), Some(consumer), cx);
         if self.members.is_empty() {
             self.computed_at = None;
         }
-        self.update_state(turn);
+        self.update_state(cx);
     }
 
     fn add(&mut self, member: Member) {
@@ -162,44 +162,44 @@ impl ConsumerGroup {
         Some(member)
     }
 
-    fn raise_epoch(&mut self, trigger: Trigger, consumer: Option<ConsumerId>, turn: &mut Turn) {
+    fn raise_epoch(&mut self, trigger: Trigger, consumer: Option<ConsumerId>, cx: &mut Context) {
         self.epoch += 1;
         self.metadata_changed = false;
-        turn.trace(Event::RebalanceStarted { trigger, consumer });
-        turn.trace(Event::Epoch { epoch: self.epoch });
-        turn.out.push(Effect::WakeAll);
+        cx.trace(Event::RebalanceStarted { trigger, consumer });
+        cx.trace(Event::Epoch { epoch: self.epoch });
+        cx.out.push(Effect::NewsForAll);
     }
 
     /// What every heartbeat does once the member is up to date: at most one rise of the epoch, perhaps a new
     /// target, and a step for this member alone. `change` is what the member itself brought.
-    fn advance(&mut self, key: u64, change: Option<Trigger>, owned: Option<&[PartitionId]>, turn: &mut Turn) {
+    fn advance(&mut self, key: u64, change: Option<Trigger>, owned: Option<&[PartitionId]>, cx: &mut Context) {
         if let Some(trigger) = change {
-            self.raise_epoch(trigger, self.members.get(key).map(|member| member.identity.id.consumer), turn);
+            self.raise_epoch(trigger, self.members.get(key).map(|member| member.identity.id.consumer), cx);
         } else if self.metadata_changed {
-            self.raise_epoch(Trigger::Metadata, None, turn);
+            self.raise_epoch(Trigger::Metadata, None, cx);
         }
-        let rested = self.computed_at.is_none_or(|at| turn.now >= at + turn.config.consumer_assignment_interval);
+        let rested = self.computed_at.is_none_or(|at| cx.now >= at + cx.config.consumer_assignment_interval);
         if self.epoch > self.assignment_epoch && rested {
-            self.compute_target(turn);
+            self.compute_target(cx);
         }
         if let Some(member) = self.members.get_mut(key) {
             self.settled -= usize::from(member.is_settled(self.assignment_epoch));
             let resubscribed = change == Some(Trigger::Subscription);
             if resubscribed {
-                member.target = member.subscribed(&member.target, turn.logs);
+                member.target = member.subscribed(&member.target, cx.logs);
             }
-            member.reconcile(self.assignment_epoch, owned, &mut self.grants, turn);
+            member.reconcile(self.assignment_epoch, owned, &mut self.grants, cx);
             if resubscribed {
-                member.shed_unsubscribed(owned, &mut self.grants, turn);
+                member.shed_unsubscribed(owned, &mut self.grants, cx);
             }
             self.settled += usize::from(member.is_settled(self.assignment_epoch));
-            member.session.renew(key, turn);
+            member.session.renew(key, cx);
         }
-        self.update_state(turn);
+        self.update_state(cx);
     }
 
     /// The assignors start from the previous target, not from what members hold.
-    fn compute_target(&mut self, turn: &mut Turn) {
+    fn compute_target(&mut self, cx: &mut Context) {
         let generation = self.assignment_epoch;
         let claims: Vec<Claim> = (self.members.iter())
             .map(|member| Claim {
@@ -209,12 +209,12 @@ impl ConsumerGroup {
                 generation,
             })
             .collect();
-        let targets = assign(self.assignor(turn.config), turn.logs, turn.now, &claims);
+        let targets = assign(self.assignor(cx.config), cx.logs, cx.now, &claims);
         self.members.iter_mut().zip(targets).for_each(|(member, target)| member.target = target);
-        (self.assignment_epoch, self.computed_at, self.settled) = (self.epoch, Some(turn.now), 0);
+        (self.assignment_epoch, self.computed_at, self.settled) = (self.epoch, Some(cx.now), 0);
     }
 
-    fn update_state(&mut self, turn: &mut Turn) {
+    fn update_state(&mut self, cx: &mut Context) {
         let state = if self.members.is_empty() {
             GroupState::Empty
         } else if self.epoch > self.assignment_epoch {
@@ -225,7 +225,7 @@ impl ConsumerGroup {
             GroupState::Stable
         };
         if std::mem::replace(&mut self.state, state) != state {
-            turn.trace(Event::State(state));
+            cx.trace(Event::State(state));
         }
     }
 }

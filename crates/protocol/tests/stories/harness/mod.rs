@@ -10,7 +10,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rebalance_sim_protocol::client::Blueprint;
+use rebalance_sim_protocol::client::ClientSpec;
+use rebalance_sim_protocol::client::JoinRace;
 use rebalance_sim_protocol::coordinator::{Effect, Timer};
 use rebalance_sim_protocol::wire::{Caller, ConsumerHeartbeat, Identity, Request, Response};
 use rebalance_sim_protocol::{Client, Coordinator, StartingState};
@@ -33,6 +34,7 @@ const MOST_STEPS: u32 = 200_000;
 
 pub struct Group {
     pub coordinator: Coordinator,
+    race: JoinRace,
     pub now: Time,
     /// Whom the coordinator has woken from a rest. `None` is everyone.
     pub woken: Vec<Option<&'static str>>,
@@ -70,6 +72,7 @@ impl Group {
         let logs = Arc::new(Logs::new(topics));
         Self {
             coordinator: Coordinator::new(broker.clone(), logs.clone(), seed, true),
+            race: JoinRace::new(seed),
             now: Time::ZERO,
             woken: Vec::new(),
             broker,
@@ -119,7 +122,7 @@ impl Group {
 
     fn add(&mut self, name: &'static str, config: ConsumerConfig) {
         let consumer = ConsumerId(self.members.len() as u32);
-        let client = Client::new(Blueprint {
+        let client = Client::new(ClientSpec {
             consumer,
             name,
             config: Rc::new(config),
@@ -354,12 +357,14 @@ impl Group {
         for effect in effects {
             let name = |consumer: ConsumerId| self.members[consumer.index()].name;
             match effect {
+                Effect::CooperativeRound(followers) => self.race.draw(&followers),
                 Effect::Respond { to, response, after } => {
+                    let after = after + self.race.delay(to.consumer);
                     self.schedule(self.now + after + LATENCY, Due::Response(to, response));
                 }
                 Effect::SetTimer(at, timer) => self.schedule(at, Due::Timer(timer)),
-                Effect::Wake(consumer) => self.woken.push(Some(name(consumer))),
-                Effect::WakeAll => self.woken.push(None),
+                Effect::NewsFor(consumer) => self.woken.push(Some(name(consumer))),
+                Effect::NewsForAll => self.woken.push(None),
                 Effect::Trace(event) => self.log.note(self.now, transcript::event(&event, name)),
             }
         }

@@ -1,6 +1,6 @@
 //! The settings that stories start from: Kafka's defaults, but shorter timeouts and no automatic commits.
 
-use trace::{Assignor, BrokerConfig, CommitMode, ConsumerConfig, Protocol, Time};
+use trace::{Assignor, BrokerConfig, CommitMode, ConsumerConfig, Policies, Protocol, Time};
 
 pub fn secs(seconds: f64) -> Time {
     Time::from_micros_f64(seconds * 1e6)
@@ -33,6 +33,11 @@ pub fn listing(assignors: &[Assignor]) -> ConsumerConfig {
 /// The broker sets a heartbeat every 5 s and a session of 15 s.
 pub fn kip848() -> ConsumerConfig {
     ConsumerConfig { protocol: Protocol::Consumer, ..listing(&[]) }
+}
+
+pub fn changed(mut policies: Policies, change: impl FnOnce(&mut Policies)) -> Policies {
+    change(&mut policies);
+    policies
 }
 
 pub fn made_static(config: ConsumerConfig) -> ConsumerConfig {

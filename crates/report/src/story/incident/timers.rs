@@ -148,7 +148,7 @@ impl<'a> Finder<'a> {
         let index = self.add(Kind::Overrun(state.unwrap_or(MemberState::Polling)), span.end, None, Some(consumer));
         let config = self.facts[consumer.index()].config;
         self.incidents[index].fate.skips_polls =
-            config.protocol == Protocol::Consumer && config.behaviour.waits_for_app == WaitsForApp::Join;
+            config.protocol == Protocol::Consumer && config.policies.membership.waits_for_app == WaitsForApp::Join;
         index
     }
 

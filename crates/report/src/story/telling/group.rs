@@ -88,7 +88,7 @@ fn course(steps: &[Incident], with_unit: impl Fn(f64) -> String) -> String {
 
 pub fn outage(run: Run, series: &[Incident]) -> String {
     let gave_up = series[0].fate.gave_up.map(|(_, session)| {
-        let pools = run.scenario.pools.iter().filter(|pool| pool.config.behaviour.gives_up_when_cut_off);
+        let pools = run.scenario.pools.iter().filter(|pool| pool.config.policies.membership.gives_up_when_cut_off);
         let clients = pools.map(|pool| pool.client.to_string()).unique().join(" or ");
         format!("; after {session}, {clients} gave up its partitions and member ids")
     });

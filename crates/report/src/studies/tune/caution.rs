@@ -53,7 +53,7 @@ pub(super) fn caution(change: Change, file: &TunedFile) -> Option<String> {
                     "To change this group alone: kafka-configs.sh --alter --entity-type groups --entity-name GROUP \
                      --add-config consumer.session.timeout.ms={value}"
                 ),
-                Knob::PollInterval if lowered && old.config.behaviour.poll_limit == PollLimit::None => {
+                Knob::PollInterval if lowered && old.config.policies.membership.poll_limit == PollLimit::None => {
                     format!("A member that takes over {} to rejoin is now evicted.", length(Time::from_ms(value)))
                 }
                 Knob::PollInterval if lowered => {

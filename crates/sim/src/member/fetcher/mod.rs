@@ -199,7 +199,7 @@ impl Fetcher {
     /// `waiting_since` some time, its empty long polls have followed one another from then.
     pub fn send(&mut self, now: Time, waiting_since: Time, brokers: Brokers) {
         let (prefetch, sent) =
-            (brokers.config.behaviour.prefetches && self.has_room(brokers), now.max(self.offline_until));
+            (brokers.config.policies.fetch.prefetches && self.has_room(brokers), now.max(self.offline_until));
         let free = |leader: &&mut Leader| leader.fetch.is_none() && (prefetch || leader.buffered == 0);
         for leader in self.leaders.iter_mut().filter(free) {
             leader.send(&self.assigned, sent, if sent > now { sent } else { waiting_since }, brokers);
@@ -244,7 +244,7 @@ impl Fetcher {
             match fetches.min_by_key(|(_, fetch)| fetch.arrives) {
                 Some((index, fetch)) if fetch.arrives <= now => {
                     self.receive_fetch(index, fetch.answered, brokers);
-                    if brokers.config.behaviour.prefetches {
+                    if brokers.config.policies.fetch.prefetches {
                         let spacing = *spacing.get_or_insert((now - fetch.arrives) / PREFETCHES_PLAYED);
                         let again = (fetch.arrives + spacing).min(now);
                         self.send(again, again, brokers);

@@ -51,7 +51,7 @@ impl<'a> Suspects<'a> {
         let spans = history.lives.iter().flat_map(|life| &life.states).filter(|span| span.state == eviction.state);
         let away = spans.map(|span| span.end - span.start).max().unwrap_or(limit).max(limit).ms();
         let in_handler = matches!(eviction.state, MemberState::Blocked | MemberState::Poisoned);
-        let is_silent = pool.config.behaviour.heartbeats == Heartbeats::BetweenRecords;
+        let is_silent = pool.config.policies.membership.heartbeats == Heartbeats::BetweenRecords;
         let is_working = in_handler || matches!(eviction.state, MemberState::Polling | MemberState::Joining);
         let has_timer = matches!(eviction.state, MemberState::Paused | MemberState::Disconnected) || in_handler;
         let aims = if has_timer { [away * 3 / 2, away * 4] } else { [limit.ms() * 2, limit.ms() * 6] };

@@ -141,14 +141,14 @@ impl Suspects<'_> {
             }
             Wait::Blocked | Wait::Poisoned => {
                 self.call_timeout(pool, length);
-                if config.behaviour.poll_limit != PollLimit::None || !history.rebalances.is_empty() {
+                if config.policies.membership.poll_limit != PollLimit::None || !history.rebalances.is_empty() {
                     let aim = length.min(config.max_poll_interval).ms() / 5;
                     // Any batch, however slow its day, has to fit in it.
                     let least = if config.max_poll_interval > Time::from_secs(30) { 30_000 } else { 0 };
                     self.lower(Knob::PollInterval, pool, [aim.max(least), least]);
                 }
                 self.lower(Knob::Liveness, pool, [length.ms() / 5]);
-                if config.instance_id.is_some() || config.behaviour.heartbeats == Heartbeats::BetweenRecords {
+                if config.instance_id.is_some() || config.policies.membership.heartbeats == Heartbeats::BetweenRecords {
                     self.shorter_session(pool, length);
                 }
             }
@@ -184,7 +184,7 @@ impl Suspects<'_> {
     /// Protocols under which a rebalance stops less.
     pub(super) fn cooperative(&mut self) {
         let configs = || self.scenario.pools.iter().map(|pool| &pool.config);
-        if configs().any(|config| config.is_eager() && !config.behaviour.always_eager) {
+        if configs().any(|config| config.is_eager() && !config.policies.membership.always_eager) {
             self.add([vec![Change::Assignor(Assignor::CooperativeSticky)]]);
         }
         if configs().any(|config| config.protocol == Protocol::Classic) {

@@ -26,10 +26,10 @@ pub struct StartingState {
     pub holds: Option<Partitions>,
 }
 
-struct Founder<'a> {
+struct StartingMember<'a> {
     identity: Identity,
     client: &'a mut Client,
-    seat: StartingState,
+    state: StartingState,
 }
 
 impl Coordinator {
@@ -38,110 +38,111 @@ impl Coordinator {
     pub fn form(&mut self, candidates: Vec<(&mut Client, StartingState)>) {
         let classic = candidates.iter().all(|(client, _)| client.config().protocol == Protocol::Classic);
         let limit = if classic { self.config.max_size } else { self.config.consumer_max_size };
-        let (mut founders, common) = self.admissible(candidates, limit as usize);
-        if founders.is_empty() {
+        let (mut starting, common) = self.admissible(candidates, limit as usize);
+        if starting.is_empty() {
             return;
         }
-        founders.sort_by_key(|founder| founder.identity.id.uuid);
+        starting.sort_by_key(|member| member.identity.id.uuid);
         if classic {
-            self.form_classic(founders, &common);
+            self.form_classic(starting, &common);
         } else {
-            self.form_consumer(founders);
+            self.form_consumer(starting);
         }
-        self.turn(Time::ZERO).1.trace(Event::State(GroupState::Stable));
+        self.context(Time::ZERO).1.trace(Event::State(GroupState::Stable));
     }
 
-    /// Also returns the assignors that all classic founders support.
+    /// Also returns the assignors that all classic members support.
     fn admissible<'a>(
         &mut self,
         candidates: Vec<(&'a mut Client, StartingState)>,
         limit: usize,
-    ) -> (Vec<Founder<'a>>, Vec<Assignor>) {
+    ) -> (Vec<StartingMember<'a>>, Vec<Assignor>) {
         let (mut common, mut instances) = (Assignor::ALL.to_vec(), BTreeSet::new());
-        let mut founders = Vec::with_capacity(candidates.len());
-        for (client, seat) in candidates {
+        let mut starting = Vec::with_capacity(candidates.len());
+        for (client, state) in candidates {
             let (identity, config) = (client.identity_with(self.ids.next_u64()), client.config());
             let classic = config.protocol == Protocol::Classic;
             let agrees = !classic || config.assignors.iter().any(|one| common.contains(one));
-            let room = founders.len() < limit;
+            let room = starting.len() < limit;
             if agrees && room && identity.instance_id.clone().is_none_or(|instance| instances.insert(instance)) {
                 common.retain(|one| !classic || config.assignors.contains(one));
-                founders.push(Founder { identity, client, seat });
+                starting.push(StartingMember { identity, client, state });
             }
         }
-        (founders, common)
+        (starting, common)
     }
 
-    fn form_classic(&mut self, mut founders: Vec<Founder>, common: &[Assignor]) {
-        let lists = founders.iter().map(|founder| founder.client.config().assignors.as_slice());
+    fn form_classic(&mut self, mut starting: Vec<StartingMember>, common: &[Assignor]) {
+        let lists = starting.iter().map(|member| member.client.config().assignors.as_slice());
         let assignor = match vote::classic(lists, |one| common.contains(&one)) {
             // The rounds in which it withholds are long past.
             Some(Assignor::CooperativeSticky) | None => Assignor::Sticky,
             Some(other) => other,
         };
-        let shares = shares(assignor, &self.logs, &founders);
-        let leading = founders.iter().position(|founder| founder.seat.leader).unwrap_or(0);
-        let (leader, generation, members) = (founders[leading].identity.id.clone(), 1, founders.len() as u32);
-        let seated = founders.iter_mut().zip(shares).filter_map(|(Founder { identity, client, seat }, held)| {
-            seat.leader = identity.id == leader;
-            let settings = client.seat(identity.clone(), generation, held.clone(), seat)?;
-            let last_seen = seat.first_heartbeat - client.heartbeat_period();
-            Some(classic::Member::settled(identity.clone(), settings, held, last_seen))
-        });
-        let mut formed = ClassicGroup::new(generation, seated);
+        let shares = shares(assignor, &self.logs, &starting);
+        let leading = starting.iter().position(|member| member.state.leader).unwrap_or(0);
+        let (leader, generation, members) = (starting[leading].identity.id.clone(), 1, starting.len() as u32);
+        let started =
+            starting.iter_mut().zip(shares).filter_map(|(StartingMember { identity, client, state }, held)| {
+                state.leader = identity.id == leader;
+                let settings = client.start_as_member(identity.clone(), generation, held.clone(), state)?;
+                let last_seen = state.first_heartbeat - client.heartbeat_period();
+                Some(classic::Member::settled(identity.clone(), settings, held, last_seen))
+            });
+        let mut formed = ClassicGroup::new(generation, started);
         formed.leader = Some(leader.uuid);
-        founders[leading].client.watch(formed.topics());
-        let (group, mut turn) = self.turn(Time::ZERO);
-        turn.trace(Event::Generation { generation, members, leader: Some(leader.consumer), last: None });
-        turn.write(&formed);
+        starting[leading].client.watch(formed.topics());
+        let (group, mut cx) = self.context(Time::ZERO);
+        cx.trace(Event::Generation { generation, members, leader: Some(leader.consumer), last: None });
+        cx.write(&formed);
         *group = Group::Classic(formed);
     }
 
-    fn form_consumer(&mut self, founders: Vec<Founder>) {
+    fn form_consumer(&mut self, starting: Vec<StartingMember>) {
         let mut votes = Tally::default();
-        let configs = founders.iter().map(|founder| founder.client.config());
+        let configs = starting.iter().map(|member| member.client.config());
         configs.filter(|config| config.protocol == Protocol::Consumer).for_each(|config| votes.add(&config.assignors));
-        let shares = shares(votes.server_assignor(&self.config), &self.logs, &founders);
-        let epoch = ConsumerGroup::FIRST_EPOCH + founders.len() as i32;
-        let (group, mut turn) = self.turn(Time::ZERO);
-        let seated = founders.into_iter().zip(shares).map(|(Founder { identity, client, seat }, held)| {
-            let last_seen = seat.first_heartbeat - client.heartbeat_period();
-            let seat = StartingState { leader: false, ..seat };
-            if let Some(settings) = client.seat(identity.clone(), epoch, held.clone(), &seat) {
+        let shares = shares(votes.server_assignor(&self.config), &self.logs, &starting);
+        let epoch = ConsumerGroup::FIRST_EPOCH + starting.len() as i32;
+        let (group, mut cx) = self.context(Time::ZERO);
+        let started = starting.into_iter().zip(shares).map(|(StartingMember { identity, client, state }, held)| {
+            let last_seen = state.first_heartbeat - client.heartbeat_period();
+            let state = StartingState { leader: false, ..state };
+            if let Some(settings) = client.start_as_member(identity.clone(), epoch, held.clone(), &state) {
                 return consumer::Member::classic(identity, epoch, settings, held, last_seen);
             }
-            let session = Session::new(turn.config.consumer_session_timeout, last_seen);
+            let session = Session::new(cx.config.consumer_session_timeout, last_seen);
             let mut member = consumer::Member::new(identity, epoch, client.topics().clone(), held, session);
             member.assignor = client.config().assignors.first().copied();
             member.rebalance_timeout = client.config().max_poll_interval;
             member
         });
-        *group = Group::Consumer(ConsumerGroup::new(epoch, seated, turn.logs));
-        turn.trace(Event::Epoch { epoch });
+        *group = Group::Consumer(ConsumerGroup::new(epoch, started, cx.logs));
+        cx.trace(Event::Epoch { epoch });
     }
 }
 
 /// The assignor's answer, overruled by what is pinned.
-fn shares(assignor: Assignor, logs: &Logs, founders: &[Founder]) -> Vec<Partitions> {
+fn shares(assignor: Assignor, logs: &Logs, starting: &[StartingMember]) -> Vec<Partitions> {
     let nothing = sets::none();
-    let claims: Vec<Claim> = (founders.iter())
-        .map(|Founder { identity, client, seat }| Claim {
+    let claims: Vec<Claim> = (starting.iter())
+        .map(|StartingMember { identity, client, state }| Claim {
             member: identity,
             topics: client.topics(),
-            partitions: seat.holds.as_ref().unwrap_or(&nothing),
+            partitions: state.holds.as_ref().unwrap_or(&nothing),
             generation: 0,
         })
         .collect();
     let assigned = assign(assignor, logs, -Time(1), &claims);
     let pinned: BTreeSet<PartitionId> = claims.iter().flat_map(|claim| claim.partitions.iter().copied()).collect();
-    let is_free = |index: usize| founders[index].seat.holds.is_none();
-    if (0..founders.len()).all(is_free) {
+    let is_free = |index: usize| starting[index].state.holds.is_none();
+    if (0..starting.len()).all(is_free) {
         return assigned;
     }
     let mut shares: Vec<Vec<PartitionId>> = claims.iter().map(|claim| claim.partitions.to_vec()).collect();
     for (index, partitions) in assigned.iter().enumerate() {
         for &partition in partitions.iter().filter(|partition| !pinned.contains(partition)) {
-            let takers = (0..founders.len())
+            let takers = (0..starting.len())
                 .filter(|&other| is_free(other) && claims[other].topics.contains(&logs.topic_of(partition)));
             let taker = if is_free(index) { None } else { takers.min_by_key(|&other| shares[other].len()) };
             shares[taker.unwrap_or(index)].push(partition);

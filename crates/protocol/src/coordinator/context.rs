@@ -15,9 +15,11 @@ pub enum Effect {
     },
     /// Timers are never cancelled. One that is no longer due does nothing when it fires.
     SetTimer(Time, Timer),
-    /// The next heartbeat of this consumer would no longer be routine: it must not rest.
-    Wake(ConsumerId),
-    WakeAll,
+    /// The JoinGroup answers of a cooperative round follow. For each member, the follower that gets one, if it does.
+    CooperativeRound(Vec<Option<ConsumerId>>),
+    /// This consumer's next heartbeat would no longer be routine, so it must not be skipped.
+    NewsFor(ConsumerId),
+    NewsForAll,
     Trace(Event),
 }
 
@@ -38,18 +40,17 @@ pub enum Timer {
 }
 
 /// What a group has at hand while it takes one input.
-pub(crate) struct Turn<'a> {
+pub(crate) struct Context<'a> {
     pub now: Time,
     pub config: &'a BrokerConfig,
     pub logs: &'a Logs,
     pub ids: &'a mut Stream,
-    pub races: &'a mut Stream,
     /// A classic group as it was last written. Only a coordinator that may move keeps it.
     pub stored: Option<&'a mut ClassicGroup>,
     pub out: &'a mut Vec<Effect>,
 }
 
-impl Turn<'_> {
+impl Context<'_> {
     pub fn respond(&mut self, to: Caller, response: Response) {
         self.respond_after(Time::ZERO, to, response);
     }
@@ -83,7 +84,7 @@ impl Turn<'_> {
 
     pub fn evicted(&mut self, consumer: ConsumerId, timer: Timeout, since: Time) {
         self.trace(Event::Evicted { consumer, timer, since });
-        self.out.push(Effect::Wake(consumer));
+        self.out.push(Effect::NewsFor(consumer));
     }
 
     pub fn new_id(&mut self, consumer: ConsumerId, prefix: &str) -> MemberId {

@@ -4,7 +4,7 @@ use trace::Time;
 
 use super::{Client, Membership};
 use crate::coordinator::classic::Settings;
-use crate::formed::StartingState;
+use crate::stable_start::StartingState;
 use crate::wire::{Identity, MemberId, Partitions, Topics};
 
 impl Client {
@@ -27,29 +27,29 @@ impl Client {
     }
 
     /// Returns what a classic member said when it joined.
-    pub(crate) fn seat(
+    pub(crate) fn start_as_member(
         &mut self,
         identity: Identity,
         generation: i32,
         held: Partitions,
-        seat: &StartingState,
+        state: &StartingState,
     ) -> Option<Settings> {
         let core = &mut self.core;
         self.started = true;
         core.link.set_known();
-        (core.assigned, core.next_heartbeat) = (held, seat.first_heartbeat);
+        (core.assigned, core.next_heartbeat) = (held, state.first_heartbeat);
         core.member = Some((identity.clone(), generation));
         if core.commits_automatically() && core.config.auto_commit_interval < Time::NEVER {
-            core.commits.next_auto = seat.first_commit;
+            core.commits.next_auto = state.first_commit;
         }
         match &mut self.membership {
             Membership::Consumer(consumer) => {
-                consumer.seat(core);
+                consumer.start_as_member(core);
                 None
             }
             Membership::Classic(classic) => {
                 let settings = Settings::of(&classic.join_request(core));
-                classic.seat(core, identity.id, generation, seat);
+                classic.start_as_member(core, identity.id, generation, state);
                 Some(settings)
             }
         }

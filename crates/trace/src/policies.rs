@@ -1,0 +1,200 @@
+//! How one client library differs from another. All are one state machine under these switches, and each switch
+//! decides one thing, so no code has to ask which client it is.
+
+use crate::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Policies {
+    pub membership: MembershipPolicy,
+    pub commit: CommitPolicy,
+    pub fetch: FetchPolicy,
+    pub close: ClosePolicy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MembershipPolicy {
+    pub heartbeats: Heartbeats,
+    pub heartbeat_after_join: HeartbeatAfterJoin,
+    /// A classic heartbeat that did not reach the coordinator is sent again after a backoff, not a whole interval.
+    pub retries_heartbeats: bool,
+    /// After a session with no good heartbeat, the client declares its partitions lost by itself.
+    pub gives_up_when_cut_off: bool,
+    pub waits_for_app: WaitsForApp,
+    pub poll_limit: PollLimit,
+    /// How often the background thread looks at the poll timer, if not every `retry.backoff.ms`.
+    pub poll_timer_tick: Option<Time>,
+    /// The least time between two joins, unless the member has revoked since. A failed join waits twice as long.
+    pub join_gap: Time,
+    /// Every rebalance stops all partitions, whatever the assignor.
+    pub always_eager: bool,
+    /// Every member rejoins when it sees new partitions, and not only the leader.
+    pub all_watch_metadata: bool,
+    /// The leader asks for metadata before it assigns.
+    pub leader_refreshes_metadata: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CommitPolicy {
+    pub committable: Committable,
+    /// Which thread watches `auto.commit.interval.ms`.
+    pub timer: CommitTimer,
+    /// A new assignment restarts that timer.
+    pub assignment_restarts_timer: bool,
+    /// An automatic commit that may succeed next time brings that timer forward to the end of a backoff.
+    pub failure_advances_timer: bool,
+    /// The automatic commit comes after each revoke callback, and not before the rebalance.
+    pub after_revoke: bool,
+    pub mid_join: CommitMidJoin,
+    /// How often the application's commit is retried while the coordinator loads. `None` is until its time is up.
+    pub retries: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FetchPolicy {
+    /// Under KIP-848, `poll()` only sends events to a background thread, as in Java's `AsyncKafkaConsumer`.
+    pub asynchronous_poll: bool,
+    /// A classic `poll()` returns no records while it looks for the coordinator.
+    pub blocks_on_lookup: bool,
+    /// `poll()` asks for missing positions only once the rebalance is over.
+    pub positions_await_rebalance: bool,
+    /// Fetches go on whatever the application does, until one shared queue is full.
+    pub prefetches: bool,
+    /// A callback that waits for the application stops delivery from kept partitions too.
+    pub pending_callback_pauses_all: bool,
+    /// Each partition has a handler of its own.
+    pub handler_per_partition: bool,
+    /// A batch has the records of one partition.
+    pub batch_per_partition: bool,
+    /// A rebalance ends the batch after the record in hand.
+    pub rebalance_drops_batch: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ClosePolicy {
+    /// The longest that `close()` waits for the coordinator, if `request.timeout.ms` is not shorter.
+    pub timeout: Time,
+    /// A classic member goes on with its heartbeats during the last revoke callback.
+    pub heartbeats_while_revoking: bool,
+}
+
+impl Policies {
+    pub const JAVA: Self = Self {
+        membership: MembershipPolicy {
+            heartbeats: Heartbeats::Background,
+            heartbeat_after_join: HeartbeatAfterJoin::Interval,
+            retries_heartbeats: true,
+            gives_up_when_cut_off: false,
+            waits_for_app: WaitsForApp::Join,
+            poll_limit: PollLimit::Leave,
+            poll_timer_tick: None,
+            join_gap: Time::ZERO,
+            always_eager: false,
+            all_watch_metadata: false,
+            leader_refreshes_metadata: false,
+        },
+        commit: CommitPolicy {
+            committable: Committable::NextPoll,
+            timer: CommitTimer::InPoll,
+            assignment_restarts_timer: true,
+            failure_advances_timer: true,
+            after_revoke: false,
+            mid_join: CommitMidJoin::Fails,
+            retries: None,
+        },
+        fetch: FetchPolicy {
+            asynchronous_poll: true,
+            blocks_on_lookup: true,
+            positions_await_rebalance: true,
+            prefetches: false,
+            pending_callback_pauses_all: false,
+            handler_per_partition: false,
+            batch_per_partition: false,
+            rebalance_drops_batch: false,
+        },
+        close: ClosePolicy { timeout: Time::from_secs(30), heartbeats_while_revoking: false },
+    };
+
+    /// Sets which steps of a rebalance wait for the application, and the switches that usually go with a client that
+    /// does its group work inside `poll()`, or with one that does not.
+    pub const fn waiting_for_app(mut self, steps: WaitsForApp) -> Self {
+        let in_poll = matches!(steps, WaitsForApp::Join);
+        (self.membership.waits_for_app, self.membership.retries_heartbeats) = (steps, in_poll);
+        self.fetch = FetchPolicy {
+            asynchronous_poll: in_poll,
+            blocks_on_lookup: in_poll,
+            positions_await_rebalance: in_poll,
+            ..self.fetch
+        };
+        self
+    }
+
+    /// Gives the automatic commits to a background timer, which nothing moves.
+    pub const fn committing_in_background(mut self) -> Self {
+        let timer = CommitTimer::Background;
+        self.commit =
+            CommitPolicy { timer, assignment_restarts_timer: false, failure_advances_timer: false, ..self.commit };
+        self
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Heartbeats {
+    Background,
+    /// Only when the handler returns, or a fetch comes back empty.
+    BetweenRecords,
+}
+
+/// When a classic member sends its first heartbeat in a new generation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeartbeatAfterJoin {
+    /// A whole interval later, so that all members then beat in phase.
+    Interval,
+    /// When it was due anyway, or at once if that has passed.
+    AsDue,
+    /// A cooperative member checks this soon for a second round.
+    Early(Time),
+}
+
+/// What becomes of the application's commit while a classic member joins and syncs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommitMidJoin {
+    /// At once, without being sent.
+    Fails,
+    /// It queues behind the join with the generation of that moment, which is usually over by then.
+    Queues,
+    /// It waits, and carries the new generation.
+    Waits,
+}
+
+/// Which steps of a rebalance need the application to poll.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WaitsForApp {
+    /// Joining, syncing and the callbacks.
+    Join,
+    Callbacks,
+    Nothing,
+}
+
+/// What the client does after `max.poll.interval.ms` without a poll.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PollLimit {
+    Leave,
+    /// It stops its heartbeats, and leaves only once the application has revoked.
+    LeaveAfterRevoke,
+    None,
+}
+
+/// When a record's offset may be committed automatically.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Committable {
+    NextPoll,
+    /// As soon as it is handed to the application, so a crash can lose it.
+    Delivered,
+    Processed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommitTimer {
+    InPoll,
+    Background,
+}
