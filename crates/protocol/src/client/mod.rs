@@ -117,6 +117,11 @@ impl Client {
 
     /// The next thing that the client wants done.
     #[inline]
+    pub fn peek_output(&self) -> Option<&Output> {
+        self.core.out.front()
+    }
+
+    #[inline]
     pub fn next_output(&mut self) -> Option<Output> {
         self.core.out.pop_front()
     }

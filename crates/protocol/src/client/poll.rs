@@ -19,9 +19,10 @@ pub struct Pass {
     pub last: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PassKind {
     /// The application has just called `poll()`.
+    #[default]
     First,
     /// It waited inside `poll()`, and something woke it.
     Woken,

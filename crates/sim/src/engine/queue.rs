@@ -50,7 +50,8 @@ impl<T> Queue<T> {
 
     /// The next thing, unless it is due after `until`.
     pub fn pop(&mut self, until: Time) -> Option<(Time, T)> {
-        let [first, second] = self.runs.each_ref().map(|run| run.front().copied().unwrap_or(u128::MAX));
+        let front = |run: &VecDeque<u128>| run.front().copied().unwrap_or(u128::MAX);
+        let (first, second) = (front(&self.runs[0]), front(&self.runs[1]));
         let key = self.heap.peek().map_or(u128::MAX, |top| top.0).min(first).min(second);
         let at = Time((key >> (SEQUENCE_BITS + SLOT_BITS)) as i64);
         if at > until {

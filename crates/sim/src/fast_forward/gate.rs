@@ -42,6 +42,7 @@ impl<'a> Gate<'a> {
         &self.member
     }
 
+    #[inline]
     pub fn handle(&mut self, input: Input, shared: &mut Shared, cx: &mut Context) {
         self.interrupt(Interrupts::of_input(&input), shared, cx);
         if matches!(input, Input::Pause(_)) {
@@ -100,18 +101,19 @@ impl<'a> Gate<'a> {
     #[inline]
     fn take(&mut self, mut step: Step, shared: &mut Shared, cx: &mut Context) {
         loop {
-            self.interrupt(Interrupts::of_step(&step, &self.member), shared, cx);
+            self.interrupt(Interrupts::of_step(step, &self.member), shared, cx);
             match step {
-                Step::TakeRecords { pass, .. } if self.skips_polls(shared, cx) => self.member.return_no_records(pass),
-                Step::TakeRecords { pass, most } => {
-                    let most = most.saturating_mul(merged_polls::count(&self.member, shared.calm.resolution));
-                    self.member.take(Step::TakeRecords { pass, most }, cx);
+                Step::TakeRecords if self.skips_polls(shared, cx) => self.member.take_records(0, cx),
+                Step::TakeRecords => {
+                    self.member.take_records(merged_polls::count(&self.member, shared.calm.resolution), cx)
                 }
-                Step::SendCommit(commit) if let Some(polls) = &self.polls => {
-                    self.member.commit(commit, polls.positions(&self.member, cx.now, cx), cx);
+                Step::SendCommit if let Some(polls) = &self.polls => {
+                    self.member.commit(polls.positions(&self.member, cx.now, cx), cx);
                 }
-                step => {
-                    if matches!(step, Step::Output(Output::CommitFailed(_))) {
+                _ => {
+                    if step == Step::CarryOutOutput
+                        && matches!(self.member.consumer.client.peek_output(), Some(Output::CommitFailed(_)))
+                    {
                         self.planner.count_refused_commit();
                     }
                     self.member.take(step, cx);
@@ -124,7 +126,7 @@ impl<'a> Gate<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn interrupt(&mut self, what: Interrupts, shared: &mut Shared, cx: &mut Context) {
         match what {
             Interrupts::Nothing => {}

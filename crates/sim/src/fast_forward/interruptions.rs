@@ -30,22 +30,24 @@ impl Interrupts {
     }
 
     #[inline]
-    pub fn of_step(step: &Step, member: &Member) -> Self {
+    pub fn of_step(step: Step, member: &Member) -> Self {
         match step {
             Step::Exit(_) => Self::Everything,
             Step::ClientTimeout | Step::Close => Self::Heartbeats,
             Step::Poll(PassKind::First) if member.application.next_subscription.is_some() => Self::Heartbeats,
-            Step::BeginCallback(_, partitions) if !partitions.is_empty() => Self::Polls,
-            Step::Output(output) => Self::of_output(output, member),
+            Step::BeginCallback { has_partitions: true } => Self::Polls,
+            Step::CarryOutOutput => {
+                member.consumer.client.peek_output().map_or(Self::Nothing, |output| Self::of_output(output, member))
+            }
             Step::HandlersFinish
-            | Step::ReadResponse(..)
+            | Step::ReadResponse
             | Step::NoticeClient
-            | Step::SendCommit(_)
+            | Step::SendCommit
             | Step::Poll(_)
-            | Step::Polled(..)
-            | Step::TakeRecords { .. }
-            | Step::EndPass(_)
-            | Step::BeginCallback(..)
+            | Step::Polled
+            | Step::TakeRecords
+            | Step::EndPass
+            | Step::BeginCallback { has_partitions: false }
             | Step::ContinueCallback
             | Step::ContinueLoop => Self::Nothing,
         }

@@ -9,9 +9,12 @@ use crate::member::{Context, Member, State, take_records};
 pub fn count(Member { application, consumer, .. }: &Member, resolution: Time) -> i64 {
     let plain =
         application.pace.per_batch == 0.0 && application.is_inline() && consumer.config.commit == CommitMode::Auto;
+    if !plain {
+        return 1;
+    }
     let polls =
         resolution.micros_f64() / (application.handlers.costs.mean() * f64::from(consumer.config.max_poll_records));
-    if plain && polls >= 2.0 && consumer.client.delivers_freely() { polls as i64 } else { 1 }
+    if polls >= 2.0 && consumer.client.delivers_freely() { polls as i64 } else { 1 }
 }
 
 /// The records of the batch, if it stands for several polls.

@@ -22,8 +22,8 @@ pub struct Members<'a> {
     /// Who last came to hold each partition.
     holders: Vec<Option<ConsumerId>>,
     join_race: JoinRace,
-    /// Empty lists, to be filled again.
-    spare_effects: Vec<Effects>,
+    /// Empty between two calls. They are kept for their capacity.
+    effects: Effects,
     coordinator_effects: Vec<CoordinatorEffect>,
 }
 
@@ -43,14 +43,14 @@ pub struct Entry<'a> {
 
 impl<'a> Members<'a> {
     pub fn new(shared: Shared, partitions: usize, seed: u64) -> Self {
-        let (all, running, spare_effects, coordinator_effects) = Default::default();
+        let (all, running, effects, coordinator_effects) = Default::default();
         Self {
             shared,
             all,
             running,
             holders: vec![None; partitions],
             join_race: JoinRace::new(seed),
-            spare_effects,
+            effects,
             coordinator_effects,
         }
     }
@@ -64,14 +64,8 @@ impl<'a> Members<'a> {
         host: usize,
         world: &mut World,
     ) -> ConsumerId {
-        let (id, now, mut effects) =
-            (ConsumerId(self.all.len() as u32), world.now(), self.spare_effects.pop().unwrap_or_default());
-        let member = Member::new(
-            &name,
-            config,
-            template,
-            &mut Context { id, now, cluster: &world.cluster, effects: &mut effects },
-        );
+        let (id, now, effects) = (ConsumerId(self.all.len() as u32), world.now(), &mut self.effects);
+        let member = Member::new(&name, config, template, &mut Context { id, now, cluster: &world.cluster, effects });
         self.all.push(Entry {
             name: name.into(),
             client_id: member.consumer.client.client_id().clone(),
@@ -83,7 +77,7 @@ impl<'a> Members<'a> {
             last_response_arrives: Time::ZERO,
         });
         self.running.insert(id);
-        self.carry_out(id, effects, world);
+        self.carry_out(id, world);
         let limit = world.engine.limits.starts;
         if self.all.len() > limit {
             world.engine.fail(Error::TooManyStarts { at: now, limit });
@@ -128,10 +122,16 @@ impl<'a> Members<'a> {
         action: impl FnOnce(&mut Gate<'a>, &mut Shared, &mut Context),
     ) -> Option<u32> {
         let gate = self.all[id.index()].gate.as_deref_mut()?;
-        let (now, mut effects) = (world.now(), self.spare_effects.pop().unwrap_or_default());
-        action(gate, &mut self.shared, &mut Context { id, now, cluster: &world.cluster, effects: &mut effects });
+        let (now, effects) = (world.now(), &mut self.effects);
+        action(gate, &mut self.shared, &mut Context { id, now, cluster: &world.cluster, effects });
         let (has_exited, interrupted_after) = (gate.member().has_exited(), gate.interrupted_after);
-        self.carry_out(id, effects, world);
+        let timer = self.effects.timer.take();
+        if !self.effects.list.is_empty() {
+            self.carry_out(id, world);
+        }
+        if let Some(at) = timer {
+            world.engine.schedule(at, Due::MemberTimer(id));
+        }
         if has_exited {
             self.all[id.index()].gate = None;
             self.running.remove(&id);
@@ -140,7 +140,8 @@ impl<'a> Members<'a> {
         interrupted_after
     }
 
-    fn carry_out(&mut self, consumer: ConsumerId, mut effects: Effects, world: &mut World) {
+    fn carry_out(&mut self, consumer: ConsumerId, world: &mut World) {
+        let mut effects = std::mem::take(&mut self.effects);
         self.all[consumer.index()].is_reporting = true;
         for effect in effects.list.drain(..) {
             match effect {
@@ -153,7 +154,6 @@ impl<'a> Members<'a> {
                     }
                     world.engine.deliver(arrives, Due::Request(Caller { consumer, correlation }, request));
                 }
-                Effect::SetTimer(at) => world.engine.schedule(at, Due::MemberTimer(consumer)),
                 Effect::Probe(probe) => world.engine.schedule(world.now(), Due::Probe(consumer, probe)),
                 Effect::Acquired(partitions) => partitions.iter().for_each(|&one| self.hand_over(one, consumer, world)),
                 Effect::Trace(event) => world.trace(event),
@@ -175,7 +175,7 @@ impl<'a> Members<'a> {
         }
         self.all[consumer.index()].is_reporting = false;
         effects.ranges.clear();
-        self.spare_effects.push(effects);
+        self.effects = effects;
     }
 
     /// The last holder may be evicted and still at work. What it has done so far was not late.
@@ -195,6 +195,7 @@ impl<'a> Members<'a> {
     }
 
     /// Does what the coordinator asked for, and what that leads to.
+    #[inline]
     pub fn carry_out_for_coordinator(&mut self, world: &mut World) {
         while self.shared.coordinator.has_effects() {
             let mut effects = std::mem::take(&mut self.coordinator_effects);

@@ -12,7 +12,7 @@ use super::consumer::Consumer;
 use super::effects::{Context, Effect, Probe};
 use super::handlers::{Handlers, Layout};
 use super::listener::RunningCallback;
-use super::steps::{Pass, Step};
+use super::steps::Step;
 
 /// How many records may wait for a partition's own handler: sarama's `ChannelBufferSize`.
 const PARTITION_QUEUE: i64 = 256;
@@ -28,6 +28,8 @@ pub struct Application<'a> {
     pub next_subscription: Option<Topics>,
     /// Workers have finished records since the application last committed.
     pub uncommitted: bool,
+    /// A callback that the client has handed over, and that is about to begin.
+    next_callback: Option<(Callback, Partitions)>,
     callback: Option<RunningCallback>,
     /// Partitions that are paused because their own handler is behind.
     paused: Vec<PartitionId>,
@@ -68,9 +70,21 @@ impl State {
 
 impl<'a> Application<'a> {
     pub fn new(pool: &'a Pool, pace: Pace, handlers: Handlers, chance: Stream) -> Self {
-        let (stopping, next_subscription, uncommitted, callback, paused) = Default::default();
+        let (stopping, next_subscription, uncommitted, next_callback, callback, paused) = Default::default();
         let state = State::Starting(Time::NEVER);
-        Self { pool, pace, handlers, state, stopping, next_subscription, uncommitted, callback, paused, chance }
+        Self {
+            pool,
+            pace,
+            handlers,
+            state,
+            stopping,
+            next_subscription,
+            uncommitted,
+            next_callback,
+            callback,
+            paused,
+            chance,
+        }
     }
 
     pub fn start(&mut self, now: Time) {
@@ -96,13 +110,15 @@ impl<'a> Application<'a> {
     }
 
     /// What the thread can do now, if anything.
-    pub fn next_step(&self, consumer: &mut Consumer, now: Time) -> Option<Step> {
+    #[inline]
+    pub fn next_step(&mut self, consumer: &mut Consumer, now: Time) -> Option<Step> {
         match &self.callback {
             Some(running) if running.can_continue(consumer, &self.handlers, now) => {
                 return Some(Step::ContinueCallback);
             }
-            None if let Some((callback, partitions)) = consumer.client.take_callback() => {
-                return Some(Step::BeginCallback(callback, partitions));
+            None if let Some(callback) = consumer.client.take_callback() => {
+                let has_partitions = !self.next_callback.insert(callback).1.is_empty();
+                return Some(Step::BeginCallback { has_partitions });
             }
             _ => {}
         }
@@ -223,27 +239,27 @@ impl<'a> Application<'a> {
         if kind == PassKind::First {
             consumer.begin_poll(self.next_subscription.take(), cx);
         }
-        let (pass, outcome, no_offset) = consumer.begin_pass(kind, cx);
+        let (outcome, no_offset) = consumer.begin_pass(kind, cx);
         if no_offset {
             self.stop(Exit::NoOffset);
         }
-        Step::Polled(pass, outcome)
-    }
-
-    pub fn polled(&mut self, pass: Pass, outcome: PollOutcome, consumer: &mut Consumer, cx: &mut Context) -> Step {
-        consumer.continue_pass(pass, &outcome, cx);
-        match outcome {
-            PollOutcome::Callback(callback, partitions) => {
-                self.state = State::InCallback;
-                Step::BeginCallback(callback, partitions)
-            }
-            PollOutcome::Wait => Step::EndPass(pass),
-            PollOutcome::Records { .. } => Step::TakeRecords { pass, most: consumer.config.max_poll_records.into() },
+        if let PollOutcome::Callback(callback, partitions) = outcome {
+            self.next_callback = Some((callback, partitions));
         }
+        Step::Polled
     }
 
-    /// Returns the next step if the pass has no records to return.
-    pub fn take_records(&mut self, pass: Pass, most: i64, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
+    pub fn polled(&mut self, consumer: &mut Consumer, cx: &mut Context) -> Step {
+        consumer.continue_pass(cx);
+        if let Some((_, partitions)) = &self.next_callback {
+            self.state = State::InCallback;
+            return Step::BeginCallback { has_partitions: !partitions.is_empty() };
+        }
+        if consumer.poll.updates_positions.is_some() { Step::TakeRecords } else { Step::EndPass }
+    }
+
+    /// Takes the records of this many `polls`. Returns the next step if there are none.
+    pub fn take_records(&mut self, polls: i64, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
         let most = match self.handlers.layout() {
             // An application with workers pauses its partitions while their queue is full, and polls on.
             Layout::Workers(_) if self.queue_is_full() => None,
@@ -251,11 +267,11 @@ impl<'a> Application<'a> {
                 self.pause_full_partitions(consumer);
                 Some(PARTITION_QUEUE)
             }
-            _ => Some(most),
+            _ => Some(polls.saturating_mul(consumer.config.max_poll_records.into())),
         };
         let first = consumer.fetcher.first_fetch_records();
         // Java's background thread wakes the application as soon as it has buffered one partition's records.
-        let woken_by_first = pass.kind == PassKind::Fed && consumer.client.polls_asynchronously();
+        let woken_by_first = consumer.poll.pass == PassKind::Fed && consumer.client.polls_asynchronously();
         // A batch for each partition is played only where the work outweighs the commit.
         let by_partition = consumer.config.policies.fetch.batch_per_partition
             && first as f64 * self.pace.per_record >= self.pace.per_batch;
@@ -264,7 +280,7 @@ impl<'a> Application<'a> {
             consumer.finish_long_polls(cx);
         }
         if consumer.poll.batch.is_empty() {
-            return Some(Step::EndPass(pass));
+            return Some(Step::EndPass);
         }
         self.handlers.push(&consumer.poll.batch);
         self.state = State::Preparing(cx.now + self.handlers.costs.draw(&self.pool.batch_time));
@@ -290,15 +306,16 @@ impl<'a> Application<'a> {
         self.paused.clear();
     }
 
-    pub fn end_pass(&mut self, pass: Pass, consumer: &mut Consumer, cx: &mut Context) {
+    pub fn end_pass(&mut self, consumer: &mut Consumer, cx: &mut Context) {
+        let (blocked, times_out) = (consumer.poll.updates_positions.is_none(), consumer.poll.times_out);
         // An empty poll is played to its end only if the application then has something to do.
-        let must_return = pass.blocked || self.next_subscription.is_some() || self.uncommitted;
+        let must_return = blocked || self.next_subscription.is_some() || self.uncommitted;
         self.state = if self.may_shut_down() {
             self.shut_down(consumer, cx)
-        } else if must_return && pass.times_out == cx.now {
+        } else if must_return && times_out == cx.now {
             self.end_batch(consumer, cx.now)
         } else {
-            State::Waiting(consumer.wait(if must_return { pass.times_out } else { Time::NEVER }, pass.blocked, cx.now))
+            State::Waiting(consumer.wait(if must_return { times_out } else { Time::NEVER }, blocked, cx.now))
         };
     }
 
@@ -326,8 +343,9 @@ impl<'a> Application<'a> {
         }
     }
 
-    pub fn begin_callback(&mut self, callback: (Callback, Partitions), consumer: &mut Consumer, cx: &mut Context) {
-        self.callback = Some(RunningCallback::begin(callback, self.pool, consumer, &mut self.handlers, cx));
+    pub fn begin_callback(&mut self, consumer: &mut Consumer, cx: &mut Context) {
+        let begin = |callback| RunningCallback::begin(callback, self.pool, consumer, &mut self.handlers, cx);
+        self.callback = self.next_callback.take().map(begin);
     }
 
     /// Returns the next step if the callback has returned.

@@ -29,8 +29,8 @@ impl Connection {
         self.outbox.push((correlation, request));
     }
 
-    pub fn receive(&mut self) -> Option<(u32, Response)> {
-        if self.down_until.is_none() { self.inbox.pop_front() } else { None }
+    pub fn has_response(&self) -> bool {
+        !self.inbox.is_empty() && self.down_until.is_none()
     }
 
     pub fn go_down(&mut self, until: Time, cx: &mut Context) {

@@ -10,7 +10,6 @@ use trace::{CommitMode, ConsumerConfig, Event, Offset, OffsetRange, PartitionId,
 use super::connection::Connection;
 use super::effects::Context;
 use super::fetcher::{AssignedPartition, Fetcher};
-use super::steps::Pass;
 
 pub struct Consumer {
     pub config: Rc<ConsumerConfig>,
@@ -28,7 +27,13 @@ pub struct Consumer {
 #[derive(Debug, Default)]
 pub struct Poll {
     pub began: Time,
-    /// When the application last made a pass of the loop inside it.
+    /// When its timeout next runs out.
+    pub times_out: Time,
+    /// What began the present pass of the loop inside it.
+    pub pass: PassKind,
+    /// That pass looks up missing positions. `None` if it takes no records, as the client looks for the coordinator.
+    pub updates_positions: Option<bool>,
+    /// When the application last made a pass.
     pub last_pass: Time,
     /// A heartbeat has cut its wait short.
     pub woken_early: bool,
@@ -55,7 +60,7 @@ impl Consumer {
 
     /// Takes in the fetches that have come back, and gives the client its turn. Also returns whether
     /// `auto.offset.reset` has refused a partition, which makes `poll()` throw.
-    pub fn begin_pass(&mut self, kind: PassKind, cx: &mut Context) -> (Pass, PollOutcome, bool) {
+    pub fn begin_pass(&mut self, kind: PassKind, cx: &mut Context) -> (PollOutcome, bool) {
         let (now, had_records, mut no_offset) = (cx.now, self.fetcher.has_records(), false);
         self.fetcher.receive(now, cx.cluster.brokers(&self.config));
         while let Some((partition, offset)) = self.fetcher.resets.pop() {
@@ -73,7 +78,10 @@ impl Consumer {
             self.count_idle_passes(now);
         }
         let outcome = self.client.poll(now, client::Pass { kind, buffered, last: times_out == now });
-        (Pass { kind, times_out, blocked: outcome == PollOutcome::Wait }, outcome, no_offset)
+        let updates_positions =
+            if let PollOutcome::Records { update_positions } = outcome { Some(update_positions) } else { None };
+        (self.poll.pass, self.poll.times_out, self.poll.updates_positions) = (kind, times_out, updates_positions);
+        (outcome, no_offset)
     }
 
     /// Passes that changed nothing were not played, but the poll timer runs from the last of them.
@@ -85,14 +93,14 @@ impl Consumer {
     }
 
     /// Goes on with the pass once the client's outputs are carried out.
-    pub fn continue_pass(&mut self, pass: Pass, outcome: &PollOutcome, cx: &mut Context) {
+    pub fn continue_pass(&mut self, cx: &mut Context) {
         // A heartbeat cuts one of the asynchronous consumer's waits in two, on average in half.
         let cut = if std::mem::take(&mut self.poll.woken_early) { self.config.retry_backoff / 2 } else { Time::ZERO };
         let is_idle = || self.client.is_steady() && !self.fetcher.lacks_positions() && !self.fetcher.has_records();
-        if pass.kind != PassKind::Woken || !is_idle() {
+        if self.poll.pass != PassKind::Woken || !is_idle() {
             self.poll.last_pass = cx.now - cut;
         }
-        if matches!(outcome, PollOutcome::Records { update_positions: true }) && self.fetcher.lacks_positions() {
+        if self.poll.updates_positions == Some(true) && self.fetcher.lacks_positions() {
             self.finish_long_polls(cx);
             self.fetcher.validate_positions(cx.now, cx.cluster.latency);
             if self.fetcher.without_offsets().next().is_some() {

@@ -19,6 +19,8 @@ pub struct Context<'a> {
 #[derive(Debug, Default)]
 pub struct Effects {
     pub list: Vec<Effect>,
+    /// When to give the member [`Input::Timer`](super::Input::Timer), if sooner than it last asked.
+    pub timer: Option<Time>,
     /// The records of every [`Effect::Work`], kept together to spare an allocation for each batch.
     pub ranges: Vec<OffsetRange>,
 }
@@ -27,7 +29,6 @@ pub struct Effects {
 pub enum Effect {
     /// A request for the coordinator, with its correlation id.
     Send(u32, Request),
-    SetTimer(Time),
     /// The member now holds these partitions too.
     Acquired(Partitions),
     Probe(Probe),

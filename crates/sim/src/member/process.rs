@@ -16,7 +16,7 @@ use super::costs::{CostModel, Costs};
 use super::effects::{Context, Effect, Probe};
 use super::faults::Faults;
 use super::handlers::{Handlers, Layout};
-use super::steps::{Input, Pass, Step};
+use super::steps::{Input, Step};
 
 pub struct Member<'a> {
     pub application: Application<'a>,
@@ -24,7 +24,9 @@ pub struct Member<'a> {
     faults: Faults,
     /// The rest of what a thread has begun. It comes after the client's outputs, and before any other thread's step.
     unfinished: Option<Step>,
-    /// A commit whose offsets are taken once this poll has returned its records.
+    /// A commit that the client has asked for, and whose offsets have yet to be taken.
+    commit: Option<PendingCommit>,
+    /// The same, if they are taken only once this poll has returned its records.
     commit_after_poll: Option<PendingCommit>,
     /// The client's deadline as of the last time that all threads had come to rest.
     client_deadline: Time,
@@ -80,6 +82,7 @@ impl<'a> Member<'a> {
             consumer: Consumer::new(config, client, pool.poll_timeout),
             faults: Faults::default(),
             unfinished: None,
+            commit: None,
             commit_after_poll: None,
             client_deadline: Time::NEVER,
             timer: Time::NEVER,
@@ -110,6 +113,7 @@ impl<'a> Member<'a> {
     }
 
     /// Returns whether any thread may now have something to do.
+    #[inline]
     pub fn accept(&mut self, input: Input, cx: &mut Context) -> bool {
         let (now, clock) = (cx.now, self.clock(cx.now));
         let Self { application, consumer, .. } = self;
@@ -162,6 +166,7 @@ impl<'a> Member<'a> {
         cx.trace(Event::PaceChanged { consumer: cx.id, pace: self.application.present_pace() });
     }
 
+    #[inline]
     pub fn end_faults(&mut self, cx: &mut Context) {
         self.consumer.connection.come_up_if_due(&self.consumer.client, cx);
         if let Some((since, _)) = self.faults.paused.take_if(|&mut (_, until)| until <= cx.now) {
@@ -179,8 +184,8 @@ impl<'a> Member<'a> {
             Some(Step::HandlersFinish)
         } else if self.client_deadline <= now {
             Some(Step::ClientTimeout)
-        } else if let Some((correlation, response)) = self.consumer.connection.receive() {
-            Some(Step::ReadResponse(correlation, response))
+        } else if self.consumer.connection.has_response() {
+            Some(Step::ReadResponse)
         } else {
             self.application.next_step(&mut self.consumer, now)
         }
@@ -189,22 +194,18 @@ impl<'a> Member<'a> {
     /// What has to follow the last step before any other thread runs.
     #[inline]
     pub fn follow_up(&mut self) -> Option<Step> {
-        if !self.has_exited()
-            && let Some(output) = self.consumer.client.next_output()
-        {
-            return Some(match output {
-                Output::Commit(commit) if !commit.after_poll => Step::SendCommit(commit),
-                output => Step::Output(output),
-            });
-        }
-        let records_taken = matches!(self.unfinished, None | Some(Step::EndPass(_)));
-        match self.commit_after_poll.take_if(|_| records_taken) {
-            Some(commit) => Some(Step::SendCommit(commit)),
-            None => self.unfinished.take(),
+        if self.commit.is_some() {
+            Some(Step::SendCommit)
+        } else if self.consumer.client.peek_output().is_some() && !self.has_exited() {
+            Some(Step::CarryOutOutput)
+        } else if self.commit_after_poll.is_some() && matches!(self.unfinished, None | Some(Step::EndPass)) {
+            Some(Step::SendCommit)
+        } else {
+            self.unfinished.take()
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, step: Step, cx: &mut Context) {
         let Self { application, consumer, unfinished, .. } = self;
         match step {
@@ -213,23 +214,20 @@ impl<'a> Member<'a> {
                 consumer.client.handle_timeout(cx.now);
                 (self.client_deadline, *unfinished) = (Time::NEVER, Some(Step::NoticeClient));
             }
-            Step::ReadResponse(correlation, response) => {
-                consumer.client.handle_response(cx.now, correlation, response);
+            Step::ReadResponse => {
+                if let Some((correlation, response)) = consumer.connection.inbox.pop_front() {
+                    consumer.client.handle_response(cx.now, correlation, response);
+                }
                 *unfinished = Some(Step::NoticeClient);
             }
             Step::NoticeClient => application.notice_client(consumer, cx),
-            Step::Output(output) => self.carry_out(output, cx),
-            Step::SendCommit(commit) => {
-                let positions = consumer.fetcher.positions(|_, partition| partition.position);
-                self.commit(commit, positions, cx);
-            }
+            Step::CarryOutOutput => self.carry_out_output(cx),
+            Step::SendCommit => self.commit(self.consumer.fetcher.positions(|_, partition| partition.position), cx),
             Step::Poll(kind) => *unfinished = Some(application.poll(kind, consumer, cx)),
-            Step::Polled(pass, outcome) => *unfinished = Some(application.polled(pass, outcome, consumer, cx)),
-            Step::TakeRecords { pass, most } => *unfinished = application.take_records(pass, most, consumer, cx),
-            Step::EndPass(pass) => application.end_pass(pass, consumer, cx),
-            Step::BeginCallback(callback, partitions) => {
-                application.begin_callback((callback, partitions), consumer, cx)
-            }
+            Step::Polled => *unfinished = Some(application.polled(consumer, cx)),
+            Step::TakeRecords => self.take_records(1, cx),
+            Step::EndPass => application.end_pass(consumer, cx),
+            Step::BeginCallback { .. } => application.begin_callback(consumer, cx),
             Step::ContinueCallback => *unfinished = application.continue_callback(consumer, cx),
             Step::ContinueLoop => application.continue_loop(consumer, cx),
             Step::Close => {
@@ -240,16 +238,19 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// In place of [`Step::TakeRecords`].
-    pub fn return_no_records(&mut self, pass: Pass) {
-        self.unfinished = Some(Step::EndPass(pass));
+    /// [`Step::TakeRecords`] for this many polls at once, or for none.
+    pub fn take_records(&mut self, polls: i64, cx: &mut Context) {
+        self.unfinished =
+            if polls == 0 { Some(Step::EndPass) } else { self.application.take_records(polls, &mut self.consumer, cx) };
     }
 
-    fn carry_out(&mut self, output: Output, cx: &mut Context) {
+    fn carry_out_output(&mut self, cx: &mut Context) {
         let Self { application, consumer, .. } = self;
+        let Some(output) = consumer.client.next_output() else { return };
         match output {
             Output::Send { correlation, request } => consumer.send(correlation, request, cx),
-            Output::Commit(commit) => self.commit_after_poll = Some(commit),
+            Output::Commit(commit) if commit.after_poll => self.commit_after_poll = Some(commit),
+            Output::Commit(commit) => self.commit = Some(commit),
             Output::Assign(partitions) if consumer.fetcher.has_exactly(&partitions) => {}
             Output::Assign(partitions) => {
                 consumer.assign(&partitions, cx);
@@ -264,8 +265,9 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// Sends a commit, given the consumer's positions.
-    pub fn commit(&mut self, commit: PendingCommit, positions: Vec<(PartitionId, Offset)>, cx: &mut Context) {
+    /// [`Step::SendCommit`], given the consumer's positions.
+    pub fn commit(&mut self, positions: Vec<(PartitionId, Offset)>, cx: &mut Context) {
+        let Some(commit) = self.commit.take().or_else(|| self.commit_after_poll.take()) else { return };
         let offsets = self.application.committable(positions, commit.after_poll, &self.consumer, cx);
         self.consumer.send_commit(commit, offsets, cx);
     }
@@ -315,7 +317,7 @@ impl<'a> Member<'a> {
             self.faults.paused.map_or_else(threads, |(_, until)| until).min(reconnects).min(self.liveness_deadline());
         if next < self.timer {
             self.timer = next;
-            cx.push(Effect::SetTimer(next));
+            cx.effects.timer = Some(next);
         }
     }
 

@@ -1,8 +1,8 @@
 //! Everything that can happen to a member, as values. Nothing changes a member in any other way.
 
-use protocol::client::{Output, PassKind, PendingCommit, PollOutcome};
-use protocol::wire::{Partitions, Response, Topics};
-use trace::{Callback, Exit, Time};
+use protocol::client::PassKind;
+use protocol::wire::{Response, Topics};
+use trace::{Exit, Time};
 
 /// What reaches a member from outside.
 #[derive(Debug)]
@@ -30,47 +30,36 @@ pub enum Input {
     SlowdownEnds(f64),
 }
 
-/// What one of the member's threads does next.
-#[derive(Debug)]
+/// What one of the member's threads does next. A run takes millions, so what a step works on stays in the member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
     /// Handlers have finished their records.
     HandlersFinish,
 
     // The client's background thread.
     ClientTimeout,
-    ReadResponse(u32, Response),
+    ReadResponse,
     /// The application thread learns what the background thread has just done.
     NoticeClient,
 
     // What the client has asked for.
-    Output(Output),
-    SendCommit(PendingCommit),
+    CarryOutOutput,
+    SendCommit,
 
     // A pass of the loop inside `poll()`, in order.
     Poll(PassKind),
-    Polled(Pass, PollOutcome),
-    TakeRecords {
-        pass: Pass,
-        most: i64,
-    },
+    Polled,
+    TakeRecords,
     /// The pass has no records to return.
-    EndPass(Pass),
+    EndPass,
 
     // The rest of the application thread.
-    BeginCallback(Callback, Partitions),
+    BeginCallback {
+        has_partitions: bool,
+    },
     ContinueCallback,
     /// From one part of the poll loop to the next: start-up, waiting, work, commit and shutdown.
     ContinueLoop,
     Close,
     Exit(Exit),
-}
-
-/// One pass of the loop inside `poll()`.
-#[derive(Clone, Copy, Debug)]
-pub struct Pass {
-    pub kind: PassKind,
-    /// When the poll's timeout runs out.
-    pub times_out: Time,
-    /// The client is looking for the coordinator, and returns no records meanwhile.
-    pub blocked: bool,
 }
