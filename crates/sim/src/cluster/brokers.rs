@@ -12,7 +12,11 @@ pub struct Brokers<'a> {
 impl Brokers<'_> {
     /// How often a transaction makes this partition's records visible, if the consumer waits for that.
     pub fn transaction_interval(&self, partition: PartitionId) -> Option<Time> {
-        self.logs.plan(self.logs.topic_of(partition)).transaction_interval.filter(|_| self.config.read_committed)
+        if self.config.read_committed {
+            self.logs.plan(self.logs.topic_of(partition)).transaction_interval
+        } else {
+            None
+        }
     }
 
     /// The high watermark, or under `read_committed` the last stable offset.
@@ -57,17 +61,22 @@ impl Brokers<'_> {
     /// From `now` on, when a fetch from these offsets finds a record, and when it finds `fetch.min.bytes`.
     pub fn arrivals(&self, asked: impl Iterator<Item = (PartitionId, Offset)> + Clone, now: Time) -> (Time, Time) {
         let wanted = self.config.fetch_min_bytes.min(self.config.fetch_max_bytes) as f64;
-        let mut missing = wanted;
+        let (mut missing, mut found) = (wanted, false);
         for (partition, from) in asked.clone() {
-            let bytes = (self.visible_end(partition, now) - from).max(0) as f64 * self.record_size(partition) as f64;
-            missing -= bytes.min(self.most_bytes(partition));
-            if missing <= 0.0 && missing < wanted {
-                return (now, now);
+            let records = self.visible_end(partition, now) - from;
+            if records > 0 {
+                missing -= (records as f64 * self.record_size(partition) as f64).min(self.most_bytes(partition));
+                found = true;
+                if missing <= 0.0 {
+                    return (now, now);
+                }
             }
         }
-        let next = |(partition, from)| self.visible_at(partition, self.visible_end(partition, now).max(from));
+        let next = |(partition, from)| {
+            self.visible_at(partition, if found { self.visible_end(partition, now).max(from) } else { from })
+        };
         let next = asked.clone().map(next).min().unwrap_or(Time::NEVER);
-        let first = if missing < wanted { now } else { next };
+        let first = if found { now } else { next };
         if missing <= 1.0 {
             return (first, next);
         }
