@@ -65,6 +65,17 @@ fn a_merge_names_every_shard_that_is_missing_mismatched_or_unfinished() {
 }
 
 #[test]
+fn a_shard_of_the_first_release_merges_by_itself_and_not_with_one_whose_verdicts_are_measured() {
+    let sandbox = Sandbox::crash();
+    let old = include_str!("stored/shard-0-of-1.jsonl");
+    sandbox.write("old/shard-0-of-1.jsonl", old);
+    sandbox.exits(0, "sweep --merge old --out merged");
+    sandbox.exits(0, "sweep crash.toml --vary count=3,4 --seeds 1 --shard 1/2 --out old");
+    let refusal = sandbox.exits(2, "sweep --merge old --out mixed").stderr;
+    assert!(refusal.contains("of rebalance-sim, not"), "{refusal}");
+}
+
+#[test]
 fn an_interrupted_sweep_keeps_its_runs_and_goes_on() {
     let sandbox = Sandbox::crash();
     let (command, file) = (format!("{SWEEP} --shard 0/1 --out out"), "out/shard-0-of-1.jsonl");

@@ -33,7 +33,6 @@ const TICK: Time = Time::from_ms(20);
 pub struct Played {
     /// The versions that really ran.
     pub kafka: String,
-    pub librdkafka: Option<String>,
     pub client_versions: BTreeMap<Client, String>,
     /// The runs of each scenario.
     pub runs: Vec<Vec<RealTrace>>,

@@ -26,7 +26,7 @@ mod watcher;
 
 use std::path::PathBuf;
 
-use scenario::{Client, Scenario};
+use scenario::Scenario;
 use trace::Time;
 
 pub use driver::Played;
@@ -58,7 +58,6 @@ pub fn play(scenarios: &[&Scenario], options: &Options, watcher: &dyn Watcher) -
         watcher.step(&format!("starting Kafka{of}"));
         driver::play(runs, &hosts, watcher, &mut played)?;
     }
-    played.librdkafka = played.client_versions.get(&Client::Librdkafka).cloned();
     played.runs.iter_mut().for_each(|runs| runs.sort_by_key(|run| run.seed));
     if options.keep_logs {
         played.logs = tools.logs(host::HOSTS.map(|host| host.client))?;

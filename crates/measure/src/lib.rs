@@ -8,7 +8,6 @@
 mod cause;
 mod committed;
 mod delays;
-mod flow;
 mod history;
 mod ledger;
 mod loops;
@@ -24,6 +23,7 @@ mod records;
 mod recovery;
 mod standing;
 mod summary;
+mod throughput;
 mod timeline;
 mod topics;
 mod verdict;

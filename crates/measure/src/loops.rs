@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use trace::{Logs, PartitionId, Time};
 
 use crate::ledger::Ledger;
-use crate::members::{Consumer, Members};
+use crate::members::{Members, Process};
 use crate::ownership::Ownership;
 
 /// The kubelet forgets a container's restarts once it has run for this long.
@@ -78,7 +78,7 @@ impl Loops {
     }
 
     /// Its process ended on a client error or a failed liveness probe.
-    pub fn failed(&mut self, at: Time, consumer: &Consumer) {
+    pub fn failed(&mut self, at: Time, consumer: &Process) {
         let earlier = self.restarts.get(&consumer.member).map(|(turns, _)| turns);
         let earlier = earlier.filter(|turns| turns.go_on(at) || turns.count == 1 && at - consumer.started < SOUND_LIFE);
         let has_held = !consumer.held.is_empty() || !consumer.left.is_empty() || consumer.processed > 0;

@@ -7,7 +7,7 @@ use trace::{
 };
 
 use crate::loops::Loops;
-use crate::members::{Consumer, Members};
+use crate::members::{Members, Process};
 use crate::ownership::Ownership;
 use crate::pods::Pods;
 use crate::rebalances::Rebalances;
@@ -127,7 +127,7 @@ impl Measure {
                 | Event::Subscribed { .. }
                 | Event::FaultBegan { .. }
                 | Event::FaultEnded { .. }
-                | Event::LaneStuck { .. }
+                | Event::HandlerStuck { .. }
                 | Event::WorkerStuck { .. }
                 | Event::Closing { .. }
                 | Event::GaveUp { .. }
@@ -159,7 +159,7 @@ impl Measure {
         match *event {
             Event::Started { ref name, pool, pace, .. } => {
                 self.members.start(at, name, pool, pace);
-                self.records.flow.expect(&pace);
+                self.records.throughput.expect(&pace);
                 self.recovery.add_consumer(is_scene);
                 self.loops.comeback_at = at;
             }
@@ -172,7 +172,7 @@ impl Measure {
                     self.loops.comeback_at = at;
                 }
             }
-            Event::LaneStuck { consumer, partition, stuck } => {
+            Event::HandlerStuck { consumer, partition, stuck } => {
                 self.ownership.set_stuck(at, partition, consumer, stuck, &self.members);
                 self.recovery.disturb(at, consumer);
             }
@@ -237,7 +237,7 @@ impl Measure {
         }
     }
 
-    fn change(&mut self, at: Time, id: ConsumerId, change: impl FnOnce(&mut Consumer)) {
+    fn change(&mut self, at: Time, id: ConsumerId, change: impl FnOnce(&mut Process)) {
         let before = self.members[id].stall_cause();
         self.members.change(at, id, change);
         if before != self.members[id].stall_cause() {
@@ -273,7 +273,7 @@ impl Measure {
     }
 
     fn evicted(&mut self, at: Time, id: ConsumerId, timer: Timeout, since: Time) {
-        let Consumer { state, state_since, evicted: was_evicted, .. } = self.members[id];
+        let Process { state, state_since, evicted: was_evicted, .. } = self.members[id];
         let eviction = Eviction { at, consumer: id, timer, since, state, state_since };
         self.members[id].eviction = Some(eviction);
         self.rebalances.gave_up(at, id, &self.members);
@@ -402,10 +402,10 @@ impl Sink for Measure {
         let at = at.clamp(Time::ZERO, self.setup.duration);
         self.advance(at);
         for (at, stalled) in self.ownership.any_stalled.drain(..) {
-            self.records.flow.set_stalled(at, stalled);
+            self.records.throughput.set_stalled(at, stalled);
         }
         self.records.play(at, |topic| self.topics.counts(topic));
-        self.recovery.tidy(self.records.flow.peak_lag_at);
+        self.recovery.tidy(self.records.throughput.peak_lag_at);
     }
 
     fn wants_messages(&self) -> bool {

@@ -11,7 +11,7 @@ const HOUR: Time = Time::from_secs(3600);
 
 #[derive(Default)]
 pub struct Members {
-    pub consumers: Vec<Consumer>,
+    pub consumers: Vec<Process>,
     pub names: Vec<Member>,
     by_name: BTreeMap<String, usize>,
     /// How many consumers are in a callback, and how many in the group have yet to apply an assignment.
@@ -21,7 +21,7 @@ pub struct Members {
 }
 
 /// One life of a member.
-pub struct Consumer {
+pub struct Process {
     pub member: usize,
     pub pool: PoolId,
     pub pace: Pace,
@@ -91,7 +91,7 @@ impl Member {
     }
 }
 
-impl Consumer {
+impl Process {
     fn current_state(&self) -> MemberState {
         let has = |fault: Fault| self.doing.faults[fault as usize] > 0;
         match () {
@@ -163,7 +163,7 @@ impl Members {
         if member == self.names.len() {
             self.names.push(Member { name: name.to_owned(), ..Member::default() });
         }
-        self.consumers.push(Consumer {
+        self.consumers.push(Process {
             member,
             pool,
             pace,
@@ -186,7 +186,7 @@ impl Members {
     }
 
     /// Every change to a consumer's state goes through here.
-    pub fn change(&mut self, at: Time, id: ConsumerId, change: impl FnOnce(&mut Consumer)) {
+    pub fn change(&mut self, at: Time, id: ConsumerId, change: impl FnOnce(&mut Process)) {
         let consumer = &mut self.consumers[id.index()];
         let before = consumer.counts();
         change(consumer);
@@ -239,10 +239,10 @@ impl Members {
     pub fn take_lives(&mut self, end: Time) -> Vec<Life> {
         self.keeps_states = false;
         let mut next_start = vec![end; self.names.len()];
-        let life = |consumer: &mut Consumer| {
+        let life = |consumer: &mut Process| {
             let next = std::mem::replace(&mut next_start[consumer.member], consumer.started);
             consumer.close_state(if consumer.exit.is_some() { next } else { end });
-            let Consumer { member, pool, started, exit, ref mut states, .. } = *consumer;
+            let Process { member, pool, started, exit, ref mut states, .. } = *consumer;
             Life { name: self.names[member].name.clone(), member, pool, started, exit, states: std::mem::take(states) }
         };
         let mut lives: Vec<Life> = self.consumers.iter_mut().rev().map(life).collect();
@@ -251,7 +251,7 @@ impl Members {
     }
 }
 
-impl Consumer {
+impl Process {
     fn close_state(&mut self, end: Time) {
         Span { start: self.state_since, end, state: self.state }.append_to(&mut self.states);
     }
@@ -274,16 +274,16 @@ pub fn percent(share: f64) -> f64 {
 }
 
 impl Index<ConsumerId> for Members {
-    type Output = Consumer;
+    type Output = Process;
     #[inline]
-    fn index(&self, id: ConsumerId) -> &Consumer {
+    fn index(&self, id: ConsumerId) -> &Process {
         &self.consumers[id.index()]
     }
 }
 
 impl IndexMut<ConsumerId> for Members {
     #[inline]
-    fn index_mut(&mut self, id: ConsumerId) -> &mut Consumer {
+    fn index_mut(&mut self, id: ConsumerId) -> &mut Process {
         &mut self.consumers[id.index()]
     }
 }

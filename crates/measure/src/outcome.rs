@@ -26,7 +26,7 @@ impl Measure {
         self.pods.advance(end);
         let history = self.take_history(end).or(self.cut_history.take());
         let (summary, most_delayed) = self.summary();
-        let lines = self.records.flow.lines.take().zip(self.records.committed.line.take());
+        let lines = self.records.throughput.lines.take().zip(self.records.committed.line.take());
         let history = history.zip(lines).map(|(history, ([produced, throughput, lag], committed))| {
             let timeline = timeline::join([produced, throughput, lag, committed], history.setup.duration);
             History { timeline, most_delayed, is_cut: history.setup.duration < end, ..history }
@@ -49,11 +49,11 @@ impl Measure {
             oldest = oldest.max((ledger.age(logs, end), Some(partition)));
         }
 
-        let (ownership, records, flow) = (&self.ownership, &self.records, &self.records.flow);
+        let (ownership, records, throughput) = (&self.ownership, &self.records, &self.records.throughput);
         let members = self.members.summaries(end);
         let ms = |micros: f64| Time::from_micros_f64(micros).ms();
         let stalled = ownership.stalled_micros.map(|micros| ((micros + 500) / 1000) as i64);
-        let peak_lag = final_lag.max(flow.peak_lag.round() as i64);
+        let peak_lag = final_lag.max(throughput.peak_lag.round() as i64);
         let (_, most_delayed) = oldest.max((Time::from_micros_f64(records.delays.longest), records.most_delayed));
         let summary = Summary {
             format_version: FORMAT_VERSION,
@@ -67,10 +67,10 @@ impl Measure {
             longest_stall_ms: ownership.longest_stall.ms(),
             stalled_partition_ms: stalled.iter().sum(),
             group_pause_ms: ownership.group_pause.ms(),
-            throughput_dip_percent: percent(flow.deepest_dip()),
+            throughput_dip_percent: percent(throughput.deepest_dip()),
             peak_lag,
-            peak_lag_bytes: whole_records(flow.peak_lag_bytes, flow.peak_lag).max(final_bytes as i64),
-            peak_lag_at_ms: flow.peak_lag_at.ms(),
+            peak_lag_bytes: whole_records(throughput.peak_lag_bytes, throughput.peak_lag).max(final_bytes as i64),
+            peak_lag_at_ms: throughput.peak_lag_at.ms(),
             peak_committed_lag: records.committed.peak.round() as i64,
             final_lag,
             max_delay_ms: ms(records.delays.longest),

@@ -6,14 +6,14 @@ use std::ops::Range;
 
 use trace::{Pace, PartitionId, Time};
 
-use crate::flow::{Amounts, Flow};
+use crate::throughput::{Amounts, Throughput};
 
 /// Shorter waits than this many microseconds are too small a part of the window to be worth a second count.
 const NOTICEABLE_WAIT: f64 = 5_000.0;
 
 #[derive(Clone)]
 pub struct Punctual {
-    pub flow: Flow,
+    pub throughput: Throughput,
     /// The longest normal wait. Whether a record is on time is known only that long after it was produced.
     pub horizon: Time,
     /// Whether a broker holds records back from some member.
@@ -40,16 +40,16 @@ impl Punctual {
         let done = |records: f64| Amounts { processed: records, lag: -records, ..Amounts::default() };
         self.horizon = self.horizon.max(normal);
         if (finished.start - produced.start).max(finished.end - produced.end) > normal {
-            return self.flow.add(finished.start, finished.end, done(records));
+            return self.throughput.add(finished.start, finished.end, done(records));
         }
         let [from, to] = [stall.start, stall.end].map(|at| at.clamp(produced.start, produced.end));
         if from == to {
-            return self.flow.add_in_turn(partition.index(), produced.start, produced.end, done(records));
+            return self.throughput.add_in_turn(partition.index(), produced.start, produced.end, done(records));
         }
         let share =
             |from: Time, to: Time| records * (to - from).micros_f64() / (produced.end - produced.start).micros_f64();
-        self.flow.add(produced.start, from, done(share(produced.start, from)));
-        self.flow.add(stall.end, stall.end, done(share(from, to)));
-        self.flow.add(to, produced.end, done(share(to, produced.end)));
+        self.throughput.add(produced.start, from, done(share(produced.start, from)));
+        self.throughput.add(stall.end, stall.end, done(share(from, to)));
+        self.throughput.add(to, produced.end, done(share(to, produced.end)));
     }
 }

@@ -2,7 +2,7 @@
 
 use trace::{ConsumerId, GroupState, Message, Time, Trigger};
 
-use crate::members::{Consumer, Members};
+use crate::members::{Members, Process};
 use crate::messages::Messages;
 use crate::{HoldUp, MemberState, Phases, Rebalance, Span, Wait};
 
@@ -315,7 +315,7 @@ impl Rebalances {
         let is_open = self.open_since(members).is_some();
         if is_open && self.current.as_ref().is_some_and(|current| !matches!(current.stage, Stage::Applying(_))) {
             // The trace names whom a barrier waited for only when it opens.
-            let is_absent = |one: &Consumer| one.is_stuck() && !one.evicted && !one.held.is_empty();
+            let is_absent = |one: &Process| one.is_stuck() && !one.evicted && !one.held.is_empty();
             if let Some(absent) = members.consumers.iter().position(is_absent) {
                 self.waited_for(end, ConsumerId(absent as u32), members);
             }
@@ -328,7 +328,7 @@ impl Rebalances {
 }
 
 /// What the consumer did for most of the time from `since` until now.
-fn mostly(consumer: &Consumer, since: Time, now: Time) -> Wait {
+fn mostly(consumer: &Process, since: Time, now: Time) -> Wait {
     let present = Span { start: consumer.state_since, end: now, state: consumer.state };
     let mut spent = [Time::ZERO; MemberState::ALL.len()];
     for span in consumer.states.iter().rev().take_while(|span| span.end > since).chain([&present]) {

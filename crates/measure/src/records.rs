@@ -7,11 +7,11 @@ use trace::{Commit, ConsumerId, Logs, Offset, OffsetRange, Order, Pace, Partitio
 
 use crate::committed::CommittedLag;
 use crate::delays::Delays;
-use crate::flow::{Amounts, Flow};
 use crate::ledger::{Ledger, Past};
-use crate::members::Consumer;
+use crate::members::Process;
 use crate::ownership::Ownership;
 use crate::punctual::Finished;
+use crate::throughput::{Amounts, Throughput};
 use crate::timeline::Line;
 use crate::{DuplicateCause, LossCause, Repeat};
 
@@ -22,9 +22,9 @@ pub struct Records {
     logs: Arc<Logs>,
     duration: Time,
     pub ledgers: Vec<Ledger>,
-    /// For each topic, how far its production is in `flow` and `committed`.
+    /// For each topic, how far its production is in `throughput` and `committed`.
     supplied: Vec<Option<Time>>,
-    pub flow: Flow,
+    pub throughput: Throughput,
     pub committed: CommittedLag,
     pub delays: Delays,
     /// Where the longest delay was, unless that was in work that kept pace with production.
@@ -59,7 +59,7 @@ impl Records {
             duration: setup.duration,
             ledgers: logs.partitions().map(|partition| Ledger::new(logs, partition)).collect(),
             supplied: vec![None; logs.topics().len()],
-            flow: Flow::new(logs.partitions().len(), full.then(|| [line(), line(), line()])),
+            throughput: Throughput::new(logs.partitions().len(), full.then(|| [line(), line(), line()])),
             committed: CommittedLag::new(setup.alert, full.then(line)),
             delays: Delays::default(),
             most_delayed: None,
@@ -78,7 +78,7 @@ impl Records {
     }
 
     #[inline]
-    pub fn work(&mut self, work: &Work, worker: &Consumer, ownership: &Ownership) -> Done {
+    pub fn work(&mut self, work: &Work, worker: &Process, ownership: &Ownership) -> Done {
         let mut done = Done { records: work.ranges.iter().map(|range| range.records()).sum(), ..Done::default() };
         if done.records <= 0 {
             return done;
@@ -106,7 +106,7 @@ impl Records {
                 // Lag stands still while duplicates are processed, so they get a line of their own.
                 if in_turn && amounts.processed > 0.0 && is_first != (amounts.lag < 0.0) {
                     let until = Time(clock as i64);
-                    self.flow.add_work(work.consumer, since, until, std::mem::take(&mut amounts));
+                    self.throughput.add_work(work.consumer, since, until, std::mem::take(&mut amounts));
                     since = until;
                 }
                 let (ledger, records) = (&mut self.ledgers[range.partition.index()], (to - from) as f64);
@@ -131,7 +131,7 @@ impl Records {
                     done.of_backlog |= arrivals.is_backlog();
                     offset = end;
                 }
-                if self.flow.punctual.is_some() {
+                if self.throughput.punctual.is_some() {
                     let span = if in_turn {
                         Time(clock as i64)..Time((clock + each * records) as i64)
                     } else {
@@ -154,17 +154,17 @@ impl Records {
         {
             self.delays.add(-amounts.lag, least_delay.micros_f64(), most_delay.micros_f64());
         }
-        self.flow.add_work(work.consumer, since, work.end, amounts);
+        self.throughput.add_work(work.consumer, since, work.end, amounts);
         done
     }
 
     /// Duplicates have no `normal` wait.
     fn count_punctually(&mut self, range: OffsetRange, span: Range<Time>, normal: Option<Time>, ownership: &Ownership) {
-        let (Some(punctual), OffsetRange { partition, mut from, .. }) = (&mut self.flow.punctual, range) else {
+        let (Some(punctual), OffsetRange { partition, mut from, .. }) = (&mut self.throughput.punctual, range) else {
             return;
         };
         let Some(normal) = normal else {
-            return punctual.flow.add(
+            return punctual.throughput.add(
                 span.start,
                 span.end,
                 Amounts { processed: range.records() as f64, ..Amounts::default() },
@@ -188,14 +188,14 @@ impl Records {
     fn out_of_order(
         &mut self,
         work: &Work,
-        worker: &Consumer,
+        worker: &Process,
         partition: PartitionId,
         offsets: Range<Offset>,
         is_late: bool,
     ) -> (Offset, bool) {
         let ledger = &mut self.ledgers[partition.index()];
         if offsets.start > ledger.next {
-            if worker.pace.lanes > 1 {
+            if worker.pace.handlers > 1 {
                 ledger.pass(offsets.start, None);
             } else {
                 let reset = ledger.advanced_at.is_none();
@@ -210,7 +210,7 @@ impl Records {
             Past::Waiting => {}
             Past::Lost(cause, at) => {
                 self.lost[cause as usize] -= records;
-                self.flow.add(at, at, Amounts::waiting(records as f64, ledger.record_size));
+                self.throughput.add(at, at, Amounts::waiting(records as f64, ledger.record_size));
             }
             Past::Processed => {
                 let (cause, after) = match ledger.blame {
@@ -246,7 +246,7 @@ impl Records {
     }
 
     /// The partition has a new holder. Whatever that repeats is down to what befell the one before.
-    pub fn hand_over(&mut self, partition: PartitionId, from: ConsumerId, old: &Consumer) {
+    pub fn hand_over(&mut self, partition: PartitionId, from: ConsumerId, old: &Process) {
         let ledger = &mut self.ledgers[partition.index()];
         let cause = old.mishap_since(ledger.advanced_at.unwrap_or(Time::ZERO));
         let only_repeated = ledger.next == ledger.handed_over_at && ledger.blame.is_some();
@@ -263,7 +263,7 @@ impl Records {
             gap.lost = Some((LossCause::CommittedEarly, at));
             self.lost[LossCause::CommittedEarly as usize] += gap.to - gap.from;
             ledger.lost += gap.to - gap.from;
-            self.flow.add(at, at, Amounts::waiting((gap.from - gap.to) as f64, ledger.record_size));
+            self.throughput.add(at, at, Amounts::waiting((gap.from - gap.to) as f64, ledger.record_size));
         }
         self.skip(partition, offset, at, reset);
     }
@@ -279,7 +279,7 @@ impl Records {
         if to > ledger.next {
             let cause = if reset { LossCause::OffsetReset } else { LossCause::CommittedEarly };
             self.lost[cause as usize] += to - ledger.next;
-            self.flow.add(at, at, Amounts::waiting((ledger.next - to) as f64, ledger.record_size));
+            self.throughput.add(at, at, Amounts::waiting((ledger.next - to) as f64, ledger.record_size));
             ledger.pass(to, Some((cause, at)));
         }
     }
@@ -298,7 +298,7 @@ impl Records {
             let arrivals = ledger.arrivals(&self.logs, from, self.duration);
             let end = arrivals.to.min(to);
             let [first, last] = [from, end - 1].map(|offset| Time(arrivals.of(offset) as i64) + retention);
-            self.flow.add(first, last, Amounts::waiting((from - end) as f64, ledger.record_size));
+            self.throughput.add(first, last, Amounts::waiting((from - end) as f64, ledger.record_size));
             from = end;
         }
     }
@@ -325,7 +325,7 @@ impl Records {
         while from < until {
             let to = self.logs.next_change(topic, from).min(until);
             let records = self.logs.topic_records(topic, to) - self.logs.topic_records(topic, from);
-            self.flow.add(from, to, Amounts { produced: records, ..Amounts::waiting(records, size) });
+            self.throughput.add(from, to, Amounts { produced: records, ..Amounts::waiting(records, size) });
             self.committed.add(from, to, records);
             from = to;
         }
@@ -338,7 +338,7 @@ impl Records {
         let known = self.supplied[topic.index()].replace(at);
         let records = self.logs.topic_records(topic, at)
             - known.map_or(-plan.backlog as f64, |until| self.logs.topic_records(topic, until));
-        self.flow.add(at, at, Amounts::waiting(records, plan.record_size as f64));
+        self.throughput.add(at, at, Amounts::waiting(records, plan.record_size as f64));
         self.committed.add(at, at, records);
         at
     }
@@ -353,17 +353,17 @@ impl Records {
                 }
             }
         }
-        self.flow.play(until);
+        self.throughput.play(until);
         self.committed.play(until);
     }
 }
 
 /// The longest that this member's records wait when nothing is wrong, with a batch to spare. One that is overloaded
 /// is allowed what an idle one is.
-fn normal_wait(worker: &Consumer, logs: &Logs, at: Time) -> Time {
+fn normal_wait(worker: &Process, logs: &Logs, at: Time) -> Time {
     let rates = worker.held.iter().map(|&partition| logs.rate(partition, at));
-    let (rate, pace) = match worker.pace.lane_per_partition {
-        true => (rates.fold(0.0, f64::max), Pace { lanes: 1, ..worker.pace }),
+    let (rate, pace) = match worker.pace.handler_per_partition {
+        true => (rates.fold(0.0, f64::max), Pace { handlers: 1, ..worker.pace }),
         false => (rates.sum(), worker.pace),
     };
     let (rate, burst) = (if pace.utilisation(rate) < 1.0 { rate } else { 0.0 }, worker.held.len() as f64);

@@ -1,6 +1,6 @@
 //! When records waited longer than they normally do.
 //!
-//! The normal wait is measured only after the run, so the spells of long waits are kept for a whole ladder of lengths.
+//! The normal wait is measured only after the run, so the long waits are kept for a whole ladder of lengths.
 //! Random costs make records wait long now and then with no fault at all. So a wait counts only from a disturbance
 //! until the consumer is next on time with all that it holds.
 
@@ -10,7 +10,7 @@ use std::ops::Range;
 use trace::{ConsumerId, Logs, PoolId, Time, Work};
 
 use crate::ledger::Ledger;
-use crate::members::Consumer;
+use crate::members::Process;
 use crate::records::Done;
 use crate::topics;
 
@@ -27,7 +27,7 @@ pub struct Recovery {
     changes: Vec<Time>,
     all_disturbed_at: Time,
     has_backlog: bool,
-    spells: Vec<Spell>,
+    long_waits: Vec<LongWait>,
 }
 
 #[derive(Default)]
@@ -37,13 +37,13 @@ struct Standing {
     /// The least that its oldest record has waited since the disturbance before `least_at`.
     least_age: Time,
     least_at: Time,
-    /// Its latest entry in [`Recovery::spells`].
-    spell: usize,
+    /// Its latest entry in [`Recovery::long_waits`].
+    long_wait: usize,
 }
 
 /// A time in which some record of this pool was waiting, whose whole wait reached this rung.
 #[derive(Clone)]
-struct Spell {
+struct LongWait {
     pool: PoolId,
     rung: u64,
     span: Range<Time>,
@@ -105,7 +105,7 @@ impl Recovery {
     }
 
     #[inline]
-    pub fn work(&mut self, work: &Work, done: &Done, worker: &Consumer, ledgers: &[Ledger], logs: &Logs) {
+    pub fn work(&mut self, work: &Work, done: &Done, worker: &Process, ledgers: &[Ledger], logs: &Logs) {
         let at = work.end;
         if done.repeated {
             self.disturb(at, work.consumer);
@@ -117,7 +117,10 @@ impl Recovery {
         let delay = Time::from_micros_f64(done.longest_delay);
         let wait = if done.of_backlog { Time::NEVER } else { delay - work.own_cost(&worker.pace) };
         if wait > SLACK {
-            self.add(work.consumer, Spell { pool: worker.pool, rung: rung(wait.min(least_age)), span: at - delay..at });
+            self.add(
+                work.consumer,
+                LongWait { pool: worker.pool, rung: rung(wait.min(least_age)), span: at - delay..at },
+            );
         }
         if wait < least_age {
             let age = oldest_age(worker.held.iter().map(|partition| &ledgers[partition.index()]), logs, at);
@@ -126,38 +129,38 @@ impl Recovery {
         }
     }
 
-    fn add(&mut self, consumer: ConsumerId, new: Spell) {
-        let latest = &mut self.standings[consumer.index()].spell;
-        match self.spells.get_mut(*latest) {
+    fn add(&mut self, consumer: ConsumerId, new: LongWait) {
+        let latest = &mut self.standings[consumer.index()].long_wait;
+        match self.long_waits.get_mut(*latest) {
             Some(old) if (old.pool, old.rung) == (new.pool, new.rung) && overlap(&old.span, &new.span) => {
                 old.span = old.span.start.min(new.span.start)..old.span.end.max(new.span.end);
             }
             _ => {
-                *latest = self.spells.len();
-                self.spells.push(new);
+                *latest = self.long_waits.len();
+                self.long_waits.push(new);
             }
         }
     }
 
-    /// Keeps two spells at most for each pool and rung: the one around the peak of lag, and the last.
+    /// Keeps two long waits at most for each pool and rung: the one around the peak of lag, and the last.
     pub fn tidy(&mut self, peak_at: Time) {
-        let mut spells = std::mem::take(&mut self.spells);
-        spells.sort_unstable_by_key(|spell| (spell.pool, Reverse(spell.rung)));
-        for of_pool in spells.chunk_by(|a, b| a.pool == b.pool) {
+        let mut long_waits = std::mem::take(&mut self.long_waits);
+        long_waits.sort_unstable_by_key(|long_wait| (long_wait.pool, Reverse(long_wait.rung)));
+        for of_pool in long_waits.chunk_by(|a, b| a.pool == b.pool) {
             // A wait that reached one rung has passed all the lower ones.
             let mut spans = Vec::new();
             for of_rung in of_pool.chunk_by(|a, b| a.rung == b.rung) {
-                spans.extend(of_rung.iter().map(|spell| spell.span.clone()));
+                spans.extend(of_rung.iter().map(|long_wait| long_wait.span.clone()));
                 join(&mut spans);
                 let kept = around(&spans, peak_at).into_iter().chain(spans.last());
-                self.spells.extend(kept.map(|span| Spell { span: span.clone(), ..of_rung[0] }));
+                self.long_waits.extend(kept.map(|span| LongWait { span: span.clone(), ..of_rung[0] }));
             }
         }
     }
 
     /// The pools that have had a wait of any length.
     pub fn pools(&self) -> Vec<PoolId> {
-        let mut pools: Vec<PoolId> = self.spells.iter().map(|spell| spell.pool).collect();
+        let mut pools: Vec<PoolId> = self.long_waits.iter().map(|long_wait| long_wait.pool).collect();
         pools.dedup();
         pools
     }
@@ -165,8 +168,8 @@ impl Recovery {
     /// When the last overdue record was done with, and how long after its peak lag was first back at its normal
     /// level. `allowed` is the longest wait that is on time, by pool.
     pub fn caught_up(&self, allowed: &[Time], peak_at: Time) -> (Time, Time) {
-        let overdue = self.spells.iter().filter(|spell| spell.rung > rung(allowed[spell.pool.index()]));
-        let mut spans: Vec<_> = overdue.map(|spell| spell.span.clone()).collect();
+        let overdue = self.long_waits.iter().filter(|long_wait| long_wait.rung > rung(allowed[long_wait.pool.index()]));
+        let mut spans: Vec<_> = overdue.map(|long_wait| long_wait.span.clone()).collect();
         join(&mut spans);
         let drained_at = around(&spans, peak_at).map_or(peak_at, |span| span.end);
         (spans.last().map_or(Time::ZERO, |span| span.end), drained_at - peak_at)

@@ -3,7 +3,7 @@
 use trace::{ConsumerId, Exit, Offset, PartitionId, PoolId, Time};
 
 use crate::loops::Loop;
-use crate::members::{Consumer, percent};
+use crate::members::{Process, percent};
 use crate::ownership::OpenStall;
 use crate::recovery::{SLACK, oldest_age};
 use crate::{Diagnosis, Measure, StallCause};
@@ -72,7 +72,7 @@ pub struct Holder {
     pub disturbed_at: Time,
 }
 
-impl Consumer {
+impl Process {
     pub(crate) fn share<'a>(&self, partitions: &'a [PartitionId]) -> Share<'a> {
         Share { pool: self.pool, started: self.started, slowdown: self.pace.slowdown, partitions }
     }
@@ -98,7 +98,7 @@ impl Measure {
             let age = oldest_age(held().map(|partition| &ledgers[partition.index()]), logs, at);
             let allowed = if age > SLACK { baseline.allowed(share) } else { SLACK };
             let (load_percent, usual) = (percent(baseline.load(share)), rate * allowed.secs_f64());
-            let in_hand = (one.held.len() + one.pace.lanes as usize) as f64;
+            let in_hand = (one.held.len() + one.pace.handlers as usize) as f64;
             let lag: i64 = held().map(|partition| waiting[partition.index()]).sum();
             normal_lag += if age > allowed { lag.min(usual.round() as i64) } else { lag };
             holders.push(Holder {
@@ -144,7 +144,7 @@ impl Measure {
     fn open_stalls(&self) -> Vec<(PartitionId, OpenStall)> {
         let logs = &self.setup.logs;
         let mut attended = vec![false; logs.topics().len()];
-        let is_missed = |one: &&Consumer| match one.exit {
+        let is_missed = |one: &&Process| match one.exit {
             None => true,
             Some((_, exit)) => exit != Exit::Closed && !one.evicted && !one.held.is_empty(),
         };

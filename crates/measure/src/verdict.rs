@@ -88,7 +88,7 @@ impl Measure {
                     baseline.allowed(one.share(if one.held.is_empty() { &one.left } else { &one.held }));
             }
         }
-        let (caught_up_at, drain) = self.recovery.caught_up(&allowed, self.records.flow.peak_lag_at);
+        let (caught_up_at, drain) = self.recovery.caught_up(&allowed, self.records.throughput.peak_lag_at);
         (caught_up_at.max(self.records.skipped_at), drain)
     }
 }

@@ -157,7 +157,7 @@ fn skipped_records_are_lost_unless_somebody_gets_to_them() {
 #[test]
 fn records_in_a_pool_of_handlers_are_not_lost_by_being_overtaken() {
     let mut script = Script::new(20.0, TopicPlan { backlog: 100, ..topic(1, 0.0) });
-    let [a] = script.stable(Pace { lanes: 4, ..PACE }, [&[0]]);
+    let [a] = script.stable(Pace { handlers: 4, ..PACE }, [&[0]]);
     script.batch(0.0, 1.0, a, &[(0, 10, 100)]);
     let (summary, _) = script.finish();
 
@@ -179,7 +179,7 @@ fn retention_turns_lag_into_lost_records() {
 #[test]
 fn an_overtaken_record_is_lost_once_a_successor_starts_past_it() {
     let mut script = Script::new(20.0, TopicPlan { backlog: 100, ..topic(1, 0.0) });
-    let [a, b] = script.stable(Pace { lanes: 4, ..PACE }, [&[0], &[]]);
+    let [a, b] = script.stable(Pace { handlers: 4, ..PACE }, [&[0], &[]]);
     script.batch(0.0, 1.0, a, &[(0, 10, 100)]);
     script.assign(5.0, b, &[0]);
     script.position(5.0, b, 0, 100, false);
@@ -247,7 +247,7 @@ fn a_crash_keeps_the_blame_until_a_successor_gets_further() {
 #[test]
 fn going_back_over_an_overtaken_record_repeats_only_those_before_it() {
     let mut script = Script::new(20.0, TopicPlan { backlog: 100, ..topic(1, 0.0) });
-    let [a] = script.stable(Pace { lanes: 4, ..PACE }, [&[0]]);
+    let [a] = script.stable(Pace { handlers: 4, ..PACE }, [&[0]]);
     script.batch(0.0, 1.0, a, &[(0, 0, 10), (0, 20, 100)]);
     script.batch(2.0, 3.0, a, &[(0, 5, 15)]);
     let (summary, _) = script.finish();
@@ -282,7 +282,7 @@ fn records_that_a_group_with_commits_skips_were_committed_early() {
 fn a_record_that_waited_for_a_pool_of_handlers_is_overdue() {
     let rates = vec![(Time::ZERO, 1.0), (secs(51.0), 0.0)];
     let mut script = Script::new(60.0, TopicPlan { rates, ..topic(1, 0.0) });
-    let [a] = script.stable(Pace { lanes: 4, ..PACE }, [&[0]]);
+    let [a] = script.stable(Pace { handlers: 4, ..PACE }, [&[0]]);
     script.keep_up(0.0, 50.0, a, &[0]);
     script.fault(50.0, a, Fault::Paused);
     script.heal(55.0, a, Fault::Paused);

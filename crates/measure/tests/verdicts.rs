@@ -224,7 +224,7 @@ fn a_pod_that_closes_on_a_fatal_error_takes_a_turn() {
 fn a_slow_record_in_a_pool_is_normal_and_a_poison_record_is_not() {
     let run = |is_poison| {
         let mut script = Script::new(200.0, topic(1, 100.0));
-        let [consumer] = script.stable(Pace { lanes: 32, ..PACE }, [&[0]]);
+        let [consumer] = script.stable(Pace { handlers: 32, ..PACE }, [&[0]]);
         if is_poison {
             script.event(0.0, Event::WorkerStuck { consumer, partition: PartitionId(0), stuck: true });
         }

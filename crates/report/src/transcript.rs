@@ -56,7 +56,7 @@ impl Transcript {
             Event::PaceChanged { pace, .. } => ("pace", format!("{} a record", Time::from_micros_f64(pace.per_record))),
             Event::FaultBegan { fault, .. } => (fault_words(*fault).0, none()),
             Event::FaultEnded { fault, .. } => (fault_words(*fault).1, none()),
-            Event::LaneStuck { partition, stuck, .. } | Event::WorkerStuck { partition, stuck, .. } => {
+            Event::HandlerStuck { partition, stuck, .. } | Event::WorkerStuck { partition, stuck, .. } => {
                 let (began, ended) = fault_words(Fault::Poisoned);
                 (if *stuck { began } else { ended }, logs.name_of(*partition))
             }
@@ -196,7 +196,7 @@ fn concerns(event: &Event) -> Option<ConsumerId> {
         | Event::PaceChanged { consumer, .. }
         | Event::FaultBegan { consumer, .. }
         | Event::FaultEnded { consumer, .. }
-        | Event::LaneStuck { consumer, .. }
+        | Event::HandlerStuck { consumer, .. }
         | Event::WorkerStuck { consumer, .. }
         | Event::Closing { consumer }
         | Event::Exited { consumer, .. }

@@ -40,7 +40,7 @@ pub enum Event {
         fault: Fault,
     },
     /// A partition's own handler took a poison record, or finished it. The consumer's other partitions go on.
-    LaneStuck {
+    HandlerStuck {
         consumer: ConsumerId,
         partition: PartitionId,
         stuck: bool,

@@ -10,9 +10,9 @@ pub struct Pace {
     pub per_batch: f64,
     pub max_batch: u32,
     /// Handlers that run side by side.
-    pub lanes: u32,
-    /// Each partition has a handler of its own, whatever `lanes` says.
-    pub lane_per_partition: bool,
+    pub handlers: u32,
+    /// Each partition has a handler of its own, whatever `handlers` says.
+    pub handler_per_partition: bool,
     /// The round trip of a fetch.
     pub round_trip: f64,
     /// The longest that a broker holds a record back, for a transaction or for `fetch.min.bytes`.
@@ -24,7 +24,7 @@ pub struct Pace {
 impl Pace {
     /// What a record takes of the consumer's time, with full batches.
     pub fn each(&self) -> f64 {
-        self.per_record / f64::from(self.lanes) + self.per_batch / f64::from(self.max_batch)
+        self.per_record / f64::from(self.handlers) + self.per_batch / f64::from(self.max_batch)
     }
 
     /// How long one thread takes over a full batch.
@@ -42,7 +42,7 @@ impl Pace {
         if self.utilisation(rate) >= 1.0 {
             return Time::NEVER;
         }
-        let cost = self.per_record / f64::from(self.lanes);
+        let cost = self.per_record / f64::from(self.handlers);
         let busy = rate / 1e6 * cost;
         // What arrives during one turn of the loop is the next batch.
         let turn = (self.per_batch / (1.0 - busy)).max(self.round_trip).max(self.held_back);

@@ -95,7 +95,7 @@ impl Work<'_> {
     #[inline]
     pub fn own_cost(&self, pace: &Pace) -> Time {
         let records = || self.ranges.iter().map(OffsetRange::records).sum::<i64>().max(1);
-        if pace.lanes > 1 && self.order == Order::InTurn { (self.end - self.start) / records() } else { Time::ZERO }
+        if pace.handlers > 1 && self.order == Order::InTurn { (self.end - self.start) / records() } else { Time::ZERO }
     }
 }
 

@@ -22,8 +22,12 @@ fn a_leader_assigns_from_its_cache_and_so_leaves_new_partitions_out() {
 
 #[test]
 fn where_all_members_watch_the_first_to_refresh_starts_the_rebalance() {
-    let config =
-        ConsumerConfig { policies: changed(Policies::JAVA, |it| (it.membership.all_watch_metadata, it.membership.leader_refreshes_metadata) = (true, true)), ..eager() };
+    let config = ConsumerConfig {
+        policies: changed(Policies::JAVA, |it| {
+            (it.membership.all_watch_metadata, it.membership.leader_refreshes_metadata) = (true, true)
+        }),
+        ..eager()
+    };
     let mut group = Group::of(&[config.clone(), ConsumerConfig { metadata_max_age: secs(7.0), ..config }]);
     // The leader asks for metadata before it assigns.
     group.at(GROWTH + 5.0).assert_settled(&[4, 4]);

@@ -319,7 +319,7 @@ impl Sink for Books {
             }
             Event::FaultBegan { consumer, .. } => self.hinder(consumer, true),
             Event::FaultEnded { consumer, .. } => self.hinder(consumer, false),
-            Event::LaneStuck { consumer, stuck, .. } | Event::WorkerStuck { consumer, stuck, .. } => {
+            Event::HandlerStuck { consumer, stuck, .. } | Event::WorkerStuck { consumer, stuck, .. } => {
                 self.hinder(consumer, stuck);
             }
             Event::Exited { consumer, exit } => {

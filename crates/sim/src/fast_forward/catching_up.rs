@@ -91,7 +91,7 @@ fn round_of_fetches(load: &Load, deep: &[&AssignedPartition], others: f64) -> (f
         let round = deep.iter().map(|held| held.fetch_limit as f64).fold(0.0, f64::max) * pace.per_record;
         return (round.max(pace.round_trip).max(1.0), pace.per_record);
     }
-    let (cost, most) = (pace.per_record / f64::from(pace.lanes), f64::from(pace.max_batch));
+    let (cost, most) = (pace.per_record / f64::from(pace.handlers), f64::from(pace.max_batch));
     let leaders = deep.iter().map(|held| held.leader).collect::<BTreeSet<_>>().len() as f64;
     let solve = |work: f64, each: f64| if each * others < 1.0 { work / (1.0 - each * others) } else { f64::INFINITY };
     let each = pace.each();

@@ -24,7 +24,7 @@ pub fn plan(load: &Load) -> Result<SkippedPolls, Later> {
         load.rate / 1e6,
         load.member.application.pool.batch_time.mean() * load.member.application.handlers.costs.factor,
     );
-    let busy = per_micro * pace.per_record / f64::from(pace.lanes);
+    let busy = per_micro * pace.per_record / f64::from(pace.handlers);
     let turn = (pace.per_batch / (1.0 - busy)).max(pace.round_trip).max(1.0);
     let mut least = pace.round_trip / 2.0 + batch_time + pace.per_record;
     let mut most = least.max(pace.round_trip / 2.0 + batch.micros_f64() - (pace.per_batch - batch_time));

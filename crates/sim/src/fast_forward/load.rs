@@ -43,7 +43,7 @@ impl<'a> Load<'a> {
         }
         let mut pace = Pace { held_back: held_back(member, cx), ..member.application.present_pace() };
         if member.application.handlers.layout() == Layout::PerPartition {
-            pace.lanes = (rate / busiest).max(1.0) as u32;
+            pace.handlers = (rate / busiest).max(1.0) as u32;
         }
         let (burst, spare) = (burst(assigned, &pace, cx), 1.0 - pace.utilisation(rate));
         let normal_lag = if rate > 0.0 { rate * pace.normal_delay(rate, burst).secs_f64() } else { 0.0 };
@@ -88,7 +88,7 @@ fn lag(partition: &AssignedPartition, logs: &Logs, now: Time) -> i64 {
 /// Records come to a topic's partitions in turn, so neighbouring partitions can get theirs faster than the handler
 /// takes them.
 fn burst(assigned: &[AssignedPartition], pace: &Pace, cx: &Context) -> f64 {
-    let (logs, cost) = (cx.cluster.logs, pace.per_record / f64::from(pace.lanes) / 1e6);
+    let (logs, cost) = (cx.cluster.logs, pace.per_record / f64::from(pace.handlers) / 1e6);
     let piled_up = |pair: &[AssignedPartition]| {
         let topic = logs.topic_of(pair[0].id);
         let apart = f64::from(pair[1].id.0 - pair[0].id.0) / logs.topic_rate(topic, cx.now);

@@ -203,7 +203,7 @@ impl Handlers {
         match self.layout {
             Layout::Inline if stuck => cx.trace(Event::FaultBegan { consumer, fault }),
             Layout::Inline => cx.trace(Event::FaultEnded { consumer, fault }),
-            Layout::PerPartition => cx.trace(Event::LaneStuck { consumer, partition, stuck }),
+            Layout::PerPartition => cx.trace(Event::HandlerStuck { consumer, partition, stuck }),
             Layout::Workers(_) => cx.trace(Event::WorkerStuck { consumer, partition, stuck }),
         }
     }

@@ -127,10 +127,10 @@ impl Solo {
         let pool = &self.scenario.pools[0];
         let pace = pool.pace(&pool.config, &self.scenario);
         let partitions = traffic.iter().map(|one| one.shares.len()).sum::<usize>() as f64;
-        let lanes = if pool.workers == 0 && pace.lane_per_partition { partitions } else { pace.lanes.into() };
-        let batch = if lanes > 1.0 || pool.commit_each_record { 1.0 } else { f64::from(pace.max_batch) };
+        let handlers = if pool.workers == 0 && pace.handler_per_partition { partitions } else { pace.handlers.into() };
+        let batch = if handlers > 1.0 || pool.commit_each_record { 1.0 } else { f64::from(pace.max_batch) };
         let quick = RESOLUTION.micros_f64() / (pace.each() * self.slowdown);
-        let records = batch.max(quick).floor() * lanes * (BATCHES / lanes).ceil().max(TURNS);
+        let records = batch.max(quick).floor() * handlers * (BATCHES / handlers).ceil().max(TURNS);
 
         let fetches_a_second = |one: &Traffic| {
             let fetch = (pool.config.max_partition_fetch_bytes / one.plan.record_size).max(1) as f64;
@@ -139,7 +139,7 @@ impl Solo {
         let fetch_rate = traffic.iter().map(fetches_a_second).fold(0.0, f64::max);
         // Whole fetches, since a broker may hold the last one back for `fetch.min.bytes`.
         match records / rate * fetch_rate {
-            fetches @ 2.0.. => fetches.min(FETCHES.max(TURNS * lanes / rate * fetch_rate)).round() / fetch_rate,
+            fetches @ 2.0.. => fetches.min(FETCHES.max(TURNS * handlers / rate * fetch_rate)).round() / fetch_rate,
             _ => records / rate,
         }
     }

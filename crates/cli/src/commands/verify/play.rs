@@ -101,8 +101,11 @@ impl Subject {
         let kept =
             runs.iter().zip(&real).map(|(run, real)| RealRun::new(&scenario, run.seed, &run.pins, &real.summary));
         let delay = runs.iter().map(|run| run.worst_delay).max().unwrap_or_default();
-        let librdkafka =
-            played.librdkafka.clone().filter(|_| scenario.pools.iter().any(|pool| pool.client == Client::Librdkafka));
+        let librdkafka = played
+            .client_versions
+            .get(&Client::Librdkafka)
+            .cloned()
+            .filter(|_| scenario.pools.iter().any(|pool| pool.client == Client::Librdkafka));
         let recorded = Recorded::new(played.kafka.clone(), librdkafka, delay, kept.collect());
         if let Some(folder) = &args.record {
             save_recording(folder, &scenario.name, [text, recorded.to_json()])?;

@@ -52,7 +52,8 @@ impl<'a> Facts<'a> {
                 Event::FaultEnded { consumer, fault } => {
                     all[consumer.index()].note(at, Kind::Fault(fault), None, false)
                 }
-                Event::LaneStuck { consumer, partition, stuck } | Event::WorkerStuck { consumer, partition, stuck } => {
+                Event::HandlerStuck { consumer, partition, stuck }
+                | Event::WorkerStuck { consumer, partition, stuck } => {
                     all[consumer.index()].note(at, Kind::StuckHandler, Some(partition), stuck);
                 }
                 _ => {}

@@ -91,10 +91,10 @@ impl<'a> Books<'a> {
             Event::FaultBegan { consumer, fault } => {
                 (fault_verb(fault).into(), Some(consumer), until(Event::FaultEnded { consumer, fault }))
             }
-            Event::LaneStuck { consumer, partition, stuck: true } => (
+            Event::HandlerStuck { consumer, partition, stuck: true } => (
                 "had a handler stuck".into(),
                 Some(consumer),
-                until(Event::LaneStuck { consumer, partition, stuck: false }),
+                until(Event::HandlerStuck { consumer, partition, stuck: false }),
             ),
             Event::WorkerStuck { consumer, partition, stuck: true } => (
                 "had a handler stuck".into(),

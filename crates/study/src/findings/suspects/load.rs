@@ -64,7 +64,7 @@ impl Suspects<'_> {
         let shared = if is_cut_short && !pool.commit_each_record { per_batch + commit } else { 0.0 };
         [
             (Work::Fetch, pace.round_trip / fetched.max(1.0) + shared),
-            (Work::Handler, pool.process_time.mean() / f64::from(pace.lanes)),
+            (Work::Handler, pool.process_time.mean() / f64::from(pace.handlers)),
             (Work::Commit, commit),
             (Work::Batch, if is_cut_short { 0.0 } else { per_batch }),
         ]

@@ -102,7 +102,7 @@ struct Corner {
 }
 
 #[derive(Clone, Default)]
-pub struct Flow {
+pub struct Throughput {
     changes: Vec<(Time, Change)>,
     stretches: Vec<Option<Stretch>>,
     /// The places in `stretches` that have one.
@@ -128,14 +128,14 @@ pub struct Flow {
     pub lines: Option<[Line; 3]>,
 }
 
-impl Flow {
+impl Throughput {
     pub fn new(partitions: usize, lines: Option<[Line; 3]>) -> Self {
         Self { graininess: partitions as f64 + 1.0, window: [Corner::default()].into(), lines, ..Self::default() }
     }
 
     /// Adds amounts that come about evenly over a span, or at one moment.
     pub fn add(&mut self, start: Time, end: Time, amounts: Amounts) {
-        self.punctual.iter_mut().for_each(|punctual| punctual.flow.add(start, end, amounts));
+        self.punctual.iter_mut().for_each(|punctual| punctual.throughput.add(start, end, amounts));
         self.push(start, end, amounts);
     }
 
@@ -152,9 +152,9 @@ impl Flow {
     /// A consumer of this pace has started.
     pub fn expect(&mut self, pace: &Pace) {
         if self.punctual.is_none() && Punctual::is_needed(pace) {
-            let mut flow = Self { lines: None, ..self.clone() };
-            flow.end_stretches();
-            self.punctual = Some(Box::new(Punctual { flow, horizon: Time::ZERO, is_held_back: false }));
+            let mut throughput = Self { lines: None, ..self.clone() };
+            throughput.end_stretches();
+            self.punctual = Some(Box::new(Punctual { throughput, horizon: Time::ZERO, is_held_back: false }));
         }
         if let Some(punctual) = &mut self.punctual {
             punctual.is_held_back |= pace.held_back > 0.0;
@@ -167,9 +167,9 @@ impl Flow {
     pub fn deepest_dip(&self) -> f64 {
         match &self.punctual {
             // The second count has yet to come to a stall that began just before the end.
-            Some(punctual) if self.last_stall_began > Some(punctual.flow.now) => self.deepest_dip,
-            Some(punctual) if punctual.is_held_back || punctual.flow.deepest_dip == 0.0 => {
-                self.deepest_dip.min(punctual.flow.deepest_dip)
+            Some(punctual) if self.last_stall_began > Some(punctual.throughput.now) => self.deepest_dip,
+            Some(punctual) if punctual.is_held_back || punctual.throughput.deepest_dip == 0.0 => {
+                self.deepest_dip.min(punctual.throughput.deepest_dip)
             }
             _ => self.deepest_dip,
         }
@@ -197,7 +197,7 @@ impl Flow {
     }
 
     pub fn set_stalled(&mut self, at: Time, stalled: bool) {
-        self.punctual.iter_mut().for_each(|punctual| punctual.flow.set_stalled(at, stalled));
+        self.punctual.iter_mut().for_each(|punctual| punctual.throughput.set_stalled(at, stalled));
         self.changes.push((at.max(self.now), Change::Stalled(stalled)));
     }
 
@@ -211,7 +211,7 @@ impl Flow {
 
     /// Plays all changes up to that moment and forgets them.
     pub fn play(&mut self, until: Time) {
-        self.punctual.iter_mut().for_each(|punctual| punctual.flow.play(until - punctual.horizon));
+        self.punctual.iter_mut().for_each(|punctual| punctual.throughput.play(until - punctual.horizon));
         self.end_stretches();
         let mut changes = std::mem::take(&mut self.changes);
         // Keys sort much faster than whole changes.
