@@ -227,6 +227,9 @@ pub struct Action {
     pub at: Time,
     pub until: Option<Time>,
     pub label: String,
+    /// An index into the scenario's events.
+    pub event: usize,
+    pub hit: Vec<ConsumerId>,
 }
 
 /// Join the points with straight lines.

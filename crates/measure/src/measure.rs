@@ -14,7 +14,7 @@ use crate::rebalances::Rebalances;
 use crate::records::Records;
 use crate::recovery::Recovery;
 use crate::topics::Topics;
-use crate::{Eviction, History, Replicas};
+use crate::{Action, Eviction, History, Replicas};
 
 /// After this many events, only those that the rest of the history is made from are kept.
 const TRACED_EVENTS: usize = 500_000;
@@ -53,8 +53,9 @@ pub struct Measure {
     pub(crate) failed_commits: i64,
     /// How many consumers of a pool each of the scenario's events has hit, over all its firings.
     pub hits: BTreeMap<(usize, trace::PoolId), u64>,
-    /// These two are empty under [`Detail::Summary`].
+    /// These three are empty under [`Detail::Summary`].
     pub(crate) evictions: Vec<Eviction>,
+    pub(crate) actions: Vec<Action>,
     pub(crate) events: Vec<(Time, Event)>,
     pub(crate) trace_cut_at: Option<Time>,
     events_dropped: usize,
@@ -87,6 +88,7 @@ impl Measure {
             failed_commits: 0,
             hits: BTreeMap::new(),
             evictions: Vec::new(),
+            actions: Vec::new(),
             events: Vec::new(),
             trace_cut_at: None,
             events_dropped: 0,
@@ -116,13 +118,15 @@ impl Measure {
         if self.events.len() >= TRACED_EVENTS {
             self.trace_cut_at.get_or_insert(at);
         }
+        if let Event::Action { ref label, until, event, ref hit } = event {
+            self.actions.push(Action { at, until, label: label.clone(), event, hit: hit.clone() });
+        }
         let needed = matches!(
             event,
             Event::Started { .. }
                 | Event::PaceChanged { .. }
                 | Event::State(_)
                 | Event::CoordinatorOutage { .. }
-                | Event::Action { .. }
                 | Event::LivenessFailed { .. }
                 | Event::Subscribed { .. }
                 | Event::FaultBegan { .. }
@@ -145,7 +149,7 @@ impl Measure {
         let Some(books) = &self.ownership.books else { return false };
         // These are small and reach no table. A dropped event may still have left a member's state behind.
         let small = books.stall_parts.len() + books.holdings.len() + self.events_dropped;
-        2 * self.events.len() + books.stalls.len() + small / 6 > self.history_rows
+        2 * self.events.len() + self.actions.len() + books.stalls.len() + small / 6 > self.history_rows
     }
 
     fn recount(&mut self, at: Time, topic: TopicId) {

@@ -7,8 +7,8 @@ use trace::{Event, GroupState, PartitionId, Setup, Time};
 
 use crate::members::percent;
 use crate::{
-    Action, Detail, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Span, StallCause, Summary,
-    Verdict, timeline,
+    Detail, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Span, StallCause, Summary, Verdict,
+    timeline,
 };
 
 #[derive(Clone, Debug)]
@@ -118,7 +118,7 @@ impl Measure {
             outages: outages(&self.events, end),
             replicas,
             rollouts,
-            actions: actions(&self.events),
+            actions: std::mem::take(&mut self.actions),
             timeline: Vec::new(),
             most_delayed: None,
             is_cut: false,
@@ -160,12 +160,4 @@ fn outages(events: &[(Time, Event)], end: Time) -> Vec<Range<Time>> {
         }
     }
     outages
-}
-
-fn actions(events: &[(Time, Event)]) -> Vec<Action> {
-    let action = |(at, event): &(Time, Event)| match event {
-        Event::Action { label, until, .. } => Some(Action { at: *at, until: *until, label: label.clone() }),
-        _ => None,
-    };
-    events.iter().filter_map(action).collect()
 }

@@ -35,7 +35,10 @@ fn states_outages_and_actions_become_spans() {
     let span = |start, end, state| Span { start: secs(start), end: secs(end), state };
     assert_eq!(history.coordinator, [span(0.0, 9.0, GroupState::Stable), span(9.0, 30.0, GroupState::Empty)]);
     assert_eq!(history.outages, [secs(5.0)..secs(8.0), secs(20.0)..secs(30.0)]);
-    assert_eq!(history.actions, [Action { at: secs(5.0), until: Some(secs(8.0)), label: "outage".into() }]);
+    assert_eq!(
+        history.actions,
+        [Action { at: secs(5.0), until: Some(secs(8.0)), label: "outage".into(), event: 0, hit: Vec::new() }]
+    );
 }
 
 #[test]

@@ -31,14 +31,13 @@ impl<'a> Facts<'a> {
     pub fn gather(Run { scenario, history }: Run<'a>) -> Vec<Self> {
         let mut all: Vec<Self> = history.lives.iter().map(|life| Self::new(&scenario.pool(life.pool).config)).collect();
         let mut rolled_out: Vec<Vec<&ConsumerConfig>> = scenario.pools.iter().map(|pool| vec![&pool.config]).collect();
+        for event in history.actions.iter().filter_map(|action| scenario.events.get(action.event)) {
+            if let Action::Rollout { pool, config, .. } = &event.action {
+                rolled_out[pool.index()].push(config);
+            }
+        }
         for &(at, ref event) in &history.events {
             match *event {
-                Event::Action { event, .. } => {
-                    if let Some(Action::Rollout { pool, config, .. }) = scenario.events.get(event).map(|it| &it.action)
-                    {
-                        rolled_out[pool.index()].push(config);
-                    }
-                }
                 Event::PodStarted { consumer, cause, rollouts } => {
                     let (facts, pool) = (&mut all[consumer.index()], history.lives[consumer.index()].pool);
                     (facts.started_by, facts.config) = (Some(cause), rolled_out[pool.index()][rollouts as usize]);

@@ -111,8 +111,7 @@ impl<'a> Finder<'a> {
             self.add(Kind::Outage, outage.start, Some(outage.end), None);
         }
         let mut scaled_by_hand = BTreeMap::new();
-        for (at, event) in &history.events {
-            let Event::Action { event, until, ref hit, .. } = *event else { continue };
+        for &measure::Action { ref at, event, until, ref hit, .. } in &history.actions {
             let kind = Kind::Scripted(event);
             match scenario.events.get(event).map(|it| &it.action) {
                 Some(&Action::Scale { pool, count }) => _ = scaled_by_hand.insert((*at, pool), count),
