@@ -10,6 +10,7 @@
 //! | `member` | One process, which takes inputs and returns effects |
 //! | `cluster` | Brokers, logs and the network |
 //! | `engine` | The queue and the clock |
+//! | `limits` | What one run may use |
 
 mod cluster;
 mod engine;
@@ -44,6 +45,8 @@ pub struct Simulation<'a> {
     world: World<'a>,
     group: Group<'a>,
     duration: Time,
+    /// The end of the run, or of the stretch after it that is being played.
+    end: Time,
     next_audit: u64,
 }
 
@@ -58,7 +61,7 @@ impl<'a> Simulation<'a> {
             (Engine::new(duration + LONGEST_SEQUEL, limits), Cluster::new(scenario, &setup.logs, seed, &timetable));
         let mut world = World::new(engine, cluster, Network::new(scenario.latency, seed), sink);
         let group = Group::start(scenario, seed, timetable, &mut world);
-        Self { world, group, duration, next_audit: 0 }
+        Self { world, group, duration, end: duration, next_audit: 0 }
     }
 
     /// Plays everything up to that time, or to the end if that comes first.
@@ -68,8 +71,7 @@ impl<'a> Simulation<'a> {
 
     /// The same, and tells `reached` the simulated time every few thousand steps.
     pub fn run_watched(&mut self, until: Time, mut reached: impl FnMut(Time)) -> Result<(), Error> {
-        let (until, partitions) =
-            (until.min(self.group.members.shared.calm.end), self.world.cluster.logs.partitions().len());
+        let (until, partitions) = (until.min(self.end), self.world.cluster.logs.partitions().len());
         while self.world.engine.failure.is_none()
             && let Some(due) = self.world.engine.next(until)
         {
@@ -129,7 +131,8 @@ impl<'a> Simulation<'a> {
     /// Goes on after [`Simulation::finish`], with the traffic and the costs of the end, and no new event.
     pub fn play_on(&mut self, until: Time) -> Result<(), Error> {
         let members = &mut self.group.members;
-        members.shared.calm.end = until;
+        self.end = until.min(self.duration + LONGEST_SEQUEL);
+        members.shared.calm.end = self.end;
         members.call_each(&mut self.world, Gate::coordinator_changed);
         members.carry_out_for_coordinator(&mut self.world);
         self.finish()

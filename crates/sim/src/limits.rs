@@ -11,8 +11,8 @@ pub struct Limits {
     pub steps: u64,
     /// Consumers started. Each leaves a few hundred bytes behind, here and in the sink.
     pub starts: usize,
-    /// Of one consumer's threads, with no time passing.
-    pub turns_at_once: u32,
+    /// Steps of one member with no time passing. They are counted a few thousand at a time.
+    pub steps_at_once: u32,
     /// Of timers and messages on their way, and again of the workers' queues.
     pub pending_bytes: usize,
 }
@@ -20,7 +20,7 @@ pub struct Limits {
 /// Some minutes of computing, and under 2 GB.
 impl Default for Limits {
     fn default() -> Self {
-        Self { steps: 1_000_000_000, starts: 1_000_000, turns_at_once: 50_000_000, pending_bytes: 300 << 20 }
+        Self { steps: 1_000_000_000, starts: 1_000_000, steps_at_once: 50_000_000, pending_bytes: 300 << 20 }
     }
 }
 

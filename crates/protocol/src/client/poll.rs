@@ -27,7 +27,7 @@ pub enum PassKind {
     /// It waited inside `poll()`, and something woke it.
     Woken,
     /// The same pass goes on, as the records that it waited for have come. The poll timer runs from its start.
-    Fed,
+    RecordsArrived,
     /// The same pass goes on after a callback.
     Resumed,
 }
@@ -146,7 +146,7 @@ impl ConsumerMembership {
             self.polled(core, now);
         }
         let poll = self.async_poll.get_or_insert_default();
-        if pass.kind == PassKind::Fed {
+        if pass.kind == PassKind::RecordsArrived {
             // The pass that waited had found nothing, and so had sent a poll event.
             poll.sends_poll_event(false);
         }

@@ -44,7 +44,7 @@ impl Coordinator {
     }
 
     /// Takes a commit that was not played because it was sure to be accepted. It arrived `at` that time.
-    pub fn take_commit_as_read(&mut self, now: Time, at: Time, who: &Identity, offsets: &[(PartitionId, Offset)]) {
+    pub fn apply_skipped_commit(&mut self, now: Time, at: Time, who: &Identity, offsets: &[(PartitionId, Offset)]) {
         self.store(offsets);
         if let (Group::Classic(group), mut cx) = self.context(now)
             && let Some(member) = group.members.get_mut(who.id.uuid)

@@ -108,7 +108,7 @@ fn a_commit_that_is_taken_as_read_is_stored_and_renews_a_classic_session() {
         [1, 2].map(|generation| group.coordinator.would_accept_commit(secs(5.0), &identity, generation)),
         [true, false]
     );
-    group.coordinator.take_commit_as_read(secs(5.0), secs(4.0), &identity, &[(PartitionId(0), 7)]);
+    group.coordinator.apply_skipped_commit(secs(5.0), secs(4.0), &identity, &[(PartitionId(0), 7)]);
     assert_eq!(group.coordinator.session_deadline(&identity), Some(secs(14.0)));
     assert_eq!((group.committed(0), group.at(20.0).evictions()), (Some(7), vec![14.0]));
 
@@ -120,19 +120,19 @@ fn a_commit_that_is_taken_as_read_is_stored_and_renews_a_classic_session() {
 
 #[test]
 fn records_flow_freely_except_around_callbacks_reconnections_and_closing() {
-    let flows = |group: &mut Group| group.member("a").client.delivers_freely();
+    let delivers = |group: &mut Group| group.member("a").client.delivers_freely();
     let mut group = Group::stable(2, cooperative());
     group.member("a").revoke_time = secs(1.0);
     group.start("c", cooperative());
     // In mid-join, in the revoke callback, and after it.
-    assert_eq!([1.5, 2.5, 3.5].map(|at| flows(group.at(at))), [true, false, true]);
-    assert!(!flows(group.close("a")));
-    assert!(!flows(Group::stable(1, eager()).fail_over(1.0).at(1.01)));
-    assert!(!flows(Group::stable(1, eager()).work("a", 30.0).at(25.0)));
+    assert_eq!([1.5, 2.5, 3.5].map(|at| delivers(group.at(at))), [true, false, true]);
+    assert!(!delivers(group.close("a")));
+    assert!(!delivers(Group::stable(1, eager()).fail_over(1.0).at(1.01)));
+    assert!(!delivers(Group::stable(1, eager()).work("a", 30.0).at(25.0)));
 
     let mut group = Group::stable(1, kip848());
     group.work("a", 5.0).start("b", kip848());
-    assert_eq!([0.5, 1.5, 6.0].map(|at| flows(group.at(at))), [true, false, true]);
+    assert_eq!([0.5, 1.5, 6.0].map(|at| delivers(group.at(at))), [true, false, true]);
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl<T> Queue<T> {
         let (first, second) = (front(&self.runs[0]), front(&self.runs[1]));
         let key = self.heap.peek().map_or(u128::MAX, |top| top.0).min(first).min(second);
         let at = Time((key >> (SEQUENCE_BITS + SLOT_BITS)) as i64);
-        if at > until {
+        if key == u128::MAX || at > until {
             return None;
         }
         match [first, second].iter().position(|&front| front == key) {

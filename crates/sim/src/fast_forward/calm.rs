@@ -11,13 +11,13 @@ pub struct Calm {
     /// Times at which something is known to disturb the group.
     disturbances: BTreeSet<Time>,
     /// Members whose heartbeats were being skipped when they were listed, and whether each id is among them.
-    silent: Vec<ConsumerId>,
+    skipping_heartbeats: Vec<ConsumerId>,
     is_listed: Vec<bool>,
 }
 
 impl Calm {
     pub fn new(resolution: Time, end: Time, disturbances: BTreeSet<Time>) -> Self {
-        Self { resolution, end, disturbances, silent: Vec::new(), is_listed: Vec::new() }
+        Self { resolution, end, disturbances, skipping_heartbeats: Vec::new(), is_listed: Vec::new() }
     }
 
     pub fn expect_disturbance(&mut self, at: Time) {
@@ -33,16 +33,16 @@ impl Calm {
         self.disturbances = self.disturbances.split_off(&now);
     }
 
-    pub fn list_silent(&mut self, id: ConsumerId) {
+    pub fn list_as_skipping_heartbeats(&mut self, id: ConsumerId) {
         self.is_listed.resize(self.is_listed.len().max(id.index() + 1), false);
         if !std::mem::replace(&mut self.is_listed[id.index()], true) {
-            self.silent.push(id);
+            self.skipping_heartbeats.push(id);
         }
     }
 
     /// The members that have to be told when the coordinator has news for all.
-    pub fn take_silent(&mut self) -> Vec<ConsumerId> {
-        self.silent.iter().for_each(|id| self.is_listed[id.index()] = false);
-        std::mem::take(&mut self.silent)
+    pub fn take_skipping_heartbeats(&mut self) -> Vec<ConsumerId> {
+        self.skipping_heartbeats.iter().for_each(|id| self.is_listed[id.index()] = false);
+        std::mem::take(&mut self.skipping_heartbeats)
     }
 }

@@ -52,12 +52,12 @@ fn plan_full_fetches(load: &Load) -> Result<SkippedPolls, Later> {
             until = until.min(now + Time::from_micros_f64((lag - held.fetch_limit / 2) as f64 / gain));
         }
     }
-    let coarse = load.is_long(turn);
-    if coarse {
+    let has_long_batches = load.is_long(turn);
+    if has_long_batches {
         let needed = if total_gain > 0.0 { Time::from_micros_f64(backlog / total_gain) } else { Time::NEVER };
-        until = until.min(load.coarse_until(round_time.max(turn), needed.min(LONG_DRAIN))?);
+        until = until.min(load.long_batches_until(round_time.max(turn), needed.min(LONG_DRAIN))?);
     }
-    Ok(SkippedPolls { speeds, most_delay: turn + round_time, ..SkippedPolls::new(now, until, turn, coarse) })
+    Ok(SkippedPolls { speeds, most_delay: turn + round_time, ..SkippedPolls::new(now, until, turn, has_long_batches) })
 }
 
 /// Each fetch now brings all there is, so the partitions catch up together.
@@ -69,8 +69,8 @@ fn plan_last_fetches(load: &Load) -> Result<SkippedPolls, Later> {
     if pace.per_batch > load.resolution.micros_f64() || length <= turn {
         return Err(now + length.min(Time::from_secs(2)) / 2);
     }
-    let coarse = load.is_long(turn);
-    let calm = if coarse { load.coarse_until(turn, length.min(LONG_DRAIN))? } else { Time::NEVER };
+    let has_long_batches = load.is_long(turn);
+    let calm = if has_long_batches { load.long_batches_until(turn, length.min(LONG_DRAIN))? } else { Time::NEVER };
     let gain = (1.0 - load.normal_lag / load.waiting as f64) / length.micros_f64();
     let speed = |held: &AssignedPartition| match load.lag(held) {
         0 => 0.0,
@@ -78,7 +78,7 @@ fn plan_last_fetches(load: &Load) -> Result<SkippedPolls, Later> {
     };
     Ok(SkippedPolls {
         speeds: load.assigned().iter().map(speed).collect(),
-        ..SkippedPolls::new(now, calm.min(now + length), turn, coarse)
+        ..SkippedPolls::new(now, calm.min(now + length), turn, has_long_batches)
     })
 }
 

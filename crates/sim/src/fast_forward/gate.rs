@@ -9,7 +9,7 @@ use super::calm::Calm;
 use super::interruptions::Interrupts;
 use super::merged_polls;
 use super::planner::Planner;
-use super::polls::{SkippedPolls, commits_are_sure};
+use super::polls::{SkippedPolls, commits_would_succeed};
 use crate::member::{Context, Effect, Input, Member, State, Step};
 
 /// A member hands its effects over when it has this many, so that a long run at one moment needs little memory.
@@ -20,7 +20,7 @@ pub struct Gate<'a> {
     polls: Option<SkippedPolls>,
     planner: Planner,
     /// Who the member is to the coordinator, while its heartbeats are skipped.
-    silent_as: Option<Identity>,
+    skipping_heartbeats_as: Option<Identity>,
     /// The steps that the member has taken at this moment, if it has more to take. [`Gate::run`] goes on with them.
     pub interrupted_after: Option<u32>,
 }
@@ -34,7 +34,7 @@ pub struct Shared {
 
 impl<'a> Gate<'a> {
     pub fn new(member: Member<'a>) -> Self {
-        Self { member, polls: None, planner: Planner::default(), silent_as: None, interrupted_after: None }
+        Self { member, polls: None, planner: Planner::default(), skipping_heartbeats_as: None, interrupted_after: None }
     }
 
     /// While polls are skipped, the member's positions are those of the last [`Gate::report_progress`].
@@ -49,7 +49,7 @@ impl<'a> Gate<'a> {
             merged_polls::interrupt(&mut self.member, cx);
         }
         if self.member.accept(input, cx) {
-            merged_polls::keep_one(&mut self.member);
+            merged_polls::unmerge(&mut self.member);
             self.run(shared, cx);
         }
     }
@@ -58,7 +58,7 @@ impl<'a> Gate<'a> {
     pub fn run(&mut self, shared: &mut Shared, cx: &mut Context) {
         self.member.end_faults(cx);
         if self.member.is_paused() {
-            self.member.client_is_due(self.silent_as.is_some(), cx.now);
+            self.member.client_is_due(self.skipping_heartbeats_as.is_some(), cx.now);
         } else if !self.run_threads(shared, cx) {
             return;
         }
@@ -90,7 +90,7 @@ impl<'a> Gate<'a> {
                 self.resume_polls(shared, cx);
             } else {
                 self.review_heartbeats(shared, cx);
-                if !self.member.client_is_due(self.silent_as.is_some(), cx.now) {
+                if !self.member.client_is_due(self.skipping_heartbeats_as.is_some(), cx.now) {
                     return true;
                 }
             }
@@ -121,7 +121,7 @@ impl<'a> Gate<'a> {
             }
             match self.member.follow_up() {
                 Some(next) => step = next,
-                None => return merged_polls::keep_one(&mut self.member),
+                None => return merged_polls::unmerge(&mut self.member),
             }
         }
     }
@@ -150,8 +150,13 @@ impl<'a> Gate<'a> {
     /// Starts to skip polls if it can. Returns whether they are skipped.
     fn skips_polls(&mut self, shared: &mut Shared, cx: &mut Context) -> bool {
         if self.polls.is_none()
-            && let Some(polls) =
-                self.planner.plan(&self.member, self.silent_as.is_some(), &mut shared.coordinator, &shared.calm, cx)
+            && let Some(polls) = self.planner.plan(
+                &self.member,
+                self.skipping_heartbeats_as.is_some(),
+                &mut shared.coordinator,
+                &shared.calm,
+                cx,
+            )
         {
             polls.begin(&mut self.member, cx);
             self.polls = Some(polls);
@@ -160,9 +165,9 @@ impl<'a> Gate<'a> {
     }
 
     fn polls_are_over(&self, Shared { coordinator, .. }: &mut Shared, cx: &Context) -> bool {
-        self.polls
-            .as_ref()
-            .is_some_and(|polls| !polls.hold(&self.member, self.silent_as.is_some(), coordinator, cx.now))
+        self.polls.as_ref().is_some_and(|polls| {
+            !polls.still_hold(&self.member, self.skipping_heartbeats_as.is_some(), coordinator, cx.now)
+        })
     }
 
     /// From here on polls are played again.
@@ -177,9 +182,9 @@ impl<'a> Gate<'a> {
         let (consumer, latency) = (&self.member.consumer, cx.cluster.latency);
         let timely = consumer.config.policies.membership.heartbeats == Heartbeats::Background || self.polls.is_some();
         let may_skip = timely && consumer.connection.down_until.is_none();
-        if self.silent_as.is_some() {
+        if self.skipping_heartbeats_as.is_some() {
             if !may_skip || !consumer.client.is_steady() {
-                self.end_silence(coordinator, cx);
+                self.catch_up_on_heartbeats(coordinator, cx);
             }
         } else if may_skip
             && calm.resolution > Time::ZERO
@@ -187,19 +192,19 @@ impl<'a> Gate<'a> {
             && let Some((identity, generation)) = consumer.client.member()
             && coordinator.skip_heartbeats(cx.now, identity, generation, consumer.client.next_heartbeat() + latency)
         {
-            self.silent_as = Some(identity.clone());
-            calm.list_silent(cx.id);
+            self.skipping_heartbeats_as = Some(identity.clone());
+            calm.list_as_skipping_heartbeats(cx.id);
         }
     }
 
     /// From here on heartbeats are played again.
     fn resume_heartbeats(&mut self, shared: &mut Shared, cx: &mut Context) {
         self.settle_commits(shared, cx);
-        self.end_silence(&mut shared.coordinator, cx);
+        self.catch_up_on_heartbeats(&mut shared.coordinator, cx);
     }
 
-    fn end_silence(&mut self, coordinator: &mut Coordinator, cx: &Context) {
-        if let Some(identity) = self.silent_as.take() {
+    fn catch_up_on_heartbeats(&mut self, coordinator: &mut Coordinator, cx: &Context) {
+        if let Some(identity) = self.skipping_heartbeats_as.take() {
             // A heartbeat that is still on its way must meet the coordinator as it is now.
             let last = self.member.consumer.client.skip_heartbeats(cx.now - cx.cluster.latency);
             coordinator.resume_heartbeats(cx.now, &identity, last.map(|sent| sent + cx.cluster.latency));
@@ -209,7 +214,8 @@ impl<'a> Gate<'a> {
     /// The coordinator has news that the next heartbeat would bring.
     pub fn coordinator_changed(&mut self, shared: &mut Shared, cx: &mut Context) {
         self.resume_heartbeats(shared, cx);
-        if self.member.consumer.skips_commits() && !commits_are_sure(&self.member, &mut shared.coordinator, cx.now) {
+        if self.member.consumer.skips_commits() && !commits_would_succeed(&self.member, &mut shared.coordinator, cx.now)
+        {
             self.resume_polls(shared, cx);
         }
         self.run(shared, cx);
@@ -253,9 +259,9 @@ impl<'a> Gate<'a> {
         let at = if consumer.config.commit == CommitMode::Auto { last_auto_commit } else { -Time(1) };
         let offsets: Vec<_> =
             consumer.client.assigned().iter().map(|&one| (one, cx.cluster.logs.end(one, at))).collect();
-        shared.coordinator.take_commit_as_read(Time::ZERO, at, &identity, &offsets);
+        shared.coordinator.apply_skipped_commit(Time::ZERO, at, &identity, &offsets);
         cx.push(Effect::Committed { at, count: 1, every: Time::ZERO, offsets });
-        self.silent_as = Some(identity);
+        self.skipping_heartbeats_as = Some(identity);
     }
 
     /// Goes on from t = 0 after [`Gate::skip_past`].

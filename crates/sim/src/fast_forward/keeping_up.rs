@@ -17,8 +17,8 @@ pub fn plan(load: &Load) -> Result<SkippedPolls, Later> {
     if starved || pace.held_back > resolution.micros_f64() {
         return Err(now + batch.min(Time::from_secs(1)).max(resolution));
     }
-    let coarse = load.is_long(batch);
-    let until = if coarse { load.coarse_until(batch, LONG_CALM)? } else { Time::NEVER };
+    let has_long_batches = load.is_long(batch);
+    let until = if has_long_batches { load.long_batches_until(batch, LONG_CALM)? } else { Time::NEVER };
 
     let (per_micro, batch_time) = (
         load.rate / 1e6,
@@ -37,5 +37,5 @@ pub fn plan(load: &Load) -> Result<SkippedPolls, Later> {
     let occupied = (busy + pace.per_batch * per_micro.min(1.0 / turn)).min(1.0);
     let [least_delay, most_delay, turn, poll_wait] =
         [least, most, turn, occupied * batch.micros_f64() / 2.0].map(Time::from_micros_f64);
-    Ok(SkippedPolls { least_delay, most_delay, poll_wait, ..SkippedPolls::new(now, until, turn, coarse) })
+    Ok(SkippedPolls { least_delay, most_delay, poll_wait, ..SkippedPolls::new(now, until, turn, has_long_batches) })
 }

@@ -33,7 +33,7 @@ pub struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    pub fn of(member: &'a Member<'a>, is_silent: bool, calm: &'a Calm, cx: &Context<'a>) -> Self {
+    pub fn of(member: &'a Member<'a>, skips_heartbeats: bool, calm: &'a Calm, cx: &Context<'a>) -> Self {
         let (logs, now, assigned) = (&**cx.cluster.logs, cx.now, &member.consumer.fetcher.assigned);
         let (mut rate, mut busiest, mut waiting, mut deep) = (0.0, 0.0, 0, false);
         for one in assigned {
@@ -49,7 +49,7 @@ impl<'a> Load<'a> {
         let normal_lag = if rate > 0.0 { rate * pace.normal_delay(rate, burst).secs_f64() } else { 0.0 };
         let excess = if spare > 0.0 { (waiting as f64 - normal_lag) / spare } else { 0.0 };
         let time_to_catch_up = Time::from_micros_f64(excess * pace.each());
-        let (resolution, calm) = (calm.resolution, is_silent.then_some(calm));
+        let (resolution, calm) = (calm.resolution, skips_heartbeats.then_some(calm));
         Self { member, logs, now, resolution, calm, pace, rate, burst, waiting, deep, normal_lag, time_to_catch_up }
     }
 
@@ -70,7 +70,7 @@ impl<'a> Load<'a> {
 
     /// Long batches may be one step only while heartbeats are skipped too. The last ones before a disturbance are
     /// played, so that it meets a real batch. Returns until when, if that covers what is `needed`.
-    pub fn coarse_until(&self, batch: Time, needed: Time) -> Result<Time, Later> {
+    pub fn long_batches_until(&self, batch: Time, needed: Time) -> Result<Time, Later> {
         let soon = self.now + batch.min(Time::from_secs(1)).max(Time::from_ms(250));
         if batch > LONGEST_SKIPPED || batch * 4 > self.member.consumer.config.max_poll_interval {
             return Err(soon);

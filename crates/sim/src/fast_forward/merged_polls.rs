@@ -32,7 +32,7 @@ pub fn interrupt(member: &mut Member, cx: &mut Context) {
 
 /// Once something holds the handler up, several polls are no longer one step: it has only the present one's records.
 #[inline]
-pub fn keep_one(member: &mut Member) {
+pub fn unmerge(member: &mut Member) {
     let waiting = member.application.handlers.waiting;
     if waiting > 0
         && member.application.state == State::Working

@@ -5,7 +5,7 @@ use trace::{CommitMode, Offset, OffsetRange, Time};
 
 use super::calm::Calm;
 use super::load::{LONGEST_SKIPPED, Later, Load};
-use super::polls::{SkippedPolls, commit_refusal, commits_are_sure, polls_are_alike};
+use super::polls::{SkippedPolls, commit_refusal, commits_would_succeed, polls_are_alike};
 use super::{catching_up, keeping_up};
 use crate::member::{AssignedPartition, Context, Member};
 
@@ -35,7 +35,7 @@ impl Planner {
     pub fn plan(
         &mut self,
         member: &Member,
-        is_silent: bool,
+        skips_heartbeats: bool,
         coordinator: &mut Coordinator,
         calm: &Calm,
         cx: &Context,
@@ -53,10 +53,10 @@ impl Planner {
         if !undisturbed {
             return None;
         }
-        let (sample, load) = (self.sample.take(), Load::of(member, is_silent, calm, cx));
+        let (sample, load) = (self.sample.take(), Load::of(member, skips_heartbeats, calm, cx));
         self.not_before = match self.plan_reading(&load, cx).and_then(|polls| self.with_refusals(polls, sample, &load))
         {
-            Ok(polls) if commits_are_sure(member, coordinator, now) => return Some(polls),
+            Ok(polls) if commits_would_succeed(member, coordinator, now) => return Some(polls),
             Ok(polls) if consumer.config.commit == CommitMode::Auto && !consumer.client.owes_auto_commit(now) => {
                 return Some(SkippedPolls { plays_commits: true, ..polls });
             }

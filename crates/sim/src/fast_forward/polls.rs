@@ -22,7 +22,7 @@ pub struct SkippedPolls {
     /// How long a timer that is checked in `poll()` waits for the next one, on average.
     pub poll_wait: Time,
     /// The batches are longer than the resolution, so they are skipped only while nothing can wait for one.
-    pub coarse: bool,
+    pub has_long_batches: bool,
     /// Automatic commits may be refused, so they are played.
     pub plays_commits: bool,
     /// How many commits the client refuses for each record, if it refuses them.
@@ -34,7 +34,7 @@ pub struct SkippedPolls {
 
 impl SkippedPolls {
     /// Of a member that is busy all the time, with a poll every `turn`.
-    pub fn new(now: Time, until: Time, turn: Time, coarse: bool) -> Self {
+    pub fn new(now: Time, until: Time, turn: Time, has_long_batches: bool) -> Self {
         Self {
             began: now,
             since: now,
@@ -44,7 +44,7 @@ impl SkippedPolls {
             most_delay: turn,
             turn,
             poll_wait: turn / 2,
-            coarse,
+            has_long_batches,
             plays_commits: false,
             refusals: None,
             speeds: Vec::new(),
@@ -104,10 +104,16 @@ impl SkippedPolls {
     }
 
     /// Whether the plan is still true.
-    pub fn hold(&self, member: &Member, is_silent: bool, coordinator: &mut Coordinator, now: Time) -> bool {
+    pub fn still_hold(
+        &self,
+        member: &Member,
+        skips_heartbeats: bool,
+        coordinator: &mut Coordinator,
+        now: Time,
+    ) -> bool {
         self.until > now
-            && (is_silent || !self.coarse)
-            && !(self.plays_commits && commits_are_sure(member, coordinator, now))
+            && (skips_heartbeats || !self.has_long_batches)
+            && !(self.plays_commits && commits_would_succeed(member, coordinator, now))
             && self.refusals.is_some() == commit_refusal(member).is_some()
             && polls_are_alike(member)
     }
@@ -181,7 +187,7 @@ impl SkippedPolls {
                 && !member.consumer.fetcher.assigned.is_empty()
             {
                 let offsets = self.positions(member, as_of, cx);
-                coordinator.take_commit_as_read(now, (at + cx.cluster.latency).min(now), identity, &offsets);
+                coordinator.apply_skipped_commit(now, (at + cx.cluster.latency).min(now), identity, &offsets);
                 cx.push(Effect::Committed { at, count, every, offsets });
             }
         };
@@ -225,7 +231,7 @@ pub fn commit_refusal(Member { consumer, .. }: &Member) -> Option<ErrorCode> {
 }
 
 /// Whether the coordinator would accept the commits that reach it. It says so when that changes.
-pub fn commits_are_sure(member: &Member, coordinator: &mut Coordinator, now: Time) -> bool {
+pub fn commits_would_succeed(member: &Member, coordinator: &mut Coordinator, now: Time) -> bool {
     let client = &member.consumer.client;
     let sender = client.member().filter(|_| client.local_commit_error().is_none());
     sender.is_none_or(|(identity, generation)| coordinator.would_accept_commit(now, identity, generation))

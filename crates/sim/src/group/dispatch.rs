@@ -86,7 +86,7 @@ impl<'a> Group<'a> {
             Due::CoordinatorTimer(timer) => members.shared.coordinator.handle_timeout(now, timer),
             Due::SlowdownEnds(id, factor) => members.send(id, Input::SlowdownEnds(factor), world),
             Due::Exited(id) => match &mut self.pools[members.all[id.index()].pool.index()] {
-                (launcher, Hosts::Processes(all)) => all.exited(members.all[id.index()].host, id, launcher, world),
+                (launcher, Hosts::Processes(all)) => all.exited(members.all[id.index()].process, id, launcher, world),
                 (launcher, Hosts::Pods(pods)) => pods.exited(id, launcher, members, world),
             },
             Due::Restart(pool, number) => {
@@ -167,7 +167,7 @@ impl<'a> Group<'a> {
                 members.call_each(world, |gate, shared, cx| gate.handle(Input::TopicGrew, shared, cx));
             }
             // Traffic and poison records are in the cluster from the start.
-            _ => {}
+            Action::SetRate { .. } | Action::Poison { .. } => {}
         }
     }
 
@@ -186,8 +186,8 @@ impl<'a> Group<'a> {
     fn set_restart(&mut self, id: ConsumerId, at: Option<Time>) {
         let entry = &self.members.all[id.index()];
         match &mut self.pools[entry.pool.index()].1 {
-            Hosts::Processes(all) => all.set_restart(entry.host, id, at),
-            Hosts::Pods(pods) => pods.pod(entry.host).restart_at = at,
+            Hosts::Processes(all) => all.set_restart(entry.process, id, at),
+            Hosts::Pods(pods) => pods.pod(entry.process).restart_at = at,
         }
     }
 
@@ -196,7 +196,7 @@ impl<'a> Group<'a> {
         let entry = &self.members.all[id.index()];
         let together = match &mut self.pools[entry.pool.index()].1 {
             Hosts::Processes(_) => &[id][..],
-            Hosts::Pods(pods) => &pods.pod(entry.host).running,
+            Hosts::Pods(pods) => &pods.pod(entry.process).running,
         };
         together.iter().for_each(|&id| self.members.send(id, input(), world));
     }

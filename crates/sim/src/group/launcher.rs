@@ -26,12 +26,12 @@ impl<'a> Launcher<'a> {
     pub fn start(
         &mut self,
         name: String,
-        host: usize,
+        process: usize,
         revision: usize,
         members: &mut Members<'a>,
         world: &mut World,
     ) -> ConsumerId {
-        let id = members.add(name, self.revisions[revision].clone(), &self.template, host, world);
+        let id = members.add(name, self.revisions[revision].clone(), &self.template, process, world);
         if world.now() >= Time::ZERO {
             self.slowdowns.retain(|&(_, until)| until > world.now());
             self.slowdowns.iter().for_each(|&(factor, until)| slow_down(id, factor, until, members, world));

@@ -31,11 +31,11 @@ pub struct Entry<'a> {
     pub name: Rc<str>,
     pub client_id: Rc<str>,
     pub pool: PoolId,
-    /// Which of its pool's processes or pods runs it.
-    pub host: usize,
+    /// The number of the process or pod that runs it.
+    pub process: usize,
     /// None once the process is gone.
     pub gate: Option<Box<Gate<'a>>>,
-    /// Its effects are being carried out, so all its work up to now is on its way to the sink.
+    /// Its effects are being carried out. It is not asked for its progress meanwhile, as that would overtake them.
     is_reporting: bool,
     last_request_arrives: Time,
     last_response_arrives: Time,
@@ -61,7 +61,7 @@ impl<'a> Members<'a> {
         name: String,
         config: Rc<ConsumerConfig>,
         template: &Template<'a>,
-        host: usize,
+        process: usize,
         world: &mut World,
     ) -> ConsumerId {
         let (id, now, effects) = (ConsumerId(self.all.len() as u32), world.now(), &mut self.effects);
@@ -70,7 +70,7 @@ impl<'a> Members<'a> {
             name: name.into(),
             client_id: member.consumer.client.client_id().clone(),
             pool: template.pool_id,
-            host,
+            process,
             gate: Some(Box::new(Gate::new(member))),
             is_reporting: false,
             last_request_arrives: Time::ZERO,
@@ -103,7 +103,7 @@ impl<'a> Members<'a> {
     ) {
         let mut steps_so_far = self.call_once(id, world, action);
         while let Some(steps) = steps_so_far {
-            if steps > world.engine.limits.turns_at_once || world.engine.failure.is_some() {
+            if steps > world.engine.limits.steps_at_once || world.engine.failure.is_some() {
                 return world.engine.fail(Error::NoTimePasses { at: world.now() });
             }
             steps_so_far = self.call_once(id, world, Gate::run);
@@ -218,8 +218,8 @@ impl<'a> Members<'a> {
                     CoordinatorEffect::SetTimer(at, timer) => world.engine.schedule(at, Due::CoordinatorTimer(timer)),
                     CoordinatorEffect::NewsFor(id) => self.call(id, world, Gate::coordinator_changed),
                     CoordinatorEffect::NewsForAll => {
-                        let silent = self.shared.calm.take_silent();
-                        silent.into_iter().for_each(|id| self.call(id, world, Gate::coordinator_changed));
+                        let skipping_heartbeats = self.shared.calm.take_skipping_heartbeats();
+                        skipping_heartbeats.into_iter().for_each(|id| self.call(id, world, Gate::coordinator_changed));
                     }
                     CoordinatorEffect::Trace(event) => world.trace(event),
                 }

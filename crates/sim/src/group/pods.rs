@@ -93,7 +93,7 @@ impl Pods {
         members: &mut Members<'a>,
         world: &mut World,
     ) {
-        let (now, number) = (world.now(), members.all[id.index()].host);
+        let (now, number) = (world.now(), members.all[id.index()].process);
         let (pod, running) = (PodId(number as u32), &self.pod(number).running);
         if running.contains(&id) {
             let assigned =
@@ -113,7 +113,7 @@ impl Pods {
         members: &mut Members<'a>,
         world: &mut World,
     ) {
-        let (now, number) = (world.now(), members.all[id.index()].host);
+        let (now, number) = (world.now(), members.all[id.index()].process);
         let pod = self.pod(number);
         let Some(place) = pod.running.iter().position(|&one| one == id) else { return };
         pod.running.remove(place);

@@ -271,7 +271,7 @@ impl<'a> Application<'a> {
         };
         let first = consumer.fetcher.first_fetch_records();
         // Java's background thread wakes the application as soon as it has buffered one partition's records.
-        let woken_by_first = consumer.poll.pass == PassKind::Fed && consumer.client.polls_asynchronously();
+        let woken_by_first = consumer.poll.pass == PassKind::RecordsArrived && consumer.client.polls_asynchronously();
         // A batch for each partition is played only where the work outweighs the commit.
         let by_partition = consumer.config.policies.fetch.batch_per_partition
             && first as f64 * self.pace.per_record >= self.pace.per_batch;

@@ -72,9 +72,12 @@ impl Consumer {
         // Polls that returned nothing, and changed nothing, were not played.
         let times_out = (self.poll.began + self.poll_timeout).next_on_grid(self.poll_timeout, now);
         let buffered = self.fetcher.has_queued_fetches(self.poll.mid_fetch);
-        let kind =
-            if kind == PassKind::Woken && self.fetcher.has_records() && !had_records { PassKind::Fed } else { kind };
-        if kind == PassKind::Fed {
+        let kind = if kind == PassKind::Woken && self.fetcher.has_records() && !had_records {
+            PassKind::RecordsArrived
+        } else {
+            kind
+        };
+        if kind == PassKind::RecordsArrived {
             self.count_idle_passes(now);
         }
         let outcome = self.client.poll(now, client::Pass { kind, buffered, last: times_out == now });

@@ -34,7 +34,6 @@ pub struct Member<'a> {
 }
 
 /// What the members of one pool are started from.
-#[derive(Clone)]
 pub struct Template<'a> {
     pub pool_id: PoolId,
     scenario: &'a Scenario,

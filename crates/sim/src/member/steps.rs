@@ -1,4 +1,4 @@
-//! Everything that can happen to a member, as values. Nothing changes a member in any other way.
+//! Everything that can happen to a member, as values. Only skipping changes a member in any other way.
 
 use protocol::client::PassKind;
 use protocol::wire::{Response, Topics};

@@ -9,7 +9,7 @@ use scenario::Scenario;
 use trace::{Purpose, Stream, Time, stream};
 
 /// Small, so that each is reached in a moment.
-const LIMITS: Limits = Limits { steps: 20_000, starts: 200, turns_at_once: 2_000, pending_bytes: 50_000 };
+const LIMITS: Limits = Limits { steps: 20_000, starts: 200, steps_at_once: 2_000, pending_bytes: 50_000 };
 
 const TIMES: &[&str] = &["'0s'", "'1us'", "'1ms'", "'1s'", "'1m'", "'366d'"];
 const INTERVALS: &[&str] = &["'1ms'", "'1s'", "'1m'", "'366d'"];

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use scenario::{Action, Start};
-use trace::{ConsumerId, Event, Exit, Fault, PodCause, PoolId, Time};
+use trace::{ConsumerId, Exit, Fault, PodCause, PoolId, Time};
 
 use super::facts::Facts;
 use super::{Fate, Incident, Kind, Run, Setting};

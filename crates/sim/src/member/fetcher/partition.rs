@@ -12,7 +12,7 @@ pub struct AssignedPartition {
     /// Where the next fetch starts: after what is buffered.
     pub(super) fetched: Offset,
     pub(super) state: FetchState,
-    /// The partition is about to be revoked, or the application has paused it.
+    /// The partition is about to be revoked, the application has paused it, or its reset was refused.
     pub withheld: bool,
     /// The most records that one fetch brings.
     pub fetch_limit: i64,
