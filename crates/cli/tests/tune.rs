@@ -70,7 +70,8 @@ fn it_keeps_to_what_the_broker_accepts_and_exits_with_1_when_that_is_not_enough(
     sandbox.write("crash.toml", quiet + broker + FAST_RECOVERY);
     let text = sandbox.exits(1, "tune crash.toml --no-files").stdout;
     assert!(
-        text.starts_with("No settings meet the goal. Closest:") && text.contains("session.timeout.ms=30000"),
+        text.starts_with("No settings that were tried meet the goal. Closest:")
+            && text.contains("session.timeout.ms=30000"),
         "{text}"
     );
 }
@@ -205,7 +206,7 @@ fn a_pool_too_small_to_have_the_member_that_fails_is_no_cure() {
         events = [{ at = '1m', action = 'block', target = 'app-2' }, { at = '90s', action = 'scale', count = 5 }]
         goal.longest_stall_ms.max = 5000";
     let text = Sandbox::holding("hang.toml", scenario).exits(1, "tune hang.toml --seeds 8 --no-files").stdout;
-    assert!(text.starts_with("No settings meet the goal.") && !text.contains("count=2"), "{text}");
+    assert!(text.starts_with("No settings that were tried meet the goal.") && !text.contains("count=2"), "{text}");
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub fn tune(scenarios: &Scenarios, request: &Request) -> Result<Reply<Tuning>> {
     let data = TuningJson::new(&tuning, ComparisonJson::new(&tuning.comparison, false)?);
     let mut reply = data.comparison.reply("tune", &report::studies::tune(&tuning), &data, request);
     if !data.met {
-        reply.status = Err(Error::missed("no settings meet the goal"));
+        reply.status = Err(Error::missed("no settings that were tried meet the goal"));
     } else if request.page.is_some() && !data.properties.is_empty() {
         reply.files.push(("tuned.properties".into(), (data.properties.join("\n") + "\n").into()));
     }

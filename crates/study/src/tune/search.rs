@@ -98,6 +98,9 @@ impl Search<'_> {
             }
             nearest.extend(trials.iter().take(FINALISTS).cloned());
             candidates = extend(&trials, &changes, if count == 1 && cures.is_empty() { PAIRS_BUDGET } else { BUDGET });
+            if let Some(closest) = trials.first().filter(|_| count > 1 && cures.is_empty()) {
+                candidates.extend(other_values(&closest.changes, &changes));
+            }
         }
         if !cures.is_empty() {
             return Ok(cures);
@@ -252,4 +255,30 @@ fn extend(trials: &[Trial], changes: &[Change], budget: u64) -> BTreeSet<Vec<Cha
         }
     }
     children
+}
+
+/// The same settings, with another value for one of them. Where two incidents each miss the goal, one hides how far the
+/// other's setting has to go, so the value that was extended may be too timid.
+fn other_values(closest: &[Change], changes: &[Change]) -> impl Iterator<Item = Vec<Change>> {
+    changes.iter().filter(|change| !closest.contains(change)).filter_map(|&change| {
+        let mut other = closest.to_vec();
+        *other.iter_mut().find(|one| one.setting() == change.setting())? = change;
+        other.sort();
+        Some(other)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Knob;
+
+    #[test]
+    fn the_closest_pair_is_tried_again_with_each_other_value_of_its_own_settings() {
+        let [long, short] = [20_000, 10_000].map(|ms| Change::Number(Knob::Session, ms));
+        let [poll, unrelated] = [Knob::PollInterval, Knob::Workers].map(|knob| Change::Number(knob, 60_000));
+        let others: Vec<_> =
+            other_values(&[long, poll], &[long, short, poll, unrelated]).map(BTreeSet::from_iter).collect();
+        assert_eq!(others, [BTreeSet::from([short, poll])]);
+    }
 }

@@ -65,8 +65,8 @@ fn verdict(tuning: &Tuning) -> (String, Style) {
         (false, 0) => ("The goal is met as it is: nothing needs to change.".into(), GOOD),
         (false, 1) => (format!("One change meets the goal: {what}.{but}"), style),
         (false, count) => (format!("{count} changes meet the goal: {what}.{but}"), style),
-        (true, 0) => ("No settings meet the goal, and none come closer than today's.".into(), BAD),
-        (true, _) => (format!("No settings meet the goal. Closest: {what}."), BAD),
+        (true, 0) => ("No settings that were tried meet the goal, and none come closer than today's.".into(), BAD),
+        (true, _) => (format!("No settings that were tried meet the goal. Closest: {what}."), BAD),
     }
 }
 
