@@ -263,7 +263,9 @@ fn catching_up_says_what_lag_would_be_normal() {
     script.heal(9.0, a, Fault::Paused);
 
     // The normal wait is 4 ms, with 100 ms of slack.
-    assert_eq!(script.outcome().diagnosis, Diagnosis::CatchingUp { normal: 10, outlook: None });
+    let outcome = script.outcome();
+    assert_eq!(outcome.diagnosis, Diagnosis::CatchingUp { normal: 10, outlook: None });
+    assert_eq!(outcome.summary.final_lag, 1_000);
 }
 
 #[test]

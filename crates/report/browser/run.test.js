@@ -7,7 +7,7 @@ const path = report("run", INCIDENTS, ["--seed", "7"]);
 
 test("the verdict, figures and story come first, and what repeats the run last", async (t) => {
   const page = await open(t, path);
-  assert.match(await page.textContent(".verdict"), /Healthy again/);
+  assert.match(await page.textContent(".verdict"), /^Partitions stalled .* Healthy again/);
   assert.match(await page.innerText(".tiles"), /Evictions\s+1\b/);
   assert.match(await page.innerText("main > .story"), /worker-2 crashed/);
   const settings = await page.innerText("footer");
