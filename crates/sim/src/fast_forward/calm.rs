@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use trace::{ConsumerId, Time};
+use trace::Time;
 
 pub struct Calm {
     pub resolution: Time,
@@ -10,14 +10,11 @@ pub struct Calm {
     pub end: Time,
     /// Times at which something is known to disturb the group.
     disturbances: BTreeSet<Time>,
-    /// Members whose heartbeats were being skipped when they were listed, and whether each id is among them.
-    skipping_heartbeats: Vec<ConsumerId>,
-    is_listed: Vec<bool>,
 }
 
 impl Calm {
     pub fn new(resolution: Time, end: Time, disturbances: BTreeSet<Time>) -> Self {
-        Self { resolution, end, disturbances, skipping_heartbeats: Vec::new(), is_listed: Vec::new() }
+        Self { resolution, end, disturbances }
     }
 
     pub fn expect_disturbance(&mut self, at: Time) {
@@ -31,18 +28,5 @@ impl Calm {
 
     pub fn forget_before(&mut self, now: Time) {
         self.disturbances = self.disturbances.split_off(&now);
-    }
-
-    pub fn list_as_skipping_heartbeats(&mut self, id: ConsumerId) {
-        self.is_listed.resize(self.is_listed.len().max(id.index() + 1), false);
-        if !std::mem::replace(&mut self.is_listed[id.index()], true) {
-            self.skipping_heartbeats.push(id);
-        }
-    }
-
-    /// The members that have to be told when the coordinator has news for all.
-    pub fn take_skipping_heartbeats(&mut self) -> Vec<ConsumerId> {
-        self.skipping_heartbeats.iter().for_each(|id| self.is_listed[id.index()] = false);
-        std::mem::take(&mut self.skipping_heartbeats)
     }
 }

@@ -1,11 +1,11 @@
 //! The only way to a member. It runs the member's threads, and starts and ends the skipping around their steps.
 
 use protocol::client::Output;
-use protocol::wire::Identity;
 use protocol::{Client, Coordinator};
 use trace::{CommitMode, Heartbeats, PartitionId, Time};
 
 use super::calm::Calm;
+use super::heartbeats::{Listeners, SkippedHeartbeats};
 use super::interruptions::Interrupts;
 use super::merged_polls;
 use super::planner::Planner;
@@ -19,8 +19,7 @@ pub struct Gate<'a> {
     member: Member<'a>,
     polls: Option<SkippedPolls>,
     planner: Planner,
-    /// Who the member is to the coordinator, while its heartbeats are skipped.
-    skipping_heartbeats_as: Option<Identity>,
+    heartbeats: SkippedHeartbeats,
     /// The steps that the member has taken at this moment, if it has more to take. [`Gate::run`] goes on with them.
     pub interrupted_after: Option<u32>,
 }
@@ -29,12 +28,14 @@ pub struct Gate<'a> {
 /// to the coordinator.
 pub struct Shared {
     pub coordinator: Coordinator,
+    pub listeners: Listeners,
     pub calm: Calm,
 }
 
 impl<'a> Gate<'a> {
     pub fn new(member: Member<'a>) -> Self {
-        Self { member, polls: None, planner: Planner::default(), skipping_heartbeats_as: None, interrupted_after: None }
+        let (polls, planner, heartbeats, interrupted_after) = Default::default();
+        Self { member, polls, planner, heartbeats, interrupted_after }
     }
 
     /// While polls are skipped, the member's positions are those of the last [`Gate::report_progress`].
@@ -58,7 +59,7 @@ impl<'a> Gate<'a> {
     pub fn run(&mut self, shared: &mut Shared, cx: &mut Context) {
         self.member.end_faults(cx);
         if self.member.is_paused() {
-            self.member.client_is_due(self.skipping_heartbeats_as.is_some(), cx.now);
+            self.member.client_is_due(self.heartbeats.are_on(), cx.now);
         } else if !self.run_threads(shared, cx) {
             return;
         }
@@ -90,7 +91,7 @@ impl<'a> Gate<'a> {
                 self.resume_polls(shared, cx);
             } else {
                 self.review_heartbeats(shared, cx);
-                if !self.member.client_is_due(self.skipping_heartbeats_as.is_some(), cx.now) {
+                if !self.member.client_is_due(self.heartbeats.are_on(), cx.now) {
                     return true;
                 }
             }
@@ -150,13 +151,8 @@ impl<'a> Gate<'a> {
     /// Starts to skip polls if it can. Returns whether they are skipped.
     fn skips_polls(&mut self, shared: &mut Shared, cx: &mut Context) -> bool {
         if self.polls.is_none()
-            && let Some(polls) = self.planner.plan(
-                &self.member,
-                self.skipping_heartbeats_as.is_some(),
-                &mut shared.coordinator,
-                &shared.calm,
-                cx,
-            )
+            && let Some(polls) =
+                self.planner.plan(&self.member, self.heartbeats.are_on(), &mut shared.coordinator, &shared.calm, cx)
         {
             polls.begin(&mut self.member, cx);
             self.polls = Some(polls);
@@ -165,9 +161,9 @@ impl<'a> Gate<'a> {
     }
 
     fn polls_are_over(&self, Shared { coordinator, .. }: &mut Shared, cx: &Context) -> bool {
-        self.polls.as_ref().is_some_and(|polls| {
-            !polls.still_hold(&self.member, self.skipping_heartbeats_as.is_some(), coordinator, cx.now)
-        })
+        self.polls
+            .as_ref()
+            .is_some_and(|polls| !polls.still_hold(&self.member, self.heartbeats.are_on(), coordinator, cx.now))
     }
 
     /// From here on polls are played again.
@@ -177,38 +173,16 @@ impl<'a> Gate<'a> {
         }
     }
 
-    /// In a stable group a heartbeat only moves a deadline, so it is worked out when somebody looks.
-    fn review_heartbeats(&mut self, Shared { coordinator, calm }: &mut Shared, cx: &mut Context) {
-        let (consumer, latency) = (&self.member.consumer, cx.cluster.latency);
+    fn review_heartbeats(&mut self, Shared { coordinator, listeners, calm }: &mut Shared, cx: &mut Context) {
+        let consumer = &mut self.member.consumer;
         let timely = consumer.config.policies.membership.heartbeats == Heartbeats::Background || self.polls.is_some();
-        let may_skip = timely && consumer.connection.down_until.is_none();
-        if self.skipping_heartbeats_as.is_some() {
-            if !may_skip || !consumer.client.is_steady() {
-                self.catch_up_on_heartbeats(coordinator, cx);
-            }
-        } else if may_skip
-            && calm.resolution > Time::ZERO
-            && consumer.client.can_skip_heartbeats(latency * 2)
-            && let Some((identity, generation)) = consumer.client.member()
-            && coordinator.skip_heartbeats(cx.now, identity, generation, consumer.client.next_heartbeat() + latency)
-        {
-            self.skipping_heartbeats_as = Some(identity.clone());
-            calm.list_as_skipping_heartbeats(cx.id);
-        }
+        self.heartbeats.review(timely && calm.resolution > Time::ZERO, consumer, (coordinator, listeners), cx);
     }
 
     /// From here on heartbeats are played again.
     fn resume_heartbeats(&mut self, shared: &mut Shared, cx: &mut Context) {
         self.settle_commits(shared, cx);
-        self.catch_up_on_heartbeats(&mut shared.coordinator, cx);
-    }
-
-    fn catch_up_on_heartbeats(&mut self, coordinator: &mut Coordinator, cx: &Context) {
-        if let Some(identity) = self.skipping_heartbeats_as.take() {
-            // A heartbeat that is still on its way must meet the coordinator as it is now.
-            let last = self.member.consumer.client.skip_heartbeats(cx.now - cx.cluster.latency);
-            coordinator.resume_heartbeats(cx.now, &identity, last.map(|sent| sent + cx.cluster.latency));
-        }
+        self.heartbeats.end(&mut self.member.consumer, &mut shared.coordinator, cx);
     }
 
     /// The coordinator has news that the next heartbeat would bring.
@@ -261,7 +235,7 @@ impl<'a> Gate<'a> {
             consumer.client.assigned().iter().map(|&one| (one, cx.cluster.logs.end(one, at))).collect();
         shared.coordinator.apply_skipped_commit(Time::ZERO, at, &identity, &offsets);
         cx.push(Effect::Committed { at, count: 1, every: Time::ZERO, offsets });
-        self.skipping_heartbeats_as = Some(identity);
+        self.heartbeats = SkippedHeartbeats::of(identity);
     }
 
     /// Goes on from t = 0 after [`Gate::skip_past`].

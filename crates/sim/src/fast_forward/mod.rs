@@ -7,6 +7,7 @@
 mod calm;
 mod catching_up;
 mod gate;
+mod heartbeats;
 mod interruptions;
 mod keeping_up;
 mod load;

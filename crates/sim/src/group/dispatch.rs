@@ -38,7 +38,8 @@ impl<'a> Group<'a> {
         let may_move = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
         let coordinator = Coordinator::new(scenario.broker.clone(), logs.clone(), seed, may_move);
         let disturbances = timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect();
-        let shared = Shared { coordinator, calm: Calm::new(scenario.resolution, scenario.duration, disturbances) };
+        let calm = Calm::new(scenario.resolution, scenario.duration, disturbances);
+        let shared = Shared { coordinator, listeners: Default::default(), calm };
         let (mut members, mut pools) = (Members::new(shared, logs.partitions().len(), seed), Vec::new());
         if let Some(first) = timetable.first() {
             world.engine.schedule(first.at, Due::Action(0));

@@ -218,8 +218,11 @@ impl<'a> Members<'a> {
                     CoordinatorEffect::SetTimer(at, timer) => world.engine.schedule(at, Due::CoordinatorTimer(timer)),
                     CoordinatorEffect::NewsFor(id) => self.call(id, world, Gate::coordinator_changed),
                     CoordinatorEffect::NewsForAll => {
-                        let skipping_heartbeats = self.shared.calm.take_skipping_heartbeats();
-                        skipping_heartbeats.into_iter().for_each(|id| self.call(id, world, Gate::coordinator_changed));
+                        self.shared
+                            .listeners
+                            .take()
+                            .into_iter()
+                            .for_each(|id| self.call(id, world, Gate::coordinator_changed));
                     }
                     CoordinatorEffect::Trace(event) => world.trace(event),
                 }

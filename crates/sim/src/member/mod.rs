@@ -18,6 +18,7 @@ mod steps;
 mod tests;
 
 pub use self::application::State;
+pub use self::consumer::Consumer;
 pub use self::effects::{Context, Effect, Effects, Probe};
 pub use self::fetcher::AssignedPartition;
 pub use self::handlers::{Layout, take_records};
