@@ -41,7 +41,7 @@ pub fn file_names(kind: &str) -> Vec<String> {
 impl Request<'_> {
     /// Keeps the history that the plots need, if there will be any.
     pub(crate) fn runs(&self, first_seed: u64) -> Runs<'_> {
-        let detail = if self.page.is_some() { Detail::Full } else { Detail::Summary };
+        let detail = if self.page.is_some() { Detail::Plots } else { Detail::Summary };
         Runs { first_seed, seeds: self.seeds.into(), detail, progress: self.progress }
     }
 }

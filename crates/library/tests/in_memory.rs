@@ -2,9 +2,13 @@
 
 use std::io::Cursor;
 
+use measure::Detail;
 use rebalance_sim_library::{Changes, Format, Input, Reply, Request, Scenarios, compare, run, sweep};
+use report::layout::Shown;
+use report::page::Page;
 use scenario::Draft;
-use study::{Merge, Shard, Share};
+use study::{Merge, Shard, Share, Variant};
+use trace::Assignor;
 
 fn crash() -> Input {
     let text = r#"
@@ -69,4 +73,31 @@ fn a_sweep_keeps_its_journal_in_a_buffer() {
     let reply = sweep::conclude(merge, &[], count, &request(Some("here.html"))).unwrap();
     assert_eq!(lines, [1 + 4, 1 + 2]);
     assert_eq!(sorted([names(&reply), sweep::TABLES.into()].concat()), sorted(sweep::file_names()));
+}
+
+#[test]
+fn a_comparison_keeps_no_trace_and_draws_what_a_run_with_one_would() {
+    // The run ends within an assign callback, which the story must still blame.
+    let text = r#"
+        duration = "9m"
+        topics.orders = { partitions = 40, rate = 100 }
+        consumers.worker = { count = 3, process_time = "1ms" }
+        consumers.late = { count = 0, on_assign = "2m" }
+        events = [
+            { at = "5s", action = "stop", target = "worker-1", for = "10s", every = "30s", until = "7m" },
+            { at = "8m", action = "scale", target = "late", count = 1 },
+        ]"#;
+    let input = Changes::default().apply(Draft::parse("churn.toml", text).unwrap()).unwrap();
+    let scenarios = Scenarios::new(&[("churn.toml".into(), input)]);
+    let reply = compare::compare(&scenarios, &[Assignor::Range], false, &request(Some("here.html"))).unwrap();
+    let Variant { scenario, outcome, .. } = &reply.result.variants[0];
+    let traced = study::run(scenario, scenario.seed, Detail::Full).unwrap();
+
+    let [kept, all] = [outcome, &traced].map(|outcome| outcome.history.as_ref().unwrap().events.len());
+    assert!(kept * 10 < all, "{kept} of {all} events");
+    let [page, traced_page] = [outcome, &traced].map(|outcome| {
+        Page { runs: vec![Shown { label: "", scenario, outcome, sample: None }; 2], ..Page::default() }.html()
+    });
+    assert!(page.contains("late-0 held orders-39 up in a rebalance callback"));
+    assert!(page == traced_page);
 }

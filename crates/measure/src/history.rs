@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use trace::{ConsumerId, Event, Exit, GroupState, Message, PartitionId, PoolId, Setup, Time, Timeout, Trigger};
 
-use crate::{DuplicateCause, MemberState, StallCause, Wait};
+use crate::{DuplicateCause, Holdings, MemberState, Stalls, Wait};
 
 #[derive(Clone, Debug)]
 pub struct History {
@@ -16,11 +16,8 @@ pub struct History {
     pub lives: Vec<Life>,
     /// In order of start, like the other lists where nothing else is said.
     pub rebalances: Vec<Rebalance>,
-    pub stalls: Vec<Stall>,
-    /// See [`History::parts_of`].
-    pub stall_parts: Vec<StallPart>,
-    /// By partition, then start. Two overlap where an evicted member has not yet noticed.
-    pub holdings: Vec<Holding>,
+    pub stalls: Stalls,
+    pub holdings: Holdings,
     pub evictions: Vec<Eviction>,
     pub repeats: Vec<Repeat>,
     pub coordinator: Vec<Span<GroupState>>,
@@ -35,18 +32,13 @@ pub struct History {
     pub most_delayed: Option<PartitionId>,
     /// The trace, those events before t = 0 too. Its messages are with the rebalances.
     pub events: Vec<(Time, Event)>,
-    /// From then on a very long trace has only what the story tells, changes of pace and the coordinator's states.
+    /// From then on the trace has only what the story tells, changes of pace and the coordinator's states.
     pub trace_cut_at: Option<Time>,
 }
 
 impl History {
     pub fn name_of(&self, consumer: ConsumerId) -> &str {
         &self.lives[consumer.index()].name
-    }
-
-    /// The window's causes, one after another, with no gap.
-    pub fn parts_of(&self, stall: &Stall) -> &[StallPart] {
-        &self.stall_parts[stall.parts.start as usize..stall.parts.end as usize]
     }
 }
 
@@ -68,37 +60,6 @@ pub struct Life {
     pub exit: Option<(Time, Exit)>,
     /// With no gap. After its exit it is `Down` until the next life of that name starts, or the run ends.
     pub states: Vec<Span<MemberState>>,
-}
-
-/// One unbroken stall of one partition.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Stall {
-    pub partition: PartitionId,
-    pub start: Time,
-    pub end: Time,
-    /// The run ended first.
-    pub open: bool,
-    /// The cause and holder of its longest part.
-    pub cause: StallCause,
-    pub holder: Option<ConsumerId>,
-    pub parts: Range<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct StallPart {
-    pub start: Time,
-    pub end: Time,
-    pub cause: StallCause,
-    pub holder: Option<ConsumerId>,
-}
-
-/// A dead member's holding lasts until another comes to hold the partition.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Holding {
-    pub partition: PartitionId,
-    pub consumer: ConsumerId,
-    pub start: Time,
-    pub end: Time,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -18,7 +18,7 @@ use crate::{Action, Eviction, History, Replicas};
 
 /// After this many events, only those that the rest of the history is made from are kept.
 const TRACED_EVENTS: usize = 500_000;
-/// A history of this many rows takes over a gigabyte, so it ends there.
+/// A history ends at this many rows, so that no length of run can exhaust the memory.
 const HISTORY_ROWS: usize = 8_000_000;
 
 /// How much to remember.
@@ -26,7 +26,9 @@ const HISTORY_ROWS: usize = 8_000_000;
 pub enum Detail {
     /// The summary alone, in memory that does not grow with simulated time.
     Summary,
-    /// Also the [`History`](crate::History), with the messages of its rebalances.
+    /// Also the [`History`](crate::History), with only those events that the story and the plots need.
+    Plots,
+    /// The same with the trace, which is most of a history's size.
     Full,
 }
 
@@ -115,11 +117,16 @@ impl Measure {
     }
 
     fn keep(&mut self, at: Time, event: Event) {
-        if self.events.len() >= TRACED_EVENTS {
+        if self.events.len() >= TRACED_EVENTS || self.detail == Detail::Plots {
             self.trace_cut_at.get_or_insert(at);
         }
         if let Event::Action { ref label, until, event, ref hit } = event {
             self.actions.push(Action { at, until, label: label.clone(), event, hit: hit.clone() });
+        }
+        if let Event::CallbackBegan { consumer, callback: Callback::Assign, partitions } = &event
+            && let Some(books) = &mut self.ownership.books
+        {
+            partitions.iter().for_each(|one| books.holdings.last_assigned[one.index()] = Some((at, *consumer)));
         }
         let needed = matches!(
             event,
@@ -148,7 +155,7 @@ impl Measure {
     fn is_full(&self) -> bool {
         let Some(books) = &self.ownership.books else { return false };
         // These are small and reach no table. A dropped event may still have left a member's state behind.
-        let small = books.stall_parts.len() + books.holdings.len() + self.events_dropped;
+        let small = books.stalls.parts.len + books.holdings.len() + self.events_dropped;
         2 * self.events.len() + self.actions.len() + books.stalls.len() + small / 6 > self.history_rows
     }
 

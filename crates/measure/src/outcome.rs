@@ -110,7 +110,6 @@ impl Measure {
             lives: self.members.take_lives(end),
             rebalances,
             stalls: books.stalls,
-            stall_parts: books.stall_parts,
             holdings: books.holdings,
             evictions: std::mem::take(&mut self.evictions),
             repeats,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use trace::{ConsumerId, PartitionId, Time};
 
 use crate::members::Members;
-use crate::{Holding, Stall, StallCause, StallPart};
+use crate::{Holding, Holdings, StallCause, StallPart, Stalls};
 
 #[derive(Default)]
 pub struct Ownership {
@@ -26,11 +26,9 @@ pub struct Ownership {
 }
 
 /// What only a full history needs.
-#[derive(Default)]
 pub struct Books {
-    pub stalls: Vec<Stall>,
-    pub stall_parts: Vec<StallPart>,
-    pub holdings: Vec<Holding>,
+    pub stalls: Stalls,
+    pub holdings: Holdings,
     /// For each partition, the finished parts of its open stall.
     open_parts: Vec<Vec<StallPart>>,
 }
@@ -62,7 +60,7 @@ pub struct OpenStall {
 
 impl Ownership {
     pub fn new(partitions: usize, full: bool) -> Self {
-        let books = full.then(|| Books { open_parts: vec![Vec::new(); partitions], ..Books::default() });
+        let books = full.then(|| Books::new(partitions));
         Self { partitions: vec![Custody::default(); partitions], books, ..Self::default() }
     }
 
@@ -221,7 +219,8 @@ impl Ownership {
             self.longest_handover = self.longest_handover.max(end - custody.released_at.unwrap_or(end));
             if let Some(books) = &mut self.books {
                 let holdings = custody.holders.iter().filter(|&&(_, start)| end > start);
-                books.holdings.extend(holdings.map(|&(consumer, start)| Holding { partition, consumer, start, end }));
+                holdings
+                    .for_each(|&(consumer, start)| books.holdings.push(Holding { partition, consumer, start, end }));
             }
         }
         let open: Vec<_> = self.counted().filter(|(_, stall)| stall.is_some()).collect();
@@ -230,10 +229,7 @@ impl Ownership {
             self.set_stall(end, partition, stall.map(|stall| (stall.cause, stall.holder)), false);
             self.partitions[partition.index()].stall = stall.map(|stall| OpenStall { part_start: end, ..stall });
         }
-        let mut books = self.books.take()?;
-        books.stalls.sort_by_key(|stall| (stall.start, stall.partition));
-        books.holdings.sort_by_key(|holding| (holding.partition, holding.start));
-        Some(books)
+        self.books.take()
     }
 }
 
@@ -244,6 +240,11 @@ impl Custody {
 }
 
 impl Books {
+    fn new(partitions: usize) -> Self {
+        let open_parts = vec![Vec::new(); partitions];
+        Self { stalls: Stalls::new(partitions), holdings: Holdings::new(partitions), open_parts }
+    }
+
     fn add_part(&mut self, partition: PartitionId, part: StallPart) {
         let parts = &mut self.open_parts[partition.index()];
         match parts.last_mut() {
@@ -255,12 +256,7 @@ impl Books {
 
     fn close_stall(&mut self, partition: PartitionId, open: bool) {
         let parts = &mut self.open_parts[partition.index()];
-        let Some(&StallPart { cause, holder, .. }) = parts.iter().max_by_key(|part| part.end - part.start) else {
-            return;
-        };
-        let (start, end, first) = (parts[0].start, parts[parts.len() - 1].end, self.stall_parts.len() as u32);
-        self.stall_parts.append(parts);
-        let parts = first..self.stall_parts.len() as u32;
-        self.stalls.push(Stall { partition, start, end, open, cause, holder, parts });
+        self.stalls.push(partition, parts, open);
+        parts.clear();
     }
 }

@@ -21,7 +21,8 @@ fn a_crash_is_one_window_from_the_death_to_the_next_holder() {
         summary.stalled_partition_ms_by_cause,
         [(StallCause::NoHolder, 2_000), (StallCause::Dead, 94_000)].into()
     );
-    assert_eq!((history.stalls[0].cause, history.stalls[0].holder), (StallCause::Dead, Some(b)));
+    let first = history.stalls.iter().min_by_key(|stall| stall.start).unwrap();
+    assert_eq!((first.cause, first.holder), (StallCause::Dead, Some(b)));
     let states: Vec<_> = history.lives[1].states.iter().map(|span| (span.state, span.end)).collect();
     assert_eq!(states, [(MemberState::Polling, secs(10.0)), (MemberState::Down, secs(100.0))]);
 }
@@ -37,9 +38,10 @@ fn a_window_keeps_each_of_its_causes() {
     script.assign(10.0, b, &[0]);
     let (_, history) = script.finish();
 
-    let causes: Vec<_> = history.parts_of(&history.stalls[0]).iter().map(|part| part.cause).collect();
+    let stall = history.stalls.iter().next().unwrap();
+    let causes: Vec<_> = stall.parts.iter().map(|part| part.cause).collect();
     assert_eq!(causes, [StallCause::Blocked, StallCause::Paused, StallCause::NoHolder]);
-    assert_eq!((history.stalls.len(), history.stalls[0].cause), (1, StallCause::Paused));
+    assert_eq!((history.stalls.len(), stall.cause), (1, StallCause::Paused));
 }
 
 #[test]

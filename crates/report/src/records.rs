@@ -1,7 +1,7 @@
 //! The CSV files of one run. `docs/commands.md` describes their columns.
 
 use itertools::Itertools;
-use measure::History;
+use measure::{History, Stall};
 use study::{Sample, SeedRun};
 use trace::{ConsumerId, Event, Figure, Time};
 
@@ -60,12 +60,9 @@ pub const MOST_STALLS: usize = 100_000;
 pub fn stalls(history: &History) -> Vec<u8> {
     let mut csv = Csv::new(["topic", "partition", "start_ms", "end_ms", "length_ms", "open", "cause", "holder"]);
     let logs = &history.setup.logs;
-    let longest = history
-        .stalls
-        .iter()
-        .enumerate()
-        .k_smallest_by_key(MOST_STALLS, |&(place, stall)| (stall.start - stall.end, place));
-    for (_, stall) in longest.sorted_by_key(|&(place, _)| place) {
+    let place = |stall: &Stall| (stall.start, stall.partition);
+    let longest = history.stalls.iter().k_smallest_by_key(MOST_STALLS, |it| (it.start - it.end, place(it)));
+    for stall in longest.sorted_by_key(place) {
         csv.row([
             logs.plan(logs.topic_of(stall.partition)).name.as_str(),
             &logs.number_of(stall.partition).to_string(),

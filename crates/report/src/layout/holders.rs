@@ -55,10 +55,8 @@ struct Topic {
 pub fn partition_rows(history: &History, name: impl Fn(u32) -> String) -> (Rows, Vec<(u32, bool)>) {
     let logs = &history.setup.logs;
     let mut order: Vec<PartitionId> = logs.partitions().collect();
-    let mut first_holder = vec![None; order.len()];
-    for holding in history.holdings.iter().rev() {
-        first_holder[holding.partition.index()] = Some(member_of(history, holding.consumer));
-    }
+    let first = |partition| Some(member_of(history, history.holdings.of(partition).next()?.consumer));
+    let first_holder: Vec<_> = logs.partitions().map(first).collect();
     let by_holder = order.len() > NAMED_ROWS;
     if by_holder {
         order.sort_by_key(|partition| first_holder[partition.index()].unwrap_or(u32::MAX));
@@ -84,18 +82,19 @@ pub fn partition_rows(history: &History, name: impl Fn(u32) -> String) -> (Rows,
 impl Holders {
     pub fn new(history: &History, row_of: &[(u32, bool)], budget: usize) -> Self {
         let logs = &history.setup.logs;
-        let exact = |holding: &Holding| {
+        let exact = |holding: Holding| {
             (holding.partition.0, member_of(history, holding.consumer), holding.start.ms(), holding.end.ms())
         };
+        let held = |partition| history.holdings.of(partition).map(exact);
         let most = budget / 2;
         let stride = history.holdings.len().div_ceil(most).max(1) as u32;
-        let sampled = history.holdings.iter().filter(|holding| holding.partition.0.is_multiple_of(stride));
-        let mut holdings: Vec<_> = sampled.map(exact).collect();
+        let sampled = logs.partitions().step_by(stride as usize).flat_map(held);
+        let mut holdings: Vec<_> = sampled.collect();
         // Even one partition can change hands too often to list.
         let stride = if holdings.len() > 2 * most { 0 } else { stride };
         holdings.retain(|_| stride > 0);
 
-        let drawn = history.holdings.iter().filter(|holding| row_of[holding.partition.index()].1).map(exact);
+        let drawn = logs.partitions().filter(|partition| row_of[partition.index()].1).flat_map(held);
         let band =
             |(partition, member, from, to)| Band { row: row_of[partition as usize].0, rows: 1, from, to, member };
         let topic = |topic| Topic {

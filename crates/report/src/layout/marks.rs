@@ -126,10 +126,23 @@ impl Rows {
 
 impl Track {
     /// Joins neighbours, the closest first, until there are at most `most` marks or one for each row and key.
-    pub fn new(rows: Rows, keys: Vec<Key>, mut marks: Vec<Mark>, most: usize) -> Self {
-        let crowded = marks.len() > 150 * rows.names.len() * rows.per_row;
+    ///
+    /// The spans come row by row, and those that touch are joined at once, so that millions need not all be held.
+    pub fn new(rows: Rows, keys: Vec<Key>, by_row: impl IntoIterator<Item = Vec<Mark>>, most: usize) -> Self {
+        let (mut marks, mut spans, mut joined) = (Vec::new(), 0, 0);
+        for row in by_row {
+            spans += row.len();
+            marks.extend(row);
+            if spans > most {
+                let mut fresh = marks.split_off(joined);
+                fresh.sort_by_key(|mark| (mark.row, mark.key, mark.from));
+                join_along(&mut fresh, 0);
+                marks.append(&mut fresh);
+                joined = marks.len();
+            }
+        }
+        let crowded = spans > 150 * rows.names.len() * rows.per_row;
         if marks.len() > most {
-            marks.sort_by_key(|mark| (mark.row, mark.key, mark.from));
             let end = marks.iter().map(|mark| mark.to).max().unwrap_or(0);
             for gap in widening(end) {
                 join_along(&mut marks, gap);
@@ -193,13 +206,26 @@ mod tests {
         let tooth = |row, second| Mark::new(row, 0, Time::from_secs(second), Time::from_ms(second * 1_000 + 10));
         let marks = (0..3).flat_map(|row| (0..50).map(move |second| tooth(row, second))).collect();
         let keys = vec![Key::new(String::new(), RED, false)];
-        Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, marks, most).marks
+        Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, [marks], most).marks
     }
 
     #[test]
     fn short_spans_do_not_pass_for_a_long_one() {
         assert!(comb(50).iter().all(|mark| (mark.rows, mark.to - mark.from, mark.density()) == (3, 10, 1.0)));
         assert!(comb(3).iter().all(|mark| mark.count == 50 && mark.density() < 0.011));
+    }
+
+    #[test]
+    fn rows_that_come_one_by_one_give_the_marks_of_all_at_once() {
+        let span = |row, nth: i64| Mark::new(row, 0, Time::from_secs(nth / 5 * 10), Time::from_secs(nth / 5 * 10 + 1));
+        let by_row: Vec<Vec<_>> = (0..3).map(|row| (0..50).map(|nth| span(row, nth)).collect()).collect();
+        for (most, joined) in [(150, 150), (149, 30), (60, 30), (29, 10)] {
+            let [one_by_one, at_once] = [by_row.clone(), vec![by_row.concat()]].map(|by_row| {
+                let keys = vec![Key::new(String::new(), RED, false)];
+                Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, by_row, most).marks
+            });
+            assert_eq!((one_by_one.len(), &one_by_one), (joined, &at_once));
+        }
     }
 
     proptest! {
@@ -212,7 +238,7 @@ mod tests {
             let mark = |&(row, key, from, length)| Mark::new(row, key, Time::from_ms(from), Time::from_ms(from + length));
             let marks: Vec<_> = spans.iter().map(mark).collect();
             let keys = (0..2).map(|_| Key::new(String::new(), RED, false)).collect();
-            let track = Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, marks.clone(), most);
+            let track = Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, [marks.clone()], most);
 
             prop_assert!(track.marks.len() <= most);
             prop_assert_eq!(track.marks.iter().map(|mark| mark.count as usize).sum::<usize>(), marks.len());

@@ -1,5 +1,6 @@
 //! The three tracks of a run: stalls, members and the coordinator.
 
+use itertools::Itertools;
 use measure::{History, MemberState, StallCause};
 use trace::GroupState;
 
@@ -25,15 +26,21 @@ pub fn stalls(history: &History, rows: Rows, row_of: &[(u32, bool)], most: usize
         };
         Key::new(cause.to_string(), colour, false)
     };
-    let marks = history.stalls.iter().flat_map(|stall| {
-        history.parts_of(stall).iter().map(|part| Mark {
-            length: (stall.end - stall.start).ms(),
-            member: part.holder.map(|holder| member_of(history, holder)),
-            partition: Some(stall.partition.0),
-            ..Mark::new(row_of[stall.partition.index()].0, part.cause as u8, part.start, part.end)
-        })
+    let mut on_row = vec![Vec::new(); rows.names.len()];
+    history.setup.logs.partitions().for_each(|partition| on_row[row_of[partition.index()].0 as usize].push(partition));
+    let marks = (0..).zip(on_row).map(|(row, partitions)| {
+        let stalls = partitions.into_iter().flat_map(|partition| history.stalls.of(partition));
+        let marks = stalls.sorted_by_key(|stall| stall.start).flat_map(|stall| {
+            stall.parts.into_iter().map(move |part| Mark {
+                length: (stall.end - stall.start).ms(),
+                member: part.holder.map(|holder| member_of(history, holder)),
+                partition: Some(stall.partition.0),
+                ..Mark::new(row, part.cause as u8, part.start, part.end)
+            })
+        });
+        marks.collect()
     });
-    Track::new(rows, StallCause::ALL.map(key).into(), marks.collect(), most)
+    Track::new(rows, StallCause::ALL.map(key).into(), marks, most)
 }
 
 /// A state has the colour of the stall that it causes.
@@ -52,14 +59,18 @@ pub fn members(history: &History, count: usize, name: impl Fn(u32) -> String, mo
         (MemberState::Closing, INK, false),
     ];
     let rows = Rows::new("member", count, MOST_MEMBER_ROWS, |member| name(member as u32));
-    let per_row = rows.per_row;
-    let marks = history.lives.iter().flat_map(|life| {
-        life.states.iter().map(move |span| Mark {
-            member: Some(life.member as u32),
-            ..Mark::new((life.member / per_row) as u32, place(&STATES, span.state), span.start, span.end)
-        })
+    let mut on_row = vec![Vec::new(); rows.names.len()];
+    history.lives.iter().for_each(|life| on_row[life.member / rows.per_row].push(life));
+    let marks = (0..).zip(on_row).map(|(row, lives)| {
+        let marks = lives.into_iter().flat_map(|life| {
+            life.states.iter().map(move |span| Mark {
+                member: Some(life.member as u32),
+                ..Mark::new(row, place(&STATES, span.state), span.start, span.end)
+            })
+        });
+        marks.collect()
     });
-    Track::new(rows, keys(&STATES, MemberState::to_string), marks.collect(), most)
+    Track::new(rows, keys(&STATES, MemberState::to_string), marks, most)
 }
 
 pub fn coordinator(history: &History, most: usize) -> Track {
@@ -76,7 +87,7 @@ pub fn coordinator(history: &History, most: usize) -> Track {
     let states = history.coordinator.iter().map(|span| Mark::new(0, place(&STATES, span.state), span.start, span.end));
     let outages = history.outages.iter().map(|outage| Mark::new(0, OUTAGE, outage.start, outage.end));
     let rows = Rows { title: "Coordinator".to_owned(), ..Rows::new("coordinator", 1, 1, |_| "group".to_owned()) };
-    Track::new(rows, keys, states.chain(outages).collect(), most)
+    Track::new(rows, keys, [states.chain(outages).collect()], most)
 }
 
 fn keys<State>(states: &[(State, Colour, bool)], name: impl Fn(&State) -> String) -> Vec<Key> {

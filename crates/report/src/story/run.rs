@@ -68,7 +68,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn longest_stall(self) -> Option<&'a Stall> {
-        self.history.stalls.iter().max_by_key(|stall| stall.end - stall.start)
+        self.history.stalls.longest.as_ref()
     }
 
     /// The pool that its autoscaler held at no pods in the middle of the longest stall.

@@ -52,7 +52,7 @@ fn the_story_tells_the_trace() {
         {
             return Err(format!("retention is not in {:?}", story.sentences()));
         }
-        let stalls = outcome.history.iter().flat_map(|history| &history.stalls);
+        let stalls = outcome.history.iter().flat_map(|history| history.stalls.iter());
         let longest = stalls
             .max_by_key(|stall| stall.end - stall.start)
             .filter(|stall| stall.end - stall.start >= Time::from_ms(100));

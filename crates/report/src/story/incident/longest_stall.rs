@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use measure::{MemberState, Stall, StallCause, StallPart, Wait};
-use trace::{Callback, ConsumerId, Event, Fault, Protocol, Time, Trigger};
+use trace::{ConsumerId, Fault, Protocol, Time, Trigger};
 
 use super::Kind;
 use super::finder::Finder;
@@ -16,7 +16,7 @@ impl Finder<'_> {
         let Some(stall) = self.run.longest_stall().filter(|stall| stall.end - stall.start >= NOTICEABLE) else {
             return;
         };
-        let parts = self.run.history.parts_of(stall);
+        let parts = &stall.parts;
         let longest = parts.iter().map(|part| part.end - part.start).max().unwrap_or_default();
         for part in parts.iter().filter(|part| (part.end - part.start) * 2 >= longest) {
             let (span, length) = (part.start..part.end, part.end - part.start);
@@ -66,7 +66,7 @@ impl Finder<'_> {
                 }),
             }
         }
-        let holdings = history.holdings.iter().filter(|it| it.partition == stall.partition && it.start <= part.start);
+        let holdings = history.holdings.of(stall.partition).filter(|it| it.start <= part.start);
         let last_holder = holdings.max_by_key(|holding| holding.end.min(part.start)).map(|holding| holding.consumer);
         let origin = match last_holder {
             Some(holder) => self.marked(holder, part.start).map(|(_, incident)| incident),
@@ -83,16 +83,10 @@ impl Finder<'_> {
 
     /// The next to hold the partition, or the one that is in its assign callback when the run ends.
     fn heir(&self, stall: &Stall, part: &StallPart) -> Option<ConsumerId> {
-        let history = self.run.history;
-        let next = history.holdings.iter().find(|it| it.partition == stall.partition && it.start >= part.end);
-        next.map(|holding| holding.consumer).or_else(|| {
-            history.events.iter().rev().take_while(|(at, _)| *at >= part.start).find_map(|(_, event)| match event {
-                Event::CallbackBegan { consumer, callback: Callback::Assign, partitions } => {
-                    partitions.contains(&stall.partition).then_some(*consumer)
-                }
-                _ => None,
-            })
-        })
+        let holdings = &self.run.history.holdings;
+        let next = holdings.of(stall.partition).find(|it| it.start >= part.end).map(|holding| holding.consumer);
+        let assigning = holdings.last_assigned[stall.partition.index()].filter(|&(since, _)| since >= part.start);
+        next.or(assigning.map(|(_, consumer)| consumer))
     }
 
     /// Nobody holds a partition during its last holder's revoke callback and its next holder's assign callback.

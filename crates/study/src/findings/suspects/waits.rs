@@ -9,14 +9,7 @@ use crate::{Callback, Change, Choice, Knob};
 
 impl Suspects<'_> {
     pub(super) fn stalls(&mut self, history: &History) {
-        let mut longest: Vec<&StallPart> = Vec::new();
-        for part in &history.stall_parts {
-            match longest.iter_mut().find(|known| known.cause == part.cause) {
-                Some(known) if part.end - part.start > known.end - known.start => *known = part,
-                Some(_) => {}
-                None => longest.push(part),
-            }
-        }
+        let mut longest = Vec::from_iter(&history.stalls.longest_parts);
         longest.sort_by_key(|part| part.start - part.end);
         let worth_a_run = Time::from_ms(self.summary.longest_stall_ms / 5);
         for part in longest.into_iter().filter(|part| part.end - part.start >= worth_a_run) {
