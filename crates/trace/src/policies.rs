@@ -171,6 +171,8 @@ pub enum CommitMidJoin {
 pub enum WaitsForApp {
     /// Joining, syncing and the callbacks.
     Join,
+    /// The start of a classic join, even with nothing to revoke, and the callbacks that give partitions up.
+    Rejoin,
     Callbacks,
     Nothing,
 }

@@ -192,11 +192,15 @@ impl Client {
         self.offset_fetch_backoff.is_some()
     }
 
-    /// A callback that needs no `poll()`: the one in `close()`, or any of a client that does not wait for the
+    /// A callback that needs no `poll()`: the one in `close()`, or one for which the client does not wait for the
     /// application.
     pub fn take_callback(&mut self) -> Option<(Callback, Partitions)> {
-        let free = self.closing.is_some() || self.core.config.policies.membership.waits_for_app == WaitsForApp::Nothing;
-        if free { self.core.start_callback() } else { None }
+        let free = match self.core.config.policies.membership.waits_for_app {
+            WaitsForApp::Join | WaitsForApp::Callbacks => false,
+            WaitsForApp::Rejoin => self.core.callback.as_ref().is_some_and(|it| it.callback == Callback::Assign),
+            WaitsForApp::Nothing => true,
+        };
+        if free || self.closing.is_some() { self.core.start_callback() } else { None }
     }
 
     pub fn callback_done(&mut self, now: Time) {

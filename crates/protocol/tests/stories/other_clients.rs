@@ -14,6 +14,8 @@ const CALLBACKS: Policies = {
     it
 };
 const UNATTENDED: Policies = CALLBACKS.waiting_for_app(WaitsForApp::Nothing);
+/// franz-go with `BlockRebalanceOnPoll`.
+const BLOCKING: Policies = JAVA.waiting_for_app(WaitsForApp::Rejoin);
 
 fn behaving(policies: Policies, config: ConsumerConfig) -> ConsumerConfig {
     ConsumerConfig { policies, ..config }
@@ -37,8 +39,24 @@ fn with_a_callback_a_busy_cooperative_member_passes_one_round_and_blocks_the_nex
 }
 
 #[test]
+fn a_member_that_blocks_rebalances_holds_the_first_round_though_it_revokes_nothing() {
+    let mut group = Group::stable(1, behaving(BLOCKING, cooperative()));
+    group.work("a", 8.0).start("b", cooperative()).at(12.0).assert_settled(&[3, 3]);
+    assert_eq!(group.when("generation 2"), 8.0);
+}
+
+#[test]
+fn a_leader_that_blocks_rebalances_syncs_during_its_next_batch() {
+    for (policies, stable_at) in [(BLOCKING, 5.0), (JAVA, 10.0)] {
+        let mut group = Group::stable(2, behaving(policies, cooperative()));
+        group.work("b", 5.0).start("c", cooperative()).at(2.0).work("a", 8.0).at(15.0).assert_settled(&[2, 2, 2]);
+        assert_eq!(group.when("c <- SyncGroup"), stable_at);
+    }
+}
+
+#[test]
 fn under_kip848_the_acknowledgement_waits_for_a_poll_only_with_a_callback() {
-    for (policies, acknowledged_at) in [(CALLBACKS, 8.0), (UNATTENDED, 1.0)] {
+    for (policies, acknowledged_at) in [(CALLBACKS, 8.0), (BLOCKING, 8.0), (UNATTENDED, 1.0)] {
         let mut group = Group::stable(1, behaving(policies, kip848()));
         group.work("a", 8.0).start("b", kip848()).at(11.0).assert_settled(&[3, 3]);
         assert_eq!(group.when("a -> ConsumerGroupHeartbeat 2 owns"), acknowledged_at);

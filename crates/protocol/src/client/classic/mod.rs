@@ -5,7 +5,7 @@ mod heartbeat;
 
 use std::rc::Rc;
 
-use trace::{Api, Assignor, Callback, HeartbeatAfterJoin, PartitionId, Time, Trigger};
+use trace::{Api, Assignor, Callback, HeartbeatAfterJoin, PartitionId, Time, Trigger, WaitsForApp};
 
 use super::core::Core;
 use super::metadata::Metadata;
@@ -107,8 +107,9 @@ impl ClassicMembership {
         if core.joins_in_poll() && !(in_poll && core.link.is_known()) {
             return false;
         }
+        let may_rejoin = in_poll || core.config.policies.membership.waits_for_app != WaitsForApp::Rejoin;
         self.round = match std::mem::replace(&mut self.round, Round::None) {
-            Round::None if self.rejoin.is_some() => {
+            Round::None if self.rejoin.is_some() && may_rejoin => {
                 core.set_rejoining(true);
                 core.commit_before_revoking(now, core.config.max_poll_interval);
                 if self.eager {
