@@ -114,15 +114,13 @@ impl Policies {
         close: ClosePolicy { timeout: Time::from_secs(30), heartbeats_while_revoking: false },
     };
 
-    /// Sets which steps of a rebalance wait for the application, and the switches that usually go with a client that
-    /// does its group work inside `poll()`, or with one that does not.
-    pub const fn waiting_for_app(mut self, steps: WaitsForApp) -> Self {
-        let in_poll = matches!(steps, WaitsForApp::Join);
-        (self.membership.waits_for_app, self.membership.retries_heartbeats) = (steps, in_poll);
+    /// Takes the group work out of `poll()`, but for these steps.
+    pub const fn rebalancing_in_background(mut self, waits_for_app: WaitsForApp) -> Self {
+        self.membership = MembershipPolicy { waits_for_app, retries_heartbeats: false, ..self.membership };
         self.fetch = FetchPolicy {
-            asynchronous_poll: in_poll,
-            blocks_on_lookup: in_poll,
-            positions_await_rebalance: in_poll,
+            asynchronous_poll: false,
+            blocks_on_lookup: false,
+            positions_await_rebalance: false,
             ..self.fetch
         };
         self

@@ -9,13 +9,13 @@ use crate::harness::*;
 const JAVA: Policies = Policies::JAVA;
 /// librdkafka with a rebalance callback, and without.
 const CALLBACKS: Policies = {
-    let mut it = JAVA.waiting_for_app(WaitsForApp::Callbacks);
+    let mut it = JAVA.rebalancing_in_background(WaitsForApp::Callbacks);
     it.membership.poll_timer_tick = Some(trace::Time::from_ms(500));
     it
 };
-const UNATTENDED: Policies = CALLBACKS.waiting_for_app(WaitsForApp::Nothing);
+const UNATTENDED: Policies = CALLBACKS.rebalancing_in_background(WaitsForApp::Nothing);
 /// franz-go with `BlockRebalanceOnPoll`.
-const BLOCKING: Policies = JAVA.waiting_for_app(WaitsForApp::Rejoin);
+const BLOCKING: Policies = JAVA.rebalancing_in_background(WaitsForApp::Rejoin);
 
 fn behaving(policies: Policies, config: ConsumerConfig) -> ConsumerConfig {
     ConsumerConfig { policies, ..config }

@@ -137,8 +137,9 @@ fn records_flow_freely_except_around_callbacks_reconnections_and_closing() {
 
 #[test]
 fn a_client_does_not_rest_through_the_end_of_its_own_session() {
-    let policies =
-        changed(Policies::JAVA.waiting_for_app(WaitsForApp::Nothing), |it| it.membership.gives_up_when_cut_off = true);
+    let policies = changed(Policies::JAVA.rebalancing_in_background(WaitsForApp::Nothing), |it| {
+        it.membership.gives_up_when_cut_off = true
+    });
     let mut group = Group::stable(1, ConsumerConfig { policies, heartbeat_interval: secs(6.0), ..eager() });
     // Its last good heartbeat was at 1 s. The one at 7 s met the old broker, and the next is due at 13 s.
     assert!(!rest(group.at(5.0).fail_over(0.5).at(8.0), "a"));

@@ -74,7 +74,7 @@ const PROFILES: [Profile; 7] = [
         inert: LIBRDKAFKA_INERT,
         assignors: &[Range, RoundRobin, CooperativeSticky, Uniform, ServerRange],
         policies: {
-            let mut it = Policies::JAVA.waiting_for_app(WaitsForApp::Callbacks).committing_in_background();
+            let mut it = Policies::JAVA.rebalancing_in_background(WaitsForApp::Callbacks).committing_in_background();
             it.membership.heartbeat_after_join = HeartbeatAfterJoin::AsDue;
             it.membership.gives_up_when_cut_off = true;
             it.membership.poll_timer_tick = Some(Time::from_ms(500));
@@ -111,7 +111,7 @@ const PROFILES: [Profile; 7] = [
             ("retry.backoff.max.ms", "5000"),
         ],
         policies: {
-            let mut it = GO.waiting_for_app(WaitsForApp::Nothing);
+            let mut it = GO.rebalancing_in_background(WaitsForApp::Nothing);
             it.membership.heartbeat_after_join = HeartbeatAfterJoin::Early(Time::from_ms(500));
             it.commit.mid_join = CommitMidJoin::Waits;
             it

@@ -189,7 +189,8 @@ impl Settings {
                     }
                 }
             }
-            Client::FranzGo if usage.block_rebalance_on_poll => *policies = policies.waiting_for_app(WaitsForApp::Join),
+            // `groupConsumer.revoke` waits for the poller, and comes before every rejoin. Nothing else changes.
+            Client::FranzGo if usage.block_rebalance_on_poll => policies.membership.waits_for_app = WaitsForApp::Rejoin,
             // Without an interval, its automatic commit follows each batch.
             Client::Kafkajs if config.commit == CommitMode::Auto && config.auto_commit_interval == Time::NEVER => {
                 config.commit = CommitMode::Sync;

@@ -63,6 +63,13 @@ fn librdkafka_under_kip_848_leaves_only_after_its_callback() {
 }
 
 #[test]
+fn blocking_rebalances_changes_only_what_franz_go_waits_for() {
+    let mut policies = pool("franz-go", "").config.policies;
+    policies.membership.waits_for_app = WaitsForApp::Rejoin;
+    assert_eq!(pool("franz-go", "block_rebalance_on_poll = true").config.policies, policies);
+}
+
+#[test]
 fn each_client_has_its_own_refusals() {
     let cases = [
         ("librdkafka", "max.poll.interval.ms = 30000", "below `session.timeout.ms`"),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use measure::{Eviction, MemberState};
-use trace::{ConsumerId, Exit, Fault, Protocol, Time, Timeout, WaitsForApp};
+use trace::{ConsumerId, Exit, Fault, Protocol, Time, Timeout};
 
 use super::finder::Finder;
 use super::{Kind, Removal, TimerStart};
@@ -148,7 +148,7 @@ impl<'a> Finder<'a> {
         let index = self.add(Kind::Overrun(state.unwrap_or(MemberState::Polling)), span.end, None, Some(consumer));
         let config = self.facts[consumer.index()].config;
         self.incidents[index].fate.skips_polls =
-            config.protocol == Protocol::Consumer && config.policies.membership.waits_for_app == WaitsForApp::Join;
+            config.protocol == Protocol::Consumer && config.policies.fetch.asynchronous_poll;
         index
     }
 
