@@ -63,7 +63,7 @@ pub fn conclude(
     let (plan, mut command) = (merge.plan().clone(), merge.command().to_owned());
     let goals = Goals::new(&plan)?;
     let goal = goals.lines();
-    let of_goal = goal.iter().map(|line| line.figure()).filter(|&figure| figure != Figure::Verdict);
+    let of_goal = goal.iter().map(|line| line.figure).filter(|&figure| figure != Figure::Verdict);
     let others = FIGURES.into_iter().filter(|_| figures.is_empty());
     let mut grid = Grid::new(&plan, chain!(figures.iter().copied(), of_goal, others).unique().collect());
     let csv = SweepCsv { plan: &plan, has_goal: !goal.is_empty() };

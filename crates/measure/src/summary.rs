@@ -47,11 +47,11 @@ macro_rules! summary {
         }
 
         impl Summary {
-            /// `None` is `null`: it never happened. The verdict counts as its rank, from 0 for healthy.
+            /// `None` is `null`: it never happened. The verdict counts as its [rank](Verdict::rank).
             pub fn number(&self, figure: Figure) -> Option<f64> {
                 match figure {
                     $(Figure::$figure => self.$key.number(),)*
-                    Figure::Verdict => Some(f64::from(self.verdict as u8)),
+                    Figure::Verdict => Some(self.verdict.rank()),
                 }
             }
         }

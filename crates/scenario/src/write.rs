@@ -72,8 +72,8 @@ pub(crate) fn expectations(expectations: &[Expectation], implied: &[Expectation]
             let bounds = [("min", *min), ("max", *max)].into_iter();
             bounds.filter_map(|(name, bound)| Some((name, number(bound?)))).collect::<InlineTable>().into()
         }
-        Wanted::OneOf(words) => Value::from_iter(words.iter().copied()),
+        Wanted::OneOf(verdicts) => Value::from_iter(verdicts.iter().map(|verdict| verdict.key())),
         Wanted::Never => "never".into(),
     };
-    (expectations != implied).then(|| expectations.iter().map(|one| (one.key, value(&one.wanted))).collect())
+    (expectations != implied).then(|| expectations.iter().map(|one| (one.figure.key(), value(&one.wanted))).collect())
 }

@@ -5,7 +5,6 @@ use std::fmt;
 use measure::{Summary, Verdict};
 use scenario::{Expectation, Wanted};
 use serde::{Serialize, Serializer};
-use serde_json::json;
 use trace::Figure;
 
 use crate::SeedRun;
@@ -58,13 +57,13 @@ pub fn misses(expectations: &[Expectation], runs: &[SeedRun]) -> Vec<Miss> {
 
 /// What the run gave, if that is not what was wanted.
 pub(crate) fn breach(expectation: &Expectation, summary: &Summary) -> Option<Found> {
-    Some(judged(expectation, |figure| Found::of(summary, figure)).1).filter(|found| !found.meets(expectation))
+    Some(judged(expectation, |figure| Found::of(summary, figure)).1).filter(|found| !expectation.holds(found.number()))
 }
 
 /// The figure that a line is held against. A record that still waits has no delay yet, but one that is older than the
 /// limit on delay is sure to break it.
 fn judged(line: &Expectation, found: impl Fn(Figure) -> Found) -> (Figure, Found) {
-    match (line.figure(), &line.wanted, found(line.figure()), found(Figure::OldestWaiting)) {
+    match (line.figure, &line.wanted, found(line.figure), found(Figure::OldestWaiting)) {
         (Figure::MaxDelay, &Wanted::Between { max: Some(max), .. }, Found::Figure(delay), Found::Figure(age))
             if age > Some(max) && age > delay =>
         {
@@ -77,7 +76,7 @@ fn judged(line: &Expectation, found: impl Fn(Figure) -> Found) -> (Figure, Found
 /// How far a run is from what is wanted: each missed line counts double, times the factor by which it is off.
 pub(crate) fn shortfall(wanted: &[Expectation], found: impl Fn(Figure) -> Found) -> f64 {
     let off = |line: &Expectation| match (judged(line, &found).1, &line.wanted) {
-        (found, _) if found.meets(line) => None,
+        (found, _) if line.holds(found.number()) => None,
         (Found::Figure(Some(found)), Wanted::Between { min, max }) => {
             let bound = max.filter(|&max| found > max).or(*min).unwrap_or(found);
             Some((found.max(bound).abs() + 1.0) / (found.min(bound).max(0.0) + 1.0))
@@ -93,8 +92,12 @@ impl Found {
         if figure == Figure::Verdict { Self::Verdict(summary.verdict) } else { Self::Figure(summary.number(figure)) }
     }
 
-    fn meets(self, expectation: &Expectation) -> bool {
-        expectation.holds(&json!({ expectation.key: self }))
+    /// As [`Summary::number`] gives it.
+    pub(crate) fn number(self) -> Option<f64> {
+        match self {
+            Self::Figure(figure) => figure,
+            Self::Verdict(verdict) => Some(verdict.rank()),
+        }
     }
 }
 
@@ -113,7 +116,7 @@ impl fmt::Display for Found {
 impl fmt::Display for Miss {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { expectation, seed, found, figure, .. } = self;
-        if *figure == expectation.figure() {
+        if *figure == expectation.figure {
             write!(f, "{expectation}, but seed {seed} gave {found}")
         } else {
             write!(f, "{expectation}, but seed {seed} ends with a record still waiting after {found} ms")

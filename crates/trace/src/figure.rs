@@ -129,6 +129,11 @@ impl Verdict {
     pub fn key(self) -> &'static str {
         ["healthy", "catching_up", "falling_behind", "stalled", "livelock"][self as usize]
     }
+
+    /// From 0 for healthy.
+    pub fn rank(self) -> f64 {
+        f64::from(self as u8)
+    }
 }
 
 impl fmt::Display for Verdict {

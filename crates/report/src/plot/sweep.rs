@@ -215,7 +215,7 @@ impl<'a> Table<'a> {
     }
 
     fn verdicts(&self, picture: &mut Picture) {
-        let rank = |cell: &Cell| cell.worst_verdict().map(|verdict| f64::from(verdict as u8));
+        let rank = |cell: &Cell| cell.worst_verdict().map(Verdict::rank);
         let colours = [Colour::fixed(TINTS[0].light), heat(0.25), heat(0.5), heat(0.75), heat(1.0)];
         let looks: Vec<_> = Verdict::ALL.iter().map(Verdict::to_string).zip(colours).collect();
         self.kinds(picture, &looks, rank);

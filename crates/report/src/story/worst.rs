@@ -74,7 +74,7 @@ pub fn missed(scenario: &Scenario, runs: &[SeedRun]) -> Vec<String> {
     let table = |(name, lines): (&str, &[Expectation])| {
         let misses = study::misses(lines, runs);
         let line = |Miss { expectation, seeds, figure, .. }: &Miss| {
-            let by = if *figure == expectation.figure() { "" } else { ", by a record that still waits" };
+            let by = if *figure == expectation.figure { "" } else { ", by a record that still waits" };
             match runs.len() {
                 1 => format!("{}{by}", wanted(expectation)),
                 all => format!("{}{by}, on {seeds} of {all} seeds", wanted(expectation)),
@@ -88,7 +88,7 @@ pub fn missed(scenario: &Scenario, runs: &[SeedRun]) -> Vec<String> {
 fn wanted(expectation: &Expectation) -> String {
     match expectation.wanted {
         Wanted::Between { min: None, max: Some(max) } => {
-            format!("{} at most {}", expectation.key, expectation.figure().unit().show(max))
+            format!("{} at most {}", expectation.figure, expectation.figure.unit().show(max))
         }
         _ => expectation.to_string(),
     }

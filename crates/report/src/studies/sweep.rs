@@ -69,7 +69,7 @@ pub fn sweep(grid: &Grid, plan: &Plan, goals: &Goals) -> Answer {
 fn ranked<'a>(grid: &'a Grid, goal: &[Expectation]) -> Vec<&'a Cell> {
     let figure = grid.figures[0];
     let has_floor =
-        |line: &Expectation| line.figure() == figure && matches!(line.wanted, Wanted::Between { max: None, .. });
+        |line: &Expectation| line.figure == figure && matches!(line.wanted, Wanted::Between { max: None, .. });
     let sign = if figure.worse() == Worse::Lower || goal.iter().any(has_floor) { -1.0 } else { 1.0 };
     let rank = |cell: &Cell| {
         let median = cell.result.as_ref().ok()?.spreads[0].median.unwrap_or(f64::INFINITY);

@@ -18,7 +18,7 @@ fn expectation(entry: &Node) -> Checked<Expectation> {
         _ => node.number(-1e19..=1e19),
     };
     let wanted = if figure == Figure::Verdict {
-        let verdicts = Verdict::ALL.map(|verdict| (verdict.key(), verdict.key()));
+        let verdicts = Verdict::ALL.map(|verdict| (verdict.key(), verdict));
         let words = entry.items()?.iter().map(|word| word.choice(&verdicts)).collect::<Checked<Vec<_>>>()?;
         if words.is_empty() {
             return Err(entry.fault("is empty").help("name a verdict, such as \"healthy\""));
@@ -37,5 +37,5 @@ fn expectation(entry: &Node) -> Checked<Expectation> {
         let exact = Some(bound(entry)?);
         Wanted::Between { min: exact, max: exact }
     };
-    Ok(Expectation::new(figure, wanted))
+    Ok(Expectation { figure, wanted })
 }

@@ -1,6 +1,6 @@
 use rebalance_sim_scenario::{Action, Amount, Distribution, Ready, Scenario, Start, json_schema};
-use serde_json::{Value, json};
-use trace::{BrokerConfig, ConsumerConfig, Protocol, Time, TopicId};
+use serde_json::Value;
+use trace::{BrokerConfig, ConsumerConfig, Figure, Protocol, Time, TopicId, Verdict};
 
 use crate::{EVERYTHING, SMALL, assert_repeats, assert_says, changed, secs, small};
 
@@ -72,13 +72,11 @@ fn expectations_judge_a_summary() {
         "[expect]\nverdict = ['Healthy', 'catching-up']\nlongest_stall_ms = { max = '10s' }\nlost = 0\n\
          alert_at_ms = 'never'\ncaught_up_at_ms = { min = 5 }",
     );
-    let held = |summary: Value| scenario.expect.iter().map(|one| one.holds(&summary)).collect::<Vec<_>>();
-    let good = json!({
-        "verdict": "catching_up", "longest_stall_ms": 10_000, "lost": 0, "alert_at_ms": null, "caught_up_at_ms": 5
-    });
-    let bad = json!({
-        "verdict": "stalled", "longest_stall_ms": 10_001, "lost": 1, "alert_at_ms": 3, "caught_up_at_ms": null
-    });
+    let figures = [Figure::Verdict, Figure::LongestStall, Figure::Lost, Figure::AlertAt, Figure::CaughtUpAt];
+    assert_eq!(Vec::from_iter(scenario.expect.iter().map(|one| one.figure)), figures);
+    let held = |values| Vec::from_iter(scenario.expect.iter().zip(values).map(|(one, value)| one.holds(value)));
+    let good = [Some(Verdict::CatchingUp.rank()), Some(10_000.0), Some(0.0), None, Some(5.0)];
+    let bad = [Some(Verdict::Stalled.rank()), Some(10_001.0), Some(1.0), Some(3.0), None];
     assert_eq!((held(good), held(bad)), (vec![true; 5], vec![false; 5]));
     assert_eq!(scenario.expect[1].to_string(), "longest_stall_ms at most 10000");
     assert_eq!(scenario.goal, scenario.expect);

@@ -105,7 +105,7 @@ fn check_recovery(scenario: &Scenario, group: &Description, summary: &Summary) -
     let spread = loads().max().unwrap_or(0) - loads().min().unwrap_or(0);
     require(spread <= if by_topic { scenario.topics.len() } else { 1 }, || format!("loads differ by {spread}"))?;
     // With little to spare, a burst's backlog can outlast the run.
-    let draining = summary.verdict == Verdict::CatchingUp && summary.figure("max_load_percent") > Some(Some(50.0));
+    let draining = summary.verdict == Verdict::CatchingUp && summary.max_load_percent > 50.0;
     require(summary.verdict == Verdict::Healthy || draining, || format!("the verdict is {:?}", summary.verdict))
 }
 

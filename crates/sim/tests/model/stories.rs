@@ -22,9 +22,11 @@ fn finds_stay_fixed() {
 }
 
 fn meets_expectations(scenario: &Scenario) -> Result<(), String> {
-    let summary = serde_json::to_value(crate::summary(scenario, scenario.seed)).unwrap();
-    match scenario.expect.iter().find(|expectation| !expectation.holds(&summary)) {
-        Some(missed) => Err(format!("expected {missed} at resolution {}, in {summary}", scenario.resolution)),
+    let summary = crate::summary(scenario, scenario.seed);
+    match scenario.expect.iter().find(|expectation| !expectation.holds(summary.number(expectation.figure))) {
+        Some(missed) => {
+            Err(format!("expected {missed} at resolution {}, in {}", scenario.resolution, serde_json::json!(summary)))
+        }
         None => Ok(()),
     }
 }

@@ -29,9 +29,7 @@ pub(super) struct Concern {
 pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
     let too_high = |line: &&Expectation| match (breach(line, summary), &line.wanted) {
         (Some(found), Wanted::Between { max: Some(max), .. }) => level(found) > *max,
-        (Some(_), Wanted::OneOf(words)) => {
-            Verdict::ALL.iter().any(|&better| better < summary.verdict && words.contains(&better.key()))
-        }
+        (Some(_), Wanted::OneOf(verdicts)) => verdicts.iter().any(|&better| better < summary.verdict),
         _ => false,
     };
     let missed: Vec<_> = scenario.goal.iter().chain(&scenario.expect).filter(too_high).collect();
@@ -61,13 +59,13 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
     ];
     let present = |(figure, is_so)| Some(figure).filter(|_| is_so);
     let figures = (grave.into_iter().filter_map(present))
-        .chain(missed.iter().map(|line| line.figure()))
+        .chain(missed.iter().map(|line| line.figure))
         .chain(lesser.into_iter().filter_map(present));
     let mut concerns: Vec<Concern> = Vec::new();
     for figure in figures {
         if concerns.iter().all(|known| known.figure != figure) {
             concerns
-                .push(Concern { figure, missed: missed.iter().find(|line| line.figure() == figure).copied().cloned() });
+                .push(Concern { figure, missed: missed.iter().find(|line| line.figure == figure).copied().cloned() });
         }
     }
     concerns
@@ -134,8 +132,5 @@ pub(super) fn weight(summary: &Summary, figure: Figure) -> f64 {
 
 /// Higher is worse, and what never happened is the highest.
 pub(super) fn level(found: Found) -> f64 {
-    match found {
-        Found::Figure(figure) => figure.unwrap_or(f64::INFINITY),
-        Found::Verdict(verdict) => f64::from(verdict as u8),
-    }
+    found.number().unwrap_or(f64::INFINITY)
 }

@@ -63,8 +63,8 @@ impl Headroom {
         progress: &dyn Progress,
     ) -> Result<Self, sim::Error> {
         let mut wanted = scenario.goal.clone();
-        if wanted.iter().all(|line| line.figure() != Figure::Verdict) {
-            wanted.push(Expectation::new(Figure::Verdict, Wanted::OneOf(vec![Verdict::Healthy.key()])));
+        if wanted.iter().all(|line| line.figure != Figure::Verdict) {
+            wanted.push(Expectation { figure: Figure::Verdict, wanted: Wanted::OneOf(vec![Verdict::Healthy]) });
         }
         let bounds = [bounds[0].unwrap_or(0.0), bounds[1].unwrap_or_else(|| dial.highest(scenario))];
         let bounds = [bounds[0].min(dial.current), bounds[1].max(dial.current)];

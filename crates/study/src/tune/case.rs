@@ -25,19 +25,19 @@ pub(super) struct Case {
 impl Case {
     /// `sample` is the file as it stands, on the seeds of the search.
     pub fn new(draft: Draft, before: Scenario, mut sample: Sample, hits: Hits) -> Self {
-        let mut wanted = before.goal.clone();
-        let silent_on = |figure| before.goal.iter().all(|line| line.figure() != figure);
-        if silent_on(Figure::Verdict) {
-            let worst = sample.worst().summary.verdict;
-            let no_worse = Verdict::ALL.into_iter().filter(|&verdict| verdict <= worst).map(Verdict::key);
-            wanted.push(Expectation::new(Figure::Verdict, Wanted::OneOf(no_worse.collect())));
-        }
-        if silent_on(Figure::Lost) && sample.spread(Figure::Lost).max == Some(0.0) {
-            wanted.push(Expectation::new(Figure::Lost, Wanted::Between { min: None, max: Some(0.0) }));
+        let (mut wanted, worst) = (before.goal.clone(), sample.worst().summary.verdict);
+        let mut unless_named = |figure, line| {
+            if before.goal.iter().all(|line| line.figure != figure) {
+                wanted.push(Expectation { figure, wanted: line });
+            }
+        };
+        unless_named(Figure::Verdict, Wanted::OneOf(Verdict::ALL[..=worst as usize].to_vec()));
+        if sample.spread(Figure::Lost).max == Some(0.0) {
+            unless_named(Figure::Lost, Wanted::Between { min: None, max: Some(0.0) });
         }
         // A rollout that never gets anywhere disturbs nobody.
-        if silent_on(Figure::RolloutTime) && sample.spread(Figure::RolloutTime).max.is_some() {
-            wanted.push(Expectation::new(Figure::RolloutTime, Wanted::Between { min: None, max: None }));
+        if sample.spread(Figure::RolloutTime).max.is_some() {
+            unless_named(Figure::RolloutTime, Wanted::Between { min: None, max: None });
         }
         let today = sample.clone();
         sample.runs.sort_by(|a, b| shortfall(&wanted, &b.summary).total_cmp(&shortfall(&wanted, &a.summary)));

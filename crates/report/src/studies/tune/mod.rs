@@ -32,7 +32,7 @@ pub fn tune(tuning: &Tuning) -> Answer {
     for Snippet { place, lines } in snippets(tuning) {
         answer.parts.push(Part::Code(format!("{lead} {place}"), lines.join("\n")));
     }
-    let in_goals = tuning.files.iter().flat_map(|file| &file.before.goal).map(|line| line.figure());
+    let in_goals = tuning.files.iter().flat_map(|file| &file.before.goal).map(|line| line.figure);
     let figures: Vec<_> =
         in_goals.filter(|&figure| figure != Figure::Verdict).chain(DRILLED.iter().copied()).unique().collect();
     answer.parts.push(table(&listed(&names), "", &tuning.comparison.variants, &figures, false));
