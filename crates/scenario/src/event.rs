@@ -8,8 +8,8 @@ use trace::Time;
 use crate::action::{ACTIONS, Argument, Definition, Group, Subject};
 use crate::document::Node;
 use crate::error::{Checked, quote};
-use crate::format::distribution;
 use crate::keys::{Key, NEVER, Shape, has, key, required};
+use crate::parameters::{self, distribution};
 use crate::table::{custom, keys};
 use crate::{Action, Distribution, Pool, Target, Topic, topic, write};
 
@@ -103,7 +103,7 @@ impl Event {
 }
 
 fn read_lasting(node: &Node) -> Checked<Option<Distribution>> {
-    if node.says(NEVER) { Ok(None) } else { node.distribution().map(Some) }
+    if node.says(NEVER) { Ok(None) } else { parameters::read(node).map(Some) }
 }
 
 fn check_gap(gap: &Distribution, node: &Node) -> Checked<()> {

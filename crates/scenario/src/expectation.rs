@@ -1,6 +1,16 @@
+//! `[expect]` and `[goal]`.
+
 use std::fmt;
 
-use trace::{Figure, Verdict};
+use toml_edit::Value;
+use trace::{Figure, Unit, Verdict};
+
+use crate::document::Node;
+use crate::error::Checked;
+use crate::keys::{NEVER, Shape};
+use crate::table::{Field, custom, keys};
+use crate::units::parse_number;
+use crate::write;
 
 /// One line of `[expect]` or `[goal]`.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,4 +61,69 @@ impl fmt::Display for Wanted {
             Self::Never => write!(f, "= never"),
         }
     }
+}
+
+keys! {
+    static BOUNDS: Table<[Option<f64>; 2], Figure> {
+        /// The least that passes.
+        min => end::<0>();
+        /// The most that passes.
+        max => end::<1>();
+    }
+}
+
+fn end<const END: usize>() -> Field<[Option<f64>; 2], Figure> {
+    custom(
+        Shape::Size,
+        |ends, node, &figure| bound(node, figure).map(|bound| ends[END] = Some(bound)),
+        |ends, _| ends[END].map(write::number),
+    )
+}
+
+/// A number, or a time or a size if that is the figure's unit.
+fn bound(node: &Node, figure: Figure) -> Checked<f64> {
+    match parse_number(node.text()?) {
+        None if figure.is_time() => Ok(node.micros()? / 1e3),
+        None if figure.unit() == Unit::Bytes => node.size(),
+        _ => node.number(-1e19..=1e19),
+    }
+}
+
+pub(crate) fn read_all(table: &Node) -> Checked<Vec<Expectation>> {
+    table.entries()?.iter().map(read).collect()
+}
+
+fn read(entry: &Node) -> Checked<Expectation> {
+    let known = ["verdict"].iter().chain(Figure::KEYS).copied();
+    let figure = Figure::from_key(&entry.key).ok_or_else(|| entry.key_at.unknown("result", &entry.key, known))?;
+    let wanted = if figure == Figure::Verdict {
+        let verdicts = Verdict::ALL.map(|verdict| (verdict.key(), verdict));
+        let words = entry.items()?.iter().map(|word| word.choice(&verdicts)).collect::<Checked<Vec<_>>>()?;
+        if words.is_empty() {
+            return Err(entry.fault("is empty").help("name a verdict, such as \"healthy\""));
+        }
+        Wanted::OneOf(words)
+    } else if entry.is_table() {
+        match BOUNDS.read_whole([None; 2], entry, &figure)? {
+            [None, None] => return Err(entry.fault("has no bounds").help("give `min`, `max` or both")),
+            [Some(min), Some(max)] if min > max => return Err(entry.min_above_max()),
+            [min, max] => Wanted::Between { min, max },
+        }
+    } else if entry.says(NEVER) {
+        Wanted::Never
+    } else {
+        let exact = Some(bound(entry, figure)?);
+        Wanted::Between { min: exact, max: exact }
+    };
+    Ok(Expectation { figure, wanted })
+}
+
+/// The table is left out if a file without it means the same, which is `implied`.
+pub(crate) fn write_all(all: &[Expectation], implied: &[Expectation]) -> Option<toml_edit::Table> {
+    let value = |line: &Expectation| match line.wanted {
+        Wanted::Between { min, max } => BOUNDS.write(&[min, max], &line.figure).into_inline_table().into(),
+        Wanted::OneOf(ref verdicts) => Value::from_iter(verdicts.iter().map(|verdict| verdict.key())),
+        Wanted::Never => "never".into(),
+    };
+    (all != implied).then(|| all.iter().map(|line| (line.figure.key(), value(line))).collect())
 }

@@ -10,7 +10,7 @@ use crate::document::Node;
 use crate::error::Checked;
 use crate::keys::{Shape, Words};
 use crate::table::{Field, Table};
-use crate::{Distribution, write};
+use crate::write;
 
 /// How one kind of value is read, written and described in the schema. [`Item::None`] leaves its key out.
 pub(crate) struct Format<V> {
@@ -55,6 +55,10 @@ impl<V: 'static> Format<V> {
     }
 }
 
+pub(crate) fn text() -> Format<String> {
+    Format::new(Shape::Text, |node| node.text().map(str::to_owned), String::clone)
+}
+
 pub(crate) fn flag() -> Format<bool> {
     Format::new(Shape::Flag, Node::flag, |&flag| flag)
 }
@@ -80,10 +84,6 @@ pub(crate) fn limit() -> Format<Option<Time>> {
     time().optional().read_by(Node::limit)
 }
 
-pub(crate) fn distribution() -> Format<Distribution> {
-    Format::new(Shape::Distribution, Node::distribution, |&distribution| write::distribution(distribution))
-}
-
 /// Of several words with one meaning, the first is written.
 pub(crate) fn choice<V: Copy + PartialEq + Sync>(words: Words<'static, V>) -> Format<V> {
     let shape = Shape::Choice(Vec::from_iter(words.iter().map(|&(word, _)| word)).leak());
@@ -93,10 +93,6 @@ pub(crate) fn choice<V: Copy + PartialEq + Sync>(words: Words<'static, V>) -> Fo
 
 /// A table within a table. Keys that it leaves out keep their values from `default`.
 pub(crate) fn nested<V: Clone + Send + Sync>(table: &'static Table<V>, default: V) -> Format<V> {
-    let read = move |node: &Node| {
-        let mut value = default.clone();
-        node.only(&table.keys)?;
-        table.read(&mut value, node, &()).map(|()| value)
-    };
+    let read = move |node: &Node| table.read_whole(default.clone(), node, &());
     Format::new(Shape::Table(&table.keys), read, |value| table.write(value, &()))
 }

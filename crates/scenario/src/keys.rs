@@ -50,17 +50,6 @@ pub(crate) type Words<'a, T> = &'a [(&'static str, T)];
 
 pub(crate) const NEVER: &[&str] = &["never", "none", "null", "forever"];
 
-pub(crate) const DISTRIBUTION: &[Key] = &[
-    key("p50", Shape::Time, "Log-normal: the median."),
-    key("p99", Shape::Time, "Log-normal: the 99th percentile."),
-    key("min", Shape::Time, "Uniform: the shortest."),
-    key("max", Shape::Time, "Uniform: the longest."),
-    key("mean", Shape::Time, "Exponential: the mean."),
-];
-
-pub(crate) const BOUNDS: &[Key] =
-    &[key("min", Shape::Size, "The least that passes."), key("max", Shape::Size, "The most that passes.")];
-
 pub(crate) fn has(keys: &[Key], name: &str) -> bool {
     keys.iter().any(|key| key.name == name)
 }

@@ -87,10 +87,8 @@ fn read_holds(
 }
 
 fn write_holds(holds: &[(TopicId, u32)], topics: &[Topic]) -> InlineTable {
-    let mut table = InlineTable::from_iter(holds.chunk_by(|one, other| one.0 == other.0).map(|held| {
-        let numbers = Array::from_iter(held.iter().map(|&(_, number)| write::whole(number)));
-        (write::key(&topics[held[0].0.index()].name), numbers)
-    }));
-    table.set_trailing(if holds.is_empty() { "  " } else { "" });
-    table
+    let of_topic = |held: &[(TopicId, u32)]| {
+        (&topics[held[0].0.index()].name, Array::from_iter(held.iter().map(|&(_, number)| write::whole(number))))
+    };
+    holds.chunk_by(|one, other| one.0 == other.0).map(of_topic).collect()
 }

@@ -5,8 +5,9 @@ use trace::Time;
 
 use crate::document::{Node, Value};
 use crate::error::Checked;
-use crate::format::{Format, choice, distribution, flag, limit, nested, time, whole};
-use crate::keys::{Key, Shape, Words, key};
+use crate::format::{Format, choice, flag, limit, nested, time, whole};
+use crate::keys::{Shape, Words};
+use crate::parameters::distribution;
 use crate::table::table;
 use crate::{Distribution, limits, write};
 
@@ -190,32 +191,34 @@ pub struct Policy {
     pub every: Time,
 }
 
-const POLICY: &[Key] = &[
-    key("pods", Shape::Whole, "The most pods to add or remove in a period."),
-    key("percent", Shape::Whole, "The same, as a share of the replicas."),
-    key("every", Shape::Time, "The period."),
-];
+table! {
+    /// A [`Policy`] as a scenario spells it.
+    pub struct Spelt {}
+    static POLICY: Table<Spelt> {
+        /// The most pods to add or remove in a period.
+        pods: Option<u32> = None => whole(1..=limits::MEMBERS).optional();
+        /// The same, as a share of the replicas.
+        percent: Option<u32> = None => whole(1..=MOST_PERCENT).optional();
+        /// The period.
+        every: Time = Time::ZERO => time().read_by(period), required("\"15s\"");
+    }
+}
 
 fn policies() -> Format<Vec<Policy>> {
-    let write = |policy: &Policy| {
-        let (name, amount) = match policy.change {
-            Amount::Pods(pods) => ("pods", pods),
-            Amount::Percent(percent) => ("percent", percent),
-        };
-        toml_edit::Value::from_iter([(name, write::whole(amount)), ("every", write::time(policy.every))])
+    let write = |&Policy { change, every }: &Policy| match change {
+        Amount::Pods(pods) => POLICY.write(&Spelt { pods: Some(pods), percent: None, every }, &()),
+        Amount::Percent(percent) => POLICY.write(&Spelt { pods: None, percent: Some(percent), every }, &()),
     };
-    Format::new(Shape::List(POLICY), read_policies, move |policies| Array::from_iter(policies.iter().map(write)))
+    Format::new(Shape::List(&POLICY.keys), read_policies, move |policies| {
+        Array::from_iter(policies.iter().map(|policy| write(policy).into_inline_table()))
+    })
 }
 
 fn read_policies(list: &Node) -> Checked<Vec<Policy>> {
-    let policy = |table: &Node| {
-        table.only(POLICY)?;
-        let change = match (table.get("pods"), table.get("percent")) {
-            (Some(pods), None) => Amount::Pods(pods.whole(1..=limits::MEMBERS)?),
-            (None, Some(percent)) => Amount::Percent(percent.whole(1..=MOST_PERCENT)?),
-            _ => return Err(table.fault("needs either `pods` or `percent` in each policy")),
-        };
-        Ok(Policy { change, every: period(table.required("every", "\"15s\"")?)? })
+    let policy = |table: &Node| match POLICY.read_whole(Spelt::default(), table, &())? {
+        Spelt { pods: Some(pods), percent: None, every } => Ok(Policy { change: Amount::Pods(pods), every }),
+        Spelt { pods: None, percent: Some(share), every } => Ok(Policy { change: Amount::Percent(share), every }),
+        _ => Err(table.fault("needs either `pods` or `percent` in each policy")),
     };
     match &list.value {
         Value::List(tables) if (1..=100).contains(&tables.len()) => tables.iter().map(policy).collect(),

@@ -8,21 +8,28 @@ use trace::Time;
 
 use crate::document::Node;
 use crate::error::{Checked, Origin, quote};
-use crate::keys::{Key, Shape, key, required};
+use crate::format::{Format, text};
+use crate::keys::Shape;
 use crate::limits;
+use crate::table::table;
 use crate::units::{parse_micros, parse_number, split_unit};
 use crate::values::snap_to_zero;
 
 /// The serial numbers that spreadsheets give to the days of 1982 to 2091.
 const SPREADSHEET_DAYS: std::ops::Range<f64> = 30_000.0..70_000.0;
 
-const CSV: Key =
-    required("csv", Shape::Text, "\"traffic.csv\"", "A file of times and rates, relative to the scenario.");
-pub(crate) const RATE_FILE: &[Key] = &[
-    CSV,
-    key("column", Shape::Text, "The heading of the rate, if the file has several."),
-    key("scale", Shape::Number, "Multiplies every rate. Default 1."),
-];
+table! {
+    /// A `rate` that names a file.
+    pub struct RateFile {}
+    static RATE_FILE: Table<RateFile> {
+        /// A file of times and rates, relative to the scenario.
+        csv: String = String::new() => text(), required("\"traffic.csv\""), early();
+        /// The heading of the rate, if the file has several.
+        column: Option<String> = None => text().optional(), early();
+        /// Multiplies every rate. Default 1.
+        scale: f64 = 1.0 => Format::new(Shape::Number, |node| node.number(0.0..=limits::FACTOR), |&scale| scale);
+    }
+}
 
 /// A topic's rate as steps: when each starts, and its records a second.
 pub(crate) type Rates = Vec<(Time, f64)>;
@@ -36,7 +43,10 @@ impl RateFiles {
         let (mut files, mut steps) = (Self::default(), 0);
         let topics = root.get("topics").map(Node::children).unwrap_or_default();
         for table in topics.iter().filter_map(|topic| topic.get("rate")).filter(|rate| rate.is_table()) {
-            let key = Self::key(table)?;
+            let mut named = RateFile::default();
+            table.only(&RATE_FILE.keys)?;
+            RATE_FILE.read_early(&mut named, table, &())?;
+            let key = (named.csv, named.column);
             if files.0.contains_key(&key) {
                 continue;
             }
@@ -59,22 +69,16 @@ impl RateFiles {
 
     /// The rates that a table of [`RATE_FILE`] keys stands for.
     pub fn rates(&self, table: &Node) -> Checked<Rates> {
-        let scale = table.or("scale", 1.0, |scale| scale.number(0.0..=limits::FACTOR))?;
+        let RateFile { csv, column, scale } = RATE_FILE.read_whole(RateFile::default(), table, &())?;
         let missing = || {
             table.fault("names a CSV file or column that was not loaded").help("name it in the scenario file itself")
         };
-        let loaded = self.0.get(&Self::key(table)?).ok_or_else(missing)?;
+        let loaded = self.0.get(&(csv, column)).ok_or_else(missing)?;
         let rates: Rates = loaded.iter().map(|&(at, rate)| (at, snap_to_zero(rate * scale))).collect();
         if rates.iter().any(|&(_, rate)| rate > limits::RATE) {
             return Err(table.fault(format!("goes above the limit of {} records a second", limits::RATE)));
         }
         Ok(rates)
-    }
-
-    fn key(table: &Node) -> Checked<(String, Option<String>)> {
-        table.only(RATE_FILE)?;
-        let file = table.value_of(&CSV)?.text()?;
-        Ok((file.to_owned(), table.optional("column", Node::text)?.map(str::to_owned)))
     }
 }
 

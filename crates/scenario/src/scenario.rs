@@ -4,15 +4,16 @@ use toml_edit::{ArrayOfTables, DocumentMut};
 use trace::{Alert, BrokerConfig, ConsumerConfig, PoolId, Time, TopicId};
 
 use crate::error::printable;
-use crate::format::{Format, choice, distribution, interval, nested, time, whole};
+use crate::format::{Format, choice, interval, nested, time, whole};
 use crate::kafka::BROKER;
 use crate::keys::Shape;
+use crate::parameters::distribution;
 use crate::pin::PIN;
 use crate::pool::POOL;
 use crate::rate_csv::RateFiles;
 use crate::table::{custom, keys, section, table};
 use crate::topic::TOPIC;
-use crate::{Action, Distribution, Event, Expectation, Pin, Pool, Property, Topic, event, limits, write};
+use crate::{Action, Distribution, Event, Expectation, Pin, Pool, Property, Topic, event, expectation, limits, write};
 
 table! {
     /// A checked scenario, with every default filled in.
@@ -82,9 +83,9 @@ table! {
             Some(ArrayOfTables::from_iter(top.events.iter().map(|event| event.write(&top.topics, &top.pools))))
         });
         /// What this scenario gives. A miss exits with 1.
-        expect => section(Shape::Expectations, |top, _| write::expectations(&top.expect, &[]));
+        expect => section(Shape::Expectations, |top, _| expectation::write_all(&top.expect, &[]));
         /// What is wanted instead, for tune and headroom.
-        goal => section(Shape::Expectations, |top, _| write::expectations(&top.goal, &top.expect));
+        goal => section(Shape::Expectations, |top, _| expectation::write_all(&top.goal, &top.expect));
     }
 }
 

@@ -1,7 +1,9 @@
 use serde_json::{Map, Value, json};
 use trace::{Figure, Verdict};
 
-use crate::keys::{self, Key, Shape};
+use crate::expectation::BOUNDS;
+use crate::keys::{Key, Shape};
+use crate::parameters::PARAMETERS;
 use crate::scenario::TOP;
 use crate::{Client, Definition, PropertyKind, broker_properties};
 
@@ -11,7 +13,7 @@ pub fn json_schema() -> Value {
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("rebalance-sim scenario");
     let clients = [Client::Librdkafka, Client::Java].into_iter().flat_map(Client::properties);
-    let bounds = json!({ "anyOf": [{ "type": ["number", "string"] }, table(keys::BOUNDS)] });
+    let bounds = json!({ "anyOf": [{ "type": ["number", "string"] }, table(&BOUNDS.keys)] });
     let mut results: Map<_, _> = Figure::KEYS.iter().map(|&key| (key.to_owned(), reference("bounds"))).collect();
     results.insert(
         "verdict".to_owned(),
@@ -19,7 +21,7 @@ pub fn json_schema() -> Value {
     );
     schema["definitions"] = json!({
         "time": { "anyOf": [{ "type": "string", "pattern": "^\\s*([0-9].*|none|never|forever)$" }, { "const": 0 }] },
-        "length": { "anyOf": [reference("time"), table(keys::DISTRIBUTION)] },
+        "length": { "anyOf": [reference("time"), table(&PARAMETERS.keys)] },
         "bounds": bounds,
         "expectations": { "type": "object", "properties": results, "additionalProperties": false },
         // Other keys stay open: a bare dotted name is nested tables, and many real properties have no effect here.

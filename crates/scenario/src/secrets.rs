@@ -6,16 +6,17 @@
 use crate::document::{Node, Value};
 use crate::error::Origin;
 use crate::keys::{self, Key, Shape};
+use crate::parameters::PARAMETERS;
 use crate::pool::POOL;
 use crate::scenario::TOP;
 use crate::topic::TOPIC;
-use crate::{broker_properties, kafka, toml_key};
+use crate::{broker_properties, kafka};
 
 /// The value of a `--set KEY=VALUE`, with `mask` for each part that the model does not read. It sets the same scenario.
 pub fn without_secrets(key: &str, value: &str, mask: &str) -> String {
     let text = value.trim();
     match text.starts_with(['[', '{']).then(|| Node::parse_value(text, &Origin::Whole)).flatten() {
-        Some(node) if has_secret(key, &node) => masked(key, &node, mask),
+        Some(node) if has_secret(key, &node) => masked(key, &node, mask).to_string(),
         Some(_) => value.to_owned(),
         None if text.is_empty() || text == "null" => value.to_owned(),
         None if !is_read(key) => mask.to_owned(),
@@ -52,7 +53,7 @@ fn in_table(table: &[Key], path: &str) -> bool {
         }
         Shape::ConsumerProperties => kafka::is_modelled(rest),
         Shape::Broker(own) => keys::has(own, rest) || is_modelled_on_broker(rest),
-        Shape::Distribution => rest.is_empty() || keys::has(keys::DISTRIBUTION, rest),
+        Shape::Distribution => rest.is_empty() || keys::has(&PARAMETERS.keys, rest),
         Shape::Names | Shape::Numbers | Shape::Rate(_) | Shape::Holds | Shape::Expectations => true,
         _ => rest.is_empty(),
     })
@@ -74,17 +75,13 @@ fn has_secret(key: &str, node: &Node) -> bool {
     }
 }
 
-/// The value as inline TOML, with `mask` in place of each secret.
-fn masked(key: &str, node: &Node, mask: &str) -> String {
-    let part = |(key, child): (String, &Node)| match masked(&key, child, mask) {
-        value if node.is_table() => format!("{} = {value}", toml_key(&child.key)),
-        value => value,
-    };
-    let parts = children(key, node).map(part).collect::<Vec<_>>().join(", ");
+/// The value, with `mask` in place of each secret.
+fn masked(key: &str, node: &Node, mask: &str) -> toml_edit::Value {
+    let parts = children(key, node).map(|(key, child)| (&child.key, masked(&key, child, mask)));
     match &node.value {
-        Value::Scalar(text) => serde_json::Value::from(if is_read(key) { text } else { mask }).to_string(),
-        Value::List(_) => format!("[{parts}]"),
-        Value::Table(_) => format!("{{ {parts} }}"),
+        Value::Scalar(text) => if is_read(key) { text } else { mask }.into(),
+        Value::List(_) => parts.map(|(_, item)| item).collect(),
+        Value::Table(_) => parts.collect(),
     }
 }
 

@@ -81,6 +81,12 @@ impl<T: Clone, C: ?Sized> Table<T, C> {
         self.read_some(value, table, context, false)
     }
 
+    /// The same for a table that may have no other keys.
+    pub fn read_whole(&self, mut value: T, table: &Node, context: &C) -> Checked<T> {
+        table.only(&self.keys)?;
+        self.read(&mut value, table, context).map(|()| value)
+    }
+
     /// Reads only the keys that are marked [`Field::early`].
     pub fn read_early(&self, value: &mut T, table: &Node, context: &C) -> Checked<()> {
         self.read_some(value, table, context, true)

@@ -24,7 +24,7 @@ table! {
         /// How many partitions it has at t = 0.
         partitions: u32 = 0 => whole(1..=limits::PARTITIONS), required("12");
         /// Records a second: a number, a list of [time, rate] steps, or a CSV file. Default 0.
-        rate => custom(Shape::Rate(RATE_FILE), read_rates, |topic, _| Some(write_rates(&topic.rates)));
+        rate => custom(Shape::Rate(&RATE_FILE.keys), read_rates, |topic, _| Some(write_rates(&topic.rates)));
         /// Bytes a record. Default 1KB.
         record_size: u64 = 1_000 => Format::new(Shape::Size, record_size, |size| format!("{size}B"));
         /// Records that wait at t = 0.

@@ -8,8 +8,8 @@ use trace::Time;
 use crate::document::{Node, Value};
 use crate::error::{Checked, Fault, quote, suggest};
 use crate::keys::{self, Key, Words};
+use crate::limits;
 use crate::units::{bare, parse_micros, parse_number, parse_size};
-use crate::{Distribution, limits};
 
 impl Node {
     /// An error that points at the value, and whose message starts with the key.
@@ -148,30 +148,6 @@ impl Node {
     /// An interval, or `"none"`.
     pub fn limit(&self) -> Checked<Option<Time>> {
         if self.says(keys::NEVER) { Ok(None) } else { self.interval().map(Some) }
-    }
-
-    /// A time, or a table that describes how it varies.
-    pub fn distribution(&self) -> Checked<Distribution> {
-        if !self.is_table() {
-            return self.micros().map(Distribution::Constant);
-        }
-        self.only(keys::DISTRIBUTION)?;
-        let [p50, p99, min, max, mean] =
-            ["p50", "p99", "min", "max", "mean"].map(|key| self.optional(key, Node::micros));
-        match (p50?, p99?, min?, max?, mean?) {
-            (Some(p50), Some(p99), None, None, None) if p99 < p50 || p99 > p50 * limits::FACTOR => Err(self
-                .fault("has percentiles that no log-normal distribution fits")
-                .help(format!("`p99` must be from 1 to {} times `p50`", limits::FACTOR))),
-            (Some(p50), Some(p99), None, None, None) => Ok(Distribution::from_percentiles(p50, p99)),
-            (None, None, Some(min), Some(max), None) if max < min => Err(self.min_above_max()),
-            (None, None, Some(min), Some(max), None) if max == min => Ok(Distribution::Constant(min)),
-            (None, None, Some(min), Some(max), None) => Ok(Distribution::Uniform { min, max }),
-            (None, None, None, None, Some(0.0)) => Ok(Distribution::ZERO),
-            (None, None, None, None, Some(mean)) => Ok(Distribution::Exponential { mean }),
-            _ => Err(self
-                .fault("is not a distribution")
-                .help("give `p50` and `p99`, or `min` and `max`, or `mean` alone")),
-        }
     }
 
     /// A rate or a weight. Both are divided by, so one that is as good as zero becomes zero.

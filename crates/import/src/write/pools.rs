@@ -1,6 +1,6 @@
 //! The consumer pools and their `[config]`.
 
-use scenario::{format_micros, parse_assignor, toml_key};
+use scenario::{format_micros, parse_assignor};
 use toml::Value;
 use trace::Protocol;
 
@@ -25,8 +25,8 @@ const MAIN_PROPERTIES: [&str; 8] = [
 ];
 
 pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: &mut Sheet) {
-    let (pool, (process_time, time_source)) = (toml_key(&writer.pool), &load.process_time);
-    let dynamic = (size.dynamic > 0).then(|| (toml_key(&format!("{}-dynamic", writer.pool)), size.dynamic));
+    let (pool, (process_time, time_source)) = (toml_edit::Key::new(&writer.pool), &load.process_time);
+    let dynamic = (size.dynamic > 0).then(|| (toml_edit::Key::new(format!("{}-dynamic", writer.pool)), size.dynamic));
     for (name, count) in [(pool.clone(), size.count - size.dynamic)].into_iter().chain(dynamic) {
         sheet.table(format_args!("[consumers.{name}]"), "");
         sheet.set("count", count, &size.source);

@@ -2,7 +2,6 @@
 
 use std::fmt::{Display, Write};
 
-use scenario::toml_key;
 use toml::Value;
 
 use crate::Origin;
@@ -88,5 +87,5 @@ pub(super) fn source(fact: &Fact) -> String {
 }
 
 fn assignment(key: &str, value: &Value) -> String {
-    format!("{} = {value}", toml_key(key))
+    format!("{} = {value}", toml_edit::Key::new(key))
 }

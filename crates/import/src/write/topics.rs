@@ -1,6 +1,5 @@
 //! The topics, and the load that no file tells.
 
-use scenario::toml_key;
 use toml::Value;
 
 use super::sheet::{Sheet, source};
@@ -75,7 +74,7 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
             .map_or(if is_unnamed { "assumed: the files name no topic" } else { "" }.to_owned(), |topic| {
                 topic.origin.to_string()
             });
-        sheet.table(format_args!("[topics.{}]", toml_key(name)), named_by);
+        sheet.table(format_args!("[topics.{}]", toml_edit::Key::new(name)), named_by);
         sheet.set("partitions", *partitions, partitions_source);
         if !is_read(topic) {
             continue;

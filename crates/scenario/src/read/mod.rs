@@ -1,7 +1,6 @@
 //! From a document to a checked [`Scenario`]: the order in which tables are read, and the checks across them.
 
 mod events;
-mod expectations;
 mod group;
 mod pools;
 
@@ -12,7 +11,7 @@ use crate::error::{Checked, Fault};
 use crate::kafka::{Broker, Diagnostics};
 use crate::rate_csv::RateFiles;
 use crate::scenario::TOP;
-use crate::{Scenario, Start, Topic, limits, pin};
+use crate::{Scenario, Start, Topic, expectation, limits, pin};
 
 pub(crate) fn scenario(name: &str, root: &Node, files: &RateFiles, notes: &[String]) -> Result<Scenario, Vec<Fault>> {
     let mut diagnostics = Diagnostics::default();
@@ -34,9 +33,9 @@ fn read(name: &str, root: &Node, files: &RateFiles, diagnostics: &mut Diagnostic
     let tables = named_tables(root, "consumers", limits::POOLS)?;
     let settings;
     (scenario.pools, settings) = pools::read(root, tables, &scenario.topics, &broker, diagnostics)?;
-    scenario.expect = root.or("expect", Vec::new(), expectations::read)?;
+    scenario.expect = root.or("expect", Vec::new(), expectation::read_all)?;
     TOP.read(&mut scenario, root, &())?;
-    scenario.goal = root.or("goal", scenario.expect.clone(), expectations::read)?;
+    scenario.goal = root.or("goal", scenario.expect.clone(), expectation::read_all)?;
     if diagnostics.faults.is_empty() {
         group::check_start(&scenario, root, &settings)?;
     }
