@@ -19,6 +19,7 @@ mod sample;
 mod spread;
 mod sweep;
 mod tune;
+mod worse;
 
 pub use advice::{Advice, Review};
 pub use alert::FalseAlert;

@@ -6,10 +6,8 @@ use trace::Figure;
 
 use crate::Found;
 use crate::check::breach;
+use crate::worse::{NOTICEABLE_MS, NOTICEABLE_RECORDS};
 
-/// A shorter wait is a few round trips, which nobody would change a setting for.
-pub(crate) const NOTICEABLE_MS: f64 = 500.0;
-const NOTICEABLE_RECORDS: i64 = 10;
 /// A change helps if it leaves no more than this share of a figure.
 const HELPS: f64 = 0.8;
 /// A gain that is this share of the figure or more leaves little for a stronger value to add.
@@ -55,7 +53,7 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
         (Figure::MaxDelay, summary.verdict > Verdict::Healthy),
         (Figure::LongestRebalance, rebalance >= NOTICEABLE_MS && rebalance > 2.0 * stall),
         (Figure::GroupPause, pause >= NOTICEABLE_MS),
-        (Figure::Duplicates, summary.duplicates >= NOTICEABLE_RECORDS),
+        (Figure::Duplicates, summary.duplicates as f64 >= NOTICEABLE_RECORDS),
     ];
     let present = |(figure, is_so)| Some(figure).filter(|_| is_so);
     let figures = (grave.into_iter().filter_map(present))

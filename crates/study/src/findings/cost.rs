@@ -5,21 +5,19 @@ use serde::Serialize;
 use trace::Figure;
 
 use super::concern::{level, weight};
+use crate::worse::{GRAVE, has_risen};
 use crate::{Found, Stress};
 
-/// Any rise in one of these is harm.
-const GRAVE: [Figure; 4] = [Figure::Verdict, Figure::Lost, Figure::Evictions, Figure::Restarts];
-/// These have got worse if they rise by [`RISEN`] and by the amount beside them. Less is the luck of the timers.
-const WATCHED: [(Figure, f64); 7] = [
-    (Figure::LongestStall, 500.0),
-    (Figure::GroupPause, 500.0),
-    (Figure::MaxDelay, 500.0),
-    (Figure::Duplicates, 10.0),
-    (Figure::RolloutTime, 5_000.0),
-    (Figure::Rebalances, 2.0),
-    (Figure::PodSeconds, 60.0),
+/// The lesser figures that a finding is priced in.
+const WATCHED: [Figure; 7] = [
+    Figure::LongestStall,
+    Figure::GroupPause,
+    Figure::MaxDelay,
+    Figure::Duplicates,
+    Figure::RolloutTime,
+    Figure::Rebalances,
+    Figure::PodSeconds,
 ];
-const RISEN: f64 = 1.2;
 
 /// A figure that a change makes worse.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -38,7 +36,6 @@ pub struct Cost {
 impl Cost {
     /// The grave ones first.
     pub(super) fn all(before: &Summary, after: &Summary, seed: u64, incident: Option<Stress>) -> Vec<Self> {
-        let has_risen = |from: f64, to: f64, floor: f64| to > from * RISEN && to - from >= floor;
         let cost = |figure| {
             let (from, to) = (Found::of(before, figure), Found::of(after, figure));
             let was_hidden = weight(after, figure) <= weight(before, figure);
@@ -48,10 +45,10 @@ impl Cost {
         grave.retain(|cost| level(cost.to) > level(cost.from));
         // An incident's run is cut off once the group has settled, however much it still has to drain.
         grave.retain(|cost| incident.is_none() || cost.to != Found::Verdict(Verdict::CatchingUp));
-        let risen = WATCHED.into_iter().filter_map(|(figure, floor)| {
+        let risen = WATCHED.into_iter().filter_map(|figure| {
             let (it, [old, new]) = (cost(figure), [before, after].map(|summary| weight(summary, figure)));
             let (from, to) = (level(it.from), level(it.to));
-            (has_risen(from, to, floor) || has_risen(old, new, floor) && to > from).then_some(it)
+            (has_risen(figure, from, to) || has_risen(figure, old, new) && to > from).then_some(it)
         });
         grave.into_iter().chain(risen).collect()
     }

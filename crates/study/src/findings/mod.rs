@@ -11,7 +11,6 @@ use serde::Serialize;
 use trace::Figure;
 
 pub use concern::BUSY_PERCENT;
-pub(crate) use concern::NOTICEABLE_MS;
 pub use cost::Cost;
 pub use stress::Stress;
 pub(crate) use suspects::{capacity, follow_up};

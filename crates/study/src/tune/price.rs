@@ -8,7 +8,7 @@ use trace::Figure;
 
 use super::case::Case;
 use crate::drill::{largest_pool, stage};
-use crate::findings::NOTICEABLE_MS;
+use crate::worse::{GRAVE, has_risen};
 use crate::{Candidate, Change, Comparison, Incident, Runs, Sample, Spread, Variant};
 
 /// The figures that a price is paid in. In each, less is better.
@@ -26,12 +26,6 @@ const PRICED: [Figure; 10] = [
 ];
 /// These hit members that had nothing wrong with them, so a cure that adds to them ranks below one that does not.
 const DISRUPTIONS: [Figure; 2] = [Figure::Evictions, Figure::GroupPause];
-/// Every one of these counts, however few the seeds that have it.
-const MISHAPS: [Figure; 3] = [Figure::Evictions, Figure::Lost, Figure::Restarts];
-/// A median has changed if it moves by this factor and out of the other's range.
-const CHANGED: f64 = 1.2;
-/// Times that differ by less than this many milliseconds are the same to whoever is on call.
-const NOTICED_MS: f64 = 100.0;
 
 /// One scenario under the old and the new settings, on the same seeds.
 #[derive(Clone, Debug)]
@@ -78,9 +72,7 @@ pub(super) fn disruptions(
 ) -> impl Iterator<Item = Disruption> {
     let median = |sample: &Sample, figure| sample.spread(figure).median.unwrap_or_default();
     let risen = DISRUPTIONS.into_iter().filter(|&figure| movement(figure, before, after).is_gt());
-    risen
-        .map(move |figure| Disruption { incident, figure, added: median(after, figure) - median(before, figure) })
-        .filter(|one| !one.figure.is_time() || one.added >= NOTICEABLE_MS)
+    risen.map(move |figure| Disruption { incident, figure, added: median(after, figure) - median(before, figure) })
 }
 
 /// What cures are ranked by, with the weightiest first. The default is none.
@@ -105,14 +97,13 @@ impl Harm {
 fn movement(figure: Figure, before: &Sample, after: &Sample) -> Ordering {
     let (old, new) = (before.spread(figure), after.spread(figure));
     let number = |value: Option<f64>| value.unwrap_or(f64::INFINITY);
-    let floor = if figure.is_time() { NOTICED_MS } else { 0.0 };
     let is_above = |high: &Spread, low: &Spread| {
         let (median, lower) = (number(high.median), number(low.median));
-        if MISHAPS.contains(&figure) {
+        if GRAVE.contains(&figure) {
             // Where there are dozens, the worst seed differs by chance.
-            median > number(low.max) || median >= lower && number(high.max) > number(low.max) * CHANGED
+            median > number(low.max) || median >= lower && has_risen(figure, number(low.max), number(high.max))
         } else {
-            median > lower * CHANGED + floor && (median > number(low.max) || lower < number(high.min))
+            has_risen(figure, lower, median) && (median > number(low.max) || lower < number(high.min))
         }
     };
     is_above(&new, &old).cmp(&is_above(&old, &new))
