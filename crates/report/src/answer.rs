@@ -11,9 +11,9 @@ use crate::escape;
 use crate::findings::Help;
 use crate::layout::Shown;
 use crate::number::{self, Show, Spread, counted, length};
-use crate::page::{Files, Page};
+use crate::page::{Block, Files, Page};
 use crate::story::{Line, Story};
-use crate::studies::{self, Part};
+use crate::studies;
 use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH, paint, wrap};
 use crate::table::Table;
 
@@ -95,7 +95,7 @@ impl<'a> Answer<'a> {
         self.add_findings(&mut answer);
         let mut table = Table::new(["Figure", "Value"]);
         self.figures().into_iter().for_each(|(_, name, value)| table.row([name, value]));
-        answer.parts.push(Part::Table(self.caption().trim_end_matches('.').to_owned(), table, None));
+        answer.parts.push(Block::Table(self.caption().trim_end_matches('.').to_owned(), table, None));
         self.add_remarks(&mut answer);
         answer.markdown(command)
     }
@@ -122,7 +122,7 @@ impl<'a> Answer<'a> {
     fn add_findings(&self, answer: &mut studies::Answer) {
         let (caption, table) = (format!("What would help, on seed {}", self.findings.seed), self.help().table());
         let notes_caption = if table.is_some() { "" } else { &caption };
-        answer.parts.extend(table.map(|table| Part::Table(caption.clone(), table, None)));
+        answer.parts.extend(table.map(|table| Block::Table(caption.clone(), table, None)));
         answer.notes(notes_caption, self.help().notes());
     }
 

@@ -133,6 +133,33 @@ impl Scenario {
         &self.pools[id.index()]
     }
 
+    pub fn pool_ids(&self) -> impl DoubleEndedIterator<Item = PoolId> + use<> {
+        (0..self.pools.len() as u32).map(PoolId)
+    }
+
+    /// The topics that a pool subscribes to at t = 0.
+    pub fn topics_of<'a>(&'a self, pool: &'a Pool) -> impl Iterator<Item = &'a Topic> {
+        pool.topics.iter().map(|&topic| self.topic(topic))
+    }
+
+    pub fn partitions_of(&self, pool: &Pool) -> u32 {
+        self.topics_of(pool).map(|topic| topic.partitions).sum()
+    }
+
+    /// The settings that each rollout brings to its pool.
+    pub fn rollouts(&self) -> impl Iterator<Item = (PoolId, &ConsumerConfig, &[Property])> {
+        self.events.iter().filter_map(|event| match &event.action {
+            Action::Rollout { pool, config, properties } => Some((*pool, &**config, &properties[..])),
+            _ => None,
+        })
+    }
+
+    /// The settings of every rollout, and then of every pool.
+    pub fn settings(&self) -> impl Iterator<Item = (PoolId, &ConsumerConfig, &[Property])> {
+        let own = self.pool_ids().zip(&self.pools).map(|(id, pool)| (id, &pool.config, &pool.properties[..]));
+        self.rollouts().chain(own)
+    }
+
     /// The lines of `[goal]`. Empty where `[expect]` only stands in for it.
     pub fn own_goal(&self) -> &[Expectation] {
         if self.goal == self.expect { &[] } else { &self.goal }

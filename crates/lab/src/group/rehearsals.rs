@@ -1,5 +1,4 @@
-use scenario::Action;
-use trace::{PoolId, Purpose, stream};
+use trace::{Purpose, stream};
 
 use super::consumers::{Consumers, RealConsumer};
 use crate::Error;
@@ -23,14 +22,9 @@ impl Rehearsals {
     /// Starts a rehearsal for each protocol that a host process will use and has not used yet.
     pub fn start(&mut self, consumers: &Consumers, testbed: &mut Testbed) -> Result<(), Error> {
         let scenario = consumers.run.scenario;
-        let pools = (0..).map(PoolId).zip(&scenario.pools);
-        for (id, pool) in pools.filter(|(_, pool)| Host::of(pool.client).needs_rehearsal) {
-            let rollouts = scenario.events.iter().filter_map(|event| match &event.action {
-                Action::Rollout { pool, config, properties } if *pool == id => Some((&**config, properties)),
-                _ => None,
-            });
-            let keys = HostKey::of_pool(consumers.run, id);
-            for (config, properties) in rollouts.chain([(&pool.config, &pool.properties)]) {
+        for id in scenario.pool_ids().filter(|&id| Host::of(scenario.pool(id).client).needs_rehearsal) {
+            let (pool, keys) = (scenario.pool(id), HostKey::of_pool(consumers.run, id));
+            for (_, config, properties) in scenario.settings().filter(|&(of, ..)| of == id) {
                 for key in &keys {
                     let host = testbed.host(key.clone())?;
                     let warm = |real: &RealConsumer| {

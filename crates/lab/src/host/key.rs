@@ -48,7 +48,7 @@ impl HostKey {
 
     /// The host processes to start ahead of time.
     pub fn foreseen<'a>(runs: impl IntoIterator<Item = &'a Run<'a>>) -> BTreeSet<Self> {
-        let pools = |run: &'a Run| (0..run.scenario.pools.len() as u32).map(move |pool| (run, PoolId(pool)));
+        let pools = |run: &'a Run| run.scenario.pool_ids().map(move |pool| (run, pool));
         runs.into_iter().flat_map(pools).flat_map(|(run, pool)| Self::of_pool(run, pool)).collect()
     }
 }

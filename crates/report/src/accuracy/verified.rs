@@ -40,7 +40,7 @@ impl Verified<'_> {
             description: scenario.description.clone(),
             verdict: self.verdict(),
             story: [&[self.method() + " The timelines show the first run."], self.cautions].concat(),
-            blocks: vec![Block::Table("Real and simulated".to_owned(), self.table())],
+            blocks: vec![Block::Table("Real and simulated".to_owned(), self.table(), None)],
             runs: vec![side(&kafka, self.real), side("Simulator", self.simulated)],
             seed: scenario.seed,
             command,

@@ -71,9 +71,11 @@ pub struct Page<'a> {
     pub command: String,
 }
 
-/// A section under the story, with its caption.
+/// A section of an answer. Each has a caption, which may be empty.
+#[derive(Clone)]
 pub enum Block {
-    Table(String, Table),
+    /// The second table stands in for the first where the terminal is too narrow for it.
+    Table(String, Table, Option<Table>),
     Code(String, String),
     Notes(String, Vec<String>),
 }
@@ -144,7 +146,7 @@ impl Block {
         match self {
             Self::Code(caption, code) => context! { caption => caption.as_str(), code => code.as_str() },
             Self::Notes(caption, notes) => context! { caption => caption.as_str(), notes => Serde(notes) },
-            Self::Table(caption, table) => {
+            Self::Table(caption, table, _) => {
                 let cell = |(column, (text, style)): (usize, &(String, Style))| {
                     let tones = [(style::GOOD, "good"), (style::WARNING, "warning"), (style::BAD, "bad")];
                     let weights = [(style::STRONG, "strong"), (style::FAINT, "faint")];

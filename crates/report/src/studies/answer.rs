@@ -6,21 +6,12 @@ use crate::escape;
 use crate::layout::Shown;
 use crate::page::{Block, Files, Page};
 use crate::style::{FAINT, STRONG, Style, paint, wrap};
-use crate::table::Table;
 
 /// A study's answer, to be written for the terminal, as Markdown or into a page. It holds plain text.
 pub struct Answer {
     pub(crate) title: String,
     pub(crate) verdict: (String, Style),
-    pub(crate) parts: Vec<Part>,
-}
-
-/// A section of an answer. Each has a caption, which may be empty.
-pub(crate) enum Part {
-    /// The second table stands in for the first where the terminal is too narrow for it.
-    Table(String, Table, Option<Table>),
-    Code(String, String),
-    Notes(String, Vec<String>),
+    pub(crate) parts: Vec<Block>,
 }
 
 impl Answer {
@@ -31,7 +22,7 @@ impl Answer {
     pub(crate) fn notes(&mut self, caption: &str, notes: impl IntoIterator<Item = String>) {
         let unique: Vec<_> = notes.into_iter().unique().collect();
         if !unique.is_empty() {
-            self.parts.push(Part::Notes(caption.to_owned(), unique));
+            self.parts.push(Block::Notes(caption.to_owned(), unique));
         }
     }
 
@@ -46,9 +37,9 @@ impl Answer {
         let mut text = wrap("", &paint(self.verdict.1, escape::line(&self.verdict.0)));
         for part in &self.parts {
             let (caption, style, body) = match part {
-                Part::Table(caption, wide, narrow) => (caption, FAINT, narrow.as_ref().unwrap_or(wide).text()),
-                Part::Code(caption, code) => (caption, STRONG, code_lines(code, "  ")),
-                Part::Notes(caption, notes) => {
+                Block::Table(caption, wide, narrow) => (caption, FAINT, narrow.as_ref().unwrap_or(wide).text()),
+                Block::Code(caption, code) => (caption, STRONG, code_lines(code, "  ")),
+                Block::Notes(caption, notes) => {
                     let lead = if caption.is_empty() { "" } else { "  - " };
                     (caption, STRONG, notes.iter().map(|note| wrap(lead, &escape::line(note))).collect())
                 }
@@ -65,16 +56,16 @@ impl Answer {
     /// `command` repeats the study.
     pub fn markdown(&self, command: &str) -> String {
         let mut text = format!("### {}\n\n{}\n", escape::markdown(&self.title), escape::markdown(&self.verdict.0));
-        let repeat = Part::Code(format!("Simulated by rebalance-sim {}", env!("CARGO_PKG_VERSION")), command.into());
+        let repeat = Block::Code(format!("Simulated by rebalance-sim {}", env!("CARGO_PKG_VERSION")), command.into());
         for part in self.parts.iter().chain([&repeat]) {
             let (caption, body) = match part {
-                Part::Table(caption, table, _) => (caption, table.markdown()),
-                Part::Code(caption, code) => {
+                Block::Table(caption, table, _) => (caption, table.markdown()),
+                Block::Code(caption, code) => {
                     // A fence ends only at as many backticks as opened it.
                     let fence = "`".repeat(3 + code.matches('`').count());
                     (caption, format!("{fence}\n{}{fence}\n", code_lines(code, "")))
                 }
-                Part::Notes(caption, notes) => {
+                Block::Notes(caption, notes) => {
                     (caption, notes.iter().map(|note| format!("- {}\n", escape::markdown(note))).collect())
                 }
             };
@@ -103,13 +94,8 @@ impl Answer {
 
     /// A page with this answer on top, for the caller to add runs or a grid to.
     pub(crate) fn page<'a>(&self, kind: &'static str, seed: u64, command: &str) -> Page<'a> {
-        let block = |part: &Part| match part {
-            Part::Table(caption, table, _) => Block::Table(caption.clone(), table.clone()),
-            Part::Code(caption, code) => Block::Code(caption.clone(), code.clone()),
-            Part::Notes(caption, notes) => Block::Notes(caption.clone(), notes.clone()),
-        };
         let (title, verdict, command) = (self.title.clone(), self.verdict.0.clone(), command.to_owned());
-        Page { kind, title, verdict, blocks: self.parts.iter().map(block).collect(), seed, command, ..Page::default() }
+        Page { kind, title, verdict, blocks: self.parts.clone(), seed, command, ..Page::default() }
     }
 }
 

@@ -5,10 +5,11 @@ use measure::{Diagnosis, Verdict};
 use study::{Comparison, Drill, Variant};
 use trace::Figure;
 
-use super::answer::{Answer, Part, listed};
+use super::answer::{Answer, listed};
 use super::figures::{ALIKE, FigureTable, Row, median, verdict_style};
 use crate::answer::{ending, remarks};
 use crate::number::{self, capitalised, counted};
+use crate::page::Block;
 use crate::records::{run_header, run_row};
 use crate::story::hot_partition;
 use crate::style::STRONG;
@@ -73,7 +74,7 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
 
     let mut incidents = Table::new(["Incident", "What happens"]);
     variants.iter().for_each(|variant| incidents.row([&variant.label, &variant.scenario.description]));
-    answer.parts.push(Part::Table(String::new(), incidents, None));
+    answer.parts.push(Block::Table(String::new(), incidents, None));
     let remarks = variants.first().map(|variant| remarks(&variant.scenario, &drill.review)).unwrap_or_default();
     let remarks = remarks.into_iter().take(MOST_REMARKS).map(|(label, text)| format!("{} {text}", capitalised(label)));
     answer.notes("", left_out(&drill.comparison).into_iter().chain(drill.notes.iter().cloned()).chain(remarks));
@@ -91,7 +92,13 @@ pub fn runs_csv(comparison: &Comparison, all_seeds: bool) -> Vec<u8> {
     csv.finish()
 }
 
-pub(super) fn table(caption: &str, header: &str, variants: &[Variant], figures: &[Figure], marks_lowest: bool) -> Part {
+pub(super) fn table(
+    caption: &str,
+    header: &str,
+    variants: &[Variant],
+    figures: &[Figure],
+    marks_lowest: bool,
+) -> Block {
     let rows = variants.iter().map(|variant| Row::of(vec![variant.label.clone()], &variant.sample, figures)).collect();
     let seeds = variants.first().map_or(1, |variant| variant.sample.runs.len());
     FigureTable { labels: vec![header.to_owned()], figures: figures.to_vec(), rows, seeds, marks_lowest }.part(caption)

@@ -7,8 +7,8 @@ use study::{Sample, Spread};
 use textwrap::core::display_width;
 use trace::{Figure, Unit};
 
-use super::answer::Part;
 use crate::number::{self, Show, counted};
+use crate::page::Block;
 use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH};
 use crate::table::Table;
 
@@ -59,14 +59,14 @@ struct Column {
 
 impl FigureTable {
     /// Figures after the first that are zero throughout are left out.
-    pub fn part(&self, caption: &str) -> Part {
+    pub fn part(&self, caption: &str) -> Block {
         let is_empty = |index: usize| self.spreads(index).all(|spread| spread.max == Some(0.0));
         let figures: Vec<_> = (0..self.figures.len()).filter(|&index| index == 0 || !is_empty(index)).collect();
         let seeds = match self.seeds {
             1 => "one seed".to_owned(),
             seeds => format!("median and range over {}", counted(seeds, "seed")),
         };
-        Part::Table(format!("{caption}: {seeds}"), self.wide(&figures), Some(self.fitted(&figures)))
+        Block::Table(format!("{caption}: {seeds}"), self.wide(&figures), Some(self.fitted(&figures)))
     }
 
     fn spreads(&self, index: usize) -> impl Iterator<Item = &Spread> {

@@ -2,9 +2,10 @@ use scenario::{Scenario, Unit};
 use study::{Breach, Dial, Headroom, Limit};
 use trace::Time;
 
-use super::answer::{Answer, Part, found, listed};
+use super::answer::{Answer, found, listed};
 use crate::escape;
 use crate::number::{counted, significant};
+use crate::page::Block;
 use crate::style::{BAD, STRONG};
 
 /// `run` is the command that plays the scenario as it stands.
@@ -71,7 +72,7 @@ pub fn headroom(scenario: &Scenario, headroom: &Headroom, run: &str) -> Answer {
     }
     answer.notes("", notes);
     if !replays.is_empty() {
-        answer.parts.push(Part::Code("To see it break".into(), replays.join("\n")));
+        answer.parts.push(Block::Code("To see it break".into(), replays.join("\n")));
     }
     answer
 }

@@ -8,7 +8,7 @@ mod sweep;
 mod tune;
 
 pub use answer::Answer;
-pub(crate) use answer::{Part, listed};
+pub(crate) use answer::listed;
 pub use compare::{compare, drill, runs_csv};
 pub use headroom::{headroom, set_flag};
 pub use sweep::{SweepCsv, sweep};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 use measure::{Detail, FORMAT_VERSION, Outcome, Summary};
-use scenario::{Action, Client, Draft, Pin, Scenario};
+use scenario::{Client, Draft, Pin, Scenario};
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 use trace::{CommitMode, ConsumerConfig, Figure, Protocol, Time};
@@ -161,7 +161,7 @@ impl Recording {
             Protocol::Classic => Family::Cooperative,
         };
         let mixed = |one, other| if one == other { one } else { Family::Migration };
-        configs(&self.scenario).map(family).reduce(mixed).unwrap_or(Family::Eager)
+        self.scenario.settings().map(|(_, config, _)| family(config)).reduce(mixed).unwrap_or(Family::Eager)
     }
 
     /// In a group of Java members and others, the other client.
@@ -197,7 +197,7 @@ impl Recorded {
 impl RealRun {
     /// Keeps what the lab can observe of this scenario.
     pub fn new(scenario: &Scenario, seed: u64, pins: &[Pin], summary: &Summary) -> Self {
-        let all = |test: fn(&ConsumerConfig) -> bool| configs(scenario).all(test);
+        let all = |test: fn(&ConsumerConfig) -> bool| scenario.settings().all(|(_, config, _)| test(config));
         let classic = all(|config| config.protocol == Protocol::Classic);
         let observed = |figure: Figure| match figure {
             // Nothing shows when a KIP-848 member starts to reconcile.
@@ -236,13 +236,4 @@ impl Member {
             leader: pin.leader,
         }
     }
-}
-
-/// The settings of every pool and of every rollout.
-fn configs(scenario: &Scenario) -> impl Iterator<Item = &ConsumerConfig> {
-    let rolled_out = scenario.events.iter().filter_map(|event| match &event.action {
-        Action::Rollout { config, .. } => Some(&**config),
-        _ => None,
-    });
-    scenario.pools.iter().map(|pool| &pool.config).chain(rolled_out)
 }

@@ -7,7 +7,7 @@ use super::{Advice, Reviewer};
 impl Reviewer<'_> {
     pub(super) fn idle_members(&mut self, id: PoolId) -> Option<Advice> {
         let (scenario, pool) = (self.scenario, self.scenario.pool(id));
-        let partitions: u32 = pool.topics.iter().map(|&topic| scenario.topic(topic).partitions).sum();
+        let partitions = scenario.partitions_of(pool);
         // A pool that also reads other topics may find its work there.
         let is_rival = |other: &&scenario::Pool| other.topics.iter().all(|it| pool.topics.binary_search(it).is_ok());
         let members: u32 = scenario.pools.iter().filter(is_rival).map(scenario::Pool::members).sum();

@@ -11,7 +11,6 @@ mod tests;
 use measure::{Detail, Outcome, Summary};
 use scenario::{Draft, Scenario};
 use serde::Serialize;
-use trace::PoolId;
 
 pub(crate) use stage::{at_mean_cost, steady};
 
@@ -61,7 +60,7 @@ impl Review {
             Reviewer::eager_list,
         ];
         for check in checks {
-            for pool in (0..scenario.pools.len() as u32).map(PoolId) {
+            for pool in scenario.pool_ids() {
                 let advice = check(&mut reviewer, pool).filter(|advice| !reviewer.review.advice.contains(advice));
                 reviewer.review.advice.extend(advice);
             }

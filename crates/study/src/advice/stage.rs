@@ -16,8 +16,8 @@ pub(crate) fn steady(scenario: &Scenario, logs: &Logs, at: Time, duration: Time)
     }
     for pool in &mut steady.pools {
         if let Some(scaler) = pool.autoscale.take() {
-            let partitions: u32 = pool.topics.iter().map(|&topic| scenario.topic(topic).partitions).sum();
-            pool.count = scaler.max.min(partitions.div_ceil(pool.consumers_per_pod())).max(scaler.min);
+            pool.count =
+                scaler.max.min(scenario.partitions_of(pool).div_ceil(pool.consumers_per_pod())).max(scaler.min);
             steady.pins.clear();
         }
     }
@@ -40,8 +40,7 @@ pub(super) struct Miniature(pub Scenario);
 impl Miniature {
     pub fn of(scenario: &Scenario, id: PoolId) -> Self {
         let mut pool = scenario.pool(id).clone();
-        let topics = || pool.topics.iter().map(|&topic| scenario.topic(topic));
-        let share = topics().map(|topic| topic.partitions).sum::<u32>().div_ceil(pool.members().max(1));
+        let share = scenario.partitions_of(&pool).div_ceil(pool.members().max(1));
         let topic = Topic {
             partitions: share.clamp(2, MOST_PARTITIONS) * MEMBERS,
             rates: vec![(Time::ZERO, 0.0)],
@@ -49,7 +48,7 @@ impl Miniature {
             backlog: 0,
             retention: None,
             transaction_interval: None,
-            ..topics().min_by_key(|topic| topic.record_size).unwrap_or(&scenario.topics[0]).clone()
+            ..scenario.topics_of(&pool).min_by_key(|topic| topic.record_size).unwrap_or(&scenario.topics[0]).clone()
         };
         (pool.count, pool.topics, pool.autoscale) = (MEMBERS, vec![TopicId(0)], None);
         pool.config.instance_id = pool.config.instance_id.map(|_| "{member}".to_owned());

@@ -5,66 +5,44 @@ use trace::{CommitMode, Committable, OffsetReset, OnClose};
 
 use super::Home::{self, Application, Consumer, Kubernetes};
 
-/// A setting together with its new word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Choice {
-    CommitAuto,
-    CommitAsync,
-    CommitSync,
-    AckBatch,
-    AckRecord,
-    StoreAfterWork,
-    ResetEarliest,
-    SurviveFailedCommit,
-    LeaveOnClose,
-    BlockRebalanceOnPoll,
-    ReadyWhenAssigned,
-    ReadyWhenStarted,
-    StatefulSet,
-    RollingUpdate,
-    ParallelPods,
+macro_rules! choices {
+    ($($name:ident = $entry:expr;)*) => {
+        /// A setting together with its new word.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Choice {
+            $($name,)*
+        }
+
+        impl Choice {
+            pub const ALL: [Self; [$(Self::$name),*].len()] = [$(Self::$name),*];
+
+            /// Where it is set, its name there, the word, and its [effort](super::Change::effort).
+            pub(super) fn entry(self) -> (Home, &'static str, &'static str, u32) {
+                [$($entry),*][self as usize]
+            }
+        }
+    };
+}
+
+choices! {
+    CommitAuto = (Application, "commit", "auto", 4);
+    CommitAsync = (Application, "commit", "async", 3);
+    CommitSync = (Application, "commit", "sync", 4);
+    AckBatch = (Application, "ack_mode", "batch", 2);
+    AckRecord = (Application, "ack_mode", "record", 2);
+    StoreAfterWork = (Consumer, "enable.auto.offset.store", "false", 4);
+    ResetEarliest = (Consumer, "auto.offset.reset", "earliest", 2);
+    SurviveFailedCommit = (Application, "on_commit_failure", "continue", 4);
+    LeaveOnClose = (Application, "on_close", "leave_group", 4);
+    BlockRebalanceOnPoll = (Application, "block_rebalance_on_poll", "true", 4);
+    ReadyWhenAssigned = (Kubernetes, "ready", "assigned", 4);
+    ReadyWhenStarted = (Kubernetes, "ready", "started", 3);
+    StatefulSet = (Kubernetes, "kind", "statefulset", 6);
+    RollingUpdate = (Kubernetes, "strategy", "rolling", 2);
+    ParallelPods = (Kubernetes, "pod_management", "parallel", 4);
 }
 
 impl Choice {
-    pub const ALL: [Self; 15] = [
-        Self::CommitAuto,
-        Self::CommitAsync,
-        Self::CommitSync,
-        Self::AckBatch,
-        Self::AckRecord,
-        Self::StoreAfterWork,
-        Self::ResetEarliest,
-        Self::SurviveFailedCommit,
-        Self::LeaveOnClose,
-        Self::BlockRebalanceOnPoll,
-        Self::ReadyWhenAssigned,
-        Self::ReadyWhenStarted,
-        Self::StatefulSet,
-        Self::RollingUpdate,
-        Self::ParallelPods,
-    ];
-
-    /// Where it is set, its name there, the word, and its [effort](super::Change::effort).
-    pub(super) fn entry(self) -> (Home, &'static str, &'static str, u32) {
-        match self {
-            Self::CommitAuto => (Application, "commit", "auto", 4),
-            Self::CommitAsync => (Application, "commit", "async", 3),
-            Self::CommitSync => (Application, "commit", "sync", 4),
-            Self::AckBatch => (Application, "ack_mode", "batch", 2),
-            Self::AckRecord => (Application, "ack_mode", "record", 2),
-            Self::StoreAfterWork => (Consumer, "enable.auto.offset.store", "false", 4),
-            Self::ResetEarliest => (Consumer, "auto.offset.reset", "earliest", 2),
-            Self::SurviveFailedCommit => (Application, "on_commit_failure", "continue", 4),
-            Self::LeaveOnClose => (Application, "on_close", "leave_group", 4),
-            Self::BlockRebalanceOnPoll => (Application, "block_rebalance_on_poll", "true", 4),
-            Self::ReadyWhenAssigned => (Kubernetes, "ready", "assigned", 4),
-            Self::ReadyWhenStarted => (Kubernetes, "ready", "started", 3),
-            Self::StatefulSet => (Kubernetes, "kind", "statefulset", 6),
-            Self::RollingUpdate => (Kubernetes, "strategy", "rolling", 2),
-            Self::ParallelPods => (Kubernetes, "pod_management", "parallel", 4),
-        }
-    }
-
     /// Whether the pool has the setting, with another word today.
     pub fn alters(self, pool: &Pool) -> bool {
         let (config, spring) = (&pool.config, pool.client == Client::Spring);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use scenario::{Pool, Scenario, refused_by};
-use trace::{Assignor, Protocol};
+use trace::Assignor;
 
 use super::{Change, Knob, clashes};
 
@@ -116,15 +116,10 @@ fn assignor_edits(assignor: Assignor, scenario: &Scenario) -> Vec<Edit> {
         Assignor::ServerRange => ("consumer", Edit::property("group.remote.assignor", "range")),
         _ => ("classic", Edit::property("partition.assignment.strategy", assignor.to_string())),
     };
-    let rolled_out = scenario.events.iter().filter_map(|event| match &event.action {
-        scenario::Action::Rollout { config, properties, .. } => Some((config.protocol, properties)),
-        _ => None,
-    });
-    let all: Vec<(Protocol, _)> =
-        scenario.pools.iter().map(|pool| (pool.config.protocol, &pool.properties)).chain(rolled_out).collect();
-    let is_given = |name: &str| all.iter().flat_map(|(_, given)| *given).any(|it| it.given && it.name == name);
+    let is_given = |name: &str| scenario.settings().flat_map(|(.., all)| all).any(|it| it.given && it.name == name);
     let dropped = refused_by(protocol).iter().filter(|name| is_given(name)).map(|name| Edit::property(name, "null"));
-    let switch = all.iter().any(|&(now, _)| now != protocol).then(|| Edit::property("group.protocol", word));
+    let switch =
+        scenario.settings().any(|(_, now, _)| now.protocol != protocol).then(|| Edit::property("group.protocol", word));
     let is_implied = switch.is_some() && scenario.broker.consumer_assignors[0] == assignor && !is_given(&chosen.key);
     switch.into_iter().chain((!is_implied).then_some(chosen)).chain(dropped).collect()
 }

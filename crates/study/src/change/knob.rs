@@ -83,11 +83,10 @@ impl Knob {
         let pods = [Surge, Unavailable, MinReady, GracePeriod, PreStop, Liveness];
         let scaling =
             [MinReplicas, MaxReplicas, LagThreshold, ScaleDownWindow, ScaleUpWindow, PollingInterval, Cooldown];
-        let replicas = (0..scenario.pools.len() as u32).map(|pool| Replicas(PoolId(pool)));
         [&client[..], &fetching, &broker, &application, &callbacks, &pods, &scaling]
             .concat()
             .into_iter()
-            .chain(replicas)
+            .chain(scenario.pool_ids().map(Replicas))
     }
 
     /// Where it is set, its name there (a property's is Java's), its form, and its [effort](super::Change::effort).
@@ -284,8 +283,7 @@ fn property(pool: &Pool, role: &str) -> Option<&'static str> {
 
 /// Sizes of a pool around today's, up to a partition for each consumer.
 fn sizes(scenario: &Scenario, pool: &Pool, now: i64) -> Vec<i64> {
-    let partitions: u32 = pool.topics.iter().map(|&topic| scenario.topic(topic).partitions).sum();
-    let most = i64::from(partitions.div_ceil(pool.consumers_per_pod()));
+    let most = i64::from(scenario.partitions_of(pool).div_ceil(pool.consumers_per_pod()));
     let mut sizes = [now / 2, now + 1, now * 4 / 3, now * 3 / 2, now * 2, now * 3, now * 4, most].to_vec();
     sizes.retain(|size| (1..=most).contains(size));
     sizes.sort();

@@ -99,8 +99,7 @@ impl Drill {
 }
 
 pub(crate) fn largest_pool(scenario: &Scenario) -> PoolId {
-    let pools = (0..scenario.pools.len() as u32).map(PoolId);
-    pools.rev().max_by_key(|&pool| scenario.pool(pool).members()).expect("a scenario has a pool")
+    scenario.pool_ids().rev().max_by_key(|&pool| scenario.pool(pool).members()).expect("a scenario has a pool")
 }
 
 /// How long the polling thread is away with a full batch, on average.

@@ -113,8 +113,7 @@ impl Script {
                 one(description, "gc_pause", &member, lasting(away), away)
             }
             Incident::Hang => {
-                let mut topics = pool.topics.iter().map(|&topic| scenario.topic(topic));
-                if !topics.any(|topic| topic.backlog > 0 || has_traffic(topic)) {
+                if !scenario.topics_of(pool).any(|topic| topic.backlog > 0 || has_traffic(topic)) {
                     return Err("a handler hangs on a record, and no topic has a rate".into());
                 }
                 // A static member is evicted a session after its poll interval.
@@ -200,7 +199,7 @@ fn has_traffic(topic: &Topic) -> bool {
 
 /// Where some members are idle, a `[members]` table that gives work to the one that is hit.
 fn pin_to_work(scenario: &Scenario, pool: &Pool) -> Option<String> {
-    let mut topics: Vec<_> = pool.topics.iter().map(|&topic| scenario.topic(topic)).collect();
+    let mut topics: Vec<_> = scenario.topics_of(pool).collect();
     let widths = topics.iter().map(|topic| topic.partitions);
     // Range deals out each topic by itself, to the same first members.
     let by_topic = matches!(pool.config.assignors.first(), Some(Assignor::Range | Assignor::ServerRange));

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use measure::{Detail, Summary, Verdict};
-use scenario::{Action, Draft, Property, Scenario};
+use scenario::{Draft, Scenario};
 use trace::Figure;
 
 use super::concern::{Concern, concerns};
@@ -276,13 +276,9 @@ fn rank(winners: &mut [Winner], concerns: &[Concern]) {
 
 /// The properties that each rollout changes. `--set` would take one of these out of the rollout, and so the incident.
 fn rolled_out(scenario: &Scenario) -> Vec<&'static str> {
-    let rollouts = scenario.events.iter().filter_map(|event| match &event.action {
-        Action::Rollout { pool, properties, .. } => Some((&scenario.pool(*pool).properties, properties)),
-        _ => None,
+    let changed = scenario.rollouts().flat_map(|(pool, _, new)| {
+        let old = &scenario.pool(pool).properties;
+        new.iter().filter(|new| !old.iter().any(|old| (old.name, &old.value) == (new.name, &new.value)))
     });
-    let changed = |(old, new): (&Vec<Property>, &Vec<Property>)| {
-        let is_new = |new: &&Property| !old.iter().any(|old| (old.name, &old.value) == (new.name, &new.value));
-        new.iter().filter(is_new).map(|property| property.name).collect::<Vec<_>>()
-    };
-    rollouts.flat_map(changed).collect()
+    changed.map(|property| property.name).collect()
 }

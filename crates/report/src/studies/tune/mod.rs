@@ -15,10 +15,11 @@ use trace::Figure;
 pub use paste::{Snippet, properties, snippets};
 
 use self::caution::caution;
-use super::answer::{Answer, Part, found, listed};
+use super::answer::{Answer, found, listed};
 use super::compare::{DRILLED, table};
 use super::figures::{median, with_range};
 use crate::number::counted;
+use crate::page::Block;
 use crate::style::{BAD, GOOD, Style, WARNING};
 use crate::table::Table;
 
@@ -30,7 +31,7 @@ pub fn tune(tuning: &Tuning) -> Answer {
 
     let lead = if tuning.cures.is_empty() { "The closest settings, in" } else { "To paste into" };
     for Snippet { place, lines } in snippets(tuning) {
-        answer.parts.push(Part::Code(format!("{lead} {place}"), lines.join("\n")));
+        answer.parts.push(Block::Code(format!("{lead} {place}"), lines.join("\n")));
     }
     let in_goals = tuning.files.iter().flat_map(|file| &file.before.goal).map(|line| line.figure);
     let figures: Vec<_> =
@@ -39,7 +40,7 @@ pub fn tune(tuning: &Tuning) -> Answer {
     if !tuning.price.is_empty() {
         let group = if names.len() > 1 { format!(" of {}", names[0]) } else { String::new() };
         let caption = format!("The price, in your scenario and the drill{group}: medians, and a verdict's worst seed");
-        answer.parts.push(Part::Table(caption, price(&tuning.price), None));
+        answer.parts.push(Block::Table(caption, price(&tuning.price), None));
     }
     answer.notes("Before you ship it", tuning.changes.iter().filter_map(|&change| caution(change, &tuning.files[0])));
     let alternative = |cure: &Cure| {

@@ -49,8 +49,8 @@ impl Suspects<'_> {
     /// What a record roughly costs its member in each kind of work, in microseconds.
     fn costs(&self, pool: &Pool) -> [(Work, f64); 4] {
         let (config, pace) = (&pool.config, pool.pace(&pool.config, self.scenario));
-        let fetched =
-            config.max_partition_fetch_bytes.min(config.fetch_max_bytes) as f64 / self.record_size(pool) as f64;
+        let record_size = self.scenario.topics_of(pool).map(|topic| topic.record_size).fold(1, u64::max);
+        let fetched = config.max_partition_fetch_bytes.min(config.fetch_max_bytes) as f64 / record_size as f64;
         let batch = fetched.clamp(1.0, pace.max_batch.into());
         let commit = pace.round_trip + self.scenario.broker.log_write.micros_f64();
         let commit = match config.commit {
@@ -68,10 +68,6 @@ impl Suspects<'_> {
             (Work::Commit, commit),
             (Work::Batch, if is_cut_short { 0.0 } else { per_batch }),
         ]
-    }
-
-    fn record_size(&self, pool: &Pool) -> i64 {
-        pool.topics.iter().map(|&topic| self.scenario.topic(topic).record_size).max().unwrap_or(1).max(1) as i64
     }
 
     fn larger_batches(&mut self, pool: &Pool) {
@@ -149,10 +145,10 @@ impl Suspects<'_> {
     /// members. `None` if one partition is too much for a member.
     fn fewest_pods(&self, pool: &Pool, whole: f64) -> Option<i64> {
         let measured = self.running(pool).map(|member| member.load_percent / 100.0 / member.partitions.max(1) as f64);
-        let each = measured.fold(whole / f64::from(self.widths(pool).sum::<u32>()), f64::max);
-        let fits =
-            |&members: &u32| f64::from(self.widths(pool).map(|it| it.div_ceil(members)).sum::<u32>()) * each <= SNUG;
-        let members = (1..=self.widths(pool).max()?).find(fits)?;
+        let each = measured.fold(whole / f64::from(self.scenario.partitions_of(pool)), f64::max);
+        let widths = || self.scenario.topics_of(pool).map(|topic| topic.partitions);
+        let fits = |&members: &u32| f64::from(widths().map(|it| it.div_ceil(members)).sum::<u32>()) * each <= SNUG;
+        let members = (1..=widths().max()?).find(fits)?;
         Some(members.div_ceil(pool.consumers_per_pod()).into())
     }
 

@@ -128,11 +128,6 @@ impl Suspects<'_> {
         Change::Number(knob, value).with_needs(self.scenario)
     }
 
-    /// The partitions of each topic that it reads.
-    fn widths(&self, pool: &Pool) -> impl Iterator<Item = u32> {
-        pool.topics.iter().map(|&topic| self.scenario.topic(topic).partitions)
-    }
-
     fn losses(&mut self, history: &History) {
         let mut causes: Vec<_> = self.summary.lost_by_cause.iter().collect();
         causes.sort_by_key(|&(_, records)| -records);

@@ -150,7 +150,7 @@ impl Suspects<'_> {
 
     /// Those that can account for a quarter of the wait, the longest first.
     fn faster_callbacks(&mut self, pool: &Pool, wait: Time) {
-        let held = i64::from(self.widths(pool).sum::<u32>().div_ceil(pool.members().max(1)));
+        let held = i64::from(self.scenario.partitions_of(pool).div_ceil(pool.members().max(1)));
         let timed = |callback| {
             let ms = Knob::Callback(callback).value(self.scenario, pool)?;
             let is_for_each = matches!(callback, Callback::AssignEach | Callback::RevokeEach);
