@@ -88,6 +88,11 @@ impl Client {
         Some(last)
     }
 
+    /// Takes the epoch that the answers to skipped heartbeats have brought.
+    pub fn set_epoch(&mut self, epoch: i32) {
+        self.core.member.iter_mut().for_each(|member| member.1 = epoch);
+    }
+
     /// Takes the automatic commits from `since` to `now` as made. None are made in the middle of a rebalance. A timer
     /// that restarts in `poll()` slips each time by the `wait` for the next poll.
     pub fn skip_auto_commits(&mut self, since: Time, now: Time, wait: Time) -> Option<Series> {

@@ -35,6 +35,8 @@ pub enum Timer {
     PendingSync,
     /// KIP-848: a member has not revoked, joined or synced.
     Rebalance(u64),
+    /// KIP-848: a heartbeat that is skipped would change the group's state.
+    Bystanders,
     /// The new coordinator has loaded the group.
     Loaded,
 }

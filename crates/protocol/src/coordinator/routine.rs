@@ -7,26 +7,29 @@ use crate::wire::Identity;
 
 impl Coordinator {
     /// Takes the member's heartbeats as read from now on, if they would only renew its session and the next one,
-    /// which `arrives` then, is in time. Whoever skips them calls [`Coordinator::resume_heartbeats`] on
-    /// [`NewsFor`](super::Effect::NewsFor) or [`NewsForAll`](super::Effect::NewsForAll), and before they stop.
-    pub fn skip_heartbeats(&mut self, now: Time, who: &Identity, generation: i32, arrives: Time) -> bool {
+    /// which `arrives` then, is in time. They are a `period` apart. Whoever skips them calls
+    /// [`Coordinator::resume_heartbeats`] on [`NewsFor`](super::Effect::NewsFor) or
+    /// [`NewsForAll`](super::Effect::NewsForAll), and before they stop.
+    pub fn skip_heartbeats(&mut self, now: Time, who: &Identity, generation: i32, arrives: Time, period: Time) -> bool {
         let available = self.check_availability(now, who.id.consumer, Api::Heartbeat).is_ok();
         let session = match &mut self.group {
             Group::Classic(group) => group.routine_session(who, generation),
             Group::Consumer(group) => group.routine_session(who, generation),
         };
         let Some(session) = session.filter(|session| available && arrives < session.deadline()) else { return false };
-        session.skips_heartbeats = true;
+        session.skipped = Some((arrives, period));
         true
     }
 
-    /// Ends the skipping. The last skipped heartbeat arrived at `last_seen`, if there was any.
-    pub fn resume_heartbeats(&mut self, now: Time, who: &Identity, last_seen: Option<Time>) {
+    /// Ends the skipping. The last skipped heartbeat arrived at `last_seen`, if there was any. Returns a KIP-848
+    /// member's epoch, which they may have raised.
+    pub fn resume_heartbeats(&mut self, now: Time, who: &Identity, last_seen: Option<Time>) -> Option<i32> {
         let (group, mut cx) = self.context(now);
-        if let Some(session) = group.session(who) {
-            session.skips_heartbeats = false;
-            session.renew_at(last_seen.unwrap_or(session.renewed), who.id.uuid, &mut cx);
-        }
+        let epoch = if let Group::Consumer(group) = group { group.catch_up(who, now) } else { None };
+        let session = group.session(who)?;
+        session.skipped = None;
+        session.renew_at(last_seen.unwrap_or(session.renewed), who.id.uuid, &mut cx);
+        epoch
     }
 
     /// When the member's session ends if nothing more is heard from it.

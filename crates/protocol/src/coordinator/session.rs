@@ -8,17 +8,22 @@ pub struct Session {
     pub timeout: Time,
     pub renewed: Time,
     armed: Time,
-    /// Its heartbeats are taken as read, so it cannot lapse.
-    pub skips_heartbeats: bool,
+    /// If its heartbeats are taken as read, so that it cannot lapse: when the first arrives, and their period.
+    pub skipped: Option<(Time, Time)>,
 }
 
 impl Session {
     pub fn new(timeout: Time, renewed: Time) -> Self {
-        Self { timeout, renewed, armed: Time::NEVER, skips_heartbeats: false }
+        Self { timeout, renewed, armed: Time::NEVER, skipped: None }
     }
 
     pub fn deadline(&self) -> Time {
         self.renewed + self.timeout
+    }
+
+    /// When the first skipped heartbeat arrives `from` that time on.
+    pub fn next_skipped(&self, from: Time) -> Option<Time> {
+        self.skipped.map(|(first, period)| first.next_on_grid(period, from))
     }
 
     pub fn renew(&mut self, member: u64, cx: &mut Context) {
@@ -28,7 +33,7 @@ impl Session {
     pub fn renew_at(&mut self, at: Time, member: u64, cx: &mut Context) {
         self.renewed = self.renewed.max(at);
         let deadline = self.deadline().max(cx.now);
-        if deadline < self.armed && !self.skips_heartbeats {
+        if deadline < self.armed && self.skipped.is_none() {
             self.armed = deadline;
             cx.set_timer(deadline, Timer::Session(member));
         }
@@ -46,7 +51,7 @@ impl Session {
             return false;
         }
         self.armed = Time::NEVER;
-        let lapsed = !self.skips_heartbeats && self.deadline() <= cx.now;
+        let lapsed = self.skipped.is_none() && self.deadline() <= cx.now;
         if !lapsed {
             self.renew_at(self.renewed, member, cx);
         }

@@ -1,6 +1,6 @@
 //! The group as DescribeGroups reports it.
 
-use trace::{Assignor, ConsumerId, GroupState, Protocol};
+use trace::{Assignor, ConsumerId, GroupState, Protocol, Time};
 
 use super::{Coordinator, Group};
 use crate::sets;
@@ -26,7 +26,7 @@ pub struct MemberView {
 }
 
 impl Coordinator {
-    pub fn view(&self) -> GroupView {
+    pub fn view(&self, now: Time) -> GroupView {
         match &self.group {
             Group::Classic(group) => {
                 // Kafka shows a classic group's assignments only while it is stable.
@@ -43,7 +43,7 @@ impl Coordinator {
             Group::Consumer(group) => {
                 let members = group.members.iter().map(|member| MemberView {
                     identity: member.identity.clone(),
-                    epoch: member.epoch,
+                    epoch: group.epoch_of(member, now),
                     assignment: member.assigned.clone(),
                     target: Some(member.target.clone()),
                 });

@@ -63,22 +63,22 @@ fn a_classic_joiner_needs_an_assignor_that_every_classic_member_lists() {
 fn each_classic_member_votes_for_its_first_assignor_that_all_list() {
     let mut group = Group::of(&[listing(&[Range, RoundRobin]), listing(&[Sticky, RoundRobin, Range])]);
     // A tie.
-    assert_eq!((group.coordinator.view().assignor, group.holds("a")), (Some(Range), vec![0, 1, 2]));
+    assert_eq!((group.view().assignor, group.holds("a")), (Some(Range), vec![0, 1, 2]));
     // The leader prefers range, and assigns by what won all the same.
     group.start("c", listing(&[RoundRobin, Range])).at(3.0);
-    assert_eq!((group.coordinator.view().assignor, group.holds("a")), (Some(RoundRobin), vec![0, 3]));
+    assert_eq!((group.view().assignor, group.holds("a")), (Some(RoundRobin), vec![0, 3]));
     // Once the others are gone, b's first choice counts.
     group.close("a").close("c").at(6.0);
-    assert_eq!(group.coordinator.view().assignor, Some(Sticky));
+    assert_eq!(group.view().assignor, Some(Sticky));
 }
 
 #[test]
 fn under_kip848_members_that_name_no_assignor_do_not_vote() {
     let mut group = Group::stable(2, kip848());
-    assert_eq!(group.coordinator.view().assignor, Some(Uniform));
+    assert_eq!(group.view().assignor, Some(Uniform));
     group.start("c", asking_for(ServerRange)).at(12.0).assert_settled(&[2, 2, 2]);
-    assert_eq!(group.coordinator.view().assignor, Some(ServerRange));
-    assert_eq!(group.close("c").at(13.0).coordinator.view().assignor, Some(Uniform));
+    assert_eq!(group.view().assignor, Some(ServerRange));
+    assert_eq!(group.close("c").at(13.0).view().assignor, Some(Uniform));
 }
 
 #[test]

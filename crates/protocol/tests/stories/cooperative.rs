@@ -73,7 +73,7 @@ fn two_rolls_take_a_group_from_eager_to_cooperative() {
         group.at(at).close(name).at(at + 0.1).start(name, both.clone());
     }
     // The vote has turned, but a member that lists an eager assignor still revokes everything.
-    assert_eq!(group.at(20.0).coordinator.view().assignor, Some(CooperativeSticky));
+    assert_eq!(group.at(20.0).view().assignor, Some(CooperativeSticky));
     assert_eq!(group.times("a runs Revoke [0, 1, 2]").len(), 2);
     for (at, name) in [(20.0, "a"), (30.0, "b")] {
         group.at(at).close(name).at(at + 0.1).start(name, cooperative()).at(at + 9.0).assert_settled(&[3, 3]);

@@ -37,7 +37,7 @@ fn an_unfinished_rebalance_is_forgotten_and_a_member_that_left_during_it_is_back
     let mut group = Group::stable(3, eager());
     group.work("b", 4.0).close("c").at(2.5).fail_over(1.0).at(2.6);
     assert_eq!(group.when("a <- JoinGroup NOT_COORDINATOR"), 2.5);
-    assert_eq!((group.state(), group.coordinator.view().members.len()), (GroupState::Stable, 3));
+    assert_eq!((group.state(), group.view().members.len()), (GroupState::Stable, 3));
     // a's retried join starts the rebalance again, which now waits for c's session.
     group.at(14.0).assert_settled(&[3, 3]);
     assert!((3.5..3.7).contains(&group.rebalances()[1]));

@@ -13,7 +13,7 @@ fn the_first_kip848_join_converts_the_group_and_a_cooperative_member_joins_twice
     let mut group = Group::stable(1, cooperative());
     group.start("b", kip848()).at(6.0).assert_settled(&[3, 3]);
     // Epochs go on from the generation, and nobody leads.
-    assert_eq!((group.coordinator.view().protocol, group.generation()), (Protocol::Consumer, 2));
+    assert_eq!((group.view().protocol, group.generation()), (Protocol::Consumer, 2));
     assert_eq!((group.times("a -> JoinGroup"), group.coordinator.leader()), (vec![1.0, 1.0], None));
     insta::assert_snapshot!(group.transcript());
 }
@@ -66,7 +66,7 @@ fn the_last_kip848_member_to_leave_turns_the_group_classic() {
     let mut group = Group::of(&[cooperative(), kip848()]);
     group.close("b").at(2.0).assert_settled(&[6]);
     // The epoch, 3, did not rise, so a's generation still held and it lost nothing.
-    assert_eq!((group.coordinator.view().protocol, group.generation()), (Protocol::Classic, 4));
+    assert_eq!((group.view().protocol, group.generation()), (Protocol::Classic, 4));
     assert_eq!((group.times("rebalance: Migration"), group.rebalances().len()), (vec![0.0], 1));
     insta::assert_snapshot!(group.transcript());
 }
@@ -83,9 +83,9 @@ fn a_classic_member_that_is_behind_at_the_downgrade_loses_its_partitions() {
 fn a_static_member_changes_protocol_both_ways_with_no_goodbye() {
     let mut group = Group::stable(2, made_static(eager()));
     group.crash("b").start("b", made_static(kip848())).at(8.0).assert_settled(&[3, 3]);
-    assert_eq!(group.coordinator.view().protocol, Protocol::Consumer);
+    assert_eq!(group.view().protocol, Protocol::Consumer);
     group.crash("b").start("b", made_static(eager())).at(30.0).assert_settled(&[3, 3]);
-    assert_eq!((group.coordinator.view().protocol, group.rebalances()), (Protocol::Classic, vec![]));
+    assert_eq!((group.view().protocol, group.rebalances()), (Protocol::Classic, vec![]));
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn the_migration_policy_can_forbid_either_way() {
     let mut group = under(MigrationPolicy::Upgrade, &[eager(), kip848()]);
     assert_eq!(group.close("b").at(30.0).state(), GroupState::Assigning);
     group.start("c", eager()).at(40.0).assert_settled(&[3, 3]);
-    assert_eq!(group.coordinator.view().protocol, Protocol::Consumer);
+    assert_eq!(group.view().protocol, Protocol::Consumer);
 }
 
 #[test]

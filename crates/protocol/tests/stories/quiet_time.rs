@@ -10,7 +10,8 @@ fn rest(group: &mut Group, name: &str) -> bool {
     let (now, identity, client) = (group.now, group.identity(name), &group.member(name).client);
     let (willing, generation, arrives) =
         (client.can_skip_heartbeats(secs(0.002)), client.member().unwrap().1, client.next_heartbeat());
-    let rests = willing && group.coordinator.skip_heartbeats(now, &identity, generation, arrives);
+    let period = client.heartbeat_period();
+    let rests = willing && group.coordinator.skip_heartbeats(now, &identity, generation, arrives, period);
     group.member(name).skipped.heartbeats = rests;
     rests
 }
@@ -19,7 +20,9 @@ fn wake(group: &mut Group, name: &str) {
     let (now, identity, member) = (group.now, group.identity(name), group.member(name));
     member.skipped = Skipped::default();
     let last = member.client.skip_heartbeats(now);
-    group.coordinator.resume_heartbeats(now, &identity, last);
+    if let Some(epoch) = group.coordinator.resume_heartbeats(now, &identity, last) {
+        group.member(name).client.set_epoch(epoch);
+    }
 }
 
 #[test]
@@ -45,10 +48,11 @@ fn a_member_that_rested_beats_on_in_its_old_phase() {
 
 #[test]
 fn nobody_rests_while_its_next_heartbeat_would_bring_news() {
-    for config in [eager(), kip848()] {
+    for (config, woken) in [(eager(), None), (kip848(), Some("a"))] {
         let mut group = Group::stable(2, config.clone());
-        group.close("b").at(0.5);
-        assert_eq!((rest(&mut group, "a"), group.woken.as_slice()), (false, &[None][..]));
+        assert!(rest(&mut group, "a"));
+        wake(group.close("b").at(0.5), "a");
+        assert_eq!((rest(&mut group, "a"), group.woken.as_slice()), (false, &[woken][..]));
         assert!(rest(group.at(1.5), "a"));
 
         let mut group = Group::stable(1, config);

@@ -16,7 +16,7 @@ fn a_formed_group_of_any_kind_stays_as_it_is() {
         let mut group = Group::of(&configs);
         group.at(100.0).assert_settled(&[3, 3]);
         assert_eq!(group.rebalances(), NEVER);
-        let view = group.coordinator.view();
+        let view = group.view();
         for member in view.members {
             assert_eq!((member.epoch, member.assignment.len()), (view.generation, 3));
             assert_eq!(member.target.is_some(), view.protocol == Protocol::Consumer);
@@ -57,7 +57,7 @@ fn those_that_the_coordinator_would_have_refused_are_left_out() {
         (broker(), vec![twin.clone(), twin], "b dies of UNRELEASED_INSTANCE_ID"),
     ] {
         let mut group = Group::empty(broker, 1).with(&configs);
-        assert_eq!(group.coordinator.view().members.len(), configs.len() - 1);
+        assert_eq!(group.view().members.len(), configs.len() - 1);
         assert_eq!(group.at(1.0).when(death), 0.0);
     }
 }

@@ -38,7 +38,7 @@ fn a_restart_during_a_rebalance_counts_as_the_members_join() {
 fn a_restart_that_turns_the_vote_rebalances() {
     let mut group = Group::stable(1, made_static(listing(&[Assignor::Range, Assignor::RoundRobin])));
     group.crash("a").start("a", made_static(listing(&[Assignor::RoundRobin]))).at(1.0).assert_settled(&[6]);
-    assert_eq!((group.generation(), group.coordinator.view().assignor), (2, Some(Assignor::RoundRobin)));
+    assert_eq!((group.generation(), group.view().assignor), (2, Some(Assignor::RoundRobin)));
 }
 
 #[test]

@@ -84,8 +84,7 @@ fn a_member_that_drops_a_topic_while_it_is_revoking_gives_up_both() {
     group.subscribe("a", &[0, 1]).at(2.0).work("a", 15.0).start("b", kip848()).at(7.0);
     let now = group.now;
     group.member("a").client.subscribe(now, [TopicId(0)].into());
-    let granted =
-        |group: &Group| group.coordinator.view().members.iter().map(|one| one.assignment.len()).sum::<usize>();
+    let granted = |group: &Group| group.view().members.iter().map(|one| one.assignment.len()).sum::<usize>();
     assert_eq!((granted(&group), granted(group.at(12.0))), (4, 2));
     group.at(40.0).assert_settled(&[3, 3]);
 }

@@ -1,4 +1,4 @@
-//! In a stable group a heartbeat only moves a deadline, so it is worked out when somebody looks.
+//! Most heartbeats only move a deadline or bring a new epoch, so they are worked out when somebody looks.
 
 use protocol::Coordinator;
 use protocol::wire::Identity;
@@ -38,6 +38,7 @@ impl SkippedHeartbeats {
         cx: &Context,
     ) {
         let (client, latency) = (&consumer.client, cx.cluster.latency);
+        let (arrives, period) = (client.next_heartbeat() + latency, client.heartbeat_period());
         let may_skip = are_timely && consumer.connection.down_until.is_none();
         if self.are_on() {
             if !may_skip || !client.is_steady() {
@@ -46,7 +47,7 @@ impl SkippedHeartbeats {
         } else if may_skip
             && client.can_skip_heartbeats(latency * 2)
             && let Some((identity, generation)) = client.member()
-            && coordinator.skip_heartbeats(cx.now, identity, generation, client.next_heartbeat() + latency)
+            && coordinator.skip_heartbeats(cx.now, identity, generation, arrives, period)
         {
             self.identity = Some(identity.clone());
             listeners.add(cx.id);
@@ -58,7 +59,8 @@ impl SkippedHeartbeats {
         if let Some(identity) = self.identity.take() {
             // A heartbeat that is still on its way must meet the coordinator as it is now.
             let last = consumer.client.skip_heartbeats(cx.now - cx.cluster.latency);
-            coordinator.resume_heartbeats(cx.now, &identity, last.map(|sent| sent + cx.cluster.latency));
+            let epoch = coordinator.resume_heartbeats(cx.now, &identity, last.map(|sent| sent + cx.cluster.latency));
+            epoch.into_iter().for_each(|epoch| consumer.client.set_epoch(epoch));
         }
     }
 }

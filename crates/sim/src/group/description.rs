@@ -43,7 +43,7 @@ impl Description {
     pub(crate) fn of(group: &mut Members, world: &mut World) -> Self {
         group.call_each(world, Gate::settle_commits);
         let (coordinator, logs, now) = (&group.shared.coordinator, world.cluster.logs, world.now());
-        let view = coordinator.view();
+        let view = coordinator.view(now);
         let mut holders = vec![None; logs.partitions().len()];
         let mut members = Vec::with_capacity(view.members.len());
         for member in view.members {

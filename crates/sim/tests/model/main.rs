@@ -1,6 +1,7 @@
 //! The model checks itself: random scenarios against checkers with their own books, and skipping against playing.
 
 mod checker;
+mod epochs;
 mod extremes;
 mod fingerprints;
 mod generator;

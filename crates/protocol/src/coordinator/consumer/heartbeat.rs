@@ -1,6 +1,6 @@
 //! ConsumerGroupHeartbeat: joining, leaving and everything between. It is never parked.
 
-use trace::{ErrorCode, Timeout, Trigger};
+use trace::{ErrorCode, GroupState, Timeout, Trigger};
 
 use super::{ConsumerGroup, Member};
 use crate::coordinator::context::{Context, Effect};
@@ -71,6 +71,10 @@ impl ConsumerGroup {
             cx.out.push(Effect::NewsFor(old.identity.id.consumer));
             (member.target, member.assigned) = (old.target, old.assigned);
             member.assignor = old.assignor.filter(|_| member.classic.is_none());
+            // The group may have been waiting for the old one's heartbeat.
+            if self.state == GroupState::Reconciling {
+                self.review_bystanders(cx);
+            }
         }
         self.add(member);
         Ok(change)

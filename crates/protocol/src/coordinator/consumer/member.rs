@@ -80,6 +80,20 @@ impl Member {
         self.state == State::Stable && self.epoch == assignment_epoch
     }
 
+    /// Its KIP-848 heartbeats are skipped, and could bring it nothing but a new epoch.
+    pub(super) fn is_bystander(&self) -> bool {
+        self.session.skipped.is_some() && self.classic.is_none() && self.assigned == self.target
+    }
+
+    /// Returns whether the epoch is new to it.
+    pub(super) fn enter_epoch(&mut self, epoch: i32) -> bool {
+        let is_new = self.epoch != epoch;
+        if is_new {
+            (self.previous_epoch, self.epoch) = (self.epoch, epoch);
+        }
+        is_new
+    }
+
     /// A join passes, and so does the previous epoch if the answer that raised it was lost.
     pub(super) fn check_epoch(&self, epoch: i32, owned: Option<&Partitions>) -> Result<(), ErrorCode> {
         let owns_no_more = || owned.is_some_and(|owned| sets::without(owned, &self.assigned).is_empty());
@@ -132,9 +146,7 @@ impl Member {
             return self.start_rebalance_timeout(cx);
         }
         self.finish_revoking(grants);
-        if self.epoch != assignment_epoch {
-            (self.previous_epoch, self.epoch) = (self.epoch, assignment_epoch);
-        }
+        self.enter_epoch(assignment_epoch);
         let key = self.key();
         self.assigned = sets::filtered(&self.target, |one| grants[one.index()].is_none_or(|grant| grant.member == key));
         self.claim(grants);

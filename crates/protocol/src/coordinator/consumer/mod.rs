@@ -1,5 +1,6 @@
 //! A consumer group (KIP-848), after Kafka's `ConsumerGroup` and `GroupMetadataManager`: epochs and the target.
 
+mod bystanders;
 mod classic_members;
 mod heartbeat;
 mod member;
@@ -13,7 +14,6 @@ use self::member::Grant;
 pub use self::member::Member;
 use super::context::{Context, Effect, Timer};
 use super::roster::{Listed, Roster};
-use super::session::Session;
 use crate::assignment::{Claim, assign};
 use crate::vote::Tally;
 use crate::wire::Identity;
@@ -34,6 +34,8 @@ pub struct ConsumerGroup {
     votes: Tally,
     /// A subscribed topic grew. The next heartbeat from anyone raises the epoch.
     metadata_changed: bool,
+    /// When [`Timer::Bystanders`] is due.
+    next_review: Option<Time>,
 }
 
 impl ConsumerGroup {
@@ -52,6 +54,7 @@ impl ConsumerGroup {
             classic_members: 0,
             votes: Tally::default(),
             metadata_changed: false,
+            next_review: None,
         };
         for member in members {
             group.add(member);
@@ -97,14 +100,11 @@ impl ConsumerGroup {
         }
     }
 
-    /// The session of a member whose heartbeats would change nothing else.
-    pub fn routine_session(&mut self, who: &Identity, epoch: i32) -> Option<&mut Session> {
-        let current = epoch == self.epoch && epoch == self.assignment_epoch && !self.metadata_changed;
-        let member = self.members.validate(who).ok()?;
-        (current && member.is_settled(epoch) && member.overdue.is_none()).then_some(&mut member.session)
-    }
-
     pub fn handle_timeout(&mut self, timer: Timer, cx: &mut Context) {
+        if timer == Timer::Bystanders && self.next_review == Some(cx.now) {
+            self.review_bystanders(cx);
+            self.update_state(cx);
+        }
         let (Timer::Session(key) | Timer::Rebalance(key)) = timer else { return };
         let Some(member) = self.members.get_mut(key) else { return };
         let (session, overdue) = (&mut member.session, member.overdue);
@@ -167,7 +167,6 @@ impl ConsumerGroup {
         self.metadata_changed = false;
         cx.trace(Event::RebalanceStarted { trigger, consumer });
         cx.trace(Event::Epoch { epoch: self.epoch });
-        cx.out.push(Effect::NewsForAll);
     }
 
     /// What every heartbeat does once the member is up to date: at most one rise of the epoch, perhaps a new
@@ -178,8 +177,7 @@ impl ConsumerGroup {
         } else if self.metadata_changed {
             self.raise_epoch(Trigger::Metadata, None, cx);
         }
-        let rested = self.computed_at.is_none_or(|at| cx.now >= at + cx.config.consumer_assignment_interval);
-        if self.epoch > self.assignment_epoch && rested {
+        if self.epoch > self.assignment_epoch && self.target_due(cx) == cx.now {
             self.compute_target(cx);
         }
         if let Some(member) = self.members.get_mut(key) {
@@ -198,8 +196,14 @@ impl ConsumerGroup {
         self.update_state(cx);
     }
 
+    /// From when on a heartbeat may compute a new target.
+    fn target_due(&self, cx: &Context) -> Time {
+        self.computed_at.map_or(cx.now, |at| cx.now.max(at + cx.config.consumer_assignment_interval))
+    }
+
     /// The assignors start from the previous target, not from what members hold.
     fn compute_target(&mut self, cx: &mut Context) {
+        self.catch_up_all(cx.now);
         let generation = self.assignment_epoch;
         let claims: Vec<Claim> = (self.members.iter())
             .map(|member| Claim {
@@ -210,8 +214,14 @@ impl ConsumerGroup {
             })
             .collect();
         let targets = assign(self.assignor(cx.config), cx.logs, cx.now, &claims);
-        self.members.iter_mut().zip(targets).for_each(|(member, target)| member.target = target);
+        for (member, target) in self.members.iter_mut().zip(targets) {
+            member.target = target;
+            if member.session.skipped.is_some() && !member.is_bystander() {
+                cx.out.push(Effect::NewsFor(member.identity.id.consumer));
+            }
+        }
         (self.assignment_epoch, self.computed_at, self.settled) = (self.epoch, Some(cx.now), 0);
+        self.review_bystanders(cx);
     }
 
     fn update_state(&mut self, cx: &mut Context) {
@@ -226,6 +236,9 @@ impl ConsumerGroup {
         };
         if std::mem::replace(&mut self.state, state) != state {
             cx.trace(Event::State(state));
+            if state == GroupState::Assigning {
+                self.review_bystanders(cx);
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use rebalance_sim_protocol::client::ClientSpec;
 use rebalance_sim_protocol::client::JoinRace;
-use rebalance_sim_protocol::coordinator::{Effect, Timer};
+use rebalance_sim_protocol::coordinator::{Effect, GroupView, Timer};
 use rebalance_sim_protocol::wire::{Caller, ConsumerHeartbeat, Identity, Request, Response};
 use rebalance_sim_protocol::{Client, Coordinator, StartingState};
 use trace::{
@@ -267,12 +267,16 @@ impl Group {
         self.member(name).delivers()
     }
 
+    pub fn view(&self) -> GroupView {
+        self.coordinator.view(self.now)
+    }
+
     pub fn state(&self) -> GroupState {
-        self.coordinator.view().state
+        self.view().state
     }
 
     pub fn generation(&self) -> i32 {
-        self.coordinator.view().generation
+        self.view().generation
     }
 
     pub fn committed(&self, partition: u32) -> Option<i64> {
