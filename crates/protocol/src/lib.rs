@@ -10,6 +10,5 @@ mod stable_start;
 mod vote;
 pub mod wire;
 
-pub use client::Client;
+pub use client::{Client, StartingState};
 pub use coordinator::Coordinator;
-pub use stable_start::StartingState;

@@ -6,6 +6,7 @@ use rand::Rng;
 use trace::{Assignor, Event, GroupState, Logs, PartitionId, Protocol, Time};
 
 use crate::assignment::{Claim, assign};
+use crate::client::StartingState;
 use crate::coordinator::classic::{self, ClassicGroup};
 use crate::coordinator::consumer::{self, ConsumerGroup};
 use crate::coordinator::session::Session;
@@ -13,18 +14,6 @@ use crate::coordinator::{Coordinator, Group};
 use crate::vote::{self, Tally};
 use crate::wire::{Identity, Partitions};
 use crate::{Client, sets};
-
-/// One member's state at t = 0.
-#[derive(Clone, Debug, Default)]
-pub struct StartingState {
-    pub first_heartbeat: Time,
-    pub first_commit: Time,
-    /// How long ago it refreshed its metadata.
-    pub metadata_age: Time,
-    pub leader: bool,
-    /// What it holds, if that is not left to the assignor.
-    pub holds: Option<Partitions>,
-}
 
 struct StartingMember<'a> {
     identity: Identity,
@@ -94,7 +83,7 @@ impl Coordinator {
         starting[leading].client.watch(formed.topics());
         let (group, mut cx) = self.context(Time::ZERO);
         cx.trace(Event::Generation { generation, members, leader: Some(leader.consumer), last: None });
-        cx.write(&formed);
+        formed.write(&cx);
         *group = Group::Classic(formed);
     }
 

@@ -2,8 +2,7 @@
 
 use trace::{Callback, Time};
 
-use super::core::Output;
-use super::{Client, Membership};
+use super::core::{Core, Output};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Closing {
@@ -19,35 +18,26 @@ pub enum Step {
     Closed,
 }
 
-impl Client {
-    /// It ends with [`Output::Closed`]. On the way, [`Client::take_callback`] gives the last callback.
-    pub fn close(&mut self, now: Time) {
-        let patience = self.core.config.policies.close.timeout.min(self.core.config.request_timeout);
-        self.closing = Some(Closing { step: Step::Committing, gives_up: Some(now + patience) });
-        self.core.callback.take_if(|queued| !queued.running);
-        self.core.last_poll = None;
-        self.core.commits.next_auto = Time::NEVER;
-        self.core.commit_before_revoking(now, patience);
-        self.advance(now);
+impl Closing {
+    pub fn begin(core: &mut Core, now: Time) -> Self {
+        let patience = core.config.policies.close.timeout.min(core.config.request_timeout);
+        core.callback.take_if(|queued| !queued.running);
+        (core.last_poll, core.commits.next_auto) = (None, Time::NEVER);
+        core.commit_before_revoking(now, patience);
+        Self { step: Step::Committing, gives_up: Some(now + patience) }
     }
 
-    pub(super) fn advance_closing(&mut self, now: Time, mut closing: Closing) {
-        closing.gives_up.take_if(|at| *at <= now);
-        if closing.step == Step::Committing && !self.core.is_busy() {
-            let member = self.core.local_commit_error().is_none();
-            self.core.release(if member { Callback::Revoke } else { Callback::Lost }, self.core.assigned.clone());
-            closing.step = Step::Leaving;
+    /// `leave` returns whether there is nothing more to wait for.
+    pub fn advance(&mut self, core: &mut Core, now: Time, leave: impl FnOnce(&mut Core) -> bool) {
+        self.gives_up.take_if(|at| *at <= now);
+        if self.step == Step::Committing && !core.is_busy() {
+            let member = core.local_commit_error().is_none();
+            core.release(if member { Callback::Revoke } else { Callback::Lost }, core.assigned.clone());
+            self.step = Step::Leaving;
         }
-        if closing.step == Step::Leaving && !self.core.is_busy() {
-            let left = match &mut self.membership {
-                Membership::Classic(classic) => classic.leave(&mut self.core, now),
-                Membership::Consumer(consumer) => consumer.leave(&mut self.core, now),
-            };
-            if left || closing.gives_up.is_none() {
-                closing.step = Step::Closed;
-                self.core.out.push_back(Output::Closed);
-            }
+        if self.step == Step::Leaving && !core.is_busy() && (leave(core) || self.gives_up.is_none()) {
+            self.step = Step::Closed;
+            core.out.push_back(Output::Closed);
         }
-        self.closing = Some(closing);
     }
 }

@@ -9,7 +9,7 @@ use trace::{
     Stream, Time, Timeout, WaitsForApp,
 };
 
-use super::commits::{Commits, Reason};
+use super::commits::Commits;
 use super::link::Link;
 use crate::sets;
 use crate::wire::{Identity, MemberId, Partitions, Request, Topics};
@@ -140,18 +140,6 @@ impl Core {
         self.out.push_back(Output::Send { correlation, request });
     }
 
-    /// A callback or a commit has to finish before the rebalance can go on.
-    pub fn is_busy(&self) -> bool {
-        self.callback.is_some() || (self.commits.is_blocking() && !self.holds_commits())
-    }
-
-    /// Java commits before it lets partitions go; other clients commit after the revoke callback.
-    pub fn commit_before_revoking(&mut self, now: Time, patience: Time) {
-        if self.commits_automatically() && !self.config.policies.commit.after_revoke {
-            self.commit(now, Reason::Revoking, patience);
-        }
-    }
-
     /// Queues the revoke or lost callback, if there is anything to give up.
     pub fn release(&mut self, callback: Callback, partitions: Partitions) {
         if !partitions.is_empty() {
@@ -185,17 +173,8 @@ impl Core {
         Some((queued.callback, queued.partitions.clone()))
     }
 
-    pub fn finish_callback(&mut self, now: Time) {
+    pub fn finish_callback(&mut self) {
         let Some(queued) = self.callback.take() else { return };
-        let lets_go = match queued.callback {
-            Callback::Revoke => true,
-            // Under KIP-848, librdkafka still has its epoch after a poll timeout.
-            Callback::Lost => self.local_commit_error().is_none(),
-            Callback::Assign => false,
-        };
-        if lets_go && self.commits_automatically() && self.config.policies.commit.after_revoke {
-            self.commit(now, Reason::Revoking, self.config.session_timeout);
-        }
         self.assigned = queued.then;
         self.out.push_back(Output::Assign(self.assigned.clone()));
     }

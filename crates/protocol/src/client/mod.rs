@@ -7,6 +7,7 @@ mod async_poll;
 mod classic;
 mod closing;
 mod commits;
+mod committing;
 mod consumer;
 mod core;
 mod link;
@@ -35,7 +36,8 @@ use self::link::{Due, Sent};
 use self::metadata::Metadata;
 pub use self::poll::{Pass, PassKind, PollOutcome};
 pub use self::races::JoinRace;
-pub use self::routine::{Series, Skipped};
+pub use self::routine::Series;
+pub use self::stable_start::StartingState;
 use crate::wire::{MemberId, Partitions, Request, Response, Topics};
 
 /// Each host's share of `timer_slack`. No two are late alike, so heartbeats that a rebalance lined up slowly part again.
@@ -56,6 +58,13 @@ pub struct Client {
 enum Membership {
     Classic(ClassicMembership),
     Consumer(ConsumerMembership),
+}
+
+/// What the driver takes as read, so that the client needs no timer for it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Skipped {
+    pub heartbeats: bool,
+    pub commits: bool,
 }
 
 /// What a client is built from.
@@ -204,7 +213,14 @@ impl Client {
     }
 
     pub fn callback_done(&mut self, now: Time) {
-        self.core.finish_callback(now);
+        self.core.commit_after_callback(now);
+        self.core.finish_callback();
+        self.advance(now);
+    }
+
+    /// It ends with [`Output::Closed`]. On the way, [`Client::take_callback`] gives the last callback.
+    pub fn close(&mut self, now: Time) {
+        self.closing = Some(Closing::begin(&mut self.core, now));
         self.advance(now);
     }
 
@@ -280,8 +296,11 @@ impl Client {
 
     /// What the background may do about the group.
     fn advance(&mut self, now: Time) {
-        match (self.closing, &mut self.membership) {
-            (Some(closing), _) => self.advance_closing(now, closing),
+        match (&mut self.closing, &mut self.membership) {
+            (Some(closing), membership) => closing.advance(&mut self.core, now, |core| match membership {
+                Membership::Classic(classic) => classic.leave(core, now),
+                Membership::Consumer(consumer) => consumer.leave(core, now),
+            }),
             (None, Membership::Classic(classic)) => classic.advance(&mut self.core, now, false),
             (None, Membership::Consumer(consumer)) => consumer.advance(&mut self.core, now, false),
         }

@@ -3,6 +3,7 @@
 use rand::RngExt;
 use trace::{Api, Callback, CommitTimer, Time, WaitsForApp};
 
+use super::async_poll::AsyncPoll;
 use super::consumer::ConsumerMembership;
 use super::core::Core;
 use super::races::POLL_BEATS_SNAPSHOT;
@@ -52,14 +53,22 @@ pub enum PollOutcome {
 impl Client {
     pub fn poll(&mut self, now: Time, pass: Pass) -> PollOutcome {
         self.start(now);
-        let step = match &mut self.membership {
-            Membership::Consumer(consumer) if consumer.async_poll.is_some() => {
-                consumer.poll_asynchronously(&mut self.core, now, pass)
+        let outcome = if let Membership::Consumer(consumer) = &mut self.membership
+            && let Some(poll) = &mut consumer.async_poll
+        {
+            let (outcome, sends_event) = poll.pass(&mut self.core, now, pass);
+            if pass.is_new() {
+                consumer.polled(&mut self.core, now);
             }
-            _ => self.poll_in_place(now, pass),
+            if sends_event {
+                consumer.handle_poll_event(&mut self.core, now, matches!(outcome, PollOutcome::Callback(..)));
+            }
+            outcome
+        } else {
+            self.poll_in_place(now, pass)
         };
         self.advance(now);
-        step
+        outcome
     }
 
     /// The classic Java consumer does its own group work, and the other clients have done it in the background.
@@ -137,38 +146,33 @@ impl Client {
     }
 }
 
-impl ConsumerMembership {
-    /// An asynchronous `poll()` runs the callbacks that were queued before this pass, and may send a poll event.
-    fn poll_asynchronously(&mut self, core: &mut Core, now: Time, pass: Pass) -> PollOutcome {
+impl AsyncPoll {
+    /// Runs a callback that was queued before this pass. Also returns whether the pass sends a poll event.
+    fn pass(&mut self, core: &mut Core, now: Time, pass: Pass) -> (PollOutcome, bool) {
         let lost = core.callback.as_ref().is_some_and(|queued| queued.callback == Callback::Lost);
         let callback = if pass.is_new() || lost { core.start_callback() } else { None };
-        if pass.is_new() {
-            self.polled(core, now);
-        }
-        let poll = self.async_poll.get_or_insert_default();
         if pass.kind == PassKind::RecordsArrived {
             // The pass that waited had found nothing, and so had sent a poll event.
-            poll.sends_poll_event(false);
+            self.sends_poll_event(false);
         }
-        let sends_event = pass.is_new() && poll.sends_poll_event(pass.buffered);
+        let sends_event = pass.is_new() && self.sends_poll_event(pass.buffered);
         if pass.is_new() && !sends_event {
-            poll.wake_background(now);
+            self.wake_background(now);
         }
-        poll.may_update_positions |= sends_event;
+        self.may_update_positions |= sends_event;
         let outcome = match callback {
             // What this callback assigns came too late for this pass's event.
             Some((callback, partitions)) => {
-                poll.may_update_positions &= callback != Callback::Assign;
+                self.may_update_positions &= callback != Callback::Assign;
                 PollOutcome::Callback(callback, partitions)
             }
-            None => PollOutcome::Records { update_positions: std::mem::take(&mut poll.may_update_positions) },
+            None => PollOutcome::Records { update_positions: std::mem::take(&mut self.may_update_positions) },
         };
-        if sends_event {
-            self.handle_poll_event(core, now, matches!(outcome, PollOutcome::Callback(..)));
-        }
-        outcome
+        (outcome, sends_event)
     }
+}
 
+impl ConsumerMembership {
     fn handle_poll_event(&mut self, core: &mut Core, now: Time, in_callback: bool) {
         core.last_poll = Some(now);
         self.advance(core, now, true);

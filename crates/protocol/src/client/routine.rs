@@ -5,13 +5,6 @@ use trace::{CommitTimer, ErrorCode, Time};
 use super::{Client, Membership};
 use crate::wire::Identity;
 
-/// What the driver takes as read, so that the client needs no timer for it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Skipped {
-    pub heartbeats: bool,
-    pub commits: bool,
-}
-
 /// Automatic commits that were due, `every` apart.
 #[derive(Clone, Copy, Debug)]
 pub struct Series {

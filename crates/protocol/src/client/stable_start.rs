@@ -4,8 +4,19 @@ use trace::Time;
 
 use super::{Client, Membership};
 use crate::coordinator::classic::Settings;
-use crate::stable_start::StartingState;
 use crate::wire::{Identity, MemberId, Partitions, Topics};
+
+/// One member's state at t = 0.
+#[derive(Clone, Debug, Default)]
+pub struct StartingState {
+    pub first_heartbeat: Time,
+    pub first_commit: Time,
+    /// How long ago it refreshed its metadata.
+    pub metadata_age: Time,
+    pub leader: bool,
+    /// What it holds, if that is not left to the assignor.
+    pub holds: Option<Partitions>,
+}
 
 impl Client {
     /// Its id if it makes its own, as under KIP-848; otherwise one with this random part.
@@ -49,7 +60,8 @@ impl Client {
             }
             Membership::Classic(classic) => {
                 let settings = Settings::of(&classic.join_request(core));
-                classic.start_as_member(core, identity.id, generation, state);
+                classic.start_as_member(core, identity.id, generation, state.leader);
+                classic.metadata.refreshed = -state.metadata_age;
                 Some(settings)
             }
         }

@@ -1,7 +1,6 @@
 use rand::Rng;
 use trace::{Api, BrokerConfig, ConsumerId, ErrorCode, Event, Logs, Stream, Time, Timeout};
 
-use super::classic::ClassicGroup;
 use crate::wire::{Caller, MemberId, Response};
 
 /// What the coordinator wants done.
@@ -47,8 +46,8 @@ pub(crate) struct Context<'a> {
     pub config: &'a BrokerConfig,
     pub logs: &'a Logs,
     pub ids: &'a mut Stream,
-    /// A classic group as it was last written. Only a coordinator that may move keeps it.
-    pub stored: Option<&'a mut ClassicGroup>,
+    /// Whether another broker may ever have to load the group.
+    pub may_move: bool,
     pub out: &'a mut Vec<Effect>,
 }
 
@@ -67,13 +66,6 @@ impl Context<'_> {
 
     pub fn refuse(&mut self, to: Caller, api: Api, error: ErrorCode) {
         self.respond(to, Response::Error(api, error));
-    }
-
-    /// Writes a classic group to the log, where the next coordinator will find it.
-    pub fn write(&mut self, group: &ClassicGroup) {
-        if let Some(stored) = &mut self.stored {
-            stored.clone_from(group);
-        }
     }
 
     pub fn set_timer(&mut self, at: Time, timer: Timer) {

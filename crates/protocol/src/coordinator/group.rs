@@ -70,9 +70,7 @@ impl Group {
             return Err(ErrorCode::InvalidSessionTimeout);
         }
         if matches!(self, Self::Consumer(group) if group.members.is_empty()) {
-            let empty = ClassicGroup::new(0, []);
-            cx.write(&empty);
-            *self = Self::Classic(empty);
+            *self = Self::Classic(ClassicGroup::new(0, []));
         }
         match self {
             Self::Classic(group) => group.join(from, join, cx),

@@ -38,7 +38,7 @@ pub fn downgrade(group: &ConsumerGroup, cx: &mut Context) -> Option<ClassicGroup
         Some(classic::Member::settled(member.identity.clone(), member.classic.clone()?, held, cx.now))
     });
     let mut downgraded = ClassicGroup::new(group.epoch, members);
-    cx.write(&downgraded);
+    downgraded.write(cx);
     for member in downgraded.members.iter_mut() {
         member.session.restart(member.identity.id.uuid, cx);
     }

@@ -13,12 +13,12 @@ mod view;
 
 use std::sync::Arc;
 
-use trace::{BrokerConfig, ErrorCode, Logs, Offset, PartitionId, Purpose, Stream, Time, TopicId, stream};
+use trace::{BrokerConfig, ErrorCode, Event, Logs, Offset, PartitionId, Purpose, Stream, Time, TopicId, stream};
 
 use self::classic::ClassicGroup;
 use self::context::Context;
 pub use self::context::{Effect, Timer};
-use self::failover::Move;
+use self::failover::Failover;
 pub(crate) use self::group::Group;
 pub use self::view::{GroupView, MemberView};
 use crate::wire::{Caller, Request, Response};
@@ -30,9 +30,8 @@ pub struct Coordinator {
     pub(crate) ids: Stream,
     pub(crate) group: Group,
     offsets: Vec<Option<Offset>>,
-    /// A classic group as it was last written, if the coordinator may ever move.
-    stored: Option<ClassicGroup>,
-    last_move: Option<Move>,
+    may_move: bool,
+    failover: Failover,
     effects: Vec<Effect>,
 }
 
@@ -41,8 +40,7 @@ impl Coordinator {
     pub fn new(config: BrokerConfig, logs: Arc<Logs>, seed: u64, may_move: bool) -> Self {
         let ids = stream(seed, Purpose::MemberId, 0);
         let (group, offsets) = (Group::Classic(ClassicGroup::new(0, [])), vec![None; logs.partitions().len()]);
-        let stored = may_move.then(|| ClassicGroup::new(0, []));
-        Self { config, logs, ids, group, offsets, stored, last_move: None, effects: Vec::new() }
+        Self { config, logs, ids, group, offsets, may_move, failover: Failover::default(), effects: Vec::new() }
     }
 
     pub fn has_effects(&self) -> bool {
@@ -57,7 +55,7 @@ impl Coordinator {
     /// Returns the offsets of a commit that it accepted.
     pub fn handle_request(&mut self, now: Time, from: Caller, request: Request) -> Option<Vec<(PartitionId, Offset)>> {
         let api = request.api();
-        let outcome = self.check_availability(now, from.consumer, api).and_then(|()| self.route(now, from, request));
+        let outcome = self.failover.check(now, from.consumer, api).and_then(|()| self.route(now, from, request));
         outcome.unwrap_or_else(|error| {
             self.context(now).1.refuse(from, api, error);
             None
@@ -65,10 +63,27 @@ impl Coordinator {
     }
 
     pub fn handle_timeout(&mut self, now: Time, timer: Timer) {
-        if timer == Timer::Loaded {
-            self.finish_loading(now);
-        } else if !self.is_loading(now) {
+        if !self.failover.is_loading(now) {
             self.with_group(now, |group, cx| group.handle_timeout(timer, cx));
+        } else if timer == Timer::Loaded && self.failover.loaded_at == Some(now) {
+            let (group, mut cx) = self.context(now);
+            match group {
+                Group::Classic(group) => group.load(&mut cx),
+                Group::Consumer(group) => group.load(&mut cx),
+            }
+            cx.trace(Event::CoordinatorOutage { ongoing: false });
+        }
+    }
+
+    /// The coordinator moves to a broker that has loaded the group at `until`.
+    pub fn fail_over(&mut self, now: Time, until: Time) {
+        let loaded_at = self.failover.begin(until);
+        let (group, mut cx) = self.context(now);
+        cx.trace(Event::CoordinatorOutage { ongoing: true });
+        cx.out.push(Effect::NewsForAll);
+        cx.set_timer(loaded_at, Timer::Loaded);
+        if let Group::Classic(group) = group {
+            group.unload(&mut cx);
         }
     }
 
@@ -137,7 +152,7 @@ impl Coordinator {
                 config: &self.config,
                 logs: &self.logs,
                 ids: &mut self.ids,
-                stored: self.stored.as_mut(),
+                may_move: self.may_move,
                 out: &mut self.effects,
             },
         )

@@ -11,7 +11,7 @@ impl Coordinator {
     /// [`Coordinator::resume_heartbeats`] on [`NewsFor`](super::Effect::NewsFor) or
     /// [`NewsForAll`](super::Effect::NewsForAll), and before they stop.
     pub fn skip_heartbeats(&mut self, now: Time, who: &Identity, generation: i32, arrives: Time, period: Time) -> bool {
-        let available = self.check_availability(now, who.id.consumer, Api::Heartbeat).is_ok();
+        let available = self.failover.check(now, who.id.consumer, Api::Heartbeat).is_ok();
         let session = match &mut self.group {
             Group::Classic(group) => group.routine_session(who, generation),
             Group::Consumer(group) => group.routine_session(who, generation),
@@ -39,7 +39,7 @@ impl Coordinator {
 
     /// Whether a commit of the partitions that it holds would be accepted now.
     pub fn would_accept_commit(&mut self, now: Time, who: &Identity, generation: i32) -> bool {
-        self.check_availability(now, who.id.consumer, Api::OffsetCommit).is_ok()
+        self.failover.check(now, who.id.consumer, Api::OffsetCommit).is_ok()
             && match &mut self.group {
                 Group::Classic(group) => group.check_commit(who, generation).is_ok(),
                 Group::Consumer(group) => group.check_commit(who, generation, &[]).is_ok(),

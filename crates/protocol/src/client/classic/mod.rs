@@ -11,7 +11,6 @@ use super::core::Core;
 use super::metadata::Metadata;
 use crate::assignment::{Claim, assign};
 use crate::sets;
-use crate::stable_start::StartingState;
 use crate::wire::{JoinGroup, Joined, MemberId, Partitions, Request, Subscription};
 
 const NO_GENERATION: i32 = -1;
@@ -78,10 +77,9 @@ impl ClassicMembership {
     }
 
     /// As a member that joined long ago.
-    pub fn start_as_member(&mut self, core: &Core, id: MemberId, generation: i32, state: &StartingState) {
+    pub fn start_as_member(&mut self, core: &Core, id: MemberId, generation: i32, leader: bool) {
         (self.id, self.rejoin, self.last_assignment) = (Some(id), None, (core.assigned.clone(), generation));
-        (self.leader, self.metadata.refreshed) = (state.leader, -state.metadata_age);
-        self.last_good_heartbeat = state.first_heartbeat - core.heartbeat_period;
+        (self.leader, self.last_good_heartbeat) = (leader, core.next_heartbeat - core.heartbeat_period);
     }
 
     pub fn is_steady(&self) -> bool {

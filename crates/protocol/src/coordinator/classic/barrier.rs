@@ -2,18 +2,9 @@
 
 use trace::{Api, Assignor, ConsumerId, ErrorCode, Event, GroupState, Time, Timeout, Trigger};
 
-use super::ClassicGroup;
+use super::{Barrier, ClassicGroup};
 use crate::coordinator::context::{Context, Effect, Timer};
 use crate::coordinator::roster::Listed;
-
-#[derive(Clone, Debug, Default)]
-pub struct Barrier {
-    since: Time,
-    deadline: Time,
-    /// While a group that was empty waits for more members: the latest that this may end.
-    initial_delay: Option<Time>,
-    pub member_added: bool,
-}
 
 impl ClassicGroup {
     /// Starts a rebalance, or sees whether the running one may go on.
@@ -82,7 +73,7 @@ impl ClassicGroup {
         cx.trace(Event::Generation { generation, members, leader: self.leading_consumer(), last });
         if self.members.is_empty() {
             self.enter(GroupState::Empty, cx);
-            return cx.write(self);
+            return self.write(cx);
         }
         self.enter(GroupState::CompletingRebalance, cx);
         if self.assignor == Some(Assignor::CooperativeSticky) {

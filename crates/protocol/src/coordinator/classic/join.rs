@@ -118,7 +118,7 @@ impl ClassicGroup {
         self.add(member);
         self.leader = if leader == Some(old) { Some(id.uuid) } else { leader };
         if self.state == GroupState::Stable && self.vote() == self.assignor {
-            cx.write(self);
+            self.write(cx);
             cx.respond_after_write(from, self.joined(&id));
         } else if let Some(member) = self.members.get_mut(id.uuid) {
             member.join = Some(from);

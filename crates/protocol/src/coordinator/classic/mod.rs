@@ -8,7 +8,6 @@ use std::rc::Rc;
 
 use trace::{Api, Assignor, ConsumerId, ErrorCode, Event, GroupState, Time, Timeout, Trigger};
 
-use self::barrier::Barrier;
 use super::context::{Context, Timer};
 use super::roster::{Listed, Roster};
 use super::session::Session;
@@ -35,6 +34,17 @@ pub struct ClassicGroup {
     sync_deadline: Time,
     /// When the leader's assignment is in the log. No sync is answered before.
     assignment_written: Time,
+    /// The group as it was last written, if the coordinator may move.
+    stored: Option<Box<ClassicGroup>>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Barrier {
+    since: Time,
+    deadline: Time,
+    /// While a group that was empty waits for more members: the latest that this may end.
+    initial_delay: Option<Time>,
+    member_added: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +103,7 @@ impl ClassicGroup {
             opened_at: Time::ZERO,
             sync_deadline: Time::NEVER,
             assignment_written: Time::ZERO,
+            stored: None,
         };
         for member in members {
             group.add(member);
@@ -141,7 +152,7 @@ impl ClassicGroup {
         }
         self.assignment_written = cx.now + cx.config.log_write;
         self.enter(GroupState::Stable, cx);
-        cx.write(self);
+        self.write(cx);
     }
 
     pub fn heartbeat(&mut self, who: &Identity, generation: i32, cx: &mut Context) -> Result<(), ErrorCode> {
@@ -212,6 +223,19 @@ impl ClassicGroup {
     pub fn refuse_parked(&mut self, error: ErrorCode, cx: &mut Context) {
         self.members.iter_mut().for_each(|member| refuse_parked(member, error, cx));
         self.parked = 0;
+    }
+
+    /// Writes the group to the log, where the next coordinator will find it.
+    pub fn write(&mut self, cx: &Context) {
+        self.stored = None;
+        self.stored = cx.may_move.then(|| Box::new(self.clone()));
+    }
+
+    /// The coordinator moves. An unfinished rebalance was never written, and so is forgotten.
+    pub fn unload(&mut self, cx: &mut Context) {
+        self.refuse_parked(ErrorCode::NotCoordinator, cx);
+        *self = self.stored.take().map_or_else(|| Self::new(0, []), |stored| *stored);
+        self.write(cx);
     }
 
     /// A new coordinator has read this group from the log, where requests and pending members are not kept.
