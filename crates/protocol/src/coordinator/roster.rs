@@ -8,7 +8,10 @@ use crate::wire::Identity;
 /// A group's members, in hash order, by the random part of their ids and by instance id.
 #[derive(Clone, Debug)]
 pub struct Roster<M> {
-    members: BTreeMap<u64, Box<M>>,
+    /// Ascending. Members are looked up and gone through far more often than they come and go.
+    keys: Vec<u64>,
+    /// Boxed, so that one that comes or goes moves few bytes.
+    members: Vec<Box<M>>,
     instances: BTreeMap<Rc<str>, u64>,
 }
 
@@ -22,7 +25,7 @@ pub trait Listed {
 
 impl<M> Default for Roster<M> {
     fn default() -> Self {
-        Self { members: BTreeMap::new(), instances: BTreeMap::new() }
+        Self { keys: Vec::new(), members: Vec::new(), instances: BTreeMap::new() }
     }
 }
 
@@ -31,23 +34,31 @@ impl<M: Listed> Roster<M> {
         if let Some(instance) = &member.identity().instance_id {
             self.instances.insert(instance.clone(), member.key());
         }
-        self.members.insert(member.key(), Box::new(member));
+        let place = self.keys.partition_point(|&key| key < member.key());
+        self.keys.insert(place, member.key());
+        self.members.insert(place, Box::new(member));
     }
 
     pub fn remove(&mut self, key: u64) -> Option<M> {
-        let member = self.members.remove(&key)?;
+        let place = self.place_of(key)?;
+        self.keys.remove(place);
+        let member = self.members.remove(place);
         if let Some(instance) = &member.identity().instance_id {
             self.instances.remove(instance);
         }
         Some(*member)
     }
 
+    fn place_of(&self, key: u64) -> Option<usize> {
+        self.keys.binary_search(&key).ok()
+    }
+
     pub fn get(&self, key: u64) -> Option<&M> {
-        self.members.get(&key).map(|member| &**member)
+        self.place_of(key).map(|place| &*self.members[place])
     }
 
     pub fn get_mut(&mut self, key: u64) -> Option<&mut M> {
-        self.members.get_mut(&key).map(|member| &mut **member)
+        self.place_of(key).map(|place| &mut *self.members[place])
     }
 
     /// The member that has this instance id now.
@@ -58,19 +69,19 @@ impl<M: Listed> Roster<M> {
     /// The check that every request starts with.
     pub fn validate(&mut self, who: &Identity) -> Result<&mut M, ErrorCode> {
         let taken = || who.instance_id.as_ref().is_some_and(|instance| self.instances.contains_key(instance));
-        match self.members.get_mut(&who.id.uuid) {
-            Some(member) => Ok(member),
+        match self.place_of(who.id.uuid) {
+            Some(place) => Ok(&mut self.members[place]),
             None if taken() => Err(ErrorCode::FencedInstanceId),
             None => Err(ErrorCode::UnknownMemberId),
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &M> {
-        self.members.values().map(|member| &**member)
+        self.members.iter().map(|member| &**member)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut M> {
-        self.members.values_mut().map(|member| &mut **member)
+        self.members.iter_mut().map(|member| &mut **member)
     }
 
     pub fn keys_where(&self, wanted: impl Fn(&M) -> bool) -> Vec<u64> {

@@ -49,7 +49,7 @@ struct CompletedFetch {
 
 impl Fetcher {
     pub fn slot(&self, partition: PartitionId) -> Option<usize> {
-        self.assigned.binary_search_by_key(&partition, |held| held.id).ok()
+        slot_in(&self.assigned, partition)
     }
 
     /// Whether assigning these would change nothing.
@@ -60,30 +60,28 @@ impl Fetcher {
 
     /// Kept partitions keep their positions and their buffered records.
     pub fn assign(&mut self, partitions: &[PartitionId], cluster: &Cluster, brokers: Brokers) {
-        let moved: Vec<Option<usize>> =
-            self.assigned.iter().map(|held| partitions.binary_search(&held.id).ok()).collect();
-        self.drop_buffered(|slot| moved[slot].is_none());
-        self.buffer.iter_mut().for_each(|fetch| fetch.slot = moved[fetch.slot].unwrap_or_default());
+        let before = std::mem::take(&mut self.assigned);
+        let moved = |slot: usize| partitions.binary_search(&before[slot].id).ok();
+        self.drop_buffered(&before, |slot| moved(slot).is_none());
+        self.buffer.iter_mut().for_each(|fetch| fetch.slot = moved(fetch.slot).unwrap_or_default());
         for slots in self.leaders.iter_mut().flat_map(|leader| [&mut leader.order, &mut leader.asked]) {
-            slots.retain_mut(|slot| moved[*slot].map(|new| *slot = new).is_some());
+            slots.retain_mut(|slot| moved(*slot).map(|new| *slot = new).is_some());
         }
-        let mut added = Vec::new();
-        let held = partitions.iter().enumerate().map(|(slot, &id)| match self.slot(id) {
-            Some(kept) => AssignedPartition { withheld: false, ..self.assigned[kept] },
+        let mut added = Vec::with_capacity(partitions.len());
+        let held = partitions.iter().enumerate().map(|(slot, &id)| match slot_in(&before, id) {
+            Some(kept) => AssignedPartition { withheld: false, ..before[kept] },
             None => {
-                added.push(slot);
+                let topic_hash = cluster.topic_hash.wrapping_mul(2 * brokers.logs.topic_of(id).0 + 1);
+                added.push((hash_order(topic_hash, brokers.logs.number_of(id), partitions.len()), slot));
                 AssignedPartition::new(id, brokers)
             }
         });
         self.assigned = held.collect();
         if !added.is_empty() {
-            self.fresh = Some(added.iter().map(|&slot| partitions[slot]).collect());
+            self.fresh = Some(added.iter().map(|&(_, slot)| partitions[slot]).collect());
         }
-        added.sort_by_key(|&slot| {
-            let (topic, number) = (brokers.logs.topic_of(partitions[slot]), brokers.logs.number_of(partitions[slot]));
-            hash_order(cluster.topic_hash.wrapping_mul(2 * topic.0 + 1), number, partitions.len())
-        });
-        for slot in added {
+        added.sort_unstable();
+        for (_, slot) in added {
             let broker = cluster.config.leader_of(partitions[slot]);
             let leader = self.leaders.iter().position(|leader| leader.broker == broker).unwrap_or_else(|| {
                 self.leaders.push(Leader::new(broker));
@@ -175,7 +173,7 @@ impl Fetcher {
             }
         }
         let held = std::mem::take(&mut self.assigned);
-        self.drop_buffered(|slot| held[slot].withheld);
+        self.drop_buffered(&held, |slot| held[slot].withheld);
         self.leaders.iter_mut().for_each(|leader| leader.asked.retain(|&slot| !held[slot].withheld));
         self.assigned = held;
     }
@@ -356,18 +354,21 @@ impl Fetcher {
         }
     }
 
-    fn drop_buffered(&mut self, dropped: impl Fn(usize) -> bool) {
-        self.buffer.retain(|fetch| !dropped(fetch.slot));
-        for leader in self.leaders.iter_mut().filter(|leader| leader.buffered > 0) {
-            let mut slots = leader.order.clone();
-            slots.sort_unstable();
-            leader.buffered = self.buffer.iter().filter(|fetch| slots.binary_search(&fetch.slot).is_ok()).count();
-        }
+    fn drop_buffered(&mut self, assigned: &[AssignedPartition], dropped: impl Fn(usize) -> bool) {
+        self.buffer.retain(|fetch| {
+            let is_dropped = dropped(fetch.slot);
+            self.leaders[assigned[fetch.slot].leader].buffered -= usize::from(is_dropped);
+            !is_dropped
+        });
     }
+}
+
+fn slot_in(assigned: &[AssignedPartition], partition: PartitionId) -> Option<usize> {
+    assigned.binary_search_by_key(&partition, |held| held.id).ok()
 }
 
 /// A partition's place in a Java `HashMap` of `size` entries, if its topic's name has this hash.
 fn hash_order(topic_hash: u32, number: u32, size: usize) -> u32 {
     let hash = number.wrapping_add(31).wrapping_mul(31).wrapping_add(topic_hash);
-    (hash ^ (hash >> 16)) % (size as u32 * 4).div_ceil(3).next_power_of_two()
+    (hash ^ (hash >> 16)) & ((size as u32 * 4).div_ceil(3).next_power_of_two() - 1)
 }
