@@ -48,6 +48,8 @@ use std::path::Path;
 pub use commands::main;
 pub use library::Error;
 pub use measure::{Summary, Verdict};
+// Only the binary chooses an allocator.
+use mimalloc as _;
 pub use scenario::{Draft, Scenario};
 pub use {library, measure, report, scenario, study, trace};
 

@@ -1,7 +1,9 @@
 //! Who holds each partition, and from that its stalls and handovers.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use trace::{ConsumerId, PartitionId, Time};
 
 use crate::members::Members;
@@ -10,6 +12,8 @@ use crate::{Holding, Holdings, StallCause, StallPart, Stalls};
 #[derive(Default)]
 pub struct Ownership {
     partitions: Vec<Custody>,
+    /// The handlers that are on a poison record.
+    stuck: BTreeSet<(PartitionId, ConsumerId)>,
     counted: usize,
     stalled: usize,
     all_stalled_since: Option<Time>,
@@ -39,10 +43,8 @@ struct Custody {
     last: Option<(ConsumerId, Time)>,
     before_last: Option<(ConsumerId, Time)>,
     /// All that hold it by their own view, with since when. The newest is last.
-    holders: Vec<(ConsumerId, Time)>,
+    holders: SmallVec<[(ConsumerId, Time); 1]>,
     released_at: Option<Time>,
-    /// Those whose handler for this partition is on a poison record.
-    stuck: Vec<ConsumerId>,
     /// It exists and its topic is subscribed to.
     counts: bool,
     stall: Option<OpenStall>,
@@ -134,7 +136,7 @@ impl Ownership {
     }
 
     fn end_holdings(&mut self, end: Time, partition: PartitionId, ends: impl Fn(ConsumerId) -> bool) {
-        self.partitions[partition.index()].holders.retain(|&(consumer, start)| {
+        self.partitions[partition.index()].holders.retain(|&mut (consumer, start)| {
             let ends = ends(consumer);
             if let Some(books) = self.books.as_mut().filter(|_| ends && end > start) {
                 books.holdings.push(Holding { partition, consumer, start, end });
@@ -151,9 +153,8 @@ impl Ownership {
         stuck: bool,
         members: &Members,
     ) {
-        let list = &mut self.partitions[partition.index()].stuck;
-        list.retain(|&other| other != consumer);
-        list.extend(stuck.then_some(consumer));
+        self.stuck.remove(&(partition, consumer));
+        self.stuck.extend(stuck.then_some((partition, consumer)));
         self.review(at, partition, members);
     }
 
@@ -167,7 +168,7 @@ impl Ownership {
     fn review(&mut self, at: Time, partition: PartitionId, members: &Members) {
         let custody = &self.partitions[partition.index()];
         let cause_of = |&(holder, _): &(ConsumerId, Time)| {
-            let poisoned = || custody.stuck.contains(&holder).then_some(StallCause::Poisoned);
+            let poisoned = || self.stuck.contains(&(partition, holder)).then_some(StallCause::Poisoned);
             members[holder].stall_cause().or_else(poisoned).zip(Some(Some(holder)))
         };
         let why = match custody.holders.last() {
