@@ -71,7 +71,7 @@ impl<'a> Group<'a> {
         let (now, members) = (world.now(), &mut self.members);
         match due {
             Due::Action(index) => self.act(index, world),
-            Due::MemberTimer(id) => members.send(id, Input::Timer, world),
+            Due::MemberTimer(id) => members.timer_fired(id, world),
             Due::Request(from, request) => {
                 if let Some(offsets) = &members.shared.coordinator.handle_request(now, from, request) {
                     world.report_commit(&Commit {

@@ -37,6 +37,8 @@ pub struct Entry<'a> {
     pub gate: Option<Box<Gate<'a>>>,
     /// Its effects are being carried out. It is not asked for its progress meanwhile, as that would overtake them.
     is_reporting: bool,
+    /// The first of its timers. Later ones stay in the queue, and are dropped there.
+    timer: Time,
     last_request_arrives: Time,
     last_response_arrives: Time,
 }
@@ -73,6 +75,7 @@ impl<'a> Members<'a> {
             process,
             gate: Some(Box::new(Gate::new(member))),
             is_reporting: false,
+            timer: Time::NEVER,
             last_request_arrives: Time::ZERO,
             last_response_arrives: Time::ZERO,
         });
@@ -92,6 +95,14 @@ impl<'a> Members<'a> {
     /// Gives a member an input, and carries out what follows. What comes for a process that is gone is lost.
     pub fn send(&mut self, id: ConsumerId, input: Input, world: &mut World) {
         self.call(id, world, |gate, shared, cx| gate.handle(input, shared, cx));
+    }
+
+    pub fn timer_fired(&mut self, id: ConsumerId, world: &mut World) {
+        let timer = &mut self.all[id.index()].timer;
+        if *timer <= world.now() {
+            *timer = Time::NEVER;
+            self.send(id, Input::Timer, world);
+        }
     }
 
     /// As [`Members::send`], for what concerns skipping and so is no input.
@@ -129,7 +140,8 @@ impl<'a> Members<'a> {
         if !self.effects.list.is_empty() {
             self.carry_out(id, world);
         }
-        if let Some(at) = timer {
+        if let Some(at) = timer.filter(|&at| at < self.all[id.index()].timer) {
+            self.all[id.index()].timer = at;
             world.engine.schedule(at, Due::MemberTimer(id));
         }
         if has_exited {

@@ -19,7 +19,7 @@ pub struct Context<'a> {
 #[derive(Debug, Default)]
 pub struct Effects {
     pub list: Vec<Effect>,
-    /// When to give the member [`Input::Timer`](super::Input::Timer), if sooner than it last asked.
+    /// When to give the member [`Input::Timer`](super::Input::Timer).
     pub timer: Option<Time>,
     /// The records of every [`Effect::Work`], kept together to spare an allocation for each batch.
     pub ranges: Vec<OffsetRange>,

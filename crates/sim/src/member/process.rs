@@ -30,7 +30,6 @@ pub struct Member<'a> {
     commit_after_poll: Option<PendingCommit>,
     /// The client's deadline as of the last time that all threads had come to rest.
     client_deadline: Time,
-    timer: Time,
 }
 
 /// What the members of one pool are started from.
@@ -84,7 +83,6 @@ impl<'a> Member<'a> {
             commit: None,
             commit_after_poll: None,
             client_deadline: Time::NEVER,
-            timer: Time::NEVER,
         }
     }
 
@@ -118,9 +116,7 @@ impl<'a> Member<'a> {
         let Self { application, consumer, .. } = self;
         match input {
             Input::Start => application.start(now),
-            // An earlier timer has overtaken this one.
-            Input::Timer if now < self.timer => return false,
-            Input::Timer => self.timer = Time::NEVER,
+            Input::Timer => {}
             Input::Response(correlation, response) => consumer.connection.inbox.push_back((correlation, response)),
             Input::TopicGrew => consumer.client.topic_grew(now),
             Input::Subscribe(topics) => {
@@ -314,10 +310,7 @@ impl<'a> Member<'a> {
         let reconnects = self.consumer.connection.down_until.unwrap_or(Time::NEVER);
         let next =
             self.faults.paused.map_or_else(threads, |(_, until)| until).min(reconnects).min(self.liveness_deadline());
-        if next < self.timer {
-            self.timer = next;
-            cx.effects.timer = Some(next);
-        }
+        cx.effects.timer = Some(next);
     }
 
     fn awaits_coordinator(&self) -> bool {
