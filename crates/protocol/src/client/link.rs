@@ -112,7 +112,8 @@ impl Link {
 
     /// Requests time out in order, except for a join, which waits longer. At most one of those is in flight.
     fn first_timeout(&self) -> Time {
-        self.in_flight.iter().take(2).map(|sent| sent.deadline).fold(Time::NEVER, Time::min)
+        let deadline = |place| self.in_flight.get(place).map_or(Time::NEVER, |sent: &Sent| sent.deadline);
+        deadline(0).min(deadline(1))
     }
 
     pub fn handle_timeout(&mut self, now: Time) -> Option<Due> {

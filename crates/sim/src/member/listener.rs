@@ -61,20 +61,22 @@ impl RunningCallback {
         }
     }
 
-    /// Goes to the next stage. Returns whether the callback has returned.
+    /// Goes on until it has to wait. Returns whether the callback has returned.
     pub fn advance(&mut self, pool: &Pool, chance: &mut Stream, consumer: &mut Consumer, now: Time) -> bool {
-        self.stage = match self.stage {
-            Stage::Draining(_) => Stage::Working(now + self.draw_length(pool, chance)),
-            Stage::Working(_) => {
-                let commits_by_hand = consumer.config.commit != CommitMode::Auto || pool.workers > 0;
-                if self.callback == Callback::Revoke && commits_by_hand {
-                    consumer.client.commit_sync(now);
-                }
-                Stage::Committing
+        if let Stage::Draining(_) = self.stage {
+            self.stage = Stage::Working(now + self.draw_length(pool, chance));
+        }
+        if let Stage::Working(until) = self.stage {
+            if until > now {
+                return false;
             }
-            Stage::Committing => return true,
-        };
-        false
+            self.stage = Stage::Committing;
+            if self.callback == Callback::Revoke && (consumer.config.commit != CommitMode::Auto || pool.workers > 0) {
+                consumer.client.commit_sync(now);
+                return false;
+            }
+        }
+        !consumer.client.is_committing()
     }
 
     /// The process was paused for this long.

@@ -284,8 +284,9 @@ impl ClassicGroup {
 
     /// Every topic that a member subscribes to.
     pub fn topics(&self) -> Topics {
-        let all = self.members.iter().flat_map(|member| member.settings.subscription.topics.iter().copied());
-        all.collect::<BTreeSet<_>>().into_iter().collect()
+        let mut lists = Vec::from_iter(self.members.iter().map(|member| &member.settings.subscription.topics));
+        lists.dedup();
+        lists.into_iter().flat_map(|topics| topics.iter().copied()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn supports(&self, assignor: Assignor) -> bool {

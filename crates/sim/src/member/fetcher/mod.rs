@@ -166,11 +166,8 @@ impl Fetcher {
 
     /// Their buffered records are dropped, to be fetched again by whoever has them next.
     pub fn withhold(&mut self, partitions: &[PartitionId]) {
-        for &partition in partitions {
-            if let Some(slot) = self.slot(partition) {
-                let held = &mut self.assigned[slot];
-                (held.withheld, held.fetched) = (true, held.position);
-            }
+        for held in self.assigned.iter_mut().filter(|held| partitions.binary_search(&held.id).is_ok()) {
+            (held.withheld, held.fetched) = (true, held.position);
         }
         let held = std::mem::take(&mut self.assigned);
         self.drop_buffered(&held, |slot| held[slot].withheld);
