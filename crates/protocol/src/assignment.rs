@@ -1,7 +1,7 @@
 //! Runs an assignor for a leader or a coordinator.
 
 use assignors::TopicPartition;
-use trace::{Assignor, Logs, PartitionId, Time};
+use trace::{Assignor, Logs, PartitionId, Time, TopicId};
 
 use crate::wire::{Identity, Partitions, Topics};
 
@@ -16,9 +16,9 @@ pub struct Claim<'a> {
 /// Each claimant's partitions, among those that exist at `metadata_at`. The claims come in hash order.
 pub fn assign(assignor: Assignor, logs: &Logs, metadata_at: Time, claims: &[Claim]) -> Vec<Partitions> {
     let widths: Vec<u32> = logs.topics().map(|topic| logs.width(topic, metadata_at)).collect();
-    let owned: Vec<TopicPartition> = (claims.iter().flat_map(|claim| claim.partitions.iter()))
-        .map(|&id| TopicPartition { topic: logs.topic_of(id).0, partition: logs.number_of(id) })
-        .collect();
+    let mut owned = Vec::with_capacity(logs.partitions().len());
+    let numbered = |&id: &PartitionId| TopicPartition { topic: logs.topic_of(id).0, partition: logs.number_of(id) };
+    claims.iter().for_each(|claim| owned.extend(claim.partitions.iter().map(numbered)));
     // Members that subscribe alike share one list, which the assignors notice.
     let mut lists: Vec<(&Topics, Vec<u32>)> = Vec::new();
     let list_of: Vec<usize> = (claims.iter())
@@ -44,12 +44,12 @@ pub fn assign(assignor: Assignor, logs: &Logs, metadata_at: Time, claims: &[Clai
         })
         .collect();
     let assignment = assignor.assign(&widths, &members);
-    let mut given: Vec<PartitionId> = Vec::new();
-    (claims.iter().enumerate())
-        .map(|(index, claim)| {
-            given.clear();
-            given.extend(assignment.of(index).map(|one| logs.partition(trace::TopicId(one.topic), one.partition)));
-            if *given == **claim.partitions { claim.partitions.clone() } else { given.as_slice().into() }
+    (claims.iter().zip(&members).enumerate())
+        .map(|(index, (claim, member))| {
+            if assignment.of(index).eq(member.owned.iter().copied()) {
+                return claim.partitions.clone();
+            }
+            assignment.of(index).map(|one| logs.partition(TopicId(one.topic), one.partition)).collect()
         })
         .collect()
 }
