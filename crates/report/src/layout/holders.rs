@@ -89,10 +89,9 @@ impl Holders {
         let most = budget / 2;
         let stride = history.holdings.len().div_ceil(most).max(1) as u32;
         let sampled = logs.partitions().step_by(stride as usize).flat_map(held);
-        let mut holdings: Vec<_> = sampled.collect();
+        let holdings: Vec<_> = sampled.collect();
         // Even one partition can change hands too often to list.
-        let stride = if holdings.len() > 2 * most { 0 } else { stride };
-        holdings.retain(|_| stride > 0);
+        let (stride, holdings) = if holdings.len() > 2 * most { (0, Vec::new()) } else { (stride, holdings) };
 
         let drawn = logs.partitions().filter(|partition| row_of[partition.index()].1).flat_map(held);
         let band =
@@ -138,5 +137,6 @@ fn bands(mut bands: Vec<Band>, duration: i64, most: usize) -> Vec<Band> {
         kept.rows += u32::from(below);
         below
     });
+    bands.shrink_to_fit();
     bands
 }

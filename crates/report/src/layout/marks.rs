@@ -160,6 +160,7 @@ impl Track {
             let layer = if keys[usize::from(mark.key)].quiet { mark.key } else { u8::MAX };
             (layer, Reverse(mark.to - mark.from), mark.from, mark.key, mark.row)
         });
+        marks.shrink_to_fit();
         Self { rows, keys, marks, crowded }
     }
 
