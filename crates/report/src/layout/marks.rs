@@ -1,6 +1,7 @@
 //! Coloured spans on rows, and how they are thinned without losing any.
 
 use std::cmp::Reverse;
+use std::collections::VecDeque;
 
 use serde::{Serialize, Serializer};
 
@@ -127,24 +128,26 @@ impl Rows {
 impl Track {
     /// Joins neighbours, the closest first, until there are at most `most` marks or one for each row and key.
     ///
-    /// The spans come row by row, and those that touch are joined at once, so that millions need not all be held.
-    pub fn new(rows: Rows, keys: Vec<Key>, by_row: impl IntoIterator<Item = Vec<Mark>>, most: usize) -> Self {
-        let (mut marks, mut spans, mut joined) = (Vec::new(), 0, 0);
-        for row in by_row {
-            spans += row.len();
-            marks.extend(row);
-            if spans > most {
-                let mut fresh = marks.split_off(joined);
-                fresh.sort_by_key(|mark| (mark.row, mark.key, mark.from));
-                join_along(&mut fresh, 0);
-                marks.append(&mut fresh);
-                joined = marks.len();
-            }
-        }
+    /// The spans come row by row, and each row is joined as it comes, so that millions need not all be held.
+    pub fn new(rows: Rows, keys: Vec<Key>, by_row: impl Iterator<Item = Vec<Mark>> + Clone, most: usize) -> Self {
+        let (spans, end) = by_row.clone().flatten().fold((0, 0), |(spans, end), mark| (spans + 1, mark.to.max(end)));
         let crowded = spans > 150 * rows.names.len() * rows.per_row;
-        if marks.len() > most {
-            let end = marks.iter().map(|mark| mark.to).max().unwrap_or(0);
-            for gap in widening(end) {
+        let (mut marks, mut gaps) = (Vec::new(), VecDeque::from_iter(widening(end)));
+        for mut row in by_row {
+            if spans > most {
+                row.sort_by_key(|mark| (mark.key, mark.from));
+                join_along(&mut row, 0);
+                join_along(&mut row, gaps[0]);
+                // No gap will do at which one row alone has too many.
+                while row.len() > most && gaps.len() > 1 {
+                    gaps.pop_front();
+                    join_along(&mut row, gaps[0]);
+                }
+            }
+            marks.append(&mut row);
+        }
+        if spans > most {
+            for gap in gaps {
                 join_along(&mut marks, gap);
                 if marks.len() <= most {
                     break;
@@ -205,9 +208,13 @@ mod tests {
     /// Three rows that each have 50 spans of 10 ms, a second apart.
     fn comb(most: usize) -> Vec<Mark> {
         let tooth = |row, second| Mark::new(row, 0, Time::from_secs(second), Time::from_ms(second * 1_000 + 10));
-        let marks = (0..3).flat_map(|row| (0..50).map(move |second| tooth(row, second))).collect();
-        let keys = vec![Key::new(String::new(), RED, false)];
-        Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, [marks], most).marks
+        thinned(&Vec::from_iter((0..3).flat_map(|row| (0..50).map(move |second| tooth(row, second)))), most)
+    }
+
+    fn thinned(marks: &[Mark], most: usize) -> Vec<Mark> {
+        let keys = (0..2).map(|_| Key::new(String::new(), RED, false)).collect();
+        let by_row = (0..3).map(|row| marks.iter().copied().filter(|mark| mark.row == row).collect());
+        Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, by_row, most).marks
     }
 
     #[test]
@@ -217,16 +224,10 @@ mod tests {
     }
 
     #[test]
-    fn rows_that_come_one_by_one_give_the_marks_of_all_at_once() {
+    fn marks_are_joined_no_further_than_is_needed() {
         let span = |row, nth: i64| Mark::new(row, 0, Time::from_secs(nth / 5 * 10), Time::from_secs(nth / 5 * 10 + 1));
-        let by_row: Vec<Vec<_>> = (0..3).map(|row| (0..50).map(|nth| span(row, nth)).collect()).collect();
-        for (most, joined) in [(150, 150), (149, 30), (60, 30), (29, 10)] {
-            let [one_by_one, at_once] = [by_row.clone(), vec![by_row.concat()]].map(|by_row| {
-                let keys = vec![Key::new(String::new(), RED, false)];
-                Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, by_row, most).marks
-            });
-            assert_eq!((one_by_one.len(), &one_by_one), (joined, &at_once));
-        }
+        let marks = Vec::from_iter((0..3).flat_map(|row| (0..50).map(move |nth| span(row, nth))));
+        assert_eq!([150, 149, 30, 29, 10, 9].map(|most| thinned(&marks, most).len()), [150, 30, 30, 10, 10, 3]);
     }
 
     proptest! {
@@ -238,18 +239,17 @@ mod tests {
         ) {
             let mark = |&(row, key, from, length)| Mark::new(row, key, Time::from_ms(from), Time::from_ms(from + length));
             let marks: Vec<_> = spans.iter().map(mark).collect();
-            let keys = (0..2).map(|_| Key::new(String::new(), RED, false)).collect();
-            let track = Track::new(Rows::new("row", 3, 3, |row| row.to_string()), keys, [marks.clone()], most);
+            let joined = thinned(&marks, most);
 
-            prop_assert!(track.marks.len() <= most);
-            prop_assert_eq!(track.marks.iter().map(|mark| mark.count as usize).sum::<usize>(), marks.len());
+            prop_assert!(joined.len() <= most);
+            prop_assert_eq!(joined.iter().map(|mark| mark.count as usize).sum::<usize>(), marks.len());
             for mark in marks {
                 let covers = |kept: &Mark| {
                     let inside = kept.from <= mark.from && mark.to <= kept.to;
                     let on_its_row = (kept.row..kept.row + kept.rows).contains(&mark.row);
                     kept.key == mark.key && on_its_row && inside && kept.length >= mark.length
                 };
-                prop_assert!(track.marks.iter().any(covers));
+                prop_assert!(joined.iter().any(covers));
             }
         }
     }

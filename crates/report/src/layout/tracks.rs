@@ -87,7 +87,7 @@ pub fn coordinator(history: &History, most: usize) -> Track {
     let states = history.coordinator.iter().map(|span| Mark::new(0, place(&STATES, span.state), span.start, span.end));
     let outages = history.outages.iter().map(|outage| Mark::new(0, OUTAGE, outage.start, outage.end));
     let rows = Rows { title: "Coordinator".to_owned(), ..Rows::new("coordinator", 1, 1, |_| "group".to_owned()) };
-    Track::new(rows, keys, [states.chain(outages).collect()], most)
+    Track::new(rows, keys, std::iter::once(states.chain(outages).collect()), most)
 }
 
 fn keys<State>(states: &[(State, Colour, bool)], name: impl Fn(&State) -> String) -> Vec<Key> {
