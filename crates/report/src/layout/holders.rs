@@ -1,5 +1,6 @@
 //! Which row a partition is on, and who holds it.
 
+use itertools::Itertools;
 use measure::{History, Holding};
 use serde::{Serialize, Serializer};
 use trace::PartitionId;
@@ -93,7 +94,7 @@ impl Holders {
         // Even one partition can change hands too often to list.
         let (stride, holdings) = if holdings.len() > 2 * most { (0, Vec::new()) } else { (stride, holdings) };
 
-        let drawn = logs.partitions().filter(|partition| row_of[partition.index()].1).flat_map(held);
+        let drawn = logs.partitions().filter(|partition| row_of[partition.index()].1);
         let band =
             |(partition, member, from, to)| Band { row: row_of[partition as usize].0, rows: 1, from, to, member };
         let topic = |topic| Topic {
@@ -102,7 +103,11 @@ impl Holders {
             widths: logs.plan(topic).widths.iter().map(|&(from, width)| (from.ms(), width)).collect(),
         };
         Self {
-            bands: bands(drawn.map(band).collect(), history.setup.duration.ms(), budget / 8),
+            bands: bands(
+                drawn.map(|partition| held(partition).map(band).collect()),
+                history.setup.duration.ms(),
+                budget / 8,
+            ),
             by_holder: row_of.len() > NAMED_ROWS,
             holdings,
             stride,
@@ -116,20 +121,27 @@ impl Holders {
 }
 
 /// Takes one-row bands, each row's in order. While there are too many, a band swallows those that start soon after it.
-fn bands(mut bands: Vec<Band>, duration: i64, most: usize) -> Vec<Band> {
-    for soon in widening(duration) {
-        if bands.len() <= most {
-            break;
-        }
-        bands.dedup_by(|next, kept| {
-            let same = next.member == kept.member && next.from - kept.to <= soon;
-            let swallowed = next.row == kept.row && (same || next.to - kept.from <= soon);
-            if swallowed {
-                kept.to = kept.to.max(next.to);
+fn bands(by_row: impl Iterator<Item = Vec<Band>>, duration: i64, most: usize) -> Vec<Band> {
+    // What one row alone needs, all will, so each is thinned that far as it comes.
+    let mut needed = -1;
+    let mut thin = |bands: &mut Vec<Band>| {
+        for soon in widening(duration) {
+            if bands.len() <= most && soon > needed {
+                break;
             }
-            swallowed
-        });
-    }
+            needed = needed.max(soon);
+            bands.dedup_by(|next, kept| {
+                let same = next.member == kept.member && next.from - kept.to <= soon;
+                let swallowed = next.row == kept.row && (same || next.to - kept.from <= soon);
+                if swallowed {
+                    kept.to = kept.to.max(next.to);
+                }
+                swallowed
+            });
+        }
+    };
+    let mut bands = by_row.update(&mut thin).concat();
+    thin(&mut bands);
     bands.sort_by_key(|band| (band.from, band.to, band.member, band.row));
     bands.dedup_by(|next, kept| {
         let below =
