@@ -14,10 +14,10 @@ fn the_figures_are_the_numbers_of_the_file() {
     let (summary, _) = script.finish();
     let json = serde_json::to_value(&summary).unwrap();
 
-    for &key in Summary::KEYS {
-        assert_eq!(summary.figure(key), Some(json[key].as_f64()), "{key}");
+    for &figure in Figure::NUMBERS {
+        assert_eq!(json.get(figure.key()).map(|value| value.as_f64()), Some(summary.number(figure)), "{figure}");
     }
-    assert_eq!((summary.figure("caught_up_at_ms"), summary.figure("nonsense")), (Some(None), None));
+    assert_eq!((summary.number(Figure::CaughtUpAt), Figure::from_key("nonsense")), (None, None));
     assert_eq!(serde_json::from_value::<Summary>(json).unwrap(), summary);
 }
 
