@@ -3,11 +3,10 @@
 //! [`Measure`] is a [`trace::Sink`]. `docs/results.md` says what each figure means.
 //!
 //! Events drive the group's side (`members`, `ownership`, `rebalances`, `pods`). Work and commits drive the records'
-//! side (`ledger`, `delays`, `throughput`, `committed`), where no record is handled alone. `standing` reads both, for `verdict`.
+//! side (`ledger`, `throughput`, `committed`), where no record is handled alone. `standing` reads both, for `verdict`.
 
 mod cause;
 mod committed;
-mod delays;
 mod history;
 mod holdings;
 mod ledger;

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use trace::{Commit, ConsumerId, Logs, Offset, OffsetRange, Order, Pace, PartitionId, Setup, Time, TopicId, Work};
+use trace::{
+    Commit, ConsumerId, Delays, Logs, Offset, OffsetRange, Order, Pace, PartitionId, Setup, Time, TopicId, Work,
+};
 
 use crate::committed::CommittedLag;
-use crate::delays::Delays;
 use crate::ledger::{Ledger, Past};
 use crate::members::Process;
 use crate::ownership::Ownership;
@@ -149,10 +150,10 @@ impl Records {
                 from = to;
             }
         }
-        if let Order::AsProduced { least_delay, most_delay } = work.order
+        if let Order::AsProduced(delays) = &work.order
             && amounts.lag < 0.0
         {
-            self.delays.add(-amounts.lag, least_delay.micros_f64(), most_delay.micros_f64());
+            self.delays.add_all(-amounts.lag, delays);
         }
         self.throughput.add_work(work.consumer, since, work.end, amounts);
         done

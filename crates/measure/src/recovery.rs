@@ -119,7 +119,7 @@ impl Recovery {
         if wait > SLACK {
             self.add(
                 work.consumer,
-                LongWait { pool: worker.pool, rung: rung(wait.min(least_age)), span: at - delay..at },
+                LongWait { pool: worker.pool, rung: rung(wait.min(least_age)), span: work.start.min(at - delay)..at },
             );
         }
         if wait < least_age {

@@ -159,7 +159,7 @@ impl Script {
     /// The consumer processes all that these partitions get in the span, as it comes.
     pub fn keep_up(&mut self, from: f64, to: f64, consumer: ConsumerId, partitions: &[u32]) {
         let ranges: Vec<_> = partitions.iter().map(|&one| (one, self.end(one, from), self.end(one, to))).collect();
-        let order = Order::AsProduced { least_delay: Time::from_ms(1), most_delay: Time::from_ms(3) };
+        let order = Order::AsProduced(trace::Quantiles::even(Time::from_ms(1), Time::from_ms(3)));
         self.work(from, to, consumer, &ranges, order);
     }
 

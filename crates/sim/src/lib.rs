@@ -45,8 +45,6 @@ pub struct Simulation<'a> {
     world: World<'a>,
     group: Group<'a>,
     duration: Time,
-    /// The end of the run, or of the stretch after it that is being played.
-    end: Time,
     next_audit: u64,
 }
 
@@ -61,7 +59,7 @@ impl<'a> Simulation<'a> {
             (Engine::new(duration + LONGEST_SEQUEL, limits), Cluster::new(scenario, &setup.logs, seed, &timetable));
         let mut world = World::new(engine, cluster, Network::new(scenario.latency, seed), sink);
         let group = Group::start(scenario, seed, timetable, &mut world);
-        Self { world, group, duration, end: duration, next_audit: 0 }
+        Self { world, group, duration, next_audit: 0 }
     }
 
     /// Plays everything up to that time, or to the end if that comes first.
@@ -71,7 +69,8 @@ impl<'a> Simulation<'a> {
 
     /// The same, and tells `reached` the simulated time every few thousand steps.
     pub fn run_watched(&mut self, until: Time, mut reached: impl FnMut(Time)) -> Result<(), Error> {
-        let (until, partitions) = (until.min(self.end), self.world.cluster.logs.partitions().len());
+        let (until, partitions) =
+            (until.min(self.group.members.shared.calm.end), self.world.cluster.logs.partitions().len());
         while self.world.engine.failure.is_none()
             && let Some(due) = self.world.engine.next(until)
         {
@@ -91,7 +90,7 @@ impl<'a> Simulation<'a> {
         Ok(())
     }
 
-    /// Holds the run against the limits that are too costly to check at every step, and forgets what is past.
+    /// Holds the run against the limits that are too costly to check at every step.
     fn audit(&mut self) {
         let (engine, members) = (&mut self.world.engine, &mut self.group.members);
         let (at, limits, running) =
@@ -102,7 +101,6 @@ impl<'a> Simulation<'a> {
         if limits.too_much_work(engine.steps, at, self.duration) {
             engine.fail(Error::TooMuchWork { at, limit: limits.steps });
         }
-        members.shared.calm.forget_before(at);
     }
 
     /// A measure of the work done so far that is the same on every machine.
@@ -131,8 +129,7 @@ impl<'a> Simulation<'a> {
     /// Goes on after [`Simulation::finish`], with the traffic and the costs of the end, and no new event.
     pub fn play_on(&mut self, until: Time) -> Result<(), Error> {
         let members = &mut self.group.members;
-        self.end = until.min(self.duration + LONGEST_SEQUEL);
-        members.shared.calm.end = self.end;
+        members.shared.calm.end = until.min(self.duration + LONGEST_SEQUEL);
         members.call_each(&mut self.world, Gate::coordinator_changed);
         members.carry_out_for_coordinator(&mut self.world);
         self.finish()

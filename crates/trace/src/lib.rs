@@ -3,6 +3,7 @@
 //! A trace is what happened, in Kafka's words. The simulator and the real-Kafka lab both feed one to a [`Sink`].
 
 mod chance;
+mod delays;
 mod event;
 mod figure;
 mod ids;
@@ -15,6 +16,7 @@ mod sink;
 mod time;
 
 pub use chance::{Purpose, Stream, stream};
+pub use delays::{Delays, Quantiles};
 pub use event::*;
 pub use figure::{Figure, Unit, Verdict, Worse};
 pub use ids::{ConsumerId, Offset, PartitionId, PoolId, TopicId};

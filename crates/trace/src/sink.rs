@@ -1,7 +1,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use crate::{ConsumerId, Event, Logs, Offset, Pace, PartitionId, Time};
+use crate::{ConsumerId, Event, Logs, Offset, Pace, PartitionId, Quantiles, Time};
 
 /// A run is played on past its end for this long at most, which is over three times the longest run.
 pub const LONGEST_SEQUEL: Time = Time::from_secs(4 * 366 * 86_400);
@@ -91,6 +91,18 @@ pub struct Work<'a> {
 }
 
 impl Work<'_> {
+    /// For each range of work done in turn: its records, and the delays of its first and last in microseconds.
+    pub fn delays(&self, logs: &Logs) -> impl Iterator<Item = (f64, [f64; 2])> {
+        let records: i64 = self.ranges.iter().map(OffsetRange::records).sum();
+        let (mut clock, each) = (self.start.micros_f64(), (self.end - self.start).micros_f64() / records as f64);
+        self.ranges.iter().map(move |range| {
+            let (first, records) = (clock + each, range.records() as f64);
+            clock += each * records;
+            let produced = |offset| logs.produced_micros(range.partition, offset);
+            (records, [first - produced(range.from), clock - produced(range.to - 1)])
+        })
+    }
+
     /// The part of a record's delay that is no wait. In a pool of workers, a slow record holds up no others.
     #[inline]
     pub fn own_cost(&self, pace: &Pace) -> Time {
@@ -99,13 +111,13 @@ impl Work<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Order {
     /// One range after another.
     InTurn,
-    /// All ranges side by side, as a caught-up consumer takes them. Delays from production are spread evenly
-    /// between the two bounds. No rate changes within such a span.
-    AsProduced { least_delay: Time, most_delay: Time },
+    /// All ranges side by side, as a caught-up consumer takes them. These are their delays from production. No
+    /// rate changes within such a span.
+    AsProduced(Quantiles),
 }
 
 /// Commits that the coordinator accepted. From what was committed before, the offsets came to these in `count` equal

@@ -2,6 +2,7 @@
 
 use trace::{CommitTimer, ErrorCode, Time};
 
+use super::consumer::ConsumerMembership;
 use super::{Client, Membership};
 use crate::wire::Identity;
 
@@ -97,6 +98,15 @@ impl Client {
         self.core.commits.next_auto = first.next_on_grid(every, now);
         let count = ((self.core.commits.next_auto - first).0 / every.0) as u64;
         Some(Series { last: self.core.commits.next_auto - every, count, every })
+    }
+
+    /// Takes this many polls as made, the `last` at that time. Each found records `buffered`, or none did.
+    pub fn skip_polls(&mut self, count: i64, last: Time, buffered: bool) {
+        self.core.last_poll = Some(last);
+        if let Membership::Consumer(ConsumerMembership { async_poll: Some(poll), .. }) = &mut self.membership {
+            // Two such polls leave it as it was.
+            (0..count.min(2 + count % 2)).for_each(|_| _ = poll.sends_poll_event(buffered));
+        }
     }
 
     /// From one heartbeat to the next.

@@ -1,15 +1,13 @@
 //! The only way to a member. It runs the member's threads, and starts and ends the skipping around their steps.
 
-use protocol::client::Output;
 use protocol::{Client, Coordinator};
-use trace::{CommitMode, Heartbeats, PartitionId, Time};
+use trace::{CommitMode, Heartbeats, PartitionId, Time, Work};
 
 use super::calm::Calm;
 use super::heartbeats::{Listeners, SkippedHeartbeats};
 use super::interruptions::Interrupts;
-use super::merged_polls;
-use super::planner::Planner;
-use super::polls::{SkippedPolls, commits_would_succeed};
+use super::planner::{Planner, Profiles};
+use super::polls::{SkippedPolls, commits_would_succeed, polls_are_alike};
 use crate::member::{Context, Effect, Input, Member, State, Step};
 
 /// A member hands its effects over when it has this many, so that a long run at one moment needs little memory.
@@ -18,7 +16,7 @@ const EFFECTS_AT_ONCE: usize = 4096;
 pub struct Gate<'a> {
     member: Member<'a>,
     polls: Option<SkippedPolls>,
-    planner: Planner,
+    planner: Option<Planner>,
     heartbeats: SkippedHeartbeats,
     /// The steps that the member has taken at this moment, if it has more to take. [`Gate::run`] goes on with them.
     pub interrupted_after: Option<u32>,
@@ -29,6 +27,7 @@ pub struct Gate<'a> {
 pub struct Shared {
     pub coordinator: Coordinator,
     pub listeners: Listeners,
+    pub profiles: Profiles,
     pub calm: Calm,
 }
 
@@ -46,11 +45,7 @@ impl<'a> Gate<'a> {
     #[inline]
     pub fn handle(&mut self, input: Input, shared: &mut Shared, cx: &mut Context) {
         self.interrupt(Interrupts::of_input(&input), shared, cx);
-        if matches!(input, Input::Pause(_)) {
-            merged_polls::interrupt(&mut self.member, cx);
-        }
         if self.member.accept(input, cx) {
-            merged_polls::unmerge(&mut self.member);
             self.run(shared, cx);
         }
     }
@@ -63,11 +58,10 @@ impl<'a> Gate<'a> {
         } else if !self.run_threads(shared, cx) {
             return;
         }
-        // Others should expect a rebalance when its poll interval runs out.
-        let Member { application, consumer, .. } = &self.member;
-        let poll_limit = consumer.poll.last_pass + consumer.config.max_poll_interval;
-        if application.state == State::Working && application.handlers.deadline() > poll_limit {
-            shared.calm.expect_disturbance(poll_limit);
+        if let Some(planner) = &mut self.planner
+            && (self.member.consumer.client.is_commit_delayed() || !polls_are_alike(&self.member))
+        {
+            planner.disturb();
         }
         self.member.sleep(self.polls.as_ref().map_or(Time::NEVER, |polls| polls.until), cx);
     }
@@ -77,6 +71,7 @@ impl<'a> Gate<'a> {
         self.settle_commits(shared, cx);
         let mut steps = self.interrupted_after.take().unwrap_or(0);
         loop {
+            self.defer_poll(shared, cx);
             if let Some(step) = self.member.next_step(cx.now) {
                 self.take(step, shared, cx);
                 steps += 1;
@@ -98,32 +93,40 @@ impl<'a> Gate<'a> {
         }
     }
 
+    /// A poll that the client has use for waits for the end of the batch that would be in hand.
+    #[inline]
+    fn defer_poll(&mut self, shared: &mut Shared, cx: &mut Context) {
+        if let Some(polls) = &self.polls
+            && let State::Polling(_) = self.member.application.state
+        {
+            match polls.reading.next_poll(cx.now) {
+                at if at > cx.now => self.member.application.state = State::Waiting(at),
+                _ if polls.is_exact => self.resume_polls(shared, cx),
+                _ => {}
+            }
+        }
+    }
+
     /// Takes the step and those that follow from it.
     #[inline]
-    fn take(&mut self, mut step: Step, shared: &mut Shared, cx: &mut Context) {
-        loop {
+    fn take(&mut self, first: Step, shared: &mut Shared, cx: &mut Context) {
+        let mut next = Some(first);
+        while let Some(step) = next {
             self.interrupt(Interrupts::of_step(step, &self.member), shared, cx);
-            match step {
-                Step::TakeRecords if self.skips_polls(shared, cx) => self.member.take_records(0, cx),
-                Step::TakeRecords => {
-                    self.member.take_records(merged_polls::count(&self.member, shared.calm.resolution), cx)
-                }
-                Step::SendCommit if let Some(polls) = &self.polls => {
-                    self.member.commit(polls.positions(&self.member, cx.now, cx), cx);
-                }
-                _ => {
-                    if step == Step::CarryOutOutput
-                        && matches!(self.member.consumer.client.peek_output(), Some(Output::CommitFailed(_)))
-                    {
-                        self.planner.count_refused_commit();
+            let effects = cx.effects.list.len();
+            let takes_none = step == Step::TakeRecords && self.skips_polls(shared, cx);
+            self.member.take(if takes_none { Step::EndPass } else { step }, cx);
+            if step == Step::HandlersFinish
+                && let Some(planner) = self.planner.as_mut().filter(|planner| planner.is_sampled(&self.member))
+            {
+                for effect in &cx.effects.list[effects..] {
+                    if let Effect::Work { start, end, ref ranges, order } = *effect {
+                        let ranges = &cx.effects.ranges[ranges.clone()];
+                        planner.watch_work(&Work { consumer: cx.id, start, end, ranges, order }, cx);
                     }
-                    self.member.take(step, cx);
                 }
             }
-            match self.member.follow_up() {
-                Some(next) => step = next,
-                None => return merged_polls::unmerge(&mut self.member),
-            }
+            next = self.member.follow_up();
         }
     }
 
@@ -132,30 +135,34 @@ impl<'a> Gate<'a> {
         match what {
             Interrupts::Nothing => {}
             Interrupts::Heartbeats => self.resume_heartbeats(shared, cx),
-            Interrupts::Polls => self.resume_polls(shared, cx),
+            Interrupts::Positions => match &mut self.polls {
+                Some(polls) if !polls.is_exact => polls.report(&mut self.member, &mut shared.coordinator, cx),
+                _ => self.resume_polls(shared, cx),
+            },
+            Interrupts::Polls => self.disturb(shared, cx),
             Interrupts::PollsAndPlans => {
                 self.resume_polls(shared, cx);
-                self.planner = Planner::default();
+                self.planner = None;
             }
             Interrupts::Everything => {
-                self.resume_polls(shared, cx);
+                self.disturb(shared, cx);
                 self.resume_heartbeats(shared, cx);
-                let member = self.member.consumer.client.member();
-                if let Some(at) = member.and_then(|(identity, _)| shared.coordinator.session_deadline(identity)) {
-                    shared.calm.expect_disturbance(at);
-                }
             }
         }
     }
 
+    /// From here on polls are played again, and the next are unlike the usual ones.
+    pub fn disturb(&mut self, shared: &mut Shared, cx: &mut Context) {
+        self.resume_polls(shared, cx);
+        self.planner.iter_mut().for_each(Planner::disturb);
+    }
+
     /// Starts to skip polls if it can. Returns whether they are skipped.
-    fn skips_polls(&mut self, shared: &mut Shared, cx: &mut Context) -> bool {
+    fn skips_polls(&mut self, Shared { coordinator, profiles, calm, .. }: &mut Shared, cx: &mut Context) -> bool {
         if self.polls.is_none()
-            && let Some(polls) =
-                self.planner.plan(&self.member, self.heartbeats.are_on(), &mut shared.coordinator, &shared.calm, cx)
+            && let Some(planner) = Planner::renew(&mut self.planner, profiles, calm.resolution, &self.member, cx)
         {
-            polls.begin(&mut self.member, cx);
-            self.polls = Some(polls);
+            self.polls = planner.plan((calm, self.heartbeats.are_on()), coordinator, &mut self.member, cx);
         }
         self.polls.is_some()
     }
@@ -166,14 +173,13 @@ impl<'a> Gate<'a> {
             .is_some_and(|polls| !polls.still_hold(&self.member, self.heartbeats.are_on(), coordinator, cx.now))
     }
 
-    /// From here on polls are played again.
-    pub fn resume_polls(&mut self, shared: &mut Shared, cx: &mut Context) {
+    fn resume_polls(&mut self, shared: &mut Shared, cx: &mut Context) {
         if let Some(polls) = self.polls.take() {
             polls.end(&mut self.member, &mut shared.coordinator, cx);
         }
     }
 
-    fn review_heartbeats(&mut self, Shared { coordinator, listeners, calm }: &mut Shared, cx: &mut Context) {
+    fn review_heartbeats(&mut self, Shared { coordinator, listeners, calm, .. }: &mut Shared, cx: &mut Context) {
         let consumer = &mut self.member.consumer;
         let timely = consumer.config.policies.membership.heartbeats == Heartbeats::Background || self.polls.is_some();
         self.heartbeats.review(timely && calm.resolution > Time::ZERO, consumer, (coordinator, listeners), cx);

@@ -11,6 +11,8 @@ pub enum Interrupts {
     Nothing,
     /// The client is about to act on its membership, so its heartbeat timer has to be up to date.
     Heartbeats,
+    /// It is about to commit, so its positions have to be up to date.
+    Positions,
     /// The way in which the member reads changes.
     Polls,
     /// Its partitions or its costs change, so what was measured of its polls holds no more either.
@@ -36,13 +38,13 @@ impl Interrupts {
             Step::ClientTimeout | Step::Close => Self::Heartbeats,
             Step::Poll(PassKind::First) if member.application.next_subscription.is_some() => Self::Heartbeats,
             Step::BeginCallback { has_partitions: true } => Self::Polls,
+            Step::SendCommit => Self::Positions,
             Step::CarryOutOutput => {
                 member.consumer.client.peek_output().map_or(Self::Nothing, |output| Self::of_output(output, member))
             }
             Step::HandlersFinish
             | Step::ReadResponse
             | Step::NoticeClient
-            | Step::SendCommit
             | Step::Poll(_)
             | Step::Polled
             | Step::TakeRecords

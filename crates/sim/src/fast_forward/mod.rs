@@ -1,19 +1,20 @@
-//! All that is skipped unless `resolution` is zero: the heartbeats of a stable group, the polls of a member that reads
-//! at an even pace, and the gaps between polls that follow one another closely.
+//! All that is skipped unless `resolution` is zero: the heartbeats of a stable group, and polls that are like those
+//! that were played.
 //!
-//! A [`Gate`] owns each member, and every input and step passes through it. `interruptions` says what each
-//! puts an end to. Skipping takes records to be alike, so whatever makes one differ must also stop the `planner`.
+//! A [`Gate`] owns each member, and every input and step passes through it. `interruptions` says what each puts an end
+//! to. The `planner` measures the polls that are played, and carries what it found over those that are not.
 
+mod backlog;
 mod calm;
-mod catching_up;
+mod conditions;
+mod full_polls;
 mod gate;
 mod heartbeats;
 mod interruptions;
 mod keeping_up;
-mod load;
-mod merged_polls;
 mod planner;
 mod polls;
+mod profile;
 
 pub use self::calm::Calm;
 pub use self::gate::{Gate, Shared};

@@ -1,151 +1,215 @@
-//! Decides whether a member's coming polls can be one step, and for how long.
+//! Measures the polls of a member that are played, and decides whether the coming ones can be one step.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use protocol::Coordinator;
-use trace::{CommitMode, Offset, OffsetRange, Time};
+use protocol::client::PassKind;
+use trace::{Offset, OffsetRange, Time, Work};
 
+use super::backlog::{self, Rounds};
 use super::calm::Calm;
-use super::load::{LONGEST_SKIPPED, Later, Load};
-use super::polls::{SkippedPolls, commit_refusal, commits_would_succeed, polls_are_alike};
-use super::{catching_up, keeping_up};
-use crate::member::{AssignedPartition, Context, Member};
+use super::conditions::{Application, Conditions, Traffic};
+use super::polls::{SkippedPolls, polls_are_alike};
+use super::profile::{Profile, Tally};
+use super::{full_polls, keeping_up};
+use crate::member::{AssignedPartition, Context, Member, longest_harmless_batch};
 
-/// Fewer are not worth a plan, and a backlog read at an even speed is rounded down to whole records.
-const FEWEST_RECORDS: f64 = 20.0;
-/// So many refused commits are played. Where the sample is cut then moves its result by about a percent.
-const SAMPLED_REFUSALS: u32 = 200;
+/// The polls of a window: where delays are quick, usually, and where each is a refused commit and so a figure.
+const WINDOW: [u32; 3] = [16, 64, 256];
+/// A member whose oldest record gets no younger over this many polls has caught up.
+const POLLS_TO_SETTLE: u32 = 16;
+/// So many full polls give their pace, even where each has a commit over an uneven network.
+const FULL_POLLS: i64 = 32;
+/// Above this load, random costs make queues that outlast any sample.
+const HIGHEST_RANDOM_LOAD: f64 = 0.98;
 
-/// What is remembered between two attempts.
-#[derive(Debug, Default)]
+/// What has been measured in a group: of members that keep up, and of full polls.
+#[derive(Default)]
+pub struct Profiles(BTreeMap<(Application, Traffic), Rc<RefCell<Profile>>>, BTreeMap<Application, Rc<Cell<Tally>>>);
+
 pub struct Planner {
-    not_before: Time,
-    first_round_ends: Option<Time>,
-    sample: Option<Sample>,
-}
-
-/// The client refuses commits in the middle of a rebalance. They take no round trip, so the loop turns as often as
-/// fetches come back. That is measured on polls that are played, and carried over those that are skipped.
-#[derive(Clone, Copy, Debug)]
-struct Sample {
-    records_before: i64,
-    refused: u32,
+    conditions: Conditions,
+    profile: Rc<RefCell<Profile>>,
+    full_polls: Rc<Cell<Tally>>,
+    /// The member's totals at its last pass of `poll()`, unless something has disturbed it since.
+    last_pass: Option<Tally>,
+    is_sampled: bool,
+    /// Until it is: how long its oldest record had waited, and the polls since.
+    settling: Option<(Time, u32)>,
+    /// The polls of its present window, and their longest delay.
+    window: (u32, f64),
+    rounds: Rounds,
 }
 
 impl Planner {
-    #[inline]
-    pub fn plan(
-        &mut self,
+    /// Keeps the planner that there is if the conditions are the same. There is none for polls that are not alike.
+    pub fn renew<'a>(
+        planner: &'a mut Option<Self>,
+        profiles: &mut Profiles,
+        resolution: Time,
         member: &Member,
-        skips_heartbeats: bool,
-        coordinator: &mut Coordinator,
-        calm: &Calm,
         cx: &Context,
-    ) -> Option<SkippedPolls> {
-        let (now, Member { application, consumer, .. }) = (cx.now, member);
-        let undisturbed = self.not_before <= now
-            && calm.resolution > Time::ZERO
-            && !consumer.fetcher.lacks_positions()
-            && application.handlers.is_clear(now)
+    ) -> Option<&'a mut Self> {
+        let Member { application, consumer, .. } = member;
+        let is_undisturbed = !consumer.fetcher.lacks_positions()
             && consumer.connection.down_until.is_none()
             && application.next_subscription.is_none()
-            && application.stopping.is_none()
-            && application.handlers.costs.ordinary_left as f64 >= FEWEST_RECORDS
-            && polls_are_alike(member);
-        if !undisturbed {
+            && application.stopping.is_none();
+        if resolution == Time::ZERO || !is_undisturbed || !polls_are_alike(member) {
+            planner.iter_mut().for_each(Self::disturb);
             return None;
         }
-        let (sample, load) = (self.sample.take(), Load::of(member, skips_heartbeats, calm, cx));
-        self.not_before = match self.plan_reading(&load, cx).and_then(|polls| self.with_refusals(polls, sample, &load))
-        {
-            Ok(polls) if commits_would_succeed(member, coordinator, now) => return Some(polls),
-            Ok(polls) if consumer.config.commit == CommitMode::Auto && !consumer.client.owes_auto_commit(now) => {
-                return Some(SkippedPolls { plays_commits: true, ..polls });
+        if !planner.as_ref().is_some_and(|planner| planner.conditions.hold(member, cx.now)) {
+            let conditions = Conditions::of(member, resolution, cx);
+            let profile = profiles.0.entry((conditions.application, conditions.traffic)).or_default().clone();
+            let full_polls = profiles.1.entry(conditions.application).or_default().clone();
+            let (last_pass, is_sampled, settling, window, rounds) = Default::default();
+            let fresh = Self { conditions, profile, full_polls, last_pass, is_sampled, settling, window, rounds };
+            *planner = Some(match planner.take().filter(|old| Rc::ptr_eq(&old.profile, &fresh.profile)) {
+                Some(old) => Self { conditions: fresh.conditions, ..old },
+                None => fresh,
+            });
+        }
+        planner.as_mut()
+    }
+
+    /// What the member does next is unlike its usual polls.
+    pub fn disturb(&mut self) {
+        (self.last_pass, self.is_sampled, self.settling, self.rounds) = Default::default();
+    }
+
+    pub fn is_sampled(&self, member: &Member) -> bool {
+        self.is_sampled
+            && self.last_pass.is_some_and(|last| last.surprises == member.application.handlers.costs.surprises)
+    }
+
+    pub fn watch_work(&mut self, work: &Work, cx: &Context) {
+        for (records, delays) in work.delays(cx.cluster.logs) {
+            self.profile.borrow_mut().add_delays(records, delays);
+            self.window.1 = self.window.1.max(delays[0]).max(delays[1]);
+        }
+    }
+
+    /// Takes a pass of `poll()` that is about to take records. Returns whether it leaves none behind.
+    fn watch_pass(&mut self, totals: Tally, resolution: Time, member: &Member, cx: &Context) -> bool {
+        let Member { application, consumer, .. } = member;
+        let (most, is_batch) = (i64::from(consumer.config.max_poll_records), consumer.poll.pass == PassKind::First);
+        match self.last_pass.map(|last| totals - last) {
+            Some(pass) if pass.surprises > 0 => self.disturb(),
+            Some(pass) => {
+                if is_batch && pass.records == most {
+                    self.full_polls.update(|mut full| (full += pass, full).1);
+                }
+                if self.is_sampled {
+                    self.profile.borrow_mut().add_pass(pass, is_batch);
+                    self.window.0 += u32::from(is_batch);
+                }
             }
-            Ok(_) => now + calm.resolution,
-            Err(later) => later,
-        };
-        None
-    }
-
-    fn plan_reading(&mut self, load: &Load, cx: &Context) -> Result<SkippedPolls, Later> {
-        let now = load.now;
-        if (load.rate > 0.0 || load.waiting > 0) && !is_even(load, cx) {
-            return Err(if load.rate > 0.0 { next_rate_change(load) } else { now });
+            None => {}
         }
-        if !load.assigned().iter().all(AssignedPartition::is_fetchable) {
-            return Err(now);
+        self.last_pass = Some(totals);
+        self.is_sampled &= consumer.fetcher.cut_short.is_none();
+        self.settling.iter_mut().for_each(|(_, polls)| *polls += 1);
+        let highest_load = if application.handlers.costs.model.usual > 0.0 { HIGHEST_RANDOM_LOAD } else { 1.0 };
+        if self.conditions.load >= highest_load
+            || !consumer.fetcher.drains_with(most)
+            || !application.handlers.is_clear(cx.now)
+        {
+            return false;
         }
-        let mut polls = if load.deep || load.time_to_catch_up >= load.resolution {
-            let caught_up = Some(load.time_to_catch_up).filter(|&length| length > Time::ZERO).unwrap_or(Time::NEVER);
-            catching_up::plan(load, &mut self.first_round_ends).map_err(|later| later.min(now + caught_up))?
-        } else {
-            self.first_round_ends = None;
-            keeping_up::plan(load)?
-        };
-        polls.until = polls.until.min(next_rate_change(load)).min(next_slow_record(&polls, load, cx));
-        let behind = polls.speeds.iter().filter(|&&speed| speed > 0.0);
-        let records = behind.clone().sum::<f64>() * (polls.until - now).micros_f64();
-        let worthwhile = polls.until > now + polls.turn && records >= FEWEST_RECORDS * behind.count() as f64;
-        if worthwhile { Ok(polls) } else { Err(polls.until.min(now + LONGEST_SKIPPED)) }
+        let Conditions { is_quick, application: (.., refuses), .. } = self.conditions;
+        if self.window.0 >= WINDOW[usize::from(!is_quick) + usize::from(refuses)] {
+            self.profile.borrow_mut().add_window(std::mem::take(&mut self.window).1);
+        }
+        if !self.is_sampled {
+            let waited = keeping_up::oldest_wait(member, cx);
+            let (before, polls) = *self.settling.get_or_insert((waited, 0));
+            self.is_sampled = waited <= resolution || polls >= POLLS_TO_SETTLE && waited >= before - resolution / 2;
+            self.settling.take_if(|_| self.is_sampled || polls >= POLLS_TO_SETTLE);
+        }
+        true
     }
 
-    pub fn count_refused_commit(&mut self) {
-        self.sample.iter_mut().for_each(|sample| sample.refused += 1);
-    }
-
-    /// The plan with its share of refused commits, once that is known. A backlog is played: its batches are few.
-    fn with_refusals(
+    /// Takes a pass of `poll()`, and gives the polls to skip from this one on.
+    pub fn plan(
         &mut self,
-        polls: SkippedPolls,
-        sample: Option<Sample>,
-        load: &Load,
-    ) -> Result<SkippedPolls, Later> {
-        if commit_refusal(load.member).is_none() {
-            return Ok(polls);
+        calm: (&Calm, bool),
+        coordinator: &mut Coordinator,
+        member: &mut Member,
+        cx: &Context,
+    ) -> Option<SkippedPolls> {
+        let totals = Tally::of(member, cx.now);
+        let keeps_up = self.watch_pass(totals, calm.0.resolution, member, cx);
+        let Member { application, consumer, .. } = &*member;
+        let full = Some(self.full_polls.get()).filter(|full| {
+            application.is_inline() && full.records >= FULL_POLLS * i64::from(consumer.config.max_poll_records)
+        });
+        let rounds = self.rounds.watch(totals, full, member, cx);
+        let is_fresh = consumer.fetcher.fresh.is_some();
+        let is_sparse = self.conditions.rate < 1.0 && !consumer.fetcher.has_records();
+        if !keeps_up && (self.is_sampled || !application.handlers.is_clear(cx.now)) || is_fresh && !is_sparse {
+            return None;
         }
-        if polls.speeds.is_empty() {
-            let read = load.assigned().iter().map(|one| one.position).sum();
-            let sample = sample.unwrap_or(Sample { records_before: read, refused: 0 });
-            if sample.refused >= SAMPLED_REFUSALS && read > sample.records_before {
-                let each = f64::from(sample.refused) / (read - sample.records_before) as f64;
-                return Ok(SkippedPolls { refusals: Some(each), ..polls });
+        let polls = if keeps_up {
+            let horizon = |member: &Member, batch| self.horizon(&[], batch, member, cx);
+            let plan =
+                |member: &mut Member| keeping_up::plan((&self.profile, &self.conditions), horizon, calm, member, cx);
+            let idle = |member: &Member| keeping_up::plan_idle(&self.profile, self.conditions.until, member, cx);
+            (!is_fresh).then(|| plan(member)).flatten().or_else(|| is_sparse.then(|| idle(member))?)
+        } else {
+            let horizon = |speeds: &[f64], batch| self.horizon(speeds, batch, member, cx);
+            let polls = rounds.and_then(|rounds| backlog::plan(rounds, horizon, calm, member, cx));
+            polls.or_else(|| Self::plan_full_polls(full?, calm.0.resolution, member, cx))
+        };
+        let polls = polls?.begin(member, coordinator, cx)?;
+        let rounds = std::mem::take(&mut self.rounds);
+        self.disturb();
+        if polls.is_exact {
+            self.rounds = rounds;
+        }
+        Some(polls)
+    }
+
+    fn plan_full_polls(pace: Tally, resolution: Time, member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
+        let Member { application, consumer, .. } = &*member;
+        let batch = Time::from_micros_f64(pace.each() * f64::from(consumer.config.max_poll_records));
+        let is_poisoned =
+            cx.cluster.has_poisons() && consumer.fetcher.assigned.iter().any(|one| next_poison(one, cx).is_some());
+        // The records of a batch are taken to end at an even pace.
+        let is_even = application.present_pace().per_batch <= resolution.micros_f64();
+        if consumer.poll.pass != PassKind::First || !is_even || is_poisoned || !is_harmless(batch, member) {
+            return None;
+        }
+        full_polls::plan(pace, application.handlers.costs.until_rare, member, cx)
+    }
+
+    /// When the traffic changes, or the member reaches a poison or a rare record. Partitions with no speed keep up.
+    fn horizon(&self, speeds: &[f64], batch: Time, member: &Member, cx: &Context) -> Option<Time> {
+        let (mut first, mut total_speed, logs) = (self.conditions.until, 0.0, cx.cluster.logs);
+        for (slot, one) in member.consumer.fetcher.assigned.iter().enumerate() {
+            let speed = speeds.get(slot).copied().filter(|&speed| speed > 0.0);
+            total_speed += speed.unwrap_or_else(|| logs.rate(one.id, cx.now) / 1e6);
+            if let Some(offset) = next_poison(one, cx) {
+                let reached = speed.map(|speed| cx.now + Time(((offset - one.position) as f64 / speed) as i64));
+                first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset)));
             }
-            self.sample = Some(sample);
         }
-        Err(load.now + load.resolution)
+        let common = Time::from_micros_f64((member.application.handlers.costs.until_rare as f64 + 0.5) / total_speed);
+        is_harmless(batch, member).then(|| first.min(cx.now + common))
     }
 }
 
-/// Whether records come as they are produced, and costs vary by no more than the resolution.
-fn is_even(load: &Load, cx: &Context) -> bool {
-    let (Member { application, consumer, .. }, resolution) = (load.member, load.resolution);
-    let (pool, costs, brokers) = (application.pool, &application.handlers.costs, cx.cluster.brokers(&consumer.config));
-    let records = pool.process_time.constant().map_or(costs.ceiling(), |_| 0.0);
-    let batches = pool.batch_time.constant().map_or_else(|| pool.batch_time.quantile(0.999) * costs.factor, |_| 0.0);
-    let mut transactions = load.assigned().iter().filter_map(|one| brokers.transaction_interval(one.id));
-    // Otherwise even a backlog may not fill a fetch, which then waits for `fetch.max.wait.ms`.
-    let fills_fetches = consumer.config.fetch_min_bytes <= consumer.config.max_partition_fetch_bytes;
-    fills_fetches && records.max(batches) <= resolution.micros_f64() && transactions.all(|every| every <= resolution)
+fn next_poison(one: &AssignedPartition, cx: &Context) -> Option<Offset> {
+    cx.cluster
+        .first_poison(OffsetRange { partition: one.id, from: one.position, to: Offset::MAX })
+        .map(|poison| poison.0)
 }
 
-fn next_rate_change(load: &Load) -> Time {
-    let logs = load.logs;
-    let topics = load.assigned().chunk_by(|one, next| logs.topic_of(one.id) == logs.topic_of(next.id));
-    topics.map(|same| logs.next_change(logs.topic_of(same[0].id), load.now)).min().unwrap_or(Time::NEVER)
-}
-
-/// When the member reaches a poison record, or one from the tail of its costs.
-fn next_slow_record(polls: &SkippedPolls, load: &Load, cx: &Context) -> Time {
-    let (now, mut first, mut total_speed) = (load.now, Time::NEVER, 0.0);
-    for (slot, one) in load.assigned().iter().enumerate() {
-        let speed = polls.speeds.get(slot).copied().filter(|&speed| speed > 0.0);
-        total_speed += speed.unwrap_or_else(|| load.logs.rate(one.id, now) / 1e6);
-        if let Some((offset, _)) =
-            cx.cluster.first_poison(OffsetRange { partition: one.id, from: one.position, to: Offset::MAX })
-        {
-            let reached = speed.map(|speed| now + Time(((offset - one.position) as f64 / speed) as i64));
-            first = first.min(reached.unwrap_or_else(|| load.logs.produced_at(one.id, offset)));
-        }
-    }
-    let ordinary = load.member.application.handlers.costs.ordinary_left as f64;
-    if total_speed > 0.0 { first.min(now + Time::from_micros_f64(ordinary / total_speed)) } else { first }
+/// Whether batches like this one are sure to get nobody evicted.
+fn is_harmless(batch: Time, Member { application, consumer, .. }: &Member) -> bool {
+    let costs = &application.handlers.costs;
+    batch * 2 + Time::from_micros_f64(costs.model.worst * costs.factor)
+        < longest_harmless_batch(application.pool, &consumer.config)
 }

@@ -1,106 +1,85 @@
-//! Many polls as one step. While nothing depends on which poll is which, positions and commits are functions of time.
+//! Many polls as one step. The work and the commits in them are made up for when somebody looks.
 
 use protocol::Coordinator;
+use protocol::client::Series;
 use scenario::OnCommitFailure;
-use trace::{CommitMode, ErrorCode, Event, Logs, Offset, OffsetRange, Order, PartitionId, Time};
+use trace::{CommitMode, ErrorCode, Event, Time};
 
 use crate::member::{AssignedPartition, Context, Effect, Member, State};
 
-#[derive(Debug)]
+/// How a member gets through its records while its polls are skipped.
+pub trait Reading {
+    /// Moves the member's positions on to that time, and reports the work.
+    fn read(&mut self, to: Time, member: &mut Member, cx: &mut Context);
+
+    /// When the application next calls `poll()`, if that is noticeably after `now`.
+    fn next_poll(&self, now: Time) -> Time {
+        now
+    }
+
+    /// When the application last had reason to commit.
+    fn last_commit(&self, now: Time) -> Time {
+        now
+    }
+
+    /// Leaves the member as it would be now. All has been read.
+    fn end(&mut self, member: &mut Member, cx: &mut Context);
+}
+
 pub struct SkippedPolls {
-    pub began: Time,
-    /// The member's positions are as of this time, and the work before it has been reported.
-    pub since: Time,
-    pub committed_until: Time,
-    /// When the plan stops being true: a rate changes, a backlog runs low, or a slow record comes.
+    pub reading: Box<dyn Reading>,
+    /// When the plan stops being true, or the polls before a disturbance begin.
     pub until: Time,
-    /// From a record's production to the end of its processing, on partitions that are caught up.
-    pub least_delay: Time,
-    pub most_delay: Time,
-    /// From one poll with records to the next.
-    pub turn: Time,
+    /// Microseconds from one of the application's own commits to the next.
+    commit_every: f64,
     /// How long a timer that is checked in `poll()` waits for the next one, on average.
     pub poll_wait: Time,
-    /// The batches are longer than the resolution, so they are skipped only while nothing can wait for one.
-    pub has_long_batches: bool,
-    /// Automatic commits may be refused, so they are played.
-    pub plays_commits: bool,
-    /// How many commits the client refuses for each record, if it refuses them.
-    pub refusals: Option<f64>,
-    /// For each assigned partition, the records a microsecond at which its backlog is read, or 0 if it has none.
-    /// Empty if none has.
-    pub speeds: Vec<f64>,
+    /// A rebalance would notice that the batches are not real, so they are skipped only while the heartbeats are.
+    pub needs_calm: bool,
+    /// The real fetcher goes on underneath, so a poll or a commit that has to be played ends the skipping.
+    pub is_exact: bool,
+    /// Automatic commits may be refused, or their moment matters, so they are played.
+    plays_commits: bool,
+    commits_are_refused: bool,
+    began: Time,
+    /// The time of the last commit, and the member's count of records then.
+    committed: (Time, i64),
 }
 
 impl SkippedPolls {
-    /// Of a member that is busy all the time, with a poll every `turn`.
-    pub fn new(now: Time, until: Time, turn: Time, has_long_batches: bool) -> Self {
+    pub fn new(reading: impl Reading + 'static, until: Time, commit_every: f64, member: &Member, now: Time) -> Self {
         Self {
-            began: now,
-            since: now,
-            committed_until: now,
+            reading: Box::new(reading),
             until,
-            least_delay: turn,
-            most_delay: turn,
-            turn,
-            poll_wait: turn / 2,
-            has_long_batches,
+            commit_every,
+            poll_wait: Time::ZERO,
+            needs_calm: false,
+            is_exact: false,
             plays_commits: false,
-            refusals: None,
-            speeds: Vec::new(),
+            commits_are_refused: commit_refusal(member).is_some(),
+            began: now,
+            committed: (now, member.application.handlers.costs.records),
         }
     }
 
-    fn speed(&self, slot: usize) -> f64 {
-        self.speeds.get(slot).copied().unwrap_or(0.0)
-    }
-
-    fn position(&self, slot: usize, one: &AssignedPartition, at: Time, logs: &Logs) -> Offset {
-        let speed = self.speed(slot);
-        if speed > 0.0 {
-            // Counted from the start, so that frequent reports lose no part of a record.
-            let read_by = |at: Time| (speed * (at - self.began).micros_f64()) as i64;
-            one.position + read_by(at) - read_by(self.since)
-        } else if !self.speeds.is_empty() {
-            // Beside a backlog a partition gets what comes, and stays as far behind as it is.
-            one.position + logs.end(one.id, at) - logs.end(one.id, self.since)
+    /// Begins, unless a commit has to be played that the skipping cannot leave room for.
+    pub fn begin(mut self, member: &mut Member, coordinator: &mut Coordinator, cx: &Context) -> Option<Self> {
+        let is_automatic = member.consumer.config.commit == CommitMode::Auto;
+        self.plays_commits = self.is_exact && is_automatic || !commits_would_succeed(member, coordinator, cx.now);
+        let Member { application, consumer, .. } = member;
+        let is_fetchable = consumer.fetcher.assigned.iter().all(AssignedPartition::is_fetchable);
+        if !is_fetchable || self.plays_commits && (!is_automatic || consumer.client.owes_auto_commit(cx.now)) {
+            return None;
+        }
+        if self.is_exact {
+            consumer.fetcher.send(cx.now, cx.now, cx.cluster.brokers(&consumer.config));
         } else {
-            one.position.max(logs.end(one.id, at - (self.least_delay + self.most_delay) / 2))
+            consumer.fetcher.forget_fetches();
+            consumer.poll.mid_fetch = false;
         }
-    }
-
-    pub fn positions(&self, member: &Member, at: Time, cx: &Context) -> Vec<(PartitionId, Offset)> {
-        member.consumer.fetcher.positions(|slot, one| self.position(slot, one, at, cx.cluster.logs))
-    }
-
-    /// Moves the member's positions up to now, and gives each range that it passes, with its slot.
-    fn read_on(&self, member: &mut Member, cx: &Context, mut passed: impl FnMut(usize, OffsetRange)) {
-        for (slot, one) in member.consumer.fetcher.assigned.iter_mut().enumerate() {
-            let to = self.position(slot, one, cx.now, cx.cluster.logs);
-            let range = OffsetRange { partition: one.id, from: one.position, to };
-            one.move_to(to);
-            member.application.handlers.costs.spend(range.records());
-            if range.records() > 0 {
-                passed(slot, range);
-            }
-        }
-    }
-
-    /// What is left of a backlog on the partitions that count as caught up is less than a resolution's work.
-    pub fn begin(&self, member: &mut Member, cx: &mut Context) {
-        let mut left = Vec::new();
-        self.read_on(member, cx, |_, range| left.push(range));
-        let consumer = &mut member.consumer;
-        if consumer.fetcher.fresh.take().is_some() && (!left.is_empty() || !self.speeds.is_empty()) {
-            cx.trace(Event::FirstFetch { consumer: cx.id });
-        }
-        if !left.is_empty() {
-            cx.report_work(cx.now, cx.now, &left, Order::InTurn);
-        }
-        consumer.poll.batch.clear();
-        consumer.fetcher.forget_fetches();
-        (consumer.poll.mid_fetch, consumer.commits_are_skipped) = (false, !self.plays_commits);
-        member.application.uncommitted = false;
+        (consumer.polls_are_skipped, consumer.commits_are_skipped) = (true, !self.plays_commits);
+        application.uncommitted = false;
+        Some(self)
     }
 
     /// Whether the plan is still true.
@@ -112,109 +91,74 @@ impl SkippedPolls {
         now: Time,
     ) -> bool {
         self.until > now
-            && (skips_heartbeats || !self.has_long_batches)
-            && !(self.plays_commits && commits_would_succeed(member, coordinator, now))
-            && self.refusals.is_some() == commit_refusal(member).is_some()
+            && (skips_heartbeats || !self.needs_calm)
+            && !(self.plays_commits && !self.is_exact && commits_would_succeed(member, coordinator, now))
+            && self.commits_are_refused == commit_refusal(member).is_some()
             && polls_are_alike(member)
     }
 
-    /// Leaves the member waiting inside a poll, with its fetches in flight.
     pub fn end(mut self, member: &mut Member, coordinator: &mut Coordinator, cx: &mut Context) {
         self.report(member, coordinator, cx);
-        let (now, waiting_since) = (cx.now, self.last_record_done(member, cx));
-        let Member { application, consumer, .. } = member;
-        consumer.commits_are_skipped = false;
-        if self.until > now {
-            consumer.fetcher.order_by_last_record(cx.cluster.logs);
+        (member.consumer.polls_are_skipped, member.consumer.commits_are_skipped) = (false, false);
+        self.reading.end(member, cx);
+        if self.until <= cx.now {
+            member.application.wake_poll();
         }
-        consumer.poll.began = consumer.poll.began.max(waiting_since);
-        consumer.poll.last_pass = consumer.poll.last_pass.max(waiting_since);
-        consumer.fetcher.send(now, waiting_since, cx.cluster.brokers(&consumer.config));
-        if application.is_waiting() {
-            application.state = State::Waiting(consumer.wait(Time::NEVER, false, now));
-            if self.until <= now {
-                application.wake_poll();
-            }
-        }
-    }
-
-    fn last_record_done(&self, member: &Member, cx: &Context) -> Time {
-        if !self.speeds.is_empty() {
-            return cx.now;
-        }
-        let logs = cx.cluster.logs;
-        let produced = |(slot, one): (usize, &AssignedPartition)| {
-            logs.produced_micros(one.id, self.position(slot, one, cx.now, logs) - 1)
-        };
-        let last = member.consumer.fetcher.assigned.iter().enumerate().map(produced).fold(0.0, f64::max);
-        (Time::from_micros_f64(last) + self.least_delay).min(cx.now)
     }
 
     /// Reports the work and the commits so far. The skipping goes on.
     pub fn report(&mut self, member: &mut Member, coordinator: &mut Coordinator, cx: &mut Context) {
         self.settle_commits(member, coordinator, cx);
-        if self.since >= cx.now {
-            return;
-        }
-        let (mut caught_up, mut behind) = (Vec::with_capacity(member.consumer.fetcher.assigned.len()), Vec::new());
-        self.read_on(member, cx, |slot, range| {
-            if self.speed(slot) > 0.0 { &mut behind } else { &mut caught_up }.push(range)
-        });
-        if !caught_up.is_empty() {
-            let order = Order::AsProduced { least_delay: self.least_delay, most_delay: self.most_delay };
-            cx.report_work(self.since, cx.now, &caught_up, order);
-        }
-        for range in behind {
-            let lag_max = &mut member.consumer.fetcher.lag_max;
-            *lag_max = (cx.cluster.logs.end(range.partition, cx.now) - range.to).max(*lag_max);
-            cx.report_work(self.since, cx.now, &[range], Order::InTurn);
-        }
-        self.since = cx.now;
+        self.reading.read(cx.now, member, cx);
     }
 
     /// Makes the commits that have been skipped so far.
     pub fn settle_commits(&mut self, member: &mut Member, coordinator: &mut Coordinator, cx: &mut Context) {
-        let now = cx.now;
-        if self.committed_until >= now || self.plays_commits {
+        let (since, until) = (self.committed.0, self.reading.last_commit(cx.now));
+        if until <= since || self.plays_commits {
             return;
         }
-        let since = std::mem::replace(&mut self.committed_until, now);
-        let automatic = member.consumer.client.skip_auto_commits(since, now, self.poll_wait);
-        // Makes `count` commits. The last was made `at` that time, with the positions `as_of` this one.
-        let mut commit = |at: Time, as_of: Time, count: u64, every: Time, cx: &mut Context| {
-            if let Some((identity, _)) = member.consumer.client.member()
-                && count > 0
-                && !member.consumer.fetcher.assigned.is_empty()
-            {
-                let offsets = self.positions(member, as_of, cx);
-                coordinator.apply_skipped_commit(now, (at + cx.cluster.latency).min(now), identity, &offsets);
-                cx.push(Effect::Committed { at, count, every, offsets });
-            }
-        };
-        if let Some(series) = automatic {
-            // The first also covers what came before the skipping, so it is unlike the rest.
-            let first = series.last - series.every * (series.count as i64 - 1);
-            commit(first, first, 1, series.every, cx);
-            commit(series.last, series.last, series.count - 1, series.every, cx);
-        }
-        if member.consumer.config.commit == CommitMode::Auto {
-            return;
-        }
-        let read_by = |at| self.positions(member, at, cx).iter().map(|&(_, offset)| offset).sum::<i64>();
-        let records = read_by(now) - read_by(since);
-        if let Some((error, each)) = commit_refusal(member).zip(self.refusals) {
-            let count = (records as f64 * each).round() as u64;
-            if count > 0 {
+        self.committed.0 = until;
+        let is_automatic = member.consumer.config.commit == CommitMode::Auto;
+        let series = if is_automatic {
+            member.consumer.client.skip_auto_commits(since, until, self.poll_wait)
+        } else {
+            let made_by = |at: Time| ((at + Time(1) - self.began).micros_f64() / self.commit_every) as u64;
+            let count = made_by(until) - made_by(since);
+            member.application.commits += count as i64;
+            if let Some(error) = commit_refusal(member).filter(|_| self.commits_are_refused && count > 0) {
                 cx.trace(Event::CommitsFailed { consumer: cx.id, error, count });
             }
-        } else if records > 0 {
-            let count = records.min(((now - since).0 / self.turn.0).max(1)) as u64;
-            let last = self.last_record_done(member, cx).max(since);
-            let every = (last - since) / count as i64;
-            if count > 1 {
-                commit(since + every, since + every, 1, every, cx);
+            let count = count.max(1);
+            (!self.commits_are_refused).then(|| Series { last: until, count, every: (until - since) / count as i64 })
+        };
+        let Some(Series { last, count, every }) = series else { return };
+        // The first also covers what came before the skipping, so it is unlike the rest.
+        for (at, count) in
+            [(last - every * (count as i64 - 1), 1), (last, count - 1)].into_iter().filter(|one| one.1 > 0)
+        {
+            self.reading.read(at, member, cx);
+            let (records, offsets) = (member.application.handlers.costs.records, member.consumer.fetcher.positions());
+            if let Some((identity, _)) = member.consumer.client.member()
+                && (std::mem::replace(&mut self.committed.1, records) < records || is_automatic)
+                && !offsets.is_empty()
+            {
+                coordinator.apply_skipped_commit(cx.now, (at + cx.cluster.latency).min(cx.now), identity, &offsets);
+                cx.push(Effect::Committed { at, count, every, offsets });
             }
-            commit(last, now, (count - 1).max(1), every, cx);
+        }
+    }
+}
+
+/// Has the member fetch again. It has been inside `poll()` since that time, and a batch may keep it `busy` a while.
+pub fn resume_fetching(since: Time, busy: Time, Member { application, consumer, .. }: &mut Member, cx: &Context) {
+    (consumer.poll.began, consumer.poll.last_pass) =
+        (consumer.poll.began.max(since), consumer.poll.last_pass.max(since));
+    consumer.fetcher.send(cx.now, since, cx.cluster.brokers(&consumer.config));
+    if application.is_waiting() {
+        application.state = State::Waiting(consumer.wait(Time::NEVER, false, cx.now));
+        if busy > cx.now {
+            application.state = State::Preparing(busy);
         }
     }
 }

@@ -38,8 +38,8 @@ impl<'a> Group<'a> {
         let may_move = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
         let coordinator = Coordinator::new(scenario.broker.clone(), logs.clone(), seed, may_move);
         let disturbances = timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect();
-        let calm = Calm::new(scenario.resolution, scenario.duration, disturbances);
-        let shared = Shared { coordinator, listeners: Default::default(), calm };
+        let calm = Calm { resolution: scenario.resolution, end: scenario.duration, disturbances };
+        let shared = Shared { coordinator, listeners: Default::default(), profiles: Default::default(), calm };
         let (mut members, mut pools) = (Members::new(shared, logs.partitions().len(), seed), Vec::new());
         if let Some(first) = timetable.first() {
             world.engine.schedule(first.at, Due::Action(0));
@@ -48,7 +48,7 @@ impl<'a> Group<'a> {
             world.engine.now = stable_start::LONG_AGO;
         }
         for (pool, id) in scenario.pools.iter().zip((0..).map(PoolId)) {
-            let mut launcher = Launcher::new(Template::new(scenario, id, seed));
+            let mut launcher = Launcher::new(Template::new(scenario, logs, id, seed));
             let hosts = if let Some(mut pods) = Pods::new(pool, id, seed) {
                 pods.drive((&mut launcher, &mut members, world), |workload, out| {
                     if stable { workload.start_stable(pool.count, out) } else { workload.start(pool.count, out) }
@@ -159,7 +159,7 @@ impl<'a> Group<'a> {
                 }
             }
             Action::CoordinatorOutage => {
-                members.call_each(world, Gate::resume_polls);
+                members.call_each(world, Gate::disturb);
                 members.shared.coordinator.fail_over(now, until);
                 members.call_each(world, Gate::coordinator_changed);
             }

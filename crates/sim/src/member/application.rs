@@ -28,6 +28,8 @@ pub struct Application<'a> {
     pub next_subscription: Option<Topics>,
     /// Workers have finished records since the application last committed.
     pub uncommitted: bool,
+    /// How often the application itself has tried to commit.
+    pub commits: i64,
     /// A callback that the client has handed over, and that is about to begin.
     next_callback: Option<(Callback, Partitions)>,
     callback: Option<RunningCallback>,
@@ -80,6 +82,7 @@ impl<'a> Application<'a> {
             stopping,
             next_subscription,
             uncommitted,
+            commits: 0,
             next_callback,
             callback,
             paused,
@@ -174,7 +177,7 @@ impl<'a> Application<'a> {
         consumer.config.policies.fetch.rebalance_drops_batch && !consumer.client.is_steady()
     }
 
-    fn start_handler(&mut self, cx: &mut Context) -> State {
+    pub fn start_handler(&mut self, cx: &mut Context) -> State {
         self.handlers.start(if self.pool.commit_each_record { 1 } else { i64::MAX }, cx);
         State::Working
     }
@@ -183,6 +186,7 @@ impl<'a> Application<'a> {
     fn end_batch(&mut self, consumer: &mut Consumer, now: Time) -> State {
         let worth_committing =
             if self.is_inline() { !consumer.poll.batch.is_empty() } else { std::mem::take(&mut self.uncommitted) };
+        self.commits += i64::from(worth_committing);
         match consumer.config.commit {
             CommitMode::Sync if worth_committing => consumer.client.commit_sync(now),
             CommitMode::Async if worth_committing => consumer.client.commit_async(now),
@@ -212,12 +216,11 @@ impl<'a> Application<'a> {
     /// tell. A commit that is sent `after_poll` covers the batch that has just been returned.
     pub fn committable(
         &mut self,
-        mut positions: Vec<(PartitionId, Offset)>,
         after_poll: bool,
         consumer: &Consumer,
         cx: &mut Context,
     ) -> Vec<(PartitionId, Offset)> {
-        let policies = consumer.config.policies;
+        let (policies, mut positions) = (consumer.config.policies, consumer.fetcher.positions());
         let automatic = consumer.config.commit == CommitMode::Auto && self.pool.workers == 0;
         if automatic && (after_poll || policies.commit.committable == Committable::Delivered) {
             return positions;
@@ -258,8 +261,8 @@ impl<'a> Application<'a> {
         if consumer.poll.updates_positions.is_some() { Step::TakeRecords } else { Step::EndPass }
     }
 
-    /// Takes the records of this many `polls`. Returns the next step if there are none.
-    pub fn take_records(&mut self, polls: i64, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
+    /// Returns the next step if there are no records.
+    pub fn take_records(&mut self, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
         let most = match self.handlers.layout() {
             // An application with workers pauses its partitions while their queue is full, and polls on.
             Layout::Workers(_) if self.queue_is_full() => None,
@@ -267,7 +270,7 @@ impl<'a> Application<'a> {
                 self.pause_full_partitions(consumer);
                 Some(PARTITION_QUEUE)
             }
-            _ => Some(polls.saturating_mul(consumer.config.max_poll_records.into())),
+            _ => Some(consumer.config.max_poll_records.into()),
         };
         let first = consumer.fetcher.first_fetch_records();
         // Java's background thread wakes the application as soon as it has buffered one partition's records.

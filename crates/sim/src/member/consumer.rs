@@ -17,7 +17,8 @@ pub struct Consumer {
     pub fetcher: Fetcher,
     pub connection: Connection,
     pub poll: Poll,
-    /// Somebody else makes the routine commits, so nothing has to wake for them.
+    /// Somebody else makes the routine polls, or commits, so nothing has to wake for them.
+    pub polls_are_skipped: bool,
     pub commits_are_skipped: bool,
     /// What the application passes to `poll()`.
     poll_timeout: Time,
@@ -45,8 +46,8 @@ pub struct Poll {
 
 impl Consumer {
     pub fn new(config: Rc<ConsumerConfig>, client: Client, poll_timeout: Time) -> Self {
-        let (fetcher, connection, poll, commits_are_skipped) = Default::default();
-        Self { config, client, fetcher, connection, poll, commits_are_skipped, poll_timeout }
+        let (fetcher, connection, poll, polls_are_skipped, commits_are_skipped) = Default::default();
+        Self { config, client, fetcher, connection, poll, polls_are_skipped, commits_are_skipped, poll_timeout }
     }
 
     pub fn begin_poll(&mut self, subscription: Option<Topics>, cx: &mut Context) {
@@ -132,7 +133,7 @@ impl Consumer {
         if !blocked && !self.skips_commits() {
             until = until.min(self.client.next_pass(now, self.poll.last_pass, self.fetcher.lacks_positions()));
         }
-        if !blocked {
+        if !blocked && !self.polls_are_skipped {
             let positions = self.fetcher.next_position(self.client.polls_asynchronously());
             until = until.min(self.fetcher.next_fetch()).min(positions);
         }

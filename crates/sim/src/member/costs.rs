@@ -1,63 +1,116 @@
-//! What records cost. A batch's total is one draw, and only the rare slow records are drawn one by one.
+//! What records cost. A batch's total is one draw, and only the slow records are drawn one by one.
 
 use rand::RngExt;
-use scenario::{Distribution, Moments, Pool};
-use trace::{Stream, Time};
+use scenario::{Distribution, Moments, Pool, Scenario};
+use trace::{Heartbeats, Logs, Stream, Time};
 
 /// Up to this many records are drawn singly, since so few do not add up to a smooth shape.
 const FEW: i64 = 4;
+/// A run's slowest records set its extremes, so this many are rare, and two more for each member.
+const SLOWEST: f64 = 16.0;
+/// No sample of polls holds enough of this share of the records. They are rare too if they are over
+/// [`HEAVY_TAIL`] of the work, as what queues behind them then moves the 99th percentile of delays.
+const UNSAMPLED: f64 = 1e-4;
+const HEAVY_TAIL: f64 = 0.005;
 
-/// A pool's `process_time`, split into a body and a tail.
+/// A pool's `process_time`, split into ordinary records and slow ones. The slowest are rare, and are never skipped.
 #[derive(Clone, Copy, Debug)]
 pub struct CostModel {
     distribution: Distribution,
     /// A record that costs more than this is slow. The tail has to survive: it is what gets members evicted.
     threshold: f64,
     slow_share: f64,
+    rare_share: f64,
     body: Moments,
+    /// Of all records but the rare ones.
+    common: Moments,
     /// `call_timeout`.
     limit: f64,
+    /// The most that chance makes of a common record and a `batch_time`, and of 999 in 1,000. Zero with no chance.
+    pub worst: f64,
+    pub usual: f64,
 }
 
 impl CostModel {
-    pub fn new(pool: &Pool, resolution: Time) -> Self {
+    pub fn new(pool: &Pool, scenario: &Scenario, logs: &Logs) -> Self {
         let (distribution, limit) = (pool.process_time, pool.call_timeout.unwrap_or(Time::NEVER).micros_f64());
+        let random = |of: Distribution, share: f64| of.constant().map_or_else(|| of.quantile(share), |_| 0.0);
+        let usual = random(distribution, 0.999) + random(pool.batch_time, 0.999);
+        let worst = random(pool.batch_time, 1.0 - 1e-9);
         if let Some(cost) = distribution.constant() {
             let body = Moments { mean: cost.min(limit), variance: 0.0 };
+            let (distribution, threshold) = (Distribution::Constant(body.mean), body.mean);
             return Self {
-                distribution: Distribution::Constant(body.mean),
-                threshold: body.mean,
+                distribution,
+                threshold,
                 slow_share: 0.0,
+                rare_share: 0.0,
                 body,
+                common: body,
                 limit,
+                worst,
+                usual,
             };
         }
-        let threshold = distribution.quantile(0.99).max(resolution.micros_f64()).min(limit);
+        let threshold = distribution.quantile(0.99).max(scenario.resolution.micros_f64()).min(limit);
+        let rare = if scenario.resolution > Time::ZERO {
+            rare_cost(pool, scenario, logs).max(threshold)
+        } else {
+            f64::INFINITY
+        };
         Self {
             distribution,
             threshold,
             slow_share: 1.0 - distribution.cdf(threshold),
+            rare_share: 1.0 - distribution.cdf(rare),
             body: distribution.below(threshold),
+            common: if rare < limit { distribution.below(rare) } else { distribution.capped(limit) },
             limit,
+            worst: worst + rare.min(limit),
+            usual,
         }
     }
 }
 
+/// A record that costs more than this is rare. That includes all that come near to getting a member evicted.
+fn rare_cost(pool: &Pool, scenario: &Scenario, logs: &Logs) -> f64 {
+    let of_topic = |&topic| logs.topic_records(topic, scenario.duration) + logs.plan(topic).backlog as f64;
+    let (costs, records) = (pool.process_time, pool.topics.iter().map(of_topic).sum::<f64>());
+    let slowest = costs.quantile(1.0 - ((SLOWEST + 2.0 * f64::from(pool.members())) / records).min(0.01));
+    let unsampled = costs.quantile(1.0 - UNSAMPLED).max(scenario.resolution.micros_f64());
+    let is_heavy = costs.below(unsampled).mean < costs.mean() * (1.0 - HEAVY_TAIL);
+    let harmless = longest_harmless_batch(pool, &pool.config).micros_f64() / 2.0;
+    slowest.min(harmless).min(if is_heavy { unsampled } else { f64::INFINITY })
+}
+
+/// Half of the shortest timeout that a batch can run out, as Java's KIP-848 consumer may count only every second poll.
+pub fn longest_harmless_batch(pool: &Pool, config: &trace::ConsumerConfig) -> Time {
+    let liveness = pool.kubernetes.as_ref().and_then(|kubernetes| kubernetes.liveness);
+    let session = (config.policies.membership.heartbeats != Heartbeats::Background).then_some(config.session_timeout);
+    liveness.into_iter().chain(session).fold(config.max_poll_interval, Time::min) / 2
+}
+
 #[derive(Debug)]
 pub struct Costs {
-    model: CostModel,
+    pub model: CostModel,
     /// The product of the `slow` events in force.
     pub factor: f64,
-    /// How many ordinary records come before the next slow one.
-    pub ordinary_left: i64,
-    stream: Stream,
+    /// How many records come before the next rare one, and before the next other slow one.
+    pub until_rare: i64,
+    until_slow: i64,
+    /// The records so far, and how many microseconds more than their mean the draws have come to.
+    pub records: i64,
+    pub excess: f64,
+    /// The rare, poison and blocked records so far.
+    pub surprises: u32,
+    pub stream: Stream,
 }
 
 impl Costs {
-    pub fn new(model: CostModel, stream: Stream) -> Self {
-        let mut costs = Self { model, factor: 1.0, ordinary_left: 0, stream };
-        costs.draw_gap();
-        costs
+    pub fn new(model: CostModel, mut stream: Stream) -> Self {
+        let [until_slow, until_rare] =
+            [model.slow_share - model.rare_share, model.rare_share].map(|share| gap(share, &mut stream));
+        Self { model, factor: 1.0, until_rare, until_slow, records: 0, excess: 0.0, surprises: 0, stream }
     }
 
     /// Of an ordinary record, in microseconds.
@@ -70,12 +123,17 @@ impl Costs {
         (self.model.threshold * self.factor).min(self.model.limit)
     }
 
+    /// How many ordinary records come before the next slow one.
+    pub fn ordinary_left(&self) -> i64 {
+        self.until_slow.min(self.until_rare)
+    }
+
     /// The total for this many ordinary records.
     pub fn ordinary(&mut self, records: i64) -> Time {
-        self.spend(records);
         let CostModel { distribution, threshold, body, .. } = self.model;
+        self.until_slow -= records;
         if body.variance == 0.0 {
-            return Time::from_micros_f64(self.mean() * records as f64);
+            return self.spend(records, self.mean() * records as f64);
         }
         let total = if records <= FEW {
             let stream = &mut self.stream;
@@ -84,35 +142,60 @@ impl Costs {
                 .take(records as usize)
                 .sum()
         } else {
-            // The log-normal with the sum's mean and variance (Fenton and Wilkinson).
-            let mean = body.mean * records as f64;
-            let spread = libm::log1p(body.variance * records as f64 / (mean * mean));
-            Distribution::LogNormal { mu: libm::log(mean) - spread / 2.0, sigma: libm::sqrt(spread) }
-                .draw(&mut self.stream)
+            total(body, records, &mut self.stream)
         };
-        Time::from_micros_f64((total * self.factor).min(self.ceiling() * records as f64))
-    }
-
-    /// Counts ordinary records whose time is accounted for elsewhere.
-    pub fn spend(&mut self, records: i64) {
-        self.ordinary_left = (self.ordinary_left - records).max(0);
+        self.spend(records, (total * self.factor).min(self.ceiling() * records as f64))
     }
 
     pub fn slow(&mut self) -> Time {
-        let cost = self.model.distribution.quantile(1.0 - self.model.slow_share * (1.0 - self.stream.random::<f64>()));
-        self.draw_gap();
-        Time::from_micros_f64((cost * self.factor).min(self.model.limit))
+        let CostModel { distribution, slow_share, rare_share, limit, .. } = self.model;
+        let (is_rare, draw) = (self.until_rare == 0, 1.0 - self.stream.random::<f64>());
+        let (above, share) = if is_rare { (0.0, rare_share) } else { (rare_share, slow_share - rare_share) };
+        let cost = self.spend(1, (distribution.quantile(1.0 - above - share * draw) * self.factor).min(limit));
+        *(if is_rare { &mut self.until_rare } else { &mut self.until_slow }) = gap(share, &mut self.stream);
+        self.surprises += u32::from(is_rare);
+        cost
+    }
+
+    fn spend(&mut self, records: i64, cost: f64) -> Time {
+        let CostModel { slow_share, rare_share, body, common, limit, .. } = self.model;
+        let share = slow_share - rare_share;
+        let of_slow = ((common.mean - (1.0 - share) * body.mean) * self.factor).min(share * limit);
+        self.skip(records, cost - ((1.0 - share) * self.mean() + of_slow) * records as f64);
+        Time::from_micros_f64(cost)
+    }
+
+    /// Counts common records whose time, and its `excess` over their mean, is accounted for elsewhere.
+    pub fn skip(&mut self, records: i64, excess: f64) {
+        self.until_rare = (self.until_rare - records).max(0);
+        (self.records, self.excess) = (self.records + records, self.excess + excess);
+    }
+
+    /// Draws how much more than their mean this many common records take, for each of them.
+    pub fn draw_excess(&mut self, records: i64) -> f64 {
+        let common = self.model.common;
+        if common.variance == 0.0 {
+            return 0.0;
+        }
+        let each = total(common, records, &mut self.stream) / records as f64;
+        (each * self.factor).min(self.model.limit) - (common.mean * self.factor).min(self.model.limit)
     }
 
     pub fn draw(&mut self, distribution: &Distribution) -> Time {
-        Time::from_micros_f64(distribution.draw(&mut self.stream) * self.factor)
+        let drawn = distribution.draw(&mut self.stream);
+        self.excess += (drawn - distribution.mean()) * self.factor;
+        Time::from_micros_f64(drawn * self.factor)
     }
+}
 
-    /// The gap between slow records is geometric.
-    fn draw_gap(&mut self) {
-        self.ordinary_left = match self.model.slow_share {
-            ..=0.0 => i64::MAX,
-            share => (libm::log1p(-self.stream.random::<f64>()) / libm::log1p(-share)) as i64,
-        };
-    }
+/// Draws a sum from the log-normal with its mean and variance (Fenton and Wilkinson).
+fn total(each: Moments, records: i64, stream: &mut Stream) -> f64 {
+    let mean = each.mean * records as f64;
+    let spread = libm::log1p(each.variance * records as f64 / (mean * mean));
+    Distribution::LogNormal { mu: libm::log(mean) - spread / 2.0, sigma: libm::sqrt(spread) }.draw(stream)
+}
+
+/// The gap between records that make up this share is geometric.
+fn gap(share: f64, stream: &mut Stream) -> i64 {
+    if share > 0.0 { (libm::log1p(-stream.random::<f64>()) / libm::log1p(-share)) as i64 } else { i64::MAX }
 }

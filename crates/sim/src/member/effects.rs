@@ -70,6 +70,11 @@ impl Context<'_> {
     pub fn report_work(&mut self, start: Time, end: Time, ranges: &[OffsetRange], order: Order) {
         let first = self.effects.ranges.len();
         self.effects.ranges.extend_from_slice(ranges);
-        self.push(Effect::Work { start, end, ranges: first..first + ranges.len(), order });
+        self.report_ranges_from(first, start, end, order);
+    }
+
+    /// The same, for what has been added to [`Effects::ranges`] from that place on.
+    pub fn report_ranges_from(&mut self, first: usize, start: Time, end: Time, order: Order) {
+        self.push(Effect::Work { start, end, ranges: first..self.effects.ranges.len(), order });
     }
 }

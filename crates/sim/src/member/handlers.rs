@@ -134,19 +134,21 @@ impl Handlers {
             let mut most = most.min(self.share());
             // What hangs one handler of a pool hangs them all.
             if let Some(length) = self.block.take() {
+                self.costs.surprises += 1;
                 (self.hung_until, most) = (Some((cx.now + length.min(self.call_timeout)).min(Time::NEVER)), 1);
                 cx.trace(Event::FaultBegan { consumer: cx.id, fault: Fault::Blocked });
             }
             let start = self.hung_until.unwrap_or(cx.now);
             let (records, cost, poisoned) = match self.ahead(most, cx.cluster) {
                 Ahead::Poison(cost) => (1, cost.min(self.call_timeout), true),
-                Ahead::Records(_) if self.costs.ordinary_left == 0 => (1, self.costs.slow(), false),
+                Ahead::Records(_) if self.costs.ordinary_left() == 0 => (1, self.costs.slow(), false),
                 Ahead::Records(records) => {
-                    let records = records.min(self.costs.ordinary_left);
+                    let records = records.min(self.costs.ordinary_left());
                     (records, self.costs.ordinary(records), false)
                 }
             };
             if poisoned {
+                self.costs.surprises += 1;
                 self.trace_poison(self.queue[0].partition, true, cx);
             }
             let mut ranges = self.spare.pop().unwrap_or_default();
@@ -156,6 +158,11 @@ impl Handlers {
             let place = self.tasks.partition_point(|task| task.end <= end);
             self.tasks.insert(place, Task { ranges, records, start, end, poisoned });
         }
+    }
+
+    /// The records in hand were really begun this much earlier.
+    pub fn backdate(&mut self, by: Time, now: Time) {
+        self.tasks.iter_mut().for_each(|task| (task.start, task.end) = (task.start - by, now.max(task.end - by)));
     }
 
     /// Whether a handler is free for the queue's first range, once one that it may take has been put there.
@@ -283,7 +290,7 @@ impl Handlers {
 }
 
 /// Moves the first `count` records, or all there are.
-pub fn take_records(from: &mut VecDeque<OffsetRange>, mut count: i64, into: &mut Vec<OffsetRange>) {
+fn take_records(from: &mut VecDeque<OffsetRange>, mut count: i64, into: &mut Vec<OffsetRange>) {
     while let Some(front) = from.front_mut().filter(|_| count > 0) {
         let taken = OffsetRange { to: front.from + count.min(front.records()), ..*front };
         (front.from, count) = (taken.to, count - taken.records());

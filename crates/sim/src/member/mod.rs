@@ -19,8 +19,9 @@ mod tests;
 
 pub use self::application::State;
 pub use self::consumer::Consumer;
+pub use self::costs::longest_harmless_batch;
 pub use self::effects::{Context, Effect, Effects, Probe};
 pub use self::fetcher::AssignedPartition;
-pub use self::handlers::{Layout, take_records};
+pub use self::handlers::Layout;
 pub use self::process::{Member, Template};
 pub use self::steps::{Input, Step};

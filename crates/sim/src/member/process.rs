@@ -6,9 +6,7 @@ use protocol::Client;
 use protocol::client::{ClientSpec, Output, PendingCommit, Skipped};
 use protocol::wire::Topics;
 use scenario::{OnCommitFailure, Pool, Scenario};
-use trace::{
-    Callback, ConsumerConfig, Event, Exit, Fault, Heartbeats, Offset, PartitionId, PoolId, Purpose, Time, stream,
-};
+use trace::{Callback, ConsumerConfig, Event, Exit, Fault, Heartbeats, Logs, PoolId, Purpose, Time, stream};
 
 use super::application::{Application, State};
 use super::consumer::Consumer;
@@ -42,9 +40,9 @@ pub struct Template<'a> {
 }
 
 impl<'a> Template<'a> {
-    pub fn new(scenario: &'a Scenario, pool_id: PoolId, seed: u64) -> Self {
+    pub fn new(scenario: &'a Scenario, logs: &Logs, pool_id: PoolId, seed: u64) -> Self {
         let pool = scenario.pool(pool_id);
-        let (topics, costs) = (pool.topics.as_slice().into(), CostModel::new(pool, scenario.resolution));
+        let (topics, costs) = (pool.topics.as_slice().into(), CostModel::new(pool, scenario, logs));
         Self { pool_id, scenario, seed, topics, costs }
     }
 
@@ -217,10 +215,10 @@ impl<'a> Member<'a> {
             }
             Step::NoticeClient => application.notice_client(consumer, cx),
             Step::CarryOutOutput => self.carry_out_output(cx),
-            Step::SendCommit => self.commit(self.consumer.fetcher.positions(|_, partition| partition.position), cx),
+            Step::SendCommit => self.commit(cx),
             Step::Poll(kind) => *unfinished = Some(application.poll(kind, consumer, cx)),
             Step::Polled => *unfinished = Some(application.polled(consumer, cx)),
-            Step::TakeRecords => self.take_records(1, cx),
+            Step::TakeRecords => *unfinished = application.take_records(consumer, cx),
             Step::EndPass => application.end_pass(consumer, cx),
             Step::BeginCallback { .. } => application.begin_callback(consumer, cx),
             Step::ContinueCallback => *unfinished = application.continue_callback(consumer, cx),
@@ -231,12 +229,6 @@ impl<'a> Member<'a> {
             }
             Step::Exit(exit) => self.exit(exit, cx),
         }
-    }
-
-    /// [`Step::TakeRecords`] for this many polls at once, or for none.
-    pub fn take_records(&mut self, polls: i64, cx: &mut Context) {
-        self.unfinished =
-            if polls == 0 { Some(Step::EndPass) } else { self.application.take_records(polls, &mut self.consumer, cx) };
     }
 
     fn carry_out_output(&mut self, cx: &mut Context) {
@@ -260,10 +252,9 @@ impl<'a> Member<'a> {
         }
     }
 
-    /// [`Step::SendCommit`], given the consumer's positions.
-    pub fn commit(&mut self, positions: Vec<(PartitionId, Offset)>, cx: &mut Context) {
+    fn commit(&mut self, cx: &mut Context) {
         let Some(commit) = self.commit.take().or_else(|| self.commit_after_poll.take()) else { return };
-        let offsets = self.application.committable(positions, commit.after_poll, &self.consumer, cx);
+        let offsets = self.application.committable(commit.after_poll, &self.consumer, cx);
         self.consumer.send_commit(commit, offsets, cx);
     }
 

@@ -33,7 +33,8 @@ fn range(partition: u32, from: i64, to: i64) -> OffsetRange {
 }
 
 fn handlers(layout: Layout, scenario: &Scenario) -> Handlers {
-    let costs = Costs::new(CostModel::new(&scenario.pools[0], Time::ZERO), stream(1, Purpose::Cost, 0));
+    let costs =
+        Costs::new(CostModel::new(&scenario.pools[0], scenario, &scenario.logs(1)), stream(1, Purpose::Cost, 0));
     Handlers::new(layout, None, Time::ZERO, costs)
 }
 
@@ -103,8 +104,12 @@ fn give(member: &mut Member, input: Input, second: i64, cx: &mut Context) -> Vec
 }
 
 fn started<'a>(scenario: &'a Scenario, cx: &mut Context) -> Member<'a> {
-    let mut member =
-        Member::new("c-0", Rc::new(scenario.pools[0].config.clone()), &Template::new(scenario, PoolId(0), 1), cx);
+    let mut member = Member::new(
+        "c-0",
+        Rc::new(scenario.pools[0].config.clone()),
+        &Template::new(scenario, cx.cluster.logs, PoolId(0), 1),
+        cx,
+    );
     give(&mut member, Input::Start, 0, cx);
     member
 }

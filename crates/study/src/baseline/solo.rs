@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use scenario::{Action, Distribution, Named, Pool, Scenario, Start, Target};
 use sim::Simulation;
-use trace::{Commit, ConsumerConfig, Event, Logs, Order, Pace, PoolId, Setup, Sink, Time, TopicId, TopicPlan, Work};
+use trace::{
+    Commit, ConsumerConfig, Event, Logs, OffsetRange, Order, Pace, PoolId, Setup, Sink, Time, TopicId, TopicPlan, Work,
+};
 
 /// The same for every scenario, so that no verdict depends on its `resolution`.
 const RESOLUTION: Time = Time::from_ms(10);
@@ -18,6 +20,8 @@ const FETCHES: f64 = 64.0;
 const TURNS: f64 = 32.0;
 /// Live traffic is played for this many steps, in which batches grow to their steady size.
 const SETTLING_STEPS: u64 = 600;
+/// Or until this many times as much has been skipped as played, since more would show nothing new.
+const SKIPPED_IF_STEADY: i64 = 100;
 /// A wait that doubles with the time played, this often in a row, has no bound.
 const DOUBLINGS: u32 = 4;
 /// No backlog should need this many.
@@ -168,8 +172,8 @@ struct Tally {
     wait: Time,
     /// How often in a row the wait has about doubled when the time played did.
     doublings: u32,
-    /// The member has kept pace with production in one step, and would go on so.
-    is_steady: bool,
+    /// The records that were not skipped as they were produced.
+    played: i64,
 }
 
 struct Watcher<'a> {
@@ -195,7 +199,7 @@ fn play(mut scenario: Scenario, plans: Vec<TopicPlan>) -> Tally {
     let mut simulation = Simulation::new(&scenario, &setup, scenario.seed, &mut sink);
     let backlog: i64 = plans.iter().map(|plan| plan.backlog).sum();
     let is_done = |tally: Tally, steps: u64| match backlog {
-        0 => tally.is_steady || steps >= SETTLING_STEPS && tally.records > 0,
+        0 => tally.records > SKIPPED_IF_STEADY * tally.played || steps >= SETTLING_STEPS && tally.records > 0,
         _ => tally.records >= backlog,
     };
     let (mut until, mut wait_before) = (Time::from_ms(100), Time::ZERO);
@@ -219,24 +223,14 @@ fn play(mut scenario: Scenario, plans: Vec<TopicPlan>) -> Tally {
 
 impl Sink for Watcher<'_> {
     fn work(&mut self, work: &Work) {
-        let (before, tally) = (self.tally.records, &mut self.tally);
-        let records: i64 = work.ranges.iter().map(|range| range.records()).sum();
-        let each = (work.end - work.start).micros_f64() / records as f64;
-        let finished = |records_done: i64| work.start + Time::from_micros_f64(each * records_done as f64);
-        for range in work.ranges {
-            let produced = Time::from_micros_f64(self.logs.produced_micros(range.partition, range.from));
-            let last = Time::from_micros_f64(self.logs.produced_micros(range.partition, range.to - 1));
-            let done = tally.records - before;
-            tally.wait = tally.wait.max(match work.order {
-                Order::AsProduced { most_delay, .. } => most_delay,
-                Order::InTurn => {
-                    (finished(done + 1) - produced).max(finished(done + range.records()) - last)
-                        - work.own_cost(&self.pace)
-                }
-            });
-            tally.records += range.records();
+        let (tally, records) = (&mut self.tally, work.ranges.iter().map(OffsetRange::records).sum::<i64>());
+        tally.records += records;
+        // What is skipped is like what was played.
+        if work.order == Order::InTurn {
+            let longest = work.delays(self.logs).flat_map(|(_, delays)| delays).fold(0.0, f64::max);
+            tally.wait = tally.wait.max(Time::from_micros_f64(longest) - work.own_cost(&self.pace));
+            tally.played += records;
         }
-        tally.is_steady |= work.order != Order::InTurn;
         tally.last = tally.last.max(work.end);
         if tally.first.is_none_or(|(at, _)| at == work.end) {
             tally.first = Some((work.end, tally.records));

@@ -33,6 +33,8 @@ pub struct Fetcher {
     offline_until: Time,
     /// Kafka's `records-lag-max`.
     pub lag_max: i64,
+    /// A partition that had more records than its last fetch brought, and where that fetch ended.
+    pub cut_short: Option<(PartitionId, Offset)>,
     /// The partitions that were last added, until one of them gives a record.
     pub fresh: Option<Vec<PartitionId>>,
     /// Positions that `auto.offset.reset` has set and nobody has been told of. None is a reset that it refuses.
@@ -76,7 +78,7 @@ impl Fetcher {
                 AssignedPartition::new(id, brokers)
             }
         });
-        self.assigned = held.collect();
+        (self.assigned, self.cut_short) = (held.collect(), None);
         if !added.is_empty() {
             self.fresh = Some(added.iter().map(|&(_, slot)| partitions[slot]).collect());
         }
@@ -156,11 +158,10 @@ impl Fetcher {
         asking.map(answer).min().unwrap_or(Time::NEVER)
     }
 
-    /// Of the partitions that have one. `position` is given each one's slot.
-    pub fn positions(&self, position: impl Fn(usize, &AssignedPartition) -> Offset) -> Vec<(PartitionId, Offset)> {
+    /// Of the partitions that have one.
+    pub fn positions(&self) -> Vec<(PartitionId, Offset)> {
         let mut positions = Vec::with_capacity(self.assigned.len());
-        let known = self.assigned.iter().enumerate().filter(|(_, held)| held.has_position());
-        positions.extend(known.map(|(slot, held)| (held.id, position(slot, held))));
+        positions.extend(self.assigned.iter().filter(|held| held.has_position()).map(|held| (held.id, held.position)));
         positions
     }
 
@@ -278,6 +279,9 @@ impl Fetcher {
                 held.fetched += records;
                 self.buffer.push_back(CompletedFetch { slot, to: held.fetched, log_end });
             }
+            if self.cut_short.is_none_or(|(partition, _)| partition == held.id) {
+                self.cut_short = (held.fetched < log_end).then_some((held.id, held.fetched));
+            }
         }
         leader.buffered += self.buffer.len() - first;
         if self.buffer.len() - first < leader.order.len() {
@@ -289,6 +293,16 @@ impl Fetcher {
 
     pub fn has_records(&self) -> bool {
         !self.buffer.is_empty()
+    }
+
+    pub fn buffered_records(&self) -> i64 {
+        self.assigned.iter().map(|held| held.fetched - held.position).sum()
+    }
+
+    /// Whether one poll for `most` records would leave none behind, here or at a broker.
+    pub fn drains_with(&self, most: i64) -> bool {
+        let is_short = self.buffer.len() as i64 <= most && self.cut_short.is_none();
+        is_short && self.buffer.iter().map(|fetch| fetch.to - self.assigned[fetch.slot].position).sum::<i64>() <= most
     }
 
     pub fn first_fetch_records(&self) -> i64 {
@@ -331,6 +345,7 @@ impl Fetcher {
     /// Forgets all that was fetched or asked for.
     pub fn forget_fetches(&mut self) {
         self.buffer.clear();
+        self.cut_short = None;
         self.assigned.iter_mut().for_each(|held| held.fetched = held.position);
         self.leaders.iter_mut().for_each(|leader| (leader.fetch, leader.buffered) = (None, 0));
     }

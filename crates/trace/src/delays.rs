@@ -1,9 +1,35 @@
 //! The distribution of delays, in a histogram that takes a whole range of records in one step.
 
+use crate::Time;
+
 /// Each doubling has 2^6 buckets, so a bucket is 0.8% to 1.6% wide.
 const SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - 6;
 /// Added to each delay, so that no buckets are spent on fractions of a millisecond.
 const FLOOR: f64 = 512.0;
+
+/// Most lie around the 99th percentile, which is a figure.
+const SHARES: [f64; 9] = [0.0, 0.5, 0.9, 0.97, 0.99, 0.995, 0.998, 0.9995, 1.0];
+
+/// A distribution in a few numbers, with the delays spread evenly from each to the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Quantiles([f32; SHARES.len()]);
+
+impl Quantiles {
+    pub fn even(least: Time, most: Time) -> Self {
+        Self(SHARES.map(|share| (least.micros_f64() + (most - least).micros_f64() * share) as f32))
+    }
+
+    /// The lowest of them that at least this share of the delays does not exceed.
+    pub fn at(&self, share: f64) -> Time {
+        Time(self.0[SHARES.partition_point(|&lower| lower < share)] as i64)
+    }
+
+    /// The same, with a longest delay of at least this many microseconds.
+    pub fn reaching(mut self, longest: f64) -> Self {
+        self.0[SHARES.len() - 1] = self.0[SHARES.len() - 1].max(longest as f32);
+        self
+    }
+}
 
 #[derive(Default)]
 pub struct Delays {
@@ -53,6 +79,16 @@ impl Delays {
             self.buckets[first + 1].density_change += density;
             self.buckets[last].density_change -= density;
         }
+    }
+
+    pub fn add_all(&mut self, records: f64, Quantiles(delays): &Quantiles) {
+        for (shares, delays) in SHARES.windows(2).zip(delays.windows(2)) {
+            self.add(records * (shares[1] - shares[0]), delays[0].into(), delays[1].into());
+        }
+    }
+
+    pub fn quantiles(&self) -> Quantiles {
+        Quantiles(SHARES.map(|share| self.quantile(share) as f32))
     }
 
     pub fn quantile(&self, share: f64) -> f64 {

@@ -1,0 +1,134 @@
+//! A member with a deep backlog goes on at the pace of the rounds of fetches that it has just played. Each round takes
+//! a full fetch from every partition that has that much, and all there is from the rest.
+
+use trace::{Offset, OffsetRange, Order, PartitionId, Quantiles, Time};
+
+use super::calm::Calm;
+use super::polls::{Reading, SkippedPolls, resume_fetching};
+use super::profile::Tally;
+use crate::member::{AssignedPartition, Context, Member};
+
+/// Longer rounds are not evened out: there are few of them, and the order of their partitions shows in the delays.
+const LONGEST_ROUND: Time = Time::from_secs(1);
+/// Rounds with waits or short batches in them differ, so this many are measured.
+const UNEVEN_ROUNDS: i64 = 8;
+/// This many rounds are played before a disturbance, and fewer are not worth skipping.
+const LEAD: i64 = 3;
+
+/// Measures whole rounds, from one fetch of a partition to a later one.
+#[derive(Default)]
+pub struct Rounds {
+    last_fetch: Option<(PartitionId, Offset)>,
+    start: Tally,
+    /// The records of the first round, and how many partitions were deep in it. None until it is a usual one.
+    records: i64,
+    deep: Option<usize>,
+}
+
+struct Backlog {
+    began: Time,
+    since: Time,
+    /// For each assigned partition, the records a microsecond at which its backlog is read, or 0 if it has none.
+    speeds: Vec<f64>,
+    /// Of the partitions that have none.
+    delays: Quantiles,
+}
+
+fn lag(one: &AssignedPartition, cx: &Context) -> i64 {
+    cx.cluster.logs.end(one.id, cx.now) - one.position
+}
+
+impl Rounds {
+    /// Looks at a poll, and gives the rounds so far once they are enough. `full` is the pace of full polls.
+    pub fn watch(&mut self, totals: Tally, full: Option<Tally>, member: &Member, cx: &Context) -> Option<Tally> {
+        let fetcher = &member.consumer.fetcher;
+        let (fetch, last) = (fetcher.cut_short, std::mem::replace(&mut self.last_fetch, fetcher.cut_short));
+        let (rounds, goes_on) = (totals - self.start, last.zip(fetch).is_some_and(|(last, fetch)| last.0 == fetch.0));
+        if fetch.is_none() || fetch == last || goes_on && rounds.records < self.records {
+            return None;
+        }
+        let deep = Some(fetcher.assigned.iter().filter(|one| lag(one, cx) >= one.fetch_limit).count());
+        let is_busy = full.is_some_and(|full| (rounds.each() - full.each()).abs() < full.each() / 1e3);
+        if goes_on && (is_busy || deep == self.deep) {
+            return (is_busy || rounds.records >= UNEVEN_ROUNDS * self.records).then_some(rounds);
+        }
+        let records = fetcher.assigned.iter().map(|one| lag(one, cx).clamp(0, one.fetch_limit)).sum();
+        *self = Self { last_fetch: fetch, start: totals, records, deep: deep.filter(|_| goes_on) };
+        None
+    }
+}
+
+/// `horizon` gives the time at which something is known to change, from each partition's speed.
+pub fn plan(
+    rounds: Tally,
+    horizon: impl FnOnce(&[f64], Time) -> Option<Time>,
+    (calm, skips_heartbeats): (&Calm, bool),
+    member: &Member,
+    cx: &Context,
+) -> Option<SkippedPolls> {
+    let (now, logs, assigned) = (cx.now, cx.cluster.logs, &member.consumer.fetcher.assigned);
+    let (rate, is_deep) = (
+        |one: &AssignedPartition| logs.rate(one.id, now) / 1e6,
+        |one: &&AssignedPartition| lag(one, cx) >= one.fetch_limit,
+    );
+    let spare = 1.0 / rounds.each() - assigned.iter().filter(|one| !is_deep(one)).map(rate).sum::<f64>();
+    let micros = assigned.iter().filter(is_deep).map(|one| one.fetch_limit).sum::<i64>() as f64 / spare;
+    let round = Time::from_micros_f64(micros);
+    let batch = Time::from_micros_f64(rounds.each() * f64::from(member.consumer.config.max_poll_records)).min(round);
+    if round == Time::ZERO || round > LONGEST_ROUND || batch > calm.resolution && !skips_heartbeats {
+        return None;
+    }
+    let (mut until, mut speeds) = (calm.until(now) - round * LEAD, vec![0.0; assigned.len()]);
+    for (one, speed) in assigned.iter().zip(&mut speeds) {
+        if is_deep(&one) {
+            *speed = one.fetch_limit as f64 / micros;
+            let last_fetch = (lag(one, cx) - one.fetch_limit) as f64 / (*speed - rate(one)).max(0.0);
+            let retention = logs.plan(logs.topic_of(one.id)).retention.unwrap_or(Time::NEVER);
+            until = until
+                .min(now + Time::from_micros_f64(last_fetch))
+                .min(logs.produced_at(one.id, one.position) + retention);
+        } else if rate(one) * micros >= one.fetch_limit as f64 || one.position < logs.end(one.id, now - round * LEAD) {
+            return None;
+        }
+    }
+    until = until.min(horizon(&speeds, batch)?);
+    let reading = Backlog { began: now, since: now, speeds, delays: Quantiles::even(batch, batch + round) };
+    let commit_every = rounds.each() * rounds.records as f64 / rounds.commits as f64;
+    let mut polls = SkippedPolls::new(reading, until, commit_every, member, now);
+    (polls.poll_wait, polls.needs_calm) = (batch / 2, batch > calm.resolution);
+    (until > now + round * LEAD).then_some(polls)
+}
+
+impl Reading for Backlog {
+    fn read(&mut self, to: Time, Member { application, consumer, .. }: &mut Member, cx: &mut Context) {
+        let (since, logs, mut shallow) = (self.since, cx.cluster.logs, Vec::new());
+        self.since = since.max(to);
+        for (one, &speed) in consumer.fetcher.assigned.iter_mut().zip(&self.speeds) {
+            // Counted from the start, so that frequent reports lose no part of a record. A partition with no backlog
+            // gets what comes, and stays as far behind as it is.
+            let read_by = |at: Time| {
+                if speed > 0.0 { (speed * (at - self.began).micros_f64()) as i64 } else { logs.end(one.id, at) }
+            };
+            let range = OffsetRange {
+                partition: one.id,
+                from: one.position,
+                to: one.position + read_by(self.since) - read_by(since),
+            };
+            one.move_to(range.to);
+            application.handlers.costs.skip(range.records(), 0.0);
+            if range.records() > 0 && speed > 0.0 {
+                consumer.fetcher.lag_max = consumer.fetcher.lag_max.max(logs.end(one.id, to) - range.to);
+                cx.report_work(since, to, &[range], Order::InTurn);
+            } else if range.records() > 0 {
+                shallow.push(range);
+            }
+        }
+        if !shallow.is_empty() {
+            cx.report_work(since, to, &shallow, Order::AsProduced(self.delays));
+        }
+    }
+
+    fn end(&mut self, member: &mut Member, cx: &mut Context) {
+        resume_fetching(cx.now, cx.now, member, cx);
+    }
+}

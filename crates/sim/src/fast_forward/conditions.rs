@@ -1,0 +1,85 @@
+//! What a member's polls depend on. Members under like conditions share what is measured of them.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use trace::{ConsumerConfig, Time};
+
+use super::polls::commit_refusal;
+use crate::member::{AssignedPartition, Context, Layout, Member};
+
+/// Quantities count as alike if they agree in this many bits, which is to about 5%.
+const ALIKE_BITS: u32 = 3;
+/// Refused commits are a figure, so the traffic that they follow from has to agree to 1%.
+const ALIKE_BITS_IF_REFUSED: u32 = 6;
+
+pub struct Conditions {
+    pub application: Application,
+    pub traffic: Traffic,
+    /// When the traffic changes.
+    pub until: Time,
+    /// Records a second.
+    pub rate: f64,
+    /// The share of its time that the member needs at the least.
+    pub load: f64,
+    /// Delays should stay within the resolution, so a short sample will do.
+    pub is_quick: bool,
+}
+
+/// A pool's settings, the bits of its slowdown, and whether the client refuses its commits.
+pub type Application = (*const ConsumerConfig, u64, bool);
+/// Its leaders, and rounded: its load, its bursts, and what has a broker hold records back.
+pub type Traffic = (usize, [u64; 4]);
+
+impl Conditions {
+    pub fn of(member: &Member, resolution: Time, cx: &Context) -> Self {
+        let (logs, config, costs) = (cx.cluster.logs, &member.consumer.config, &member.application.handlers.costs);
+        let (assigned, mut pace) = (&member.consumer.fetcher.assigned, member.application.present_pace());
+        let (mut until, mut rate, mut busiest, mut bytes, mut waits) = (Time::NEVER, 0.0, 0.0, 0.0, 0.0);
+        let (brokers, mut burst) = (cx.cluster.brokers(config), 0.0);
+        for same in assigned.chunk_by(|one, next| logs.topic_of(one.id) == logs.topic_of(next.id)) {
+            let (topic, rates) = (logs.topic_of(same[0].id), same.iter().map(|one| logs.rate(one.id, cx.now)));
+            let own: f64 = rates.inspect(|rate| busiest = rate.max(busiest)).sum();
+            (until, rate) = (until.min(logs.next_change(topic, cx.now)), rate + own);
+            bytes += own * brokers.record_size(same[0].id) as f64;
+            waits += own * brokers.transaction_interval(same[0].id).unwrap_or_default().micros_f64();
+            // Records come to a topic's partitions in turn, so neighbours can get theirs faster than they are handled.
+            let per_cost = logs.topic_rate(topic, cx.now) * pace.per_record / f64::from(pace.handlers) / 1e6;
+            let piled_up =
+                |pair: &[AssignedPartition]| (1.0 - f64::from(pair[1].id.0 - pair[0].id.0) / per_cost).max(0.0);
+            burst += 1.0 + same.windows(2).map(piled_up).sum::<f64>();
+        }
+        if member.application.handlers.layout() == Layout::PerPartition {
+            pace.handlers = (rate / busiest).max(1.0) as u32;
+        }
+        let (load, refuses) = (pace.utilisation(rate), commit_refusal(member).is_some());
+        let delay = pace.normal_delay(rate, burst).micros_f64() + costs.model.usual * costs.factor;
+        let is_quick = delay <= resolution.micros_f64() && !refuses;
+        let bits = if refuses {
+            ALIKE_BITS_IF_REFUSED
+        } else if is_quick {
+            0
+        } else {
+            ALIKE_BITS
+        };
+        let round = |quantity: f64| quantity.to_bits() >> (f64::MANTISSA_DIGITS - 1 - bits);
+        // Delays follow the spare capacity, which a little more traffic changes much when there is little of it.
+        let pressure = rate / (1.0 - load).max(1e-3);
+        let size = if config.fetch_min_bytes > 1 { bytes } else { 0.0 };
+        let leaders = assigned.iter().map(|one| one.leader).collect::<BTreeSet<_>>().len();
+        let traffic =
+            if is_quick { (0, [round(rate), 0, 0, 0]) } else { (leaders, [pressure, burst, size, waits].map(round)) };
+        Self {
+            application: (Rc::as_ptr(config), costs.factor.to_bits(), refuses),
+            traffic,
+            until,
+            rate,
+            load,
+            is_quick,
+        }
+    }
+
+    pub fn hold(&self, member: &Member, now: Time) -> bool {
+        now < self.until && self.application.2 == commit_refusal(member).is_some()
+    }
+}

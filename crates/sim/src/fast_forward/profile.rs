@@ -1,0 +1,149 @@
+//! What has been measured of the polls that were played under one set of conditions.
+
+use std::ops::{AddAssign, Range, Sub};
+
+use trace::{Delays, Quantiles, Time};
+
+use crate::member::Member;
+
+/// A sample of this many polls lets as much again be skipped, and one of twice the size four times as much.
+const POLLS_TO_BREAK_EVEN: f64 = 64.0;
+/// The longest delays of this many windows show how the longest grows with time.
+const PEAKS: usize = 32;
+/// So many batches are kept, to stand for those that are skipped.
+const BATCHES_KEPT: usize = 2048;
+
+/// A member's totals at one moment, or the difference of two.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub time: Time,
+    /// The part of that time, in microseconds, that is down to the luck of the draws.
+    pub excess: f64,
+    pub records: i64,
+    pub commits: i64,
+    pub surprises: u32,
+}
+
+impl Tally {
+    pub fn of(Member { application, .. }: &Member, now: Time) -> Self {
+        let (costs, commits) = (&application.handlers.costs, application.commits);
+        let excess = costs.excess / f64::from(application.pace.handlers);
+        Self { time: now, excess, records: costs.records, commits, surprises: costs.surprises }
+    }
+
+    /// Microseconds for each record of a member that is always busy, with average luck.
+    pub fn each(&self) -> f64 {
+        (self.time.micros_f64() - self.excess).max(0.0) / self.records as f64
+    }
+}
+
+impl Sub for Tally {
+    type Output = Self;
+    fn sub(self, Self { time, excess, records, commits, surprises }: Self) -> Self {
+        let (time, excess, surprises) = (self.time - time, self.excess - excess, self.surprises - surprises);
+        Self { time, excess, records: self.records - records, commits: self.commits - commits, surprises }
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        (self.time, self.excess) = (self.time + more.time, self.excess + more.excess);
+        (self.records, self.commits) = (self.records + more.records, self.commits + more.commits);
+    }
+}
+
+/// Of members that keep up. Each plays its polls in windows of some dozens.
+#[derive(Default)]
+pub struct Profile {
+    pub played: Tally,
+    pub skipped: Time,
+    polls: f64,
+    delays: Delays,
+    /// The records in `delays`, and the sum of their delays.
+    delayed: (f64, f64),
+    /// The quantiles of `delays` as of this many records.
+    quantiles: (f64, Quantiles),
+    /// The number of windows, and the sums of their longest delays and of the squares of those.
+    windows: [f64; 3],
+    /// The longest of those, from the top down.
+    peaks: Vec<f64>,
+    /// When the application was away from `poll()`, as times in `played`.
+    batches: Vec<Range<Time>>,
+    pub longest_batch: Time,
+    batch_squares: f64,
+}
+
+impl Profile {
+    /// Takes the time from one pass of `poll()` to the next, which the application spent on a batch or waiting.
+    pub fn add_pass(&mut self, pass: Tally, is_batch: bool) {
+        if is_batch {
+            if self.batches.len() < BATCHES_KEPT {
+                self.batches.push(self.played.time..self.played.time + pass.time);
+            }
+            (self.polls, self.longest_batch) = (self.polls + 1.0, self.longest_batch.max(pass.time));
+            self.batch_squares += pass.time.micros_f64() * pass.time.micros_f64();
+        }
+        self.played += pass;
+    }
+
+    pub fn add_delays(&mut self, records: f64, [first, last]: [f64; 2]) {
+        self.delays.add(records, first, last);
+        self.delayed = (self.delayed.0 + records, self.delayed.1 + records * (first + last) / 2.0);
+    }
+
+    pub fn add_window(&mut self, longest: f64) {
+        self.windows = [self.windows[0] + 1.0, self.windows[1] + longest, self.windows[2] + longest * longest];
+        self.peaks.insert(self.peaks.partition_point(|&peak| peak > longest), longest);
+        self.peaks.truncate(PEAKS);
+    }
+
+    pub fn windows(&self) -> f64 {
+        self.windows[0]
+    }
+
+    /// The standard error of a window's longest delay.
+    pub fn uncertainty(&self) -> f64 {
+        let [count, sum, squares] = self.windows;
+        libm::sqrt((squares - sum * sum / count).max(0.0)) / count
+    }
+
+    /// Whether a sample that is still uncertain may stand for more. It so grows as the root of the time skipped.
+    pub fn may_skip_more(&self) -> bool {
+        self.skipped.micros_f64() < self.played.time.micros_f64() * self.polls / POLLS_TO_BREAK_EVEN
+    }
+
+    pub fn mean_delay(&self) -> Time {
+        Time::from_micros_f64(self.delayed.1 / self.delayed.0)
+    }
+
+    pub fn quantiles(&mut self) -> Quantiles {
+        if self.delayed.0 > self.quantiles.0 * 1.05 {
+            self.quantiles = (self.delayed.0, self.delays.quantiles());
+        }
+        self.quantiles.1
+    }
+
+    /// The longest delay among that many records with random costs, given a uniform `draw`. Above a high threshold the
+    /// windows' peaks fall off exponentially, so the highest of many follows Gumbel's distribution.
+    pub fn longest_delay(&self, records: f64, draw: f64) -> f64 {
+        let Some(&threshold) = self.peaks.last().filter(|_| self.windows() >= 2.0 * PEAKS as f64) else { return 0.0 };
+        let scale = self.peaks.iter().map(|peak| peak - threshold).sum::<f64>() / (PEAKS - 1) as f64;
+        threshold + scale * libm::log(PEAKS as f64 * records / self.delayed.0 / -libm::log(draw))
+    }
+
+    /// How long a timer that is checked in `poll()` waits for the next one, on average.
+    pub fn poll_wait(&self) -> Time {
+        Time::from_micros_f64(self.batch_squares / 2.0 / self.played.time.micros_f64())
+    }
+
+    /// When the last of the batches that are kept ended.
+    pub fn batches_end(&self) -> Time {
+        self.batches.last().map_or(Time::ZERO, |batch| batch.end)
+    }
+
+    /// What was left of the batch in hand at that time.
+    pub fn rest_of_batch(&self, at: Time) -> Time {
+        let batch = self.batches.get(self.batches.partition_point(|batch| batch.end <= at));
+        batch.filter(|batch| batch.start < at).map_or(Time::ZERO, |batch| batch.end - at)
+    }
+}
