@@ -28,8 +28,9 @@ pub struct Conditions {
 
 /// A pool's settings, the bits of its slowdown, and whether the client refuses its commits.
 pub type Application = (*const ConsumerConfig, u64, bool);
-/// Its leaders, and rounded: its load, its bursts, and what has a broker hold records back.
-pub type Traffic = (usize, [u64; 4]);
+/// Its leaders, and rounded: its load, its bursts, and what has a broker hold records back. None of that
+/// matters where delays are quick.
+pub type Traffic = Option<(usize, [u64; 4])>;
 
 impl Conditions {
     pub fn of(member: &Member, resolution: Time, cx: &Context) -> Self {
@@ -55,20 +56,13 @@ impl Conditions {
         let (load, refuses) = (pace.utilisation(rate), commit_refusal(member).is_some());
         let delay = pace.normal_delay(rate, burst).micros_f64() + costs.model.usual * costs.factor;
         let is_quick = delay <= resolution.micros_f64() && !refuses;
-        let bits = if refuses {
-            ALIKE_BITS_IF_REFUSED
-        } else if is_quick {
-            0
-        } else {
-            ALIKE_BITS
-        };
+        let bits = if refuses { ALIKE_BITS_IF_REFUSED } else { ALIKE_BITS };
         let round = |quantity: f64| quantity.to_bits() >> (f64::MANTISSA_DIGITS - 1 - bits);
         // Delays follow the spare capacity, which a little more traffic changes much when there is little of it.
         let pressure = rate / (1.0 - load).max(1e-3);
         let size = if config.fetch_min_bytes > 1 { bytes } else { 0.0 };
-        let leaders = assigned.iter().map(|one| one.leader).collect::<BTreeSet<_>>().len();
-        let traffic =
-            if is_quick { (0, [round(rate), 0, 0, 0]) } else { (leaders, [pressure, burst, size, waits].map(round)) };
+        let leaders = || assigned.iter().map(|one| one.leader).collect::<BTreeSet<_>>().len();
+        let traffic = (!is_quick).then(|| (leaders(), [pressure, burst + 4.0, size, waits].map(round)));
         Self {
             application: (Rc::as_ptr(config), costs.factor.to_bits(), refuses),
             traffic,

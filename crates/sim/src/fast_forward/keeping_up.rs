@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use rand::RngExt;
-use trace::{OffsetRange, Order, Quantiles, Time};
+use trace::{Offset, OffsetRange, Order, PartitionId, Quantiles, Time};
 
 use super::calm::Calm;
 use super::conditions::Conditions;
@@ -75,7 +75,8 @@ pub fn plan(
     };
     let (delays, mean_delay) = (profile.quantiles(), profile.mean_delay());
     let usual = delays.at(0.99);
-    let is_coarse = (usual - delays.at(0.0)).max(profile.longest_batch) > resolution * 2;
+    let commit = Time::from_micros_f64(member.application.pace.per_batch - member.application.pool.batch_time.mean());
+    let is_coarse = ((usual - delays.at(0.0)) / 2).max(profile.longest_batch - commit) > resolution;
     if is_coarse {
         until = until.min(calm.until(now) - usual * LEAD);
         // Where a batch begins is lost, which with constant costs is worth it only for a long calm.
@@ -94,13 +95,12 @@ pub fn plan(
     let last_delay = if is_coarse { waited } else { mean_delay };
     let reading =
         KeepingUp { profile: shared.clone(), delays, span: now..until, since: now, mean_delay, last_delay, batches };
-    let mut polls = SkippedPolls::new(
-        reading,
-        until,
-        profile.played.time.micros_f64() / profile.played.commits as f64,
-        member,
-        now,
-    );
+    let commit_every = if conditions.is_quick {
+        resolution.micros_f64()
+    } else {
+        profile.played.time.micros_f64() / profile.played.commits as f64
+    };
+    let mut polls = SkippedPolls::new(reading, until, commit_every, member, now);
     (polls.poll_wait, polls.needs_calm) = (profile.poll_wait(), is_coarse && !is_random);
     (until > now + usual).then_some(polls)
 }
@@ -142,6 +142,12 @@ impl Reading for KeepingUp {
                 self.read_evenly(at, member, cx);
             }
         }
+    }
+
+    /// The work can wait, as reports cost more than commits.
+    fn positions(&mut self, at: Time, member: &mut Member, cx: &mut Context) -> Vec<(PartitionId, Offset)> {
+        let (assigned, produced_by) = (&member.consumer.fetcher.assigned, at - self.delay(at));
+        assigned.iter().map(|one| (one.id, one.position.max(cx.cluster.logs.end(one.id, produced_by)))).collect()
     }
 
     fn next_poll(&self, now: Time) -> Time {

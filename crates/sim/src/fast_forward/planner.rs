@@ -17,7 +17,7 @@ use super::{full_polls, keeping_up};
 use crate::member::{AssignedPartition, Context, Member, longest_harmless_batch};
 
 /// The polls of a window: where delays are quick, usually, and where each is a refused commit and so a figure.
-const WINDOW: [u32; 3] = [16, 64, 256];
+const WINDOW: [u32; 3] = [8, 64, 256];
 /// A member whose oldest record gets no younger over this many polls has caught up.
 const POLLS_TO_SETTLE: u32 = 16;
 /// So many full polls give their pace, even where each has a commit over an uneven network.

@@ -3,7 +3,7 @@
 use protocol::Coordinator;
 use protocol::client::Series;
 use scenario::OnCommitFailure;
-use trace::{CommitMode, ErrorCode, Event, Time};
+use trace::{CommitMode, ErrorCode, Event, Offset, PartitionId, Time};
 
 use crate::member::{AssignedPartition, Context, Effect, Member, State};
 
@@ -11,6 +11,11 @@ use crate::member::{AssignedPartition, Context, Effect, Member, State};
 pub trait Reading {
     /// Moves the member's positions on to that time, and reports the work.
     fn read(&mut self, to: Time, member: &mut Member, cx: &mut Context);
+
+    fn positions(&mut self, at: Time, member: &mut Member, cx: &mut Context) -> Vec<(PartitionId, Offset)> {
+        self.read(at, member, cx);
+        member.consumer.fetcher.positions()
+    }
 
     /// When the application next calls `poll()`, if that is noticeably after `now`.
     fn next_poll(&self, now: Time) -> Time {
@@ -42,7 +47,7 @@ pub struct SkippedPolls {
     plays_commits: bool,
     commits_are_refused: bool,
     began: Time,
-    /// The time of the last commit, and the member's count of records then.
+    /// The time of the last commit, and the sum of its offsets.
     committed: (Time, i64),
 }
 
@@ -58,7 +63,7 @@ impl SkippedPolls {
             plays_commits: false,
             commits_are_refused: commit_refusal(member).is_some(),
             began: now,
-            committed: (now, member.application.handlers.costs.records),
+            committed: (now, member.consumer.fetcher.assigned.iter().map(|one| one.position).sum()),
         }
     }
 
@@ -137,8 +142,8 @@ impl SkippedPolls {
         for (at, count) in
             [(last - every * (count as i64 - 1), 1), (last, count - 1)].into_iter().filter(|one| one.1 > 0)
         {
-            self.reading.read(at, member, cx);
-            let (records, offsets) = (member.application.handlers.costs.records, member.consumer.fetcher.positions());
+            let offsets = self.reading.positions(at, member, cx);
+            let records = offsets.iter().map(|&(_, offset)| offset).sum();
             if let Some((identity, _)) = member.consumer.client.member()
                 && (std::mem::replace(&mut self.committed.1, records) < records || is_automatic)
                 && !offsets.is_empty()

@@ -7,7 +7,7 @@ use trace::{Delays, Quantiles, Time};
 use crate::member::Member;
 
 /// A sample of this many polls lets as much again be skipped, and one of twice the size four times as much.
-const POLLS_TO_BREAK_EVEN: f64 = 64.0;
+const POLLS_TO_BREAK_EVEN: f64 = 32.0;
 /// The longest delays of this many windows show how the longest grows with time.
 const PEAKS: usize = 32;
 /// So many batches are kept, to stand for those that are skipped.

@@ -286,7 +286,7 @@ impl<'a> Application<'a> {
             return Some(Step::EndPass);
         }
         self.handlers.push(&consumer.poll.batch);
-        self.state = State::Preparing(cx.now + self.handlers.costs.draw(&self.pool.batch_time));
+        self.state = State::Preparing(cx.now + self.handlers.costs.batch_time());
         None
     }
 

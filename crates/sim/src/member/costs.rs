@@ -24,6 +24,8 @@ pub struct CostModel {
     body: Moments,
     /// Of all records but the rare ones.
     common: Moments,
+    /// With its mean.
+    batch_time: (Distribution, f64),
     /// `call_timeout`.
     limit: f64,
     /// The most that chance makes of a common record and a `batch_time`, and of 999 in 1,000. Zero with no chance.
@@ -36,7 +38,7 @@ impl CostModel {
         let (distribution, limit) = (pool.process_time, pool.call_timeout.unwrap_or(Time::NEVER).micros_f64());
         let random = |of: Distribution, share: f64| of.constant().map_or_else(|| of.quantile(share), |_| 0.0);
         let usual = random(distribution, 0.999) + random(pool.batch_time, 0.999);
-        let worst = random(pool.batch_time, 1.0 - 1e-9);
+        let (batch_time, worst) = ((pool.batch_time, pool.batch_time.mean()), random(pool.batch_time, 1.0 - 1e-9));
         if let Some(cost) = distribution.constant() {
             let body = Moments { mean: cost.min(limit), variance: 0.0 };
             let (distribution, threshold) = (Distribution::Constant(body.mean), body.mean);
@@ -47,6 +49,7 @@ impl CostModel {
                 rare_share: 0.0,
                 body,
                 common: body,
+                batch_time,
                 limit,
                 worst,
                 usual,
@@ -65,6 +68,7 @@ impl CostModel {
             rare_share: 1.0 - distribution.cdf(rare),
             body: distribution.below(threshold),
             common: if rare < limit { distribution.below(rare) } else { distribution.capped(limit) },
+            batch_time,
             limit,
             worst: worst + rare.min(limit),
             usual,
@@ -181,9 +185,9 @@ impl Costs {
         (each * self.factor).min(self.model.limit) - (common.mean * self.factor).min(self.model.limit)
     }
 
-    pub fn draw(&mut self, distribution: &Distribution) -> Time {
-        let drawn = distribution.draw(&mut self.stream);
-        self.excess += (drawn - distribution.mean()) * self.factor;
+    pub fn batch_time(&mut self) -> Time {
+        let drawn = self.model.batch_time.0.draw(&mut self.stream);
+        self.excess += (drawn - self.model.batch_time.1) * self.factor;
         Time::from_micros_f64(drawn * self.factor)
     }
 }

@@ -69,7 +69,13 @@ fn agrees_seed_by_seed(scenario: &Scenario) -> Result<(), String> {
         let excused = on_a_knife_edge(scenario, &reference);
         found.retain(|figure| !excused.contains(figure));
     }
-    let told = |&figure: &Figure| format!("{figure} {:?} against {:?}", ours.number(figure).unwrap_or(-1.0), reference.number(figure).unwrap_or(-1.0));
+    let told = |&figure: &Figure| {
+        format!(
+            "{figure} {:?} against {:?}",
+            ours.number(figure).unwrap_or(-1.0),
+            reference.number(figure).unwrap_or(-1.0)
+        )
+    };
     if found.is_empty() { Ok(()) } else { Err(found.iter().map(told).collect::<Vec<_>>().join("; ")) }
 }
 
@@ -88,7 +94,8 @@ fn with_constant_costs_random_scenarios_agree_seed_by_seed() {
         agrees_seed_by_seed(&scenario).map_err(|found| {
             std::fs::write(format!("/tmp/f/{seed}.toml"), scenario.to_toml()).unwrap();
             eprintln!("F {seed} {found}");
-            format!("{found}\nseed = {seed}\n{text}")})
+            format!("{found}\nseed = {seed}\n{text}")
+        })
     });
 }
 
@@ -99,6 +106,8 @@ fn bundled() {
         let scenario = crate::scenario(&std::fs::read_to_string(&path).unwrap());
         let t = std::time::Instant::now();
         let r = agrees_seed_by_seed(&with_constant_costs(scenario));
-        if r.is_err() || t.elapsed().as_millis() > 300 { eprintln!("B {:?} {:?} {r:?}", path.file_name().unwrap(), t.elapsed()); }
+        if r.is_err() || t.elapsed().as_millis() > 300 {
+            eprintln!("B {:?} {:?} {r:?}", path.file_name().unwrap(), t.elapsed());
+        }
     }
 }

@@ -32,14 +32,15 @@ impl Leader {
     }
 
     /// Sends a fetch `at` that time. Empty long polls have followed one another since `first_sent`.
-    pub fn send(&mut self, assigned: &[AssignedPartition], at: Time, first_sent: Time, brokers: Brokers) {
+    pub fn send(&mut self, assigned: &mut [AssignedPartition], at: Time, first_sent: Time, brokers: Brokers) {
         self.asked.clear();
         self.asked.extend(self.order.iter().filter(|&&slot| assigned[slot].is_fetchable()));
         if self.asked.is_empty() || at >= Time::NEVER {
             return;
         }
-        let offsets = self.asked.iter().map(|&slot| (assigned[slot].id, assigned[slot].fetched));
-        let (first, enough) = brokers.arrivals(offsets, at + brokers.latency);
+        self.asked.iter().for_each(|&slot| _ = assigned[slot].next_record(brokers.logs));
+        let (first, enough) =
+            brokers.arrivals(self.asked.iter().map(|&slot| assigned[slot].request()), at + brokers.latency);
         let answered = if enough <= first { enough } else { enough.min(brokers.long_poll_end(first_sent, first)) };
         self.fetch = Some(Fetch { sent: first_sent, answered, arrives: (answered + brokers.latency).min(Time::NEVER) });
     }

@@ -198,7 +198,7 @@ impl Fetcher {
             (brokers.config.policies.fetch.prefetches && self.has_room(brokers), now.max(self.offline_until));
         let free = |leader: &&mut Leader| leader.fetch.is_none() && (prefetch || leader.buffered == 0);
         for leader in self.leaders.iter_mut().filter(free) {
-            leader.send(&self.assigned, sent, if sent > now { sent } else { waiting_since }, brokers);
+            leader.send(&mut self.assigned, sent, if sent > now { sent } else { waiting_since }, brokers);
         }
     }
 
@@ -257,6 +257,10 @@ impl Fetcher {
         leader.fetch = None;
         for &slot in &leader.asked {
             let held = &mut self.assigned[slot];
+            if held.next.0 == held.fetched && held.request().is_empty_at(answered) {
+                self.cut_short.take_if(|(partition, _)| *partition == held.id);
+                continue;
+            }
             if held.fetched < brokers.logs.start(held.id, answered) {
                 if held.position < held.fetched {
                     continue;

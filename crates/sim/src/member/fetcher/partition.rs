@@ -1,8 +1,8 @@
 //! One assigned partition's position, after the Java client's `SubscriptionState.TopicPartitionState`.
 
-use trace::{Offset, PartitionId, Time};
+use trace::{Logs, Offset, PartitionId, Time};
 
-use crate::cluster::Brokers;
+use crate::cluster::{Brokers, Requested};
 
 #[derive(Clone, Copy, Debug)]
 pub struct AssignedPartition {
@@ -11,6 +11,8 @@ pub struct AssignedPartition {
     pub position: Offset,
     /// Where the next fetch starts: after what is buffered.
     pub(super) fetched: Offset,
+    /// An offset and when its record is produced, kept so that a fetch need not look at every partition's log.
+    pub(super) next: (Offset, Time),
     pub(super) state: FetchState,
     /// The partition is about to be revoked, the application has paused it, or its reset was refused.
     pub withheld: bool,
@@ -37,12 +39,36 @@ pub(super) enum FetchState {
 impl AssignedPartition {
     pub(super) fn new(id: PartitionId, brokers: Brokers) -> Self {
         let fetch_limit = (brokers.config.max_partition_fetch_bytes / brokers.record_size(id)).max(1) as i64;
-        Self { id, position: 0, fetched: 0, state: FetchState::Initializing, withheld: false, fetch_limit, leader: 0 }
+        let next = (Offset::MIN, Time::ZERO);
+        Self {
+            id,
+            position: 0,
+            fetched: 0,
+            next,
+            state: FetchState::Initializing,
+            withheld: false,
+            fetch_limit,
+            leader: 0,
+        }
     }
 
     /// With nothing buffered.
     pub fn move_to(&mut self, offset: Offset) {
         (self.position, self.fetched) = (offset, offset);
+    }
+
+    /// When the first record that has not been fetched is produced.
+    #[inline]
+    pub fn next_record(&mut self, logs: &Logs) -> Time {
+        if self.next.0 != self.fetched {
+            self.next = (self.fetched, logs.produced_at(self.id, self.fetched));
+        }
+        self.next.1
+    }
+
+    /// For [`Brokers::arrivals`], once [`AssignedPartition::next_record`] has been asked.
+    pub(super) fn request(&self) -> Requested {
+        Requested { partition: self.id, from: self.fetched, produced: self.next.1 }
     }
 
     pub fn is_fetchable(&self) -> bool {
