@@ -74,7 +74,7 @@ impl Measure {
             peak_committed_lag: records.committed.peak.round() as i64,
             final_lag,
             max_delay_ms: ms(records.delays.longest),
-            p99_delay_ms: ms(records.delays.quantile(0.99)),
+            p99_delay_ms: ms(records.delays.at([0.99])[0]),
             oldest_waiting_ms: oldest.0.ms(),
             caught_up_at_ms: None,
             drain_ms: None,

@@ -23,12 +23,6 @@ impl Quantiles {
     pub fn at(&self, share: f64) -> Time {
         Time(self.0[SHARES.partition_point(|&lower| lower < share)] as i64)
     }
-
-    /// The same, with a longest delay of at least this many microseconds.
-    pub fn reaching(mut self, longest: f64) -> Self {
-        self.0[SHARES.len() - 1] = self.0[SHARES.len() - 1].max(longest as f32);
-        self
-    }
 }
 
 #[derive(Default)]
@@ -88,20 +82,22 @@ impl Delays {
     }
 
     pub fn quantiles(&self) -> Quantiles {
-        Quantiles(SHARES.map(|share| self.quantile(share) as f32))
+        Quantiles(self.at(SHARES).map(|delay| delay as f32))
     }
 
-    pub fn quantile(&self, share: f64) -> f64 {
-        let (mut left, mut density) = (self.records * share, 0.0);
+    /// The delays that these shares of the records, in rising order, do not exceed.
+    pub fn at<const N: usize>(&self, shares: [f64; N]) -> [f64; N] {
+        let (mut delays, mut found, mut below, mut density) = ([self.longest; N], 0, 0.0, 0.0);
         for (index, bucket) in self.buckets.iter().enumerate() {
             let (from, to) = (edge_of(index), edge_of(index + 1));
             density += bucket.density_change;
             let records = bucket.records + density * (to - from);
-            if records >= left && records > 0.0 {
-                return from + (to.min(self.longest) - from) * left / records;
+            while found < N && records > 0.0 && below + records >= self.records * shares[found] {
+                delays[found] = from + (to.min(self.longest) - from) * (self.records * shares[found] - below) / records;
+                found += 1;
             }
-            left -= records;
+            below += records;
         }
-        self.longest
+        delays
     }
 }

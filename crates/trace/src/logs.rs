@@ -1,5 +1,7 @@
 //! Offsets as functions of time. No record is an event: a log's end, and its inverse, are worked out on demand.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crate::{Offset, PartitionId, Time, TopicId};
 
 /// All that will happen to one topic.
@@ -31,6 +33,8 @@ struct Topic {
     plan: TopicPlan,
     first: u32,
     periods: Vec<RatePeriod>,
+    /// The periods that were last found by time and by records, which are mostly asked for again.
+    last_found: [AtomicUsize; 2],
 }
 
 /// A stretch of time at one rate.
@@ -73,9 +77,20 @@ impl TrafficShare {
 }
 
 impl Topic {
+    /// The last period that has begun, or else the first.
+    #[inline]
+    fn period(&self, last_found: &AtomicUsize, has_begun: impl Fn(&RatePeriod) -> bool) -> &RatePeriod {
+        let mut index = last_found.load(Ordering::Relaxed);
+        if index > 0 && !has_begun(&self.periods[index]) || self.periods.get(index + 1).is_some_and(&has_begun) {
+            index = self.periods[1..].partition_point(has_begun);
+            last_found.store(index, Ordering::Relaxed);
+        }
+        &self.periods[index]
+    }
+
     #[inline]
     fn period_at(&self, at: Time) -> &RatePeriod {
-        &self.periods[self.periods[1..].partition_point(|period| period.start <= at)]
+        self.period(&self.last_found[0], |period| period.start <= at)
     }
 
     #[inline]
@@ -87,7 +102,7 @@ impl Topic {
     /// When the topic passes this many records, in microseconds.
     #[inline]
     fn moment_of(&self, records: f64) -> f64 {
-        let period = &self.periods[self.periods[1..].partition_point(|period| period.before <= records)];
+        let period = self.period(&self.last_found[1], |period| period.before <= records);
         if period.per_micro > 0.0 {
             period.start.micros_f64() + (records - period.before) * period.micros_each
         } else if records < 0.0 {
@@ -116,7 +131,7 @@ impl Logs {
                     periods.last().map_or(0.0, |last| last.before + last.per_micro * (start - last.start).micros_f64());
                 periods.push(RatePeriod { start, per_micro: rate / 1e6, micros_each: 1e6 / rate, before });
             }
-            let topic = Topic { plan, first: logs.partitions.len() as u32, periods };
+            let topic = Topic { plan, first: logs.partitions.len() as u32, periods, last_found: Default::default() };
             logs.add_partitions(&topic);
             logs.topics.push(topic);
         }

@@ -9,21 +9,6 @@ pub struct Brokers<'a> {
     pub latency: Time,
 }
 
-/// One partition of a fetch, with the time at which the record at that offset is produced.
-#[derive(Clone, Copy)]
-pub struct Requested {
-    pub partition: PartitionId,
-    pub from: Offset,
-    pub produced: Time,
-}
-
-impl Requested {
-    /// Whether it is sure to have no record by then. Rounding can put `produced` some microseconds late.
-    pub fn is_empty_at(&self, at: Time) -> bool {
-        self.produced > at + Time(16)
-    }
-}
-
 impl Brokers<'_> {
     /// How often a transaction makes this partition's records visible, if the consumer waits for that.
     pub fn transaction_interval(&self, partition: PartitionId) -> Option<Time> {
@@ -41,7 +26,8 @@ impl Brokers<'_> {
     }
 
     /// When a record that is produced `at` that time can be fetched.
-    fn visible_at(&self, partition: PartitionId, at: Time) -> Time {
+    #[inline]
+    pub fn visible_at(&self, partition: PartitionId, at: Time) -> Time {
         self.transaction_interval(partition).map_or(at, |every| Time::ZERO.next_on_grid(every, at))
     }
 
@@ -73,33 +59,39 @@ impl Brokers<'_> {
         }
     }
 
-    /// From `now` on, when a fetch from these offsets finds a record, and when it finds `fetch.min.bytes`.
-    pub fn arrivals(&self, asked: impl Iterator<Item = Requested> + Clone, now: Time) -> (Time, Time) {
+    /// From `now` on, when a fetch from these offsets finds `fetch.min.bytes`. It finds its `first` record then.
+    #[inline]
+    pub fn enough_at(
+        &self,
+        asked: impl Iterator<Item = (PartitionId, Offset)> + Clone,
+        now: Time,
+        first: Time,
+    ) -> Time {
         let wanted = self.config.fetch_min_bytes.min(self.config.fetch_max_bytes) as f64;
-        let (mut missing, mut found) = (wanted, false);
-        for Requested { partition, from, .. } in asked.clone().filter(|one| !one.is_empty_at(now)) {
-            let records = self.visible_end(partition, now) - from;
-            if records > 0 {
+        if wanted <= 1.0 {
+            return first;
+        }
+        let (mut missing, mut next) = (wanted, first);
+        if first == now {
+            for (partition, from) in asked.clone() {
+                let records = (self.visible_end(partition, now) - from).max(0);
                 missing -= (records as f64 * self.record_size(partition) as f64).min(self.most_bytes(partition));
-                found = true;
                 if missing <= 0.0 {
-                    return (now, now);
+                    return now;
                 }
             }
+            let after_found = |(partition, from): (PartitionId, Offset)| {
+                self.visible_at(partition, self.logs.produced_at(partition, self.visible_end(partition, now).max(from)))
+            };
+            next = asked.clone().map(after_found).min().unwrap_or(Time::NEVER);
         }
-        let next = |Requested { partition, from, produced }| {
-            let after_found = || self.logs.produced_at(partition, self.visible_end(partition, now).max(from));
-            self.visible_at(partition, if found { after_found() } else { produced })
-        };
-        let next = asked.clone().map(next).min().unwrap_or(Time::NEVER);
-        let first = if found { now } else { next };
         if missing <= 1.0 {
-            return (first, next);
+            return next;
         }
-        if asked.clone().map(|one| self.most_bytes(one.partition)).sum::<f64>() < wanted {
-            return (first, Time::NEVER);
+        if asked.clone().map(|(partition, _)| self.most_bytes(partition)).sum::<f64>() < wanted {
+            return Time::NEVER;
         }
-        let rate = |one: Requested| self.logs.rate(one.partition, next) * self.record_size(one.partition) as f64;
-        (first, next.max(now + Time::from_micros_f64(missing / asked.map(rate).sum::<f64>() * 1e6)))
+        let rate = |(partition, _)| self.logs.rate(partition, next) * self.record_size(partition) as f64;
+        next.max(now + Time::from_micros_f64(missing / asked.map(rate).sum::<f64>() * 1e6))
     }
 }

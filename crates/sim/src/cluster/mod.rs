@@ -9,7 +9,7 @@ use std::sync::Arc;
 use scenario::{Action, Occurrence, Scenario};
 use trace::{BrokerConfig, ConsumerConfig, Logs, Offset, OffsetRange, PartitionId, Time};
 
-pub use self::brokers::{Brokers, Requested};
+pub use self::brokers::Brokers;
 pub use self::network::Network;
 
 pub struct Cluster<'a> {

@@ -4,6 +4,7 @@
 use trace::{Offset, OffsetRange, Order, PartitionId, Quantiles, Time};
 
 use super::calm::Calm;
+use super::conditions::Conditions;
 use super::polls::{Reading, SkippedPolls, resume_fetching};
 use super::profile::Tally;
 use crate::member::{AssignedPartition, Context, Member};
@@ -58,10 +59,9 @@ impl Rounds {
     }
 }
 
-/// `horizon` gives the time at which something is known to change, from each partition's speed.
 pub fn plan(
     rounds: Tally,
-    horizon: impl FnOnce(&[f64], Time) -> Option<Time>,
+    conditions: &Conditions,
     (calm, skips_heartbeats): (&Calm, bool),
     member: &Member,
     cx: &Context,
@@ -91,7 +91,7 @@ pub fn plan(
             return None;
         }
     }
-    until = until.min(horizon(&speeds, batch)?);
+    until = until.min(conditions.horizon(&speeds, batch, member, cx)?);
     let reading = Backlog { began: now, since: now, speeds, delays: Quantiles::even(batch, batch + round) };
     let commit_every = rounds.each() * rounds.records as f64 / rounds.commits as f64;
     let mut polls = SkippedPolls::new(reading, until, commit_every, member, now);

@@ -2,17 +2,30 @@
 
 use std::collections::BTreeSet;
 
+use scenario::{Occurrence, Scenario};
 use trace::Time;
 
 pub struct Calm {
     pub resolution: Time,
     /// The end of the run, or of the stretch after it that is being played.
     pub end: Time,
+    /// The length of the run times the members at its start.
+    pub member_micros: f64,
     /// When the scenario's events begin and end.
-    pub disturbances: BTreeSet<Time>,
+    disturbances: BTreeSet<Time>,
 }
 
 impl Calm {
+    pub fn new(scenario: &Scenario, timetable: &[Occurrence]) -> Self {
+        let members: u32 = scenario.pools.iter().map(|pool| pool.members().max(1)).sum();
+        Self {
+            resolution: scenario.resolution,
+            end: scenario.duration,
+            member_micros: scenario.duration.micros_f64() * f64::from(members),
+            disturbances: timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect(),
+        }
+    }
+
     pub fn until(&self, now: Time) -> Time {
         self.disturbances.range(now..).next().copied().unwrap_or(Time::NEVER).min(self.end)
     }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use trace::{ConsumerConfig, Time};
+use trace::{ConsumerConfig, Offset, OffsetRange, Time};
 
 use super::polls::commit_refusal;
-use crate::member::{AssignedPartition, Context, Layout, Member};
+use crate::member::{AssignedPartition, Context, Layout, Member, longest_harmless_batch};
 
 /// Quantities count as alike if they agree in this many bits, which is to about 5%.
 const ALIKE_BITS: u32 = 3;
@@ -28,7 +28,7 @@ pub struct Conditions {
 
 /// A pool's settings, the bits of its slowdown, and whether the client refuses its commits.
 pub type Application = (*const ConsumerConfig, u64, bool);
-/// Its leaders, and rounded: its load, its bursts, and what has a broker hold records back. None of that
+/// Its leaders, and rounded: its load, the delay that its bursts should make, and what has a broker hold records back. None of that
 /// matters where delays are quick.
 pub type Traffic = Option<(usize, [u64; 4])>;
 
@@ -56,13 +56,13 @@ impl Conditions {
         let (load, refuses) = (pace.utilisation(rate), commit_refusal(member).is_some());
         let delay = pace.normal_delay(rate, burst).micros_f64() + costs.model.usual * costs.factor;
         let is_quick = delay <= resolution.micros_f64() && !refuses;
-        let bits = if refuses { ALIKE_BITS_IF_REFUSED } else { ALIKE_BITS };
+        let bits = if refuses && costs.model.usual == 0.0 { ALIKE_BITS_IF_REFUSED } else { ALIKE_BITS };
         let round = |quantity: f64| quantity.to_bits() >> (f64::MANTISSA_DIGITS - 1 - bits);
         // Delays follow the spare capacity, which a little more traffic changes much when there is little of it.
         let pressure = rate / (1.0 - load).max(1e-3);
         let size = if config.fetch_min_bytes > 1 { bytes } else { 0.0 };
         let leaders = || assigned.iter().map(|one| one.leader).collect::<BTreeSet<_>>().len();
-        let traffic = (!is_quick).then(|| (leaders(), [pressure, burst + 4.0, size, waits].map(round)));
+        let traffic = (!is_quick).then(|| (leaders(), [pressure, delay, size, waits].map(round)));
         Self {
             application: (Rc::as_ptr(config), costs.factor.to_bits(), refuses),
             traffic,
@@ -76,4 +76,33 @@ impl Conditions {
     pub fn hold(&self, member: &Member, now: Time) -> bool {
         now < self.until && self.application.2 == commit_refusal(member).is_some()
     }
+
+    /// When the traffic changes, or the member reaches a poison or a rare record. Partitions with no speed keep up.
+    /// `None` if a `batch` could get it evicted.
+    pub fn horizon(&self, speeds: &[f64], batch: Time, member: &Member, cx: &Context) -> Option<Time> {
+        let (mut first, mut total_speed, logs) = (self.until, 0.0, cx.cluster.logs);
+        for (slot, one) in member.consumer.fetcher.assigned.iter().enumerate() {
+            let speed = speeds.get(slot).copied().filter(|&speed| speed > 0.0);
+            total_speed += speed.unwrap_or_else(|| logs.rate(one.id, cx.now) / 1e6);
+            if let Some(offset) = next_poison(one, cx) {
+                let reached = speed.map(|speed| cx.now + Time(((offset - one.position) as f64 / speed) as i64));
+                first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset)));
+            }
+        }
+        let common = Time::from_micros_f64((member.application.handlers.costs.until_rare as f64 + 0.5) / total_speed);
+        is_harmless(batch, member).then(|| first.min(cx.now + common))
+    }
+}
+
+pub fn next_poison(one: &AssignedPartition, cx: &Context) -> Option<Offset> {
+    cx.cluster
+        .first_poison(OffsetRange { partition: one.id, from: one.position, to: Offset::MAX })
+        .map(|poison| poison.0)
+}
+
+/// Whether batches like this one are sure to get nobody evicted.
+pub fn is_harmless(batch: Time, Member { application, consumer, .. }: &Member) -> bool {
+    let costs = &application.handlers.costs;
+    batch * 2 + Time::from_micros_f64(costs.model.worst * costs.factor)
+        < longest_harmless_batch(application.pool, &consumer.config)
 }

@@ -4,6 +4,7 @@
 use protocol::client::PassKind;
 use trace::{OffsetRange, Order, Time};
 
+use super::conditions::{is_harmless, next_poison};
 use super::polls::{Reading, SkippedPolls};
 use super::profile::Tally;
 use crate::cluster::Brokers;
@@ -24,11 +25,18 @@ struct FullPolls {
     excess: f64,
 }
 
-/// `pace` is that of the full polls that were played. No more than `most` records are skipped.
-pub fn plan(pace: Tally, most: i64, member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
-    let batch = i64::from(member.consumer.config.max_poll_records);
-    let records = member.consumer.fetcher.buffered_records().min(most) / batch * batch;
-    if records < FEWEST_POLLS * batch {
+/// `pace` is that of the full polls that were played.
+pub fn plan(pace: Tally, resolution: Time, member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
+    let Member { application, consumer, .. } = &*member;
+    let batch = i64::from(consumer.config.max_poll_records);
+    let records = consumer.fetcher.buffered_records().min(application.handlers.costs.until_rare) / batch * batch;
+    if records < FEWEST_POLLS * batch
+        || consumer.poll.pass != PassKind::First
+        // The records of a batch are taken to end at an even pace.
+        || application.present_pace().per_batch > resolution.micros_f64()
+        || consumer.fetcher.assigned.iter().any(|one| next_poison(one, cx).is_some_and(|at| at < one.position + records))
+        || !is_harmless(Time::from_micros_f64(pace.each() * batch as f64), member)
+    {
         return None;
     }
     let excess = member.application.handlers.costs.draw_excess(records).max(-pace.each());

@@ -122,7 +122,11 @@ impl<'a> Gate<'a> {
                 for effect in &cx.effects.list[effects..] {
                     if let Effect::Work { start, end, ref ranges, order } = *effect {
                         let ranges = &cx.effects.ranges[ranges.clone()];
-                        planner.watch_work(&Work { consumer: cx.id, start, end, ranges, order }, cx);
+                        planner.watch_work(
+                            &Work { consumer: cx.id, start, end, ranges, order },
+                            &self.member.application.pace,
+                            cx,
+                        );
                     }
                 }
             }

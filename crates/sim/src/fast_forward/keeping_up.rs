@@ -1,6 +1,7 @@
 //! A member that keeps up takes each record some delay after it is produced. The delays are those of its profile.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use rand::RngExt;
@@ -10,22 +11,24 @@ use super::calm::Calm;
 use super::conditions::Conditions;
 use super::polls::{Reading, SkippedPolls, resume_fetching};
 use super::profile::Profile;
-use crate::member::{AssignedPartition, Context, Member};
+use crate::member::{AssignedPartition, Context, Layout, Member};
 
-/// This many windows that agree to a tenth of the resolution are all that there is to see, with constant and with
-/// random costs.
-const WINDOWS_TO_AGREE: [f64; 2] = [4.0, 16.0];
-/// Constant costs whose windows differ follow a longer pattern, which takes this many to show.
-const WINDOWS_OF_A_PATTERN: f64 = 32.0;
-/// One stretch on an uncertain sample lasts this many times as long as the sample.
-const STRETCH: i64 = 4;
+/// This many windows that agree well within the resolution are all that there is to see.
+const FEWEST_WINDOWS: f64 = 4.0;
+/// Otherwise a run plays about this many polls, spread evenly over it, and a member this many between two skips.
+const SAMPLE: f64 = 20_000.0;
+const POLLS_IN_A_ROW: f64 = 256.0;
 /// Delays that are longer than the resolution are played for this many times their length before a disturbance.
-const LEAD: i64 = 10;
+/// Constant costs need that to fall into step with the traffic again, and random ones only to have a batch in hand.
+const LEAD: [i64; 2] = [6, 3];
+/// With constant costs such delays are skipped only for at least this many times their length.
+const LONG_CALM: i64 = 50;
 
+#[derive(Default)]
 struct KeepingUp {
     profile: Rc<RefCell<Profile>>,
     delays: Quantiles,
-    span: std::ops::Range<Time>,
+    span: Range<Time>,
     /// All before this has been read.
     since: Time,
     mean_delay: Time,
@@ -33,6 +36,9 @@ struct KeepingUp {
     last_delay: Time,
     /// With random costs, where in the profile's batches the member starts, and where they start over.
     batches: Option<(Time, Time)>,
+    /// A run of slow records at the end, longer than any that was played, which makes records wait this long.
+    surge: Option<Time>,
+    surge_factor: f64,
 }
 
 /// How long the oldest record that has not been handed out has waited.
@@ -43,66 +49,92 @@ pub fn oldest_wait(member: &Member, cx: &Context) -> Time {
 }
 
 /// Skips the time until the next record, which needs no profile.
-pub fn plan_idle(profile: &Rc<RefCell<Profile>>, until: Time, member: &Member, cx: &Context) -> Option<SkippedPolls> {
+pub fn plan_idle(until: Time, member: &Member, cx: &Context) -> Option<SkippedPolls> {
     let next = member.consumer.fetcher.assigned.iter().map(|one| cx.cluster.logs.produced_at(one.id, one.position));
     let (now, until) = (cx.now, next.fold(until, |until, next| until.min(next - cx.cluster.latency * 2)));
-    let (delays, mean_delay, last_delay, batches) = Default::default();
-    let reading =
-        KeepingUp { profile: profile.clone(), delays, span: now..until, since: now, mean_delay, last_delay, batches };
+    let reading = || KeepingUp { span: now..until, since: now, ..KeepingUp::default() };
     (until > now + member.consumer.config.auto_commit_interval)
-        .then(|| SkippedPolls::new(reading, until, f64::INFINITY, member, now))
+        .then(|| SkippedPolls::new(reading(), until, f64::INFINITY, member, now))
 }
 
-/// `horizon` gives the time at which something is known to change.
 pub fn plan(
-    (shared, conditions): (&Rc<RefCell<Profile>>, &Conditions),
-    horizon: impl FnOnce(&Member, Time) -> Option<Time>,
+    shared: &Rc<RefCell<Profile>>,
+    conditions: &Conditions,
     (calm, skips_heartbeats): (&Calm, bool),
     member: &mut Member,
     cx: &Context,
 ) -> Option<SkippedPolls> {
-    let (now, resolution, mut profile) = (cx.now, calm.resolution, shared.borrow_mut());
-    let is_random = member.application.handlers.costs.model.usual > 0.0;
-    let agrees = profile.windows() >= WINDOWS_TO_AGREE[usize::from(is_random)]
-        && profile.uncertainty() <= resolution.micros_f64() / 10.0;
-    let mut until = match profile.windows() {
+    let (now, resolution, mut profile, application) =
+        (cx.now, calm.resolution, shared.borrow_mut(), &member.application);
+    let is_random = application.handlers.costs.model.usual > 0.0;
+    // What random costs hide is their longest wait, which more windows do not make less uncertain.
+    let (windows, spread) = (profile.windows(), profile.spread_of_peaks() / resolution.micros_f64());
+    let agrees = if is_random {
+        windows >= 4.0 * FEWEST_WINDOWS && spread <= 0.25
+    } else {
+        windows >= FEWEST_WINDOWS && spread <= libm::sqrt(windows) / 10.0
+    };
+    let for_polls = |polls: f64| Time::from_micros_f64(calm.member_micros * polls / SAMPLE);
+    let mut until = match windows {
         0.0 => return None,
         _ if conditions.is_quick || agrees => Time::NEVER,
-        windows if (is_random || windows >= WINDOWS_OF_A_PATTERN) && profile.may_skip_more() => {
-            now + profile.played.time * STRETCH
+        _ if (is_random || windows >= FEWEST_WINDOWS) && profile.skipped < for_polls(profile.polls) => {
+            now + for_polls(POLLS_IN_A_ROW)
         }
         _ => return None,
     };
     let (delays, mean_delay) = (profile.quantiles(), profile.mean_delay());
-    let usual = delays.at(0.99);
-    let commit = Time::from_micros_f64(member.application.pace.per_batch - member.application.pool.batch_time.mean());
-    let is_coarse = ((usual - delays.at(0.0)) / 2).max(profile.longest_batch - commit) > resolution;
+    let commit = Time::from_micros_f64(application.pace.per_batch - application.pool.batch_time.mean());
+    let (usual, has_long_work_in_hand) = (delays.at(0.99), !application.is_inline() && mean_delay > resolution);
+    let is_coarse =
+        ((usual - delays.at(0.0)) / 2).max(profile.longest_batch - commit) > resolution || has_long_work_in_hand;
+    // The profile's batches stand in for random ones. Where constant ones begin would be lost.
+    let needs_calm = is_coarse && !is_random || has_long_work_in_hand;
     if is_coarse {
-        until = until.min(calm.until(now) - usual * LEAD);
-        // Where a batch begins is lost, which with constant costs is worth it only for a long calm.
-        if until < now + usual * if is_random { 1 } else { LEAD * LEAD } || !is_random && !skips_heartbeats {
-            return None;
-        }
+        until = until.min(calm.until(now) - usual * LEAD[usize::from(is_random)]);
     }
-    let waited = oldest_wait(member, cx);
-    if waited > delays.at(0.9) + resolution {
+    if needs_calm && !skips_heartbeats || until < now + usual * if is_coarse && !is_random { LONG_CALM } else { 1 } {
         return None;
     }
-    until = until.min(horizon(member, profile.longest_batch)?);
-    let length = profile.batches_end();
-    let batches = (is_coarse && is_random && length > Time::ZERO)
-        .then(|| (Time(member.application.handlers.costs.stream.random_range(0..length.0)), length));
+    let waited = oldest_wait(member, cx);
+    if waited > resolution + if is_random { mean_delay } else { delays.at(0.9) } {
+        return None;
+    }
+    until = conditions.horizon(&[], profile.longest_batch, member, cx).filter(|&end| end > now + usual)?.min(until);
     let last_delay = if is_coarse { waited } else { mean_delay };
-    let reading =
-        KeepingUp { profile: shared.clone(), delays, span: now..until, since: now, mean_delay, last_delay, batches };
-    let commit_every = if conditions.is_quick {
-        resolution.micros_f64()
-    } else {
-        profile.played.time.micros_f64() / profile.played.commits as f64
+    let mut reading = KeepingUp {
+        profile: shared.clone(),
+        delays,
+        span: now..until,
+        since: now,
+        mean_delay,
+        last_delay,
+        batches: None,
+        surge: None,
+        surge_factor: 1.0
+            + if member.consumer.config.policies.fetch.prefetches {
+                0.0
+            } else {
+                conditions.load * (1.0 - 1.0 / member.consumer.fetcher.assigned.len() as f64)
+            },
     };
-    let mut polls = SkippedPolls::new(reading, until, commit_every, member, now);
-    (polls.poll_wait, polls.needs_calm) = (profile.poll_wait(), is_coarse && !is_random);
-    (until > now + usual).then_some(polls)
+    if is_coarse && is_random {
+        let (handlers, length) = (&mut member.application.handlers, profile.batches_end().max(Time(1)));
+        let (are_shared, stream) = (handlers.layout() != Layout::PerPartition, &mut handlers.costs.stream);
+        reading.batches = Some((Time(stream.random_range(0..length.0)), length));
+        reading.surge = profile.draw_surge(until - now, stream).filter(|_| are_shared);
+        if reading.surge.is_some() {
+            until = now + Time(stream.random_range(1..=(until - now).0));
+            reading.span.end = until;
+        }
+    }
+    let commit_every = profile.played.time.micros_f64() / profile.played.commits as f64;
+    let commit_every = if conditions.is_quick { resolution.micros_f64() } else { commit_every };
+    Some(SkippedPolls {
+        poll_wait: profile.poll_wait(),
+        needs_calm,
+        ..SkippedPolls::new(reading, until, commit_every, member, now)
+    })
 }
 
 impl KeepingUp {
@@ -126,9 +158,7 @@ impl KeepingUp {
         let since = std::mem::replace(&mut self.since, to);
         if records > 0 {
             costs.skip(records, 0.0);
-            let longest =
-                self.batches.map(|_| self.profile.borrow().longest_delay(records as f64, costs.stream.random()));
-            cx.report_ranges_from(first, since, to, Order::AsProduced(self.delays.reaching(longest.unwrap_or(0.0))));
+            cx.report_ranges_from(first, since, to, Order::AsProduced(self.delays));
         }
     }
 }
@@ -164,6 +194,12 @@ impl Reading for KeepingUp {
         let last =
             fetcher.assigned.iter().map(|one| logs.produced_micros(one.id, one.position - 1)).fold(0.0, f64::max);
         let since = (Time::from_micros_f64(last) + self.delays.at(0.0)).min(cx.now);
-        resume_fetching(since, self.next_poll(cx.now), member, cx);
+        let mut busy = self.next_poll(cx.now);
+        if let Some(surge) = self.surge.filter(|_| cx.now >= self.span.end) {
+            self.profile.borrow_mut().highest_surge = surge;
+            // What piles up meanwhile is served one partition after another, so the last waits for that too.
+            busy += Time::from_micros_f64((surge - self.last_delay - self.mean_delay).micros_f64() / self.surge_factor);
+        }
+        resume_fetching(since, busy, member, cx);
     }
 }

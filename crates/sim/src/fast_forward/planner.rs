@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use protocol::Coordinator;
 use protocol::client::PassKind;
-use trace::{Offset, OffsetRange, Time, Work};
+use trace::{Pace, Time, Work};
 
 use super::backlog::{self, Rounds};
 use super::calm::Calm;
@@ -14,10 +14,12 @@ use super::conditions::{Application, Conditions, Traffic};
 use super::polls::{SkippedPolls, polls_are_alike};
 use super::profile::{Profile, Tally};
 use super::{full_polls, keeping_up};
-use crate::member::{AssignedPartition, Context, Member, longest_harmless_batch};
+use crate::member::{Context, Member};
 
-/// The polls of a window: where delays are quick, usually, and where each is a refused commit and so a figure.
-const WINDOW: [u32; 3] = [8, 64, 256];
+/// The polls of a window, and for how many a batch of several records may count: where delays are quick, where costs
+/// are random, where each poll is a refused commit and so a figure, and elsewhere.
+const WINDOW: [u32; 4] = [8, 64, 256, 64];
+const LARGEST_WEIGHT: [i64; 4] = [1, 3, 1, 8];
 /// A member whose oldest record gets no younger over this many polls has caught up.
 const POLLS_TO_SETTLE: u32 = 16;
 /// So many full polls give their pace, even where each has a commit over an uneven network.
@@ -38,11 +40,31 @@ pub struct Planner {
     is_sampled: bool,
     /// Until it is: how long its oldest record had waited, and the polls since.
     settling: Option<(Time, u32)>,
-    /// The polls of its present window, and their longest delay.
+    /// The polls of its present window, and their longest wait.
     window: (u32, f64),
     rounds: Rounds,
 }
 
+impl Drop for Profiles {
+    fn drop(&mut self) {
+        if std::env::var("PROF").is_ok() {
+            for (k, p) in &self.0 {
+                let mut p = p.borrow_mut();
+                let q = p.quantiles();
+                eprintln!(
+                    "{:?} {:?} w{} played {} rec {} skipped {} {:?}",
+                    k.0.2,
+                    k.1,
+                    p.windows(),
+                    p.played.time,
+                    p.played.records,
+                    p.skipped,
+                    q
+                );
+            }
+        }
+    }
+} // DEBUG
 impl Planner {
     /// Keeps the planner that there is if the conditions are the same. There is none for polls that are not alike.
     pub fn renew<'a>(
@@ -85,10 +107,10 @@ impl Planner {
             && self.last_pass.is_some_and(|last| last.surprises == member.application.handlers.costs.surprises)
     }
 
-    pub fn watch_work(&mut self, work: &Work, cx: &Context) {
+    pub fn watch_work(&mut self, work: &Work, pace: &Pace, cx: &Context) {
         for (records, delays) in work.delays(cx.cluster.logs) {
             self.profile.borrow_mut().add_delays(records, delays);
-            self.window.1 = self.window.1.max(delays[0]).max(delays[1]);
+            self.window.1 = self.window.1.max(delays[0].max(delays[1]) - work.own_cost(pace).micros_f64());
         }
     }
 
@@ -96,6 +118,9 @@ impl Planner {
     fn watch_pass(&mut self, totals: Tally, resolution: Time, member: &Member, cx: &Context) -> bool {
         let Member { application, consumer, .. } = member;
         let (most, is_batch) = (i64::from(consumer.config.max_poll_records), consumer.poll.pass == PassKind::First);
+        let is_random = application.handlers.costs.model.usual > 0.0;
+        let kind =
+            [self.conditions.is_quick, is_random, self.conditions.application.2].iter().position(|&is| is).unwrap_or(3);
         match self.last_pass.map(|last| totals - last) {
             Some(pass) if pass.surprises > 0 => self.disturb(),
             Some(pass) => {
@@ -103,8 +128,9 @@ impl Planner {
                     self.full_polls.update(|mut full| (full += pass, full).1);
                 }
                 if self.is_sampled {
-                    self.profile.borrow_mut().add_pass(pass, is_batch);
-                    self.window.0 += u32::from(is_batch);
+                    let polls = u32::from(is_batch) * pass.records.clamp(1, LARGEST_WEIGHT[kind]) as u32;
+                    self.profile.borrow_mut().add_pass(pass, polls);
+                    self.window.0 += polls;
                 }
             }
             None => {}
@@ -112,15 +138,14 @@ impl Planner {
         self.last_pass = Some(totals);
         self.is_sampled &= consumer.fetcher.cut_short.is_none();
         self.settling.iter_mut().for_each(|(_, polls)| *polls += 1);
-        let highest_load = if application.handlers.costs.model.usual > 0.0 { HIGHEST_RANDOM_LOAD } else { 1.0 };
+        let highest_load = if is_random { HIGHEST_RANDOM_LOAD } else { 1.0 };
         if self.conditions.load >= highest_load
             || !consumer.fetcher.drains_with(most)
             || !application.handlers.is_clear(cx.now)
         {
             return false;
         }
-        let Conditions { is_quick, application: (.., refuses), .. } = self.conditions;
-        if self.window.0 >= WINDOW[usize::from(!is_quick) + usize::from(refuses)] {
+        if self.window.0 >= WINDOW[kind] {
             self.profile.borrow_mut().add_window(std::mem::take(&mut self.window).1);
         }
         if !self.is_sampled {
@@ -142,6 +167,10 @@ impl Planner {
     ) -> Option<SkippedPolls> {
         let totals = Tally::of(member, cx.now);
         let keeps_up = self.watch_pass(totals, calm.0.resolution, member, cx);
+        let costs = &mut member.application.handlers.costs;
+        if self.is_sampled && costs.model.usual > 0.0 {
+            costs.next_slow.get_or_insert_with(|| self.profile.borrow_mut().next_slow(&mut costs.stream));
+        }
         let Member { application, consumer, .. } = &*member;
         let full = Some(self.full_polls.get()).filter(|full| {
             application.is_inline() && full.records >= FULL_POLLS * i64::from(consumer.config.max_poll_records)
@@ -153,15 +182,11 @@ impl Planner {
             return None;
         }
         let polls = if keeps_up {
-            let horizon = |member: &Member, batch| self.horizon(&[], batch, member, cx);
-            let plan =
-                |member: &mut Member| keeping_up::plan((&self.profile, &self.conditions), horizon, calm, member, cx);
-            let idle = |member: &Member| keeping_up::plan_idle(&self.profile, self.conditions.until, member, cx);
-            (!is_fresh).then(|| plan(member)).flatten().or_else(|| is_sparse.then(|| idle(member))?)
+            let polls = (!is_fresh).then(|| keeping_up::plan(&self.profile, &self.conditions, calm, member, cx));
+            polls.flatten().or_else(|| is_sparse.then(|| keeping_up::plan_idle(self.conditions.until, member, cx))?)
         } else {
-            let horizon = |speeds: &[f64], batch| self.horizon(speeds, batch, member, cx);
-            let polls = rounds.and_then(|rounds| backlog::plan(rounds, horizon, calm, member, cx));
-            polls.or_else(|| Self::plan_full_polls(full?, calm.0.resolution, member, cx))
+            let polls = rounds.and_then(|rounds| backlog::plan(rounds, &self.conditions, calm, member, cx));
+            polls.or_else(|| full_polls::plan(full?, calm.0.resolution, member, cx))
         };
         let polls = polls?.begin(member, coordinator, cx)?;
         let rounds = std::mem::take(&mut self.rounds);
@@ -171,45 +196,4 @@ impl Planner {
         }
         Some(polls)
     }
-
-    fn plan_full_polls(pace: Tally, resolution: Time, member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
-        let Member { application, consumer, .. } = &*member;
-        let batch = Time::from_micros_f64(pace.each() * f64::from(consumer.config.max_poll_records));
-        let is_poisoned =
-            cx.cluster.has_poisons() && consumer.fetcher.assigned.iter().any(|one| next_poison(one, cx).is_some());
-        // The records of a batch are taken to end at an even pace.
-        let is_even = application.present_pace().per_batch <= resolution.micros_f64();
-        if consumer.poll.pass != PassKind::First || !is_even || is_poisoned || !is_harmless(batch, member) {
-            return None;
-        }
-        full_polls::plan(pace, application.handlers.costs.until_rare, member, cx)
-    }
-
-    /// When the traffic changes, or the member reaches a poison or a rare record. Partitions with no speed keep up.
-    fn horizon(&self, speeds: &[f64], batch: Time, member: &Member, cx: &Context) -> Option<Time> {
-        let (mut first, mut total_speed, logs) = (self.conditions.until, 0.0, cx.cluster.logs);
-        for (slot, one) in member.consumer.fetcher.assigned.iter().enumerate() {
-            let speed = speeds.get(slot).copied().filter(|&speed| speed > 0.0);
-            total_speed += speed.unwrap_or_else(|| logs.rate(one.id, cx.now) / 1e6);
-            if let Some(offset) = next_poison(one, cx) {
-                let reached = speed.map(|speed| cx.now + Time(((offset - one.position) as f64 / speed) as i64));
-                first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset)));
-            }
-        }
-        let common = Time::from_micros_f64((member.application.handlers.costs.until_rare as f64 + 0.5) / total_speed);
-        is_harmless(batch, member).then(|| first.min(cx.now + common))
-    }
-}
-
-fn next_poison(one: &AssignedPartition, cx: &Context) -> Option<Offset> {
-    cx.cluster
-        .first_poison(OffsetRange { partition: one.id, from: one.position, to: Offset::MAX })
-        .map(|poison| poison.0)
-}
-
-/// Whether batches like this one are sure to get nobody evicted.
-fn is_harmless(batch: Time, Member { application, consumer, .. }: &Member) -> bool {
-    let costs = &application.handlers.costs;
-    batch * 2 + Time::from_micros_f64(costs.model.worst * costs.factor)
-        < longest_harmless_batch(application.pool, &consumer.config)
 }

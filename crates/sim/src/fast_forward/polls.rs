@@ -36,7 +36,7 @@ pub struct SkippedPolls {
     /// When the plan stops being true, or the polls before a disturbance begin.
     pub until: Time,
     /// Microseconds from one of the application's own commits to the next.
-    commit_every: f64,
+    pub commit_every: f64,
     /// How long a timer that is checked in `poll()` waits for the next one, on average.
     pub poll_wait: Time,
     /// A rebalance would notice that the batches are not real, so they are skipped only while the heartbeats are.
@@ -44,11 +44,11 @@ pub struct SkippedPolls {
     /// The real fetcher goes on underneath, so a poll or a commit that has to be played ends the skipping.
     pub is_exact: bool,
     /// Automatic commits may be refused, or their moment matters, so they are played.
-    plays_commits: bool,
-    commits_are_refused: bool,
-    began: Time,
+    pub plays_commits: bool,
+    pub commits_are_refused: bool,
+    pub began: Time,
     /// The time of the last commit, and the sum of its offsets.
-    committed: (Time, i64),
+    pub committed: (Time, i64),
 }
 
 impl SkippedPolls {

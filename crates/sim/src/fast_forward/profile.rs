@@ -1,13 +1,13 @@
 //! What has been measured of the polls that were played under one set of conditions.
 
+use std::f64::consts::GOLDEN_RATIO;
 use std::ops::{AddAssign, Range, Sub};
 
-use trace::{Delays, Quantiles, Time};
+use rand::RngExt;
+use trace::{Delays, Quantiles, Stream, Time};
 
 use crate::member::Member;
 
-/// A sample of this many polls lets as much again be skipped, and one of twice the size four times as much.
-const POLLS_TO_BREAK_EVEN: f64 = 32.0;
 /// The longest delays of this many windows show how the longest grows with time.
 const PEAKS: usize = 32;
 /// So many batches are kept, to stand for those that are skipped.
@@ -57,7 +57,8 @@ impl AddAssign for Tally {
 pub struct Profile {
     pub played: Tally,
     pub skipped: Time,
-    polls: f64,
+    pub highest_surge: Time,
+    pub polls: f64,
     delays: Delays,
     /// The records in `delays`, and the sum of their delays.
     delayed: (f64, f64),
@@ -71,16 +72,17 @@ pub struct Profile {
     batches: Vec<Range<Time>>,
     pub longest_batch: Time,
     batch_squares: f64,
+    last_slow: Option<f64>,
 }
 
 impl Profile {
-    /// Takes the time from one pass of `poll()` to the next, which the application spent on a batch or waiting.
-    pub fn add_pass(&mut self, pass: Tally, is_batch: bool) {
-        if is_batch {
+    /// Takes the time from one pass of `poll()` to the next, which counts as this many `polls`. None is a wait.
+    pub fn add_pass(&mut self, pass: Tally, polls: u32) {
+        if polls > 0 {
             if self.batches.len() < BATCHES_KEPT {
                 self.batches.push(self.played.time..self.played.time + pass.time);
             }
-            (self.polls, self.longest_batch) = (self.polls + 1.0, self.longest_batch.max(pass.time));
+            (self.polls, self.longest_batch) = (self.polls + f64::from(polls), self.longest_batch.max(pass.time));
             self.batch_squares += pass.time.micros_f64() * pass.time.micros_f64();
         }
         self.played += pass;
@@ -97,19 +99,19 @@ impl Profile {
         self.peaks.truncate(PEAKS);
     }
 
+    /// The quantile of the sample's next slow record. Steps of the golden ratio spread a few of them as evenly as many.
+    pub fn next_slow(&mut self, stream: &mut Stream) -> f64 {
+        *self.last_slow.insert(self.last_slow.map_or_else(|| stream.random(), |last| (last + GOLDEN_RATIO).fract()))
+    }
+
     pub fn windows(&self) -> f64 {
         self.windows[0]
     }
 
-    /// The standard error of a window's longest delay.
-    pub fn uncertainty(&self) -> f64 {
+    /// The standard deviation of a window's longest wait.
+    pub fn spread_of_peaks(&self) -> f64 {
         let [count, sum, squares] = self.windows;
-        libm::sqrt((squares - sum * sum / count).max(0.0)) / count
-    }
-
-    /// Whether a sample that is still uncertain may stand for more. It so grows as the root of the time skipped.
-    pub fn may_skip_more(&self) -> bool {
-        self.skipped.micros_f64() < self.played.time.micros_f64() * self.polls / POLLS_TO_BREAK_EVEN
+        libm::sqrt((squares - sum * sum / count).max(0.0) / count)
     }
 
     pub fn mean_delay(&self) -> Time {
@@ -123,12 +125,14 @@ impl Profile {
         self.quantiles.1
     }
 
-    /// The longest delay among that many records with random costs, given a uniform `draw`. Above a high threshold the
-    /// windows' peaks fall off exponentially, so the highest of many follows Gumbel's distribution.
-    pub fn longest_delay(&self, records: f64, draw: f64) -> f64 {
-        let Some(&threshold) = self.peaks.last().filter(|_| self.windows() >= 2.0 * PEAKS as f64) else { return 0.0 };
+    /// Draws the longest wait in that much time with random costs, and gives it if it is the longest yet. Above a high
+    /// threshold the windows' peaks fall off exponentially, so the highest of many follows Gumbel's distribution.
+    pub fn draw_surge(&self, length: Time, stream: &mut Stream) -> Option<Time> {
+        let &threshold = self.peaks.last().filter(|_| self.windows() >= 4.0 * PEAKS as f64)?;
         let scale = self.peaks.iter().map(|peak| peak - threshold).sum::<f64>() / (PEAKS - 1) as f64;
-        threshold + scale * libm::log(PEAKS as f64 * records / self.delayed.0 / -libm::log(draw))
+        let peaks = PEAKS as f64 * length.micros_f64() / self.played.time.micros_f64();
+        let surge = Time::from_micros_f64(threshold + scale * libm::log(peaks / -libm::log(stream.random())));
+        (surge > self.highest_surge.max(Time::from_micros_f64(self.peaks[0]))).then_some(surge)
     }
 
     /// How long a timer that is checked in `poll()` waits for the next one, on average.

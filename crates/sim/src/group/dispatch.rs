@@ -37,8 +37,7 @@ impl<'a> Group<'a> {
         let (logs, stable) = (world.cluster.logs, scenario.start == Start::Stable);
         let may_move = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
         let coordinator = Coordinator::new(scenario.broker.clone(), logs.clone(), seed, may_move);
-        let disturbances = timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect();
-        let calm = Calm { resolution: scenario.resolution, end: scenario.duration, disturbances };
+        let calm = Calm::new(scenario, &timetable);
         let shared = Shared { coordinator, listeners: Default::default(), profiles: Default::default(), calm };
         let (mut members, mut pools) = (Members::new(shared, logs.partitions().len(), seed), Vec::new());
         if let Some(first) = timetable.first() {

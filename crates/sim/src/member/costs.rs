@@ -107,6 +107,8 @@ pub struct Costs {
     pub excess: f64,
     /// The rare, poison and blocked records so far.
     pub surprises: u32,
+    /// The quantile of the next slow record among its kind, if it has been chosen.
+    pub next_slow: Option<f64>,
     pub stream: Stream,
 }
 
@@ -114,7 +116,17 @@ impl Costs {
     pub fn new(model: CostModel, mut stream: Stream) -> Self {
         let [until_slow, until_rare] =
             [model.slow_share - model.rare_share, model.rare_share].map(|share| gap(share, &mut stream));
-        Self { model, factor: 1.0, until_rare, until_slow, records: 0, excess: 0.0, surprises: 0, stream }
+        Self {
+            model,
+            factor: 1.0,
+            until_rare,
+            until_slow,
+            records: 0,
+            excess: 0.0,
+            surprises: 0,
+            next_slow: None,
+            stream,
+        }
     }
 
     /// Of an ordinary record, in microseconds.
@@ -153,7 +165,8 @@ impl Costs {
 
     pub fn slow(&mut self) -> Time {
         let CostModel { distribution, slow_share, rare_share, limit, .. } = self.model;
-        let (is_rare, draw) = (self.until_rare == 0, 1.0 - self.stream.random::<f64>());
+        let is_rare = self.until_rare == 0;
+        let draw = 1.0 - self.next_slow.take_if(|_| !is_rare).unwrap_or_else(|| self.stream.random());
         let (above, share) = if is_rare { (0.0, rare_share) } else { (rare_share, slow_share - rare_share) };
         let cost = self.spend(1, (distribution.quantile(1.0 - above - share * draw) * self.factor).min(limit));
         *(if is_rare { &mut self.until_rare } else { &mut self.until_slow }) = gap(share, &mut self.stream);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use scenario::{Action, Distribution, Named, Pool, Scenario, Start, Target};
 use sim::Simulation;
 use trace::{
-    Commit, ConsumerConfig, Event, Logs, OffsetRange, Order, Pace, PoolId, Setup, Sink, Time, TopicId, TopicPlan, Work,
+    Commit, ConsumerConfig, Event, Logs, OffsetRange, Pace, PoolId, Setup, Sink, Time, TopicId, TopicPlan, Work,
 };
 
 /// The same for every scenario, so that no verdict depends on its `resolution`.
@@ -20,8 +20,6 @@ const FETCHES: f64 = 64.0;
 const TURNS: f64 = 32.0;
 /// Live traffic is played for this many steps, in which batches grow to their steady size.
 const SETTLING_STEPS: u64 = 600;
-/// Or until this many times as much has been skipped as played, since more would show nothing new.
-const SKIPPED_IF_STEADY: i64 = 100;
 /// A wait that doubles with the time played, this often in a row, has no bound.
 const DOUBLINGS: u32 = 4;
 /// No backlog should need this many.
@@ -158,7 +156,8 @@ impl Solo {
         if traffic.is_empty() {
             return Time::ZERO;
         }
-        let tally = play(self.scenario.clone(), traffic.iter().map(plan).collect());
+        let tally =
+            play(Scenario { resolution: Time::ZERO, ..self.scenario.clone() }, traffic.iter().map(plan).collect());
         if tally.doublings < DOUBLINGS { tally.wait } else { Time::ZERO }
     }
 }
@@ -172,8 +171,6 @@ struct Tally {
     wait: Time,
     /// How often in a row the wait has about doubled when the time played did.
     doublings: u32,
-    /// The records that were not skipped as they were produced.
-    played: i64,
 }
 
 struct Watcher<'a> {
@@ -199,7 +196,7 @@ fn play(mut scenario: Scenario, plans: Vec<TopicPlan>) -> Tally {
     let mut simulation = Simulation::new(&scenario, &setup, scenario.seed, &mut sink);
     let backlog: i64 = plans.iter().map(|plan| plan.backlog).sum();
     let is_done = |tally: Tally, steps: u64| match backlog {
-        0 => tally.records > SKIPPED_IF_STEADY * tally.played || steps >= SETTLING_STEPS && tally.records > 0,
+        0 => steps >= SETTLING_STEPS && tally.records > 0,
         _ => tally.records >= backlog,
     };
     let (mut until, mut wait_before) = (Time::from_ms(100), Time::ZERO);
@@ -225,12 +222,8 @@ impl Sink for Watcher<'_> {
     fn work(&mut self, work: &Work) {
         let (tally, records) = (&mut self.tally, work.ranges.iter().map(OffsetRange::records).sum::<i64>());
         tally.records += records;
-        // What is skipped is like what was played.
-        if work.order == Order::InTurn {
-            let longest = work.delays(self.logs).flat_map(|(_, delays)| delays).fold(0.0, f64::max);
-            tally.wait = tally.wait.max(Time::from_micros_f64(longest) - work.own_cost(&self.pace));
-            tally.played += records;
-        }
+        let longest = work.delays(self.logs).flat_map(|(_, delays)| delays).fold(0.0, f64::max);
+        tally.wait = tally.wait.max(Time::from_micros_f64(longest) - work.own_cost(&self.pace));
         tally.last = tally.last.max(work.end);
         if tally.first.is_none_or(|(at, _)| at == work.end) {
             tally.first = Some((work.end, tally.records));

@@ -38,9 +38,15 @@ impl Leader {
         if self.asked.is_empty() || at >= Time::NEVER {
             return;
         }
-        self.asked.iter().for_each(|&slot| _ = assigned[slot].next_record(brokers.logs));
-        let (first, enough) =
-            brokers.arrivals(self.asked.iter().map(|&slot| assigned[slot].request()), at + brokers.latency);
+        let (asked_at, mut first) = (at + brokers.latency, Time::NEVER);
+        for &slot in &self.asked {
+            first = first.min(assigned[slot].next_record(asked_at, brokers));
+            if first == asked_at {
+                break;
+            }
+        }
+        let offsets = self.asked.iter().map(|&slot| (assigned[slot].id, assigned[slot].fetched));
+        let enough = brokers.enough_at(offsets, asked_at, first);
         let answered = if enough <= first { enough } else { enough.min(brokers.long_poll_end(first_sent, first)) };
         self.fetch = Some(Fetch { sent: first_sent, answered, arrives: (answered + brokers.latency).min(Time::NEVER) });
     }

@@ -257,7 +257,7 @@ impl Fetcher {
         leader.fetch = None;
         for &slot in &leader.asked {
             let held = &mut self.assigned[slot];
-            if held.next.0 == held.fetched && held.request().is_empty_at(answered) {
+            if held.is_known_empty(answered) {
                 self.cut_short.take_if(|(partition, _)| *partition == held.id);
                 continue;
             }

@@ -1,8 +1,8 @@
 //! One assigned partition's position, after the Java client's `SubscriptionState.TopicPartitionState`.
 
-use trace::{Logs, Offset, PartitionId, Time};
+use trace::{Offset, PartitionId, Time};
 
-use crate::cluster::{Brokers, Requested};
+use crate::cluster::Brokers;
 
 #[derive(Clone, Copy, Debug)]
 pub struct AssignedPartition {
@@ -57,18 +57,22 @@ impl AssignedPartition {
         (self.position, self.fetched) = (offset, offset);
     }
 
-    /// When the first record that has not been fetched is produced.
+    /// Whether an earlier fetch has found that no record comes by then. Rounding can leave that time a little late.
     #[inline]
-    pub fn next_record(&mut self, logs: &Logs) -> Time {
-        if self.next.0 != self.fetched {
-            self.next = (self.fetched, logs.produced_at(self.id, self.fetched));
-        }
-        self.next.1
+    pub(super) fn is_known_empty(&self, at: Time) -> bool {
+        self.next.0 == self.fetched && self.next.1 > at + Time(16)
     }
 
-    /// For [`Brokers::arrivals`], once [`AssignedPartition::next_record`] has been asked.
-    pub(super) fn request(&self) -> Requested {
-        Requested { partition: self.id, from: self.fetched, produced: self.next.1 }
+    /// From `now` on, when a fetch finds a record.
+    #[inline]
+    pub(super) fn next_record(&mut self, now: Time, brokers: Brokers) -> Time {
+        if !self.is_known_empty(now) {
+            if brokers.visible_end(self.id, now) > self.fetched {
+                return now;
+            }
+            self.next = (self.fetched, brokers.logs.produced_at(self.id, self.fetched));
+        }
+        brokers.visible_at(self.id, self.next.1)
     }
 
     pub fn is_fetchable(&self) -> bool {
