@@ -23,6 +23,12 @@ impl Quantiles {
     pub fn at(&self, share: f64) -> Time {
         Time(self.0[SHARES.partition_point(|&lower| lower < share)] as i64)
     }
+
+    /// The same, with a longest delay of at least this many microseconds.
+    pub fn reaching(mut self, longest: f64) -> Self {
+        self.0[SHARES.len() - 1] = self.0[SHARES.len() - 1].max(longest as f32);
+        self
+    }
 }
 
 #[derive(Default)]

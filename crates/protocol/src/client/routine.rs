@@ -97,6 +97,11 @@ impl Client {
         }
         self.core.commits.next_auto = first.next_on_grid(every, now);
         let count = ((self.core.commits.next_auto - first).0 / every.0) as u64;
+        if self.polls_asynchronously() {
+            // Each would have drawn two words, so the later commits meet the races that they would have.
+            let races = &mut self.core.snapshot_races;
+            races.set_word_pos(races.get_word_pos() + 2 * u128::from(count));
+        }
         Some(Series { last: self.core.commits.next_auto - every, count, every })
     }
 

@@ -5,7 +5,7 @@ use trace::{Offset, OffsetRange, Order, PartitionId, Quantiles, Time};
 
 use super::calm::Calm;
 use super::conditions::Conditions;
-use super::polls::{Reading, SkippedPolls, resume_fetching};
+use super::polls::{Reading, SkippedPolls};
 use super::profile::Tally;
 use crate::member::{AssignedPartition, Context, Member};
 
@@ -13,8 +13,10 @@ use crate::member::{AssignedPartition, Context, Member};
 const LONGEST_ROUND: Time = Time::from_secs(1);
 /// Rounds with waits or short batches in them differ, so this many are measured.
 const UNEVEN_ROUNDS: i64 = 8;
-/// This many rounds are played before a disturbance, and fewer are not worth skipping.
+/// This many rounds are played before a disturbance.
 const LEAD: i64 = 3;
+/// Going back to real fetches loses a round trip and part of a record, which fewer are not worth.
+const FEWEST_ROUNDS: i64 = 8;
 
 /// Measures whole rounds, from one fetch of a partition to a later one.
 #[derive(Default)]
@@ -96,7 +98,7 @@ pub fn plan(
     let commit_every = rounds.each() * rounds.records as f64 / rounds.commits as f64;
     let mut polls = SkippedPolls::new(reading, until, commit_every, member, now);
     (polls.poll_wait, polls.needs_calm) = (batch / 2, batch > calm.resolution);
-    (until > now + round * LEAD).then_some(polls)
+    (until > now + round * FEWEST_ROUNDS).then_some(polls)
 }
 
 impl Reading for Backlog {
@@ -126,9 +128,5 @@ impl Reading for Backlog {
         if !shallow.is_empty() {
             cx.report_work(since, to, &shallow, Order::AsProduced(self.delays));
         }
-    }
-
-    fn end(&mut self, member: &mut Member, cx: &mut Context) {
-        resume_fetching(cx.now, cx.now, member, cx);
     }
 }

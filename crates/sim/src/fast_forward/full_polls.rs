@@ -65,12 +65,16 @@ impl FullPolls {
             consumer.poll.mid_fetch = consumer.fetcher.take(records, into).1;
             self.done += records;
             let polled = self.time_of((self.done - 1) / self.batch * self.batch);
-            consumer.fetcher.send(polled, polled, brokers);
+            consumer.fetcher.send(polled, brokers);
         }
     }
 }
 
 impl Reading for FullPolls {
+    fn begin(&self, consumer: &mut Consumer, cx: &Context) {
+        consumer.fetcher.send(cx.now, cx.cluster.brokers(&consumer.config));
+    }
+
     fn read(&mut self, to: Time, Member { application, consumer, .. }: &mut Member, cx: &mut Context) {
         let (before, done, first, config) =
             (self.done, self.done_by(to), cx.effects.ranges.len(), consumer.config.clone());

@@ -117,16 +117,12 @@ impl<'a> Gate<'a> {
             let takes_none = step == Step::TakeRecords && self.skips_polls(shared, cx);
             self.member.take(if takes_none { Step::EndPass } else { step }, cx);
             if step == Step::HandlersFinish
-                && let Some(planner) = self.planner.as_mut().filter(|planner| planner.is_sampled(&self.member))
+                && let Some(planner) = &mut self.planner
             {
                 for effect in &cx.effects.list[effects..] {
                     if let Effect::Work { start, end, ref ranges, order } = *effect {
                         let ranges = &cx.effects.ranges[ranges.clone()];
-                        planner.watch_work(
-                            &Work { consumer: cx.id, start, end, ranges, order },
-                            &self.member.application.pace,
-                            cx,
-                        );
+                        planner.watch_work(&Work { consumer: cx.id, start, end, ranges, order }, &self.member, cx);
                     }
                 }
             }

@@ -11,7 +11,7 @@ use super::calm::Calm;
 use super::conditions::Conditions;
 use super::polls::{Reading, SkippedPolls, resume_fetching};
 use super::profile::Profile;
-use crate::member::{AssignedPartition, Context, Layout, Member};
+use crate::member::{AssignedPartition, Context, Member, State};
 
 /// This many windows that agree well within the resolution are all that there is to see.
 const FEWEST_WINDOWS: f64 = 4.0;
@@ -24,7 +24,6 @@ const LEAD: [i64; 2] = [6, 3];
 /// With constant costs such delays are skipped only for at least this many times their length.
 const LONG_CALM: i64 = 50;
 
-#[derive(Default)]
 struct KeepingUp {
     profile: Rc<RefCell<Profile>>,
     delays: Quantiles,
@@ -36,25 +35,16 @@ struct KeepingUp {
     last_delay: Time,
     /// With random costs, where in the profile's batches the member starts, and where they start over.
     batches: Option<(Time, Time)>,
-    /// A run of slow records at the end, longer than any that was played, which makes records wait this long.
-    surge: Option<Time>,
-    surge_factor: f64,
 }
 
-/// How long the oldest record that has not been handed out has waited.
+/// How long the oldest record that has not been handed out has waited. A backlog is older than any.
 pub fn oldest_wait(member: &Member, cx: &Context) -> Time {
-    let produced = |one: &AssignedPartition| cx.cluster.logs.produced_micros(one.id, one.position);
+    let produced = |one: &AssignedPartition| match one.position < cx.cluster.logs.backlog(one.id) {
+        true => f64::NEG_INFINITY,
+        false => cx.cluster.logs.produced_micros(one.id, one.position),
+    };
     let oldest = member.consumer.fetcher.assigned.iter().map(produced).fold(f64::INFINITY, f64::min);
     Time::from_micros_f64(cx.now.micros_f64() - oldest)
-}
-
-/// Skips the time until the next record, which needs no profile.
-pub fn plan_idle(until: Time, member: &Member, cx: &Context) -> Option<SkippedPolls> {
-    let next = member.consumer.fetcher.assigned.iter().map(|one| cx.cluster.logs.produced_at(one.id, one.position));
-    let (now, until) = (cx.now, next.fold(until, |until, next| until.min(next - cx.cluster.latency * 2)));
-    let reading = || KeepingUp { span: now..until, since: now, ..KeepingUp::default() };
-    (until > now + member.consumer.config.auto_commit_interval)
-        .then(|| SkippedPolls::new(reading(), until, f64::INFINITY, member, now))
 }
 
 pub fn plan(
@@ -90,7 +80,8 @@ pub fn plan(
         ((usual - delays.at(0.0)) / 2).max(profile.longest_batch - commit) > resolution || has_long_work_in_hand;
     // The profile's batches stand in for random ones. Where constant ones begin would be lost.
     let needs_calm = is_coarse && !is_random || has_long_work_in_hand;
-    if is_coarse {
+    // A fault that meets a commit holds the application up.
+    if is_coarse || commit > Time::ZERO || application.pool.commit_each_record {
         until = until.min(calm.until(now) - usual * LEAD[usize::from(is_random)]);
     }
     if needs_calm && !skips_heartbeats || until < now + usual * if is_coarse && !is_random { LONG_CALM } else { 1 } {
@@ -102,32 +93,10 @@ pub fn plan(
     }
     until = conditions.horizon(&[], profile.longest_batch, member, cx).filter(|&end| end > now + usual)?.min(until);
     let last_delay = if is_coarse { waited } else { mean_delay };
-    let mut reading = KeepingUp {
-        profile: shared.clone(),
-        delays,
-        span: now..until,
-        since: now,
-        mean_delay,
-        last_delay,
-        batches: None,
-        surge: None,
-        surge_factor: 1.0
-            + if member.consumer.config.policies.fetch.prefetches {
-                0.0
-            } else {
-                conditions.load * (1.0 - 1.0 / member.consumer.fetcher.assigned.len() as f64)
-            },
-    };
-    if is_coarse && is_random {
-        let (handlers, length) = (&mut member.application.handlers, profile.batches_end().max(Time(1)));
-        let (are_shared, stream) = (handlers.layout() != Layout::PerPartition, &mut handlers.costs.stream);
-        reading.batches = Some((Time(stream.random_range(0..length.0)), length));
-        reading.surge = profile.draw_surge(until - now, stream).filter(|_| are_shared);
-        if reading.surge.is_some() {
-            until = now + Time(stream.random_range(1..=(until - now).0));
-            reading.span.end = until;
-        }
-    }
+    let (stream, length) = (&mut member.application.handlers.costs.stream, profile.batches_end().max(Time(1)));
+    let batches = (is_coarse && is_random).then(|| (Time(stream.random_range(0..length.0)), length));
+    let reading =
+        KeepingUp { profile: shared.clone(), delays, span: now..until, since: now, mean_delay, last_delay, batches };
     let commit_every = profile.played.time.micros_f64() / profile.played.commits as f64;
     let commit_every = if conditions.is_quick { resolution.micros_f64() } else { commit_every };
     Some(SkippedPolls {
@@ -158,7 +127,10 @@ impl KeepingUp {
         let since = std::mem::replace(&mut self.since, to);
         if records > 0 {
             costs.skip(records, 0.0);
-            cx.report_ranges_from(first, since, to, Order::AsProduced(self.delays));
+            let longest = self
+                .batches
+                .map_or(0.0, |_| self.profile.borrow().longest_delay(records as f64, costs.stream.random()));
+            cx.report_ranges_from(first, since, to, Order::AsProduced(self.delays.reaching(longest)));
         }
     }
 }
@@ -186,20 +158,10 @@ impl Reading for KeepingUp {
     }
 
     fn end(&mut self, member: &mut Member, cx: &mut Context) {
-        let (logs, fetcher) = (cx.cluster.logs, &mut member.consumer.fetcher);
         self.profile.borrow_mut().skipped += cx.now - self.span.start;
-        if cx.now < self.span.end {
-            fetcher.order_by_last_record(logs);
+        resume_fetching(member, cx);
+        if member.application.is_waiting() && self.next_poll(cx.now) > cx.now {
+            member.application.state = State::Preparing(self.next_poll(cx.now));
         }
-        let last =
-            fetcher.assigned.iter().map(|one| logs.produced_micros(one.id, one.position - 1)).fold(0.0, f64::max);
-        let since = (Time::from_micros_f64(last) + self.delays.at(0.0)).min(cx.now);
-        let mut busy = self.next_poll(cx.now);
-        if let Some(surge) = self.surge.filter(|_| cx.now >= self.span.end) {
-            self.profile.borrow_mut().highest_surge = surge;
-            // What piles up meanwhile is served one partition after another, so the last waits for that too.
-            busy += Time::from_micros_f64((surge - self.last_delay - self.mean_delay).micros_f64() / self.surge_factor);
-        }
-        resume_fetching(since, busy, member, cx);
     }
 }

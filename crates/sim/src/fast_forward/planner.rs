@@ -6,15 +6,15 @@ use std::rc::Rc;
 
 use protocol::Coordinator;
 use protocol::client::PassKind;
-use trace::{Pace, Time, Work};
+use trace::{Time, Work};
 
 use super::backlog::{self, Rounds};
 use super::calm::Calm;
 use super::conditions::{Application, Conditions, Traffic};
-use super::polls::{SkippedPolls, polls_are_alike};
+use super::polls::{Idle, SkippedPolls, polls_are_alike};
 use super::profile::{Profile, Tally};
 use super::{full_polls, keeping_up};
-use crate::member::{Context, Member};
+use crate::member::{Consumer, Context, Member};
 
 /// The polls of a window, and for how many a batch of several records may count: where delays are quick, where costs
 /// are random, where each poll is a refused commit and so a figure, and elsewhere.
@@ -37,10 +37,10 @@ pub struct Planner {
     full_polls: Rc<Cell<Tally>>,
     /// The member's totals at its last pass of `poll()`, unless something has disturbed it since.
     last_pass: Option<Tally>,
-    is_sampled: bool,
+    sampled_since: Option<Time>,
     /// Until it is: how long its oldest record had waited, and the polls since.
     settling: Option<(Time, u32)>,
-    /// The polls of its present window, and their longest wait.
+    /// The polls of its present window, and their longest delay.
     window: (u32, f64),
     rounds: Rounds,
 }
@@ -78,7 +78,8 @@ impl Planner {
         let is_undisturbed = !consumer.fetcher.lacks_positions()
             && consumer.connection.down_until.is_none()
             && application.next_subscription.is_none()
-            && application.stopping.is_none();
+            && application.stopping.is_none()
+            && (!consumer.fetcher.assigned.is_empty() || consumer.client.is_steady());
         if resolution == Time::ZERO || !is_undisturbed || !polls_are_alike(member) {
             planner.iter_mut().for_each(Self::disturb);
             return None;
@@ -87,8 +88,8 @@ impl Planner {
             let conditions = Conditions::of(member, resolution, cx);
             let profile = profiles.0.entry((conditions.application, conditions.traffic)).or_default().clone();
             let full_polls = profiles.1.entry(conditions.application).or_default().clone();
-            let (last_pass, is_sampled, settling, window, rounds) = Default::default();
-            let fresh = Self { conditions, profile, full_polls, last_pass, is_sampled, settling, window, rounds };
+            let (last_pass, sampled_since, settling, window, rounds) = Default::default();
+            let fresh = Self { conditions, profile, full_polls, last_pass, sampled_since, settling, window, rounds };
             *planner = Some(match planner.take().filter(|old| Rc::ptr_eq(&old.profile, &fresh.profile)) {
                 Some(old) => Self { conditions: fresh.conditions, ..old },
                 None => fresh,
@@ -99,18 +100,17 @@ impl Planner {
 
     /// What the member does next is unlike its usual polls.
     pub fn disturb(&mut self) {
-        (self.last_pass, self.is_sampled, self.settling, self.rounds) = Default::default();
+        (self.last_pass, self.sampled_since, self.settling, self.rounds) = Default::default();
     }
 
-    pub fn is_sampled(&self, member: &Member) -> bool {
-        self.is_sampled
-            && self.last_pass.is_some_and(|last| last.surprises == member.application.handlers.costs.surprises)
-    }
-
-    pub fn watch_work(&mut self, work: &Work, pace: &Pace, cx: &Context) {
+    pub fn watch_work(&mut self, work: &Work, member: &Member, cx: &Context) {
+        let is_usual = self.last_pass.is_some_and(|last| last.surprises == member.application.handlers.costs.surprises);
+        if !is_usual || self.sampled_since.is_none_or(|since| work.start < since) {
+            return;
+        }
         for (records, delays) in work.delays(cx.cluster.logs) {
             self.profile.borrow_mut().add_delays(records, delays);
-            self.window.1 = self.window.1.max(delays[0].max(delays[1]) - work.own_cost(pace).micros_f64());
+            self.window.1 = self.window.1.max(delays[0]).max(delays[1]);
         }
     }
 
@@ -127,7 +127,7 @@ impl Planner {
                 if is_batch && pass.records == most {
                     self.full_polls.update(|mut full| (full += pass, full).1);
                 }
-                if self.is_sampled {
+                if self.sampled_since.is_some() {
                     let polls = u32::from(is_batch) * pass.records.clamp(1, LARGEST_WEIGHT[kind]) as u32;
                     self.profile.borrow_mut().add_pass(pass, polls);
                     self.window.0 += polls;
@@ -136,7 +136,7 @@ impl Planner {
             None => {}
         }
         self.last_pass = Some(totals);
-        self.is_sampled &= consumer.fetcher.cut_short.is_none();
+        self.sampled_since.take_if(|_| consumer.fetcher.cut_short.is_some());
         self.settling.iter_mut().for_each(|(_, polls)| *polls += 1);
         let highest_load = if is_random { HIGHEST_RANDOM_LOAD } else { 1.0 };
         if self.conditions.load >= highest_load
@@ -148,11 +148,12 @@ impl Planner {
         if self.window.0 >= WINDOW[kind] {
             self.profile.borrow_mut().add_window(std::mem::take(&mut self.window).1);
         }
-        if !self.is_sampled {
+        if self.sampled_since.is_none() {
             let waited = keeping_up::oldest_wait(member, cx);
             let (before, polls) = *self.settling.get_or_insert((waited, 0));
-            self.is_sampled = waited <= resolution || polls >= POLLS_TO_SETTLE && waited >= before - resolution / 2;
-            self.settling.take_if(|_| self.is_sampled || polls >= POLLS_TO_SETTLE);
+            let has_settled = waited <= resolution || polls >= POLLS_TO_SETTLE && waited >= before - resolution / 2;
+            self.sampled_since = has_settled.then_some(cx.now);
+            self.settling.take_if(|_| has_settled || polls >= POLLS_TO_SETTLE);
         }
         true
     }
@@ -168,7 +169,7 @@ impl Planner {
         let totals = Tally::of(member, cx.now);
         let keeps_up = self.watch_pass(totals, calm.0.resolution, member, cx);
         let costs = &mut member.application.handlers.costs;
-        if self.is_sampled && costs.model.usual > 0.0 {
+        if self.sampled_since.is_some() && costs.model.usual > 0.0 {
             costs.next_slow.get_or_insert_with(|| self.profile.borrow_mut().next_slow(&mut costs.stream));
         }
         let Member { application, consumer, .. } = &*member;
@@ -176,14 +177,13 @@ impl Planner {
             application.is_inline() && full.records >= FULL_POLLS * i64::from(consumer.config.max_poll_records)
         });
         let rounds = self.rounds.watch(totals, full, member, cx);
+        let is_idle = keeps_up && !consumer.fetcher.has_records() && self.conditions.rate < 1.0;
         let is_fresh = consumer.fetcher.fresh.is_some();
-        let is_sparse = self.conditions.rate < 1.0 && !consumer.fetcher.has_records();
-        if !keeps_up && (self.is_sampled || !application.handlers.is_clear(cx.now)) || is_fresh && !is_sparse {
-            return None;
-        }
         let polls = if keeps_up {
             let polls = (!is_fresh).then(|| keeping_up::plan(&self.profile, &self.conditions, calm, member, cx));
-            polls.flatten().or_else(|| is_sparse.then(|| keeping_up::plan_idle(self.conditions.until, member, cx))?)
+            polls.flatten().or_else(|| is_idle.then(|| plan_idle(member, cx))?)
+        } else if is_fresh || self.sampled_since.is_some() || !member.application.handlers.is_clear(cx.now) {
+            None
         } else {
             let polls = rounds.and_then(|rounds| backlog::plan(rounds, &self.conditions, calm, member, cx));
             polls.or_else(|| full_polls::plan(full?, calm.0.resolution, member, cx))
@@ -196,4 +196,12 @@ impl Planner {
         }
         Some(polls)
     }
+}
+
+fn plan_idle(member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
+    let Consumer { fetcher, config, .. } = &mut member.consumer;
+    fetcher.send(cx.now, cx.cluster.brokers(config));
+    let until = fetcher.next_fetch();
+    (until > cx.now + config.auto_commit_interval)
+        .then(|| SkippedPolls::new(Idle, until, f64::INFINITY, member, cx.now))
 }

@@ -5,10 +5,15 @@ use protocol::client::Series;
 use scenario::OnCommitFailure;
 use trace::{CommitMode, ErrorCode, Event, Offset, PartitionId, Time};
 
-use crate::member::{AssignedPartition, Context, Effect, Member, State};
+use crate::member::{AssignedPartition, Consumer, Context, Effect, Member, State};
 
 /// How a member gets through its records while its polls are skipped.
 pub trait Reading {
+    fn begin(&self, consumer: &mut Consumer, _: &Context) {
+        consumer.fetcher.forget_fetches();
+        consumer.poll.mid_fetch = false;
+    }
+
     /// Moves the member's positions on to that time, and reports the work.
     fn read(&mut self, to: Time, member: &mut Member, cx: &mut Context);
 
@@ -28,7 +33,22 @@ pub trait Reading {
     }
 
     /// Leaves the member as it would be now. All has been read.
-    fn end(&mut self, member: &mut Member, cx: &mut Context);
+    fn end(&mut self, member: &mut Member, cx: &mut Context) {
+        resume_fetching(member, cx);
+    }
+}
+
+/// No record comes for a long time, so there are only commits to skip.
+pub struct Idle;
+
+impl Reading for Idle {
+    fn begin(&self, _: &mut Consumer, _: &Context) {}
+
+    fn read(&mut self, _: Time, _: &mut Member, _: &mut Context) {}
+
+    fn end(&mut self, member: &mut Member, cx: &mut Context) {
+        wait_in_poll(member, cx.now);
+    }
 }
 
 pub struct SkippedPolls {
@@ -76,12 +96,7 @@ impl SkippedPolls {
         if !is_fetchable || self.plays_commits && (!is_automatic || consumer.client.owes_auto_commit(cx.now)) {
             return None;
         }
-        if self.is_exact {
-            consumer.fetcher.send(cx.now, cx.now, cx.cluster.brokers(&consumer.config));
-        } else {
-            consumer.fetcher.forget_fetches();
-            consumer.poll.mid_fetch = false;
-        }
+        self.reading.begin(consumer, cx);
         (consumer.polls_are_skipped, consumer.commits_are_skipped) = (true, !self.plays_commits);
         application.uncommitted = false;
         Some(self)
@@ -155,16 +170,16 @@ impl SkippedPolls {
     }
 }
 
-/// Has the member fetch again. It has been inside `poll()` since that time, and a batch may keep it `busy` a while.
-pub fn resume_fetching(since: Time, busy: Time, Member { application, consumer, .. }: &mut Member, cx: &Context) {
-    (consumer.poll.began, consumer.poll.last_pass) =
-        (consumer.poll.began.max(since), consumer.poll.last_pass.max(since));
-    consumer.fetcher.send(cx.now, since, cx.cluster.brokers(&consumer.config));
+pub fn resume_fetching(member: &mut Member, cx: &Context) {
+    let Consumer { fetcher, poll, config, .. } = &mut member.consumer;
+    let since = fetcher.resume(cx.now, cx.cluster.brokers(config));
+    (poll.began, poll.last_pass) = (poll.began.max(since), poll.last_pass.max(since));
+    wait_in_poll(member, cx.now);
+}
+
+fn wait_in_poll(Member { application, consumer, .. }: &mut Member, now: Time) {
     if application.is_waiting() {
-        application.state = State::Waiting(consumer.wait(Time::NEVER, false, cx.now));
-        if busy > cx.now {
-            application.state = State::Preparing(busy);
-        }
+        application.state = State::Waiting(consumer.wait(Time::NEVER, false, now));
     }
 }
 

@@ -57,7 +57,6 @@ impl AddAssign for Tally {
 pub struct Profile {
     pub played: Tally,
     pub skipped: Time,
-    pub highest_surge: Time,
     pub polls: f64,
     delays: Delays,
     /// The records in `delays`, and the sum of their delays.
@@ -108,7 +107,7 @@ impl Profile {
         self.windows[0]
     }
 
-    /// The standard deviation of a window's longest wait.
+    /// The standard deviation of a window's longest delay.
     pub fn spread_of_peaks(&self) -> f64 {
         let [count, sum, squares] = self.windows;
         libm::sqrt((squares - sum * sum / count).max(0.0) / count)
@@ -125,14 +124,12 @@ impl Profile {
         self.quantiles.1
     }
 
-    /// Draws the longest wait in that much time with random costs, and gives it if it is the longest yet. Above a high
-    /// threshold the windows' peaks fall off exponentially, so the highest of many follows Gumbel's distribution.
-    pub fn draw_surge(&self, length: Time, stream: &mut Stream) -> Option<Time> {
-        let &threshold = self.peaks.last().filter(|_| self.windows() >= 4.0 * PEAKS as f64)?;
+    /// The longest delay among that many records with random costs, given a uniform `draw`. Above a high threshold the
+    /// windows' peaks fall off exponentially, so the highest of many follows Gumbel's distribution.
+    pub fn longest_delay(&self, records: f64, draw: f64) -> f64 {
+        let Some(&threshold) = self.peaks.last().filter(|_| self.windows() >= 4.0 * PEAKS as f64) else { return 0.0 };
         let scale = self.peaks.iter().map(|peak| peak - threshold).sum::<f64>() / (PEAKS - 1) as f64;
-        let peaks = PEAKS as f64 * length.micros_f64() / self.played.time.micros_f64();
-        let surge = Time::from_micros_f64(threshold + scale * libm::log(peaks / -libm::log(stream.random())));
-        (surge > self.highest_surge.max(Time::from_micros_f64(self.peaks[0]))).then_some(surge)
+        threshold + scale * libm::log(PEAKS as f64 * records / self.delayed.0 / -libm::log(draw))
     }
 
     /// How long a timer that is checked in `poll()` waits for the next one, on average.

@@ -123,7 +123,7 @@ impl Consumer {
                 cx.trace(Event::FirstFetch { consumer: cx.id });
             }
         }
-        self.fetcher.send(cx.now, cx.now, cx.cluster.brokers(&self.config));
+        self.fetcher.send(cx.now, cx.cluster.brokers(&self.config));
     }
 
     /// Waits inside `poll()`, and returns until when. A `blocked` poll waits for the coordinator alone.

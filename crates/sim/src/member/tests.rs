@@ -69,13 +69,13 @@ fn a_fetcher_needs_a_position_brings_at_most_its_limit_and_hands_rewound_records
         let (mut fetcher, brokers, second) =
             (Fetcher::default(), cx.cluster.brokers(&scenario.pools[0].config), Time::from_secs(1));
         fetcher.assign(&[PartitionId(0)], cx.cluster, brokers);
-        fetcher.send(Time::ZERO, Time::ZERO, brokers);
+        fetcher.send(Time::ZERO, brokers);
         assert_eq!(fetcher.next_fetch(), Time::NEVER);
 
         fetcher.set_committed(PartitionId(0), Some(-70), Time::ZERO, brokers.latency);
         fetcher.validate_positions(Time::ZERO, brokers.latency);
         fetcher.receive(second, brokers);
-        fetcher.send(second, second, brokers);
+        fetcher.send(second, brokers);
         assert_eq!(fetcher.next_fetch(), second + brokers.latency * 2);
 
         let mut batch = Vec::new();

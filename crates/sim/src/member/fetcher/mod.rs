@@ -7,7 +7,7 @@ mod partition;
 
 use std::collections::VecDeque;
 
-use trace::{ConsumerConfig, Logs, Offset, OffsetRange, PartitionId, Time};
+use trace::{ConsumerConfig, Offset, OffsetRange, PartitionId, Time};
 
 use self::leader::Leader;
 pub use self::partition::AssignedPartition;
@@ -191,14 +191,13 @@ impl Fetcher {
         }
     }
 
-    /// Sends a fetch to each leader that has none in flight and nothing buffered. If the consumer has been
-    /// `waiting_since` some time, its empty long polls have followed one another from then.
-    pub fn send(&mut self, now: Time, waiting_since: Time, brokers: Brokers) {
+    /// Sends a fetch to each leader that has none in flight and nothing buffered.
+    pub fn send(&mut self, now: Time, brokers: Brokers) {
         let (prefetch, sent) =
             (brokers.config.policies.fetch.prefetches && self.has_room(brokers), now.max(self.offline_until));
         let free = |leader: &&mut Leader| leader.fetch.is_none() && (prefetch || leader.buffered == 0);
         for leader in self.leaders.iter_mut().filter(free) {
-            leader.send(&mut self.assigned, sent, if sent > now { sent } else { waiting_since }, brokers);
+            leader.send(&mut self.assigned, sent, sent, brokers);
         }
     }
 
@@ -243,7 +242,7 @@ impl Fetcher {
                     if brokers.config.policies.fetch.prefetches {
                         let spacing = *spacing.get_or_insert((now - fetch.arrives) / PREFETCHES_PLAYED);
                         let again = (fetch.arrives + spacing).min(now);
-                        self.send(again, again, brokers);
+                        self.send(again, brokers);
                     }
                 }
                 _ => break,
@@ -339,11 +338,19 @@ impl Fetcher {
         (fresh, false)
     }
 
-    /// The rotation that fetches of one record at a time leave behind.
-    pub fn order_by_last_record(&mut self, logs: &Logs) {
-        let produced =
-            |slot: usize| logs.produced_micros(self.assigned[slot].id, self.assigned[slot].position - 1) as i64;
-        self.leaders.iter_mut().for_each(|leader| leader.order.sort_by_key(|&slot| produced(slot)));
+    /// Fetches again after [`Fetcher::forget_fetches`], as if each record so far had come in a fetch of its own.
+    /// Returns when the last did.
+    pub fn resume(&mut self, now: Time, brokers: Brokers) -> Time {
+        let mut latest = Time::ZERO;
+        for leader in &mut self.leaders {
+            let produced =
+                |&slot: &usize| brokers.logs.produced_at(self.assigned[slot].id, self.assigned[slot].position - 1);
+            leader.order.sort_by_cached_key(produced);
+            let since = (leader.order.last().map_or(Time::ZERO, produced) + brokers.latency).clamp(Time::ZERO, now);
+            leader.send(&mut self.assigned, now.max(self.offline_until), since.max(self.offline_until), brokers);
+            latest = latest.max(since);
+        }
+        latest
     }
 
     /// Forgets all that was fetched or asked for.
