@@ -23,9 +23,17 @@ const FEWEST_ROUNDS: i64 = 8;
 pub struct Rounds {
     last_fetch: Option<(PartitionId, Offset)>,
     start: Tally,
-    /// The records of the first round, and how many partitions were deep in it. None until it is a usual one.
+    /// The records of the first round.
     records: i64,
-    deep: Option<usize>,
+    /// How many partitions were deep then, and the sum of their positions. `None` until a round is a usual one.
+    deep: Option<(usize, Offset)>,
+}
+
+/// What was measured of some rounds.
+pub struct Pace {
+    all: Tally,
+    /// The records of the deep partitions, unless the handler never waited and so takes whatever the rest leave time for.
+    deep: Option<i64>,
 }
 
 struct Backlog {
@@ -42,27 +50,30 @@ fn lag(one: &AssignedPartition, cx: &Context) -> i64 {
 }
 
 impl Rounds {
-    /// Looks at a poll, and gives the rounds so far once they are enough. `full` is the pace of full polls.
-    pub fn watch(&mut self, totals: Tally, full: Option<Tally>, member: &Member, cx: &Context) -> Option<Tally> {
-        let fetcher = &member.consumer.fetcher;
-        let (fetch, last) = (fetcher.cut_short, std::mem::replace(&mut self.last_fetch, fetcher.cut_short));
-        let (rounds, goes_on) = (totals - self.start, last.zip(fetch).is_some_and(|(last, fetch)| last.0 == fetch.0));
-        if fetch.is_none() || fetch == last || goes_on && rounds.records < self.records {
+    /// Looks at a poll, and gives the pace of the rounds so far once they are enough. `full` is that of full polls.
+    pub fn watch(&mut self, totals: Tally, full: Option<Tally>, member: &Member, cx: &Context) -> Option<Pace> {
+        let (assigned, fetch) = (&member.consumer.fetcher.assigned, member.consumer.fetcher.cut_short);
+        let last = std::mem::replace(&mut self.last_fetch, fetch);
+        let (all, goes_on) = (totals - self.start, last.zip(fetch).is_some_and(|(last, fetch)| last.0 == fetch.0));
+        if fetch.is_none() || fetch == last || goes_on && all.records < self.records {
             return None;
         }
-        let deep = Some(fetcher.assigned.iter().filter(|one| lag(one, cx) >= one.fetch_limit).count());
-        let is_busy = full.is_some_and(|full| (rounds.each() - full.each()).abs() < full.each() / 1e3);
-        if goes_on && (is_busy || deep == self.deep) {
-            return (is_busy || rounds.records >= UNEVEN_ROUNDS * self.records).then_some(rounds);
+        if goes_on && full.is_some_and(|full| (all.each() - full.each()).abs() < full.each() / 1e3) {
+            return Some(Pace { all, deep: None });
         }
-        let records = fetcher.assigned.iter().map(|one| lag(one, cx).clamp(0, one.fetch_limit)).sum();
-        *self = Self { last_fetch: fetch, start: totals, records, deep: deep.filter(|_| goes_on) };
+        let deep = assigned.iter().filter(|one| lag(one, cx) >= one.fetch_limit);
+        let (count, read) = deep.fold((0, 0), |(count, read), one| (count + 1, read + one.position));
+        if let Some((_, before)) = self.deep.filter(|first| goes_on && first.0 == count) {
+            return (all.records >= UNEVEN_ROUNDS * self.records).then_some(Pace { all, deep: Some(read - before) });
+        }
+        let records = assigned.iter().map(|one| lag(one, cx).clamp(0, one.fetch_limit)).sum();
+        *self = Self { last_fetch: fetch, start: totals, records, deep: goes_on.then_some((count, read)) };
         None
     }
 }
 
 pub fn plan(
-    rounds: Tally,
+    Pace { all: rounds, deep }: Pace,
     conditions: &Conditions,
     (calm, skips_heartbeats): (&Calm, bool),
     member: &Member,
@@ -73,7 +84,10 @@ pub fn plan(
         |one: &AssignedPartition| logs.rate(one.id, now) / 1e6,
         |one: &&AssignedPartition| lag(one, cx) >= one.fetch_limit,
     );
-    let spare = 1.0 / rounds.each() - assigned.iter().filter(|one| !is_deep(one)).map(rate).sum::<f64>();
+    let spare = deep.map_or_else(
+        || 1.0 / rounds.each() - assigned.iter().filter(|one| !is_deep(one)).map(rate).sum::<f64>(),
+        |deep| deep as f64 / rounds.records as f64 / rounds.each(),
+    );
     let micros = assigned.iter().filter(is_deep).map(|one| one.fetch_limit).sum::<i64>() as f64 / spare;
     let round = Time::from_micros_f64(micros);
     let batch = Time::from_micros_f64(rounds.each() * f64::from(member.consumer.config.max_poll_records)).min(round);

@@ -12,6 +12,8 @@ use crate::member::{AssignedPartition, Context, Layout, Member, longest_harmless
 const ALIKE_BITS: u32 = 3;
 /// Refused commits are a figure, so the traffic that they follow from has to agree to 1%.
 const ALIKE_BITS_IF_REFUSED: u32 = 6;
+/// Above this load, random costs make queues that outlast any sample.
+const HIGHEST_RANDOM_LOAD: f64 = 0.98;
 
 pub struct Conditions {
     pub application: Application,
@@ -20,8 +22,11 @@ pub struct Conditions {
     pub until: Time,
     /// Records a second.
     pub rate: f64,
-    /// The share of its time that the member needs at the least.
-    pub load: f64,
+    pub resolution: Time,
+    /// Its mean costs leave time to spare, so it may keep up.
+    pub has_room: bool,
+    pub is_random: bool,
+    pub refuses_commits: bool,
     /// Delays should stay within the resolution, so a short sample will do.
     pub is_quick: bool,
 }
@@ -54,9 +59,10 @@ impl Conditions {
             pace.handlers = (rate / busiest).max(1.0) as u32;
         }
         let (load, refuses) = (pace.utilisation(rate), commit_refusal(member).is_some());
+        let is_random = costs.model.usual > 0.0;
         let delay = pace.normal_delay(rate, burst).micros_f64() + costs.model.usual * costs.factor;
         let is_quick = delay <= resolution.micros_f64() && !refuses;
-        let bits = if refuses && costs.model.usual == 0.0 { ALIKE_BITS_IF_REFUSED } else { ALIKE_BITS };
+        let bits = if refuses && !is_random { ALIKE_BITS_IF_REFUSED } else { ALIKE_BITS };
         let round = |quantity: f64| quantity.to_bits() >> (f64::MANTISSA_DIGITS - 1 - bits);
         // Delays follow the spare capacity, which a little more traffic changes much when there is little of it.
         let pressure = rate / (1.0 - load).max(1e-3);
@@ -68,13 +74,16 @@ impl Conditions {
             traffic,
             until,
             rate,
-            load,
+            resolution,
+            has_room: load < if is_random { HIGHEST_RANDOM_LOAD } else { 1.0 },
+            is_random,
+            refuses_commits: refuses,
             is_quick,
         }
     }
 
     pub fn hold(&self, member: &Member, now: Time) -> bool {
-        now < self.until && self.application.2 == commit_refusal(member).is_some()
+        now < self.until && self.refuses_commits == commit_refusal(member).is_some()
     }
 
     /// When the traffic changes, or the member reaches a poison or a rare record. Partitions with no speed keep up.

@@ -162,7 +162,9 @@ impl<'a> Gate<'a> {
         if self.polls.is_none()
             && let Some(planner) = Planner::renew(&mut self.planner, profiles, calm.resolution, &self.member, cx)
         {
-            self.polls = planner.plan((calm, self.heartbeats.are_on()), coordinator, &mut self.member, cx);
+            let polls = planner.plan((calm, self.heartbeats.are_on()), &mut self.member, cx);
+            self.polls = polls.and_then(|polls| polls.begin(&mut self.member, coordinator, cx));
+            self.polls.iter().for_each(|polls| planner.pause(polls));
         }
         self.polls.is_some()
     }

@@ -11,7 +11,8 @@ use super::calm::Calm;
 use super::conditions::Conditions;
 use super::polls::{Reading, SkippedPolls, resume_fetching};
 use super::profile::Profile;
-use crate::member::{AssignedPartition, Context, Member, State};
+use super::sampler::oldest_wait;
+use crate::member::{Context, Member, State};
 
 /// This many windows that agree well within the resolution are all that there is to see.
 const FEWEST_WINDOWS: f64 = 4.0;
@@ -37,16 +38,6 @@ struct KeepingUp {
     batches: Option<(Time, Time)>,
 }
 
-/// How long the oldest record that has not been handed out has waited. A backlog is older than any.
-pub fn oldest_wait(member: &Member, cx: &Context) -> Time {
-    let produced = |one: &AssignedPartition| match one.position < cx.cluster.logs.backlog(one.id) {
-        true => f64::NEG_INFINITY,
-        false => cx.cluster.logs.produced_micros(one.id, one.position),
-    };
-    let oldest = member.consumer.fetcher.assigned.iter().map(produced).fold(f64::INFINITY, f64::min);
-    Time::from_micros_f64(cx.now.micros_f64() - oldest)
-}
-
 pub fn plan(
     shared: &Rc<RefCell<Profile>>,
     conditions: &Conditions,
@@ -56,7 +47,7 @@ pub fn plan(
 ) -> Option<SkippedPolls> {
     let (now, resolution, mut profile, application) =
         (cx.now, calm.resolution, shared.borrow_mut(), &member.application);
-    let is_random = application.handlers.costs.model.usual > 0.0;
+    let is_random = conditions.is_random;
     // What random costs hide is their longest wait, which more windows do not make less uncertain.
     let (windows, spread) = (profile.windows(), profile.spread_of_peaks() / resolution.micros_f64());
     let agrees = if is_random {
@@ -84,7 +75,7 @@ pub fn plan(
     if is_coarse || commit > Time::ZERO || application.pool.commit_each_record {
         until = until.min(calm.until(now) - usual * LEAD[usize::from(is_random)]);
     }
-    if needs_calm && !skips_heartbeats || until < now + usual * if is_coarse && !is_random { LONG_CALM } else { 1 } {
+    if needs_calm && !skips_heartbeats || until <= now + usual * if is_coarse && !is_random { LONG_CALM } else { 1 } {
         return None;
     }
     let waited = oldest_wait(member, cx);

@@ -15,6 +15,7 @@ mod keeping_up;
 mod planner;
 mod polls;
 mod profile;
+mod sampler;
 
 pub use self::calm::Calm;
 pub use self::gate::{Gate, Shared};

@@ -1,7 +1,7 @@
 //! What has been measured of the polls that were played under one set of conditions.
 
 use std::f64::consts::GOLDEN_RATIO;
-use std::ops::{AddAssign, Range, Sub};
+use std::ops::{Add, Range, Sub};
 
 use rand::RngExt;
 use trace::{Delays, Quantiles, Stream, Time};
@@ -45,10 +45,11 @@ impl Sub for Tally {
     }
 }
 
-impl AddAssign for Tally {
-    fn add_assign(&mut self, more: Self) {
-        (self.time, self.excess) = (self.time + more.time, self.excess + more.excess);
-        (self.records, self.commits) = (self.records + more.records, self.commits + more.commits);
+impl Add for Tally {
+    type Output = Self;
+    fn add(self, Self { time, excess, records, commits, .. }: Self) -> Self {
+        let (time, excess) = (self.time + time, self.excess + excess);
+        Self { time, excess, records: self.records + records, commits: self.commits + commits, surprises: 0 }
     }
 }
 
@@ -75,16 +76,15 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// Takes the time from one pass of `poll()` to the next, which counts as this many `polls`. None is a wait.
-    pub fn add_pass(&mut self, pass: Tally, polls: u32) {
-        if polls > 0 {
+    pub fn add_pass(&mut self, pass: Tally, polls: u32, is_batch: bool) {
+        if is_batch && pass.time > Time::ZERO {
             if self.batches.len() < BATCHES_KEPT {
                 self.batches.push(self.played.time..self.played.time + pass.time);
             }
-            (self.polls, self.longest_batch) = (self.polls + f64::from(polls), self.longest_batch.max(pass.time));
+            self.longest_batch = self.longest_batch.max(pass.time);
             self.batch_squares += pass.time.micros_f64() * pass.time.micros_f64();
         }
-        self.played += pass;
+        (self.played, self.polls) = (self.played + pass, self.polls + f64::from(polls));
     }
 
     pub fn add_delays(&mut self, records: f64, [first, last]: [f64; 2]) {

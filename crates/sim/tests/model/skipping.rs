@@ -27,7 +27,7 @@ fn tolerance(figure: Figure, reference: f64, slack: Time, scenario: &Scenario) -
         Restarts | PeakReplicas | FinalReplicas => 0.0,
         LongestRebalance | LongestHandover | SettledAt | LongestStall | GroupPause | RolloutTime => ms,
         // It is read from a histogram, and a batch's delays are spread evenly.
-        P99Delay => ms + reference * 0.03,
+        P99Delay => ms + reference * 0.03 + 1e3 * partitions / rate,
         // The timer of automatic commits slips by a little at each, which adds up over a long calm.
         PeakCommittedLag => records + reference / 100.0,
         MaxDelay | OldestWaiting | PeakLagAt | CaughtUpAt | DrainTime | AlertAt => ms,

@@ -302,10 +302,10 @@ impl Fetcher {
         self.assigned.iter().map(|held| held.fetched - held.position).sum()
     }
 
-    /// Whether one poll for `most` records would leave none behind, here or at a broker.
+    /// Whether one poll for `most` records would empty the buffer.
     pub fn drains_with(&self, most: i64) -> bool {
-        let is_short = self.buffer.len() as i64 <= most && self.cut_short.is_none();
-        is_short && self.buffer.iter().map(|fetch| fetch.to - self.assigned[fetch.slot].position).sum::<i64>() <= most
+        self.buffer.len() as i64 <= most
+            && self.buffer.iter().map(|fetch| fetch.to - self.assigned[fetch.slot].position).sum::<i64>() <= most
     }
 
     pub fn first_fetch_records(&self) -> i64 {
