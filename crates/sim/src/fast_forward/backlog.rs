@@ -61,10 +61,19 @@ impl Rounds {
         if goes_on && full.is_some_and(|full| (all.each() - full.each()).abs() < full.each() / 1e3) {
             return Some(Pace { all, deep: None });
         }
-        let deep = assigned.iter().filter(|one| lag(one, cx) >= one.fetch_limit);
-        let (count, read) = deep.fold((0, 0), |(count, read), one| (count + 1, read + one.position));
+        let (deep, shallow): (Vec<&AssignedPartition>, Vec<_>) =
+            assigned.iter().partition(|one| lag(one, cx) >= one.fetch_limit);
+        let (count, read) = (deep.len(), deep.iter().map(|one| one.position).sum::<i64>());
         if let Some((_, before)) = self.deep.filter(|first| goes_on && first.0 == count) {
-            return (all.records >= UNEVEN_ROUNDS * self.records).then_some(Pace { all, deep: Some(read - before) });
+            if all.records < UNEVEN_ROUNDS * self.records {
+                return None;
+            }
+            // The rounds are like those to come only if the other partitions gave what they got, to within a round.
+            let came =
+                shallow.iter().map(|one| cx.cluster.logs.rate(one.id, cx.now)).sum::<f64>() * all.time.secs_f64();
+            if ((all.records - read + before) as f64 - came).abs() <= came / UNEVEN_ROUNDS as f64 {
+                return Some(Pace { all, deep: Some(read - before) });
+            }
         }
         let records = assigned.iter().map(|one| lag(one, cx).clamp(0, one.fetch_limit)).sum();
         *self = Self { last_fetch: fetch, start: totals, records, deep: goes_on.then_some((count, read)) };

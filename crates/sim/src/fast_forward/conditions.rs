@@ -95,7 +95,7 @@ impl Conditions {
             total_speed += speed.unwrap_or_else(|| logs.rate(one.id, cx.now) / 1e6);
             if let Some(offset) = next_poison(one, cx) {
                 let reached = speed.map(|speed| cx.now + Time(((offset - one.position) as f64 / speed) as i64));
-                first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset)));
+                first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset) - Time::from_ms(1)));
             }
         }
         let common = Time::from_micros_f64((member.application.handlers.costs.until_rare as f64 + 0.5) / total_speed);

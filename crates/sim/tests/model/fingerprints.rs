@@ -59,14 +59,7 @@ impl Sink for Fingerprint {
 
 /// The bundled scenarios, the replays of the recordings, and random scenarios.
 fn scenarios() -> Vec<(String, Scenario)> {
-    let mut all = Vec::new();
-    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scenarios")).unwrap();
-    for path in files.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("toml".as_ref())) {
-        all.push((
-            path.file_name().unwrap().display().to_string(),
-            crate::scenario(&fs::read_to_string(path).unwrap()),
-        ));
-    }
+    let mut all = crate::bundled();
     for (number, recording) in Recording::all(&bundled_files()).unwrap().iter().enumerate() {
         let replay = |run| (format!("recording-{number}-{run}"), recording.replay(run, Detail::Summary).unwrap().0);
         all.extend((0..recording.recorded.runs.len()).map(replay));

@@ -9,11 +9,23 @@ mod invariants;
 mod skipping;
 mod stories;
 
+use std::path::PathBuf;
+
 use measure::{Detail, Summary};
 use scenario::Scenario;
 
 fn scenario(text: &str) -> Scenario {
     Scenario::parse("test.toml", text).unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+/// The files in `scenarios/`, by name.
+fn bundled() -> Vec<(String, Scenario)> {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scenarios")).unwrap();
+    let paths = files.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("toml".as_ref()));
+    let read = |path: PathBuf| {
+        (path.file_name().unwrap().display().to_string(), scenario(&std::fs::read_to_string(&path).unwrap()))
+    };
+    paths.map(read).collect()
 }
 
 fn summary(scenario: &Scenario, seed: u64) -> Summary {

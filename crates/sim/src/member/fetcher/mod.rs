@@ -347,7 +347,8 @@ impl Fetcher {
                 |&slot: &usize| brokers.logs.produced_at(self.assigned[slot].id, self.assigned[slot].position - 1);
             leader.order.sort_by_cached_key(produced);
             let since = (leader.order.last().map_or(Time::ZERO, produced) + brokers.latency).clamp(Time::ZERO, now);
-            leader.send(&mut self.assigned, now.max(self.offline_until), since.max(self.offline_until), brokers);
+            let sent = (now - brokers.latency * 2).max(since).max(self.offline_until);
+            leader.send(&mut self.assigned, sent, since.max(self.offline_until), brokers);
             latest = latest.max(since);
         }
         latest
