@@ -83,7 +83,7 @@ fn a_group_that_is_catching_up_is_told_how_long_that_will_take() {
     let hang = format!(r#"{HANG}, for = "20s""#);
     // 6,000 records wait at 30 s. The member can take 333 a second, of which 300 are new.
     let answer = told(&[&hang], "--seeds 1 --set process_time=3ms --set duration=90s");
-    assert_says(&answer, &["Catching up", "back to normal at 209.9 s"]);
+    assert_says(&answer, &["Catching up", "back to normal at 209.2 s"]);
 }
 
 #[test]

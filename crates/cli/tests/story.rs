@@ -172,7 +172,7 @@ fn traffic_steps_and_each_turn_of_the_autoscaler_are_told() {
     let story = story(&format!("{scenario}[consumers.w.autoscale]\nmin = 4\nmax = 24\nlag_threshold = 1000"));
     assert_tells(
         &story,
-        &["from 24 pods to 4 at", "then to 23 by", "then to 4 by", "from 200 records a second to 1,200 at"],
+        &["from 24 pods to 4 at", "then to 24 by", "then to 4 by", "from 200 records a second to 1,200 at"],
     );
 }
 

@@ -11,6 +11,8 @@ pub struct Calm {
     pub end: Time,
     /// The length of the run times the members at its start.
     pub member_micros: f64,
+    /// A commit takes as long each time.
+    pub has_even_network: bool,
     /// When the scenario's events begin and end.
     disturbances: BTreeSet<Time>,
 }
@@ -22,6 +24,7 @@ impl Calm {
             resolution: scenario.resolution,
             end: scenario.duration,
             member_micros: scenario.duration.micros_f64() * f64::from(members),
+            has_even_network: scenario.latency.constant().is_some(),
             disturbances: timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect(),
         }
     }

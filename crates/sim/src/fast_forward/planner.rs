@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use protocol::client::PassKind;
-use trace::{Time, Work};
+use trace::{CommitMode, Time, Work};
 
 use super::backlog::{self, Rounds};
 use super::calm::Calm;
@@ -16,8 +16,9 @@ use super::sampler::Sampler;
 use super::{full_polls, keeping_up};
 use crate::member::{Consumer, Context, Member};
 
-/// So many full polls give their pace, even where each has a commit over an uneven network.
-const FULL_POLLS: i64 = 32;
+/// So many full polls give their pace. Where they wait for commits over an uneven network, so many commits do.
+const FULL_POLLS: i64 = 8;
+const UNEVEN_COMMITS: i64 = 4096;
 
 /// What has been measured in a group.
 #[derive(Default)]
@@ -114,7 +115,10 @@ impl Planner {
         let keeps_up = self.watch_pass(totals, member, cx);
         let Member { application, consumer, .. } = &*member;
         let enough = FULL_POLLS * i64::from(consumer.config.max_poll_records);
-        let full = Some(self.full_polls.get()).filter(|full| application.is_inline() && full.records >= enough);
+        let commits =
+            if calm.0.has_even_network || consumer.config.commit != CommitMode::Sync { 0 } else { UNEVEN_COMMITS };
+        let full = Some(self.full_polls.get())
+            .filter(|full| application.is_inline() && full.records >= enough && full.commits >= commits);
         let (rounds, is_fresh) = (self.rounds.watch(totals, full, member, cx), consumer.fetcher.fresh.is_some());
         if keeps_up {
             let may_be_idle = !consumer.fetcher.has_records() && self.conditions.rate < 1.0;

@@ -10,10 +10,15 @@ use crate::generator::{self, Style};
 
 /// The scenarios in which these figures differ, and why. One that agrees after all fails too.
 const EXCEPTIONS: &[(&str, &[Figure], &str)] = &[
-    ("drawn-19", &[CaughtUpAt], "sarama's handlers take a resolution's worth at once, and a wait is just on time"),
-    ("exponential", &[PeakLag, PeakLagBytes, ThroughputDip], QUIET_PEAKS),
+    ("drawn-4", &[MaxDelay], "a slowdown begins within the 5 ms of a `batch_time`, and multiplies them by 30"),
+    ("drawn-19", &[CaughtUpAt], NEARLY_ON_TIME),
+    ("drawn-49", &[GroupPause, AlertAt], "a record in a worker's hand decides which commit is the first to fail"),
+    ("migration.toml", &[CaughtUpAt], NEARLY_ON_TIME),
+    ("exponential", &[PeakLag, PeakLagBytes, ThroughputDip, MaxDelay], QUIET_PEAKS),
 ];
-const QUIET_PEAKS: &str = "with no incident lag peaks in a run of slow records, which is skipped unless it is sampled";
+const NEARLY_ON_TIME: &str = "the last long wait is within a resolution of the longest that counts as on time";
+const QUIET_PEAKS: &str =
+    "with no incident and a light tail, the peaks come from runs of slow records that are skipped";
 
 fn played(scenario: &Scenario) -> Scenario {
     Scenario { resolution: Time::ZERO, ..scenario.clone() }
