@@ -267,8 +267,10 @@ impl Ending {
                     (is_off || expected <= 100.0).then(|| load(growth.records as f64).max(100.1))
                 }
                 None if expected > 100.0 => {
-                    let would_show = came * (1.0 - 100.0 / expected) > 2.0 * later.noise;
-                    (would_show || expected <= 100.0 + LOAD_ERROR_PERCENT).then_some(100.0)
+                    let (surplus, held) = (came * (1.0 - 100.0 / expected), &holder.partitions);
+                    let has_grown = (last.unprocessed(held) - before.unprocessed(held)) as f64 > surplus / 2.0;
+                    (surplus > 2.0 * later.noise || expected <= 100.0 + LOAD_ERROR_PERCENT && !has_grown)
+                        .then_some(100.0)
                 }
                 _ => None,
             }

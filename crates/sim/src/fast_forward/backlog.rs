@@ -100,7 +100,11 @@ pub fn plan(
     let micros = assigned.iter().filter(is_deep).map(|one| one.fetch_limit).sum::<i64>() as f64 / spare;
     let round = Time::from_micros_f64(micros);
     let batch = Time::from_micros_f64(rounds.each() * f64::from(member.consumer.config.max_poll_records)).min(round);
-    if round == Time::ZERO || round > LONGEST_ROUND || batch > calm.resolution && !skips_heartbeats {
+    if round == Time::ZERO
+        || batch + conditions.worst >= conditions.harmless
+        || round > LONGEST_ROUND
+        || batch > calm.resolution && !skips_heartbeats
+    {
         return None;
     }
     let (mut until, mut speeds) = (calm.until(now) - round * LEAD, vec![0.0; assigned.len()]);
@@ -116,7 +120,7 @@ pub fn plan(
             return None;
         }
     }
-    until = until.min(conditions.horizon(&speeds, batch, member, cx)?);
+    until = until.min(conditions.horizon(&speeds, member, cx));
     let reading = Backlog { began: now, since: now, speeds, delays: Quantiles::even(batch, batch + round) };
     let commit_every = rounds.each() * rounds.records as f64 / rounds.commits as f64;
     let mut polls = SkippedPolls::new(reading, until, commit_every, member, now);

@@ -26,6 +26,9 @@ pub struct Conditions {
     /// Its mean costs leave time to spare, so it may keep up.
     pub has_room: bool,
     pub is_random: bool,
+    /// The most that chance adds to a batch with no rare record, and the longest batch that is sure to evict nobody.
+    pub worst: Time,
+    pub harmless: Time,
     pub refuses_commits: bool,
     /// Delays should stay within the resolution, so a short sample will do.
     pub is_quick: bool,
@@ -77,6 +80,8 @@ impl Conditions {
             resolution,
             has_room: load < if is_random { HIGHEST_RANDOM_LOAD } else { 1.0 },
             is_random,
+            worst: Time::from_micros_f64(costs.model.worst * costs.factor),
+            harmless: longest_harmless_batch(member.application.pool, config),
             refuses_commits: refuses,
             is_quick,
         }
@@ -87,8 +92,7 @@ impl Conditions {
     }
 
     /// When the traffic changes, or the member reaches a poison or a rare record. Partitions with no speed keep up.
-    /// `None` if a `batch` could get it evicted.
-    pub fn horizon(&self, speeds: &[f64], batch: Time, member: &Member, cx: &Context) -> Option<Time> {
+    pub fn horizon(&self, speeds: &[f64], member: &Member, cx: &Context) -> Time {
         let (mut first, mut total_speed, logs) = (self.until, 0.0, cx.cluster.logs);
         for (slot, one) in member.consumer.fetcher.assigned.iter().enumerate() {
             let speed = speeds.get(slot).copied().filter(|&speed| speed > 0.0);
@@ -99,7 +103,7 @@ impl Conditions {
             }
         }
         let common = Time::from_micros_f64((member.application.handlers.costs.until_rare as f64 + 0.5) / total_speed);
-        is_harmless(batch, member).then(|| first.min(cx.now + common))
+        first.min(cx.now + common)
     }
 }
 
@@ -107,11 +111,4 @@ pub fn next_poison(one: &AssignedPartition, cx: &Context) -> Option<Offset> {
     cx.cluster
         .first_poison(OffsetRange { partition: one.id, from: one.position, to: Offset::MAX })
         .map(|poison| poison.0)
-}
-
-/// Whether batches like this one are sure to get nobody evicted.
-pub fn is_harmless(batch: Time, Member { application, consumer, .. }: &Member) -> bool {
-    let costs = &application.handlers.costs;
-    batch * 2 + Time::from_micros_f64(costs.model.worst * costs.factor)
-        < longest_harmless_batch(application.pool, &consumer.config)
 }

@@ -4,7 +4,7 @@
 use protocol::client::PassKind;
 use trace::{OffsetRange, Order, Time};
 
-use super::conditions::{is_harmless, next_poison};
+use super::conditions::{Conditions, next_poison};
 use super::polls::{Reading, SkippedPolls};
 use super::profile::Tally;
 use crate::cluster::Brokers;
@@ -26,16 +26,16 @@ struct FullPolls {
 }
 
 /// `pace` is that of the full polls that were played.
-pub fn plan(pace: Tally, resolution: Time, member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
+pub fn plan(pace: Tally, conditions: &Conditions, member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
     let Member { application, consumer, .. } = &*member;
     let batch = i64::from(consumer.config.max_poll_records);
     let records = consumer.fetcher.buffered_records().min(application.handlers.costs.until_rare) / batch * batch;
     if records < FEWEST_POLLS * batch
         || consumer.poll.pass != PassKind::First
         // The records of a batch are taken to end at an even pace.
-        || application.present_pace().per_batch > resolution.micros_f64()
+        || application.present_pace().per_batch > conditions.resolution.micros_f64()
         || consumer.fetcher.assigned.iter().any(|one| next_poison(one, cx).is_some_and(|at| at < one.position + records))
-        || !is_harmless(Time::from_micros_f64(pace.each() * batch as f64), member)
+        || Time::from_micros_f64(pace.each() * batch as f64) + conditions.worst >= conditions.harmless
     {
         return None;
     }

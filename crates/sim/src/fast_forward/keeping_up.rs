@@ -82,7 +82,10 @@ pub fn plan(
     if waited > resolution + if is_random { mean_delay } else { delays.at(0.9) } {
         return None;
     }
-    until = conditions.horizon(&[], profile.longest_batch, member, cx).filter(|&end| end > now + usual)?.min(until);
+    until = until.min(conditions.horizon(&[], member, cx));
+    if until <= now + usual || profile.longest_batch.max(conditions.worst) >= conditions.harmless {
+        return None;
+    }
     let last_delay = if is_coarse { waited } else { mean_delay };
     let (stream, length) = (&mut member.application.handlers.costs.stream, profile.batches_end().max(Time(1)));
     let batches = (is_coarse && is_random).then(|| (Time(stream.random_range(0..length.0)), length));

@@ -128,7 +128,7 @@ impl Planner {
             None
         } else {
             let polls = rounds.and_then(|rounds| backlog::plan(rounds, &self.conditions, calm, member, cx));
-            polls.or_else(|| full_polls::plan(full?, self.conditions.resolution, member, cx))
+            polls.or_else(|| full_polls::plan(full?, &self.conditions, member, cx))
         }
     }
 

@@ -14,6 +14,7 @@ const EXCEPTIONS: &[(&str, &[Figure], &str)] = &[
     ("drawn-19", &[CaughtUpAt], NEARLY_ON_TIME),
     ("drawn-49", &[GroupPause, AlertAt], "a record in a worker's hand decides which commit is the first to fail"),
     ("migration.toml", &[CaughtUpAt], NEARLY_ON_TIME),
+    ("uneven-load.toml", &[PeakCommittedLag], "the run ends at another point between two automatic commits"),
     ("exponential", &[PeakLag, PeakLagBytes, ThroughputDip, MaxDelay], QUIET_PEAKS),
 ];
 const NEARLY_ON_TIME: &str = "the last long wait is within a resolution of the longest that counts as on time";
