@@ -100,17 +100,9 @@ summary! {
 }
 
 impl Summary {
-    /// The keys of all numbers, in the order of the file.
-    pub const KEYS: &[&str] = Figure::KEYS;
-
     /// The value of each of [`Figure::NUMBERS`].
     pub fn numbers(&self) -> impl Iterator<Item = Option<f64>> {
         Figure::NUMBERS.iter().map(|&figure| self.number(figure))
-    }
-
-    /// `None` for a key that is not one of [`Summary::KEYS`]; `Some(None)` for `null`.
-    pub fn figure(&self, key: &str) -> Option<Option<f64>> {
-        Figure::from_key(key).filter(|&figure| figure != Figure::Verdict).map(|figure| self.number(figure))
     }
 }
 
