@@ -1,9 +1,7 @@
 //! Committed lag and its alert. It is a saw-tooth: production raises it and each commit drops it. While the same
 //! commits repeat, two periods are played and the rest skipped.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
+use std::collections::VecDeque;
 
 use trace::{Alert, Time};
 
@@ -35,8 +33,8 @@ struct Extremes {
 
 pub struct CommittedLag {
     changes: Vec<(Time, Change)>,
-    /// The series under way, by their next drop, as places in `series`.
-    due: BinaryHeap<Reverse<(Time, usize)>>,
+    /// The series under way, in order of their next drop, as places in `series`.
+    due: VecDeque<(Time, usize)>,
     series: Vec<Series>,
     /// No series under way has a longer one.
     period: Time,
@@ -55,7 +53,7 @@ impl CommittedLag {
     pub fn new(alert: Alert, line: Option<Line>) -> Self {
         Self {
             changes: Vec::new(),
-            due: BinaryHeap::new(),
+            due: VecDeque::new(),
             series: Vec::new(),
             period: Time::ZERO,
             now: Time::ZERO,
@@ -110,7 +108,7 @@ impl CommittedLag {
                     Change::Step(records) => self.lag += records,
                     Change::Series(series) => {
                         self.period = self.period.max(series.every);
-                        self.due.push(Reverse((at, self.series.len())));
+                        self.queue(at, self.series.len());
                         self.series.push(series);
                     }
                 }
@@ -152,16 +150,23 @@ impl CommittedLag {
     }
 
     fn next_drop(&mut self, by: Time) -> Option<(Time, f64)> {
-        let mut next = self.due.peek_mut().filter(|next| next.0.0 <= by)?;
-        let Reverse((at, index)) = *next;
-        let series = &mut self.series[index];
-        series.left -= 1;
-        if series.left == 0 {
-            PeekMut::pop(next);
-        } else {
-            next.0.0 += series.every;
+        let (at, index) = self.due.pop_front_if(|next| next.0 <= by)?;
+        self.series[index].left -= 1;
+        let Series { every, left, records } = self.series[index];
+        if left > 0 {
+            self.queue(at + every, index);
         }
-        Some((at, series.records))
+        Some((at, records))
+    }
+
+    /// Series mostly share one period, so the one that has just dropped goes last.
+    #[inline]
+    fn queue(&mut self, at: Time, index: usize) {
+        if self.due.back() < Some(&(at, index)) {
+            self.due.push_back((at, index));
+        } else {
+            self.due.insert(self.due.partition_point(|&due| due < (at, index)), (at, index));
+        }
     }
 
     fn rise(&mut self, to: Time) {
@@ -199,7 +204,7 @@ impl CommittedLag {
     /// Jumps whole periods, up to `limit` at most. The saw-tooth only drifts meanwhile, so its peak lies before the
     /// jump or after it.
     fn skip(&mut self, played: &Extremes, limit: Time) {
-        let under_way = self.due.iter().map(|due| &self.series[due.0.1]);
+        let under_way = self.due.iter().map(|due| &self.series[due.1]);
         let drift = self.slope - under_way.map(|series| series.records / series.every.micros_f64()).sum::<f64>();
         let room = (limit - self.now).min(self.safe_for_alert(played, drift));
         let jump = self.period * (room.0 / self.period.0.max(1));
@@ -209,16 +214,17 @@ impl CommittedLag {
         self.draw_skipped(played, drift, jump);
         self.now += jump;
         self.lag += self.slope * jump.micros_f64();
-        for Reverse((mut at, index)) in std::mem::take(&mut self.due) {
+        for (mut at, index) in std::mem::take(&mut self.due) {
             let series = &mut self.series[index];
             let drops = ((self.now - at + series.every).0.div_euclid(series.every.0)).clamp(0, series.left);
             self.lag -= series.records * drops as f64;
             series.left -= drops;
             at += series.every * drops;
             if series.left > 0 {
-                self.due.push(Reverse((at, index)));
+                self.due.push_back((at, index));
             }
         }
+        self.due.make_contiguous().sort_unstable();
         if played.low.1 <= self.threshold {
             self.above_since = self.above_since.map(|since| since + jump);
         }
