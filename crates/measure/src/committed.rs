@@ -8,7 +8,7 @@ use trace::{Alert, Time};
 use crate::timeline::Line;
 
 /// Commits this close together are taken as a slope.
-const FINE: Time = Time::from_ms(10);
+const FINE: Time = Time::from_ms(20);
 
 #[derive(Clone, Copy)]
 enum Change {

@@ -141,7 +141,10 @@ impl Ledger {
 
     /// How long the oldest record that nothing has overtaken has waited by then.
     pub fn queue_age(&self, logs: &Logs, at: Time) -> Time {
-        Time::from_micros_f64(at.micros_f64() - logs.produced_micros(self.partition, self.next))
+        let known = (self.arrivals.from..self.arrivals.to).contains(&self.next) && self.arrivals.each > 0.0;
+        let produced =
+            if known { self.arrivals.of(self.next) } else { logs.produced_micros(self.partition, self.next) };
+        Time::from_micros_f64(at.micros_f64() - produced)
     }
 
     /// How long the oldest record has waited by then.

@@ -10,8 +10,8 @@ use crate::member::{AssignedPartition, Context, Layout, Member, longest_harmless
 
 /// Quantities count as alike if they agree in this many bits, which is to about 5%.
 const ALIKE_BITS: u32 = 3;
-/// Refused commits are a figure, so the traffic that they follow from has to agree to 1%.
-const ALIKE_BITS_IF_REFUSED: u32 = 6;
+/// Or to 1%, where a figure follows them closely: refused commits, or whether fetches keep up.
+const CLOSELY_ALIKE_BITS: u32 = 6;
 /// Above this load, random costs make queues that outlast any sample.
 const HIGHEST_RANDOM_LOAD: f64 = 0.98;
 
@@ -22,9 +22,9 @@ pub struct Conditions {
     pub until: Time,
     /// Records a second.
     pub rate: f64,
+    /// The share of its time that the member needs at the least.
+    pub load: f64,
     pub resolution: Time,
-    /// Its mean costs leave time to spare, so it may keep up.
-    pub has_room: bool,
     pub is_random: bool,
     /// The most that chance adds to a batch with no rare record, and the longest batch that is sure to evict nobody.
     pub worst: Time,
@@ -36,55 +36,62 @@ pub struct Conditions {
 
 /// A pool's settings, the bits of its slowdown, and whether the client refuses its commits.
 pub type Application = (*const ConsumerConfig, u64, bool);
-/// Its leaders, and rounded: its load, the delay that its bursts should make, and what has a broker hold records back. None of that
-/// matters where delays are quick.
-pub type Traffic = Option<(usize, [u64; 4])>;
+/// Its leaders, and rounded: its load, the delay that its bursts should make, how full its fetches are, and what has a
+/// broker hold records back. None of that matters where delays are quick.
+pub type Traffic = Option<(usize, [u64; 5])>;
 
 impl Conditions {
     pub fn of(member: &Member, resolution: Time, cx: &Context) -> Self {
         let (logs, config, costs) = (cx.cluster.logs, &member.consumer.config, &member.application.handlers.costs);
         let (assigned, mut pace) = (&member.consumer.fetcher.assigned, member.application.present_pace());
-        let (mut until, mut rate, mut busiest, mut bytes, mut waits) = (Time::NEVER, 0.0, 0.0, 0.0, 0.0);
-        let (brokers, mut burst) = (cx.cluster.brokers(config), 0.0);
+        let (mut until, brokers) = (Time::NEVER, cx.cluster.brokers(config));
+        let [mut rate, mut busiest, mut fetches, mut bytes, mut waits, mut burst] = [0.0_f64; 6];
         for same in assigned.chunk_by(|one, next| logs.topic_of(one.id) == logs.topic_of(next.id)) {
-            let (topic, rates) = (logs.topic_of(same[0].id), same.iter().map(|one| logs.rate(one.id, cx.now)));
-            let own: f64 = rates.inspect(|rate| busiest = rate.max(busiest)).sum();
-            (until, rate) = (until.min(logs.next_change(topic, cx.now)), rate + own);
-            bytes += own * brokers.record_size(same[0].id) as f64;
-            waits += own * brokers.transaction_interval(same[0].id).unwrap_or_default().micros_f64();
+            let (first, rates) = (&same[0], same.iter().map(|one| logs.rate(one.id, cx.now)));
+            let (own, most) = rates.fold((0.0, 0.0), |(sum, most), rate| (sum + rate, rate.max(most)));
+            (until, rate) = (until.min(logs.next_change(logs.topic_of(first.id), cx.now)), rate + own);
+            (busiest, fetches) = (busiest.max(most), fetches.max(most / first.fetch_limit as f64));
+            bytes += own * brokers.record_size(first.id) as f64;
+            waits += own * brokers.transaction_interval(first.id).unwrap_or_default().micros_f64();
             // Records come to a topic's partitions in turn, so neighbours can get theirs faster than they are handled.
-            let per_cost = logs.topic_rate(topic, cx.now) * pace.per_record / f64::from(pace.handlers) / 1e6;
-            let piled_up =
-                |pair: &[AssignedPartition]| (1.0 - f64::from(pair[1].id.0 - pair[0].id.0) / per_cost).max(0.0);
+            let turns =
+                logs.topic_rate(logs.topic_of(first.id), cx.now) * pace.per_record / f64::from(pace.handlers) / 1e6;
+            let piled_up = |pair: &[AssignedPartition]| (1.0 - f64::from(pair[1].id.0 - pair[0].id.0) / turns).max(0.0);
             burst += 1.0 + same.windows(2).map(piled_up).sum::<f64>();
         }
+        let mut load = pace.utilisation(rate);
         if member.application.handlers.layout() == Layout::PerPartition {
-            pace.handlers = (rate / busiest).max(1.0) as u32;
+            (load, pace.handlers) = (pace.utilisation(busiest), (rate / busiest).ceil().max(1.0) as u32);
         }
-        let (load, refuses) = (pace.utilisation(rate), commit_refusal(member).is_some());
-        let is_random = costs.model.usual > 0.0;
+        let (is_random, refuses_commits) = (costs.model.usual > 0.0, commit_refusal(member).is_some());
         let delay = pace.normal_delay(rate, burst).micros_f64() + costs.model.usual * costs.factor;
-        let is_quick = delay <= resolution.micros_f64() && !refuses;
-        let bits = if refuses && !is_random { ALIKE_BITS_IF_REFUSED } else { ALIKE_BITS };
+        // A fetch that stays under half full in all that time is no limit.
+        let fill = (fetches.max(bytes / config.fetch_max_bytes as f64) * delay / 1e6).max(0.5);
+        let is_quick = delay <= resolution.micros_f64() && !refuses_commits && fill == 0.5;
+        let bits = if refuses_commits && !is_random || fill > 0.5 { CLOSELY_ALIKE_BITS } else { ALIKE_BITS };
         let round = |quantity: f64| quantity.to_bits() >> (f64::MANTISSA_DIGITS - 1 - bits);
         // Delays follow the spare capacity, which a little more traffic changes much when there is little of it.
         let pressure = rate / (1.0 - load).max(1e-3);
         let size = if config.fetch_min_bytes > 1 { bytes } else { 0.0 };
         let leaders = || assigned.iter().map(|one| one.leader).collect::<BTreeSet<_>>().len();
-        let traffic = (!is_quick).then(|| (leaders(), [pressure, delay, size, waits].map(round)));
         Self {
-            application: (Rc::as_ptr(config), costs.factor.to_bits(), refuses),
-            traffic,
+            application: (Rc::as_ptr(config), costs.factor.to_bits(), refuses_commits),
+            traffic: (!is_quick).then(|| (leaders(), [pressure, delay, fill, size, waits].map(round))),
             until,
             rate,
+            load,
             resolution,
-            has_room: load < if is_random { HIGHEST_RANDOM_LOAD } else { 1.0 },
             is_random,
             worst: Time::from_micros_f64(costs.model.worst * costs.factor),
             harmless: longest_harmless_batch(member.application.pool, config),
-            refuses_commits: refuses,
+            refuses_commits,
             is_quick,
         }
+    }
+
+    /// Whether its mean costs leave it time to spare, without which it cannot keep up.
+    pub fn has_room(&self) -> bool {
+        self.load < if self.is_random { HIGHEST_RANDOM_LOAD } else { 1.0 }
     }
 
     pub fn hold(&self, member: &Member, now: Time) -> bool {

@@ -5,25 +5,29 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use rand::RngExt;
-use trace::{Offset, OffsetRange, Order, PartitionId, Quantiles, Time};
+use trace::{CommitMode, Offset, OffsetRange, Order, PartitionId, Quantiles, Time};
 
 use super::calm::Calm;
 use super::conditions::Conditions;
 use super::polls::{Reading, SkippedPolls, resume_fetching};
 use super::profile::Profile;
-use super::sampler::oldest_wait;
+use super::sampler::{QUICK_SAMPLE, oldest_wait};
 use crate::member::{Context, Member, State};
 
 /// This many windows that agree well within the resolution are all that there is to see.
 const FEWEST_WINDOWS: f64 = 4.0;
-/// Otherwise a run plays about this many polls, spread evenly over it, and a member this many between two skips.
-const SAMPLE: f64 = 20_000.0;
+/// Otherwise a run plays about this many polls, divided by the spare capacity, since a long queue is one sample
+/// however many polls it takes. They are spread evenly over the run, and a member plays this many in a row.
+const SAMPLE: f64 = 5_000.0;
 const POLLS_IN_A_ROW: f64 = 256.0;
 /// Delays that are longer than the resolution are played for this many times their length before a disturbance.
 /// Constant costs need that to fall into step with the traffic again, and random ones only to have a batch in hand.
-const LEAD: [i64; 2] = [6, 3];
+const LEAD_IF_CONSTANT: i64 = 6;
+const LEAD_IF_RANDOM: i64 = 3;
 /// With constant costs such delays are skipped only for at least this many times their length.
 const LONG_CALM: i64 = 50;
+/// The end of a catch-up is skipped too, once its records wait no more than this many resolutions.
+const NEARLY_CAUGHT_UP: i64 = 10;
 
 struct KeepingUp {
     profile: Rc<RefCell<Profile>>,
@@ -31,11 +35,28 @@ struct KeepingUp {
     span: Range<Time>,
     /// All before this has been read.
     since: Time,
+    /// The member takes `ramp` to come from its first delay to the mean, and as long to come to its last.
+    first_delay: Time,
     mean_delay: Time,
-    /// The member ends the skipping as far behind as it began it, so that its sample goes on from there.
     last_delay: Time,
+    ramp: Time,
     /// With random costs, where in the profile's batches the member starts, and where they start over.
     batches: Option<(Time, Time)>,
+}
+
+/// For how long the polls that were played may stand for the coming ones.
+fn allowance(profile: &Profile, conditions: &Conditions, calm: &Calm) -> Option<Time> {
+    let (windows, spread) = (profile.windows(), profile.spread_of_peaks() / calm.resolution.micros_f64());
+    let (is_enough, is_usable) = match conditions {
+        Conditions { is_quick: true, .. } => (profile.polls >= QUICK_SAMPLE, false),
+        // More windows make the mean of their longest delays surer, but do not show the longest of a whole run.
+        Conditions { is_random: true, .. } => (windows >= 4.0 * FEWEST_WINDOWS && spread <= 0.25, windows > 0.0),
+        _ => (windows >= FEWEST_WINDOWS && spread <= libm::sqrt(windows) / 10.0, windows >= FEWEST_WINDOWS),
+    };
+    let worth = |polls: f64| Time::from_micros_f64(calm.member_micros * polls * (1.0 - conditions.load) / SAMPLE);
+    is_enough
+        .then_some(Time::NEVER)
+        .or_else(|| (is_usable && profile.skipped < worth(profile.polls)).then(|| worth(POLLS_IN_A_ROW)))
 }
 
 pub fn plan(
@@ -47,62 +68,67 @@ pub fn plan(
 ) -> Option<SkippedPolls> {
     let (now, resolution, mut profile, application) =
         (cx.now, calm.resolution, shared.borrow_mut(), &member.application);
-    let is_random = conditions.is_random;
-    // What random costs hide is their longest wait, which more windows do not make less uncertain.
-    let (windows, spread) = (profile.windows(), profile.spread_of_peaks() / resolution.micros_f64());
-    let agrees = if is_random {
-        windows >= 4.0 * FEWEST_WINDOWS && spread <= 0.25
-    } else {
-        windows >= FEWEST_WINDOWS && spread <= libm::sqrt(windows) / 10.0
-    };
-    let for_polls = |polls: f64| Time::from_micros_f64(calm.member_micros * polls / SAMPLE);
-    let mut until = match windows {
-        0.0 => return None,
-        _ if conditions.is_quick || agrees => Time::NEVER,
-        _ if (is_random || windows >= FEWEST_WINDOWS) && profile.skipped < for_polls(profile.polls) => {
-            now + for_polls(POLLS_IN_A_ROW)
-        }
-        _ => return None,
-    };
+    let (mut until, is_random) = (now + allowance(&profile, conditions, calm)?, conditions.is_random);
     let (delays, mean_delay) = (profile.quantiles(), profile.mean_delay());
     let commit = Time::from_micros_f64(application.pace.per_batch - application.pool.batch_time.mean());
     let (usual, has_long_work_in_hand) = (delays.at(0.99), !application.is_inline() && mean_delay > resolution);
     let is_coarse =
-        ((usual - delays.at(0.0)) / 2).max(profile.longest_batch - commit) > resolution || has_long_work_in_hand;
+        has_long_work_in_hand || ((usual - delays.at(0.0)) / 2).max(profile.longest_batch - commit) > resolution;
     // The profile's batches stand in for random ones. Where constant ones begin would be lost.
     let needs_calm = is_coarse && !is_random || has_long_work_in_hand;
-    // A fault that meets a commit holds the application up.
-    if is_coarse || commit > Time::ZERO || application.pool.commit_each_record {
-        until = until.min(calm.until(now) - usual * LEAD[usize::from(is_random)]);
+    // A fault that meets a synchronous commit holds the application up, however short the commit is.
+    if is_coarse || member.consumer.config.commit == CommitMode::Sync {
+        until = until.min(calm.until(now) - usual * if is_random { LEAD_IF_RANDOM } else { LEAD_IF_CONSTANT });
     }
-    if needs_calm && !skips_heartbeats || until <= now + usual * if is_coarse && !is_random { LONG_CALM } else { 1 } {
+    let shortest = if is_coarse && !is_random { usual * LONG_CALM } else { usual };
+    if needs_calm && !skips_heartbeats
+        || until <= now + shortest
+        || profile.longest_batch.max(conditions.worst) >= conditions.harmless
+    {
         return None;
     }
-    let waited = oldest_wait(member, cx);
-    if waited > resolution + if is_random { mean_delay } else { delays.at(0.9) } {
+
+    let first_delay = oldest_wait(member, cx);
+    let to_catch_up =
+        Time::from_micros_f64((first_delay - mean_delay).micros_f64() * conditions.load / (1.0 - conditions.load));
+    let is_near = first_delay.max(to_catch_up) <= resolution * NEARLY_CAUGHT_UP
+        && conditions.is_quick
+        && (to_catch_up <= resolution || skips_heartbeats && now + to_catch_up < calm.until(now));
+    if !is_near && first_delay > resolution + if is_random { mean_delay } else { delays.at(0.9) } {
         return None;
     }
-    until = until.min(conditions.horizon(&[], member, cx));
-    if until <= now + usual || profile.longest_batch.max(conditions.worst) >= conditions.harmless {
-        return None;
-    }
-    let last_delay = if is_coarse { waited } else { mean_delay };
-    let (stream, length) = (&mut member.application.handlers.costs.stream, profile.batches_end().max(Time(1)));
+    // It ends as far behind as it began, so that its sample goes on from there.
+    let (last_delay, ramp) = if is_coarse { (first_delay, usual) } else { (mean_delay, to_catch_up) };
+    let (until, length) = (until.min(conditions.horizon(&[], member, cx)), profile.batches_end().max(Time(1)));
+    let stream = &mut member.application.handlers.costs.stream;
     let batches = (is_coarse && is_random).then(|| (Time(stream.random_range(0..length.0)), length));
+    let (span, shared) = (now..until, shared.clone());
     let reading =
-        KeepingUp { profile: shared.clone(), delays, span: now..until, since: now, mean_delay, last_delay, batches };
-    let commit_every = profile.played.time.micros_f64() / profile.played.commits as f64;
-    let commit_every = if conditions.is_quick { resolution.micros_f64() } else { commit_every };
-    Some(SkippedPolls {
-        poll_wait: profile.poll_wait(),
-        needs_calm,
-        ..SkippedPolls::new(reading, until, commit_every, member, now)
-    })
+        KeepingUp { profile: shared, delays, span, since: now, first_delay, mean_delay, last_delay, ramp, batches };
+    // A quick profile stands for any rate, so its commits are taken to come as often as they can be told apart.
+    let commit_every = if conditions.is_quick {
+        resolution.micros_f64()
+    } else {
+        profile.played.time.micros_f64() / profile.played.commits as f64
+    };
+    let polls = || SkippedPolls::new(reading, until, commit_every, member, now);
+    (until > now + usual.max(ramp)).then(|| SkippedPolls { poll_wait: profile.poll_wait(), needs_calm, ..polls() })
 }
 
 impl KeepingUp {
     fn delay(&self, at: Time) -> Time {
-        if at < self.span.end { self.mean_delay } else { self.last_delay }
+        match self.span.start + self.ramp - at {
+            _ if at >= self.span.end => self.last_delay,
+            left if left > Time::ZERO => {
+                let share = left.micros_f64() / self.ramp.micros_f64();
+                self.mean_delay + Time(((self.first_delay - self.mean_delay).micros_f64() * share) as i64)
+            }
+            _ => self.mean_delay,
+        }
+    }
+
+    fn is_catching_up(&self) -> bool {
+        self.last_delay == self.mean_delay && self.first_delay > self.mean_delay * 2 + self.delays.at(1.0)
     }
 
     fn read_evenly(&mut self, to: Time, Member { application, consumer, .. }: &mut Member, cx: &mut Context) {
@@ -124,16 +150,25 @@ impl KeepingUp {
             let longest = self
                 .batches
                 .map_or(0.0, |_| self.profile.borrow().longest_delay(records as f64, costs.stream.random()));
-            cx.report_ranges_from(first, since, to, Order::AsProduced(self.delays.reaching(longest)));
+            let delays = match self.is_catching_up() && to <= self.span.start + self.ramp {
+                true => Quantiles::even(self.delay(to), self.delay(since)),
+                false => self.delays.reaching(longest),
+            };
+            cx.report_ranges_from(first, since, to, Order::AsProduced(delays));
         }
     }
 }
 
 impl Reading for KeepingUp {
-    /// The member takes one long delay to come to its mean lag, and one to come back from it.
     fn read(&mut self, to: Time, member: &mut Member, cx: &mut Context) {
-        let ramp = if self.last_delay == self.mean_delay { Time::NEVER } else { self.delays.at(0.99) };
-        for at in [self.span.start + ramp, self.span.end - ramp, to] {
+        let ramps_down = self.last_delay != self.mean_delay;
+        let ramps_up = ramps_down || self.is_catching_up();
+        let ends = [
+            ramps_up.then_some(self.span.start + self.ramp),
+            ramps_down.then_some(self.span.end - self.ramp),
+            Some(to),
+        ];
+        for at in ends.into_iter().flatten() {
             if self.since < at && at <= to {
                 self.read_evenly(at, member, cx);
             }

@@ -100,7 +100,7 @@ impl Planner {
             handlers.costs.next_slow.get_or_insert_with(|| profile.next_slow(&mut handlers.costs.stream));
         }
         let keeps_up =
-            !is_behind && self.conditions.has_room && consumer.fetcher.drains_with(most) && handlers.is_clear(cx.now);
+            !is_behind && self.conditions.has_room() && consumer.fetcher.drains_with(most) && handlers.is_clear(cx.now);
         if is_behind || consumer.fetcher.fresh.is_some() {
             self.sampler.stop();
         } else if keeps_up {

@@ -9,7 +9,7 @@ use trace::{Delays, Quantiles, Stream, Time};
 use crate::member::Member;
 
 /// The longest delays of this many windows show how the longest grows with time.
-const PEAKS: usize = 32;
+const PEAKS: usize = 24;
 /// So many batches are kept, to stand for those that are skipped.
 const BATCHES_KEPT: usize = 2048;
 
@@ -127,7 +127,7 @@ impl Profile {
     /// The longest delay among that many records with random costs, given a uniform `draw`. Above a high threshold the
     /// windows' peaks fall off exponentially, so the highest of many follows Gumbel's distribution.
     pub fn longest_delay(&self, records: f64, draw: f64) -> f64 {
-        let Some(&threshold) = self.peaks.last().filter(|_| self.windows() >= 4.0 * PEAKS as f64) else { return 0.0 };
+        let Some(&threshold) = self.peaks.last().filter(|_| self.windows() >= 3.0 * PEAKS as f64) else { return 0.0 };
         let scale = self.peaks.iter().map(|peak| peak - threshold).sum::<f64>() / (PEAKS - 1) as f64;
         threshold + scale * libm::log(PEAKS as f64 * records / self.delayed.0 / -libm::log(draw))
     }

@@ -6,6 +6,8 @@ use super::conditions::Conditions;
 use super::profile::{Profile, Tally};
 use crate::member::{AssignedPartition, Context, Member};
 
+/// Where delays are quick, this many polls are all that there is to see.
+pub const QUICK_SAMPLE: f64 = 24.0;
 /// A member whose oldest record gets no younger over this many polls has caught up.
 const POLLS_TO_SETTLE: u32 = 16;
 
@@ -53,7 +55,7 @@ impl Sampler {
         if self.window.0 >= window(conditions).0 {
             profile.add_window(std::mem::take(&mut self.window).1);
         }
-        if self.since.is_none() {
+        if self.since.is_none() && !(conditions.is_quick && profile.polls >= QUICK_SAMPLE) {
             let (waited, resolution) = (oldest_wait(member, cx), conditions.resolution);
             let (before, polls) = *self.settling.get_or_insert((waited, 0));
             let is_level = polls >= POLLS_TO_SETTLE && (before - resolution / 2..Time::NEVER).contains(&waited);
@@ -66,7 +68,7 @@ impl Sampler {
 /// The polls of a window, and for how many a batch of several records may count.
 fn window(conditions: &Conditions) -> (u32, i64) {
     match conditions {
-        Conditions { is_quick: true, .. } => (8, 1),
+        Conditions { is_quick: true, .. } => (64, 1),
         Conditions { is_random: true, .. } => (64, 3),
         // Each poll is a failed commit, and so a figure.
         Conditions { refuses_commits: true, .. } => (256, 1),
