@@ -26,6 +26,7 @@ pub struct Conditions {
     pub load: f64,
     pub resolution: Time,
     pub is_random: bool,
+    pub has_random_batches: bool,
     /// The most that chance adds to a batch with no rare record, and the longest batch that is sure to evict nobody.
     pub worst: Time,
     pub harmless: Time,
@@ -82,6 +83,7 @@ impl Conditions {
             load,
             resolution,
             is_random,
+            has_random_batches: member.application.pool.batch_time.constant().is_none(),
             worst: Time::from_micros_f64(costs.model.worst * costs.factor),
             harmless: longest_harmless_batch(member.application.pool, config),
             refuses_commits,

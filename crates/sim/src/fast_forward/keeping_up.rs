@@ -42,6 +42,8 @@ struct KeepingUp {
     ramp: Time,
     /// With random costs, where in the profile's batches the member starts, and where they start over.
     batches: Option<(Time, Time)>,
+    /// The length of a batch at the end that is too rare for any sample.
+    last_batch: Time,
 }
 
 /// For how long the polls that were played may stand for the coming ones.
@@ -99,12 +101,25 @@ pub fn plan(
     }
     // It ends as far behind as it began, so that its sample goes on from there.
     let (last_delay, ramp) = if is_coarse { (first_delay, usual) } else { (mean_delay, to_catch_up) };
-    let (until, length) = (until.min(conditions.horizon(&[], member, cx)), profile.batches_end().max(Time(1)));
-    let stream = &mut member.application.handlers.costs.stream;
-    let batches = (is_coarse && is_random).then(|| (Time(stream.random_range(0..length.0)), length));
+    until = until.min(conditions.horizon(&[], member, cx));
+    let (costs, length) = (&mut member.application.handlers.costs, profile.batches_end().max(Time(1)));
+    let batches = (is_coarse && is_random).then(|| (Time(costs.stream.random_range(0..length.0)), length));
+    let rare = costs.draw_rare_batch(calm.member_micros / profile.turn());
+    let rare = rare.map(|(before, length)| (now + Time::from_micros_f64(before as f64 * profile.turn()), length));
+    let (until, last_batch) = rare.filter(|&(at, _)| at < until).unwrap_or((until, Time::ZERO));
     let (span, shared) = (now..until, shared.clone());
-    let reading =
-        KeepingUp { profile: shared, delays, span, since: now, first_delay, mean_delay, last_delay, ramp, batches };
+    let reading = KeepingUp {
+        profile: shared,
+        delays,
+        span,
+        since: now,
+        first_delay,
+        mean_delay,
+        last_delay,
+        ramp,
+        batches,
+        last_batch,
+    };
     // A quick profile stands for any rate, so its commits are taken to come as often as they can be told apart.
     let commit_every = if conditions.is_quick {
         resolution.micros_f64()
@@ -131,11 +146,11 @@ impl KeepingUp {
         self.last_delay == self.mean_delay && self.first_delay > self.mean_delay * 2 + self.delays.at(1.0)
     }
 
-    fn read_evenly(&mut self, to: Time, Member { application, consumer, .. }: &mut Member, cx: &mut Context) {
-        let (costs, first, produced_by) =
-            (&mut application.handlers.costs, cx.effects.ranges.len(), to - self.delay(to));
+    /// Takes the records that were `produced_by` that time.
+    fn read_evenly(&mut self, to: Time, produced_by: Time, member: &mut Member, cx: &mut Context) {
+        let (costs, first) = (&mut member.application.handlers.costs, cx.effects.ranges.len());
         let mut records = 0;
-        for one in &mut consumer.fetcher.assigned {
+        for one in &mut member.consumer.fetcher.assigned {
             let range =
                 OffsetRange { partition: one.id, from: one.position, to: cx.cluster.logs.end(one.id, produced_by) };
             if range.records() > 0 {
@@ -170,7 +185,7 @@ impl Reading for KeepingUp {
         ];
         for at in ends.into_iter().flatten() {
             if self.since < at && at <= to {
-                self.read_evenly(at, member, cx);
+                self.read_evenly(at, at - self.delay(at), member, cx);
             }
         }
     }
@@ -182,15 +197,23 @@ impl Reading for KeepingUp {
     }
 
     fn next_poll(&self, now: Time) -> Time {
-        let Some((start, length)) = self.batches.filter(|_| now < self.span.end) else { return now };
+        if now >= self.span.end {
+            return now.max(self.span.end + self.last_batch);
+        }
+        let Some((start, length)) = self.batches else { return now };
         now + self.profile.borrow().rest_of_batch(Time((start + now - self.span.start).0 % length.0))
     }
 
     fn end(&mut self, member: &mut Member, cx: &mut Context) {
         self.profile.borrow_mut().skipped += cx.now - self.span.start;
+        let polls_at = self.next_poll(cx.now);
+        // The mean delay counts the batch in hand, and the next poll finds only what that has left.
+        if self.batches.is_some() && cx.now < self.span.end {
+            self.read_evenly(cx.now, cx.now.min(polls_at - self.last_delay), member, cx);
+        }
         resume_fetching(member, cx);
-        if member.application.is_waiting() && self.next_poll(cx.now) > cx.now {
-            member.application.state = State::Preparing(self.next_poll(cx.now));
+        if member.application.is_waiting() && polls_at > cx.now {
+            member.application.state = State::Preparing(polls_at);
         }
     }
 }

@@ -71,6 +71,7 @@ pub struct Profile {
     /// When the application was away from `poll()`, as times in `played`.
     batches: Vec<Range<Time>>,
     pub longest_batch: Time,
+    batch_count: i64,
     batch_squares: f64,
     last_slow: Option<f64>,
 }
@@ -82,6 +83,7 @@ impl Profile {
                 self.batches.push(self.played.time..self.played.time + pass.time);
             }
             self.longest_batch = self.longest_batch.max(pass.time);
+            self.batch_count += 1;
             self.batch_squares += pass.time.micros_f64() * pass.time.micros_f64();
         }
         (self.played, self.polls) = (self.played + pass, self.polls + f64::from(polls));
@@ -130,6 +132,11 @@ impl Profile {
         let Some(&threshold) = self.peaks.last().filter(|_| self.windows() >= 3.0 * PEAKS as f64) else { return 0.0 };
         let scale = self.peaks.iter().map(|peak| peak - threshold).sum::<f64>() / (PEAKS - 1) as f64;
         threshold + scale * libm::log(PEAKS as f64 * records / self.delayed.0 / -libm::log(draw))
+    }
+
+    /// From one batch to the next, in microseconds.
+    pub fn turn(&self) -> f64 {
+        self.played.time.micros_f64() / self.batch_count as f64
     }
 
     /// How long a timer that is checked in `poll()` waits for the next one, on average.

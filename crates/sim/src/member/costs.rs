@@ -12,6 +12,8 @@ const SLOWEST: f64 = 16.0;
 /// [`HEAVY_TAIL`] of the work, as what queues behind them then moves the 99th percentile of delays.
 const UNSAMPLED: f64 = 1e-4;
 const HEAVY_TAIL: f64 = 0.005;
+/// The share of a random `batch_time` that counts as slow.
+const SLOW_BATCHES: f64 = 0.05;
 
 /// A pool's `process_time`, split into ordinary records and slow ones. The slowest are rare, and are never skipped.
 #[derive(Clone, Copy, Debug)]
@@ -107,7 +109,7 @@ pub struct Costs {
     pub excess: f64,
     /// The rare, poison and blocked records so far.
     pub surprises: u32,
-    /// The quantile of the next slow record among its kind, if it has been chosen.
+    /// The quantile of the next slow record or batch among its kind, if it has been chosen.
     pub next_slow: Option<f64>,
     pub stream: Stream,
 }
@@ -198,8 +200,23 @@ impl Costs {
         (each * self.factor).min(self.model.limit) - (common.mean * self.factor).min(self.model.limit)
     }
 
+    /// With a random `batch_time`: how many of a run's `batches` come before one of the slowest, and what that one takes.
+    pub fn draw_rare_batch(&mut self, batches: f64) -> Option<(i64, Time)> {
+        let (distribution, share) = (self.model.batch_time.0, (SLOWEST / batches).min(SLOW_BATCHES));
+        distribution.constant().is_none().then(|| {
+            let length = distribution.quantile(1.0 - share * (1.0 - self.stream.random::<f64>())) * self.factor;
+            (gap(share, &mut self.stream), Time::from_micros_f64(length))
+        })
+    }
+
     pub fn batch_time(&mut self) -> Time {
-        let drawn = self.model.batch_time.0.draw(&mut self.stream);
+        let distribution = self.model.batch_time.0;
+        let is_sampled = self.next_slow.is_some() && distribution.constant().is_none();
+        let drawn = match is_sampled.then(|| self.stream.random::<f64>()) {
+            Some(share) if share < 1.0 - SLOW_BATCHES => distribution.quantile(share),
+            Some(_) => distribution.quantile(1.0 - SLOW_BATCHES * self.next_slow.take().unwrap_or(1.0)),
+            None => distribution.draw(&mut self.stream),
+        };
         self.excess += (drawn - self.model.batch_time.1) * self.factor;
         Time::from_micros_f64(drawn * self.factor)
     }

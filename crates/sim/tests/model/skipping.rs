@@ -15,11 +15,8 @@ const EXCEPTIONS: &[(&str, &[Figure], &str)] = &[
     ("drawn-49", &[GroupPause, AlertAt], "a record in a worker's hand decides which commit is the first to fail"),
     ("migration.toml", &[CaughtUpAt], NEARLY_ON_TIME),
     ("uneven-load.toml", &[PeakCommittedLag], "the run ends at another point between two automatic commits"),
-    ("exponential", &[PeakLag, PeakLagBytes, ThroughputDip, MaxDelay], QUIET_PEAKS),
 ];
 const NEARLY_ON_TIME: &str = "the last long wait is within a resolution of the longest that counts as on time";
-const QUIET_PEAKS: &str =
-    "with no incident and a light tail, the peaks come from runs of slow records that are skipped";
 
 fn played(scenario: &Scenario) -> Scenario {
     Scenario { resolution: Time::ZERO, ..scenario.clone() }
@@ -189,6 +186,7 @@ fn long_tails_keep_their_distributions() {
     for (name, pool, config, events) in [
         ("log-normal", tail, "", ""),
         ("exponential", "process_time = { mean = '4.8ms' }", "", ""),
+        ("batches", "process_time = '200us', batch_time = { p50 = '5ms', p99 = '50ms' }", "", ""),
         ("heavy", "process_time = { p50 = '500us', p99 = '30ms' }", "", ""),
         ("evicting", "process_time = { p50 = '1500us', p99 = '25ms' }", evicting, ""),
         (
