@@ -9,8 +9,9 @@ use super::polls::{Reading, SkippedPolls};
 use super::profile::Tally;
 use crate::member::{AssignedPartition, Context, Member};
 
-/// Longer rounds are not evened out: there are few of them, and the order of their partitions shows in the delays.
-const LONGEST_ROUND: Time = Time::from_secs(1);
+/// The order of the partitions in a round shows in the delays, unless it is this short or the backlog this many deep.
+const SHORT_ROUND: Time = Time::from_secs(1);
+const MANY_ROUNDS: i64 = 12;
 /// Rounds with waits or short batches in them differ, so this many are measured.
 const UNEVEN_ROUNDS: i64 = 8;
 /// This many rounds are played before a disturbance.
@@ -45,8 +46,10 @@ struct Backlog {
     delays: Quantiles,
 }
 
-fn lag(one: &AssignedPartition, cx: &Context) -> i64 {
-    cx.cluster.logs.end(one.id, cx.now) - one.position
+/// The records that rounds of fetches have yet to get through. A client that fetches ahead has its own queue besides.
+fn lag(one: &AssignedPartition, member: &Member, cx: &Context) -> i64 {
+    let next = if member.consumer.config.policies.fetch.prefetches { one.fetched } else { one.position };
+    cx.cluster.logs.end(one.id, cx.now) - next
 }
 
 impl Rounds {
@@ -62,7 +65,7 @@ impl Rounds {
             return Some(Pace { all, deep: None });
         }
         let (deep, shallow): (Vec<&AssignedPartition>, Vec<_>) =
-            assigned.iter().partition(|one| lag(one, cx) >= one.fetch_limit);
+            assigned.iter().partition(|one| lag(one, member, cx) >= one.fetch_limit);
         let (count, read) = (deep.len(), deep.iter().map(|one| one.position).sum::<i64>());
         if let Some((_, before)) = self.deep.filter(|first| goes_on && first.0 == count) {
             if all.records < UNEVEN_ROUNDS * self.records {
@@ -71,11 +74,16 @@ impl Rounds {
             // The rounds are like those to come only if the other partitions gave what they got, to within a round.
             let came =
                 shallow.iter().map(|one| cx.cluster.logs.rate(one.id, cx.now)).sum::<f64>() * all.time.secs_f64();
-            if ((all.records - read + before) as f64 - came).abs() <= came / UNEVEN_ROUNDS as f64 {
-                return Some(Pace { all, deep: Some(read - before) });
+            let queued = if member.application.is_inline() {
+                0
+            } else {
+                member.application.pool.queue + member.consumer.config.max_poll_records
+            };
+            if ((all.records - read + before) as f64 - came).abs() <= came / UNEVEN_ROUNDS as f64 + f64::from(queued) {
+                return Some(Pace { all, deep: (queued == 0).then_some(read - before) });
             }
         }
-        let records = assigned.iter().map(|one| lag(one, cx).clamp(0, one.fetch_limit)).sum();
+        let records = assigned.iter().map(|one| lag(one, member, cx).clamp(0, one.fetch_limit)).sum();
         *self = Self { last_fetch: fetch, start: totals, records, deep: goes_on.then_some((count, read)) };
         None
     }
@@ -91,7 +99,7 @@ pub fn plan(
     let (now, logs, assigned) = (cx.now, cx.cluster.logs, &member.consumer.fetcher.assigned);
     let (rate, is_deep) = (
         |one: &AssignedPartition| logs.rate(one.id, now) / 1e6,
-        |one: &&AssignedPartition| lag(one, cx) >= one.fetch_limit,
+        |one: &&AssignedPartition| lag(one, member, cx) >= one.fetch_limit,
     );
     let spare = deep.map_or_else(
         || 1.0 / rounds.each() - assigned.iter().filter(|one| !is_deep(one)).map(rate).sum::<f64>(),
@@ -100,9 +108,12 @@ pub fn plan(
     let micros = assigned.iter().filter(is_deep).map(|one| one.fetch_limit).sum::<i64>() as f64 / spare;
     let round = Time::from_micros_f64(micros);
     let batch = Time::from_micros_f64(rounds.each() * f64::from(member.consumer.config.max_poll_records)).min(round);
+    let is_poisoned = member.application.handlers.unfinished().any(|&range| cx.cluster.first_poison(range).is_some());
+    let is_shallow = assigned.iter().all(|one| lag(one, member, cx) < MANY_ROUNDS * one.fetch_limit);
     if round == Time::ZERO
+        || is_poisoned
         || batch + conditions.worst >= conditions.harmless
-        || round > LONGEST_ROUND
+        || round > SHORT_ROUND && is_shallow
         || batch > calm.resolution && !skips_heartbeats
     {
         return None;
@@ -111,20 +122,29 @@ pub fn plan(
     for (one, speed) in assigned.iter().zip(&mut speeds) {
         if is_deep(&one) {
             *speed = one.fetch_limit as f64 / micros;
-            let last_fetch = (lag(one, cx) - one.fetch_limit) as f64 / (*speed - rate(one)).max(0.0);
+            let left = if round > SHORT_ROUND { LEAD } else { 1 };
+            let last_fetch = (lag(one, member, cx) - left * one.fetch_limit) as f64 / (*speed - rate(one)).max(0.0);
             let retention = logs.plan(logs.topic_of(one.id)).retention.unwrap_or(Time::NEVER);
             until = until
                 .min(now + Time::from_micros_f64(last_fetch))
                 .min(logs.produced_at(one.id, one.position) + retention);
-        } else if rate(one) * micros >= one.fetch_limit as f64 || one.position < logs.end(one.id, now - round * LEAD) {
+        } else if rate(one) * micros >= one.fetch_limit as f64
+            || lag(one, member, cx) as f64 > 1.0 + rate(one) * micros * LEAD as f64
+        {
             return None;
         }
     }
     until = until.min(conditions.horizon(&speeds, member, cx));
-    let reading = Backlog { began: now, since: now, speeds, delays: Quantiles::even(batch, batch + round) };
+    // The other partitions' records wait for their turn, and in the queue of a client that fetches ahead.
+    let produced = assigned.iter().filter(|one| !is_deep(one)).map(|one| logs.produced_at(one.id, one.position));
+    let least = batch + (now - round - produced.min().unwrap_or(now)).max(Time::ZERO);
+    let reading = Backlog { began: now, since: now, speeds, delays: Quantiles::even(least, least + round) };
     let commit_every = rounds.each() * rounds.records as f64 / rounds.commits as f64;
     let mut polls = SkippedPolls::new(reading, until, commit_every, member, now);
-    (polls.poll_wait, polls.needs_calm) = (batch / 2, batch > calm.resolution);
+    let interval = member.consumer.config.auto_commit_interval;
+    let are_equal = deep.is_none() && !conditions.is_random;
+    polls.poll_wait = if are_equal { Time::ZERO.next_on_grid(batch, interval) - interval } else { batch / 2 };
+    polls.needs_calm = batch > calm.resolution;
     (until > now + round * FEWEST_ROUNDS).then_some(polls)
 }
 

@@ -12,6 +12,8 @@ use crate::member::{Consumer, Context, Member, State};
 
 /// Fewer are played as quickly.
 const FEWEST_POLLS: i64 = 3;
+/// A fetch with more records than this came from a backlog.
+const PREFETCHED_AT_ONCE: i64 = 8;
 
 struct FullPolls {
     began: Time,
@@ -65,13 +67,17 @@ impl FullPolls {
             consumer.poll.mid_fetch = consumer.fetcher.take(records, into).1;
             self.done += records;
             let polled = self.time_of((self.done - 1) / self.batch * self.batch);
+            // A full queue takes one round of fetches each time that it has room, and not all at the end.
+            if brokers.config.policies.fetch.prefetches && records > PREFETCHED_AT_ONCE {
+                consumer.fetcher.receive(polled, brokers);
+            }
             consumer.fetcher.send(polled, brokers);
         }
     }
 }
 
 impl Reading for FullPolls {
-    fn begin(&self, consumer: &mut Consumer, cx: &Context) {
+    fn begin(&self, Member { consumer, .. }: &mut Member, cx: &Context) {
         consumer.fetcher.send(cx.now, cx.cluster.brokers(&consumer.config));
     }
 

@@ -99,8 +99,11 @@ impl Planner {
         if self.sampler.since.is_some() && self.conditions.is_random {
             handlers.costs.next_slow.get_or_insert_with(|| profile.next_slow(&mut handlers.costs.stream));
         }
-        let keeps_up =
-            !is_behind && self.conditions.has_room() && consumer.fetcher.drains_with(most) && handlers.is_clear(cx.now);
+        let keeps_up = !is_behind
+            && self.conditions.has_room()
+            && consumer.fetcher.drains_with(most)
+            && handlers.waiting == 0
+            && handlers.is_ordinary(cx.now);
         if is_behind || consumer.fetcher.fresh.is_some() {
             self.sampler.stop();
         } else if keeps_up {
@@ -124,7 +127,7 @@ impl Planner {
             let may_be_idle = !consumer.fetcher.has_records() && self.conditions.rate < 1.0;
             let polls = (!is_fresh).then(|| keeping_up::plan(&self.profile, &self.conditions, calm, member, cx));
             polls.flatten().or_else(|| may_be_idle.then(|| plan_idle(member, cx))?)
-        } else if is_fresh || self.sampler.since.is_some() || !application.handlers.is_clear(cx.now) {
+        } else if is_fresh || self.sampler.since.is_some() || !application.handlers.is_ordinary(cx.now) {
             None
         } else {
             let polls = rounds.and_then(|rounds| backlog::plan(rounds, &self.conditions, calm, member, cx));

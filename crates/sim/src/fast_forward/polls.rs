@@ -9,7 +9,8 @@ use crate::member::{AssignedPartition, Consumer, Context, Effect, Member, State}
 
 /// How a member gets through its records while its polls are skipped.
 pub trait Reading {
-    fn begin(&self, consumer: &mut Consumer, _: &Context) {
+    fn begin(&self, Member { application, consumer, .. }: &mut Member, _: &Context) {
+        consumer.fetcher.rewind(application.handlers.abandon(0));
         consumer.fetcher.forget_fetches();
         consumer.poll.mid_fetch = false;
     }
@@ -42,7 +43,7 @@ pub trait Reading {
 pub struct Idle;
 
 impl Reading for Idle {
-    fn begin(&self, _: &mut Consumer, _: &Context) {}
+    fn begin(&self, _: &mut Member, _: &Context) {}
 
     fn read(&mut self, _: Time, _: &mut Member, _: &mut Context) {}
 
@@ -96,9 +97,9 @@ impl SkippedPolls {
         if !is_fetchable || self.plays_commits && (!is_automatic || consumer.client.owes_auto_commit(cx.now)) {
             return None;
         }
-        self.reading.begin(consumer, cx);
         (consumer.polls_are_skipped, consumer.commits_are_skipped) = (true, !self.plays_commits);
         application.uncommitted = false;
+        self.reading.begin(member, cx);
         Some(self)
     }
 

@@ -103,10 +103,10 @@ impl Handlers {
         !self.tasks.is_empty() || self.hung_until.is_some()
     }
 
-    /// Nothing waits, and nothing but ordinary records lies ahead.
-    pub fn is_clear(&self, now: Time) -> bool {
+    /// Nothing but ordinary records is in hand or lies ahead.
+    pub fn is_ordinary(&self, now: Time) -> bool {
         let ordinary = |task: &Task| task.end <= now + self.resolution.max(Time::from_micros_f64(self.costs.ceiling()));
-        self.waiting == 0 && self.block.is_none() && self.hung_until.is_none() && self.tasks.back().is_none_or(ordinary)
+        self.block.is_none() && self.hung_until.is_none() && self.tasks.back().is_none_or(ordinary)
     }
 
     /// When a handler next finishes.

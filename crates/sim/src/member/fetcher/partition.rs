@@ -10,7 +10,7 @@ pub struct AssignedPartition {
     /// The next offset to hand to the application.
     pub position: Offset,
     /// Where the next fetch starts: after what is buffered.
-    pub(super) fetched: Offset,
+    pub fetched: Offset,
     /// An offset and when its record is produced, kept so that a fetch need not look at every partition's log.
     pub(super) next: (Offset, Time),
     pub(super) state: FetchState,
