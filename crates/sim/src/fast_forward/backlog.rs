@@ -118,7 +118,10 @@ pub fn plan(
     {
         return None;
     }
-    let (mut until, mut speeds) = (calm.until(now) - round * LEAD, vec![0.0; assigned.len()]);
+    // What was fetched ahead is fetched again in another order, which has to pass too.
+    let lead = round * LEAD
+        + Time::from_micros_f64(2.0 * member.consumer.fetcher.records_before_fresh() as f64 * rounds.each());
+    let (mut until, mut speeds) = (calm.until(now) - lead, vec![0.0; assigned.len()]);
     for (one, speed) in assigned.iter().zip(&mut speeds) {
         if is_deep(&one) {
             *speed = one.fetch_limit as f64 / micros;

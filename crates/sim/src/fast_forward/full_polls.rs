@@ -12,8 +12,6 @@ use crate::member::{Consumer, Context, Member, State};
 
 /// Fewer are played as quickly.
 const FEWEST_POLLS: i64 = 3;
-/// A fetch with more records than this came from a backlog.
-const PREFETCHED_AT_ONCE: i64 = 8;
 
 struct FullPolls {
     began: Time,
@@ -31,7 +29,7 @@ struct FullPolls {
 pub fn plan(pace: Tally, conditions: &Conditions, member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
     let Member { application, consumer, .. } = &*member;
     let batch = i64::from(consumer.config.max_poll_records);
-    let records = consumer.fetcher.buffered_records().min(application.handlers.costs.until_rare) / batch * batch;
+    let records = consumer.fetcher.records_before_fresh().min(application.handlers.costs.until_rare) / batch * batch;
     if records < FEWEST_POLLS * batch
         || consumer.poll.pass != PassKind::First
         // The records of a batch are taken to end at an even pace.
@@ -68,7 +66,7 @@ impl FullPolls {
             self.done += records;
             let polled = self.time_of((self.done - 1) / self.batch * self.batch);
             // A full queue takes one round of fetches each time that it has room, and not all at the end.
-            if brokers.config.policies.fetch.prefetches && records > PREFETCHED_AT_ONCE {
+            if brokers.config.policies.fetch.prefetches && consumer.fetcher.cut_short.is_some() {
                 consumer.fetcher.receive(polled, brokers);
             }
             consumer.fetcher.send(polled, brokers);

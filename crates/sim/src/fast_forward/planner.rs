@@ -127,10 +127,12 @@ impl Planner {
             let may_be_idle = !consumer.fetcher.has_records() && self.conditions.rate < 1.0;
             let polls = (!is_fresh).then(|| keeping_up::plan(&self.profile, &self.conditions, calm, member, cx));
             polls.flatten().or_else(|| may_be_idle.then(|| plan_idle(member, cx))?)
-        } else if is_fresh || self.sampler.since.is_some() || !application.handlers.is_ordinary(cx.now) {
+        } else if self.sampler.since.is_some() || !application.handlers.is_ordinary(cx.now) {
             None
         } else {
-            let polls = rounds.and_then(|rounds| backlog::plan(rounds, &self.conditions, calm, member, cx));
+            let polls = rounds
+                .filter(|_| !is_fresh)
+                .and_then(|rounds| backlog::plan(rounds, &self.conditions, calm, member, cx));
             polls.or_else(|| full_polls::plan(full?, &self.conditions, member, cx))
         }
     }

@@ -298,8 +298,17 @@ impl Fetcher {
         !self.buffer.is_empty()
     }
 
-    pub fn buffered_records(&self) -> i64 {
-        self.assigned.iter().map(|held| held.fetched - held.position).sum()
+    /// The records in the buffer, up to the first of a newly assigned partition.
+    pub fn records_before_fresh(&self) -> i64 {
+        let Some(fresh) = &self.fresh else {
+            return self.assigned.iter().map(|held| held.fetched - held.position).sum();
+        };
+        let mut records = vec![0; self.assigned.len()];
+        for fetch in self.buffer.iter().take_while(|fetch| fresh.binary_search(&self.assigned[fetch.slot].id).is_err())
+        {
+            records[fetch.slot] = fetch.to - self.assigned[fetch.slot].position;
+        }
+        records.iter().sum()
     }
 
     /// Whether one poll for `most` records would empty the buffer.
