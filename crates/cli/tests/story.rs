@@ -169,10 +169,13 @@ fn a_session_that_a_new_coordinator_restarted_is_told_with_its_real_length() {
 #[test]
 fn traffic_steps_and_each_turn_of_the_autoscaler_are_told() {
     let (scenario, _) = include_str!("answers/hot-partition-autoscaled.toml").split_once("[goal]").unwrap();
-    let story = story(&format!("{scenario}[consumers.w.autoscale]\nmin = 4\nmax = 24\nlag_threshold = 1000"));
+    // An autoscaler turns a few milliseconds into a pod more or less, so every poll is played.
+    let story = story(&format!(
+        "resolution = '0ms'\n{scenario}[consumers.w.autoscale]\nmin = 4\nmax = 24\nlag_threshold = 1000"
+    ));
     assert_tells(
         &story,
-        &["from 24 pods to 4 at", "then to 24 by", "then to 4 by", "from 200 records a second to 1,200 at"],
+        &["from 24 pods to 4 at", "then to 23 by", "then to 4 by", "from 200 records a second to 1,200 at"],
     );
 }
 

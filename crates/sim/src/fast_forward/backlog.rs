@@ -1,7 +1,7 @@
 //! A member with a deep backlog goes on at the pace of the rounds of fetches that it has just played. Each round takes
 //! a full fetch from every partition that has that much, and all there is from the rest.
 
-use trace::{Offset, OffsetRange, Order, PartitionId, Quantiles, Time};
+use trace::{CommitMode, Offset, OffsetRange, Order, PartitionId, Quantiles, Time};
 
 use super::calm::Calm;
 use super::conditions::Conditions;
@@ -108,10 +108,17 @@ pub fn plan(
     let micros = assigned.iter().filter(is_deep).map(|one| one.fetch_limit).sum::<i64>() as f64 / spare;
     let round = Time::from_micros_f64(micros);
     let batch = Time::from_micros_f64(rounds.each() * f64::from(member.consumer.config.max_poll_records)).min(round);
+    let config = &member.consumer.config;
     let is_poisoned = member.application.handlers.unfinished().any(|&range| cx.cluster.first_poison(range).is_some());
     let is_shallow = assigned.iter().all(|one| lag(one, member, cx) < MANY_ROUNDS * one.fetch_limit);
     if round == Time::ZERO
         || is_poisoned
+        // Leaders then get even turns, and partitions do not.
+        || assigned.iter().filter(is_deep).count() as u64 * config.max_partition_fetch_bytes > config.fetch_max_bytes
+        // What a client has fetched ahead is safe from retention, and would not be when it is fetched again.
+        || config.policies.fetch.prefetches && conditions.retention < Time::NEVER
+        // Workers that wait for a loop of commits and fetches can fall into more than one rhythm.
+        || config.commit == CommitMode::Sync && !member.application.is_inline() && member.application.handlers.waiting == 0
         || batch + conditions.worst >= conditions.harmless
         || round > SHORT_ROUND && is_shallow
         || batch > calm.resolution && !skips_heartbeats
@@ -127,24 +134,23 @@ pub fn plan(
             *speed = one.fetch_limit as f64 / micros;
             let left = if round > SHORT_ROUND { LEAD } else { 1 };
             let last_fetch = (lag(one, member, cx) - left * one.fetch_limit) as f64 / (*speed - rate(one)).max(0.0);
-            let retention = logs.plan(logs.topic_of(one.id)).retention.unwrap_or(Time::NEVER);
             until = until
                 .min(now + Time::from_micros_f64(last_fetch))
-                .min(logs.produced_at(one.id, one.position) + retention);
+                .min(logs.produced_at(one.id, one.position) + conditions.retention);
         } else if rate(one) * micros >= one.fetch_limit as f64
             || lag(one, member, cx) as f64 > 1.0 + rate(one) * micros * LEAD as f64
         {
             return None;
         }
     }
-    until = until.min(conditions.horizon(&speeds, member, cx));
+    until = until.min(conditions.horizon(&speeds, round * LEAD, member, cx));
     // The other partitions' records wait for their turn, and in the queue of a client that fetches ahead.
     let produced = assigned.iter().filter(|one| !is_deep(one)).map(|one| logs.produced_at(one.id, one.position));
     let least = batch + (now - round - produced.min().unwrap_or(now)).max(Time::ZERO);
     let reading = Backlog { began: now, since: now, speeds, delays: Quantiles::even(least, least + round) };
     let commit_every = rounds.each() * rounds.records as f64 / rounds.commits as f64;
     let mut polls = SkippedPolls::new(reading, until, commit_every, member, now);
-    let interval = member.consumer.config.auto_commit_interval;
+    let interval = config.auto_commit_interval;
     let are_equal = deep.is_none() && !conditions.is_random;
     polls.poll_wait = if are_equal { Time::ZERO.next_on_grid(batch, interval) - interval } else { batch / 2 };
     polls.needs_calm = batch > calm.resolution;

@@ -11,6 +11,8 @@ pub struct Calm {
     pub end: Time,
     /// The length of the run times the members at its start.
     pub member_micros: f64,
+    /// The lowest lag that the alert or an autoscaler acts on.
+    pub watched_lag: f64,
     /// A commit takes as long each time.
     pub has_even_network: bool,
     /// When the scenario's events begin and end.
@@ -20,10 +22,12 @@ pub struct Calm {
 impl Calm {
     pub fn new(scenario: &Scenario, timetable: &[Occurrence]) -> Self {
         let members: u32 = scenario.pools.iter().map(|pool| pool.members().max(1)).sum();
+        let thresholds = scenario.pools.iter().filter_map(|pool| Some(pool.autoscale.as_ref()?.lag_threshold as f64));
         Self {
             resolution: scenario.resolution,
             end: scenario.duration,
             member_micros: scenario.duration.micros_f64() * f64::from(members),
+            watched_lag: thresholds.fold(scenario.alert.lag as f64, f64::min),
             has_even_network: scenario.latency.constant().is_some(),
             disturbances: timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect(),
         }

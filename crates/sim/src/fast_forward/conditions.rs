@@ -30,6 +30,8 @@ pub struct Conditions {
     /// The most that chance adds to a batch with no rare record, and the longest batch that is sure to evict nobody.
     pub worst: Time,
     pub harmless: Time,
+    /// The shortest among its topics.
+    pub retention: Time,
     pub refuses_commits: bool,
     /// Delays should stay within the resolution, so a short sample will do.
     pub is_quick: bool,
@@ -45,13 +47,14 @@ impl Conditions {
     pub fn of(member: &Member, resolution: Time, cx: &Context) -> Self {
         let (logs, config, costs) = (cx.cluster.logs, &member.consumer.config, &member.application.handlers.costs);
         let (assigned, mut pace) = (&member.consumer.fetcher.assigned, member.application.present_pace());
-        let (mut until, brokers) = (Time::NEVER, cx.cluster.brokers(config));
+        let (mut until, mut retention, brokers) = (Time::NEVER, Time::NEVER, cx.cluster.brokers(config));
         let [mut rate, mut busiest, mut fetches, mut bytes, mut waits, mut burst] = [0.0_f64; 6];
         for same in assigned.chunk_by(|one, next| logs.topic_of(one.id) == logs.topic_of(next.id)) {
             let (first, rates) = (&same[0], same.iter().map(|one| logs.rate(one.id, cx.now)));
             let (own, most) = rates.fold((0.0, 0.0), |(sum, most), rate| (sum + rate, rate.max(most)));
             (until, rate) = (until.min(logs.next_change(logs.topic_of(first.id), cx.now)), rate + own);
             (busiest, fetches) = (busiest.max(most), fetches.max(most / first.fetch_limit as f64));
+            retention = retention.min(logs.plan(logs.topic_of(first.id)).retention.unwrap_or(Time::NEVER));
             bytes += own * brokers.record_size(first.id) as f64;
             waits += own * brokers.transaction_interval(first.id).unwrap_or_default().micros_f64();
             // Records come to a topic's partitions in turn, so neighbours can get theirs faster than they are handled.
@@ -83,9 +86,10 @@ impl Conditions {
             load,
             resolution,
             is_random,
-            has_random_batches: member.application.pool.batch_time.constant().is_none(),
+            has_random_batches: costs.model.wait.constant().is_none(),
             worst: Time::from_micros_f64(costs.model.worst * costs.factor),
             harmless: longest_harmless_batch(member.application.pool, config),
+            retention,
             refuses_commits,
             is_quick,
         }
@@ -100,19 +104,20 @@ impl Conditions {
         now < self.until && self.refuses_commits == commit_refusal(member).is_some()
     }
 
-    /// When the traffic changes, or the member reaches a poison or a rare record. Partitions with no speed keep up.
-    pub fn horizon(&self, speeds: &[f64], member: &Member, cx: &Context) -> Time {
-        let (mut first, mut total_speed, logs) = (self.until, 0.0, cx.cluster.logs);
+    /// When the traffic changes, or `lead` before the member reaches a poison or a rare record. Partitions with no
+    /// speed keep up.
+    pub fn horizon(&self, speeds: &[f64], lead: Time, member: &Member, cx: &Context) -> Time {
+        let (mut first, mut total_speed, logs) = (Time::NEVER, 0.0, cx.cluster.logs);
         for (slot, one) in member.consumer.fetcher.assigned.iter().enumerate() {
             let speed = speeds.get(slot).copied().filter(|&speed| speed > 0.0);
             total_speed += speed.unwrap_or_else(|| logs.rate(one.id, cx.now) / 1e6);
             if let Some(offset) = next_poison(one, cx) {
                 let reached = speed.map(|speed| cx.now + Time(((offset - one.position) as f64 / speed) as i64));
-                first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset) - Time::from_ms(1)));
+                first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset)));
             }
         }
         let common = Time::from_micros_f64((member.application.handlers.costs.until_rare as f64 + 0.5) / total_speed);
-        first.min(cx.now + common)
+        self.until.min(first.min(cx.now + common) - lead)
     }
 }
 

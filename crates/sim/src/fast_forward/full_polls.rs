@@ -31,6 +31,8 @@ pub fn plan(pace: Tally, conditions: &Conditions, member: &mut Member, cx: &Cont
     let batch = i64::from(consumer.config.max_poll_records);
     let records = consumer.fetcher.records_before_fresh().min(application.handlers.costs.until_rare) / batch * batch;
     if records < FEWEST_POLLS * batch
+        // Commits that are no time apart cannot be told from one another.
+        || pace.commits > 0 && pace.time.0 < pace.commits
         || consumer.poll.pass != PassKind::First
         // The records of a batch are taken to end at an even pace.
         || application.present_pace().per_batch > conditions.resolution.micros_f64()
@@ -44,7 +46,7 @@ pub fn plan(pace: Tally, conditions: &Conditions, member: &mut Member, cx: &Cont
     let reading = FullPolls { began: cx.now, batch, per_commit, records, done: 0, each, excess };
     let until = reading.time_of(records);
     let mut polls = SkippedPolls::new(reading, until, each * per_commit as f64, member, cx.now);
-    polls.is_exact = true;
+    (polls.is_exact, polls.has_batches) = (true, true);
     Some(polls)
 }
 

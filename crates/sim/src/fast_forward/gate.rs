@@ -136,7 +136,7 @@ impl<'a> Gate<'a> {
             Interrupts::Nothing => {}
             Interrupts::Heartbeats => self.resume_heartbeats(shared, cx),
             Interrupts::Positions => match &mut self.polls {
-                Some(polls) if !polls.is_exact => polls.report(&mut self.member, &mut shared.coordinator, cx),
+                Some(polls) if !polls.has_batches => polls.report(&mut self.member, &mut shared.coordinator, cx),
                 _ => self.resume_polls(shared, cx),
             },
             Interrupts::Polls => self.disturb(shared, cx),

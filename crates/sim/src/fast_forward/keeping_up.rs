@@ -20,6 +20,8 @@ const FEWEST_WINDOWS: f64 = 4.0;
 /// however many polls it takes. They are spread evenly over the run, and a member plays this many in a row.
 const SAMPLE: f64 = 5_000.0;
 const POLLS_IN_A_ROW: f64 = 256.0;
+/// Delays longer than this show in the dip and in the plots, and the sample grows with them.
+const VISIBLE_DELAY: Time = Time::from_ms(100);
 /// Delays that are longer than the resolution are played for this many times their length before a disturbance.
 /// Constant costs need that to fall into step with the traffic again, and random ones only to have a batch in hand.
 const LEAD_IF_CONSTANT: i64 = 6;
@@ -47,7 +49,7 @@ struct KeepingUp {
 }
 
 /// For how long the polls that were played may stand for the coming ones.
-fn allowance(profile: &Profile, conditions: &Conditions, calm: &Calm) -> Option<Time> {
+fn allowance(profile: &mut Profile, conditions: &Conditions, calm: &Calm) -> Option<Time> {
     let (windows, spread) = (profile.windows(), profile.spread_of_peaks() / calm.resolution.micros_f64());
     let (is_enough, is_usable) = match conditions {
         Conditions { is_quick: true, .. } => (profile.polls >= QUICK_SAMPLE, false),
@@ -55,7 +57,9 @@ fn allowance(profile: &Profile, conditions: &Conditions, calm: &Calm) -> Option<
         Conditions { is_random: true, .. } => (windows >= 4.0 * FEWEST_WINDOWS && spread <= 0.25, windows > 0.0),
         _ => (windows >= FEWEST_WINDOWS && spread <= libm::sqrt(windows) / 10.0, windows >= FEWEST_WINDOWS),
     };
-    let worth = |polls: f64| Time::from_micros_f64(calm.member_micros * polls * (1.0 - conditions.load) / SAMPLE);
+    let visible = profile.quantiles().at(0.99).max(VISIBLE_DELAY).micros_f64() / VISIBLE_DELAY.micros_f64();
+    let sample = SAMPLE * visible / (1.0 - conditions.load);
+    let worth = |polls: f64| Time::from_micros_f64(calm.member_micros * polls / sample);
     is_enough
         .then_some(Time::NEVER)
         .or_else(|| (is_usable && profile.skipped < worth(profile.polls)).then(|| worth(POLLS_IN_A_ROW)))
@@ -70,7 +74,7 @@ pub fn plan(
 ) -> Option<SkippedPolls> {
     let (now, resolution, mut profile, application) =
         (cx.now, calm.resolution, shared.borrow_mut(), &member.application);
-    let (mut until, is_random) = (now + allowance(&profile, conditions, calm)?, conditions.is_random);
+    let (mut until, is_random) = (now + allowance(&mut profile, conditions, calm)?, conditions.is_random);
     let (delays, mean_delay) = (profile.quantiles(), profile.mean_delay());
     let commit = Time::from_micros_f64(application.pace.per_batch - application.pool.batch_time.mean());
     let (usual, has_long_work_in_hand) = (delays.at(0.99), !application.is_inline() && mean_delay > resolution);
@@ -79,13 +83,17 @@ pub fn plan(
     // The profile's batches stand in for random ones. Where constant ones begin would be lost.
     let needs_calm = is_coarse && !is_random || has_long_work_in_hand;
     // A fault that meets a synchronous commit holds the application up, however short the commit is.
+    let lead = usual * if is_random { LEAD_IF_RANDOM } else { LEAD_IF_CONSTANT };
     if is_coarse || member.consumer.config.commit == CommitMode::Sync {
-        until = until.min(calm.until(now) - usual * if is_random { LEAD_IF_RANDOM } else { LEAD_IF_CONSTANT });
+        until = until.min(calm.until(now) - lead);
     }
     let shortest = if is_coarse && !is_random { usual * LONG_CALM } else { usual };
     if needs_calm && !skips_heartbeats
         || until <= now + shortest
         || profile.longest_batch.max(conditions.worst) >= conditions.harmless
+        || delays.at(1.0) * 2 >= conditions.retention
+        // Whoever watches lag would miss its swings.
+        || is_random && conditions.rate * conditions.worst.max(delays.at(1.0)).secs_f64() > calm.watched_lag / 4.0
     {
         return None;
     }
@@ -101,7 +109,7 @@ pub fn plan(
     }
     // It ends as far behind as it began, so that its sample goes on from there.
     let (last_delay, ramp) = if is_coarse { (first_delay, usual) } else { (mean_delay, to_catch_up) };
-    until = until.min(conditions.horizon(&[], member, cx));
+    until = until.min(conditions.horizon(&[], lead + resolution / 4, member, cx));
     let (costs, length) = (&mut member.application.handlers.costs, profile.batches_end().max(Time(1)));
     let batches = (is_coarse && is_random).then(|| (Time(costs.stream.random_range(0..length.0)), length));
     let rare = costs.draw_rare_batch(calm.member_micros / profile.turn());
@@ -127,7 +135,12 @@ pub fn plan(
         profile.played.time.micros_f64() / profile.played.commits as f64
     };
     let polls = || SkippedPolls::new(reading, until, commit_every, member, now);
-    (until > now + usual.max(ramp)).then(|| SkippedPolls { poll_wait: profile.poll_wait(), needs_calm, ..polls() })
+    (until > now + usual.max(ramp)).then(|| SkippedPolls {
+        poll_wait: profile.poll_wait(),
+        needs_calm,
+        has_batches: batches.is_some(),
+        ..polls()
+    })
 }
 
 impl KeepingUp {

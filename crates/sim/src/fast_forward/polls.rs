@@ -62,8 +62,10 @@ pub struct SkippedPolls {
     pub poll_wait: Time,
     /// A rebalance would notice that the batches are not real, so they are skipped only while the heartbeats are.
     pub needs_calm: bool,
-    /// The real fetcher goes on underneath, so a poll or a commit that has to be played ends the skipping.
+    /// The real fetcher goes on underneath, so a poll that has to be played ends the skipping.
     pub is_exact: bool,
+    /// A batch is in hand, which a commit that has to be played must meet.
+    pub has_batches: bool,
     /// Automatic commits may be refused, or their moment matters, so they are played.
     pub plays_commits: bool,
     pub commits_are_refused: bool,
@@ -81,6 +83,7 @@ impl SkippedPolls {
             poll_wait: Time::ZERO,
             needs_calm: false,
             is_exact: false,
+            has_batches: false,
             plays_commits: false,
             commits_are_refused: commit_refusal(member).is_some(),
             began: now,
@@ -154,10 +157,10 @@ impl SkippedPolls {
             (!self.commits_are_refused).then(|| Series { last: until, count, every: (until - since) / count as i64 })
         };
         let Some(Series { last, count, every }) = series else { return };
-        // The first also covers what came before the skipping, so it is unlike the rest.
-        for (at, count) in
-            [(last - every * (count as i64 - 1), 1), (last, count - 1)].into_iter().filter(|one| one.1 > 0)
-        {
+        // The first also covers what came before the skipping and the last may end it, so they are unlike the rest.
+        let first = last - every * (count as i64 - 1);
+        let parts = [(first, 1), (last - every, count.saturating_sub(2)), (last, u64::from(count > 1))];
+        for (at, count) in parts.into_iter().filter(|&(_, count)| count > 0) {
             let offsets = self.reading.positions(at, member, cx);
             let records = offsets.iter().map(|&(_, offset)| offset).sum();
             if let Some((identity, _)) = member.consumer.client.member()

@@ -68,8 +68,7 @@ impl Sampler {
 /// The polls of a window, and for how many a batch of several records may count.
 fn window(conditions: &Conditions) -> (u32, i64) {
     match conditions {
-        Conditions { is_quick: true, .. } => (64, 1),
-        Conditions { has_random_batches: true, .. } => (64, 1),
+        Conditions { is_quick: true, .. } | Conditions { has_random_batches: true, .. } => (64, 1),
         Conditions { is_random: true, .. } => (64, 3),
         // Each poll is a failed commit, and so a figure.
         Conditions { refuses_commits: true, .. } => (256, 1),

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 use scenario::{Distribution, Moments, Pool, Scenario};
-use trace::{Heartbeats, Logs, Stream, Time};
+use trace::{CommitMode, Heartbeats, Logs, Stream, Time};
 
 /// Up to this many records are drawn singly, since so few do not add up to a smooth shape.
 const FEW: i64 = 4;
@@ -28,9 +28,11 @@ pub struct CostModel {
     common: Moments,
     /// With its mean.
     batch_time: (Distribution, f64),
+    /// What else holds a batch up by chance: `batch_time`, or failing that the network of a synchronous commit.
+    pub wait: Distribution,
     /// `call_timeout`.
     limit: f64,
-    /// The most that chance makes of a common record and a `batch_time`, and of 999 in 1,000. Zero with no chance.
+    /// The most that chance makes of a common record, a `batch_time` and a commit, and of 999 in 1,000. Zero with no chance.
     pub worst: f64,
     pub usual: f64,
 }
@@ -39,23 +41,29 @@ impl CostModel {
     pub fn new(pool: &Pool, scenario: &Scenario, logs: &Logs) -> Self {
         let (distribution, limit) = (pool.process_time, pool.call_timeout.unwrap_or(Time::NEVER).micros_f64());
         let random = |of: Distribution, share: f64| of.constant().map_or_else(|| of.quantile(share), |_| 0.0);
-        let usual = random(distribution, 0.999) + random(pool.batch_time, 0.999);
-        let (batch_time, worst) = ((pool.batch_time, pool.batch_time.mean()), random(pool.batch_time, 1.0 - 1e-9));
-        if let Some(cost) = distribution.constant() {
-            let body = Moments { mean: cost.min(limit), variance: 0.0 };
-            let (distribution, threshold) = (Distribution::Constant(body.mean), body.mean);
-            return Self {
-                distribution,
-                threshold,
-                slow_share: 0.0,
-                rare_share: 0.0,
-                body,
-                common: body,
-                batch_time,
-                limit,
-                worst,
-                usual,
-            };
+        let commits = if pool.config.commit == CommitMode::Sync { 2.0 } else { 0.0 };
+        let of_batch = |share: f64| random(pool.batch_time, share) + commits * random(scenario.latency, share);
+        let cost = distribution.constant().unwrap_or(0.0).min(limit);
+        let body = Moments { mean: cost, variance: 0.0 };
+        let constant = Self {
+            distribution: Distribution::Constant(cost),
+            threshold: cost,
+            slow_share: 0.0,
+            rare_share: 0.0,
+            body,
+            common: body,
+            wait: if commits > 0.0 && pool.batch_time.constant().is_some() {
+                scenario.latency
+            } else {
+                pool.batch_time
+            },
+            batch_time: (pool.batch_time, pool.batch_time.mean()),
+            limit,
+            worst: of_batch(1.0 - 1e-9),
+            usual: of_batch(0.999) + random(distribution, 0.999),
+        };
+        if distribution.constant().is_some() {
+            return constant;
         }
         let threshold = distribution.quantile(0.99).max(scenario.resolution.micros_f64()).min(limit);
         let rare = if scenario.resolution > Time::ZERO {
@@ -70,11 +78,14 @@ impl CostModel {
             rare_share: 1.0 - distribution.cdf(rare),
             body: distribution.below(threshold),
             common: if rare < limit { distribution.below(rare) } else { distribution.capped(limit) },
-            batch_time,
-            limit,
-            worst: worst + rare.min(limit),
-            usual,
+            worst: constant.worst + rare.min(limit),
+            ..constant
         }
+    }
+
+    /// The share of the common records that are slow.
+    fn common_slow_share(&self) -> f64 {
+        (self.slow_share - self.rare_share) / (1.0 - self.rare_share).max(f64::MIN_POSITIVE)
     }
 }
 
@@ -117,7 +128,7 @@ pub struct Costs {
 impl Costs {
     pub fn new(model: CostModel, mut stream: Stream) -> Self {
         let [until_slow, until_rare] =
-            [model.slow_share - model.rare_share, model.rare_share].map(|share| gap(share, &mut stream));
+            [model.common_slow_share(), model.rare_share].map(|share| gap(share, &mut stream));
         Self {
             model,
             factor: 1.0,
@@ -171,14 +182,14 @@ impl Costs {
         let draw = 1.0 - self.next_slow.take_if(|_| !is_rare).unwrap_or_else(|| self.stream.random());
         let (above, share) = if is_rare { (0.0, rare_share) } else { (rare_share, slow_share - rare_share) };
         let cost = self.spend(1, (distribution.quantile(1.0 - above - share * draw) * self.factor).min(limit));
-        *(if is_rare { &mut self.until_rare } else { &mut self.until_slow }) = gap(share, &mut self.stream);
+        *(if is_rare { &mut self.until_rare } else { &mut self.until_slow }) =
+            gap(if is_rare { rare_share } else { self.model.common_slow_share() }, &mut self.stream);
         self.surprises += u32::from(is_rare);
         cost
     }
 
     fn spend(&mut self, records: i64, cost: f64) -> Time {
-        let CostModel { slow_share, rare_share, body, common, limit, .. } = self.model;
-        let share = slow_share - rare_share;
+        let (CostModel { body, common, limit, .. }, share) = (self.model, self.model.common_slow_share());
         let of_slow = ((common.mean - (1.0 - share) * body.mean) * self.factor).min(share * limit);
         self.skip(records, cost - ((1.0 - share) * self.mean() + of_slow) * records as f64);
         Time::from_micros_f64(cost)
@@ -200,9 +211,9 @@ impl Costs {
         (each * self.factor).min(self.model.limit) - (common.mean * self.factor).min(self.model.limit)
     }
 
-    /// With a random `batch_time`: how many of a run's `batches` come before one of the slowest, and what that one takes.
+    /// Where chance holds batches up: how many of a run's `batches` come before one of the slowest, and what that one takes.
     pub fn draw_rare_batch(&mut self, batches: f64) -> Option<(i64, Time)> {
-        let (distribution, share) = (self.model.batch_time.0, (SLOWEST / batches).min(SLOW_BATCHES));
+        let (distribution, share) = (self.model.wait, (SLOWEST / batches).min(SLOW_BATCHES));
         distribution.constant().is_none().then(|| {
             let length = distribution.quantile(1.0 - share * (1.0 - self.stream.random::<f64>())) * self.factor;
             (gap(share, &mut self.stream), Time::from_micros_f64(length))

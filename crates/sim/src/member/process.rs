@@ -6,7 +6,9 @@ use protocol::Client;
 use protocol::client::{ClientSpec, Output, PendingCommit, Skipped};
 use protocol::wire::Topics;
 use scenario::{OnCommitFailure, Pool, Scenario};
-use trace::{Callback, ConsumerConfig, Event, Exit, Fault, Heartbeats, Logs, PoolId, Purpose, Time, stream};
+use trace::{
+    Callback, CommitMode, ConsumerConfig, Event, Exit, Fault, Heartbeats, Logs, PoolId, Purpose, Time, stream,
+};
 
 use super::application::{Application, State};
 use super::consumer::Consumer;
@@ -63,7 +65,10 @@ impl<'a> Member<'a> {
             workers => Layout::Workers(workers as usize),
         };
         let costs = Costs::new(template.costs, chance(Purpose::Cost));
-        let handlers = Handlers::new(layout, pool.call_timeout, scenario.resolution, costs);
+        // Finished work starts the next commit, so a worker must not take more at once than a commit lasts.
+        let commit = if config.commit == CommitMode::Sync { scenario.broker.log_write } else { Time::NEVER };
+        let at_once = scenario.resolution.min(commit / 2);
+        let handlers = Handlers::new(layout, pool.call_timeout, at_once, costs);
         let client = Client::new(ClientSpec {
             consumer: id,
             name,

@@ -59,7 +59,7 @@ impl Sink for Fingerprint {
 
 /// The bundled scenarios, the replays of the recordings, and random scenarios.
 fn scenarios() -> Vec<(String, Scenario)> {
-    let mut all = crate::bundled();
+    let mut all = crate::scenarios_in("../../scenarios");
     for (number, recording) in Recording::all(&bundled_files()).unwrap().iter().enumerate() {
         let replay = |run| (format!("recording-{number}-{run}"), recording.replay(run, Detail::Summary).unwrap().0);
         all.extend((0..recording.recorded.runs.len()).map(replay));

@@ -18,9 +18,9 @@ fn scenario(text: &str) -> Scenario {
     Scenario::parse("test.toml", text).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
-/// The files in `scenarios/`, by name.
-fn bundled() -> Vec<(String, Scenario)> {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scenarios")).unwrap();
+/// The scenarios in that folder of this crate, by name.
+fn scenarios_in(folder: &str) -> Vec<(String, Scenario)> {
+    let files = std::fs::read_dir(format!("{}/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let paths = files.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("toml".as_ref()));
     let read = |path: PathBuf| {
         (path.file_name().unwrap().display().to_string(), scenario(&std::fs::read_to_string(&path).unwrap()))

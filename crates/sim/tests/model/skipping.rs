@@ -13,9 +13,15 @@ const EXCEPTIONS: &[(&str, &[Figure], &str)] = &[
     ("drawn-4", &[MaxDelay], "a slowdown begins within the 5 ms of a `batch_time`, and multiplies them by 30"),
     ("drawn-19", &[CaughtUpAt], NEARLY_ON_TIME),
     ("drawn-49", &[GroupPause, AlertAt], "a record in a worker's hand decides which commit is the first to fail"),
+    ("drain-gives-up.toml", &[CaughtUpAt, DrainTime], EVENED_OUT),
+    ("drain-waits.toml", &[MaxDelay, CaughtUpAt, DrainTime], EVENED_OUT),
+    ("retention-loss.toml", &[PeakLagAt, DrainTime], EQUAL_PEAKS),
+    ("timeout-below-every-cost.toml", &[PeakLagAt], EQUAL_PEAKS),
     ("migration.toml", &[CaughtUpAt], NEARLY_ON_TIME),
     ("uneven-load.toml", &[PeakCommittedLag], "the run ends at another point between two automatic commits"),
 ];
+const EVENED_OUT: &str = "the rounds of a deep backlog are evened out, which moves the end of a long drain by 0.2%";
+const EQUAL_PEAKS: &str = "lag is level for a long time";
 const NEARLY_ON_TIME: &str = "the last long wait is within a resolution of the longest that counts as on time";
 
 fn played(scenario: &Scenario) -> Scenario {
@@ -89,12 +95,12 @@ fn unless_listed(name: &str, found: &[Figure], told: impl Fn(Figure) -> String) 
         found.iter().filter(|one| !listed.contains(one)).map(|&one| format!("{one} {}", told(one))).collect();
     match () {
         () if !unlisted.is_empty() => Err(format!("{name}: {}", unlisted.join("; "))),
-        () if found.is_empty() && !listed.is_empty() => Err(format!("{name} agrees, though listed: {why}")),
+        () if found.len() < listed.len() => Err(format!("{name} agrees in a figure that is listed: {why}")),
         () => Ok(()),
     }
 }
 
-/// Two kinds of difference need no listing: another of several equal peaks of lag, and a figure that changes as much
+/// Two kinds of difference need no listing: another of several equal peaks of lag, and a figure that changes half as much
 /// with every poll played when the scenario is barely changed.
 fn agrees_seed_by_seed(name: &str, scenario: &Scenario) -> Result<(), String> {
     let mut scenario = scenario.clone();
@@ -109,8 +115,15 @@ fn agrees_seed_by_seed(name: &str, scenario: &Scenario) -> Result<(), String> {
         found.retain(|figure| ![PeakLagAt, DrainTime].contains(figure));
     }
     while let Some(changed) = changed.next().filter(|_| !found.is_empty()) {
-        let moved = differences(&scenario, &crate::summary(&changed, scenario.seed), reference);
-        found.retain(|figure| !moved.contains(figure));
+        let other = crate::summary(&changed, scenario.seed);
+        let off = |one: &Summary, figure| {
+            one.number(figure).zip(reference.number(figure)).map_or(f64::MAX, |(a, b)| (a - b).abs())
+        };
+        let moved = differences(&scenario, &other, reference);
+        found.retain(|&figure| match figure {
+            Verdict => other.verdict != ours.verdict,
+            _ => !moved.contains(&figure) || off(&other, figure) < off(&ours, figure) / 2.0,
+        });
     }
     unless_listed(name, &found, |figure| format!("{:?} against {:?}", ours.number(figure), reference.number(figure)))
 }
@@ -137,7 +150,8 @@ fn agrees_in_distribution(name: &str, scenario: &Scenario, seeds: u64) -> Result
 }
 
 fn has_random_costs(scenario: &Scenario) -> bool {
-    scenario.pools.iter().any(|pool| pool.process_time.constant().and(pool.batch_time.constant()).is_none())
+    let costs = scenario.pools.iter().flat_map(|pool| [pool.process_time, pool.batch_time]);
+    costs.chain([scenario.latency]).any(|cost| cost.constant().is_none())
 }
 
 /// With all features. Their faults are over within a minute.
@@ -167,12 +181,13 @@ fn random_scenarios_agree_in_distribution_with_random_costs() {
 }
 
 #[test]
-fn every_bundled_scenario_agrees() {
+fn every_bundled_scenario_agrees_and_so_do_those_that_once_did_not() {
     let check = |(name, scenario): (String, Scenario)| {
         let in_distribution = has_random_costs(&scenario).then(|| agrees_in_distribution(&name, &scenario, 21));
         [agrees_seed_by_seed(&name, &scenario).err(), in_distribution.and_then(Result::err)]
     };
-    let failures: Vec<String> = crate::bundled().into_par_iter().flat_map(check).flatten().collect();
+    let all = [crate::scenarios_in("../../scenarios"), crate::scenarios_in("tests/model/skips")].concat();
+    let failures: Vec<String> = all.into_par_iter().flat_map(check).flatten().collect();
     assert!(failures.is_empty(), "{failures:#?}");
 }
 
@@ -295,4 +310,10 @@ fn failed_commits_agree_with_every_poll_played() {
             "{settings}: {ours} against {reference}"
         );
     }
+}
+
+#[test]
+fn a_clean_rebalance_repeats_no_record_whatever_batch_was_skipped() {
+    let scenario = crate::scenario(include_str!("skips/clean-eager-rebalances.toml"));
+    assert_eq!((0..20).map(|seed| crate::summary(&scenario, seed).duplicates).max(), Some(0));
 }

@@ -357,7 +357,8 @@ impl Fetcher {
             leader.order.sort_by_cached_key(produced);
             let since = (leader.order.last().map_or(Time::ZERO, produced) + brokers.latency).clamp(Time::ZERO, now);
             // A busy loop has two batches waiting: the one that was fetched ahead, and what has come since.
-            let sent = (now - (brokers.latency * 2).max((now - since) / 2)).max(since).max(self.offline_until);
+            let sent =
+                (now - (brokers.latency * 2 - Time(1)).max((now - since) / 2)).max(since).max(self.offline_until);
             leader.send(&mut self.assigned, sent, since.max(self.offline_until), brokers);
             latest = latest.max(since);
         }
