@@ -1,4 +1,4 @@
-//! The time to assign, in the shapes on which `docs/performance.md` compares Kafka and franz-go.
+//! The time to assign, in the shapes on which `results/assignors.md` compares Kafka and franz-go.
 
 use std::hint::black_box;
 use std::time::Duration;

@@ -9,7 +9,8 @@ use rebalance_sim::{Draft, Scenario};
 
 /// Members and partitions.
 const GROUPS: [(u32, u32); 3] = [(12, 96), (100, 1_000), (1_000, 10_000)];
-const WORKLOADS: [(&str, &str); 4] = [
+const WORKLOADS: [(&str, &str); 5] = [
+    ("hour-tail", include_str!("workloads/hour-tail.toml")),
     ("hour-12", include_str!("workloads/hour-12.toml")),
     ("hour-12-tail", include_str!("workloads/hour-12-tail.toml")),
     ("hour-1000", include_str!("workloads/hour-1000.toml")),
@@ -45,7 +46,7 @@ fn rebalances(criterion: &mut Criterion) {
         let text = format!(
             "duration = '30s'
             topics.orders = {{ partitions = {partitions}, rate = {} }}
-            consumers.worker = {{ count = {members}, process_time = '100us' }}
+            consumers.worker = {{ count = {members}, process_time = {{ p50 = '60us', p99 = '800us' }} }}
             events = [{{ at = '5s', action = 'scale', target = 'worker', count = {} }}]",
             members * 4_000,
             members + 2,

@@ -104,7 +104,7 @@ impl Conditions {
         now < self.until && self.refuses_commits == commit_refusal(member).is_some()
     }
 
-    /// When the traffic changes, or `lead` before the member reaches a poison or a rare record. Partitions with no
+    /// When the traffic changes, or the member comes within `lead` of a poison or a rare record. Partitions with no
     /// speed keep up.
     pub fn horizon(&self, speeds: &[f64], lead: Time, member: &Member, cx: &Context) -> Time {
         let (mut first, mut total_speed, logs) = (Time::NEVER, 0.0, cx.cluster.logs);
@@ -117,7 +117,9 @@ impl Conditions {
             }
         }
         let common = Time::from_micros_f64((member.application.handlers.costs.until_rare as f64 + 0.5) / total_speed);
-        self.until.min(first.min(cx.now + common) - lead)
+        // The polls before a slow record decide whether it evicts.
+        let may_evict = self.worst * 8 > self.harmless;
+        self.until.min(first - lead).min(cx.now + common - if may_evict { lead } else { Time::ZERO })
     }
 }
 

@@ -51,14 +51,18 @@ struct KeepingUp {
 /// For how long the polls that were played may stand for the coming ones.
 fn allowance(profile: &mut Profile, conditions: &Conditions, calm: &Calm) -> Option<Time> {
     let (windows, spread) = (profile.windows(), profile.spread_of_peaks() / calm.resolution.micros_f64());
+    // A queue takes longer to build up, by the square, the less capacity there is to spare.
+    let spare = 1.0 - conditions.load;
     let (is_enough, is_usable) = match conditions {
         Conditions { is_quick: true, .. } => (profile.polls >= QUICK_SAMPLE, false),
         // More windows make the mean of their longest delays surer, but do not show the longest of a whole run.
-        Conditions { is_random: true, .. } => (windows >= 4.0 * FEWEST_WINDOWS && spread <= 0.25, windows > 0.0),
+        Conditions { is_random: true, .. } => {
+            (windows >= 4.0 * FEWEST_WINDOWS && spread <= 0.25, windows * spare * spare >= 0.25)
+        }
         _ => (windows >= FEWEST_WINDOWS && spread <= libm::sqrt(windows) / 10.0, windows >= FEWEST_WINDOWS),
     };
     let visible = profile.quantiles().at(0.99).max(VISIBLE_DELAY).micros_f64() / VISIBLE_DELAY.micros_f64();
-    let sample = SAMPLE * visible / (1.0 - conditions.load);
+    let sample = SAMPLE * visible / spare;
     let worth = |polls: f64| Time::from_micros_f64(calm.member_micros * polls / sample);
     is_enough
         .then_some(Time::NEVER)

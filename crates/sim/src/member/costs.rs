@@ -11,7 +11,7 @@ const SLOWEST: f64 = 16.0;
 /// No sample of polls holds enough of this share of the records. They are rare too if they are over
 /// [`HEAVY_TAIL`] of the work, as what queues behind them then moves the 99th percentile of delays.
 const UNSAMPLED: f64 = 1e-4;
-const HEAVY_TAIL: f64 = 0.005;
+const HEAVY_TAIL: f64 = 0.01;
 /// The share of a random `batch_time` that counts as slow.
 const SLOW_BATCHES: f64 = 0.05;
 

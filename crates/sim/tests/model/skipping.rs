@@ -16,7 +16,7 @@ const EXCEPTIONS: &[(&str, &[Figure], &str)] = &[
     ("drain-gives-up.toml", &[CaughtUpAt, DrainTime], EVENED_OUT),
     ("drain-waits.toml", &[MaxDelay, CaughtUpAt, DrainTime], EVENED_OUT),
     ("retention-loss.toml", &[PeakLagAt, DrainTime], EQUAL_PEAKS),
-    ("timeout-below-every-cost.toml", &[PeakLagAt], EQUAL_PEAKS),
+    ("random timeout-below-every-cost.toml", &[PeakLagAt], EQUAL_PEAKS),
     ("migration.toml", &[CaughtUpAt], NEARLY_ON_TIME),
     ("uneven-load.toml", &[PeakCommittedLag], "the run ends at another point between two automatic commits"),
 ];
@@ -174,7 +174,8 @@ fn random_scenarios_agree_seed_by_seed_with_constant_costs() {
 fn random_scenarios_agree_in_distribution_with_random_costs() {
     generator::on_seeds(45, |seed| match drawn(seed) {
         (text, scenario) if has_random_costs(&scenario) => {
-            agrees_in_distribution(&format!("random-{seed}"), &scenario, 11).map_err(|found| format!("{found}\n{text}"))
+            agrees_in_distribution(&format!("random drawn-{seed}"), &scenario, 11)
+                .map_err(|found| format!("{found}\n{text}"))
         }
         _ => Ok(()),
     });
@@ -183,7 +184,8 @@ fn random_scenarios_agree_in_distribution_with_random_costs() {
 #[test]
 fn every_bundled_scenario_agrees_and_so_do_those_that_once_did_not() {
     let check = |(name, scenario): (String, Scenario)| {
-        let in_distribution = has_random_costs(&scenario).then(|| agrees_in_distribution(&name, &scenario, 21));
+        let in_distribution =
+            has_random_costs(&scenario).then(|| agrees_in_distribution(&format!("random {name}"), &scenario, 21));
         [agrees_seed_by_seed(&name, &scenario).err(), in_distribution.and_then(Result::err)]
     };
     let all = [crate::scenarios_in("../../scenarios"), crate::scenarios_in("tests/model/skips")].concat();
