@@ -48,7 +48,7 @@ table! {
         seed: u64 = 1 => whole(0..=u64::MAX);
         /// stable: the group has long been formed. cold: it starts at t = 0.
         start: Start = Start::Stable => choice(&[("stable", Start::Stable), ("cold", Start::Cold)]);
-        /// Polls closer together than this may be taken as one step. Default 10ms.
+        /// Times may be this far off, as polls that are like those before them are skipped. Default 10ms.
         resolution: Time = Time::from_ms(10) => time();
         /// The topics, by name.
         topics => section(Shape::Named(&TOPIC.keys), |top, _| {

@@ -77,7 +77,7 @@ impl FullPolls {
 }
 
 impl Reading for FullPolls {
-    fn begin(&self, Member { consumer, .. }: &mut Member, cx: &Context) {
+    fn begin(&self, Member { consumer, .. }: &mut Member, cx: &mut Context) {
         consumer.fetcher.send(cx.now, cx.cluster.brokers(&consumer.config));
     }
 

@@ -125,7 +125,8 @@ impl Planner {
         let (rounds, is_fresh) = (self.rounds.watch(totals, full, member, cx), consumer.fetcher.fresh.is_some());
         if keeps_up {
             let may_be_idle = !consumer.fetcher.has_records() && self.conditions.rate < 1.0;
-            let polls = (!is_fresh).then(|| keeping_up::plan(&self.profile, &self.conditions, calm, member, cx));
+            let polls = (!consumer.fetcher.awaits_fresh())
+                .then(|| keeping_up::plan(&self.profile, &self.conditions, calm, member, cx));
             polls.flatten().or_else(|| may_be_idle.then(|| plan_idle(member, cx))?)
         } else if self.sampler.since.is_some() || !application.handlers.is_ordinary(cx.now) {
             None

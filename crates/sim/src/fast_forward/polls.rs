@@ -9,7 +9,10 @@ use crate::member::{AssignedPartition, Consumer, Context, Effect, Member, State}
 
 /// How a member gets through its records while its polls are skipped.
 pub trait Reading {
-    fn begin(&self, Member { application, consumer, .. }: &mut Member, _: &Context) {
+    fn begin(&self, Member { application, consumer, .. }: &mut Member, cx: &mut Context) {
+        if consumer.fetcher.fresh.take().is_some() {
+            cx.trace(Event::FirstFetch { consumer: cx.id });
+        }
         consumer.fetcher.rewind(application.handlers.abandon(0));
         consumer.fetcher.forget_fetches();
         consumer.poll.mid_fetch = false;
@@ -43,7 +46,7 @@ pub trait Reading {
 pub struct Idle;
 
 impl Reading for Idle {
-    fn begin(&self, _: &mut Member, _: &Context) {}
+    fn begin(&self, _: &mut Member, _: &mut Context) {}
 
     fn read(&mut self, _: Time, _: &mut Member, _: &mut Context) {}
 
@@ -92,7 +95,7 @@ impl SkippedPolls {
     }
 
     /// Begins, unless a commit has to be played that the skipping cannot leave room for.
-    pub fn begin(mut self, member: &mut Member, coordinator: &mut Coordinator, cx: &Context) -> Option<Self> {
+    pub fn begin(mut self, member: &mut Member, coordinator: &mut Coordinator, cx: &mut Context) -> Option<Self> {
         let is_automatic = member.consumer.config.commit == CommitMode::Auto;
         self.plays_commits = self.is_exact && is_automatic || !commits_would_succeed(member, coordinator, cx.now);
         let Member { application, consumer, .. } = member;

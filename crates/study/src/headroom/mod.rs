@@ -123,7 +123,7 @@ impl Search<'_> {
         let walk = |end| self.dial.walk(self.dial.current, end).into_iter().enumerate();
         let mut values: Vec<_> = bounds.into_iter().flat_map(walk).collect();
         values.sort_by_key(|&(step, _)| step);
-        values.into_iter().find_map(|(_, value)| {
+        values.into_par_iter().by_exponential_blocks().find_map_first(|(_, value)| {
             self.on_seed(value, seed).ok()?;
             Some((value, self.on_all_seeds(value).ok()?))
         })

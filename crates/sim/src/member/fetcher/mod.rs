@@ -298,6 +298,14 @@ impl Fetcher {
         !self.buffer.is_empty()
     }
 
+    /// Whether the first record of a newly assigned partition has yet to be fetched.
+    pub fn awaits_fresh(&self) -> bool {
+        let has_record = |&id: &PartitionId| {
+            self.slot(id).is_some_and(|slot| self.assigned[slot].fetched > self.assigned[slot].position)
+        };
+        self.fresh.as_ref().is_some_and(|fresh| !fresh.iter().any(has_record))
+    }
+
     /// The records in the buffer, up to the first of a newly assigned partition.
     pub fn records_before_fresh(&self) -> i64 {
         let Some(fresh) = &self.fresh else {
