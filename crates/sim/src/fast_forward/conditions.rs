@@ -116,7 +116,7 @@ impl Conditions {
                 first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset)));
             }
         }
-        let common = Time::from_micros_f64((member.application.handlers.costs.until_rare as f64 + 0.5) / total_speed);
+        let common = Time::from_micros_f64((member.application.handlers.costs.until_rare() as f64 + 0.5) / total_speed);
         // The polls before a slow record decide whether it evicts.
         let may_evict = self.worst * 8 > self.harmless;
         self.until.min(first - lead).min(cx.now + common - if may_evict { lead } else { Time::ZERO })

@@ -29,7 +29,7 @@ struct FullPolls {
 pub fn plan(pace: Tally, conditions: &Conditions, member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
     let Member { application, consumer, .. } = &*member;
     let batch = i64::from(consumer.config.max_poll_records);
-    let records = consumer.fetcher.records_before_fresh().min(application.handlers.costs.until_rare) / batch * batch;
+    let records = consumer.fetcher.records_before_fresh() / batch * batch;
     if records < FEWEST_POLLS * batch
         // Commits that are no time apart cannot be told from one another.
         || pace.commits > 0 && pace.time.0 < pace.commits
@@ -39,6 +39,10 @@ pub fn plan(pace: Tally, conditions: &Conditions, member: &mut Member, cx: &Cont
         || consumer.fetcher.assigned.iter().any(|one| next_poison(one, cx).is_some_and(|at| at < one.position + records))
         || Time::from_micros_f64(pace.each() * batch as f64) + conditions.worst >= conditions.harmless
     {
+        return None;
+    }
+    let records = records.min(application.handlers.costs.until_rare() / batch * batch);
+    if records == 0 {
         return None;
     }
     let excess = member.application.handlers.costs.draw_excess(records).max(-pace.each());

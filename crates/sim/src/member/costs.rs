@@ -1,5 +1,7 @@
 //! What records cost. A batch's total is one draw, and only the slow records are drawn one by one.
 
+use std::cell::Cell;
+
 use rand::RngExt;
 use scenario::{Distribution, Moments, Pool, Scenario};
 use trace::{CommitMode, Heartbeats, Logs, Stream, Time};
@@ -82,11 +84,6 @@ impl CostModel {
             ..constant
         }
     }
-
-    /// The share of the common records that are slow.
-    fn common_slow_share(&self) -> f64 {
-        (self.slow_share - self.rare_share) / (1.0 - self.rare_share).max(f64::MIN_POSITIVE)
-    }
 }
 
 /// A record that costs more than this is rare. That includes all that come near to getting a member evicted.
@@ -112,9 +109,12 @@ pub struct Costs {
     pub model: CostModel,
     /// The product of the `slow` events in force.
     pub factor: f64,
-    /// How many records come before the next rare one, and before the next other slow one.
-    pub until_rare: i64,
+    /// How many records come before the next slow one.
     until_slow: i64,
+    /// And before the next rare one, once skipping has asked. Until then rare ones come among the slow, so that what
+    /// is played does not depend on the length of the run.
+    until_rare: i64,
+    is_rare_fixed: Cell<bool>,
     /// The records so far, and how many microseconds more than their mean the draws have come to.
     pub records: i64,
     pub excess: f64,
@@ -127,13 +127,13 @@ pub struct Costs {
 
 impl Costs {
     pub fn new(model: CostModel, mut stream: Stream) -> Self {
-        let [until_slow, until_rare] =
-            [model.common_slow_share(), model.rare_share].map(|share| gap(share, &mut stream));
+        let [until_slow, until_rare] = [model.slow_share, model.rare_share].map(|share| gap(share, &mut stream));
         Self {
             model,
             factor: 1.0,
-            until_rare,
             until_slow,
+            until_rare,
+            is_rare_fixed: Cell::new(false),
             records: 0,
             excess: 0.0,
             surprises: 0,
@@ -154,7 +154,13 @@ impl Costs {
 
     /// How many ordinary records come before the next slow one.
     pub fn ordinary_left(&self) -> i64 {
-        self.until_slow.min(self.until_rare)
+        if self.is_rare_fixed.get() { self.until_slow.min(self.until_rare) } else { self.until_slow }
+    }
+
+    /// Fixes how many records come before the next rare one.
+    pub fn until_rare(&self) -> i64 {
+        self.is_rare_fixed.set(true);
+        self.until_rare
     }
 
     /// The total for this many ordinary records.
@@ -178,18 +184,24 @@ impl Costs {
 
     pub fn slow(&mut self) -> Time {
         let CostModel { distribution, slow_share, rare_share, limit, .. } = self.model;
-        let is_rare = self.until_rare == 0;
-        let draw = 1.0 - self.next_slow.take_if(|_| !is_rare).unwrap_or_else(|| self.stream.random());
-        let (above, share) = if is_rare { (0.0, rare_share) } else { (rare_share, slow_share - rare_share) };
-        let cost = self.spend(1, (distribution.quantile(1.0 - above - share * draw) * self.factor).min(limit));
-        *(if is_rare { &mut self.until_rare } else { &mut self.until_slow }) =
-            gap(if is_rare { rare_share } else { self.model.common_slow_share() }, &mut self.stream);
-        self.surprises += u32::from(is_rare);
-        cost
+        let is_due = self.is_rare_fixed.get() && self.until_rare == 0;
+        let draw = 1.0 - self.next_slow.take_if(|_| !is_due).unwrap_or_else(|| self.stream.random());
+        let (share, left) =
+            if is_due { (rare_share, &mut self.until_rare) } else { (slow_share, &mut self.until_slow) };
+        *left = gap(share, &mut self.stream);
+        self.is_rare_fixed.update(|is_fixed| is_fixed && !is_due);
+        if share * draw <= rare_share {
+            if self.is_rare_fixed.get() {
+                return self.spend(1, self.mean());
+            }
+            self.surprises += 1;
+        }
+        self.spend(1, (distribution.quantile(1.0 - share * draw) * self.factor).min(limit))
     }
 
     fn spend(&mut self, records: i64, cost: f64) -> Time {
-        let (CostModel { body, common, limit, .. }, share) = (self.model, self.model.common_slow_share());
+        let CostModel { slow_share, rare_share, body, common, limit, .. } = self.model;
+        let share = slow_share - rare_share;
         let of_slow = ((common.mean - (1.0 - share) * body.mean) * self.factor).min(share * limit);
         self.skip(records, cost - ((1.0 - share) * self.mean() + of_slow) * records as f64);
         Time::from_micros_f64(cost)
@@ -197,7 +209,9 @@ impl Costs {
 
     /// Counts common records whose time, and its `excess` over their mean, is accounted for elsewhere.
     pub fn skip(&mut self, records: i64, excess: f64) {
-        self.until_rare = (self.until_rare - records).max(0);
+        if self.is_rare_fixed.get() {
+            self.until_rare = (self.until_rare - records).max(0);
+        }
         (self.records, self.excess) = (self.records + records, self.excess + excess);
     }
 
