@@ -168,14 +168,14 @@ impl Measure {
     /// The events that set the scene come here with `at` = 0, and count for nothing.
     fn take(&mut self, at: Time, is_scene: bool, event: &Event) {
         match *event {
-            Event::Started { ref name, pool, pace, .. } => {
-                self.members.start(at, name, pool, pace);
-                self.records.throughput.expect(&pace);
+            Event::Started { ref name, pool, ref pace, .. } => {
+                self.members.start(at, name, pool, **pace);
+                self.records.throughput.expect(pace);
                 self.recovery.add_consumer(is_scene);
                 self.loops.comeback_at = at;
             }
             Event::Subscribed { consumer, ref topics } => self.subscribed(at, consumer, topics),
-            Event::PaceChanged { consumer, pace } => self.change(at, consumer, |one| one.pace = pace),
+            Event::PaceChanged { consumer, ref pace } => self.change(at, consumer, |one| one.pace = **pace),
             Event::FaultBegan { consumer, fault } => self.change(at, consumer, |one| one.doing.set_fault(fault, true)),
             Event::FaultEnded { consumer, fault } => {
                 self.change(at, consumer, |one| one.doing.set_fault(fault, false));

@@ -98,7 +98,7 @@ impl Script {
     pub fn start(&mut self, at: f64, name: &str, pace: Pace) -> ConsumerId {
         let consumer = ConsumerId(self.consumers);
         self.consumers += 1;
-        self.event(at, Event::Started { consumer, name: name.to_owned(), pool: PoolId(0), pace });
+        self.event(at, Event::Started { consumer, name: name.to_owned(), pool: PoolId(0), pace: Box::new(pace) });
         self.event(at, Event::Subscribed { consumer, topics: vec![TopicId(0)] });
         consumer
     }

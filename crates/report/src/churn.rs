@@ -13,7 +13,7 @@ pub fn churn(partitions: u32, members: u32, duration: &str, rebalances: u32) -> 
     let (everyone, pace) = ((0..members).map(ConsumerId), pool.pace(&pool.config, &scenario));
     for consumer in everyone.clone() {
         let name = format!("a-deployment-with-a-long-name-7d9f8b6c5-{}", consumer.0);
-        measure.event(Time(-2), Event::Started { consumer, name, pool: PoolId(0), pace });
+        measure.event(Time(-2), Event::Started { consumer, name, pool: PoolId(0), pace: Box::new(pace) });
         measure.event(Time(-2), Event::Subscribed { consumer, topics: vec![TopicId(0)] });
     }
     let call = |measure: &mut Measure, at: Time, callback: Callback, turn: u32| {

@@ -20,7 +20,8 @@ pub enum Event {
         consumer: ConsumerId,
         name: String,
         pool: PoolId,
-        pace: Pace,
+        /// Boxed, as a report keeps millions of events.
+        pace: Box<Pace>,
     },
     Subscribed {
         consumer: ConsumerId,
@@ -29,7 +30,7 @@ pub enum Event {
     /// A `slow` event began or ended.
     PaceChanged {
         consumer: ConsumerId,
-        pace: Pace,
+        pace: Box<Pace>,
     },
     FaultBegan {
         consumer: ConsumerId,
@@ -240,13 +241,6 @@ pub enum Timeout {
     Rebalance,
     /// A new classic member waited for its first join for 5 minutes, which no setting changes.
     FirstJoin,
-}
-
-impl Timeout {
-    /// Whether `max.poll.interval.ms` is its length.
-    pub fn is_poll_interval(self) -> bool {
-        matches!(self, Self::Poll | Self::Rebalance)
-    }
 }
 
 /// The states that `kafka-consumer-groups.sh --state` prints.

@@ -135,7 +135,7 @@ impl<'a> Consumers<'a> {
             last_poll: None,
         });
         self.processes[process].consumers.push(consumer);
-        self.trace(Event::Started { consumer, name, pool, pace: self.pace(consumer, 1.0) });
+        self.trace(Event::Started { consumer, name, pool, pace: Box::new(self.pace(consumer, 1.0)) });
         self.trace(Event::Subscribed { consumer, topics: settings.topics.clone() });
         self.order(consumer, Order::Start(Box::new(app)), testbed);
         consumer
@@ -192,7 +192,7 @@ impl<'a> Consumers<'a> {
                     }
                     let factor = real.slowdowns.iter().product();
                     self.order(consumer, Order::Slow { factor }, testbed);
-                    Event::PaceChanged { consumer, pace: self.pace(consumer, factor) }
+                    Event::PaceChanged { consumer, pace: Box::new(self.pace(consumer, factor)) }
                 }
                 Action::GcPause(_) => {
                     testbed.hosts[self.processes[real.process].host].freeze(on)?;

@@ -57,7 +57,7 @@ impl<'a> Member<'a> {
     pub fn new(name: &str, config: Rc<ConsumerConfig>, template: &Template<'a>, cx: &mut Context) -> Self {
         let (id, pool, scenario) = (cx.id, template.pool(), template.scenario);
         let (pace, chance) = (pool.pace(&config, scenario), |purpose| stream(template.seed, purpose, id.0));
-        cx.trace(Event::Started { consumer: id, name: name.to_owned(), pool: template.pool_id, pace });
+        cx.trace(Event::Started { consumer: id, name: name.to_owned(), pool: template.pool_id, pace: Box::new(pace) });
         cx.trace(Event::Subscribed { consumer: id, topics: pool.topics.clone() });
         let layout = match pool.workers {
             0 if config.policies.fetch.handler_per_partition => Layout::PerPartition,
@@ -161,7 +161,7 @@ impl<'a> Member<'a> {
     fn change_pace(&mut self, factor: f64, change: i32, cx: &mut Context) {
         self.application.handlers.interrupt(self.clock(cx.now), cx);
         self.application.handlers.costs.factor = self.faults.change_slowdown(factor, change);
-        cx.trace(Event::PaceChanged { consumer: cx.id, pace: self.application.present_pace() });
+        cx.trace(Event::PaceChanged { consumer: cx.id, pace: Box::new(self.application.present_pace()) });
     }
 
     #[inline]

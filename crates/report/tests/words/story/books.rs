@@ -207,7 +207,7 @@ impl<'a> Books<'a> {
     /// Whether it was at work on records within a second of that moment, or `batch_time` after, and not just at its start.
     pub fn worked_on(&self, consumer: ConsumerId, at: Time) -> bool {
         let batch_time = self.events.iter().filter_map(|it| match it.1 {
-            Event::Started { consumer: other, pace, .. } | Event::PaceChanged { consumer: other, pace }
+            Event::Started { consumer: other, ref pace, .. } | Event::PaceChanged { consumer: other, ref pace }
                 if other == consumer =>
             {
                 Some(Time::from_micros_f64(pace.per_batch))
