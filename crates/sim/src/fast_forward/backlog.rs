@@ -52,6 +52,11 @@ fn lag(one: &AssignedPartition, member: &Member, cx: &Context) -> i64 {
     cx.cluster.logs.end(one.id, cx.now) - next
 }
 
+/// Whether the next fetch of this partition is a full one.
+fn is_deep(one: &AssignedPartition, member: &Member, cx: &Context) -> bool {
+    lag(one, member, cx) >= one.fetch_limit
+}
+
 impl Rounds {
     /// Looks at a poll, and gives the pace of the rounds so far once they are enough. `full` is that of full polls.
     pub fn watch(&mut self, totals: Tally, full: Option<Tally>, member: &Member, cx: &Context) -> Option<Pace> {
@@ -65,7 +70,7 @@ impl Rounds {
             return Some(Pace { all, deep: None });
         }
         let (deep, shallow): (Vec<&AssignedPartition>, Vec<_>) =
-            assigned.iter().partition(|one| lag(one, member, cx) >= one.fetch_limit);
+            assigned.iter().partition(|one| is_deep(one, member, cx));
         let (count, read) = (deep.len(), deep.iter().map(|one| one.position).sum::<i64>());
         if let Some((_, before)) = self.deep.filter(|first| goes_on && first.0 == count) {
             if all.records < UNEVEN_ROUNDS * self.records {
@@ -97,18 +102,16 @@ pub fn plan(
     cx: &Context,
 ) -> Option<SkippedPolls> {
     let (now, logs, assigned) = (cx.now, cx.cluster.logs, &member.consumer.fetcher.assigned);
-    let (rate, is_deep) = (
-        |one: &AssignedPartition| logs.rate(one.id, now) / 1e6,
-        |one: &&AssignedPartition| lag(one, member, cx) >= one.fetch_limit,
-    );
+    let (rate, is_deep) =
+        (|one: &AssignedPartition| logs.rate(one.id, now) / 1e6, |one: &&AssignedPartition| is_deep(one, member, cx));
     let spare = deep.map_or_else(
         || 1.0 / rounds.each() - assigned.iter().filter(|one| !is_deep(one)).map(rate).sum::<f64>(),
         |deep| deep as f64 / rounds.records as f64 / rounds.each(),
     );
     let micros = assigned.iter().filter(is_deep).map(|one| one.fetch_limit).sum::<i64>() as f64 / spare;
     let round = Time::from_micros_f64(micros);
-    let batch = Time::from_micros_f64(rounds.each() * f64::from(member.consumer.config.max_poll_records)).min(round);
     let config = &member.consumer.config;
+    let batch = Time::from_micros_f64(rounds.each() * f64::from(config.max_poll_records)).min(round);
     let is_poisoned = member.application.handlers.unfinished().any(|&range| cx.cluster.first_poison(range).is_some());
     let is_shallow = assigned.iter().all(|one| lag(one, member, cx) < MANY_ROUNDS * one.fetch_limit);
     if round == Time::ZERO

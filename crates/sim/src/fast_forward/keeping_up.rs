@@ -86,8 +86,8 @@ pub fn plan(
         has_long_work_in_hand || ((usual - delays.at(0.0)) / 2).max(profile.longest_batch - commit) > resolution;
     // The profile's batches stand in for random ones. Where constant ones begin would be lost.
     let needs_calm = is_coarse && !is_random || has_long_work_in_hand;
-    // A fault that meets a synchronous commit holds the application up, however short the commit is.
     let lead = usual * if is_random { LEAD_IF_RANDOM } else { LEAD_IF_CONSTANT };
+    // A fault that meets a synchronous commit holds the application up, however short the commit is.
     if is_coarse || member.consumer.config.commit == CommitMode::Sync {
         until = until.min(calm.until(now) - lead);
     }

@@ -151,6 +151,7 @@ impl Planner {
 fn plan_idle(member: &mut Member, cx: &Context) -> Option<SkippedPolls> {
     let Consumer { fetcher, config, .. } = &mut member.consumer;
     fetcher.send(cx.now, cx.cluster.brokers(config));
-    let (until, is_long) = (fetcher.next_fetch(), fetcher.next_fetch() > cx.now + config.auto_commit_interval);
+    let until = fetcher.next_fetch();
+    let is_long = until > cx.now + config.auto_commit_interval;
     is_long.then(|| SkippedPolls::new(Idle, until, f64::INFINITY, member, cx.now))
 }
