@@ -40,6 +40,9 @@ causes! {
         Callback = "callback", "rebalance callback";
         /// Its holder is blocked in a commit or a lookup of the coordinator, and reads nothing.
         Coordinator = "coordinator", "waiting for the coordinator";
+        Retry = "retry", "retrying a record";
+        /// Its leader is away, or waits for a dead follower.
+        Broker = "broker", "broker away";
     }
 }
 
@@ -47,7 +50,7 @@ causes! {
     /// Why records were processed again: what became of the member that had processed them and not committed.
     DuplicateCause {
         Crash = "crash", "a member died before it committed";
-        Killed = "killed", "a pod was killed before it committed";
+        Killed = "killed", "a process was killed before it committed";
         Eviction = "eviction", "an evicted member could not commit";
         FailedCommit = "failed_commit", "a commit was refused";
         /// A revoke or a close whose commit left out some of the work, as a cooperative one does under auto-commit.
@@ -78,6 +81,7 @@ causes! {
         Poisoned = "poisoned", "on a poison record";
         Disconnected = "disconnected", "cut off";
         AwaitingCoordinator = "awaiting_coordinator", "waiting for the coordinator";
+        Retrying = "retrying", "retrying a record";
         Closing = "closing", "closing";
         Down = "down", "down";
     }
@@ -96,6 +100,7 @@ causes! {
         Poisoned = "poisoned", "on a poison record";
         Disconnected = "disconnected", "cut off";
         AwaitingCoordinator = "awaiting_coordinator", "waiting for the coordinator";
+        Retrying = "retrying", "retrying a record";
         Closing = "closing", "closing";
         Down = "down", "down";
         /// Nobody was late: an empty group waits `group.initial.rebalance.delay.ms` for more members.

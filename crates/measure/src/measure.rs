@@ -14,7 +14,7 @@ use crate::rebalances::Rebalances;
 use crate::records::Records;
 use crate::recovery::Recovery;
 use crate::topics::Topics;
-use crate::{Action, Eviction, History, Replicas};
+use crate::{Action, Eviction, History, Replicas, StallCause};
 
 /// After this many events, only those that the rest of the history is made from are kept.
 const TRACED_EVENTS: usize = 500_000;
@@ -53,6 +53,8 @@ pub struct Measure {
     /// it is known to.
     fresh_callback: Option<(Time, ConsumerId)>,
     pub(crate) failed_commits: i64,
+    pub(crate) retries: i64,
+    pub(crate) given_up: i64,
     /// How many consumers of a pool each of the scenario's events has hit, over all its firings.
     pub hits: BTreeMap<(usize, trace::PoolId), u64>,
     /// These three are empty under [`Detail::Summary`].
@@ -88,6 +90,8 @@ impl Measure {
             grew_at: Time::ZERO,
             fresh_callback: None,
             failed_commits: 0,
+            retries: 0,
+            given_up: 0,
             hits: BTreeMap::new(),
             evictions: Vec::new(),
             actions: Vec::new(),
@@ -140,6 +144,9 @@ impl Measure {
                 | Event::FaultEnded { .. }
                 | Event::HandlerStuck { .. }
                 | Event::WorkerStuck { .. }
+                | Event::Retrying { .. }
+                | Event::Broker { .. }
+                | Event::Unavailable { .. }
                 | Event::Closing { .. }
                 | Event::GaveUp { .. }
                 | Event::PodStarted { .. }
@@ -184,8 +191,23 @@ impl Measure {
                 }
             }
             Event::HandlerStuck { consumer, partition, stuck } => {
-                self.ownership.set_stuck(at, partition, consumer, stuck, &self.members);
+                self.ownership.set_stuck(at, partition, consumer, stuck.then_some(StallCause::Poisoned), &self.members);
                 self.recovery.disturb(at, consumer);
+            }
+            Event::Retrying { consumer, holds_all: true, ongoing, .. } => self.change(at, consumer, |one| {
+                let held = &mut one.doing.held_by_retries;
+                *held = if ongoing { *held + 1 } else { held.saturating_sub(1) };
+            }),
+            Event::Retrying { consumer, partition, holds_all: false, ongoing } => {
+                self.ownership.set_stuck(at, partition, consumer, ongoing.then_some(StallCause::Retry), &self.members);
+                self.recovery.disturb(at, consumer);
+            }
+            Event::AttemptsFailed { retries, given_up, .. } => {
+                (self.retries, self.given_up) = (self.retries + retries as i64, self.given_up + given_up as i64);
+            }
+            Event::Unavailable { ref partitions, ongoing } => {
+                partitions.iter().for_each(|&one| self.ownership.set_unavailable(at, one, ongoing, &self.members));
+                self.recovery.disturb_all(at);
             }
             Event::WorkerStuck { consumer, partition, stuck } => {
                 let count = self.stuck_workers.entry((consumer, partition)).or_default();
@@ -220,7 +242,7 @@ impl Measure {
             }
             Event::Epoch { epoch } => self.rebalances.epoch(at, epoch),
             Event::State(state) => self.rebalances.set_state(at, state, &self.members),
-            Event::CoordinatorOutage { .. } => self.recovery.disturb_all(at),
+            Event::CoordinatorOutage { .. } | Event::Broker { .. } => self.recovery.disturb_all(at),
             Event::Replicas { pool, desired, ready, running } => {
                 self.pods.set_replicas(Replicas { at, pool, desired, ready, running });
             }
@@ -275,7 +297,7 @@ impl Measure {
         let consumer = &self.members[id];
         self.topics.leave(&consumer.topics);
         // A crash, a stop or a rollout is the scenario's doing, and no turn of a loop.
-        if consumer.failed_probe || matches!(exit, Exit::Fatal(_) | Exit::NoOffset) {
+        if consumer.failed_probe || matches!(exit, Exit::Fatal(_) | Exit::NoOffset | Exit::GaveUp) {
             self.loops.failed(at, consumer);
             if !consumer.evicted {
                 self.loops.turn(at, &[&consumer.held[..], &consumer.left].concat(), &self.records.ledgers);

@@ -50,7 +50,9 @@ pub struct Process {
 #[derive(Default)]
 pub struct Doing {
     /// How many faults of each kind are in force.
-    faults: [u32; 5],
+    faults: [u32; 6],
+    /// How many records' retries hold up all its partitions.
+    pub held_by_retries: u32,
     pub has_polled: bool,
     pub in_callback: bool,
     pub rejoining: bool,
@@ -101,6 +103,7 @@ impl Process {
             () if has(Fault::Blocked) => MemberState::Blocked,
             () if has(Fault::Disconnected) => MemberState::Disconnected,
             () if has(Fault::AwaitingCoordinator) => MemberState::AwaitingCoordinator,
+            () if has(Fault::Retrying) => MemberState::Retrying,
             () if self.doing.in_callback => MemberState::Callback,
             () if self.doing.closing => MemberState::Closing,
             () if self.doing.rejoining => MemberState::Joining,
@@ -119,18 +122,23 @@ impl Process {
             MemberState::Disconnected => Some(StallCause::Disconnected),
             MemberState::AwaitingCoordinator => Some(StallCause::Coordinator),
             MemberState::Callback => Some(StallCause::Callback),
-            MemberState::Starting | MemberState::Polling | MemberState::Joining | MemberState::Closing => None,
+            MemberState::Starting
+            | MemberState::Polling
+            | MemberState::Joining
+            | MemberState::Closing
+            | MemberState::Retrying => (self.doing.held_by_retries > 0).then_some(StallCause::Retry),
         }
     }
 
     /// It is dead or has a fault.
     pub fn is_stuck(&self) -> bool {
-        self.stall_cause().is_some_and(|cause| cause != StallCause::Callback)
+        self.state == MemberState::Retrying
+            || self.stall_cause().is_some_and(|cause| !matches!(cause, StallCause::Callback | StallCause::Retry))
     }
 
-    /// A fault of the scenario's holds it up. A poison record is not one: it stays, for whoever takes it next.
+    /// A fault of the scenario's holds it up. A poison or failing record is not one: it stays, for whoever takes it next.
     pub fn is_hit(&self) -> bool {
-        self.is_stuck() && self.state != MemberState::Poisoned
+        self.is_stuck() && !matches!(self.state, MemberState::Poisoned | MemberState::Retrying)
     }
 
     /// What kept it from committing after that moment.
@@ -139,10 +147,10 @@ impl Process {
         let evicted = [self.eviction.map(|one| one.at), self.lost_at].into_iter().flatten().find(|&at| at >= since);
         match self.exit.filter(|&(died, _)| evicted.is_none_or(|at| died <= at)) {
             Some((_, Exit::Crashed)) => DuplicateCause::Crash,
-            Some((_, Exit::Killed)) => DuplicateCause::Killed,
+            Some((_, Exit::Killed | Exit::ShutdownPhase)) => DuplicateCause::Killed,
             _ if evicted.is_some() => DuplicateCause::Eviction,
             _ if failed => DuplicateCause::FailedCommit,
-            Some((_, Exit::Fatal(_) | Exit::NoOffset)) => DuplicateCause::Crash,
+            Some((_, Exit::Fatal(_) | Exit::NoOffset | Exit::GaveUp)) => DuplicateCause::Crash,
             _ => DuplicateCause::Handover,
         }
     }

@@ -92,6 +92,8 @@ impl Measure {
             peak_replicas: self.pods.peak.max(self.pods.running),
             final_replicas: self.pods.running,
             pod_seconds: self.pods.pod_seconds.round() as i64,
+            retries: self.retries,
+            given_up: self.given_up,
             stalled_partition_ms_by_cause: by_cause(StallCause::ALL, stalled),
             duplicates_by_cause: by_cause(DuplicateCause::ALL, records.duplicates),
             lost_by_cause: by_cause(LossCause::ALL, records.lost),

@@ -1,6 +1,6 @@
 //! Who holds each partition, and from that its stalls and handovers.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use smallvec::SmallVec;
@@ -12,8 +12,8 @@ use crate::{Holding, Holdings, StallCause, StallPart, Stalls};
 #[derive(Default)]
 pub struct Ownership {
     partitions: Vec<Custody>,
-    /// The handlers that are on a poison record.
-    stuck: BTreeSet<(PartitionId, ConsumerId)>,
+    /// The handlers that are on a poison or a failing record.
+    stuck: BTreeMap<(PartitionId, ConsumerId), StallCause>,
     counted: usize,
     stalled: usize,
     all_stalled_since: Option<Time>,
@@ -47,6 +47,8 @@ struct Custody {
     released_at: Option<Time>,
     /// It exists and its topic is subscribed to.
     counts: bool,
+    /// For how many reasons its leader gives no new record.
+    unavailable: u32,
     stall: Option<OpenStall>,
     last_stall: Range<Time>,
 }
@@ -150,11 +152,17 @@ impl Ownership {
         at: Time,
         partition: PartitionId,
         consumer: ConsumerId,
-        stuck: bool,
+        stuck: Option<StallCause>,
         members: &Members,
     ) {
         self.stuck.remove(&(partition, consumer));
-        self.stuck.extend(stuck.then_some((partition, consumer)));
+        self.stuck.extend(stuck.map(|cause| ((partition, consumer), cause)));
+        self.review(at, partition, members);
+    }
+
+    pub fn set_unavailable(&mut self, at: Time, partition: PartitionId, began: bool, members: &Members) {
+        let reasons = &mut self.partitions[partition.index()].unavailable;
+        *reasons = if began { *reasons + 1 } else { reasons.saturating_sub(1) };
         self.review(at, partition, members);
     }
 
@@ -168,10 +176,13 @@ impl Ownership {
     fn review(&mut self, at: Time, partition: PartitionId, members: &Members) {
         let custody = &self.partitions[partition.index()];
         let cause_of = |&(holder, _): &(ConsumerId, Time)| {
-            let poisoned = || self.stuck.contains(&(partition, holder)).then_some(StallCause::Poisoned);
-            members[holder].stall_cause().or_else(poisoned).zip(Some(Some(holder)))
+            members[holder]
+                .stall_cause()
+                .or_else(|| self.stuck.get(&(partition, holder)).copied())
+                .zip(Some(Some(holder)))
         };
         let why = match custody.holders.last() {
+            _ if custody.counts && custody.unavailable > 0 => Some((StallCause::Broker, None)),
             _ if !custody.counts || custody.holders.iter().any(|holder| cause_of(holder).is_none()) => None,
             Some(newest) => cause_of(newest),
             None => Some((StallCause::NoHolder, None)),

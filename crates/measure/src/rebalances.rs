@@ -343,6 +343,7 @@ fn mostly(consumer: &Process, since: Time, now: Time) -> Wait {
         Some(MemberState::Poisoned) => Wait::Poisoned,
         Some(MemberState::Disconnected) => Wait::Disconnected,
         Some(MemberState::AwaitingCoordinator) => Wait::AwaitingCoordinator,
+        Some(MemberState::Retrying) => Wait::Retrying,
         Some(MemberState::Closing) => Wait::Closing,
         Some(MemberState::Down) => Wait::Down,
     }

@@ -163,7 +163,9 @@ impl Measure {
         let (end, members) = (self.setup.duration, &self.members);
         let round_start = self.rebalances.open_since(members);
         match stall.holder.map(|holder| &members[holder]) {
-            _ if stall.cause == StallCause::Callback => end - stall.part_start < PATIENCE,
+            _ if matches!(stall.cause, StallCause::Callback | StallCause::Retry | StallCause::Broker) => {
+                end - stall.part_start < PATIENCE
+            }
             Some(holder) if !holder.evicted => false,
             _ if round_start.is_none() && end - stall.start >= PATIENCE && members.in_callback == 0 => false,
             // Between two cooperative rounds, or when a static member is back, only the members are at work.

@@ -97,6 +97,10 @@ summary! {
     peak_replicas: i64 = PeakReplicas,
     final_replicas: i64 = FinalReplicas,
     pod_seconds: i64 = PodSeconds,
+    #[serde(default)]
+    retries: i64 = Retries,
+    #[serde(default)]
+    given_up: i64 = GivenUp,
 }
 
 impl Summary {

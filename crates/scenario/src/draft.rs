@@ -162,7 +162,10 @@ impl Draft {
         } else if keys::has(&TOP.keys, head) {
             set_path(&mut self.root, key, value, at)?;
         } else if let Some((section, _)) = within {
-            for table in self.root.entry(section, at).children_mut() {
+            // A pool that runs in another has that one's processes, and so nothing to say about them.
+            let is_of_processes = ["count", "kubernetes", "autoscale"].contains(&head);
+            let tables = self.root.entry(section, at).children_mut().iter_mut();
+            for table in tables.filter(|table| !is_of_processes || table.get("runs_in").is_none()) {
                 set_path(table, key, value.clone(), at)?;
             }
         } else {

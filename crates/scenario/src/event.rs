@@ -29,8 +29,11 @@ static ACTION: LazyLock<Key> = LazyLock::new(|| {
     let names = Vec::from_iter(ACTIONS.iter().map(|action| action.name));
     required("action", Shape::Choice(names.leak()), "\"crash\"", "What happens.")
 });
-const TARGET: Key =
-    key("target", Shape::Names, "A member, a pool, a list of either, leader or random. For topic actions, a topic.");
+const TARGET: Key = key(
+    "target",
+    Shape::Names,
+    "A member, a pool, a list of either, leader, random, or a share such as 33%. For topic actions, a topic.",
+);
 
 keys! {
     static TIMING: Table<Event> {
@@ -76,11 +79,12 @@ impl Event {
         let target = match subject {
             Subject::Members(Target::Leader) => Some("leader".into()),
             Subject::Members(Target::Random) => Some("random".into()),
+            Subject::Members(Target::Share(share)) => Some(share.name(pools).into()),
             Subject::Members(Target::Named(names)) if names.len() == 1 => Some(names[0].name(pools).into()),
             Subject::Members(Target::Named(names)) => Some(names.iter().map(|named| named.name(pools)).collect()),
             Subject::Pool(pool) => Some(Value::from(&pools[pool.index()].name)),
             Subject::Topic(topic) => Some(Value::from(&topics[topic.index()].name)),
-            Subject::Coordinator => None,
+            Subject::Cluster => None,
         };
         table.extend(target.map(|target| (TARGET.name, target)));
         table.extend(TIMING.write(self, &()));
@@ -89,9 +93,12 @@ impl Event {
             Argument::Time(Time::NEVER) => "forever".into(),
             Argument::Time(time) => write::time(time).into(),
             Argument::Topics(ids) => topic::write_list(topics, ids).into(),
-            Argument::Properties(properties) => write::config(properties).into(),
+            Argument::Properties(properties) => write::config(&properties).into(),
+            Argument::Worded(value, _) => value.map_or(Item::None, Item::from),
         });
-        table.extend(Definition::named(name).keys.iter().map(|key| key.name).zip(values));
+        table.extend(
+            Definition::named(name).keys.iter().map(|key| key.name).zip(values).filter(|(_, value)| !value.is_none()),
+        );
         table
     }
 

@@ -70,6 +70,15 @@ where
     Format::new(Shape::Whole, move |node| node.whole(range.clone()), |&whole| write::whole(whole))
 }
 
+pub(crate) fn number(range: RangeInclusive<f64>) -> Format<f64> {
+    Format::new(Shape::Number, move |node| node.number(range.clone()), |&number| write::number(number))
+}
+
+/// From 0 to 1, or a percentage.
+pub(crate) fn share() -> Format<f64> {
+    Format::new(Shape::Size, Node::share, |&share| write::number(share))
+}
+
 pub(crate) fn time() -> Format<Time> {
     Format::new(Shape::Time, Node::time, |&time| write::time(time))
 }

@@ -21,8 +21,12 @@ pub(crate) enum Shape {
     Size,
     /// A number of pods or a percentage.
     Amount,
+    /// A whole number, or a word for no limit.
+    Count,
     Names,
     Numbers,
+    /// A whole number, or one for each partition.
+    Backlog,
     /// A number, a list of steps, or a table with these keys.
     Rate(&'static [Key]),
     Holds,

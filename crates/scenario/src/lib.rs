@@ -13,6 +13,7 @@
 //! ```
 
 mod action;
+mod autoscale;
 mod distribution;
 mod document;
 mod draft;
@@ -22,6 +23,7 @@ mod expectation;
 mod format;
 mod kafka;
 mod keys;
+mod leadership;
 pub mod limits;
 mod misplaced;
 mod occurrence;
@@ -34,9 +36,11 @@ mod quantity;
 mod rate_csv;
 mod read;
 mod refusal;
+mod retry;
 mod scenario;
 mod schema;
 mod secrets;
+mod spring;
 mod table;
 mod target;
 mod timetable;
@@ -46,24 +50,29 @@ mod units;
 mod values;
 mod write;
 
-pub use action::Action;
+pub use action::{Action, Guests};
+pub use autoscale::{Autoscale, Policy, Trigger};
 pub use distribution::{Distribution, Moments};
 pub use draft::Draft;
 pub use error::{Error, Problem, suggest};
 pub use event::Event;
 pub use expectation::{Expectation, Wanted};
 pub use kafka::{
-    Client, Definition, Property, PropertyKind, broker_properties, is_legal_name, parse_assignor, refused_by,
+    Client, Definition, Property, PropertyKind, broker_properties, is_legal_name, other_kind_of_group, parse_assignor,
+    refused_by,
 };
+pub use leadership::{Absence, Handover, HandoverCause, Leadership};
 pub use occurrence::Occurrence;
 pub use pin::Pin;
-pub use pods::{Amount, Autoscale, Kind, Kubernetes, PodManagement, Policy, Ready, Strategy};
-pub use pool::{AckMode, OnCommitFailure, Pool, Usage};
+pub use pods::{Amount, DisruptionBudget, Kind, Kubernetes, PodManagement, Ready, Strategy};
+pub use pool::{Host, OnCommitFailure, Pool, Usage};
 pub use quantity::{Quantity, Unit};
 pub use refusal::Refusal;
+pub use retry::{Errors, FailingRecords, Retry, Then, UNLIMITED};
 pub use scenario::{Scenario, Start};
 pub use schema::json_schema;
 pub use secrets::{is_read, without_secrets};
-pub use target::{Live, Named, Target};
+pub use spring::AckMode;
+pub use target::{Live, Named, Share, Target};
 pub use topic::Topic;
 pub use units::{format_micros, parse_micros, parse_time};

@@ -1,7 +1,7 @@
 //! Hints for a key that is valid, but in another table.
 
 use crate::error::{Fault, quote};
-use crate::{event, kafka, keys, pin, pods, pool, scenario, topic};
+use crate::{autoscale, event, kafka, keys, pin, pods, pool, retry, scenario, topic};
 
 /// The table that has a key of this name.
 pub(crate) fn home_of(name: &str) -> Option<&'static str> {
@@ -10,7 +10,8 @@ pub(crate) fn home_of(name: &str) -> Option<&'static str> {
         (&topic::TOPIC.keys, "under [topics.NAME]"),
         (&pool::POOL.keys, "under [consumers.NAME]"),
         (&pods::KUBERNETES.keys, "under [consumers.NAME.kubernetes]"),
-        (&pods::AUTOSCALE.keys, "under [consumers.NAME.autoscale]"),
+        (&autoscale::AUTOSCALE.keys, "under [consumers.NAME.autoscale]"),
+        (&retry::ERRORS.keys, "under [consumers.NAME.errors]"),
         (&*event::KEYS, "under [[events]]"),
         (&pin::PIN.keys, "under [members.NAME]"),
         (&scenario::NETWORK.keys, "under [network]"),

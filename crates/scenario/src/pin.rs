@@ -38,7 +38,7 @@ pub(crate) fn read_all(tables: &[Node], topics: &[Topic], pools: &[Pool]) -> Che
         table.only(&PIN.keys)?;
         let member = target::member(pools, &table.key).filter(|member| {
             let pool = &pools[member.pool.index()];
-            member.number < pool.count && member.in_pod.is_some() == (pool.consumers_per_pod() > 1)
+            member.number < pool.processes() && member.in_pod.is_some() == (pool.consumers_per_pod() > 1)
         });
         let Some(member) = member else {
             let fault = table.at.fault(format!("there is no member {} at t = 0", quote(&table.key)));
@@ -68,6 +68,9 @@ fn read_holds(
     let mut holds = Vec::new();
     for list in table.entries()? {
         let topic = topic::find(topics, &list.key, &list.key_at)?;
+        if !topics[topic.index()].exists {
+            return Err(list.fault("does not exist at t = 0").help("remove it from `holds`"));
+        }
         if pool.topics.binary_search(&topic).is_err() {
             return Err(list.fault("is not in this member's subscription").help("add it to the pool's `topics`"));
         }

@@ -2,22 +2,31 @@
 
 use std::sync::LazyLock;
 
-use trace::{CommitMode, ConsumerConfig, OnClose, Time, TopicId};
+use trace::{CommitMode, ConsumerConfig, Matcher, OnClose, PoolId, Time, TopicId, Version};
 
+use crate::autoscale::AUTOSCALE;
 use crate::document::Node;
 use crate::error::Checked;
 use crate::format::{choice, flag, interval, limit, time, whole};
+use crate::kafka::{refuse_other_groups, version};
 use crate::keys::{Shape, Words};
 use crate::parameters::distribution;
+use crate::retry::ERRORS;
+use crate::spring::ACK_MODES;
 use crate::table::{Field, custom, section, table};
-use crate::{Autoscale, Client, Distribution, Kubernetes, Property, Topic, limits, topic, write};
+use crate::{AckMode, Autoscale, Client, Distribution, Errors, Kubernetes, Property, Topic, limits, topic, write};
 
 table! {
     /// Consumers that run the same code with the same settings.
     pub struct Pool {
         name: String = String::new(),
-        /// The subscription, in order.
+        /// The subscription, in order. That of a pattern has every topic that will ever match.
         topics: Vec<TopicId> = Vec::new(),
+        pattern: Option<String> = None,
+        /// Set if its members live in another pool's processes. [`Pool::kubernetes`] is then that pool's.
+        runs_in: Option<Host> = None,
+        errors: Errors = Errors::default(),
+        autoscale: Option<Autoscale> = None,
         /// The longest `transaction_interval` among those topics, or zero.
         transaction_interval: Time = Time::ZERO,
         config: ConsumerConfig = ConsumerConfig::default(),
@@ -28,16 +37,24 @@ table! {
         commit_each_record: bool = false,
     }
     static POOL: Table<Pool, [Topic]> {
-        /// Members at t = 0, or pods on Kubernetes.
+        /// Members at t = 0, pods on Kubernetes, or with runs_in members in each process.
         count: u32 = 0 => whole(0..=limits::MEMBERS), required("3");
+        /// The pool in whose processes or pods these members live.
+        runs_in => section(Shape::Text, |pool, _| pool.runs_in.as_ref().map(|host| host.name.clone()));
         /// The subscription. Default: all topics.
         topics => custom(
             Shape::Names,
             |pool, names, all| topic::read_list(all, names).map(|topics| pool.topics = topics),
-            |pool, all| (pool.topics.len() < all.len()).then(|| topic::write_list(all, &pool.topics)),
+            |pool, all| (pool.topics.len() < all.len() && pool.pattern.is_none()).then(|| topic::write_list(all, &pool.topics)),
         );
+        /// A regular expression for whole topic names, in place of topics.
+        pattern => custom(Shape::Text, read_pattern, |pool, _| pool.pattern.clone()), early();
+        /// Who matches the pattern under KIP-848. Default broker, or client for spring.
+        pattern_matcher => choice(MATCHERS).optional().at(|pool| &mut pool.usage.matcher), early();
         /// The client library. Default java.
         client: Client = Client::Java => choice(&CLIENTS);
+        /// java and spring: the release of Kafka's client, from 3.0 on. Default: the newest.
+        client_version => version().at(|pool| &mut pool.usage.version), java_only();
         /// Work for each record.
         process_time: Distribution = Distribution::ZERO => distribution();
         /// Work before the records of each poll that returns any.
@@ -74,6 +91,14 @@ table! {
         ack_mode => choice(ACK_MODES).at(|pool| &mut pool.usage.ack_mode), only(Client::Spring);
         /// spring: the interval of the time ack mode. Default 5s.
         ack_time => interval().at(|pool| &mut pool.usage.ack_time), only(Client::Spring);
+        /// spring: the records that the count and count_time ack modes wait for. Default 1.
+        ack_count: u32 = 1 => whole(1..=i32::MAX as u32), only(Client::Spring);
+        /// spring: a stop waits for the record in hand, and not for the whole batch. Default false.
+        immediate_stop: bool = false => flag(), only(Client::Spring);
+        /// spring: a sleep before each poll, which ends 5s before the poll interval would.
+        idle_between_polls: Time = Time::ZERO => time(), only(Client::Spring);
+        /// spring: how long a shutdown waits for the listeners before the JVM halts. Default 30s.
+        shutdown_phase: Time = Time::NEVER => time(), only(Client::Spring);
         /// librdkafka: the most records that one call returns. Default 1.
         batch_size => whole(1..=i32::MAX as u32).optional().at(|pool| &mut pool.usage.batch_size),
             only(Client::Librdkafka);
@@ -83,10 +108,18 @@ table! {
         block_rebalance_on_poll => flag().at(|pool| &mut pool.usage.block_rebalance_on_poll), only(Client::FranzGo);
         /// Overrides [config] for this pool.
         config => section(Shape::ConsumerProperties, |pool, _| Some(write::config(&pool.properties)));
+        /// Which records fail, and what the application does then.
+        errors => section(Shape::Table(&ERRORS.keys), |pool, _| {
+            (pool.errors != Errors::default_for(pool)).then(|| ERRORS.write(&pool.errors, &()))
+        });
         /// Runs the pool as pods.
-        kubernetes: Option<Kubernetes> = None => Kubernetes::format().optional();
+        kubernetes: Option<Kubernetes> = None => Kubernetes::format().optional(), host_only();
         /// KEDA's Kafka scaler over an HPA.
-        autoscale: Option<Autoscale> = None => Autoscale::format().optional();
+        autoscale => custom(
+            Shape::Table(&AUTOSCALE.keys),
+            |pool, table, all| Autoscale::read(table, all).map(|scaler| pool.autoscale = Some(scaler)),
+            |pool, all| pool.autoscale.as_ref().map(|scaler| AUTOSCALE.write(scaler, all)),
+        );
     }
 }
 
@@ -98,12 +131,44 @@ impl Field<Pool, [Topic]> {
         });
         self.early()
     }
+
+    fn java_only(mut self) -> Self {
+        self.ignored = Box::new(|&Pool { client, .. }| {
+            (!client.is_java()).then(|| format!("has no effect on the {client} client; only java and spring have it."))
+        });
+        self.early()
+    }
+
+    /// Marks a key that a pool takes from its host.
+    fn host_only(mut self) -> Self {
+        self.ignored = Box::new(|pool| pool.runs_in.as_ref().map(|_| String::new()));
+        self
+    }
+}
+
+fn read_pattern(pool: &mut Pool, node: &Node, all: &[Topic]) -> Checked<()> {
+    if pool.client == Client::Sarama {
+        return Err(node.at.fault("the sarama client cannot subscribe by pattern").help("list the `topics`"));
+    }
+    (pool.topics, pool.pattern) = (topic::read_pattern(all, node)?, Some(node.text()?.to_owned()));
+    pool.usage.has_pattern = true;
+    Ok(())
+}
+
+/// The pool in whose processes another's members live.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Host {
+    pub pool: PoolId,
+    pub name: String,
+    /// Its processes or pods at t = 0.
+    pub count: u32,
 }
 
 static CLIENTS: LazyLock<Vec<(&str, Client)>> =
     LazyLock::new(|| Client::ALL.map(|client| (&*client.to_string().leak(), client)).to_vec());
 const COMMITS: Words<CommitMode> =
     &[("auto", CommitMode::Auto), ("sync", CommitMode::Sync), ("async", CommitMode::Async)];
+const MATCHERS: Words<Matcher> = &[("client", Matcher::Client), ("broker", Matcher::Broker)];
 const CLOSES: Words<OnClose> =
     &[("default", OnClose::Default), ("leave_group", OnClose::LeaveGroup), ("remain_in_group", OnClose::RemainInGroup)];
 
@@ -112,6 +177,9 @@ const CLOSES: Words<OnClose> =
 pub struct Usage {
     /// How offsets are committed. With `None`, `enable.auto.commit` decides.
     pub commit: Option<CommitMode>,
+    pub version: Version,
+    pub has_pattern: bool,
+    pub matcher: Option<Matcher>,
     pub on_close: OnClose,
     pub ack_mode: AckMode,
     pub ack_time: Time,
@@ -125,6 +193,9 @@ impl Default for Usage {
     fn default() -> Self {
         Self {
             commit: None,
+            version: Version::NEWEST,
+            has_pattern: false,
+            matcher: None,
             on_close: OnClose::Default,
             ack_mode: AckMode::Batch,
             ack_time: Time::from_secs(5),
@@ -134,25 +205,6 @@ impl Default for Usage {
         }
     }
 }
-
-/// When Spring's container commits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AckMode {
-    Batch,
-    Record,
-    Time,
-}
-
-const ACK_MODES: Words<AckMode> = &[
-    ("batch", AckMode::Batch),
-    ("record", AckMode::Record),
-    ("time", AckMode::Time),
-    ("manual", AckMode::Batch),
-    ("manual_immediate", AckMode::Record),
-    // With Spring's default count of 1, these commit between any two polls.
-    ("count", AckMode::Batch),
-    ("count_time", AckMode::Batch),
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnCommitFailure {
@@ -164,21 +216,47 @@ const COMMIT_FAILURES: Words<OnCommitFailure> =
     &[("continue", OnCommitFailure::Continue), ("exit", OnCommitFailure::Exit)];
 
 impl Pool {
-    /// A pool with the name and the client of `table`, and that client's defaults.
-    pub(crate) fn with_defaults(table: &Node, topics: &[Topic]) -> Checked<Self> {
-        let client = table.or("client", Client::Java, |client| client.choice(&CLIENTS))?;
-        let default = Self::default();
-        let poll_timeout = if client == Client::Spring { Time::from_secs(5) } else { default.poll_timeout };
-        let topics = (0..topics.len() as u32).map(TopicId).collect();
-        Ok(Self { name: table.key.clone(), topics, client, poll_timeout, ..default })
+    /// A pool with the name and the client of `table`, and that client's defaults. One that runs in another has the
+    /// client of its `host` by default.
+    pub(crate) fn with_defaults(table: &Node, host: Option<&Node>, topics: &[Topic]) -> Checked<Self> {
+        let client = table.get("client").or_else(|| host?.get("client"));
+        let client = client.map(|client| refuse_other_groups(client).and_then(|()| client.choice(&CLIENTS)));
+        let (client, topics) = (client.unwrap_or(Ok(Client::Java))?, (0..topics.len() as u32).map(TopicId).collect());
+        let mut pool = Self { name: table.key.clone(), topics, client, ..Self::default() };
+        if client == Client::Spring {
+            (pool.poll_timeout, pool.shutdown_phase) = (Time::from_secs(5), Time::from_secs(30));
+        }
+        Ok(pool)
     }
 
+    /// Its members in each process or pod.
     pub fn consumers_per_pod(&self) -> u32 {
-        self.kubernetes.as_ref().map_or(1, |kubernetes| kubernetes.consumers_per_pod)
+        match (&self.runs_in, &self.kubernetes) {
+            (Some(_), _) => self.count,
+            (None, pods) => pods.as_ref().map_or(1, |pods| pods.consumers_per_pod),
+        }
+    }
+
+    /// The processes or pods that its members live in at t = 0.
+    pub fn processes(&self) -> u32 {
+        self.runs_in.as_ref().map_or(self.count, |host| host.count)
     }
 
     /// Consumers at t = 0.
     pub fn members(&self) -> u32 {
-        self.count * self.consumers_per_pod()
+        self.processes().saturating_mul(self.consumers_per_pod())
     }
+
+    /// The names of its members in the process or pod with this number.
+    pub fn member_names(&self, number: u32) -> impl Iterator<Item = String> {
+        let (name, count) = (&self.name, self.consumers_per_pod());
+        (0..count)
+            .map(move |place| if count == 1 { format!("{name}-{number}") } else { format!("{name}-{number}-{place}") })
+    }
+}
+
+/// The pools that run in this one.
+pub(crate) fn guests(pools: &[Pool], host: PoolId) -> impl Iterator<Item = PoolId> {
+    let runs_there = move |(_, pool): &(PoolId, &Pool)| pool.runs_in.as_ref().is_some_and(|it| it.pool == host);
+    (0..).map(PoolId).zip(pools).filter(runs_there).map(|(id, _)| id)
 }

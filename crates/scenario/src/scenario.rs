@@ -1,5 +1,7 @@
 //! The scenario as a whole: the keys at the top of its file, `[alert]` and `[network]`.
 
+use std::collections::BTreeSet;
+
 use toml_edit::{ArrayOfTables, DocumentMut};
 use trace::{Alert, BrokerConfig, ConsumerConfig, PoolId, Time, TopicId};
 
@@ -13,7 +15,9 @@ use crate::pool::POOL;
 use crate::rate_csv::RateFiles;
 use crate::table::{custom, keys, section, table};
 use crate::topic::TOPIC;
-use crate::{Action, Distribution, Event, Expectation, Pin, Pool, Property, Topic, event, expectation, limits, write};
+use crate::{
+    Action, Distribution, Event, Expectation, Pin, Pool, Property, Topic, event, expectation, limits, pool, write,
+};
 
 table! {
     /// A checked scenario, with every default filled in.
@@ -137,6 +141,23 @@ impl Scenario {
         (0..self.pools.len() as u32).map(PoolId)
     }
 
+    /// The pool that has the processes of this one: itself, unless it runs in another.
+    pub fn host_of(&self, pool: PoolId) -> PoolId {
+        self.pool(pool).runs_in.as_ref().map_or(pool, |host| host.pool)
+    }
+
+    /// The pools that have members in this one's processes, itself first.
+    pub fn pools_in(&self, host: PoolId) -> impl Iterator<Item = PoolId> {
+        [host].into_iter().chain(pool::guests(&self.pools, host))
+    }
+
+    /// The topics of each of a pool's KEDA triggers, in the order of [`crate::Autoscale::effective_triggers`].
+    pub fn watched_topics(&self, host: PoolId) -> Vec<Vec<TopicId>> {
+        let all = || self.pools_in(host).flat_map(|pool| &self.pool(pool).topics).copied().collect::<BTreeSet<_>>();
+        let triggers = self.pool(host).autoscale.iter().flat_map(|scaler| scaler.effective_triggers());
+        triggers.map(|trigger| trigger.topic.map_or_else(|| Vec::from_iter(all()), |topic| vec![topic])).collect()
+    }
+
     /// The topics that a pool subscribes to at t = 0.
     pub fn topics_of<'a>(&'a self, pool: &'a Pool) -> impl Iterator<Item = &'a Topic> {
         pool.topics.iter().map(|&topic| self.topic(topic))
@@ -148,10 +169,7 @@ impl Scenario {
 
     /// The settings that each rollout brings to its pool.
     pub fn rollouts(&self) -> impl Iterator<Item = (PoolId, &ConsumerConfig, &[Property])> {
-        self.events.iter().filter_map(|event| match &event.action {
-            Action::Rollout { pool, config, properties } => Some((*pool, &**config, &properties[..])),
-            _ => None,
-        })
+        self.events.iter().flat_map(|event| event.action.new_settings())
     }
 
     /// The settings of every rollout, and then of every pool.
@@ -167,7 +185,7 @@ impl Scenario {
 
     /// The partitions of all topics at t = 0.
     pub fn partitions(&self) -> u32 {
-        self.topics.iter().map(|topic| topic.partitions).sum()
+        self.topics.iter().filter(|topic| topic.exists).map(|topic| topic.partitions).sum()
     }
 
     /// The members of all pools at t = 0.
@@ -175,7 +193,7 @@ impl Scenario {
         self.pools.iter().map(Pool::members).sum()
     }
 
-    /// For each pool, the highest count that the scenario can ask for.
+    /// For each pool, the most processes or pods that the scenario can ask for.
     pub fn largest_counts(&self) -> Vec<u32> {
         let largest = |pool: &Pool| pool.count.max(pool.autoscale.as_ref().map_or(0, |autoscale| autoscale.max));
         let mut counts: Vec<u32> = self.pools.iter().map(largest).collect();
@@ -184,16 +202,13 @@ impl Scenario {
                 counts[pool.index()] = counts[pool.index()].max(count);
             }
         }
-        counts
+        self.pool_ids().map(|pool| counts[self.host_of(pool).index()]).collect()
     }
 
     /// The settings of a member that starts at `started`: its pool's, or those of the last rollout before that.
     pub fn config_at(&self, pool: PoolId, started: Time) -> &ConsumerConfig {
-        let rollouts = self.events.iter().filter_map(|event| match &event.action {
-            Action::Rollout { pool: own, config, .. } if *own == pool && event.at <= started => {
-                Some((event.at, &**config))
-            }
-            _ => None,
+        let rollouts = self.events.iter().filter(|event| event.at <= started).filter_map(|event| {
+            event.action.new_settings().find(|settings| settings.0 == pool).map(|(_, config, _)| (event.at, config))
         });
         rollouts.max_by_key(|&(at, _)| at).map_or(&self.pool(pool).config, |(_, config)| config)
     }

@@ -59,6 +59,8 @@ fn shape(shape: Shape) -> Value {
         Shape::Distribution => reference("length"),
         Shape::Size => json!({ "type": ["string", "number"] }),
         Shape::Amount => json!({ "type": ["string", "integer"], "pattern": "^[0-9]+%?$" }),
+        Shape::Count => json!({ "type": ["integer", "string"], "minimum": 1 }),
+        Shape::Backlog => json!({ "type": ["integer", "array"], "minimum": 0, "items": { "type": "integer" } }),
         Shape::Names => json!({ "type": ["string", "array"], "items": { "type": "string" } }),
         Shape::Numbers => list(json!({ "type": "number", "minimum": 0 })),
         Shape::Rate(file) => {

@@ -54,7 +54,7 @@ fn in_table(table: &[Key], path: &str) -> bool {
         Shape::ConsumerProperties => kafka::is_modelled(rest),
         Shape::Broker(own) => keys::has(own, rest) || is_modelled_on_broker(rest),
         Shape::Distribution => rest.is_empty() || keys::has(&PARAMETERS.keys, rest),
-        Shape::Names | Shape::Numbers | Shape::Rate(_) | Shape::Holds | Shape::Expectations => true,
+        Shape::Names | Shape::Numbers | Shape::Backlog | Shape::Rate(_) | Shape::Holds | Shape::Expectations => true,
         _ => rest.is_empty(),
     })
 }

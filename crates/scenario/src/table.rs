@@ -94,7 +94,7 @@ impl<T: Clone, C: ?Sized> Table<T, C> {
 
     /// Reads one entry, if it is one of these keys.
     pub fn read_entry(&self, value: &mut T, entry: &Node, context: &C) -> Option<Checked<()>> {
-        let field = self.fields.iter().find(|field| field.key.name == entry.key)?;
+        let field = self.fields.iter().find(|field| field.key.name == entry.key && (field.ignored)(value).is_none())?;
         Some(field.read.as_ref()?(value, entry, context))
     }
 

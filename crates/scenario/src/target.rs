@@ -1,18 +1,27 @@
 use std::collections::BTreeSet;
 
-use trace::PoolId;
+use trace::{PoolId, scramble};
 
 use crate::document::Node;
-use crate::error::{Checked, suggest};
+use crate::error::{Checked, quote, suggest};
+use crate::units::parse_number;
 use crate::{Occurrence, Pool};
 
 /// The members that an event acts on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Target {
     Named(Vec<Named>),
     /// The classic group's leader. A group without one gives its first member.
     Leader,
     Random,
+    Share(Share),
+}
+
+/// A share of one pool's processes, or of each pool's, picked at random.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Share {
+    pub pool: Option<PoolId>,
+    pub percent: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +36,8 @@ pub enum Named {
 pub struct Live<'a> {
     pub name: &'a str,
     pub pool: PoolId,
+    /// The pool that has its process or pod, and the number of that.
+    pub process: (PoolId, u32),
     pub leader: bool,
 }
 
@@ -53,7 +64,37 @@ impl Target {
                 let place = (u64::from(occurrence.chance) * live.len() as u64) >> 32;
                 vec![*all.select_nth_unstable_by_key(place as usize, rank).1]
             }
+            Self::Share(share) => share.resolve(occurrence, live),
         }
+    }
+}
+
+impl Share {
+    /// As a scenario writes it: `33%`, or `33% of worker`.
+    pub(crate) fn name(&self, pools: &[Pool]) -> String {
+        let of = self.pool.map(|pool| format!(" of {}", pools[pool.index()].name));
+        format!("{}%{}", self.percent, of.unwrap_or_default())
+    }
+
+    /// `None` if it has not the form of a share.
+    fn read(node: &Node, pools: &[Pool]) -> Option<Checked<Self>> {
+        let (percent, rest) = node.text().ok()?.split_once('%')?;
+        let percent = parse_number(percent.trim())?;
+        let name = if rest.is_empty() { None } else { Some(rest.trim_start().strip_prefix("of ")?.trim()) };
+        if percent <= 0.0 || percent > 100.0 {
+            return Some(Err(node.fault(format!("cannot be {percent}%")).help("give above 0% and up to 100%")));
+        }
+        Some(name.map(|name| pool_named(pools, name, node)).transpose().map(|pool| Self { pool, percent }))
+    }
+
+    /// The nearest whole number of processes is hit, and at least one.
+    fn resolve(&self, occurrence: &Occurrence, live: &[Live<'_>]) -> Vec<usize> {
+        let candidates = || live.iter().enumerate().filter(|(_, one)| self.pool.is_none_or(|pool| one.pool == pool));
+        let mut processes = Vec::from_iter(candidates().map(|(_, one)| one.process).collect::<BTreeSet<_>>());
+        processes.sort_by_cached_key(|&(pool, number)| (pool, scramble([occurrence.chance.into(), number.into()])));
+        let count = |of: usize| ((of as f64 * self.percent / 100.0).round() as usize).max(1);
+        let hit: BTreeSet<_> = processes.chunk_by(|a, b| a.0 == b.0).flat_map(|all| &all[..count(all.len())]).collect();
+        candidates().filter(|(_, one)| hit.contains(&one.process)).map(|(index, _)| index).collect()
     }
 }
 
@@ -95,7 +136,7 @@ pub(crate) fn read_members(table: &Node, pools: &[Pool]) -> Checked<Target> {
             let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
             let fault = item.at.unknown("target", name, names().chain(["leader", "random"]));
             match (suggest(stem.trim_end_matches(['-', '_', ' ']), names()), name[stem.len()..].parse::<u32>()) {
-                _ if item.says(&["leader", "random"]) => {
+                _ if item.says(&["leader", "random"]) || Share::read(item, pools).is_some() => {
                     fault.help("it cannot stand in a list: give it an event of its own")
                 }
                 (Some(pool), Ok(number)) => fault.help(format!("did you mean `{pool}-{number}`?")),
@@ -106,18 +147,28 @@ pub(crate) fn read_members(table: &Node, pools: &[Pool]) -> Checked<Target> {
     match &items(table, pools)?[..] {
         [only] if only.says(&["leader"]) => Ok(Target::Leader),
         [only] if only.says(&["random"]) => Ok(Target::Random),
+        [only] if let (None, Some(share)) = (Named::find(pools, only.text()?), Share::read(only, pools)) => {
+            share.map(Target::Share)
+        }
         items => items.iter().map(named).collect::<Checked<_>>().map(Target::Named),
     }
 }
 
-/// The pools that the `target` of an event's table names. It may be left out where there is only one pool.
+/// The pools, with processes of their own, that the `target` of an event's table names. It may be left out where there
+/// is only one such pool.
 pub(crate) fn read_pools(table: &Node, pools: &[Pool]) -> Checked<Vec<PoolId>> {
-    if pools.len() == 1 && table.get("target").is_none() {
-        return Ok(vec![PoolId(0)]);
+    let hosts: Vec<_> = (0..).map(PoolId).zip(pools).filter(|(_, pool)| pool.runs_in.is_none()).collect();
+    if let ([(only, _)], None) = (&hosts[..], table.get("target")) {
+        return Ok(vec![*only]);
     }
     let pool = |item: &Node| {
-        let name = item.text()?;
-        find_pool(pools, name).ok_or_else(|| item.at.unknown("pool", name, pools.iter().map(|pool| &*pool.name)))
+        let id = pool_named(pools, item.text()?, item)?;
+        match &pools[id.index()].runs_in {
+            Some(host) => Err(item
+                .fault("names a pool with no processes of its own")
+                .help(format!("name {}, which it runs in", quote(&host.name)))),
+            None => Ok(id),
+        }
     };
     let mut ids = items(table, pools)?.iter().map(pool).collect::<Checked<Vec<_>>>()?;
     ids.sort();
@@ -134,6 +185,10 @@ fn items(table: &Node, pools: &[Pool]) -> Checked<Vec<Node>> {
     Some(node.items()?)
         .filter(|items| !items.is_empty())
         .ok_or_else(|| node.fault("is empty").help("name at least one"))
+}
+
+fn pool_named(pools: &[Pool], name: &str, node: &Node) -> Checked<PoolId> {
+    find_pool(pools, name).ok_or_else(|| node.at.unknown("pool", name, pools.iter().map(|pool| &*pool.name)))
 }
 
 fn find_pool(pools: &[Pool], name: &str) -> Option<PoolId> {

@@ -16,7 +16,8 @@ impl Scenario {
             let mut repeats = stream(seed, Purpose::Repeat, index as u32);
             let mut targets = stream(seed, Purpose::Target, index as u32);
             let mut draw = |length: &Distribution| length.draw_time(&mut repeats);
-            let (mut at, is_random) = (event.at, event.action.target() == Some(&Target::Random));
+            let (mut at, is_random) =
+                (event.at, matches!(event.action.target(), Some(Target::Random | Target::Share(_))));
             while at < self.duration && event.until.is_none_or(|until| at <= until) {
                 let chance = if is_random { targets.next_u32() } else { 0 };
                 timetable.push(Occurrence { at, event: index, lasting: event.lasting.as_ref().map(&mut draw), chance });
@@ -39,6 +40,7 @@ impl Scenario {
                 Argument::Time(time) => time.to_string(),
                 Argument::Topics(ids) => short_list(&ids.iter().map(|&id| &*self.topic(id).name).collect::<Vec<_>>()),
                 Argument::Properties(_) => continue,
+                Argument::Worded(_, words) => words,
             };
             what = what.replace(&format!("{{{}}}", key.name), &text);
         }
@@ -47,7 +49,7 @@ impl Scenario {
             Subject::Members(target) => what.replace("{target}", &self.target_label(target, hit)),
             Subject::Pool(pool) => what.replace("{target}", &self.pool(pool).name),
             Subject::Topic(topic) => what.replace("{target}", &self.topic(topic).name),
-            Subject::Coordinator => what,
+            Subject::Cluster => what,
         };
         match occurrence.lasting {
             Some(lasting) => format!("{what} for {lasting}"),
@@ -60,6 +62,7 @@ impl Scenario {
             Target::Named(names) => short_list(&names.iter().map(|named| named.name(&self.pools)).collect::<Vec<_>>()),
             _ if !hit.is_empty() => short_list(hit),
             Target::Leader => "the leader".to_owned(),
+            Target::Share(share) => share.name(&self.pools),
             Target::Random => "a random member".to_owned(),
         };
         if hit.is_empty() { format!("{written} (not running)") } else { written }

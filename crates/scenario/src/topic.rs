@@ -1,15 +1,17 @@
 //! `[topics.NAME]`.
 
+use regex::Regex;
 use toml_edit::Array;
-use trace::{Time, TopicId};
+use trace::{Time, TopicId, TopicPlan};
 
 use crate::document::{Node, Value};
 use crate::error::{Checked, Origin, quote};
-use crate::format::{Format, limit, whole};
+use crate::format::{Format, flag, limit, whole};
 use crate::kafka::is_legal_name;
 use crate::keys::Shape;
 use crate::rate_csv::{RATE_FILE, RateFiles, Rates};
 use crate::table::{custom, table};
+use crate::values::snap_to_zero;
 use crate::{limits, write};
 
 table! {
@@ -19,18 +21,27 @@ table! {
         /// Each step's start and its records a second. The first is at t = 0, and a plain `rate` has no other.
         rates: Rates = vec![(Time::ZERO, 0.0)],
         weights: Vec<f64> = Vec::new(),
+        hot_keys: Vec<f64> = Vec::new(),
+        /// The records that wait at t = 0, over all partitions.
+        backlog: i64 = 0,
+        /// How they are divided among the first partitions. If empty, as the traffic is.
+        backlog_weights: Vec<f64> = Vec::new(),
     }
     static TOPIC: Table<Topic, RateFiles> {
-        /// How many partitions it has at t = 0.
+        /// How many partitions it has at t = 0, or when it is created.
         partitions: u32 = 0 => whole(1..=limits::PARTITIONS), required("12");
         /// Records a second: a number, a list of [time, rate] steps, or a CSV file. Default 0.
         rate => custom(Shape::Rate(&RATE_FILE.keys), read_rates, |topic, _| Some(write_rates(&topic.rates)));
         /// Bytes a record. Default 1KB.
         record_size: u64 = 1_000 => Format::new(Shape::Size, record_size, |size| format!("{size}B"));
-        /// Records that wait at t = 0.
-        backlog: i64 = 0 => whole(0..=limits::RECORDS as i64);
+        /// With false, a create_topic event makes it. Default true.
+        exists: bool = true => flag();
+        /// Records that wait at t = 0: a total, or a list for the first partitions.
+        backlog => custom(Shape::Backlog, read_backlog, |topic, _| Some(write_backlog(topic)));
         /// Relative traffic of the first partitions. The rest weigh 1.
-        weights => custom(Shape::Numbers, read_weights, write_weights);
+        weights => custom(Shape::Numbers, read_weights, |topic, _| write_numbers(&topic.weights));
+        /// Shares of the traffic that each stay on one partition, however many there are.
+        hot_keys => custom(Shape::Numbers, read_hot_keys, |topic, _| write_numbers(&topic.hot_keys));
         /// Older records are deleted.
         retention: Option<Time> = None => limit();
         /// How often the producer commits, which read_committed waits for.
@@ -63,9 +74,24 @@ impl Topic {
 
     /// The share of the topic's traffic that its busiest partition gets.
     pub fn heaviest_share(&self) -> f64 {
-        let unweighted = f64::from(self.partitions) - self.weights.len() as f64;
-        let heaviest = self.weights.iter().copied().fold(unweighted.clamp(0.0, 1.0), f64::max);
-        heaviest / (self.weights.iter().sum::<f64>() + unweighted.max(0.0))
+        let (weights, total) = self.plan().spread(self.partitions);
+        weights.into_iter().fold(0.0, f64::max) / total
+    }
+
+    /// As it would be with no event.
+    pub(crate) fn plan(&self) -> TopicPlan {
+        TopicPlan {
+            name: self.name.clone(),
+            widths: vec![(Time::ZERO, if self.exists { self.partitions } else { 0 })],
+            rates: Vec::new(),
+            weights: self.weights.clone(),
+            hot_keys: self.hot_keys.clone(),
+            backlog: self.backlog,
+            backlog_weights: self.backlog_weights.clone(),
+            record_size: self.record_size,
+            retention: self.retention,
+            transaction_interval: self.transaction_interval,
+        }
     }
 }
 
@@ -74,20 +100,58 @@ fn record_size(size: &Node) -> Checked<u64> {
     bytes.ok_or_else(|| size.fault("is out of range").help("give from \"1B\" to the limit of \"1GiB\""))
 }
 
-fn read_weights(Topic { weights, partitions, .. }: &mut Topic, list: &Node, _: &RateFiles) -> Checked<()> {
-    *weights = list.items()?.iter().map(|item| item.divisor(limits::FACTOR)).collect::<Checked<Vec<_>>>()?;
-    if weights.len() > *partitions as usize {
-        let fault = list.fault(format!("has {} entries for {partitions} partitions", weights.len()));
+/// The items of a list that has one for each of the first partitions.
+fn for_partitions(list: &Node, partitions: u32) -> Checked<Vec<Node>> {
+    let items = list.items()?;
+    if items.len() > partitions as usize {
+        let fault = list.fault(format!("has {} entries for {partitions} partitions", items.len()));
         return Err(fault.help("give at most one for each partition"));
     }
+    Ok(items)
+}
+
+fn read_weights(Topic { weights, partitions, .. }: &mut Topic, list: &Node, _: &RateFiles) -> Checked<()> {
+    *weights =
+        for_partitions(list, *partitions)?.iter().map(|item| item.divisor(limits::FACTOR)).collect::<Checked<_>>()?;
     if weights.len() == *partitions as usize && weights.iter().all(|&weight| weight == 0.0) {
         return Err(list.fault("are all zero").help("for a topic with no traffic, set rate = 0"));
     }
     Ok(())
 }
 
-fn write_weights(Topic { weights, .. }: &Topic, _: &RateFiles) -> Option<Array> {
-    (!weights.is_empty()).then(|| weights.iter().copied().map(write::number).collect())
+fn read_hot_keys(topic: &mut Topic, list: &Node, _: &RateFiles) -> Checked<()> {
+    topic.hot_keys = list.items()?.iter().map(|item| item.share().map(snap_to_zero)).collect::<Checked<_>>()?;
+    match topic.hot_keys.iter().sum::<f64>() {
+        sum if sum > 1.0 + 1e-9 => {
+            Err(list.fault(format!("add up to {sum:.3}, which is more than all the traffic")).help("keep the sum to 1"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn read_backlog(topic: &mut Topic, node: &Node, _: &RateFiles) -> Checked<()> {
+    let records = |node: &Node| node.whole(0..=limits::RECORDS as i64);
+    if let Value::List(_) = node.value {
+        let each = for_partitions(node, topic.partitions)?.iter().map(records).collect::<Checked<Vec<_>>>()?;
+        topic.backlog = each.iter().fold(0, |sum, &records| sum.saturating_add(records));
+        topic.backlog_weights = each.iter().filter(|_| topic.backlog > 0).map(|&records| records as f64).collect();
+    } else {
+        topic.backlog = records(node)?;
+    }
+    if topic.backlog > 0 && !topic.exists {
+        return Err(node.fault("cannot wait in a topic that does not exist yet").help("remove it, or `exists`"));
+    }
+    Ok(())
+}
+
+fn write_backlog(Topic { backlog, backlog_weights, .. }: &Topic) -> toml_edit::Value {
+    let each = *backlog as f64 / backlog_weights.iter().sum::<f64>();
+    let parts: Vec<f64> = backlog_weights.iter().map(|weight| (weight * each).round()).collect();
+    write_numbers(&parts).map_or_else(|| write::whole(*backlog), Into::into)
+}
+
+fn write_numbers(numbers: &[f64]) -> Option<Array> {
+    (!numbers.is_empty()).then(|| numbers.iter().copied().map(write::number).collect())
 }
 
 fn read_rates(topic: &mut Topic, node: &Node, files: &RateFiles) -> Checked<()> {
@@ -140,6 +204,22 @@ pub(crate) fn read_list(topics: &[Topic], names: &Node) -> Checked<Vec<TopicId>>
     ids.sort();
     ids.dedup();
     if ids.is_empty() { Err(names.fault("is empty").help("name at least one topic")) } else { Ok(ids) }
+}
+
+/// The topics whose whole names match a regular expression.
+pub(crate) fn read_pattern(topics: &[Topic], node: &Node) -> Checked<Vec<TopicId>> {
+    let pattern = node.text()?;
+    let whole_names = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
+    let regex = whole_names.map_err(|error| {
+        let reason = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
+        node.fault(format!("is not a regular expression in RE2's syntax: {reason}"))
+    })?;
+    let ids: Vec<_> = (0..).map(TopicId).zip(topics).filter(|(_, topic)| regex.is_match(&topic.name)).collect();
+    if ids.is_empty() {
+        let help = "it must match a whole name; declare a topic that comes later with exists = false";
+        return Err(node.fault("matches no topic").help(help));
+    }
+    Ok(ids.into_iter().map(|(id, _)| id).collect())
 }
 
 pub(crate) fn write_list(topics: &[Topic], ids: &[TopicId]) -> Array {

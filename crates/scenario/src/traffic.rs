@@ -5,7 +5,7 @@ use std::sync::Arc;
 use trace::{Logs, Setup, Time, TopicPlan};
 
 use crate::rate_csv::Rates;
-use crate::{Action, Scenario};
+use crate::{Action, Scenario, Topic};
 
 /// A ramp is a staircase of this many steps, each at the ramp's mean over the step.
 pub(crate) const RAMP_STEPS: i64 = 60;
@@ -27,24 +27,16 @@ impl Scenario {
 
     /// All that will happen to each topic.
     pub fn plans(&self, seed: u64) -> Vec<TopicPlan> {
-        let mut plans: Vec<TopicPlan> = (self.topics.iter())
-            .map(|topic| TopicPlan {
-                name: topic.name.clone(),
-                widths: vec![(Time::ZERO, topic.partitions)],
-                rates: Vec::new(),
-                weights: topic.weights.clone(),
-                backlog: topic.backlog,
-                record_size: topic.record_size,
-                retention: topic.retention,
-                transaction_interval: topic.transaction_interval,
-            })
-            .collect();
+        let mut plans: Vec<TopicPlan> = self.topics.iter().map(Topic::plan).collect();
         let mut changes = vec![Vec::new(); plans.len()];
-        let on_topic = |action: &Action| matches!(action, Action::AddPartitions { .. } | Action::SetRate { .. });
+        let on_topic = |action: &Action| {
+            matches!(action, Action::CreateTopic(_) | Action::AddPartitions { .. } | Action::SetRate { .. })
+        };
         for occurrence in self.timetable_of(seed, on_topic) {
             // A plan's first entry also stands for the past, which an event at t = 0 must not change.
             let at = occurrence.at.max(Time(1));
             match self.events[occurrence.event].action {
+                Action::CreateTopic(topic) => plans[topic.index()].widths.push((at, self.topic(topic).partitions)),
                 Action::AddPartitions { topic, partitions } => plans[topic.index()].widths.push((at, partitions)),
                 Action::SetRate { topic, rate, ramp } => {
                     let until = occurrence.until().unwrap_or(Time::NEVER);
@@ -55,6 +47,12 @@ impl Scenario {
         }
         for ((plan, topic), changes) in plans.iter_mut().zip(&self.topics).zip(changes) {
             plan.rates = overlay(&topic.rates, &changes, self.duration);
+            if !topic.exists {
+                let created = plan.widths.get(1).map_or(Time::NEVER, |&(at, _)| at);
+                let later = plan.rates.split_off(plan.rates.partition_point(|&(at, _)| at <= created));
+                let first = plan.rates.pop().filter(|_| created < Time::NEVER).map(|(_, rate)| (created, rate));
+                plan.rates = [(Time::ZERO, 0.0)].into_iter().chain(first).chain(later).collect();
+            }
         }
         plans
     }

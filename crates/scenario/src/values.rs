@@ -155,6 +155,20 @@ impl Node {
         self.number(0.0..=most).map(snap_to_zero)
     }
 
+    /// From 0 to 1, or a percentage.
+    pub fn share(&self) -> Checked<f64> {
+        let text = self.text()?;
+        let share = match text.strip_suffix('%') {
+            Some(percent) => parse_number(percent.trim()).map(|percent| percent / 100.0),
+            None => parse_number(text),
+        };
+        let fault = || self.fault(format!("must be a share, not {}", quote(text)));
+        let share = share.filter(|share| (0.0..=1.0).contains(share));
+        share
+            .map(|share| if share < 1.0 / limits::RECORDS { 0.0 } else { share })
+            .ok_or_else(|| fault().help("give from 0 to 1, or a percentage such as \"5%\""))
+    }
+
     pub fn min_above_max(&self) -> Fault {
         self.fault("has a `min` above its `max`").help("swap them, or raise `max`")
     }

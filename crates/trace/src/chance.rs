@@ -1,4 +1,4 @@
-use rand::SeedableRng;
+use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 pub type Stream = ChaCha8Rng;
@@ -23,6 +23,10 @@ pub enum Purpose {
     Network,
     /// Pod names and order; one for each pool.
     Kubernetes,
+    /// When the controller fences a broker and elects leaders.
+    Brokers,
+    /// Which attempts fail in a `fail` event; one for each consumer.
+    Failure,
 }
 
 /// Two protocols on one seed compare fairly only if both meet the same faults. With a shared generator, one extra
@@ -31,4 +35,10 @@ pub fn stream(seed: u64, purpose: Purpose, entity: u32) -> Stream {
     let mut stream = Stream::seed_from_u64(seed);
     stream.set_stream(((purpose as u64) << 32) | u64::from(entity));
     stream
+}
+
+/// A draw that depends on these numbers alone, for what has to come out the same in whatever order it is asked for.
+pub fn scramble<const N: usize>(numbers: [u64; N]) -> u64 {
+    let mix = |state: u64, number| rand::rngs::Xoshiro256PlusPlus::seed_from_u64(state ^ number).next_u64();
+    numbers.into_iter().fold(0, mix)
 }

@@ -52,6 +52,20 @@ pub enum Event {
         partition: PartitionId,
         stuck: bool,
     },
+    /// A record of this partition has begun its first attempt, which fails, or its last. Until then the partition gets
+    /// no further, and if the retries `hold_all`, nor do the consumer's others. Routine failures are only counted.
+    Retrying {
+        consumer: ConsumerId,
+        partition: PartitionId,
+        holds_all: bool,
+        ongoing: bool,
+    },
+    /// Attempts have failed: so many with another to follow, and so many that were a record's last.
+    AttemptsFailed {
+        consumer: ConsumerId,
+        retries: u64,
+        given_up: u64,
+    },
     /// It has not polled for as long as its pod's liveness probe allows. Kubernetes stops the container, unless it is
     /// doing so already.
     LivenessFailed {
@@ -145,6 +159,18 @@ pub enum Event {
     },
     Message(Message),
 
+    /// A broker went away or came back.
+    Broker {
+        broker: u32,
+        away: bool,
+    },
+    /// These partitions give no new record, or do again: their leader is away, or waits for a dead follower. Such
+    /// times may overlap.
+    Unavailable {
+        partitions: Vec<PartitionId>,
+        ongoing: bool,
+    },
+
     /// A pool on Kubernetes changed. `running` includes terminating pods.
     Replicas {
         pool: PoolId,
@@ -183,6 +209,10 @@ pub enum PodCause {
     Rollout,
     /// The same pod gets a new container, after an exit or a failed liveness probe.
     Restart,
+    /// The pod is evicted from its node, or takes the place of one that was.
+    Drain,
+    /// It takes the place of a pod whose node was lost.
+    NodeLoss,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -193,6 +223,8 @@ pub enum Fault {
     Disconnected,
     /// The application is blocked in a commit or a lookup while its coordinator is away, and no handler has work.
     AwaitingCoordinator,
+    /// The polling thread is kept from `poll()` by a failing record: by all its retries in place, or by one back-off.
+    Retrying,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -205,6 +237,10 @@ pub enum Exit {
     Fatal(ErrorCode),
     /// `auto.offset.reset = "none"` found no offset.
     NoOffset,
+    /// A record ran out of attempts, and the application exits on that.
+    GaveUp,
+    /// Spring stopped waiting for the listener at the end of its shutdown phase, and the JVM halted.
+    ShutdownPhase,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

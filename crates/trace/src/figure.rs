@@ -76,6 +76,8 @@ figures! {
     PeakReplicas = "peak_replicas", Count, Higher, "Peak replicas";
     FinalReplicas = "final_replicas", Count, Higher, "Final replicas";
     PodSeconds = "pod_seconds", Count, Higher, "Pod seconds";
+    Retries = "retries", Count, Higher, "Retries";
+    GivenUp = "given_up", Count, Higher, "Records given up";
 }
 
 impl Figure {

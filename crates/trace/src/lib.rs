@@ -14,8 +14,9 @@ mod policies;
 mod settings;
 mod sink;
 mod time;
+mod version;
 
-pub use chance::{Purpose, Stream, stream};
+pub use chance::{Purpose, Stream, scramble, stream};
 pub use delays::{Delays, Quantiles};
 pub use event::*;
 pub use figure::{Figure, Unit, Verdict, Worse};
@@ -27,3 +28,4 @@ pub use policies::*;
 pub use settings::*;
 pub use sink::{Alert, Commit, LONGEST_SEQUEL, OffsetRange, Order, Setup, Sink, Work};
 pub use time::Time;
+pub use version::Version;

@@ -5,20 +5,39 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::{Offset, PartitionId, Time, TopicId};
 
 /// All that will happen to one topic.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TopicPlan {
     pub name: String,
-    /// From when the topic has how many partitions, in order. The first entry is at t = 0.
+    /// From when the topic has how many partitions, in order. The first entry is at t = 0, and has none if the topic
+    /// is created later.
     pub widths: Vec<(Time, u32)>,
     /// From when it gets how many records a second, in order. The first entry is at t = 0 and also holds before.
     pub rates: Vec<(Time, f64)>,
     /// Relative traffic of the first partitions; the rest weigh 1. Their sum is above zero. Weights beyond the width
     /// stand for partitions that are left out, with their traffic.
     pub weights: Vec<f64>,
+    /// Shares of the traffic that each go to one partition, the first to partition 0. The weights divide the rest.
+    pub hot_keys: Vec<f64>,
     pub backlog: i64,
+    /// How the backlog is divided among the first partitions. If empty, as the traffic is.
+    pub backlog_weights: Vec<f64>,
     pub record_size: u64,
     pub retention: Option<Time>,
     pub transaction_interval: Option<Time>,
+}
+
+impl TopicPlan {
+    /// Each partition's weight while the topic is this wide, hot keys included, and the sum of them all.
+    pub fn spread(&self, width: u32) -> (Vec<f64>, f64) {
+        let weight = |number: usize| self.weights.get(number).copied().unwrap_or(1.0);
+        let total: f64 = (0..self.weights.len().max(width as usize)).map(weight).sum();
+        let rest = (1.0 - self.hot_keys.iter().sum::<f64>()).max(0.0);
+        let mut weights: Vec<f64> = (0..width as usize).map(|number| weight(number) * rest).collect();
+        for (share, number) in self.hot_keys.iter().zip((0..width as usize).cycle()) {
+            weights[number] += share * total;
+        }
+        (weights, total)
+    }
 }
 
 /// Every partition's log, for the whole run.
@@ -141,26 +160,29 @@ impl Logs {
     /// Records go to the partitions in turn, so each partition starts a little later than the one before.
     fn add_partitions(&mut self, topic: &Topic) {
         let id = TopicId(self.topics.len() as u32);
-        let weight = |number: u32| topic.plan.weights.get(number as usize).copied().unwrap_or(1.0);
-        let steady = (topic.periods.len() == 1 && topic.plan.widths.len() == 1).then(|| topic.periods[0].per_micro);
-        for (turn, &(start, width)) in topic.plan.widths.iter().enumerate() {
-            let (total, from) =
-                ((0..width.max(topic.plan.weights.len() as u32)).map(weight).sum::<f64>(), topic.records_by(start));
-            let backlog = if turn == 0 { topic.plan.backlog as f64 } else { 0.0 };
-            let backlog_of = |weight: f64| (backlog * weight / total).round() as i64;
-            let mut before = 0.0;
-            for number in 0..width {
-                let fraction = weight(number) / total;
+        let plan = &topic.plan;
+        let steady = (topic.periods.len() == 1 && plan.widths.len() == 1).then(|| topic.periods[0].per_micro);
+        for (turn, &(start, width)) in plan.widths.iter().enumerate() {
+            let ((weights, total), from) = (plan.spread(width), topic.records_by(start));
+            let (parts, whole) = match &plan.backlog_weights {
+                own if own.is_empty() => (&weights, total),
+                own => (own, own.iter().sum()),
+            };
+            let backlog = if turn == 0 { plan.backlog as f64 } else { 0.0 };
+            let backlog_of = |parts: f64| (backlog * parts / whole).round() as i64;
+            let (mut before, mut parts_before) = (0.0, 0.0);
+            for (number, weight) in weights.iter().enumerate() {
+                let (fraction, part) = (weight / total, parts.get(number).copied().unwrap_or(0.0));
                 let level = if fraction > 0.0 { -(before / total + fraction / 2.0) } else { 0.0 };
                 let share = TrafficShare { start, from, level, fraction, one_in: 1.0 / fraction };
-                match self.partitions.get_mut((topic.first + number) as usize) {
+                match self.partitions.get_mut(topic.first as usize + number) {
                     Some(old) => old.later.push(TrafficShare { level: old.share_at(start).level_at(from), ..share }),
                     None => {
-                        let backlog = backlog_of(before + weight(number)) - backlog_of(before);
+                        let backlog = backlog_of(parts_before + part) - backlog_of(parts_before);
                         self.partitions.push(Partition { topic: id, backlog, share, later: Vec::new(), steady });
                     }
                 }
-                before += weight(number);
+                (before, parts_before) = (before + weight, parts_before + part);
             }
         }
     }
@@ -205,9 +227,9 @@ impl Logs {
         partition.0 - self.topics[self.topic_of(partition).index()].first
     }
 
-    /// Its traffic, relative to that of its topic's other partitions.
-    pub fn weight(&self, partition: PartitionId) -> f64 {
-        self.plan(self.topic_of(partition)).weights.get(self.number_of(partition) as usize).copied().unwrap_or(1.0)
+    /// Its share of its topic's traffic at that moment.
+    pub fn share(&self, partition: PartitionId, at: Time) -> f64 {
+        self.partitions[partition.index()].share_at(at).fraction
     }
 
     /// As Kafka writes it: `orders-3`.
@@ -323,18 +345,18 @@ mod tests {
     use super::*;
 
     fn plan(widths: Vec<(Time, u32)>, rates: Vec<(Time, f64)>, weights: Vec<f64>, backlog: i64) -> Logs {
-        let name = "orders".to_owned();
-        let (record_size, retention, transaction_interval) = (1000, None, None);
-        Logs::new(vec![TopicPlan {
-            name,
-            widths,
-            rates,
-            weights,
-            backlog,
-            record_size,
-            retention,
-            transaction_interval,
-        }])
+        Logs::new(vec![TopicPlan { widths, rates, weights, backlog, ..TopicPlan::default() }])
+    }
+
+    #[test]
+    fn a_hot_key_stays_on_one_partition_when_the_topic_grows() {
+        let (widths, rates) = (vec![(Time::ZERO, 2), (Time::from_secs(10), 8)], vec![(Time::ZERO, 100.0)]);
+        let (hot_keys, backlog_weights) = (vec![0.2], vec![0.0, 1.0]);
+        let logs =
+            Logs::new(vec![TopicPlan { widths, rates, hot_keys, backlog: 7, backlog_weights, ..TopicPlan::default() }]);
+        let ends = |at| logs.partitions().take(3).map(|partition| logs.end(partition, at)).collect::<Vec<_>>();
+        assert_eq!(ends(Time::from_secs(10)), [600, 407, 0]);
+        assert_eq!(ends(Time::from_secs(20)), [900, 507, 100]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! How one client library differs from another. All are one state machine under these switches, and each switch
 //! decides one thing, so no code has to ask which client it is.
 
-use crate::Time;
+use crate::{Time, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Policies {
@@ -31,6 +31,10 @@ pub struct MembershipPolicy {
     pub all_watch_metadata: bool,
     /// The leader asks for metadata before it assigns.
     pub leader_refreshes_metadata: bool,
+    /// A static leader that restarts, and has nothing to assign, takes itself to lead and so watches the metadata.
+    pub static_leader_leads_on: bool,
+    /// Under KIP-848 a revoke begins only in `poll()`, even with no automatic commit to make.
+    pub revoke_awaits_poll: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +63,10 @@ pub struct FetchPolicy {
     pub positions_await_rebalance: bool,
     /// Fetches go on whatever the application does, until one shared queue is full.
     pub prefetches: bool,
+    /// A broker is asked for its drained partitions while records of its others are still buffered.
+    pub refills_singly: bool,
+    /// It takes a partition's new leader from the old one's answer, with no back-off and no metadata request.
+    pub follows_leader_hints: bool,
     /// A callback that waits for the application stops delivery from kept partitions too.
     pub pending_callback_pauses_all: bool,
     /// Each partition has a handler of its own.
@@ -91,6 +99,8 @@ impl Policies {
             always_eager: false,
             all_watch_metadata: false,
             leader_refreshes_metadata: false,
+            static_leader_leads_on: true,
+            revoke_awaits_poll: true,
         },
         commit: CommitPolicy {
             committable: Committable::NextPoll,
@@ -106,6 +116,8 @@ impl Policies {
             blocks_on_lookup: true,
             positions_await_rebalance: true,
             prefetches: false,
+            refills_singly: false,
+            follows_leader_hints: true,
             pending_callback_pauses_all: false,
             handler_per_partition: false,
             batch_per_partition: false,
@@ -113,6 +125,16 @@ impl Policies {
         },
         close: ClosePolicy { timeout: Time::from_secs(30), heartbeats_while_revoking: false },
     };
+
+    /// The Java client of that release.
+    pub fn java(version: Version) -> Self {
+        let mut java = Self::JAVA;
+        java.membership.static_leader_leads_on = version >= Version::KIP_814;
+        java.membership.revoke_awaits_poll = version >= Version(4, 3);
+        java.fetch.refills_singly = version < Version(4, 0);
+        java.fetch.follows_leader_hints = version >= Version::KIP_951;
+        java
+    }
 
     /// Takes the group work out of `poll()`, but for these steps.
     pub const fn rebalancing_in_background(mut self, waits_for_app: WaitsForApp) -> Self {

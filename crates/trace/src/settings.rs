@@ -2,7 +2,7 @@
 
 pub use assignors::{Assignor, Protocol};
 
-use crate::{PartitionId, Policies, Time};
+use crate::{PartitionId, Policies, Time, Version};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ConsumerConfig {
@@ -33,6 +33,8 @@ pub struct ConsumerConfig {
     pub retry_backoff_max: Time,
     pub metadata_max_age: Time,
     pub on_close: OnClose,
+    /// Set if the subscription is a pattern.
+    pub pattern: Option<Matcher>,
     pub policies: Policies,
 }
 
@@ -87,6 +89,7 @@ impl Default for ConsumerConfig {
             retry_backoff_max: Time::from_secs(1),
             metadata_max_age: Time::from_secs(300),
             on_close: OnClose::Default,
+            pattern: None,
             policies: Policies::JAVA,
         }
     }
@@ -109,6 +112,17 @@ pub enum OffsetReset {
     ByDuration(Time),
 }
 
+/// Who holds a pattern against the topics' names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Matcher {
+    /// At each refresh of its metadata.
+    Client,
+    /// Once, when it subscribes.
+    ClientAtStart,
+    /// The coordinator, under KIP-848.
+    Broker,
+}
+
 /// Java's `CloseOptions.GroupMembershipOperation`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnClose {
@@ -120,6 +134,7 @@ pub enum OnClose {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BrokerConfig {
+    pub version: Version,
     pub count: u32,
     pub min_session_timeout: Time,
     pub max_session_timeout: Time,
@@ -134,6 +149,12 @@ pub struct BrokerConfig {
     pub migration_policy: MigrationPolicy,
     /// How long the coordinator takes to write a commit or an assignment to its log.
     pub log_write: Time,
+    /// How long a broker that becomes the coordinator takes to load the group.
+    pub load_time: Time,
+    /// How long the controller waits for a silent broker.
+    pub broker_session_timeout: Time,
+    /// How often the controller gives partitions back to their preferred leaders.
+    pub election_interval: Time,
     /// How long a client takes to set up its connection to the coordinator.
     pub connect_time: Time,
     /// How late a client's heartbeat timer fires. It restarts at each send, so this adds up.
@@ -141,7 +162,7 @@ pub struct BrokerConfig {
 }
 
 impl BrokerConfig {
-    /// The brokers lead the partitions in turn.
+    /// The preferred leader: the brokers take the partitions in turn.
     pub fn leader_of(&self, partition: PartitionId) -> u32 {
         partition.0 % self.count
     }
@@ -151,6 +172,7 @@ impl BrokerConfig {
 impl Default for BrokerConfig {
     fn default() -> Self {
         Self {
+            version: Version::NEWEST,
             count: 3,
             min_session_timeout: Time::from_secs(6),
             max_session_timeout: Time::from_secs(1800),
@@ -163,6 +185,9 @@ impl Default for BrokerConfig {
             consumer_max_size: i32::MAX as u32,
             migration_policy: MigrationPolicy::Bidirectional,
             log_write: Time::from_ms(5),
+            load_time: Time::from_ms(100),
+            broker_session_timeout: Time::from_secs(9),
+            election_interval: Time::from_secs(300),
             connect_time: Time::from_ms(30),
             timer_slack: Time::from_ms(1),
         }

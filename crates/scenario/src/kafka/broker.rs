@@ -1,25 +1,30 @@
-use trace::{BrokerConfig, MigrationPolicy, Protocol};
+use trace::{BrokerConfig, MigrationPolicy, Protocol, Time, Version};
 
 use super::Diagnostics;
 use super::property::PropertyKind::{RemoteAssignors, Whole, Word, Words};
 use super::property::{self, Definition, INT, Values, listed, property, remote_assignors};
+use super::versions::{Side, since, version};
 use crate::Property;
 use crate::document::Node;
-use crate::error::{Fault, Origin};
+use crate::error::{Fault, Origin, quote};
 use crate::format::{time, whole};
 use crate::limits;
 use crate::table::keys;
 
 keys! {
     static BROKER: Table<BrokerConfig> {
+        /// The brokers' release, from 3.0 on. Default: the newest.
+        version => version().at(|broker| &mut broker.version);
         /// Partition leaders are dealt over this many brokers. Default 3.
         count => whole(1..=limits::BROKERS).at(|broker| &mut broker.count);
         /// How long the coordinator takes to store a commit or an assignment.
         log_write => time().at(|broker| &mut broker.log_write);
+        /// How long a broker that takes over as the coordinator in a broker_restart takes to load the group.
+        load_time => time().at(|broker| &mut broker.load_time);
     }
 }
 
-/// Kafka 4.4's `GroupCoordinatorConfig`.
+/// Kafka 4.4's `GroupCoordinatorConfig`, and what decides when leaders move.
 const PROPERTIES: &[Definition] = &[
     property("group.min.session.timeout.ms", Whole(0, INT), "6000"),
     property("group.max.session.timeout.ms", Whole(1, INT), "1800000"),
@@ -51,11 +56,24 @@ const PROPERTIES: &[Definition] = &[
         Words(&[("classic", "classic"), ("consumer", "consumer"), ("share", "share"), ("streams", "streams")]),
         "classic,consumer,streams",
     ),
+    property("broker.session.timeout.ms", Whole(1, INT), "9000"),
+    property("leader.imbalance.check.interval.seconds", Whole(1, INT), "300"),
 ];
+
+/// Defaults that were different before a release.
+const EARLIER_DEFAULTS: &[(&str, Version, &str)] = &[
+    ("group.consumer.assignment.interval.ms", Version(4, 3), "0"),
+    ("group.consumer.migration.policy", Version::KIP_848, "disabled"),
+    ("group.coordinator.rebalance.protocols", Version::KIP_848, "classic"),
+];
+
+/// `group.coordinator.append.linger.ms` in the releases in which it is fixed.
+const LINGER: (std::ops::Range<Version>, Time) = (Version(4, 0)..Version(4, 2), Time::from_ms(5));
 
 const NO_EFFECT: &str = "group.consumer.assignor.offload.enable group.consumer.regex.refresh.interval.ms \
     group.coordinator.append.linger.ms group.coordinator.background.threads group.coordinator.cached.buffer.max.bytes \
-    group.coordinator.threads group.share. group.streams. offset.metadata.max.bytes offsets.";
+    group.coordinator.threads group.share. group.streams. offset.metadata.max.bytes offsets. \
+    broker.rack replica.selector.class";
 
 /// The broker's properties that the model reads.
 pub fn broker_properties() -> &'static [Definition] {
@@ -87,6 +105,14 @@ impl Broker {
                 None => diagnostics.faults.push(unknown(entry)),
             }
         }
+        let lacks = |(name, (_, at)): (&&str, &(String, Origin))| {
+            Side::Broker.lacks(own.version, &quote(name), since(name), at)
+        };
+        diagnostics.faults.extend(values.given.iter().filter_map(lacks));
+        values.defaults = EARLIER_DEFAULTS.iter().filter(|it| own.version < it.1).map(|it| (it.0, it.2)).collect();
+        if LINGER.0.contains(&own.version) && table.and_then(|table| table.get("log_write")).is_none() {
+            own.log_write += LINGER.1;
+        }
         diagnostics.faults.extend(refusals(&values));
         let time = |name| values.time(name).unwrap_or_default();
         let size = |name| values.number(name).unwrap_or_default() as u32;
@@ -106,13 +132,15 @@ impl Broker {
                 Some("disabled") => MigrationPolicy::Disabled,
                 _ => MigrationPolicy::Bidirectional,
             },
+            broker_session_timeout: time("broker.session.timeout.ms"),
+            election_interval: time("leader.imbalance.check.interval.seconds") * 1_000,
             ..own
         };
         let enabled = values.text("group.coordinator.rebalance.protocols").unwrap_or_default();
         let protocols = [("classic", Protocol::Classic), ("consumer", Protocol::Consumer)];
         Self {
+            properties: values.properties().into_iter().filter(|it| since(it.name) <= config.version).collect(),
             config,
-            properties: values.properties(),
             protocols: protocols.into_iter().filter(|(name, _)| enabled.contains(name)).map(|(_, one)| one).collect(),
             session_bounds_at: values.origin(&["group.min.session.timeout.ms", "group.max.session.timeout.ms"]).clone(),
         }

@@ -1,10 +1,15 @@
 //! From layers of properties to a [`ConsumerConfig`], refusing what the real client or broker would.
 
-use trace::{Assignor, CommitMode, Committable, ConsumerConfig, OffsetReset, PollLimit, Protocol, Time, WaitsForApp};
+use trace::{
+    Assignor, CommitMode, Committable, ConsumerConfig, Matcher, OffsetReset, OnClose, Policies, PollLimit, Protocol,
+    Time, Version, WaitsForApp,
+};
 
 use super::Diagnostics;
 use super::broker::{Broker, is_broker_property};
 use super::property::{self, Values, is_legal_name, offset_reset, remote_assignors, remote_name};
+use super::refuse_other_groups;
+use super::versions::{Side, since};
 use crate::document::Node;
 use crate::error::{Fault, MOST_PROBLEMS, Origin, quote, suggest};
 use crate::{AckMode, Client, Property, Usage, parse_assignor};
@@ -16,6 +21,7 @@ const SESSION: &str = "session.timeout.ms";
 const HEARTBEAT: &str = "heartbeat.interval.ms";
 const POLL_INTERVAL: &str = "max.poll.interval.ms";
 const AUTO_COMMIT: &str = "enable.auto.commit";
+const BACKOFF_MAX: &str = "retry.backoff.max.ms";
 const INSTANCE_ID: &str = "group.instance.id";
 
 /// The properties that a client refuses under this protocol, even at their default values.
@@ -44,7 +50,9 @@ impl Settings {
         let entries = table.map(property::entries).and_then(|entries| diagnostics.keep(entries));
         for entry in entries.unwrap_or_default() {
             let name = entry.key.as_str();
-            if let Some(definition) = self.client.property(name) {
+            if let Err(fault) = refuse_other_groups(entry) {
+                diagnostics.faults.push(fault);
+            } else if let Some(definition) = self.client.property(name) {
                 diagnostics.keep(self.values.give(definition, entry));
             } else if self.client.ignores(name) {
                 diagnostics.no_effect(name, super::is_modelled(name).then_some(self.client));
@@ -110,7 +118,7 @@ impl Settings {
 
     pub fn properties(&self) -> Vec<Property> {
         let mut properties = self.values.properties();
-        properties.retain(|property| !refused_by(self.protocol()).contains(&property.name));
+        properties.retain(|it| !refused_by(self.protocol()).contains(&it.name) && since(it.name) <= self.usage.version);
         properties
     }
 
@@ -151,13 +159,74 @@ impl Settings {
             request_timeout: time("request.timeout.ms"),
             default_api_timeout: values.time("default.api.timeout.ms").unwrap_or(java.default_api_timeout),
             retry_backoff: time("retry.backoff.ms"),
-            retry_backoff_max: time("retry.backoff.max.ms"),
+            retry_backoff_max: time(if self.usage.version < since(BACKOFF_MAX) {
+                "retry.backoff.ms"
+            } else {
+                BACKOFF_MAX
+            }),
             metadata_max_age: time("metadata.max.age.ms"),
             on_close: self.usage.on_close,
-            policies: self.client.profile().policies,
+            pattern: self.usage.has_pattern.then(|| self.matcher()),
+            policies: if self.client.is_java() {
+                Policies::java(self.usage.version)
+            } else {
+                self.client.profile().policies
+            },
         };
         self.adapt(&mut config);
         config
+    }
+
+    /// Spring's `topicPattern` is a `java.util.regex.Pattern`, which the client matches under either protocol.
+    fn matcher(&self) -> Matcher {
+        let is_in_client = self.client == Client::Spring || self.usage.version < Version::KIP_848;
+        match self.protocol() {
+            _ if self.client == Client::Kafkajs => Matcher::ClientAtStart,
+            Protocol::Classic => Matcher::Client,
+            Protocol::Consumer => {
+                self.usage.matcher.unwrap_or(if is_in_client { Matcher::Client } else { Matcher::Broker })
+            }
+        }
+    }
+
+    /// What the pool's own keys in `table` ask for, and the client's or the broker's release does not have.
+    pub fn lacking_in_usage(&self, table: &Node, broker: &Broker) -> Vec<Fault> {
+        let (at, mut faults) = (|key| &table.get(key).unwrap_or(table).at, Vec::new());
+        if self.usage.on_close != OnClose::Default {
+            faults.extend(Side::Client.lacks(self.usage.version, "`CloseOptions`", Version(4, 1), at("on_close")));
+        }
+        if self.usage.has_pattern && self.matcher() == Matcher::Broker {
+            let sides = [(Side::Client, self.usage.version), (Side::Broker, broker.config.version)];
+            let what = "patterns that the broker matches";
+            faults
+                .extend(sides.iter().filter_map(|(side, own)| side.lacks(*own, what, Version::KIP_848, at("pattern"))));
+        }
+        faults
+    }
+
+    pub fn note_preview(&self, broker: &Broker, diagnostics: &mut Diagnostics) {
+        if self.protocol() == Protocol::Consumer && self.usage.version.min(broker.config.version) < Version::KIP_848 {
+            diagnostics
+                .note("Before Kafka 4.0, KIP-848 was a preview and not for production. It is played as in 4.0.".into());
+        }
+    }
+
+    /// The properties and values that the client's or the broker's release does not have.
+    fn lacking(&self, config: &ConsumerConfig, broker: &Broker) -> Vec<Fault> {
+        let (version, mut faults) = (self.usage.version, Vec::new());
+        if config.protocol == Protocol::Consumer {
+            let (what, at) = ("the consumer protocol (KIP-848)", self.origin(&[PROTOCOL]));
+            let sides = [(Side::Client, version), (Side::Broker, broker.config.version)];
+            faults.extend(sides.iter().filter_map(|(side, own)| side.lacks(*own, what, Version::KIP_848_PREVIEW, at)));
+        }
+        for (name, (_, at)) in self.values.given.iter().filter(|(name, _)| **name != PROTOCOL) {
+            faults.extend(Side::Client.lacks(version, &quote(name), since(name), at));
+        }
+        if let OffsetReset::ByDuration(_) = config.auto_offset_reset {
+            let at = self.origin(&["auto.offset.reset"]);
+            faults.extend(Side::Client.lacks(version, "`by_duration`", Version(4, 0), at));
+        }
+        faults
     }
 
     /// Adjusts the parts of a client's behaviour that depend on its settings.
@@ -202,7 +271,10 @@ impl Settings {
     /// Why the client would not start with `config`, or the broker would not let it join. `pool` is the pool's name.
     pub fn refusals(&self, config: &ConsumerConfig, broker: &Broker, pool: &str) -> Vec<Fault> {
         let (client, at) = (self.client, |names: &[&str]| self.origin(names));
-        let mut faults = Vec::new();
+        let mut faults = self.lacking(config, broker);
+        if !faults.is_empty() {
+            return faults;
+        }
         let protocol = self.values.text(PROTOCOL).unwrap_or_default();
         if !client.assignors().iter().any(|assignor| assignor.protocol() == config.protocol) {
             let fault =
@@ -210,10 +282,12 @@ impl Settings {
             return vec![fault.help("use \"group.protocol\" = \"classic\", or another client")];
         }
         if !broker.protocols.contains(&config.protocol) {
-            let fault = at(&[PROTOCOL]).fault(format!("the broker has the {protocol} protocol switched off"));
+            let fault = at(&[PROTOCOL])
+                .fault(format!("the {} broker has the {protocol} protocol switched off", broker.config.version));
             faults.push(fault.help("add it to group.coordinator.rebalance.protocols under [broker]"));
         }
-        for name in refused_by(config.protocol).iter().filter(|name| self.values.given.contains_key(*name)) {
+        let checked = if self.usage.version < Version::KIP_848 { &[] } else { refused_by(config.protocol) };
+        for name in checked.iter().filter(|name| self.values.given.contains_key(*name)) {
             let fault = at(&[name]).fault(format!("the client refuses `{name}` when group.protocol is {protocol}"));
             faults.push(fault.help(match *name {
                 REMOTE_ASSIGNOR => "set \"group.protocol\" = \"consumer\", or remove it".to_owned(),

@@ -25,8 +25,8 @@ impl Diagnostics {
     }
 
     pub fn no_effect(&mut self, name: &str, client: Option<Client>) {
-        if name == "client.rack" {
-            self.note("Racks are not modelled, so client.rack has no effect here.".to_owned());
+        if ["client.rack", "broker.rack", "replica.selector.class"].contains(&name) {
+            self.note(format!("Racks are not modelled, so {name} has no effect here."));
         } else {
             self.no_effect.entry(client).or_default().insert(printable(name));
         }

@@ -4,7 +4,9 @@ mod broker;
 mod clients;
 mod consumer;
 mod diagnostics;
+mod other_groups;
 mod property;
+mod versions;
 
 pub use broker::broker_properties;
 pub(crate) use broker::{BROKER, Broker, is_broker_property};
@@ -13,5 +15,8 @@ pub(crate) use clients::{is_consumer_property, is_modelled};
 pub(crate) use consumer::Settings;
 pub use consumer::refused_by;
 pub(crate) use diagnostics::Diagnostics;
+pub use other_groups::other_kind_of_group;
+pub(crate) use other_groups::refuse_other_groups;
 pub(crate) use property::remote_name;
 pub use property::{Definition, Property, PropertyKind, is_legal_name, parse_assignor};
+pub(crate) use versions::version;

@@ -185,11 +185,13 @@ pub fn is_legal_name(name: &str) -> bool {
 pub(super) struct Values {
     pub definitions: &'static [Definition],
     pub given: BTreeMap<&'static str, (String, Origin)>,
+    /// Defaults that differ from those of the definitions, as an older release's do.
+    pub defaults: BTreeMap<&'static str, &'static str>,
 }
 
 impl Values {
     pub fn new(definitions: &'static [Definition]) -> Self {
-        Self { definitions, given: BTreeMap::new() }
+        Self { definitions, given: BTreeMap::new(), defaults: BTreeMap::new() }
     }
 
     pub fn give(&mut self, definition: &Definition, node: &Node) -> Checked<()> {
@@ -198,8 +200,12 @@ impl Values {
     }
 
     pub fn text(&self, role: &str) -> Option<&str> {
-        let default = || self.definitions.iter().find(|definition| definition.role == role)?.default;
+        let default = || self.default(self.definitions.iter().find(|definition| definition.role == role)?);
         self.given.get(role).map(|(value, _)| value.as_str()).or_else(default)
+    }
+
+    fn default(&self, definition: &Definition) -> Option<&'static str> {
+        self.defaults.get(definition.role).copied().or(definition.default)
     }
 
     pub fn is(&self, role: &str, value: &str) -> bool {
@@ -225,7 +231,7 @@ impl Values {
             Some(Property {
                 name: definition.name,
                 given: given.is_some(),
-                value: given.or(definition.default.map(Cow::Borrowed))?,
+                value: given.or(self.default(definition).map(Cow::Borrowed))?,
             })
         });
         effective.collect()

@@ -1,11 +1,13 @@
-use trace::Time;
+use std::collections::BTreeSet;
+
+use trace::{PoolId, Time};
 
 use crate::action::Group;
 use crate::document::{Node, Value};
 use crate::error::{Checked, quote};
 use crate::kafka::{Broker, Diagnostics, Settings};
 use crate::traffic::RAMP_STEPS;
-use crate::{Action, Event, Kind, Named, Scenario, Target, event, limits, target};
+use crate::{Action, Event, Kind, Named, Pool, Scenario, Share, Target, event, limits, target};
 
 /// Reads the events in order of time, since a rollout or a topic's growth builds on those before it.
 pub(super) fn read(
@@ -31,14 +33,18 @@ pub(super) fn read(
     }
     order.sort();
     let (topics, pools) = (&scenario.topics, &scenario.pools);
-    let partitions = topics.iter().map(|topic| topic.partitions).collect();
+    let partitions = topics.iter().map(|topic| if topic.exists { topic.partitions } else { 0 }).collect();
     let mut group = Group { topics, partitions, pools, settings, broker, diagnostics };
     let (mut events, mut occurrences) = (Vec::new(), 0.0);
     for (at, index) in order {
         let table = &tables[index];
         for event in Event::read(table, at, &mut group)? {
-            let is_ramp = matches!(event.action, Action::SetRate { ramp, .. } if ramp > Time::ZERO);
-            occurrences += event.firings(scenario.duration) * if is_ramp { RAMP_STEPS as f64 } else { 1.0 };
+            let steps = match event.action {
+                Action::SetRate { ramp, .. } if ramp > Time::ZERO => RAMP_STEPS as f64,
+                Action::BrokerRestart { broker: None, .. } => scenario.broker.count.into(),
+                _ => 1.0,
+            };
+            occurrences += event.firings(scenario.duration) * steps;
             events.push((index, event));
         }
         if occurrences > limits::OCCURRENCES || events.len() > limits::EVENTS {
@@ -50,11 +56,15 @@ pub(super) fn read(
     let (indexes, events): (Vec<_>, Vec<_>) = events.into_iter().unzip();
     scenario.events = events;
 
-    for event in &scenario.events {
-        if let Action::Rollout { pool, .. } = event.action {
-            scenario.pools[pool.index()].kubernetes.get_or_insert_default();
-        }
+    let on_pods = scenario.events.iter().flat_map(|event| match &event.action {
+        Action::Rollout { pool, .. } => vec![*pool],
+        Action::Drain(target) | Action::NodeLoss(target) => pools_of(target, scenario),
+        _ => Vec::new(),
+    });
+    for pool in on_pods.map(|pool| scenario.host_of(pool)).collect::<BTreeSet<_>>() {
+        scenario.pools[pool.index()].kubernetes.get_or_insert_default();
     }
+    note_unhandled_failures(scenario, root, diagnostics);
     if let Some(late) = scenario.events.iter().map(|event| event.at).filter(|&at| at >= scenario.duration).min() {
         diagnostics.note(format!("The run ends at {}, so the events from {late} on never happen.", scenario.duration));
     }
@@ -65,6 +75,31 @@ pub(super) fn read(
         }
     }
     Ok(())
+}
+
+/// The pools that a target may hit.
+fn pools_of(target: &Target, scenario: &Scenario) -> Vec<PoolId> {
+    match target {
+        Target::Named(names) => names.iter().map(Named::pool).collect(),
+        Target::Share(Share { pool: Some(pool), .. }) => vec![*pool],
+        _ => scenario.pool_ids().collect(),
+    }
+}
+
+/// Only Spring has an error handler by default, so for other clients the default is a guess.
+fn note_unhandled_failures(scenario: &Scenario, root: &Node, diagnostics: &mut Diagnostics) {
+    let failing = scenario.events.iter().flat_map(|event| match &event.action {
+        Action::Fail { target, .. } => pools_of(target, scenario),
+        Action::Poison { topic, cost: None, .. } => {
+            scenario.pool_ids().filter(|&pool| scenario.pool(pool).topics.contains(topic)).collect()
+        }
+        _ => Vec::new(),
+    });
+    for Pool { name, errors, .. } in failing.collect::<BTreeSet<_>>().into_iter().map(|pool| scenario.pool(pool)) {
+        if errors.attempts == 1 && root.get("consumers").and_then(|all| all.get(name)?.get("errors")).is_none() {
+            diagnostics.note(format!("{name} has no `errors` table, so it gives a failing record up at once."));
+        }
+    }
 }
 
 /// For each pool, how many numbers its members can get. A Deployment gives each new pod a new one.
@@ -79,12 +114,13 @@ fn member_numbers(scenario: &Scenario) -> Vec<u32> {
     for event in &scenario.events {
         match &event.action {
             Action::Scale { pool, .. } | Action::Rollout { pool, .. } => renew(pool.index()),
-            Action::Stop(Target::Named(names)) => names.iter().for_each(|named| renew(named.pool().index())),
-            Action::Stop(_) => (0..scenario.pools.len()).for_each(&mut renew),
+            Action::Stop(target) | Action::Drain(target) | Action::NodeLoss(target) => {
+                pools_of(target, scenario).into_iter().for_each(|pool| renew(scenario.host_of(pool).index()));
+            }
             _ => {}
         }
     }
-    numbers
+    scenario.pool_ids().map(|pool| numbers[scenario.host_of(pool).index()]).collect()
 }
 
 fn check_members(scenario: &Scenario, names: &[Named], numbers: &[u32], node: &Node) -> Checked<()> {

@@ -15,7 +15,7 @@ pub(super) fn check_start(scenario: &Scenario, root: &Node, settings: &[Settings
         return Ok(());
     }
     let cold = "or set start = \"cold\" to see what happens";
-    let present: Vec<_> = scenario.pools.iter().zip(settings).filter(|(pool, _)| pool.count > 0).collect();
+    let present: Vec<_> = scenario.pools.iter().zip(settings).filter(|(pool, _)| pool.members() > 0).collect();
     let speaks = |protocol| present.iter().any(|(pool, _)| pool.config.protocol == protocol);
     let broker = |name| &root.get("broker").and_then(|broker| broker.get(name)).unwrap_or(root).at;
 

@@ -6,12 +6,14 @@ mod pools;
 
 use std::collections::BTreeSet;
 
+use trace::TopicId;
+
 use crate::document::Node;
 use crate::error::{Checked, Fault};
 use crate::kafka::{Broker, Diagnostics};
 use crate::rate_csv::RateFiles;
 use crate::scenario::TOP;
-use crate::{Scenario, Start, Topic, expectation, limits, pin};
+use crate::{Action, Scenario, Start, Topic, expectation, limits, pin};
 
 pub(crate) fn scenario(name: &str, root: &Node, files: &RateFiles, notes: &[String]) -> Result<Scenario, Vec<Fault>> {
     let mut diagnostics = Diagnostics::default();
@@ -40,6 +42,14 @@ fn read(name: &str, root: &Node, files: &RateFiles, diagnostics: &mut Diagnostic
         group::check_start(&scenario, root, &settings)?;
     }
     events::read(&mut scenario, root, settings, &broker, diagnostics)?;
+    for pool in scenario.pool_ids().filter(|&pool| scenario.host_of(pool) != pool).collect::<Vec<_>>() {
+        scenario.pools[pool.index()].kubernetes = scenario.pool(scenario.host_of(pool)).kubernetes.clone();
+    }
+    for (topic, id) in scenario.topics.iter().zip((0..).map(TopicId)).filter(|(topic, _)| !topic.exists) {
+        if !scenario.events.iter().any(|event| event.action == Action::CreateTopic(id)) {
+            diagnostics.note(format!("No create_topic event makes {}, so it never has a record.", topic.name));
+        }
+    }
     group::check_size(&scenario, root)?;
     let members = root.or("members", &[][..], Node::entries)?;
     if let (Start::Cold, [table, ..]) = (scenario.start, members) {

@@ -1,11 +1,14 @@
-use trace::{CommitMode, Time};
+use trace::{CommitMode, PoolId, Time};
 
 use crate::document::Node;
 use crate::error::{Checked, quote};
 use crate::kafka::{Broker, Diagnostics, Settings};
 use crate::pool::POOL;
 use crate::target::numbers_after;
-use crate::{AckMode, Client, Kubernetes, Pool, Topic};
+use crate::{AckMode, Client, Errors, Host, Pool, Topic};
+
+/// What belongs to a process, so that a pool takes it from the one that it runs in unless it has its own.
+const OF_THE_PROCESS: [&str; 3] = ["client_version", "startup_time", "shutdown_phase"];
 
 /// Each pool, with the settings that its rollouts will build on.
 pub(super) fn read(
@@ -15,24 +18,25 @@ pub(super) fn read(
     broker: &Broker,
     diagnostics: &mut Diagnostics,
 ) -> Checked<(Vec<Pool>, Vec<Settings>)> {
-    let mut pools = tables.iter().map(|table| Pool::with_defaults(table, topics)).collect::<Checked<Vec<_>>>()?;
+    let hosts = tables.iter().map(|table| host_of(table, tables)).collect::<Checked<Vec<_>>>()?;
+    let with_defaults =
+        |(table, host): (_, &Option<usize>)| Pool::with_defaults(table, host.map(|at| &tables[at]), topics);
+    let mut pools = tables.iter().zip(&hosts).map(with_defaults).collect::<Checked<Vec<_>>>()?;
     let clients =
         Vec::from_iter(Client::ALL.into_iter().filter(|&client| pools.iter().any(|pool| pool.client == client)));
     for client in clients.iter().filter(|client| !client.is_recorded()) {
         diagnostics.note(format!("The {client} client's profile was read from its source; no recording checks it."));
     }
     let mut all_settings = Vec::new();
-    for (table, pool) in tables.iter().zip(&mut pools) {
+    for ((table, pool), host) in tables.iter().zip(&mut pools).zip(&hosts) {
         table.only(&POOL.keys)?;
         check_name(table, tables)?;
         POOL.ignored(pool, table).into_iter().for_each(|note| diagnostics.note(note));
-        if pool.client == Client::Spring
-            && table.get("ack_mode").is_some_and(|mode| mode.says(&["count", "count_time"]))
-        {
-            diagnostics.note(
-            "Spring's counting ack modes commit after each batch here. An ack count above a batch repeats more records."
-                .to_owned(),
-        );
+        if let (Some(_), Some(pattern)) = (table.get("topics"), table.get("pattern")) {
+            return Err(pattern.fault("and `topics` are both given").help("a consumer subscribes in one way"));
+        }
+        for entry in OF_THE_PROCESS.into_iter().filter_map(|key| tables[(*host)?].get(key)) {
+            POOL.read_entry(pool, entry, topics).transpose()?;
         }
         POOL.read_early(pool, table, topics)?;
 
@@ -42,10 +46,13 @@ pub(super) fn read(
         settings.apply_commit(&table.get("commit").unwrap_or(table).at, diagnostics);
         (pool.config, pool.properties) = (settings.config(), settings.properties());
         diagnostics.faults.extend(settings.refusals(&pool.config, broker, &pool.name));
+        diagnostics.faults.extend(settings.lacking_in_usage(table, broker));
+        settings.note_preview(broker, diagnostics);
         all_settings.push(settings);
 
         POOL.read(pool, table, topics)?;
-        if let Some(note) = pool.kubernetes.as_ref().and_then(Kubernetes::note) {
+        pool.errors = table.or("errors", Errors::default_for(pool), |errors| Errors::read(pool, errors))?;
+        if let Some(note) = pool.kubernetes.as_ref().and_then(|pods| pods.note(table.get("kubernetes")?)) {
             diagnostics.note(note.to_owned());
         }
         if pool.autoscale.is_some() {
@@ -56,9 +63,32 @@ pub(super) fn read(
         // A loop around `poll(0)` spins, and Kafka's clock counts milliseconds.
         pool.poll_timeout = pool.poll_timeout.max(Time::from_ms(1));
         pool.queue = pool.queue.max(pool.workers.min(1));
-        pool.commit_each_record = pool.usage.ack_mode == AckMode::Record && pool.config.commit == CommitMode::Sync;
+        pool.commit_each_record = pool.config.commit == CommitMode::Sync
+            && matches!(pool.usage.ack_mode, AckMode::Record | AckMode::ManualImmediate);
+    }
+    for (guest, host) in hosts.into_iter().enumerate().filter_map(|(guest, host)| Some((guest, host?))) {
+        let Pool { name, count, .. } = &pools[host];
+        pools[guest].runs_in = Some(Host { pool: PoolId(host as u32), name: name.clone(), count: *count });
     }
     Ok((pools, all_settings))
+}
+
+/// The place among `all` of the pool that this one runs in.
+fn host_of(table: &Node, all: &[Node]) -> Checked<Option<usize>> {
+    let Some(node) = table.get("runs_in") else { return Ok(None) };
+    let (name, names) = (node.text()?, all.iter().map(|other| other.key.as_str()));
+    let host = names.clone().position(|other| other == name).ok_or_else(|| node.at.unknown("pool", name, names))?;
+    if all[host].get("runs_in").is_some() {
+        return Err(node.fault("names a pool with no processes of its own").help("name one without `runs_in`"));
+    }
+    if let Some(own) = ["kubernetes", "autoscale"].into_iter().find_map(|key| table.get(key)) {
+        let fault = own.key_at.fault(format!("a pool that runs in another has no `{}` of its own", own.key));
+        return Err(fault.help(format!("move it to the pool {}", quote(name))));
+    }
+    if table.get("count").is_some_and(|count| count.whole(0..=0).is_ok()) {
+        return Err(table.at.fault("a pool that runs in another needs a `count` of 1 or more in each process"));
+    }
+    Ok(Some(host))
 }
 
 /// Refuses a pool's name that could be taken for another kind of target.
