@@ -1,15 +1,16 @@
 //! KEDA's Kafka scaler. KEDA itself moves only to and from zero, and feeds the lag to an HPA for the rest.
 
 use rand::RngExt;
-use scenario::Autoscale;
+use scenario::{Autoscale, Trigger};
 use trace::{Stream, Time};
 
 use crate::effect::{Due, Effect};
-use crate::hpa::{Hpa, SYNC_PERIOD};
+use crate::hpa::{Hpa, Metric, SYNC_PERIOD};
 
 #[derive(Debug)]
 pub(crate) struct Autoscaler {
     spec: Autoscale,
+    triggers: Vec<Trigger>,
     hpa: Hpa,
     last_active: Option<Time>,
     /// Whether the HPA, and whether KEDA, is waiting for the lag.
@@ -19,7 +20,14 @@ pub(crate) struct Autoscaler {
 
 impl Autoscaler {
     pub fn new(spec: &Autoscale) -> Self {
-        Self { spec: spec.clone(), hpa: Hpa::new(spec), last_active: None, hpa_asked: false, keda_asked: false }
+        Self {
+            spec: spec.clone(),
+            triggers: spec.effective_triggers(),
+            hpa: Hpa::new(spec),
+            last_active: None,
+            hpa_asked: false,
+            keda_asked: false,
+        }
     }
 
     pub fn start(&mut self, replicas: u32, stable: bool, stream: &mut Stream, out: &mut Vec<Effect>) {
@@ -37,12 +45,15 @@ impl Autoscaler {
     }
 
     /// The new desired count.
-    pub fn observe_lag(&mut self, now: Time, lag: u64, partitions: u32, mut replicas: u32, pods: u32) -> u32 {
+    pub fn observe_lag(&mut self, now: Time, lags: &[(i64, u32)], mut replicas: u32, pods: u32) -> u32 {
         if std::mem::take(&mut self.hpa_asked) {
-            replicas = self.hpa.sync(now, self.metric(lag, partitions), replicas, pods);
+            let metrics: Vec<_> =
+                self.triggers.iter().zip(lags).map(|(trigger, &lag)| self.metric(trigger, lag)).collect();
+            replicas = self.hpa.sync(now, &metrics, replicas, pods);
         }
         if std::mem::take(&mut self.keda_asked) {
-            replicas = self.poll(now, lag, replicas);
+            let active = self.triggers.iter().zip(lags).any(|(trigger, &(lag, _))| lag > trigger.activation_lag);
+            replicas = self.poll(now, active, replicas);
         }
         replicas
     }
@@ -52,17 +63,22 @@ impl Autoscaler {
     }
 
     /// KEDA caps the lag by the partitions. Its test rounds down, so a lag just over the cap asks for one more pod.
-    fn metric(&self, lag: u64, partitions: u32) -> u64 {
-        let (threshold, partitions) = (self.spec.lag_threshold.max(1) as u64, u64::from(partitions));
-        if !self.spec.allow_idle_consumers && lag / threshold > partitions { partitions * threshold } else { lag }
+    fn metric(&self, trigger: &Trigger, (lag, partitions): (i64, u32)) -> Metric {
+        let (lag, target, partitions) = (lag.max(0) as u64, trigger.lag_threshold.max(1) as u64, u64::from(partitions));
+        let is_capped = !self.spec.allow_idle_consumers && lag / target > partitions;
+        Metric { value: if is_capped { partitions * target } else { lag }, target }
     }
 
-    fn poll(&mut self, now: Time, lag: u64, replicas: u32) -> u32 {
-        if lag as i64 > self.spec.activation_lag {
+    fn poll(&mut self, now: Time, active: bool, replicas: u32) -> u32 {
+        if active {
             self.last_active = Some(now);
             return if replicas == 0 { self.spec.min.max(1) } else { replicas };
         }
         let cooled_down = self.last_active.is_none_or(|at| at + self.spec.cooldown < now);
-        if self.spec.min == 0 && cooled_down { 0 } else { replicas.max(self.spec.min) }
+        match self.spec.idle.or((self.spec.min == 0).then_some(0)) {
+            Some(idle) if cooled_down => idle,
+            Some(_) => replicas,
+            None => replicas.max(self.spec.min),
+        }
     }
 }

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use scenario::{Amount, Kubernetes, Strategy};
+use scenario::{Kubernetes, Strategy};
 use trace::Time;
 
 use crate::PodId;
-use crate::controller::{Desired, PodChange};
+use crate::controller::{Desired, PodChange, pods_rounded_down, pods_rounded_up};
 use crate::pod::{Pod, Status, Template};
 
 #[derive(Debug, Default)]
@@ -34,11 +34,7 @@ impl ReplicaSet {
 
 /// How many pods a rolling update may add above `replicas`, and have unavailable below it.
 fn limits(spec: &Kubernetes, replicas: u32) -> (u32, u32) {
-    let pods = |amount, rounding: u64| match amount {
-        Amount::Pods(pods) => pods.min(replicas),
-        Amount::Percent(percent) => ((u64::from(replicas) * u64::from(percent.min(100)) + rounding) / 100) as u32,
-    };
-    match (pods(spec.max_surge, 99), pods(spec.max_unavailable, 0)) {
+    match (pods_rounded_up(spec.max_surge, replicas), pods_rounded_down(spec.max_unavailable, replicas)) {
         (0, 0) => (0, replicas.min(1)),
         limits => limits,
     }
@@ -129,10 +125,7 @@ impl Deployment {
         let mut changes = Vec::new();
         for &(template, wanted) in sizes {
             let size = self.size_of(template);
-            for _ in size..wanted {
-                changes.push(PodChange::Create { ordinal: self.next_ordinal, template });
-                self.next_ordinal += 1;
-            }
+            changes.extend((size..wanted).map(|_| self.create(template)));
             if let Some(set) = self.sets.get_mut(&template).filter(|_| wanted < size) {
                 if set.ranked.is_empty() {
                     set.ranked.extend(&set.active);
@@ -142,6 +135,11 @@ impl Deployment {
             }
         }
         changes
+    }
+
+    pub fn create(&mut self, template: Template) -> PodChange {
+        self.next_ordinal += 1;
+        PodChange::Create { ordinal: self.next_ordinal - 1, template }
     }
 
     /// Marks the first `ordinals` pod names as used.

@@ -3,7 +3,7 @@
 use trace::{Event, PodCause, Time};
 
 /// One pod of a workload, numbered from 0 in order of creation. A container that restarts keeps its pod's id; a
-/// StatefulSet's replacement has the old name and a new id.
+/// StatefulSet's replacement has the old ordinal and a new id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PodId(pub u32);
 
@@ -16,7 +16,8 @@ pub enum Effect {
     /// Start the pod's container, for the first time or again.
     Start {
         pod: PodId,
-        name: String,
+        /// The number in its name.
+        ordinal: u32,
         revision: Revision,
         cause: PodCause,
         /// How many rollouts there had been when its template was made.
@@ -48,6 +49,10 @@ pub(crate) enum Due {
         run: u32,
         step: Step,
     },
+    Node {
+        pod: PodId,
+        step: NodeStep,
+    },
     HpaSync,
     KedaPoll,
 }
@@ -66,4 +71,16 @@ pub(crate) enum Step {
     Unready,
     Terminate,
     Kill,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum NodeStep {
+    /// kubectl asks to evict the pod.
+    Drain,
+    /// The control plane notices that the node is silent.
+    Unreachable,
+    /// The pod's toleration of that runs out.
+    Intolerable,
+    /// The node is deleted from the cluster.
+    Removed,
 }

@@ -1,4 +1,4 @@
-//! The HorizontalPodAutoscaler, for one external metric with a target for each pod.
+//! The HorizontalPodAutoscaler, for external metrics with a target for each pod.
 
 use std::collections::VecDeque;
 
@@ -15,7 +15,6 @@ const DEFAULT_DOWN: [Policy; 1] = [Policy { change: Amount::Percent(100), every:
 
 #[derive(Debug)]
 pub(crate) struct Hpa {
-    target: u64,
     min: u32,
     max: u32,
     /// Without a `behavior` block the controller takes an older path, with other limits.
@@ -33,6 +32,20 @@ struct Rules {
     policies: Vec<Policy>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Metric {
+    pub value: u64,
+    pub target: u64,
+}
+
+impl Metric {
+    fn recommend(self, pods: u32) -> u32 {
+        let capacity = u128::from(self.target) * u128::from(pods);
+        let within_tolerance = (capacity * 9..=capacity * 11).contains(&(u128::from(self.value) * 10));
+        if within_tolerance { pods } else { self.value.div_ceil(self.target).try_into().unwrap_or(u32::MAX) }
+    }
+}
+
 impl Hpa {
     pub fn new(spec: &Autoscale) -> Self {
         let rules = |window: Option<Time>, policies: &Option<Vec<Policy>>, usual_window, usual: &[Policy]| Rules {
@@ -40,7 +53,6 @@ impl Hpa {
             policies: policies.as_deref().unwrap_or(usual).to_vec(),
         };
         Self {
-            target: spec.lag_threshold.max(1) as u64,
             min: spec.min.max(1),
             max: spec.max.max(spec.min).max(1),
             has_behavior: spec.scale_up_window.or(spec.scale_down_window).is_some()
@@ -59,14 +71,14 @@ impl Hpa {
     }
 
     /// The new desired count. `pods` are those that are not terminating, so it takes in a rollout's surge.
-    pub fn sync(&mut self, now: Time, metric: u64, replicas: u32, pods: u32) -> u32 {
+    pub fn sync(&mut self, now: Time, metrics: &[Metric], replicas: u32, pods: u32) -> u32 {
         if replicas == 0 {
             return 0;
         }
         let wanted = if !(self.min..=self.max).contains(&replicas) {
             replicas
         } else {
-            self.record(now, self.recommend(metric, pods));
+            self.record(now, metrics.iter().map(|metric| metric.recommend(pods)).max().unwrap_or(replicas));
             if self.has_behavior { self.follow_behavior(now, replicas) } else { self.follow_peak(replicas) }
         };
         let wanted = wanted.clamp(self.min, self.max);
@@ -74,12 +86,6 @@ impl Hpa {
             self.changes.push_back((now, i64::from(wanted) - i64::from(replicas)));
         }
         wanted
-    }
-
-    fn recommend(&self, metric: u64, pods: u32) -> u32 {
-        let capacity = u128::from(self.target) * u128::from(pods);
-        let within_tolerance = (capacity * 9..=capacity * 11).contains(&(u128::from(metric) * 10));
-        if within_tolerance { pods } else { metric.div_ceil(self.target).try_into().unwrap_or(u32::MAX) }
     }
 
     fn record(&mut self, now: Time, recommendation: u32) {

@@ -23,7 +23,6 @@ const LONG_AGO: Time = Time::from_secs(-30 * 86_400);
 #[derive(Debug)]
 pub(crate) struct Pod {
     id: PodId,
-    pub name: String,
     /// The number in the pod's name.
     pub ordinal: u32,
     pub template: Template,
@@ -37,6 +36,8 @@ pub(crate) struct Pod {
     /// Since when a pod that is ready by assignment has held no partition.
     failing_since: Option<Time>,
     deleted: bool,
+    /// Its node has died, so no kubelet acts on it or reports its end.
+    lost: bool,
     /// Why the container next starts or stops.
     cause: PodCause,
 }
@@ -77,10 +78,9 @@ pub(crate) struct Kubelet<'a> {
 }
 
 impl Pod {
-    pub fn new(id: PodId, name: String, ordinal: u32, template: Template, uid: u32, created: Time) -> Self {
+    pub fn new(id: PodId, ordinal: u32, template: Template, uid: u32, created: Time) -> Self {
         Self {
             id,
-            name,
             ordinal,
             template,
             uid,
@@ -92,14 +92,15 @@ impl Pod {
             available: false,
             failing_since: None,
             deleted: false,
+            lost: false,
             cause: PodCause::Scale,
         }
     }
 
     pub fn status(&self) -> Status {
         match (self.deleted, self.container) {
-            (true, Container::Waiting) => Status::Gone,
-            (true, Container::Running { .. }) => Status::Terminating,
+            (true, Container::Waiting) if !self.lost => Status::Gone,
+            (true, _) => Status::Terminating,
             _ if self.available => Status::Available,
             _ if self.ready_since.is_some() => Status::Ready,
             _ => Status::NotReady,
@@ -134,6 +135,26 @@ impl Pod {
             self.failing_since = Some(kubelet.now);
             self.after(UNREADY_AFTER, Step::Unready, kubelet);
         }
+    }
+
+    /// The probe that follows is the first to pass.
+    pub fn set_consuming(&mut self, kubelet: &mut Kubelet) {
+        let (Container::Running { since, .. }, Ready::Consuming) = (self.container, kubelet.spec.ready) else { return };
+        let earliest = (kubelet.now - since).max(kubelet.spec.probe_delay);
+        let probe = since + earliest + Time((-earliest.0).rem_euclid(kubelet.spec.probe_period.0));
+        if self.ready_since.is_none() {
+            self.after(probe - kubelet.now, Step::Ready, kubelet);
+        }
+    }
+
+    /// It looks as ready as it was, until the node is missed.
+    pub fn lose(&mut self) {
+        (self.lost, self.container) = (true, Container::Waiting);
+    }
+
+    /// Its node has been removed, which completes its deletion.
+    pub fn forget(&mut self) {
+        self.lost = false;
     }
 
     pub fn delete(&mut self, cause: PodCause, kubelet: &mut Kubelet) {
@@ -172,7 +193,7 @@ impl Pod {
     }
 
     pub fn handle_timeout(&mut self, run: u32, step: Step, kubelet: &mut Kubelet) {
-        if run == self.run && (step == Step::Start) == (self.container == Container::Waiting) {
+        if run == self.run && !self.lost && (step == Step::Start) == (self.container == Container::Waiting) {
             self.take(step, kubelet);
         }
     }
@@ -191,7 +212,7 @@ impl Pod {
                 match spec.ready {
                     Ready::Started => self.become_ready(now, kubelet),
                     Ready::After(delay) => self.after(delay, Step::Ready, kubelet),
-                    Ready::Assigned => {}
+                    Ready::Consuming | Ready::Assigned => {}
                 }
             }
             Step::Ready => self.become_ready(now, kubelet),
@@ -216,13 +237,7 @@ impl Pod {
         self.run += 1;
         self.container = Container::Running { since, stopping: false };
         let Template { generation: rollouts, revision } = self.template;
-        kubelet.out.push(Effect::Start {
-            pod: self.id,
-            name: self.name.clone(),
-            revision,
-            cause: self.cause,
-            rollouts,
-        });
+        kubelet.out.push(Effect::Start { pod: self.id, ordinal: self.ordinal, revision, cause: self.cause, rollouts });
     }
 
     fn become_ready(&mut self, since: Time, kubelet: &mut Kubelet) {
@@ -232,7 +247,7 @@ impl Pod {
         }
     }
 
-    fn become_unready(&mut self) {
+    pub fn become_unready(&mut self) {
         self.ready_since = None;
         self.failing_since = None;
         self.available = false;

@@ -1,11 +1,11 @@
-//! The StatefulSet controller: fixed names, no surge, and one pod replaced at a time.
+//! The StatefulSet controller: fixed names, no surge, and pods replaced from the highest ordinal down.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use scenario::{Kubernetes, PodManagement};
 
 use crate::PodId;
-use crate::controller::{Desired, PodChange};
+use crate::controller::{Desired, PodChange, pods_rounded_down};
 use crate::pod::{Pod, Status};
 
 /// Pods by ordinal, with sets of ordinals so that a sync need not look at every pod.
@@ -83,9 +83,10 @@ impl StatefulSet {
                 }
             }
         }
-        let next = self.outdated.range(..desired.replicas).next_back().filter(|&&ordinal| {
-            self.active.contains(&ordinal) && self.unavailable.range(ordinal + 1..desired.replicas).next().is_none()
-        });
-        next.map(delete).into_iter().collect()
+        // `MaxUnavailableStatefulSet`, which is on by default from Kubernetes 1.37.
+        let allowed = pods_rounded_down(spec.max_unavailable, desired.replicas).max(1) as usize;
+        let room = allowed - self.unavailable.range(..desired.replicas).take(allowed).count();
+        let outdated = self.outdated.range(..desired.replicas).rev();
+        outdated.filter(|ordinal| self.active.contains(ordinal)).take(room).map(delete).collect()
     }
 }

@@ -1,4 +1,4 @@
-use scenario::{Amount, Autoscale, Kubernetes, Policy};
+use scenario::{Amount, Autoscale, Kubernetes, Policy, Trigger};
 use trace::Time;
 
 use crate::cluster::{Cluster, secs};
@@ -94,4 +94,25 @@ fn it_goes_to_zero_after_the_cooldown_and_wakes_above_the_activation_lag() {
     cluster.lag = 6;
     cluster.advance(secs(30));
     assert_eq!((counts(&cluster), cluster.processes.len()), (vec![3, 0, 1], 1));
+}
+
+#[test]
+fn the_trigger_that_asks_for_most_wins_and_any_wakes_the_pool() {
+    let trigger = |lag_threshold, activation_lag| Trigger { topic: None, lag_threshold, activation_lag };
+    let autoscale = Autoscale { triggers: vec![trigger(100, 500), trigger(10, 20)], ..Autoscale::default() };
+    for (first, second, last) in [(300, 20, 0), (300, 21, 3), (300, 50, 5), (700, 0, 7), (0, 900, 6)] {
+        let mut cluster = Cluster::empty(&Kubernetes::default(), Some(&autoscale), 1).running(0);
+        (cluster.lag, cluster.other_lags) = (first, vec![(second, 6)]);
+        cluster.advance(secs(1_000));
+        assert_eq!(cluster.workload.replicas(), last, "lags {first} and {second}");
+    }
+}
+
+#[test]
+fn an_idle_pool_goes_from_its_minimum_to_zero_and_back() {
+    let mut cluster = scaled(3, Autoscale { min: 3, idle: Some(0), ..Autoscale::default() }, 0, 12);
+    assert_eq!(counts(&cluster), [3, 0]);
+    cluster.lag = 1;
+    cluster.advance(secs(30));
+    assert_eq!(counts(&cluster), [3, 0, 3]);
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rebalance_sim_kubernetes::{Effect, PodId, Revision, Timer, Workload};
 use scenario::{Autoscale, Kubernetes};
-use trace::{Event, PoolId, Purpose, Time, stream};
+use trace::{Event, PodCause, PoolId, Purpose, Time, stream};
 
 pub fn secs(secs: i64) -> Time {
     Time::from_secs(secs)
@@ -20,6 +20,7 @@ enum Pending {
 pub struct Process {
     pub name: String,
     pub revision: Revision,
+    pub cause: PodCause,
     pub started: Time,
     pub terminating: bool,
 }
@@ -32,6 +33,8 @@ pub struct Cluster {
     pub shutdown_time: Time,
     pub lag: i64,
     pub partitions: u32,
+    /// Lag and partitions for the triggers after the first.
+    pub other_lags: Vec<(i64, u32)>,
     /// "start", "term", "kill" or "exit", and the pod's name.
     pub log: Vec<(Time, &'static str, String)>,
     pub trace: Vec<(Time, Event)>,
@@ -42,12 +45,13 @@ pub struct Cluster {
 impl Cluster {
     pub fn empty(spec: &Kubernetes, autoscale: Option<&Autoscale>, seed: u64) -> Self {
         Self {
-            workload: Workload::new(PoolId(0), "w", spec, autoscale, stream(seed, Purpose::Kubernetes, 0)),
+            workload: Workload::new(PoolId(0), spec, autoscale, stream(seed, Purpose::Kubernetes, 0)),
             now: Time::ZERO,
             processes: BTreeMap::new(),
             shutdown_time: secs(1),
             lag: 0,
             partitions: 1_000,
+            other_lags: Vec::new(),
             log: Vec::new(),
             trace: Vec::new(),
             queue: BTreeSet::new(),
@@ -74,10 +78,12 @@ impl Cluster {
     fn apply(&mut self, effects: Vec<Effect>) {
         for effect in effects {
             match effect {
-                Effect::Start { pod, name, revision, .. } => {
+                Effect::Start { pod, ordinal, revision, cause, .. } => {
+                    let name = format!("w-{ordinal}");
                     assert!(self.processes.values().take(100).all(|other| other.name != name), "{name} runs twice");
                     self.log.push((self.now, "start", name.clone()));
-                    self.processes.insert(pod, Process { name, revision, started: self.now, terminating: false });
+                    self.processes
+                        .insert(pod, Process { name, revision, cause, started: self.now, terminating: false });
                 }
                 Effect::Terminate(pod, _) => {
                     let process = self.processes.get_mut(&pod).expect("SIGTERM goes to a running process");
@@ -92,8 +98,8 @@ impl Cluster {
                 }
                 Effect::SetTimer { at, timer } => self.push(at, Pending::Timer(timer)),
                 Effect::ReadLag => {
-                    let (lag, partitions) = (self.lag, self.partitions);
-                    self.tell(|workload, now, out| workload.observe_lag(now, lag, partitions, out));
+                    let lags = [&[(self.lag, self.partitions)], &self.other_lags[..]].concat();
+                    self.tell(|workload, now, out| workload.observe_lag(now, &lags, out));
                 }
                 Effect::Trace(event) => self.trace.push((self.now, event)),
             }
@@ -110,6 +116,16 @@ impl Cluster {
 
     pub fn set_assigned(&mut self, pod: u32, assigned: bool) {
         self.tell(|workload, now, out| workload.set_assigned(now, PodId(pod), assigned, out));
+    }
+
+    pub fn drain(&mut self, pods: &[u32]) {
+        let pods: Vec<_> = pods.iter().copied().map(PodId).collect();
+        self.tell(|workload, now, out| workload.drain(now, &pods, out));
+    }
+
+    pub fn lose_node(&mut self, pod: u32, removed_after: Option<Time>) {
+        self.processes.remove(&PodId(pod));
+        self.tell(|workload, now, out| workload.lose_node(now, &[PodId(pod)], removed_after, out));
     }
 
     pub fn exit(&mut self, pod: PodId, restart_after: Option<Time>) {

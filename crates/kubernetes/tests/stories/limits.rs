@@ -34,7 +34,7 @@ proptest! {
         cluster.shutdown_time = secs(shutdown);
         let (surge, unavailable) = match (share(max_surge, replicas, f64::ceil), share(max_unavailable, replicas, f64::floor)) {
             (0, 0) => (0, 1),
-            _ if stateful => (0, 1),
+            (_, unavailable) if stateful => (0, unavailable.max(1)),
             limits => limits,
         };
         let mut revision = 0;
@@ -57,9 +57,9 @@ proptest! {
     }
 
     #[test]
-    fn any_mix_of_scaling_rollouts_and_crashes_settles(
+    fn any_mix_of_scaling_rollouts_crashes_drains_and_lost_nodes_settles(
         (shape, max_surge, max_unavailable) in (0..4, amount(), amount()),
-        steps in prop::collection::vec((0..3, 0..20u32, 0..30_000i64), 1..12),
+        steps in prop::collection::vec((0..5, 0..20u32, 0..30_000i64), 1..12),
     ) {
         let spec = Kubernetes {
             kind: if shape < 2 { Kind::Deployment } else { Kind::StatefulSet },
@@ -81,7 +81,11 @@ proptest! {
                 revision += 1;
                 cluster.rollout(revision);
             } else if let Some(&pod) = cluster.processes.keys().nth(number as usize) {
-                cluster.exit(pod, None);
+                match what {
+                    2 => cluster.exit(pod, None),
+                    3 => cluster.drain(&[pod.0]),
+                    _ => cluster.lose_node(pod.0, Some(secs(400))),
+                }
             }
             cluster.advance(Time::from_ms(pause));
         }

@@ -1,5 +1,6 @@
 mod autoscaling;
 mod cluster;
 mod limits;
+mod nodes;
 mod restarts;
 mod rollouts;

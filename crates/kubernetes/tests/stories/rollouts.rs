@@ -1,3 +1,4 @@
+use rebalance_sim_kubernetes::PodId;
 use scenario::{Amount, Distribution, Kind, Kubernetes, PodManagement, Ready, Strategy};
 use trace::{Event, PoolId, Time};
 
@@ -8,7 +9,7 @@ fn ready_in_10s() -> Kubernetes {
 }
 
 fn stateful() -> Kubernetes {
-    Kubernetes { kind: Kind::StatefulSet, ..ready_in_10s() }
+    Kubernetes { kind: Kind::StatefulSet, max_unavailable: Amount::Pods(1), ..ready_in_10s() }
 }
 
 fn rolled(replicas: u32, spec: Kubernetes, after: i64) -> Cluster {
@@ -173,8 +174,23 @@ fn ten_thousand_pods_roll_one_at_a_time() {
 }
 
 #[test]
-fn consumers_take_their_pods_name() {
-    assert_eq!(Cluster::stable(1, Kubernetes::default()).workload.member_name("w-3", 0), "w-3");
-    let threaded = Kubernetes { consumers_per_pod: 2, ..Kubernetes::default() };
-    assert_eq!(Cluster::stable(1, threaded).workload.member_name("w-3", 1), "w-3-1");
+fn a_stateful_set_replaces_as_many_as_may_be_unavailable() {
+    let spec = |max_unavailable, pod_management| Kubernetes { max_unavailable, pod_management, ..stateful() };
+    let parallel = rolled(5, spec(Amount::Percent(59), PodManagement::Parallel), 100);
+    assert_eq!(parallel.names("term"), ["w-4", "w-3", "w-2", "w-1", "w-0"]);
+    assert_eq!(parallel.times("term"), [0, 0, 11, 11, 22]);
+    // In order, the two come back one after the other, and the next two wait for both.
+    assert_eq!(rolled(5, spec(Amount::Pods(2), PodManagement::Ordered), 100).times("term"), [0, 0, 21, 21, 42]);
+    assert_eq!(rolled(3, spec(Amount::Percent(10), PodManagement::Parallel), 100).times("term"), [0, 11, 22]);
+}
+
+#[test]
+fn a_consuming_pod_is_ready_at_the_next_probe() {
+    for (consuming, probe_delay, ready) in [(12, 0, 20), (10, 0, 10), (3, 25, 30)] {
+        let spec = Kubernetes { ready: Ready::Consuming, probe_delay: secs(probe_delay), ..Kubernetes::default() };
+        let mut cluster = rolled(1, spec, consuming);
+        cluster.tell(|workload, now, out| workload.set_consuming(now, PodId(1), out));
+        cluster.advance(secs(60));
+        assert_eq!(cluster.times("term"), [ready]);
+    }
 }

@@ -1,4 +1,6 @@
-use std::collections::BTreeMap;
+mod nodes;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::Rng;
 use scenario::{Autoscale, Kind, Kubernetes};
@@ -13,18 +15,21 @@ use crate::stateful_set::StatefulSet;
 
 /// The pods of one pool: a Deployment or a StatefulSet, with its autoscaler if it has one.
 ///
-/// The first pods are `NAME-0`, `NAME-1`, ... A Deployment never uses a name twice; a StatefulSet's pods keep theirs.
+/// The first pods have the ordinals 0, 1, ... A Deployment never uses one twice; a StatefulSet's pods keep theirs.
 /// Inputs about a pod that is gone are ignored.
 #[derive(Debug)]
 pub struct Workload {
     pool: PoolId,
-    name: String,
     spec: Kubernetes,
     stream: Stream,
     desired: Desired,
     controller: Controller,
     autoscaler: Option<Autoscaler>,
     pods: BTreeMap<PodId, Pod>,
+    /// Pods whose node has died and is still in the cluster.
+    lost: BTreeSet<PodId>,
+    /// Why a StatefulSet's pods were evicted, by ordinal, until they are replaced.
+    evicted: BTreeMap<u32, PodCause>,
     created: u32,
     ready: u32,
     terminating: u32,
@@ -42,10 +47,9 @@ enum Controller {
 
 impl Workload {
     /// A workload with no pods. Call [`start`](Self::start) or [`start_stable`](Self::start_stable) next.
-    pub fn new(pool: PoolId, name: &str, spec: &Kubernetes, autoscale: Option<&Autoscale>, stream: Stream) -> Self {
+    pub fn new(pool: PoolId, spec: &Kubernetes, autoscale: Option<&Autoscale>, stream: Stream) -> Self {
         Self {
             pool,
-            name: name.to_owned(),
             spec: spec.clone(),
             stream,
             desired: Desired::default(),
@@ -55,6 +59,8 @@ impl Workload {
             },
             autoscaler: autoscale.map(Autoscaler::new),
             pods: BTreeMap::new(),
+            lost: BTreeSet::new(),
+            evicted: BTreeMap::new(),
             created: 0,
             ready: 0,
             terminating: 0,
@@ -72,7 +78,7 @@ impl Workload {
         self.scale(Time::ZERO, replicas, out);
     }
 
-    /// At t = 0 the pods have long been running. There is an [`Effect::Start`] for each, in order of name, to say which
+    /// At t = 0 the pods have long been running. There is an [`Effect::Start`] for each, by ordinal, to say which
     /// they are. Under `ready = "assigned"`, those reported as assigned at t = 0 have long been ready.
     pub fn start_stable(&mut self, replicas: u32, out: &mut Vec<Effect>) {
         if let Some(autoscaler) = &mut self.autoscaler {
@@ -105,7 +111,10 @@ impl Workload {
                 self.apply(now, changes, scaler, out);
             }
             Controller::Deployment(_) => {}
-            Controller::StatefulSet(set) => set.rescale(before, replicas),
+            Controller::StatefulSet(set) => {
+                set.rescale(before, replicas);
+                self.evicted.split_off(&replicas);
+            }
         }
         self.reconcile(now, out);
     }
@@ -135,16 +144,23 @@ impl Workload {
         self.reconcile(now, out);
     }
 
+    /// All the pod's consumers have begun to poll. It matters only under `ready = "consuming"`.
+    pub fn set_consuming(&mut self, now: Time, pod: PodId, out: &mut Vec<Effect>) {
+        self.change(now, pod, out, Pod::set_consuming);
+        self.reconcile(now, out);
+    }
+
     /// Stops the container as a deletion would, and then starts it again in the same pod.
     pub fn liveness_failed(&mut self, now: Time, pod: PodId, out: &mut Vec<Effect>) {
         self.change(now, pod, out, |pod, kubelet| pod.stop(PodCause::Restart, kubelet));
     }
 
-    /// The answer to [`Effect::ReadLag`]: log end less committed offset, summed over the pool's `partitions`.
-    pub fn observe_lag(&mut self, now: Time, lag: i64, partitions: u32, out: &mut Vec<Effect>) {
+    /// The answer to [`Effect::ReadLag`]: for each of [`Autoscale::effective_triggers`], log end less committed offset
+    /// summed over its partitions, and how many those are.
+    pub fn observe_lag(&mut self, now: Time, lags: &[(i64, u32)], out: &mut Vec<Effect>) {
         let Some(autoscaler) = &mut self.autoscaler else { return };
         let active = self.pods.len() as u32 - self.terminating;
-        let replicas = autoscaler.observe_lag(now, lag.max(0) as u64, partitions, self.desired.replicas, active);
+        let replicas = autoscaler.observe_lag(now, lags, self.desired.replicas, active);
         self.scale_by(PodCause::Autoscaler, now, replicas, out);
     }
 
@@ -159,14 +175,12 @@ impl Workload {
                 }
             });
             self.reconcile(now, out);
+        } else if let Due::Node { pod, step } = due {
+            self.take_node_step(now, pod, step, out);
+            self.reconcile(now, out);
         } else if let Some(autoscaler) = &mut self.autoscaler {
             autoscaler.handle_timeout(now, due, out);
         }
-    }
-
-    /// The name of consumer `k` in the pod called `pod`: the pod's own if it has one consumer, or else `POD-k`.
-    pub fn member_name(&self, pod: &str, k: u32) -> String {
-        if self.spec.consumers_per_pod == 1 { pod.to_owned() } else { format!("{pod}-{k}") }
     }
 
     /// The desired number of pods.
@@ -192,7 +206,9 @@ impl Workload {
             }
             self.apply(now, changes, if self.rolling_out { PodCause::Rollout } else { self.scaler }, out);
         }
-        let (pool, running) = (self.pool, self.pods.len() as u32);
+        // An evicted pod on a dead node may be Terminating for ever, and costs nothing.
+        let is_stranded = |id: &&PodId| self.pods.get(id).is_some_and(|pod| pod.status() == Status::Terminating);
+        let (pool, running) = (self.pool, (self.pods.len() - self.lost.iter().filter(is_stranded).count()) as u32);
         let replicas = Event::Replicas { pool, desired: self.desired.replicas, ready: self.ready, running };
         if self.last_traced.as_ref() != Some(&replicas) {
             out.push(Effect::Trace(replicas.clone()));
@@ -213,6 +229,7 @@ impl Workload {
             match one {
                 PodChange::Create { ordinal, template } => {
                     let id = self.create(now, ordinal, template);
+                    let cause = self.evicted.remove(&ordinal).unwrap_or(cause);
                     let wait = self.spec.schedule_time.draw_time(&mut self.stream);
                     self.change(now, id, out, |pod, kubelet| pod.schedule(wait, cause, kubelet));
                 }
@@ -224,8 +241,7 @@ impl Workload {
     fn create(&mut self, now: Time, ordinal: u32, template: Template) -> PodId {
         let id = PodId(self.created);
         self.created += 1;
-        let name = format!("{}-{ordinal}", self.name);
-        self.pods.insert(id, Pod::new(id, name, ordinal, template, self.stream.next_u32(), now));
+        self.pods.insert(id, Pod::new(id, ordinal, template, self.stream.next_u32(), now));
         self.observe(id, Status::Gone);
         id
     }
