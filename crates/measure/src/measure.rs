@@ -209,7 +209,7 @@ impl Measure {
                 partitions.iter().for_each(|&one| self.ownership.set_unavailable(at, one, ongoing, &self.members));
                 self.recovery.disturb_all(at);
             }
-            Event::WorkerStuck { consumer, partition, stuck } => {
+            Event::WorkerStuck { consumer, partition, stuck, .. } => {
                 let count = self.stuck_workers.entry((consumer, partition)).or_default();
                 *count = if stuck { *count + 1 } else { count.saturating_sub(1) };
                 self.recovery.disturb(at, consumer);

@@ -54,11 +54,14 @@ impl<'a> Simulation<'a> {
     }
 
     pub fn within(limits: Limits, scenario: &'a Scenario, setup: &'a Setup, seed: u64, sink: &'a mut dyn Sink) -> Self {
-        let (duration, timetable) = (scenario.duration, scenario.timetable(seed));
-        let (engine, cluster) =
-            (Engine::new(duration + LONGEST_SEQUEL, limits), Cluster::new(scenario, &setup.logs, seed, &timetable));
+        let (duration, timetable, leadership) =
+            (scenario.duration, scenario.timetable(seed), scenario.leadership(seed));
+        let (engine, cluster) = (
+            Engine::new(duration + LONGEST_SEQUEL, limits),
+            Cluster::new(scenario, &setup.logs, seed, &timetable, &leadership),
+        );
         let mut world = World::new(engine, cluster, Network::new(scenario.latency, seed), sink);
-        let group = Group::start(scenario, seed, timetable, &mut world);
+        let group = Group::start(scenario, seed, timetable, &leadership, &mut world);
         Self { world, group, duration, next_audit: 0 }
     }
 

@@ -6,7 +6,7 @@ use trace::{Commit, ConsumerId, Event, PoolId, Sink, Time, Work};
 
 use crate::cluster::{Cluster, Network};
 use crate::engine::{Engine, Pending};
-use crate::member::Probe;
+use crate::member::{Downstream, Probe};
 
 pub struct World<'a> {
     pub engine: Engine<Due>,
@@ -29,12 +29,25 @@ pub enum Due {
     Request(Caller, Request),
     Response(Caller, Response),
     CoordinatorTimer(Timer),
-    SlowdownEnds(ConsumerId, f64),
+    DownstreamEnds(ConsumerId, Downstream),
+    Broker(BrokerChange),
     /// A pool's process with this number may start again.
     Restart(PoolId, usize),
     Exited(ConsumerId),
     KubernetesTimer(PoolId, kubernetes::Timer),
     Probe(ConsumerId, Probe),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum BrokerChange {
+    /// This broker goes away, or is back.
+    Away(u32, bool),
+    /// The partitions that prefer this broker cease to give new records, or give them again.
+    Unavailable(u32, bool),
+    CoordinatorMoves {
+        elected: Time,
+        loaded: Time,
+    },
 }
 
 impl Pending for Due {

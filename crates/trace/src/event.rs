@@ -50,6 +50,8 @@ pub enum Event {
     WorkerStuck {
         consumer: ConsumerId,
         partition: PartitionId,
+        /// The record fails and is retried, rather than being slow.
+        failing: bool,
         stuck: bool,
     },
     /// A record of this partition has begun its first attempt, which fails, or its last. Until then the partition gets

@@ -119,7 +119,8 @@ impl ConsumerMembership {
             (State::Member, None) => {
                 let Some(target) = self.target.clone().filter(|_| self.target != self.reconciled) else { return false };
                 let revoked = sets::without(&core.assigned, &target);
-                let needs_poll = core.joins_in_poll() && (core.commits_automatically() || !revoked.is_empty());
+                let revokes_in_poll = !revoked.is_empty() && core.config.policies.membership.revoke_awaits_poll;
+                let needs_poll = core.joins_in_poll() && (core.commits_automatically() || revokes_in_poll);
                 if needs_poll && !poll_event {
                     return false;
                 }

@@ -2,15 +2,17 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rand::RngExt;
 use trace::{
-    Api, Callback, CommitMode, ConsumerConfig, ConsumerId, ErrorCode, Event, Offset, OnClose, PartitionId, PollLimit,
-    Stream, Time, Timeout, WaitsForApp,
+    Api, Callback, CommitMode, ConsumerConfig, ConsumerId, ErrorCode, Event, Logs, Matcher, Offset, OnClose,
+    PartitionId, PollLimit, Stream, Time, Timeout, WaitsForApp,
 };
 
 use super::commits::Commits;
 use super::link::Link;
+use super::metadata::Metadata;
 use crate::sets;
 use crate::wire::{Identity, MemberId, Partitions, Request, Topics};
 
@@ -57,6 +59,7 @@ pub struct Core {
     pub client_id: Rc<str>,
     pub instance_id: Option<Rc<str>>,
     pub topics: Topics,
+    pub metadata: Metadata,
     /// Its id and its generation or epoch, while it has both.
     pub member: Option<(Identity, i32)>,
     /// A classic member, from sending JoinGroup to reading the sync answer.
@@ -88,7 +91,17 @@ pub struct Queued {
 }
 
 impl Core {
-    pub fn new(consumer: ConsumerId, name: &str, config: Rc<ConsumerConfig>, topics: Topics, chance: Stream) -> Self {
+    pub fn new(
+        consumer: ConsumerId,
+        name: &str,
+        config: Rc<ConsumerConfig>,
+        topics: Topics,
+        logs: &Arc<Logs>,
+        chance: Stream,
+    ) -> Self {
+        let mut metadata = Metadata::new(logs.clone(), config.metadata_max_age);
+        let matches_itself = matches!(config.pattern, Some(Matcher::Client | Matcher::ClientAtStart));
+        let topics = if matches_itself { metadata.follow_pattern(&topics) } else { topics };
         let named = |id: &String| Rc::from(id.replace("{member}", name));
         let mut snapshot_races = chance.clone();
         snapshot_races.set_stream(!chance.get_stream());
@@ -99,6 +112,7 @@ impl Core {
             instance_id: config.instance_id.as_ref().map(named),
             config,
             topics,
+            metadata,
             member: None,
             mid_join: false,
             assigned: sets::none(),
@@ -112,6 +126,15 @@ impl Core {
             chance,
             out: VecDeque::new(),
         }
+    }
+
+    /// Returns whether the subscription has changed.
+    pub fn refresh_metadata(&mut self, now: Time) -> bool {
+        let has_changed = self.metadata.refresh(now, &self.topics).map(|topics| self.topics = topics).is_some();
+        if self.config.pattern == Some(Matcher::ClientAtStart) {
+            self.metadata.drop_pattern();
+        }
+        has_changed
     }
 
     pub fn generation(&self) -> Option<i32> {

@@ -33,7 +33,6 @@ use self::consumer::ConsumerMembership;
 use self::core::Core;
 pub use self::core::{Output, PendingCommit};
 use self::link::{Due, Sent};
-use self::metadata::Metadata;
 pub use self::poll::{Pass, PassKind, PollOutcome};
 pub use self::races::JoinRace;
 pub use self::routine::Series;
@@ -82,12 +81,9 @@ pub struct ClientSpec<'a> {
 impl Client {
     pub fn new(spec: ClientSpec) -> Self {
         let ClientSpec { consumer, name, config, topics, broker, logs, chance } = spec;
-        let mut core = Core::new(consumer, name, config, topics, chance);
+        let mut core = Core::new(consumer, name, config, topics, logs, chance);
         let membership = match core.config.protocol {
-            Protocol::Classic => Membership::Classic(ClassicMembership::new(
-                &core,
-                Metadata::new(logs.clone(), core.config.metadata_max_age),
-            )),
+            Protocol::Classic => Membership::Classic(ClassicMembership::new(&core)),
             Protocol::Consumer => {
                 let id = MemberId::new(consumer, "member", core.chance.next_u64());
                 Membership::Consumer(ConsumerMembership::new(
@@ -141,22 +137,24 @@ impl Client {
     }
 
     pub fn subscribe(&mut self, now: Time, topics: Topics) {
-        if std::mem::replace(&mut self.core.topics, topics) == self.core.topics {
-            return;
+        self.core.metadata.drop_pattern();
+        if std::mem::replace(&mut self.core.topics, topics) != self.core.topics {
+            self.core.metadata.refreshed = now;
+            self.subscription_changed();
         }
+    }
+
+    fn subscription_changed(&mut self) {
         match &mut self.membership {
-            Membership::Classic(classic) => {
-                classic.metadata.refreshed = now;
-                classic.request_rejoin(&mut self.core, Trigger::Subscription);
-            }
+            Membership::Classic(classic) => classic.request_rejoin(&mut self.core, Trigger::Subscription),
             Membership::Consumer(consumer) => consumer.subscription_changed(),
         }
     }
 
     /// A classic leader will see this at its next refresh of the metadata.
     pub fn topic_grew(&mut self, now: Time) {
-        if let Membership::Classic(classic) = &mut self.membership {
-            classic.metadata.topic_grew(now);
+        if let Membership::Classic(_) = self.membership {
+            self.core.metadata.topic_grew(now);
         }
     }
 
@@ -245,7 +243,12 @@ impl Client {
         let in_background = core.config.policies.commit.timer == CommitTimer::Background && !skipped.commits;
         let auto_commit = if in_background { core.commits.next_auto } else { Time::NEVER };
         let closing = self.closing.and_then(|closing| closing.gives_up).unwrap_or(Time::NEVER);
-        membership.min(auto_commit).min(closing).min(core.link.deadline()).min(core.commit_deadline())
+        let timers = membership.min(auto_commit).min(closing).min(self.new_topic_deadline());
+        timers.min(core.link.deadline()).min(core.commit_deadline())
+    }
+
+    fn new_topic_deadline(&self) -> Time {
+        if self.started && self.closing.is_none() { self.core.metadata.new_topic_at() } else { Time::NEVER }
     }
 
     pub fn handle_timeout(&mut self, now: Time) {
@@ -256,6 +259,9 @@ impl Client {
                 (Due::Connected, Membership::Classic(classic)) => classic.reconnected(&mut self.core, now),
                 (Due::Connected, Membership::Consumer(_)) => {}
             }
+        }
+        if self.new_topic_deadline() <= now && self.core.refresh_metadata(now) {
+            self.subscription_changed();
         }
         self.core.retry_commit(now);
         if self.core.auto_commit_is_due(now, CommitTimer::Background) {
@@ -288,9 +294,7 @@ impl Client {
         if !std::mem::replace(&mut self.started, true) {
             self.core.link.start(now);
             self.core.restart_auto_commit_timer(now);
-            if let Membership::Classic(classic) = &mut self.membership {
-                classic.metadata.refreshed = now;
-            }
+            self.core.refresh_metadata(now);
         }
     }
 

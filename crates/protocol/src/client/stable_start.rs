@@ -32,9 +32,7 @@ impl Client {
 
     /// A leader watches the topics of all members.
     pub(crate) fn watch(&mut self, group_topics: Topics) {
-        if let Membership::Classic(classic) = &mut self.membership {
-            classic.metadata.group_topics = group_topics;
-        }
+        self.core.metadata.group_topics = group_topics;
     }
 
     /// Returns what a classic member said when it joined.
@@ -48,6 +46,7 @@ impl Client {
         let core = &mut self.core;
         self.started = true;
         core.link.set_known();
+        core.refresh_metadata(-state.metadata_age);
         (core.assigned, core.next_heartbeat) = (held, state.first_heartbeat);
         core.member = Some((identity.clone(), generation));
         if core.commits_automatically() && core.config.auto_commit_interval < Time::NEVER {
@@ -61,7 +60,6 @@ impl Client {
             Membership::Classic(classic) => {
                 let settings = Settings::of(&classic.join_request(core));
                 classic.start_as_member(core, identity.id, generation, state.leader);
-                classic.metadata.refreshed = -state.metadata_age;
                 Some(settings)
             }
         }

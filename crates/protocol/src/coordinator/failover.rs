@@ -8,6 +8,8 @@ use trace::{Api, ConsumerId, ErrorCode, Time};
 pub struct Failover {
     /// When the last move ends, if there has been one.
     pub loaded_at: Option<Time>,
+    /// Until then no broker leads the group's partition of the offsets topic, so lookups fail.
+    pub elected_at: Time,
     /// Who has looked the coordinator up since. The others still talk to the old broker.
     found: BTreeSet<ConsumerId>,
 }
@@ -26,6 +28,8 @@ impl Failover {
     pub fn check(&mut self, now: Time, consumer: ConsumerId, api: Api) -> Result<(), ErrorCode> {
         if self.loaded_at.is_none() {
             Ok(())
+        } else if now < self.elected_at {
+            Err(ErrorCode::NotCoordinator)
         } else if api == Api::FindCoordinator {
             self.found.insert(consumer);
             Ok(())

@@ -87,9 +87,15 @@ impl Coordinator {
         }
     }
 
-    pub fn topic_grew(&mut self, now: Time, topic: TopicId) {
+    /// In the move that begins now, no broker is the coordinator until then.
+    pub fn lack_broker(&mut self, until: Time) {
+        self.failover.elected_at = until;
+    }
+
+    /// `is_new_match` if the topic was created, and members subscribe to it by a pattern that the coordinator matches.
+    pub fn topic_grew(&mut self, now: Time, topic: TopicId, is_new_match: bool) {
         if let (Group::Consumer(group), mut cx) = self.context(now) {
-            group.topic_grew(topic, &mut cx);
+            group.topic_grew(topic, is_new_match, &mut cx);
         }
     }
 
@@ -122,7 +128,7 @@ impl Coordinator {
                 let (group, mut cx) = self.context(now);
                 match group {
                     Group::Classic(group) => group.check_commit(&member, generation)?.renew(member.id.uuid, &mut cx),
-                    Group::Consumer(group) => group.check_commit(&member, generation, &offsets)?,
+                    Group::Consumer(group) => group.check_commit(&member, generation, &offsets, cx.config)?,
                 }
                 cx.respond_after_write(from, Response::OffsetCommit);
                 self.store(&offsets);

@@ -42,7 +42,7 @@ impl Coordinator {
         self.failover.check(now, who.id.consumer, Api::OffsetCommit).is_ok()
             && match &mut self.group {
                 Group::Classic(group) => group.check_commit(who, generation).is_ok(),
-                Group::Consumer(group) => group.check_commit(who, generation, &[]).is_ok(),
+                Group::Consumer(group) => group.check_commit(who, generation, &[], &self.config).is_ok(),
             }
     }
 

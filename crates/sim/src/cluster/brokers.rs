@@ -1,10 +1,16 @@
 //! What the partition leaders would answer to a fetch or to ListOffsets.
 
-use trace::{ConsumerConfig, Logs, Offset, OffsetReset, PartitionId, Time};
+use std::ops::Range;
+
+use scenario::HandoverCause;
+use trace::{ConsumerConfig, Logs, Offset, OffsetReset, PartitionId, Time, Version};
+
+use super::Cluster;
 
 #[derive(Clone, Copy)]
 pub struct Brokers<'a> {
     pub logs: &'a Logs,
+    pub cluster: &'a Cluster<'a>,
     pub config: &'a ConsumerConfig,
     pub latency: Time,
 }
@@ -21,6 +27,7 @@ impl Brokers<'_> {
 
     /// The high watermark, or under `read_committed` the last stable offset.
     pub fn visible_end(&self, partition: PartitionId, at: Time) -> Offset {
+        let at = self.frozen(partition, at).map_or(at, |span| span.start);
         let at = self.transaction_interval(partition).map_or(at, |every| every * (at.0 / every.0));
         self.logs.end(partition, at)
     }
@@ -28,7 +35,33 @@ impl Brokers<'_> {
     /// When a record that is produced `at` that time can be fetched.
     #[inline]
     pub fn visible_at(&self, partition: PartitionId, at: Time) -> Time {
-        self.transaction_interval(partition).map_or(at, |every| Time::ZERO.next_on_grid(every, at))
+        let at = self.transaction_interval(partition).map_or(at, |every| Time::ZERO.next_on_grid(every, at));
+        self.frozen(partition, at).map_or(at, |span| span.end)
+    }
+
+    #[inline]
+    fn frozen(&self, partition: PartitionId, at: Time) -> Option<&Range<Time>> {
+        self.cluster.outages.frozen(|| self.cluster.config.leader_of(partition), at)
+    }
+
+    /// From `at` on, when the client is first answered for the partitions that prefer this broker. After a move it
+    /// learns of the new leader, from the old one or by asking after each back-off, and has its positions validated.
+    #[inline]
+    pub fn served_at(&self, preferred: u32, mut at: Time) -> Time {
+        while let Some(handover) = self.cluster.outages.last_move(preferred, at) {
+            let has_hint =
+                self.config.policies.fetch.follows_leader_hints && self.cluster.config.version >= Version::KIP_951;
+            let found = match handover.cause {
+                HandoverCause::Leaderless => handover.from.next_on_grid(self.config.retry_backoff_max, handover.until),
+                _ if has_hint => handover.until,
+                _ => handover.until + self.config.retry_backoff,
+            };
+            match (found + self.latency * 4).min(Time::NEVER) {
+                served if served > at => at = served,
+                _ => break,
+            }
+        }
+        at
     }
 
     pub fn longest_wait(&self) -> Time {

@@ -110,12 +110,13 @@ pub fn plan(
     );
     let micros = assigned.iter().filter(is_deep).map(|one| one.fetch_limit).sum::<i64>() as f64 / spare;
     let round = Time::from_micros_f64(micros);
-    let config = &member.consumer.config;
+    let (config, handlers) = (&member.consumer.config, &member.application.handlers);
     let batch = Time::from_micros_f64(rounds.each() * f64::from(config.max_poll_records)).min(round);
-    let is_poisoned = member.application.handlers.unfinished().any(|&range| cx.cluster.first_poison(range).is_some());
+    let is_poisoned = handlers.unfinished().any(|&range| handlers.first_played(range, cx.cluster).is_some());
     let is_shallow = assigned.iter().all(|one| lag(one, member, cx) < MANY_ROUNDS * one.fetch_limit);
     if round == Time::ZERO
         || is_poisoned
+        || rounds.given_up < conditions.failures_to_see
         // Leaders then get even turns, and partitions do not.
         || assigned.iter().filter(is_deep).count() as u64 * config.max_partition_fetch_bytes > config.fetch_max_bytes
         // What a client has fetched ahead is safe from retention, and would not be when it is fetched again.
@@ -152,7 +153,7 @@ pub fn plan(
     let least = batch + (now - round - produced.min().unwrap_or(now)).max(Time::ZERO);
     let reading = Backlog { began: now, since: now, speeds, delays: Quantiles::even(least, least + round) };
     let commit_every = rounds.each() * rounds.records as f64 / rounds.commits as f64;
-    let mut polls = SkippedPolls::new(reading, until, commit_every, member, now);
+    let mut polls = SkippedPolls::new(reading, until, commit_every, member, now).counting_acks(rounds.each(), member);
     let interval = config.auto_commit_interval;
     let are_equal = deep.is_none() && !conditions.is_random;
     polls.poll_wait = if are_equal { Time::ZERO.next_on_grid(batch, interval) - interval } else { batch / 2 };

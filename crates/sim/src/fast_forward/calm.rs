@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use scenario::{Occurrence, Scenario};
+use scenario::{Leadership, Occurrence, Scenario};
 use trace::Time;
 
 pub struct Calm {
@@ -20,16 +20,23 @@ pub struct Calm {
 }
 
 impl Calm {
-    pub fn new(scenario: &Scenario, timetable: &[Occurrence]) -> Self {
+    pub fn new(scenario: &Scenario, timetable: &[Occurrence], leadership: &Leadership) -> Self {
         let members: u32 = scenario.pools.iter().map(|pool| pool.members().max(1)).sum();
-        let thresholds = scenario.pools.iter().filter_map(|pool| Some(pool.autoscale.as_ref()?.lag_threshold as f64));
+        let triggers = scenario.pools.iter().flat_map(|pool| &pool.autoscale).flat_map(|it| it.effective_triggers());
+        let thresholds = triggers.map(|trigger| trigger.lag_threshold as f64);
+        let handovers = leadership.handovers.iter().map(|handover| handover.from);
         Self {
             resolution: scenario.resolution,
             end: scenario.duration,
             member_micros: scenario.duration.micros_f64() * f64::from(members),
             watched_lag: thresholds.fold(scenario.alert.lag as f64, f64::min),
             has_even_network: scenario.latency.constant().is_some(),
-            disturbances: timetable.iter().flat_map(|one| [Some(one.at), one.until()]).flatten().collect(),
+            disturbances: timetable
+                .iter()
+                .flat_map(|one| [Some(one.at), one.until()])
+                .flatten()
+                .chain(handovers)
+                .collect(),
         }
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use trace::{ConsumerConfig, Offset, OffsetRange, Time};
 
 use super::polls::commit_refusal;
-use crate::member::{AssignedPartition, Context, Layout, Member, longest_harmless_batch};
+use crate::member::{AssignedPartition, Context, Failures, Layout, Member, longest_harmless_batch};
 
 /// Quantities count as alike if they agree in this many bits, which is to about 5%.
 const ALIKE_BITS: u32 = 3;
@@ -14,6 +14,7 @@ const ALIKE_BITS: u32 = 3;
 const CLOSELY_ALIKE_BITS: u32 = 6;
 /// Above this load, random costs make queues that outlast any sample.
 const HIGHEST_RANDOM_LOAD: f64 = 0.98;
+const FAILURES_TO_SEE: i64 = 8;
 
 pub struct Conditions {
     pub application: Application,
@@ -33,6 +34,8 @@ pub struct Conditions {
     /// The shortest among its topics.
     pub retention: Time,
     pub refuses_commits: bool,
+    /// How many given-up records a sample must have, to show what failures cost.
+    pub failures_to_see: i64,
     /// Delays should stay within the resolution, so a short sample will do.
     pub is_quick: bool,
 }
@@ -71,7 +74,10 @@ impl Conditions {
         let delay = pace.normal_delay(rate, burst).micros_f64() + costs.model.usual * costs.factor;
         // A fetch that stays under half full in all that time is no limit.
         let fill = (fetches.max(bytes / config.fetch_max_bytes as f64) * delay / 1e6).max(0.5);
-        let is_quick = delay <= resolution.micros_f64() && !refuses_commits && fill == 0.5;
+        let is_quick = delay <= resolution.micros_f64()
+            && costs.model.failures != Failures::Sampled
+            && !refuses_commits
+            && fill == 0.5;
         let bits = if refuses_commits && !is_random || fill > 0.5 { CLOSELY_ALIKE_BITS } else { ALIKE_BITS };
         let round = |quantity: f64| quantity.to_bits() >> (f64::MANTISSA_DIGITS - 1 - bits);
         // Delays follow the spare capacity, which a little more traffic changes much when there is little of it.
@@ -91,6 +97,7 @@ impl Conditions {
             harmless: longest_harmless_batch(member.application.pool, config),
             retention,
             refuses_commits,
+            failures_to_see: if costs.model.failures == Failures::Sampled { FAILURES_TO_SEE } else { 0 },
             is_quick,
         }
     }
@@ -104,14 +111,14 @@ impl Conditions {
         now < self.until && self.refuses_commits == commit_refusal(member).is_some()
     }
 
-    /// When the traffic changes, or the member comes within `lead` of a poison or a rare record. Partitions with no
+    /// When the traffic changes, or the member comes within `lead` of a broker's restart or an unusual record. Partitions with no
     /// speed keep up.
     pub fn horizon(&self, speeds: &[f64], lead: Time, member: &Member, cx: &Context) -> Time {
-        let (mut first, mut total_speed, logs) = (Time::NEVER, 0.0, cx.cluster.logs);
+        let (mut first, mut total_speed, logs) = (cx.cluster.outages.calm_until(cx.now), 0.0, cx.cluster.logs);
         for (slot, one) in member.consumer.fetcher.assigned.iter().enumerate() {
             let speed = speeds.get(slot).copied().filter(|&speed| speed > 0.0);
             total_speed += speed.unwrap_or_else(|| logs.rate(one.id, cx.now) / 1e6);
-            if let Some(offset) = next_poison(one, cx) {
+            if let Some(offset) = next_poison(one, member, cx) {
                 let reached = speed.map(|speed| cx.now + Time(((offset - one.position) as f64 / speed) as i64));
                 first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset)));
             }
@@ -123,8 +130,8 @@ impl Conditions {
     }
 }
 
-pub fn next_poison(one: &AssignedPartition, cx: &Context) -> Option<Offset> {
-    cx.cluster
-        .first_poison(OffsetRange { partition: one.id, from: one.position, to: Offset::MAX })
-        .map(|poison| poison.0)
+/// The partition's next record that has to be played: a poison record, or one that fails.
+pub fn next_poison(one: &AssignedPartition, member: &Member, cx: &Context) -> Option<Offset> {
+    let rest = OffsetRange { partition: one.id, from: one.position, to: Offset::MAX };
+    member.application.handlers.first_played(rest, cx.cluster)
 }

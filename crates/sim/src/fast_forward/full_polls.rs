@@ -33,10 +33,13 @@ pub fn plan(pace: Tally, conditions: &Conditions, member: &mut Member, cx: &Cont
     if records < FEWEST_POLLS * batch
         // Commits that are no time apart cannot be told from one another.
         || pace.commits > 0 && pace.time.0 < pace.commits
+        // Retries and counted acks make one poll unlike the next.
+        || conditions.failures_to_see > 0
+        || application.acks.counted.is_some_and(|(count, _)| count > batch)
         || consumer.poll.pass != PassKind::First
         // The records of a batch are taken to end at an even pace.
         || application.present_pace().per_batch > conditions.resolution.micros_f64()
-        || consumer.fetcher.assigned.iter().any(|one| next_poison(one, cx).is_some_and(|at| at < one.position + records))
+        || consumer.fetcher.assigned.iter().any(|one| next_poison(one, member, cx).is_some_and(|at| at < one.position + records))
         || Time::from_micros_f64(pace.each() * batch as f64) + conditions.worst >= conditions.harmless
     {
         return None;

@@ -26,7 +26,7 @@ impl Interrupts {
         match input {
             Input::Start | Input::Timer | Input::Response(..) | Input::TopicGrew => Self::Nothing,
             Input::Subscribe(_) | Input::Stop | Input::Block(_) => Self::Polls,
-            Input::SlowdownBegins(_) | Input::SlowdownEnds(_) => Self::PollsAndPlans,
+            Input::DownstreamBegins(_) | Input::DownstreamEnds(_) => Self::PollsAndPlans,
             Input::Kill(_) | Input::Pause(_) | Input::Disconnect(_) => Self::Everything,
         }
     }

@@ -64,6 +64,9 @@ fn allowance(profile: &mut Profile, conditions: &Conditions, calm: &Calm) -> Opt
     let visible = profile.quantiles().at(0.99).max(VISIBLE_DELAY).micros_f64() / VISIBLE_DELAY.micros_f64();
     let sample = SAMPLE * visible / spare;
     let worth = |polls: f64| Time::from_micros_f64(calm.member_micros * polls / sample);
+    if profile.played.given_up < conditions.failures_to_see {
+        return None;
+    }
     is_enough
         .then_some(Time::NEVER)
         .or_else(|| (is_usable && profile.skipped < worth(profile.polls)).then(|| worth(POLLS_IN_A_ROW)))
@@ -80,7 +83,8 @@ pub fn plan(
         (cx.now, calm.resolution, shared.borrow_mut(), &member.application);
     let (mut until, is_random) = (now + allowance(&mut profile, conditions, calm)?, conditions.is_random);
     let (delays, mean_delay) = (profile.quantiles(), profile.mean_delay());
-    let commit = Time::from_micros_f64(application.pace.per_batch - application.pool.batch_time.mean());
+    let idle = application.pool.idle_time(&member.consumer.config, Time::ZERO);
+    let commit = Time::from_micros_f64(application.pace.per_batch - application.pool.batch_time.mean()) - idle;
     let (usual, has_long_work_in_hand) = (delays.at(0.99), !application.is_inline() && mean_delay > resolution);
     let is_coarse =
         has_long_work_in_hand || ((usual - delays.at(0.0)) / 2).max(profile.longest_batch - commit) > resolution;
@@ -138,7 +142,8 @@ pub fn plan(
     } else {
         profile.played.time.micros_f64() / profile.played.commits as f64
     };
-    let polls = || SkippedPolls::new(reading, until, commit_every, member, now);
+    let polls =
+        || SkippedPolls::new(reading, until, commit_every, member, now).counting_acks(1e6 / conditions.rate, member);
     (until > now + usual.max(ramp)).then(|| SkippedPolls {
         poll_wait: profile.poll_wait(),
         needs_calm,

@@ -51,6 +51,8 @@ impl Planner {
             && consumer.connection.down_until.is_none()
             && application.next_subscription.is_none()
             && application.stopping.is_none()
+            && !application.handlers.retries.is_in_outage()
+            && cx.cluster.outages.calm_until(cx.now) > cx.now
             && (!consumer.fetcher.assigned.is_empty() || consumer.client.is_steady());
         if resolution == Time::ZERO || !is_undisturbed || !polls_are_alike(member) {
             planner.iter_mut().for_each(Self::disturb);
@@ -124,7 +126,8 @@ impl Planner {
             .filter(|full| application.is_inline() && full.records >= enough && full.commits >= commits);
         let (rounds, is_fresh) = (self.rounds.watch(totals, full, member, cx), consumer.fetcher.fresh.is_some());
         if keeps_up {
-            let may_be_idle = !consumer.fetcher.has_records() && self.conditions.rate < 1.0;
+            let has_routine = application.acks.are_waiting() || application.idles(consumer);
+            let may_be_idle = !consumer.fetcher.has_records() && self.conditions.rate < 1.0 && !has_routine;
             let polls = (!consumer.fetcher.awaits_fresh())
                 .then(|| keeping_up::plan(&self.profile, &self.conditions, calm, member, cx));
             polls.flatten().or_else(|| may_be_idle.then(|| plan_idle(member, cx))?)

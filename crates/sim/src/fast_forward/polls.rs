@@ -75,6 +75,10 @@ pub struct SkippedPolls {
     pub began: Time,
     /// The time of the last commit, and the sum of its offsets.
     pub committed: (Time, i64),
+    /// Under a counting ack mode, the microseconds for each record. Commits then keep to their own times.
+    pub ack_every: Option<f64>,
+    /// As of the last report: the records that failing would have made the member give up, from offset 0 on.
+    pub given_up: i64,
 }
 
 impl SkippedPolls {
@@ -91,6 +95,36 @@ impl SkippedPolls {
             commits_are_refused: commit_refusal(member).is_some(),
             began: now,
             committed: (now, member.consumer.fetcher.assigned.iter().map(|one| one.position).sum()),
+            ack_every: None,
+            given_up: 0,
+        }
+    }
+
+    /// Has the commits wait for their count of records, if they do. One is finished `every` so many microseconds.
+    pub fn counting_acks(mut self, every: f64, Member { application, .. }: &Member) -> Self {
+        if let Some((count, longest)) = application.acks.counted.filter(|_| every.is_finite() && every > 0.0) {
+            // An empty poll ends the count.
+            let count = if every > application.pool.poll_timeout.micros_f64() { 1 } else { count };
+            let measured = if self.commit_every.is_finite() { self.commit_every } else { 0.0 };
+            self.commit_every = (count as f64 * every).min(longest.micros_f64()).max(measured);
+            self.began -= Time(((application.acks.pending as f64 * every).min(self.commit_every - 1.0)) as i64);
+            self.ack_every = Some(every);
+        }
+        self
+    }
+
+    /// When the application last had reason to commit.
+    fn last_commit(&self, now: Time) -> Time {
+        let whole = |time: Time| Time(((time.micros_f64() / self.commit_every).floor() * self.commit_every) as i64);
+        self.ack_every.map_or_else(|| self.reading.last_commit(now), |_| self.began + whole(now - self.began))
+    }
+
+    /// Tells of the records that were given up since the last call.
+    fn count_failures(&mut self, member: &Member, cx: &mut Context) {
+        let total = given_up(member);
+        if let given_up @ 1.. = (total - std::mem::replace(&mut self.given_up, total)) as u64 {
+            let retries = given_up * u64::from(member.application.pool.errors.attempts - 1);
+            cx.trace(Event::AttemptsFailed { consumer: cx.id, retries, given_up });
         }
     }
 
@@ -106,6 +140,7 @@ impl SkippedPolls {
         (consumer.polls_are_skipped, consumer.commits_are_skipped) = (true, !self.plays_commits);
         application.uncommitted = false;
         self.reading.begin(member, cx);
+        self.given_up = given_up(member);
         Some(self)
     }
 
@@ -127,6 +162,10 @@ impl SkippedPolls {
     pub fn end(mut self, member: &mut Member, coordinator: &mut Coordinator, cx: &mut Context) {
         self.report(member, coordinator, cx);
         (member.consumer.polls_are_skipped, member.consumer.commits_are_skipped) = (false, false);
+        if let Some(every) = self.ack_every {
+            let last = self.last_commit(cx.now);
+            member.application.acks.resume(((cx.now - last).micros_f64() / every) as i64, last);
+        }
         self.reading.end(member, cx);
         if self.until <= cx.now {
             member.application.wake_poll();
@@ -137,11 +176,12 @@ impl SkippedPolls {
     pub fn report(&mut self, member: &mut Member, coordinator: &mut Coordinator, cx: &mut Context) {
         self.settle_commits(member, coordinator, cx);
         self.reading.read(cx.now, member, cx);
+        self.count_failures(member, cx);
     }
 
     /// Makes the commits that have been skipped so far.
     pub fn settle_commits(&mut self, member: &mut Member, coordinator: &mut Coordinator, cx: &mut Context) {
-        let (since, until) = (self.committed.0, self.reading.last_commit(cx.now));
+        let (since, until) = (self.committed.0, self.last_commit(cx.now));
         if until <= since || self.plays_commits {
             return;
         }
@@ -175,6 +215,11 @@ impl SkippedPolls {
             }
         }
     }
+}
+
+fn given_up(Member { application, consumer, .. }: &Member) -> i64 {
+    let retries = &application.handlers.retries;
+    consumer.fetcher.assigned.iter().map(|one| retries.given_up_before(one.id, one.position)).sum()
 }
 
 pub fn resume_fetching(member: &mut Member, cx: &Context) {

@@ -21,6 +21,7 @@ pub struct Tally {
     pub excess: f64,
     pub records: i64,
     pub commits: i64,
+    pub given_up: i64,
     pub surprises: u32,
 }
 
@@ -28,7 +29,14 @@ impl Tally {
     pub fn of(Member { application, .. }: &Member, now: Time) -> Self {
         let (costs, commits) = (&application.handlers.costs, application.commits);
         let excess = costs.excess / f64::from(application.pace.handlers);
-        Self { time: now, excess, records: costs.records, commits, surprises: costs.surprises }
+        Self {
+            time: now,
+            excess,
+            records: costs.records,
+            commits,
+            given_up: application.handlers.counts.given_up,
+            surprises: costs.surprises,
+        }
     }
 
     /// Microseconds for each record of a member that is always busy, with average luck.
@@ -39,17 +47,31 @@ impl Tally {
 
 impl Sub for Tally {
     type Output = Self;
-    fn sub(self, Self { time, excess, records, commits, surprises }: Self) -> Self {
+    fn sub(self, Self { time, excess, records, commits, given_up, surprises }: Self) -> Self {
         let (time, excess, surprises) = (self.time - time, self.excess - excess, self.surprises - surprises);
-        Self { time, excess, records: self.records - records, commits: self.commits - commits, surprises }
+        Self {
+            time,
+            excess,
+            records: self.records - records,
+            commits: self.commits - commits,
+            given_up: self.given_up - given_up,
+            surprises,
+        }
     }
 }
 
 impl Add for Tally {
     type Output = Self;
-    fn add(self, Self { time, excess, records, commits, .. }: Self) -> Self {
+    fn add(self, Self { time, excess, records, commits, given_up, .. }: Self) -> Self {
         let (time, excess) = (self.time + time, self.excess + excess);
-        Self { time, excess, records: self.records + records, commits: self.commits + commits, surprises: 0 }
+        Self {
+            time,
+            excess,
+            records: self.records + records,
+            commits: self.commits + commits,
+            given_up: self.given_up + given_up,
+            surprises: 0,
+        }
     }
 }
 

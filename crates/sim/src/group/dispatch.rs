@@ -1,18 +1,19 @@
 //! Hands what is due, the scenario's `[[events]]` among it, to the part of the group that it concerns.
 
-use std::rc::Rc;
+use std::collections::{BTreeMap, BTreeSet};
 
+use kubernetes::PodId;
 use protocol::Coordinator;
-use scenario::{Action, Live, Occurrence, Scenario, Start};
-use trace::{Commit, ConsumerId, Event, Exit, PoolId, Time};
+use scenario::{Action, Leadership, Live, Occurrence, Scenario, Start};
+use trace::{Commit, ConsumerId, Event, Exit, Matcher, PoolId, Time, TopicId};
 
-use super::launcher::{Launcher, slow_down};
+use super::launcher::{Launcher, Process, hit_downstream};
 use super::members::Members;
 use super::pods::Pods;
 use super::processes::Processes;
-use super::stable_start;
-use crate::fast_forward::{Calm, Gate, Shared};
-use crate::member::{Input, Template};
+use super::{broker_changes, stable_start};
+use crate::fast_forward::{Calm, Shared};
+use crate::member::{Downstream, Input};
 use crate::world::{Due, World};
 
 /// Looking through this many members for a target is as much work as a step.
@@ -20,7 +21,8 @@ const MEMBERS_PER_STEP: usize = 16;
 
 pub struct Group<'a> {
     pub members: Members<'a>,
-    pools: Vec<(Launcher<'a>, Hosts)>,
+    /// The pools that have processes of their own.
+    pools: BTreeMap<PoolId, (Launcher<'a>, Hosts)>,
     scenario: &'a Scenario,
     timetable: Vec<Occurrence>,
 }
@@ -33,22 +35,29 @@ enum Hosts {
 
 impl<'a> Group<'a> {
     /// The group as it is at t = 0.
-    pub fn start(scenario: &'a Scenario, seed: u64, timetable: Vec<Occurrence>, world: &mut World) -> Self {
+    pub fn start(
+        scenario: &'a Scenario,
+        seed: u64,
+        timetable: Vec<Occurrence>,
+        leadership: &Leadership,
+        world: &mut World,
+    ) -> Self {
         let (logs, stable) = (world.cluster.logs, scenario.start == Start::Stable);
-        let may_move = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
+        let may_move = broker_changes::schedule(leadership, world)
+            || scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
         let coordinator = Coordinator::new(scenario.broker.clone(), logs.clone(), seed, may_move);
-        let calm = Calm::new(scenario, &timetable);
+        let calm = Calm::new(scenario, &timetable, leadership);
         let shared = Shared { coordinator, listeners: Default::default(), profiles: Default::default(), calm };
-        let (mut members, mut pools) = (Members::new(shared, logs.partitions().len(), seed), Vec::new());
+        let (mut members, mut pools) = (Members::new(shared, logs.partitions().len(), seed), BTreeMap::new());
         if let Some(first) = timetable.first() {
             world.engine.schedule(first.at, Due::Action(0));
         }
         if stable {
             world.engine.now = stable_start::LONG_AGO;
         }
-        for (pool, id) in scenario.pools.iter().zip((0..).map(PoolId)) {
-            let mut launcher = Launcher::new(Template::new(scenario, logs, id, seed));
-            let hosts = if let Some(mut pods) = Pods::new(pool, id, seed) {
+        for (pool, id) in scenario.pools.iter().zip(scenario.pool_ids()).filter(|(pool, _)| pool.runs_in.is_none()) {
+            let mut launcher = Launcher::new(scenario, id, seed, world);
+            let hosts = if let Some(mut pods) = Pods::new(scenario, id, seed) {
                 pods.drive((&mut launcher, &mut members, world), |workload, out| {
                     if stable { workload.start_stable(pool.count, out) } else { workload.start(pool.count, out) }
                 });
@@ -58,7 +67,7 @@ impl<'a> Group<'a> {
                 processes.scale(pool.count as usize, &mut launcher, &mut members, world);
                 Hosts::Processes(processes)
             };
-            pools.push((launcher, hosts));
+            pools.insert(id, (launcher, hosts));
         }
         if stable {
             stable_start::form_group(scenario, seed, &mut members, world);
@@ -84,23 +93,25 @@ impl<'a> Group<'a> {
             }
             Due::Response(to, response) => members.send(to.consumer, Input::Response(to.correlation, response), world),
             Due::CoordinatorTimer(timer) => members.shared.coordinator.handle_timeout(now, timer),
-            Due::SlowdownEnds(id, factor) => members.send(id, Input::SlowdownEnds(factor), world),
-            Due::Exited(id) => match &mut self.pools[members.all[id.index()].pool.index()] {
-                (launcher, Hosts::Processes(all)) => all.exited(members.all[id.index()].process, id, launcher, world),
-                (launcher, Hosts::Pods(pods)) => pods.exited(id, launcher, members, world),
+            Due::DownstreamEnds(id, downstream) => members.send(id, Input::DownstreamEnds(downstream), world),
+            Due::Broker(change) => broker_changes::play(change, members, world),
+            Due::Exited(id) => match self.pools.get_mut(&members.all[id.index()].process.0) {
+                Some((launcher, Hosts::Pods(pods))) => pods.exited(id, launcher, members, world),
+                Some((_, Hosts::Processes(all))) => all.exited(id, members, world),
+                None => {}
             },
             Due::Restart(pool, number) => {
-                if let (launcher, Hosts::Processes(all)) = &mut self.pools[pool.index()] {
+                if let Some((launcher, Hosts::Processes(all))) = self.pools.get_mut(&pool) {
                     all.restart(number, launcher, members, world);
                 }
             }
             Due::KubernetesTimer(pool, timer) => {
-                if let (launcher, Hosts::Pods(pods)) = &mut self.pools[pool.index()] {
+                if let Some((launcher, Hosts::Pods(pods))) = self.pools.get_mut(&pool) {
                     pods.drive((launcher, members, world), |workload, out| workload.handle_timeout(now, timer, out));
                 }
             }
             Due::Probe(id, probe) => {
-                if let (launcher, Hosts::Pods(pods)) = &mut self.pools[members.all[id.index()].pool.index()] {
+                if let Some((launcher, Hosts::Pods(pods))) = self.pools.get_mut(&members.all[id.index()].process.0) {
                     pods.probe(id, probe, launcher, members, world);
                 }
             }
@@ -115,10 +126,10 @@ impl<'a> Group<'a> {
             world.engine.schedule(next.at, Due::Action(index + 1));
         }
         let action = &self.scenario.events[occurrence.event].action;
-        let hit = self.targets(action, &occurrence);
+        let (hit, named) = self.targets(action, &occurrence);
         let Self { members, pools, scenario, .. } = self;
         world.engine.steps += (members.running.len() / MEMBERS_PER_STEP) as u64;
-        let names: Vec<&str> = hit.iter().map(|id| &*members.all[id.index()].name).collect();
+        let names: Vec<&str> = hit[..named].iter().map(|id| &*members.all[id.index()].name).collect();
         let label = scenario.label(&occurrence, &names);
         world.trace(Event::Action { label, until: occurrence.until(), event: occurrence.event, hit: hit.clone() });
         let until = occurrence.until().unwrap_or(Time::NEVER);
@@ -126,7 +137,7 @@ impl<'a> Group<'a> {
             Action::Stop(_) | Action::Crash(_) => {
                 let input = || if matches!(action, Action::Stop(_)) { Input::Stop } else { Input::Kill(Exit::Crashed) };
                 for id in hit {
-                    self.set_restart(id, occurrence.until());
+                    self.process_of(id).into_iter().for_each(|process| process.restart_at = occurrence.until());
                     self.send_to_process(id, input, world);
                 }
             }
@@ -138,66 +149,91 @@ impl<'a> Group<'a> {
             Action::Subscribe { ref topics, .. } => {
                 hit.into_iter().for_each(|id| members.send(id, Input::Subscribe(topics.as_slice().into()), world));
             }
-            Action::Slow { ref target, factor } => {
-                // Like the traffic, costs stay as they are at the end while the group is played on.
+            Action::Slow { ref target, factor: amount } | Action::Fail { ref target, share: amount } => {
+                let is_slow = matches!(action, Action::Slow { .. });
+                let downstream = if is_slow { Downstream::Slow(amount) } else { Downstream::Failing(amount) };
+                // Like the traffic, the downstream stays as it is at the end while the group is played on.
                 let until = if until > scenario.duration { Time::NEVER } else { until };
-                target.pools().for_each(|pool| pools[pool.index()].0.slowdowns.push((factor, until)));
-                hit.into_iter().for_each(|id| slow_down(id, factor, until, members, world));
+                for pool in target.pools() {
+                    let host = pools.get_mut(&scenario.host_of(pool));
+                    host.into_iter().for_each(|(launcher, _)| launcher.add_downstream(pool, downstream, until));
+                }
+                hit.into_iter().for_each(|id| hit_downstream(id, downstream, until, members, world));
             }
-            Action::Scale { pool, count } => match &mut pools[pool.index()] {
-                (launcher, Hosts::Processes(all)) => all.scale(count as usize, launcher, members, world),
-                (launcher, Hosts::Pods(pods)) => {
+            Action::Drain(_) | Action::NodeLoss(_) => {
+                let processes: BTreeSet<_> = hit.iter().map(|id| members.all[id.index()].process).collect();
+                for (&host, (launcher, hosts)) in pools {
+                    let own = processes.range((host, 0)..=(host, usize::MAX)).map(|&(_, pod)| PodId(pod as u32));
+                    let (Hosts::Pods(pods), own @ [_, ..]) = (hosts, &own.collect::<Vec<_>>()[..]) else { continue };
+                    if let Action::Drain(_) = action {
+                        pods.drive((launcher, members, world), |workload, out| workload.drain(now, own, out));
+                    } else {
+                        pods.vanish(own, members, world);
+                        let removed = occurrence.lasting;
+                        pods.drive((launcher, members, world), |workload, out| {
+                            workload.lose_node(now, own, removed, out)
+                        });
+                    }
+                }
+            }
+            Action::Scale { pool, count } => match pools.get_mut(&pool) {
+                Some((launcher, Hosts::Processes(all))) => all.scale(count as usize, launcher, members, world),
+                Some((launcher, Hosts::Pods(pods))) => {
                     pods.drive((launcher, members, world), |workload, out| workload.scale(now, count, out))
                 }
+                None => {}
             },
-            Action::Rollout { pool, ref config, .. } => {
-                if let (launcher, Hosts::Pods(pods)) = &mut pools[pool.index()] {
-                    let revision = launcher.revisions.len() as u32;
-                    launcher.revisions.push(Rc::new((**config).clone()));
+            Action::Rollout { pool, .. } => {
+                if let Some((launcher, Hosts::Pods(pods))) = pools.get_mut(&pool) {
+                    let revision = launcher.add_revision(action);
                     pods.drive((launcher, members, world), |workload, out| workload.rollout(now, revision, out));
                 }
             }
-            Action::CoordinatorOutage => {
-                members.call_each(world, Gate::disturb);
-                members.shared.coordinator.fail_over(now, until);
-                members.call_each(world, Gate::coordinator_changed);
-            }
-            Action::AddPartitions { topic, .. } => {
-                members.shared.coordinator.topic_grew(now, topic);
+            Action::CoordinatorOutage => members.move_coordinator(until, world),
+            Action::CreateTopic(topic) | Action::AddPartitions { topic, .. } => {
+                let is_new_match = matches!(action, Action::CreateTopic(_)) && is_matched_by_broker(scenario, topic);
+                members.shared.coordinator.topic_grew(now, topic, is_new_match);
                 members.call_each(world, |gate, shared, cx| gate.handle(Input::TopicGrew, shared, cx));
             }
-            // Traffic and poison records are in the cluster from the start.
-            Action::SetRate { .. } | Action::Poison { .. } => {}
+            // Traffic, poison records and the brokers' restarts are in the cluster from the start.
+            Action::SetRate { .. } | Action::Poison { .. } | Action::BrokerRestart { .. } => {}
         }
     }
 
-    fn targets(&self, action: &Action, occurrence: &Occurrence) -> Vec<ConsumerId> {
-        let Some(target) = action.target() else { return Vec::new() };
+    /// The members that the action hits, and how many of them, from the first, its target names.
+    fn targets(&self, action: &Action, occurrence: &Occurrence) -> (Vec<ConsumerId>, usize) {
+        let Some(target) = action.target() else { return (Vec::new(), 0) };
         let (leader, ids) =
             (self.members.shared.coordinator.leader(), Vec::from_iter(self.members.running.iter().copied()));
         let live = |&id: &ConsumerId| {
             let entry = &self.members.all[id.index()];
-            Live { name: &entry.name, pool: entry.pool, leader: leader == Some(id) }
+            let process = (entry.process.0, entry.process.1 as u32);
+            Live { name: &entry.name, pool: entry.pool, process, leader: leader == Some(id) }
         };
         let live: Vec<Live> = ids.iter().map(live).collect();
-        target.resolve(occurrence, &live).into_iter().map(|place| ids[place]).collect()
+        let mut hit = target.resolve(occurrence, &live);
+        let named = hit.len();
+        action.spread(&mut hit, &live);
+        (hit.into_iter().map(|place| ids[place]).collect(), named)
     }
 
-    fn set_restart(&mut self, id: ConsumerId, at: Option<Time>) {
-        let entry = &self.members.all[id.index()];
-        match &mut self.pools[entry.pool.index()].1 {
-            Hosts::Processes(all) => all.set_restart(entry.process, id, at),
-            Hosts::Pods(pods) => pods.pod(entry.process).restart_at = at,
+    fn process_of(&mut self, id: ConsumerId) -> Option<&mut Process> {
+        let (host, number) = self.members.all[id.index()].process;
+        match &mut self.pools.get_mut(&host)?.1 {
+            Hosts::Processes(all) => all.running(number, id),
+            Hosts::Pods(pods) => Some(pods.pod(number)),
         }
     }
 
-    /// Gives the input to this member and to all that share its pod.
+    /// Gives the input to this member and to all that share its process.
     fn send_to_process(&mut self, id: ConsumerId, input: impl Fn() -> Input, world: &mut World) {
-        let entry = &self.members.all[id.index()];
-        let together = match &mut self.pools[entry.pool.index()].1 {
-            Hosts::Processes(_) => &[id][..],
-            Hosts::Pods(pods) => &pods.pod(entry.process).running,
-        };
-        together.iter().for_each(|&id| self.members.send(id, input(), world));
+        let together = self.process_of(id).map_or_else(|| vec![id], |process| process.running.clone());
+        together.into_iter().for_each(|id| self.members.send(id, input(), world));
     }
+}
+
+fn is_matched_by_broker(scenario: &Scenario, topic: TopicId) -> bool {
+    let mut settings = scenario.settings();
+    settings
+        .any(|(pool, config, _)| config.pattern == Some(Matcher::Broker) && scenario.pool(pool).topics.contains(&topic))
 }

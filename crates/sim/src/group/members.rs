@@ -31,8 +31,8 @@ pub struct Entry<'a> {
     pub name: Rc<str>,
     pub client_id: Rc<str>,
     pub pool: PoolId,
-    /// The number of the process or pod that runs it.
-    pub process: usize,
+    /// The pool that has its process or pod, and the number of that.
+    pub process: (PoolId, usize),
     /// None once the process is gone.
     pub gate: Option<Box<Gate<'a>>>,
     /// Its effects are being carried out. It is not asked for its progress meanwhile, as that would overtake them.
@@ -63,7 +63,7 @@ impl<'a> Members<'a> {
         name: String,
         config: Rc<ConsumerConfig>,
         template: &Template<'a>,
-        process: usize,
+        process: (PoolId, usize),
         world: &mut World,
     ) -> ConsumerId {
         let (id, now, effects) = (ConsumerId(self.all.len() as u32), world.now(), &mut self.effects);
@@ -204,6 +204,13 @@ impl<'a> Members<'a> {
         if !self.all[id.index()].is_reporting {
             self.call_once(id, world, Gate::report_progress);
         }
+    }
+
+    /// The coordinator moves to a broker that has loaded the group by then.
+    pub fn move_coordinator(&mut self, until: Time, world: &mut World) {
+        self.call_each(world, Gate::disturb);
+        self.shared.coordinator.fail_over(world.now(), until);
+        self.call_each(world, Gate::coordinator_changed);
     }
 
     /// Does what the coordinator asked for, and what that leads to.

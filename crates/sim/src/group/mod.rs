@@ -1,5 +1,6 @@
 //! One consumer group: its coordinator, its members, and the processes or pods that run them.
 
+mod broker_changes;
 mod description;
 mod dispatch;
 mod launcher;

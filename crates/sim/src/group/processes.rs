@@ -1,8 +1,8 @@
-//! A pool that is not on Kubernetes: numbered processes, with one member each.
+//! A pool that is not on Kubernetes: numbered processes.
 
-use trace::{ConsumerId, Time};
+use trace::ConsumerId;
 
-use super::launcher::Launcher;
+use super::launcher::{Launcher, Process};
 use super::members::Members;
 use crate::member::Input;
 use crate::world::{Due, World};
@@ -10,14 +10,8 @@ use crate::world::{Due, World};
 #[derive(Debug, Default)]
 pub struct Processes(Vec<Process>);
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Process {
-    running: Option<ConsumerId>,
-    restart_at: Option<Time>,
-}
-
 impl Processes {
-    /// The pool grows, or its highest-numbered members stop.
+    /// The pool grows, or its highest-numbered processes stop.
     pub fn scale<'a>(
         &mut self,
         count: usize,
@@ -25,22 +19,23 @@ impl Processes {
         members: &mut Members<'a>,
         world: &mut World,
     ) {
-        let (before, surplus) = (self.0.len(), self.0.split_off(count.min(self.0.len())));
-        self.0.resize(count, Process::default());
-        (before..count).for_each(|number| self.start(number, launcher, members, world));
-        surplus.iter().filter_map(|process| process.running).for_each(|id| members.send(id, Input::Stop, world));
+        let surplus = self.0.split_off(count.min(self.0.len()));
+        self.0.extend((self.0.len()..count).map(|number| launcher.start((number as u32, number), 0, members, world)));
+        surplus.iter().flat_map(|process| &process.running).for_each(|&id| members.send(id, Input::Stop, world));
     }
 
-    pub fn set_restart(&mut self, number: usize, id: ConsumerId, at: Option<Time>) {
-        self.running(number, id).into_iter().for_each(|process| process.restart_at = at);
+    /// None if the pool has shrunk, and this member is left over.
+    pub fn running(&mut self, number: usize, id: ConsumerId) -> Option<&mut Process> {
+        self.0.get_mut(number).filter(|process| process.running.contains(&id))
     }
 
-    pub fn exited(&mut self, number: usize, id: ConsumerId, launcher: &Launcher, world: &mut World) {
-        if let Some(process) = self.running(number, id) {
-            process.running = None;
-            if let Some(at) = process.restart_at {
-                world.engine.schedule(at, Due::Restart(launcher.template.pool_id, number));
-            }
+    pub fn exited(&mut self, id: ConsumerId, members: &mut Members, world: &mut World) {
+        let (host, number) = members.all[id.index()].process;
+        if let Some(process) = self.0.get_mut(number)
+            && process.member_exited(id, members, world)
+            && let Some(at) = process.restart_at
+        {
+            world.engine.schedule(at, Due::Restart(host, number));
         }
     }
 
@@ -53,18 +48,9 @@ impl Processes {
         world: &mut World,
     ) {
         let is_due =
-            |process: &Process| process.running.is_none() && process.restart_at.is_some_and(|at| at <= world.now());
+            |process: &Process| process.running.is_empty() && process.restart_at.is_some_and(|at| at <= world.now());
         if self.0.get(number).is_some_and(is_due) {
-            self.start(number, launcher, members, world);
+            self.0[number] = launcher.start((number as u32, number), 0, members, world);
         }
-    }
-
-    fn running(&mut self, number: usize, id: ConsumerId) -> Option<&mut Process> {
-        self.0.get_mut(number).filter(|process| process.running == Some(id))
-    }
-
-    fn start<'a>(&mut self, number: usize, launcher: &mut Launcher<'a>, members: &mut Members<'a>, world: &mut World) {
-        let name = format!("{}-{number}", launcher.template.pool().name);
-        self.0[number] = Process { running: Some(launcher.start(name, number, 0, members, world)), restart_at: None };
     }
 }

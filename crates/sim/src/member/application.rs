@@ -3,15 +3,18 @@
 use protocol::client::{PassKind, PollOutcome};
 use protocol::wire::{Partitions, Topics};
 use rand::RngExt;
-use scenario::{Pool, Ready};
+use scenario::{Pool, Ready, Retry};
 use trace::{
-    Callback, CommitMode, CommitTimer, Committable, Event, Exit, Offset, OffsetRange, Pace, PartitionId, Stream, Time,
+    Callback, CommitMode, CommitTimer, Committable, Event, Exit, Fault, Offset, OffsetRange, Pace, PartitionId, Stream,
+    Time,
 };
 
+use super::acks::Acks;
 use super::consumer::Consumer;
 use super::effects::{Context, Effect, Probe};
 use super::handlers::{Handlers, Layout};
 use super::listener::RunningCallback;
+use super::retries::Outcome;
 use super::steps::Step;
 
 /// How many records may wait for a partition's own handler: sarama's `ChannelBufferSize`.
@@ -21,7 +24,8 @@ pub struct Application<'a> {
     pub pool: &'a Pool,
     /// With no `slow` event in force.
     pub pace: Pace,
-    pub handlers: Handlers,
+    pub handlers: Handlers<'a>,
+    pub acks: Acks,
     pub state: State,
     /// The application closes after the batch in hand, and then exits this way.
     pub stopping: Option<Exit>,
@@ -35,6 +39,10 @@ pub struct Application<'a> {
     callback: Option<RunningCallback>,
     /// Partitions that are paused because their own handler is behind.
     paused: Vec<PartitionId>,
+    /// The wait before a record that was sought back to, and whether that is traced.
+    backoff: Option<(Time, bool)>,
+    /// The whole consumer is paused until then, for a failing record.
+    paused_until: Time,
     /// Draws the lengths of the start-up, the callbacks and the shutdown.
     chance: Stream,
 }
@@ -52,6 +60,8 @@ pub enum State {
     Preparing(Time),
     Working,
     Committing,
+    /// Between two polls: a back-off, or `idle_between_polls`. A stop ends it.
+    Sleeping(Time),
     /// `shutdown_time`.
     ShuttingDown(Time),
     Closing,
@@ -62,22 +72,25 @@ pub enum State {
 
 impl State {
     fn deadline(self) -> Time {
-        use State::{Exiting, Preparing, ShuttingDown, Starting, Waiting};
+        use State::{Exiting, Preparing, ShuttingDown, Sleeping, Starting, Waiting};
         match self {
-            Starting(at) | Waiting(at) | Preparing(at) | ShuttingDown(at) | Exiting(at) => at,
+            Starting(at) | Waiting(at) | Preparing(at) | Sleeping(at) | ShuttingDown(at) | Exiting(at) => at,
             _ => Time::NEVER,
         }
     }
 }
 
 impl<'a> Application<'a> {
-    pub fn new(pool: &'a Pool, pace: Pace, handlers: Handlers, chance: Stream) -> Self {
+    pub fn new(pool: &'a Pool, pace: Pace, handlers: Handlers<'a>, acks: Acks, chance: Stream) -> Self {
         let (stopping, next_subscription, uncommitted, next_callback, callback, paused) = Default::default();
         let state = State::Starting(Time::NEVER);
         Self {
             pool,
             pace,
             handlers,
+            acks,
+            backoff: None,
+            paused_until: Time::ZERO,
             state,
             stopping,
             next_subscription,
@@ -104,7 +117,7 @@ impl<'a> Application<'a> {
         } else {
             State::Polling(PassKind::First)
         };
-        self.report_readiness(cx);
+        self.report_probe(Ready::Assigned, Probe::Readiness, cx);
     }
 
     pub fn deadline(&self) -> Time {
@@ -132,6 +145,7 @@ impl<'a> Application<'a> {
             State::Working if !self.handlers.is_running() => Step::ContinueLoop,
             State::Committing if !consumer.client.is_committing() => Step::ContinueLoop,
             State::Starting(_) if self.stopping.is_some() => Step::Exit(Exit::Closed),
+            State::Sleeping(_) if self.stopping.is_some() => Step::ContinueLoop,
             state if state.deadline() > now => return None,
             State::ShuttingDown(_) => Step::Close,
             State::Exiting(_) => Step::Exit(self.stopping.unwrap_or(Exit::Closed)),
@@ -149,8 +163,10 @@ impl<'a> Application<'a> {
                 self.handlers.start(i64::MAX, cx);
                 self.end_batch(consumer, cx.now)
             }
+            State::Working if self.handlers.retries_in_place() => self.start_handler(cx),
             State::Working => {
-                if Self::drops_batch(consumer) {
+                self.take_setback(consumer, cx);
+                if Self::drops_batch(consumer) || self.stops_immediately() {
                     consumer.fetcher.rewind(self.handlers.abandon(0));
                 }
                 let commits = self.handlers.waiting == 0 || self.pool.commit_each_record;
@@ -158,13 +174,73 @@ impl<'a> Application<'a> {
             }
             State::Committing if self.is_inline() => {
                 // An exception ends the loop over the batch.
-                if matches!(self.stopping, Some(Exit::Fatal(_))) {
+                if matches!(self.stopping, Some(Exit::Fatal(_))) || self.stops_immediately() {
                     consumer.fetcher.rewind(self.handlers.abandon(0));
                 }
-                if self.handlers.waiting > 0 { self.start_handler(cx) } else { State::Polling(PassKind::First) }
+                if self.handlers.waiting > 0 { self.start_handler(cx) } else { self.between_polls(consumer, cx) }
+            }
+            State::Committing => self.between_polls(consumer, cx),
+            State::Sleeping(_) => match self.backoff.take() {
+                Some((_, is_traced)) => {
+                    if is_traced {
+                        cx.trace_fault(Fault::Retrying, false);
+                    }
+                    self.between_polls(consumer, cx)
+                }
+                None => State::Polling(PassKind::First),
+            },
+            State::Starting(_) => {
+                self.report_probe(Ready::Consuming, Probe::Consuming, cx);
+                State::Polling(PassKind::First)
             }
             _ => State::Polling(PassKind::First),
         };
+    }
+
+    /// A failed attempt that is not retried in place ends the batch.
+    fn take_setback(&mut self, consumer: &mut Consumer, cx: &mut Context) {
+        let Some(outcome) = self.handlers.setback.take() else { return };
+        let (rest, retries) = (self.handlers.abandon(0), &self.handlers.retries);
+        match outcome {
+            Outcome::Retry(backoff) if retries.mode() == Retry::Pause => {
+                self.paused_until = cx.now + backoff;
+                return consumer.fetcher.rewind(rest);
+            }
+            Outcome::Retry(backoff) => {
+                self.backoff = Some((backoff, retries.is_traced(rest[0].partition, rest[0].from)))
+            }
+            Outcome::Exit => self.stop(Exit::GaveUp),
+            Outcome::Done | Outcome::Skip => {}
+        }
+        consumer
+            .poll
+            .batch
+            .retain(|range| rest.iter().all(|left| left.partition != range.partition || left.from > range.from));
+        consumer.fetcher.seek(rest, cx.now, cx.cluster.brokers(&consumer.config));
+    }
+
+    fn between_polls(&mut self, consumer: &Consumer, cx: &mut Context) -> State {
+        let sleep = match self.backoff {
+            Some((backoff, is_traced)) => {
+                if is_traced {
+                    cx.trace_fault(Fault::Retrying, true);
+                }
+                backoff
+            }
+            None if self.idles(consumer) => self.pool.idle_time(&consumer.config, cx.now - consumer.poll.began),
+            None => Time::ZERO,
+        };
+        if sleep > Time::ZERO { State::Sleeping(cx.now + sleep) } else { State::Polling(PassKind::First) }
+    }
+
+    /// Whether it sleeps before each poll.
+    pub fn idles(&self, consumer: &Consumer) -> bool {
+        self.pool.idle_between_polls > Time::ZERO && !consumer.client.assigned().is_empty()
+    }
+
+    /// Whether the batch ends after the record in hand, as the application is stopping.
+    pub fn stops_immediately(&self) -> bool {
+        self.pool.immediate_stop && self.stopping.is_some()
     }
 
     /// Whether the polling thread does the work itself.
@@ -184,8 +260,10 @@ impl<'a> Application<'a> {
 
     /// `poll()` has returned, and what it returned has been dealt with.
     fn end_batch(&mut self, consumer: &mut Consumer, now: Time) -> State {
-        let worth_committing =
-            if self.is_inline() { !consumer.poll.batch.is_empty() } else { std::mem::take(&mut self.uncommitted) };
+        let finished = std::mem::take(&mut self.handlers.counts.finished);
+        let has_worked = if self.is_inline() { finished > 0 } else { std::mem::take(&mut self.uncommitted) };
+        self.acks.pending += finished;
+        let worth_committing = self.acks.take_commit(has_worked, matches!(self.state, State::Polling(_)), now);
         self.commits += i64::from(worth_committing);
         match consumer.config.commit {
             CommitMode::Sync if worth_committing => consumer.client.commit_sync(now),
@@ -199,6 +277,9 @@ impl<'a> Application<'a> {
         let was_full = self.queue_is_full() || !self.paused.is_empty();
         self.handlers.finish(cx);
         if !self.is_inline() {
+            if self.handlers.setback.is_some() {
+                self.stop(Exit::GaveUp);
+            }
             self.handlers.start(i64::MAX, cx);
             let has_new_work_to_commit =
                 consumer.config.commit != CommitMode::Auto && !std::mem::replace(&mut self.uncommitted, true);
@@ -264,6 +345,7 @@ impl<'a> Application<'a> {
     /// Returns the next step if there are no records.
     pub fn take_records(&mut self, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
         let most = match self.handlers.layout() {
+            _ if self.paused_until > cx.now => None,
             // An application with workers pauses its partitions while their queue is full, and polls on.
             Layout::Workers(_) if self.queue_is_full() => None,
             Layout::PerPartition => {
@@ -312,13 +394,15 @@ impl<'a> Application<'a> {
     pub fn end_pass(&mut self, consumer: &mut Consumer, cx: &mut Context) {
         let (blocked, times_out) = (consumer.poll.updates_positions.is_none(), consumer.poll.times_out);
         // An empty poll is played to its end only if the application then has something to do.
-        let must_return = blocked || self.next_subscription.is_some() || self.uncommitted;
+        let has_routine = !consumer.polls_are_skipped && (self.acks.are_waiting() || self.idles(consumer));
+        let must_return = blocked || self.next_subscription.is_some() || self.uncommitted || has_routine;
+        let resumes = if self.paused_until > cx.now { self.paused_until } else { Time::NEVER };
         self.state = if self.may_shut_down() {
             self.shut_down(consumer, cx)
         } else if must_return && times_out == cx.now {
             self.end_batch(consumer, cx.now)
         } else {
-            State::Waiting(consumer.wait(if must_return { times_out } else { Time::NEVER }, blocked, cx.now))
+            State::Waiting(consumer.wait(if must_return { times_out.min(resumes) } else { resumes }, blocked, cx.now))
         };
     }
 
@@ -361,14 +445,14 @@ impl<'a> Application<'a> {
         cx.trace(Event::CallbackEnded { consumer: cx.id, callback, partitions: partitions.to_vec() });
         consumer.client.callback_done(cx.now);
         if !partitions.is_empty() {
-            self.report_readiness(cx);
+            self.report_probe(Ready::Assigned, Probe::Readiness, cx);
         }
         Some(Step::NoticeClient)
     }
 
-    fn report_readiness(&self, cx: &mut Context) {
-        if self.pool.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.ready == Ready::Assigned) {
-            cx.push(Effect::Probe(Probe::Readiness));
+    fn report_probe(&self, watched_under: Ready, probe: Probe, cx: &mut Context) {
+        if self.pool.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.ready == watched_under) {
+            cx.push(Effect::Probe(probe));
         }
     }
 

@@ -106,7 +106,7 @@ impl Consumer {
         }
         if self.poll.updates_positions == Some(true) && self.fetcher.lacks_positions() {
             self.finish_long_polls(cx);
-            self.fetcher.validate_positions(cx.now, cx.cluster.latency);
+            self.fetcher.validate_positions(cx.now, cx.cluster.brokers(&self.config));
             if self.fetcher.without_offsets().next().is_some() {
                 self.client.fetch_committed_offsets(cx.now, || self.fetcher.without_offsets().collect());
             }
@@ -158,7 +158,7 @@ impl Consumer {
     pub fn set_committed(&mut self, offsets: Vec<(PartitionId, Option<Offset>)>, cx: &mut Context) {
         self.finish_long_polls(cx);
         for (partition, offset) in offsets {
-            let wanted = self.fetcher.set_committed(partition, offset, cx.now, cx.cluster.latency);
+            let wanted = self.fetcher.set_committed(partition, offset, cx.now, cx.cluster.brokers(&self.config));
             if let Some(offset) = offset.filter(|_| wanted) {
                 cx.trace(Event::Positioned { consumer: cx.id, partition, offset, reset: false });
             }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use rand::RngExt;
-use scenario::{Distribution, Moments, Pool, Scenario};
+use scenario::{Distribution, Errors, Moments, Pool, Retry, Scenario};
 use trace::{CommitMode, Heartbeats, Logs, Stream, Time};
 
 /// Up to this many records are drawn singly, since so few do not add up to a smooth shape.
@@ -14,6 +14,8 @@ const SLOWEST: f64 = 16.0;
 /// [`HEAVY_TAIL`] of the work, as what queues behind them then moves the 99th percentile of delays.
 const UNSAMPLED: f64 = 1e-4;
 const HEAVY_TAIL: f64 = 0.01;
+/// Fewer failures in a run are played about as quickly as they are sampled.
+const MANY_FAILURES: f64 = 64.0;
 /// The share of a random `batch_time` that counts as slow.
 const SLOW_BATCHES: f64 = 0.05;
 
@@ -37,6 +39,28 @@ pub struct CostModel {
     /// The most that chance makes of a common record, a `batch_time` and a commit, and of 999 in 1,000. Zero with no chance.
     pub worst: f64,
     pub usual: f64,
+    pub failures: Failures,
+}
+
+/// What skipping makes of the records of `errors.rate`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failures {
+    /// They take no longer than other records, and need only be counted.
+    Free,
+    /// They are routine and many, so a sample of polls has some.
+    Sampled,
+    Played,
+}
+
+impl Failures {
+    fn of(pool: &Pool, records: f64) -> Self {
+        let Errors { rate, attempts, retry, .. } = pool.errors;
+        match pool.fails_routinely() {
+            true if attempts == 1 && retry != Retry::Seek => Self::Free,
+            true if rate >= UNSAMPLED && rate * records > MANY_FAILURES => Self::Sampled,
+            _ => Self::Played,
+        }
+    }
 }
 
 impl CostModel {
@@ -47,6 +71,10 @@ impl CostModel {
         let of_batch = |share: f64| random(pool.batch_time, share) + commits * random(scenario.latency, share);
         let cost = distribution.constant().unwrap_or(0.0).min(limit);
         let body = Moments { mean: cost, variance: 0.0 };
+        let of_topic = |&topic| logs.topic_records(topic, scenario.duration) + logs.plan(topic).backlog as f64;
+        let records = pool.topics.iter().map(of_topic).sum::<f64>();
+        let failures = Failures::of(pool, records);
+        let retries = if failures == Failures::Sampled { pool.time_to_give_up(scenario).max(1.0) } else { 0.0 };
         let constant = Self {
             distribution: Distribution::Constant(cost),
             threshold: cost,
@@ -61,15 +89,16 @@ impl CostModel {
             },
             batch_time: (pool.batch_time, pool.batch_time.mean()),
             limit,
-            worst: of_batch(1.0 - 1e-9),
-            usual: of_batch(0.999) + random(distribution, 0.999),
+            worst: of_batch(1.0 - 1e-9) + retries,
+            usual: of_batch(0.999) + random(distribution, 0.999) + retries,
+            failures,
         };
         if distribution.constant().is_some() {
             return constant;
         }
         let threshold = distribution.quantile(0.99).max(scenario.resolution.micros_f64()).min(limit);
         let rare = if scenario.resolution > Time::ZERO {
-            rare_cost(pool, scenario, logs).max(threshold)
+            rare_cost(pool, scenario, records).max(threshold)
         } else {
             f64::INFINITY
         };
@@ -87,9 +116,8 @@ impl CostModel {
 }
 
 /// A record that costs more than this is rare. That includes all that come near to getting a member evicted.
-fn rare_cost(pool: &Pool, scenario: &Scenario, logs: &Logs) -> f64 {
-    let of_topic = |&topic| logs.topic_records(topic, scenario.duration) + logs.plan(topic).backlog as f64;
-    let (costs, records) = (pool.process_time, pool.topics.iter().map(of_topic).sum::<f64>());
+fn rare_cost(pool: &Pool, scenario: &Scenario, records: f64) -> f64 {
+    let costs = pool.process_time;
     let slowest = costs.quantile(1.0 - ((SLOWEST + 2.0 * f64::from(pool.members())) / records).min(0.01));
     let unsampled = costs.quantile(1.0 - UNSAMPLED).max(scenario.resolution.micros_f64());
     let is_heavy = costs.below(unsampled).mean < costs.mean() * (1.0 - HEAVY_TAIL);
@@ -118,7 +146,7 @@ pub struct Costs {
     /// The records so far, and how many microseconds more than their mean the draws have come to.
     pub records: i64,
     pub excess: f64,
-    /// The rare, poison and blocked records so far.
+    /// The rare, poison, blocked and unusually failing records so far.
     pub surprises: u32,
     /// The quantile of the next slow record or batch among its kind, if it has been chosen.
     pub next_slow: Option<f64>,
@@ -255,6 +283,6 @@ fn total(each: Moments, records: i64, stream: &mut Stream) -> f64 {
 }
 
 /// The gap between records that make up this share is geometric.
-fn gap(share: f64, stream: &mut Stream) -> i64 {
+pub fn gap(share: f64, stream: &mut Stream) -> i64 {
     if share > 0.0 { (libm::log1p(-stream.random::<f64>()) / libm::log1p(-share)) as i64 } else { i64::MAX }
 }

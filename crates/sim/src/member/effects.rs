@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use protocol::wire::{Partitions, Request};
-use trace::{ConsumerId, Event, Offset, OffsetRange, Order, PartitionId, Time};
+use trace::{ConsumerId, Event, Fault, Offset, OffsetRange, Order, PartitionId, Time};
 
 use crate::cluster::Cluster;
 
@@ -54,6 +54,8 @@ pub enum Effect {
 pub enum Probe {
     /// The member came to hold partitions, or holds none any more.
     Readiness,
+    /// The application has started, and polls.
+    Consuming,
     /// The application has not polled for too long.
     LivenessFailed,
 }
@@ -65,6 +67,11 @@ impl Context<'_> {
 
     pub fn trace(&mut self, event: Event) {
         self.push(Effect::Trace(event));
+    }
+
+    pub fn trace_fault(&mut self, fault: Fault, begins: bool) {
+        let consumer = self.id;
+        self.trace(if begins { Event::FaultBegan { consumer, fault } } else { Event::FaultEnded { consumer, fault } });
     }
 
     pub fn report_work(&mut self, start: Time, end: Time, ranges: &[OffsetRange], order: Order) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use scenario::limits;
-use trace::{Event, Fault, Time};
+use trace::{Fault, Time};
 
 use super::effects::Context;
 
@@ -12,6 +12,8 @@ pub struct Faults {
     /// Since when and until when the whole process stands still.
     pub paused: Option<(Time, Time)>,
     pub liveness_failed: bool,
+    /// When the shutdown phase ends, and the process with it.
+    pub halts_at: Option<Time>,
     /// How many `slow` events are in force, by the bits of their factor.
     slowdowns: BTreeMap<u64, i32>,
     awaits_coordinator: bool,
@@ -30,13 +32,8 @@ impl Faults {
 
     /// Traces the start and the end of a time in which the member reads nothing because it waits for the coordinator.
     pub fn set_awaits_coordinator(&mut self, awaits: bool, cx: &mut Context) {
-        let (consumer, fault) = (cx.id, Fault::AwaitingCoordinator);
         if std::mem::replace(&mut self.awaits_coordinator, awaits) != awaits {
-            cx.trace(if awaits {
-                Event::FaultBegan { consumer, fault }
-            } else {
-                Event::FaultEnded { consumer, fault }
-            });
+            cx.trace_fault(Fault::AwaitingCoordinator, awaits);
         }
     }
 }

@@ -2,19 +2,25 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use trace::{Event, Fault, OffsetRange, Order, PartitionId, Time};
+use scenario::Retry;
+use trace::{Event, Fault, Offset, OffsetRange, Order, PartitionId, Time};
 
-use super::costs::Costs;
+use super::costs::{Costs, Failures};
 use super::effects::Context;
+use super::retries::{Outcome, Retries};
 use crate::cluster::Cluster;
 
 #[derive(Debug)]
-pub struct Handlers {
+pub struct Handlers<'a> {
     layout: Layout,
     call_timeout: Time,
     /// A handler that is not the polling thread takes as many records at once as cost this much.
     resolution: Time,
     pub costs: Costs,
+    pub retries: Retries<'a>,
+    pub counts: Counts,
+    /// The last attempt's outcome, if the polling thread has to act on it. Until it has, no record is begun.
+    pub setback: Option<Outcome>,
     queue: VecDeque<OffsetRange>,
     /// The records in the queue.
     pub waiting: i64,
@@ -38,11 +44,21 @@ pub enum Layout {
     PerPartition,
 }
 
+/// The records that the handlers have passed.
+#[derive(Debug, Default)]
+pub struct Counts {
+    /// Since the application last looked.
+    pub finished: i64,
+    pub given_up: i64,
+}
+
 /// What is next in the queue.
 enum Ahead {
     /// A poison record of this cost.
     Poison(Time),
-    /// This many that are not.
+    /// One that has failed or will. True if it is a poison record.
+    Suspect(bool),
+    /// This many that are neither.
     Records(i64),
 }
 
@@ -54,6 +70,7 @@ struct Task {
     start: Time,
     end: Time,
     poisoned: bool,
+    outcome: Outcome,
 }
 
 impl Task {
@@ -78,16 +95,47 @@ impl Task {
         rest.into()
     }
 
-    fn report(&self, cx: &mut Context) {
-        cx.report_work(self.start, self.end, &self.ranges, Order::InTurn);
+    fn report(&self, counts: &mut Counts, cx: &mut Context) {
+        if let Outcome::Done | Outcome::Skip = self.outcome {
+            counts.finished += self.records;
+            cx.report_work(self.start, self.end, &self.ranges, Order::InTurn);
+        }
+        let (retries, given_up) = match self.outcome {
+            Outcome::Done => return,
+            Outcome::Retry(_) => (1, 0),
+            Outcome::Skip | Outcome::Exit => (0, self.records as u64),
+        };
+        counts.given_up += given_up as i64;
+        cx.trace(Event::AttemptsFailed { consumer: cx.id, retries, given_up });
     }
 }
 
-impl Handlers {
-    pub fn new(layout: Layout, call_timeout: Option<Time>, resolution: Time, costs: Costs) -> Self {
+impl<'a> Handlers<'a> {
+    pub fn new(
+        layout: Layout,
+        call_timeout: Option<Time>,
+        resolution: Time,
+        costs: Costs,
+        retries: Retries<'a>,
+    ) -> Self {
         let call_timeout = call_timeout.unwrap_or(Time::NEVER);
-        let (queue, waiting, tasks, busy, spare, block, hung_until) = Default::default();
-        Self { layout, call_timeout, resolution, costs, queue, waiting, tasks, busy, spare, block, hung_until }
+        let (counts, setback, queue, waiting, tasks, busy, spare, block, hung_until) = Default::default();
+        Self {
+            layout,
+            call_timeout,
+            resolution,
+            costs,
+            retries,
+            counts,
+            setback,
+            queue,
+            waiting,
+            tasks,
+            busy,
+            spare,
+            block,
+            hung_until,
+        }
     }
 
     pub fn layout(&self) -> Layout {
@@ -106,7 +154,10 @@ impl Handlers {
     /// Nothing but ordinary records is in hand or lies ahead.
     pub fn is_ordinary(&self, now: Time) -> bool {
         let ordinary = |task: &Task| task.end <= now + self.resolution.max(Time::from_micros_f64(self.costs.ceiling()));
-        self.block.is_none() && self.hung_until.is_none() && self.tasks.back().is_none_or(ordinary)
+        self.block.is_none()
+            && self.hung_until.is_none()
+            && !self.retries.is_retrying()
+            && self.tasks.back().is_none_or(ordinary)
     }
 
     /// When a handler next finishes.
@@ -130,7 +181,7 @@ impl Handlers {
 
     /// Gives free handlers their next records, at most `most` each.
     pub fn start(&mut self, most: i64, cx: &mut Context) {
-        while self.waiting > 0 && self.hung_until.is_none() && self.bring_forward() {
+        while self.waiting > 0 && self.hung_until.is_none() && self.setback.is_none() && self.bring_forward() {
             let mut most = most.min(self.share());
             // What hangs one handler of a pool hangs them all.
             if let Some(length) = self.block.take() {
@@ -139,14 +190,24 @@ impl Handlers {
                 cx.trace(Event::FaultBegan { consumer: cx.id, fault: Fault::Blocked });
             }
             let start = self.hung_until.unwrap_or(cx.now);
-            let (records, cost, poisoned) = match self.ahead(most, cx.cluster) {
+            let ahead = self.ahead(most, cx.cluster);
+            let (most, outcome) = self.decide(&ahead, cx);
+            let (records, mut cost, poisoned) = match ahead {
                 Ahead::Poison(cost) => (1, cost.min(self.call_timeout), true),
-                Ahead::Records(_) if self.costs.ordinary_left() == 0 => (1, self.costs.slow(), false),
-                Ahead::Records(records) => {
-                    let records = records.min(self.costs.ordinary_left());
+                _ if self.costs.ordinary_left() == 0 => (1, self.costs.slow(), false),
+                _ => {
+                    let records = most.min(self.costs.ordinary_left());
                     (records, self.costs.ordinary(records), false)
                 }
             };
+            match outcome {
+                Outcome::Done if matches!(ahead, Ahead::Records(_)) => self.retries.succeed(records),
+                Outcome::Retry(backoff) => {
+                    self.costs.records -= 1;
+                    cost += if self.retries.mode() == Retry::InPlace { backoff } else { Time::ZERO };
+                }
+                _ => {}
+            }
             if poisoned {
                 self.costs.surprises += 1;
                 self.trace_poison(self.queue[0].partition, true, cx);
@@ -156,8 +217,25 @@ impl Handlers {
             self.waiting -= records;
             let end = (start + cost).min(Time::NEVER);
             let place = self.tasks.partition_point(|task| task.end <= end);
-            self.tasks.insert(place, Task { ranges, records, start, end, poisoned });
+            self.tasks.insert(place, Task { ranges, records, start, end, poisoned, outcome });
         }
+    }
+
+    /// What will come of the next records, and how many of them at most share that.
+    #[inline]
+    fn decide(&mut self, ahead: &Ahead, cx: &mut Context) -> (i64, Outcome) {
+        let is_poison = match *ahead {
+            Ahead::Poison(_) => return (1, Outcome::Done),
+            Ahead::Records(records) if self.retries.successes(records) > 0 => {
+                return (self.retries.successes(records), Outcome::Done);
+            }
+            Ahead::Records(records) if self.retries.skips_all() => return (records, Outcome::Skip),
+            Ahead::Records(_) => false,
+            Ahead::Suspect(is_poison) => is_poison,
+        };
+        let (outcome, is_routine) = self.retries.attempt(self.queue[0].partition, self.queue[0].from, is_poison, cx);
+        self.costs.surprises += u32::from(!is_routine || self.costs.model.failures == Failures::Played);
+        (1, outcome)
     }
 
     /// The records in hand were really begun this much earlier.
@@ -193,9 +271,14 @@ impl Handlers {
     /// Looks at the next `most` records.
     fn ahead(&self, most: i64, cluster: &Cluster) -> Ahead {
         let mut before = 0;
-        for &range in self.queue.iter().take(if cluster.has_poisons() { usize::MAX } else { 0 }) {
-            match cluster.first_poison(range) {
-                Some((offset, cost)) if before == 0 && offset == range.from => return Ahead::Poison(cost),
+        for &range in
+            self.queue.iter().take(if cluster.has_poisons() || self.retries.has_suspects() { usize::MAX } else { 0 })
+        {
+            let poison =
+                cluster.first_poison(range).map(|(at, cost)| (at, cost.map_or(Ahead::Suspect(true), Ahead::Poison)));
+            let suspect = self.retries.first_suspect(range).map(|at| (at, Ahead::Suspect(false)));
+            match poison.into_iter().chain(suspect).min_by_key(|&(offset, _)| offset) {
+                Some((offset, first)) if before == 0 && offset == range.from => return first,
                 Some((offset, _)) => return Ahead::Records(most.min(before + offset - range.from)),
                 None if before >= most => break,
                 None => before += range.records(),
@@ -206,12 +289,11 @@ impl Handlers {
 
     /// A poison record stalls whatever its handler serves. In a pool the other workers serve everything.
     fn trace_poison(&self, partition: PartitionId, stuck: bool, cx: &mut Context) {
-        let (consumer, fault) = (cx.id, Fault::Poisoned);
+        let consumer = cx.id;
         match self.layout {
-            Layout::Inline if stuck => cx.trace(Event::FaultBegan { consumer, fault }),
-            Layout::Inline => cx.trace(Event::FaultEnded { consumer, fault }),
+            Layout::Inline => cx.trace_fault(Fault::Poisoned, stuck),
             Layout::PerPartition => cx.trace(Event::HandlerStuck { consumer, partition, stuck }),
-            Layout::Workers(_) => cx.trace(Event::WorkerStuck { consumer, partition, stuck }),
+            Layout::Workers(_) => cx.trace(Event::WorkerStuck { consumer, partition, failing: false, stuck }),
         }
     }
 
@@ -222,8 +304,18 @@ impl Handlers {
             cx.trace(Event::FaultEnded { consumer, fault: Fault::Blocked });
         }
         while let Some(mut task) = self.tasks.pop_front_if(|task| task.end <= cx.now) {
-            task.report(cx);
+            task.report(&mut self.counts, cx);
             let partition = task.ranges[0].partition;
+            if let Outcome::Retry(_) | Outcome::Exit = task.outcome {
+                self.queue.push_front(task.ranges[0]);
+                self.waiting += 1;
+            }
+            match (task.outcome, self.retries.mode()) {
+                (Outcome::Done, _)
+                | (Outcome::Retry(_), Retry::InPlace)
+                | (Outcome::Skip, Retry::InPlace | Retry::Pause) => {}
+                (outcome, _) => self.setback = Some(outcome),
+            }
             if task.poisoned {
                 self.trace_poison(partition, false, cx);
             }
@@ -241,8 +333,8 @@ impl Handlers {
             let (done, records, end) = (task.done_by(at).min(task.records - 1), task.records, task.end);
             if done > 0 {
                 let ranges = task.split_off(done);
-                task.report(cx);
-                *task = Task { ranges, records: records - done, start: task.end, end, poisoned: false };
+                task.report(&mut self.counts, cx);
+                *task = Task { ranges, records: records - done, start: task.end, end, ..*task };
             }
         }
     }
@@ -282,6 +374,17 @@ impl Handlers {
     /// Roughly what it takes to keep the queue.
     pub fn queued_bytes(&self) -> usize {
         size_of::<OffsetRange>() * self.queue.len()
+    }
+
+    /// The first record in the range that skipping has to stop for.
+    pub fn first_played(&self, range: OffsetRange, cluster: &Cluster) -> Option<Offset> {
+        let failing = self.retries.first_failing(range).filter(|_| self.costs.model.failures == Failures::Played);
+        cluster.first_poison(range).map(|(offset, _)| offset).into_iter().chain(failing).min()
+    }
+
+    /// Whether the next record is one whose handler is in the middle of its retries.
+    pub fn retries_in_place(&self) -> bool {
+        self.setback.is_none() && self.retries.mode() == Retry::InPlace && self.retries.is_retrying()
     }
 
     pub fn has_work_for(&self, partitions: &[PartitionId]) -> bool {

@@ -3,6 +3,7 @@
 //!
 //! `process` joins the parts. `application` calls `consumer`, and each of the other files is a part of one of those.
 
+mod acks;
 mod application;
 mod connection;
 mod consumer;
@@ -13,15 +14,16 @@ mod fetcher;
 mod handlers;
 mod listener;
 mod process;
+mod retries;
 mod steps;
 #[cfg(test)]
 mod tests;
 
 pub use self::application::State;
 pub use self::consumer::Consumer;
-pub use self::costs::longest_harmless_batch;
+pub use self::costs::{Failures, longest_harmless_batch};
 pub use self::effects::{Context, Effect, Effects, Probe};
 pub use self::fetcher::AssignedPartition;
 pub use self::handlers::Layout;
 pub use self::process::{Member, Template};
-pub use self::steps::{Input, Step};
+pub use self::steps::{Downstream, Input, Step};

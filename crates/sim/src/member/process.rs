@@ -10,13 +10,15 @@ use trace::{
     Callback, CommitMode, ConsumerConfig, Event, Exit, Fault, Heartbeats, Logs, PoolId, Purpose, Time, stream,
 };
 
+use super::acks::Acks;
 use super::application::{Application, State};
 use super::consumer::Consumer;
 use super::costs::{CostModel, Costs};
 use super::effects::{Context, Effect, Probe};
 use super::faults::Faults;
 use super::handlers::{Handlers, Layout};
-use super::steps::{Input, Step};
+use super::retries::Retries;
+use super::steps::{Downstream, Input, Step};
 
 pub struct Member<'a> {
     pub application: Application<'a>,
@@ -68,7 +70,9 @@ impl<'a> Member<'a> {
         // Finished work starts the next commit, so a worker must not take more at once than a commit lasts.
         let commit = if config.commit == CommitMode::Sync { scenario.broker.log_write } else { Time::NEVER };
         let at_once = scenario.resolution.min(commit / 2);
-        let handlers = Handlers::new(layout, pool.call_timeout, at_once, costs);
+        let retries = Retries::new(pool, layout, template.seed, chance(Purpose::Failure));
+        let (handlers, acks) =
+            (Handlers::new(layout, pool.call_timeout, at_once, costs, retries), Acks::new(pool.counted_acks(&config)));
         let client = Client::new(ClientSpec {
             consumer: id,
             name,
@@ -79,7 +83,7 @@ impl<'a> Member<'a> {
             chance: chance(Purpose::Client),
         });
         Self {
-            application: Application::new(pool, pace, handlers, chance(Purpose::Lifecycle)),
+            application: Application::new(pool, pace, handlers, acks, chance(Purpose::Lifecycle)),
             consumer: Consumer::new(config, client, pool.poll_timeout),
             faults: Faults::default(),
             unfinished: None,
@@ -116,7 +120,7 @@ impl<'a> Member<'a> {
     #[inline]
     pub fn accept(&mut self, input: Input, cx: &mut Context) -> bool {
         let (now, clock) = (cx.now, self.clock(cx.now));
-        let Self { application, consumer, .. } = self;
+        let Self { application, consumer, faults, .. } = self;
         match input {
             Input::Start => application.start(now),
             Input::Timer => {}
@@ -126,7 +130,13 @@ impl<'a> Member<'a> {
                 application.next_subscription = Some(topics);
                 application.wake_poll();
             }
-            Input::Stop => application.stop(Exit::Closed),
+            Input::Stop => {
+                application.stop(Exit::Closed);
+                faults.halts_at.get_or_insert(now + application.pool.shutdown_phase);
+                if application.stops_immediately() {
+                    application.handlers.interrupt(clock, cx);
+                }
+            }
             Input::Kill(exit) => self.exit(exit, cx),
             Input::Pause(until) => self.pause(until, cx),
             Input::Disconnect(until) => consumer.disconnect(until, cx),
@@ -134,8 +144,8 @@ impl<'a> Member<'a> {
                 application.handlers.interrupt(clock, cx);
                 application.handlers.block(length);
             }
-            Input::SlowdownBegins(factor) => self.change_pace(factor, 1, cx),
-            Input::SlowdownEnds(factor) => self.change_pace(factor, -1, cx),
+            Input::DownstreamBegins(downstream) => self.change_downstream(downstream, true, cx),
+            Input::DownstreamEnds(downstream) => self.change_downstream(downstream, false, cx),
         }
         !self.has_exited()
     }
@@ -158,10 +168,16 @@ impl<'a> Member<'a> {
         }
     }
 
-    fn change_pace(&mut self, factor: f64, change: i32, cx: &mut Context) {
+    fn change_downstream(&mut self, downstream: Downstream, begins: bool, cx: &mut Context) {
         self.application.handlers.interrupt(self.clock(cx.now), cx);
-        self.application.handlers.costs.factor = self.faults.change_slowdown(factor, change);
-        cx.trace(Event::PaceChanged { consumer: cx.id, pace: Box::new(self.application.present_pace()) });
+        match downstream {
+            Downstream::Failing(share) => self.application.handlers.retries.change_outage(share, begins),
+            Downstream::Slow(factor) => {
+                self.application.handlers.costs.factor =
+                    self.faults.change_slowdown(factor, if begins { 1 } else { -1 });
+                cx.trace(Event::PaceChanged { consumer: cx.id, pace: Box::new(self.application.present_pace()) });
+            }
+        }
     }
 
     #[inline]
@@ -180,6 +196,8 @@ impl<'a> Member<'a> {
     pub fn next_step(&mut self, now: Time) -> Option<Step> {
         if self.application.handlers.deadline() <= now {
             Some(Step::HandlersFinish)
+        } else if self.faults.halts_at.is_some_and(|at| at <= now) {
+            Some(Step::Exit(Exit::ShutdownPhase))
         } else if self.client_deadline <= now {
             Some(Step::ClientTimeout)
         } else if self.consumer.connection.has_response() {
@@ -247,6 +265,7 @@ impl<'a> Member<'a> {
             Output::Assign(partitions) => {
                 consumer.assign(&partitions, cx);
                 application.forget_paused();
+                application.handlers.retries.keep_only(&partitions, cx);
             }
             Output::Withhold(partitions) => consumer.fetcher.withhold(&partitions),
             Output::Offsets(offsets) => consumer.set_committed(offsets, cx),
@@ -285,7 +304,7 @@ impl<'a> Member<'a> {
         let deadline =
             consumer.client.deadline(Skipped { heartbeats: skips_heartbeats, commits: consumer.skips_commits() });
         self.client_deadline = match (consumer.config.policies.membership.heartbeats, application.state) {
-            (Heartbeats::BetweenRecords, State::Preparing(until)) => deadline.max(until),
+            (Heartbeats::BetweenRecords, State::Preparing(until) | State::Sleeping(until)) => deadline.max(until),
             (Heartbeats::BetweenRecords, State::Working) => application.handlers.next_gap(deadline),
             _ => deadline,
         };
@@ -302,6 +321,7 @@ impl<'a> Member<'a> {
             cx.trace(Event::LivenessFailed { consumer: cx.id });
             cx.push(Effect::Probe(Probe::LivenessFailed));
         }
+        let at_latest = at_latest.min(self.faults.halts_at.unwrap_or(Time::NEVER));
         let threads = || at_latest.min(self.application.deadline()).min(self.client_deadline);
         let reconnects = self.consumer.connection.down_until.unwrap_or(Time::NEVER);
         let next =

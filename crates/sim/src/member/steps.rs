@@ -25,9 +25,17 @@ pub enum Input {
     Disconnect(Time),
     /// The handler of the next record hangs for this long. The heartbeat thread lives on.
     Block(Time),
+    DownstreamBegins(Downstream),
+    DownstreamEnds(Downstream),
+}
+
+/// What is wrong with the service that the handlers call.
+#[derive(Clone, Copy, Debug)]
+pub enum Downstream {
     /// Costs are multiplied by this factor.
-    SlowdownBegins(f64),
-    SlowdownEnds(f64),
+    Slow(f64),
+    /// This share of attempts fails.
+    Failing(f64),
 }
 
 /// What one of the member's threads does next. A run takes millions, so what a step works on stays in the member.

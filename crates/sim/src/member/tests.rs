@@ -9,6 +9,7 @@ use trace::{ConsumerId, Event, Exit, OffsetRange, PartitionId, PoolId, Purpose, 
 use super::costs::{CostModel, Costs};
 use super::fetcher::Fetcher;
 use super::handlers::{Handlers, Layout};
+use super::retries::Retries;
 use super::{Context, Effect, Effects, Input, Member, State, Template};
 use crate::cluster::Cluster;
 
@@ -24,7 +25,8 @@ config = { "max.partition.fetch.bytes" = 40000, "auto.offset.reset" = "earliest"
 fn test(body: impl FnOnce(&Scenario, &mut Context)) {
     let scenario = Scenario::parse("test.toml", SCENARIO).unwrap();
     let setup = scenario.setup(1);
-    let (cluster, effects) = (&Cluster::new(&scenario, &setup.logs, 1, &[]), &mut Effects::default());
+    let (cluster, effects) =
+        (&Cluster::new(&scenario, &setup.logs, 1, &[], &scenario.leadership(1)), &mut Effects::default());
     body(&scenario, &mut Context { id: ConsumerId(0), now: Time::ZERO, cluster, effects });
 }
 
@@ -32,10 +34,16 @@ fn range(partition: u32, from: i64, to: i64) -> OffsetRange {
     OffsetRange { partition: PartitionId(partition), from, to }
 }
 
-fn handlers(layout: Layout, scenario: &Scenario) -> Handlers {
+fn handlers(layout: Layout, scenario: &Scenario) -> Handlers<'_> {
     let costs =
         Costs::new(CostModel::new(&scenario.pools[0], scenario, &scenario.logs(1)), stream(1, Purpose::Cost, 0));
-    Handlers::new(layout, None, Time::ZERO, costs)
+    Handlers::new(
+        layout,
+        None,
+        Time::ZERO,
+        costs,
+        Retries::new(&scenario.pools[0], layout, 1, stream(1, Purpose::Failure, 0)),
+    )
 }
 
 #[test]

@@ -9,6 +9,10 @@ use trace::{Purpose, Stream, stream};
 /// Faults begin before this many seconds and last at most as long again.
 const FAULTS_BEGIN_BY: u32 = 30;
 
+/// Seeds from here on also draw failing records, Spring's settings, keys, patterns, nodes, brokers and versions. The
+/// lower ones draw nothing for those, and so keep the scenarios that tests know by their seeds.
+const WIDER: u64 = 1_000_000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     /// Anything that a user can write, with time enough to settle afterwards.
@@ -24,25 +28,37 @@ struct Writer {
     chance: Stream,
     text: String,
     style: Style,
+    is_wider: bool,
+    /// The number of brokers, and the release of them and of the Java client.
+    brokers: u32,
+    version: &'static str,
 }
 
 pub fn scenario(seed: u64, style: Style) -> String {
-    let mut writer = Writer { chance: stream(seed, Purpose::Repeat, u32::MAX), text: String::new(), style };
+    let mut writer = Writer {
+        chance: stream(seed, Purpose::Repeat, u32::MAX),
+        text: String::new(),
+        style,
+        is_wider: seed >= WIDER,
+        brokers: 3,
+        version: "4.4",
+    };
     writer.scenario();
     writer.text
 }
 
-/// Runs `check` on the seeds that `SCENARIOS=FROM..TO` names, or else on the first `quick`, and lists the failures.
+/// Runs `check` on the seeds that `SCENARIOS=FROM..TO` names, or else on the first `quick` and half as many of the
+/// wider ones, and lists the failures.
 pub fn on_seeds(quick: u64, check: impl Fn(u64) -> Result<(), String> + Sync) {
     let named = std::env::var("SCENARIOS").ok().and_then(|range| {
         let (from, to) = range.split_once("..")?;
         Some(from.parse().ok()?..to.parse().ok()?)
     });
-    let seeds = named.unwrap_or(0..quick);
+    let seeds: Vec<u64> = named.map_or_else(|| (0..quick).chain(WIDER..WIDER + quick / 2).collect(), Iterator::collect);
     let failed = |seed| Some(format!("SCENARIOS={seed}..{}: {}", seed + 1, check(seed).err()?));
     let failures: Vec<String> = seeds.clone().into_par_iter().filter_map(failed).collect();
     let shown = |failure: &String| {
-        failure.lines().take(if seeds.end - seeds.start == 1 { usize::MAX } else { 1 }).collect::<Vec<_>>().join("\n")
+        failure.lines().take(if seeds.len() == 1 { usize::MAX } else { 1 }).collect::<Vec<_>>().join("\n")
     };
     assert!(
         failures.is_empty(),
@@ -68,6 +84,16 @@ impl Writer {
     /// Draws nothing in the other styles, whose seeds keep their scenarios.
     fn strain(&mut self, one_in: u32, key: &str, values: &[&str]) {
         if self.style == Style::Strained {
+            self.sometimes(one_in, key, values);
+        }
+    }
+
+    fn wider_one_in(&mut self, n: u32) -> bool {
+        self.is_wider && self.one_in(n)
+    }
+
+    fn widen(&mut self, one_in: u32, key: &str, values: &[&str]) {
+        if self.is_wider {
             self.sometimes(one_in, key, values);
         }
     }
@@ -112,20 +138,37 @@ impl Writer {
         for (index, &partitions) in topics.iter().enumerate() {
             self.topic(index, partitions, rate);
         }
+        let has_late_topic = self.wider_one_in(4);
+        if has_late_topic {
+            self.line(format_args!("[topics.t9]\npartitions = 3\nrate = {}\nexists = false", rate / 4));
+        }
+        if self.wider_one_in(3) {
+            self.version = self.pick(&["3.1", "3.6", "3.9", "4.0", "4.2"]);
+        }
+        let has_kip848 = self.version >= "4";
         self.line(
             "[broker]\n\"group.consumer.min.session.timeout.ms\" = 6000\n\"group.consumer.session.timeout.ms\" = 12000",
         );
-        self.sometimes(2, "count", &["1", "5"]);
+        if !has_kip848 {
+            self.text.truncate(self.text.rfind("\"group.consumer.min").expect("it was just written"));
+        }
+        if self.one_in(2) {
+            self.brokers = self.pick(&[1, 5]);
+        }
+        let (brokers, version) = (self.brokers, self.version);
+        self.line(format_args!("count = {brokers}\nversion = \"{version}\""));
+        self.widen(2, "\"leader.imbalance.check.interval.seconds\"", &["20"]);
         if self.wild_one_in(6) {
             self.line("[network]\nlatency = { min = \"100us\", max = \"4ms\" }");
         } else {
             self.strain(8, "[network]\nlatency", &["\"10ms\"", "\"40ms\""]);
         }
         let (client, assignor) = self.client();
+        let assignor = if has_kip848 || !["uniform", "server-range"].contains(&assignor) { assignor } else { "range" };
         let mut pools = vec![self.pool(0, client, assignor, cost, topics.len())];
         if self.one_in(4) {
             // A second pool may speak the other protocol, which makes a migration.
-            let other = if client == "java" && self.one_in(2) {
+            let other = if client == "java" && has_kip848 && self.one_in(2) {
                 self.pick(&["uniform", "cooperative-sticky"])
             } else {
                 assignor
@@ -134,13 +177,24 @@ impl Writer {
             pools.push(self.pool(1, client, other, cost, topics.len()));
         }
         for _ in 0..self.up_to(if self.style == Style::Wild { 6 } else { 3 }) {
-            self.event(&pools, &topics, rate);
+            if self.wider_one_in(2) {
+                self.wider_event(&pools, &topics);
+            } else {
+                self.event(&pools, &topics, rate);
+            }
+        }
+        if has_late_topic {
+            self.line("[[events]]\naction = \"create_topic\"\ntarget = \"t9\"");
+            self.millis("at", FAULTS_BEGIN_BY);
         }
     }
 
     fn topic(&mut self, index: usize, partitions: u32, rate: u32) {
         self.line(format_args!("[topics.t{index}]\npartitions = {partitions}\nrate = {rate}"));
-        self.sometimes(5, "backlog", &[&(rate * 20 + 3).to_string()]);
+        let backlog = rate * 20 + 3;
+        let backlog = if self.wider_one_in(2) { format!("[{backlog}]") } else { backlog.to_string() };
+        self.sometimes(5, "backlog", &[&backlog]);
+        self.widen(5, "hot_keys", &["[0.5]", "[0.2, 0.05]"]);
         self.sometimes(6, "weights", &["[4]", "[0.1]"]);
         match self.style {
             Style::Strained => self.sometimes(4, "record_size", &["\"100B\"", "\"100KB\"", "\"900KB\""]),
@@ -166,6 +220,7 @@ impl Writer {
             "server-range",
         ];
         match self.up_to(14) {
+            _ if self.wider_one_in(3) => ("spring", self.pick(&all)),
             1 => ("spring", self.pick(&all)),
             2 | 3 => ("librdkafka", self.pick(&["range", "cooperative-sticky", "uniform"])),
             4 => ("kafka-python", self.pick(&["range", "cooperative-sticky"])),
@@ -176,22 +231,43 @@ impl Writer {
         }
     }
 
-    /// Returns its size, and whether it runs on Kubernetes.
+    /// Returns its size, and whether it runs on Kubernetes. One that runs in another has no size of its own.
     fn pool(&mut self, index: usize, client: &str, assignor: &str, cost: u32, topics: usize) -> (u32, bool) {
-        let count = self.up_to(5);
+        let is_guest = index > 0 && self.wider_one_in(2);
+        let count = self.up_to(if is_guest { 2 } else { 5 });
         self.line(format_args!("[consumers.p{index}]\ncount = {count}\nclient = \"{client}\""));
+        if is_guest {
+            self.line("runs_in = \"p0\"");
+        }
+        if matches!(client, "java" | "spring") {
+            let version = self.version;
+            self.line(format_args!("client_version = \"{version}\""));
+        }
+        if client == "spring" {
+            self.widen(2, "ack_mode", &["\"count\"", "\"count_time\"", "\"manual\"", "\"time\""]);
+            self.widen(2, "ack_count", &["7", "250"]);
+            self.widen(3, "immediate_stop", &["true"]);
+            self.widen(5, "shutdown_phase", &["\"3s\""]);
+            if cost >= 2000 {
+                self.widen(5, "idle_between_polls", &["\"200ms\""]);
+            }
+        }
         if (cost <= 100 || self.style == Style::Strained) && self.wild_one_in(4) {
             self.line(format_args!("process_time = {{ p50 = \"{cost}us\", p99 = \"{}us\" }}", cost * 5));
         } else {
             self.line(format_args!("process_time = \"{cost}us\""));
         }
-        if index > 0 && topics > 1 {
+        if client != "sarama" && client != "kafkajs" && self.wider_one_in(3) {
+            self.line("pattern = \"t\\\\d\"");
+        } else if index > 0 && topics > 1 {
             self.sometimes(2, "topics", &["[\"t0\"]"]);
         }
+        let mut has_handlers = client == "sarama";
         if matches!(client, "java" | "kafka-python") {
             self.sometimes(3, "commit", &["\"sync\"", "\"async\""]);
             self.sometimes(8, "batch_time", &["\"200us\"", "\"1ms\""]);
             if self.wild_one_in(6) {
+                has_handlers = true;
                 self.line("workers = 4\nqueue = 1000");
                 self.sometimes(2, "drain_timeout", &["\"2s\""]);
             }
@@ -206,20 +282,73 @@ impl Writer {
         self.sometimes(10, "call_timeout", &["\"3s\""]);
         self.sometimes(10, "on_commit_failure", &["\"exit\""]);
         self.config(index, client, assignor);
+        if self.wider_one_in(2) {
+            self.errors(index, has_handlers);
+        }
+        if is_guest {
+            return (0, false);
+        }
         let pods = self.wild_one_in(3);
         if pods {
             self.line(format_args!("[consumers.p{index}.kubernetes]"));
             self.sometimes(3, "kind", &["\"statefulset\""]);
             self.sometimes(3, "grace_period", &["\"5s\""]);
-            self.sometimes(4, "ready", &["\"3s\""]);
+            self.sometimes(4, "ready", &[if self.is_wider { "\"consuming\"" } else { "\"3s\"" }]);
+            self.widen(2, "disruption_budget", &["{ max_unavailable = 1 }", "{ min_available = \"50%\" }"]);
+            self.widen(3, "max_unavailable", &["2"]);
+            self.widen(1, "node_toleration", &["\"10s\""]);
             self.sometimes(5, "consumers_per_pod", &["2"]);
             // franz-go takes all that is buffered, which a probe would cut short again and again.
             let is_spared = client == "franz-go" && self.style == Style::Wild;
             self.sometimes(5, "liveness", &[if is_spared { "\"5m\"" } else { "\"15s\"" }]);
             let autoscaler = format!("[consumers.p{index}.autoscale]\nmin = 1\nmax = 8\nlag_threshold");
-            self.strain(5, &autoscaler, &["50", "2000"]);
+            let thresholds = if self.is_wider { ["50\ntopics = [\"t0\"]", "2000\nidle = 0"] } else { ["50", "2000"] };
+            self.strain(5, &autoscaler, &thresholds);
         }
         (count, pods)
+    }
+
+    /// Unless the run is strained, every failing record is passed in the end, and there is time for them all.
+    fn errors(&mut self, index: usize, has_handlers: bool) {
+        self.line(format_args!("[consumers.p{index}.errors]"));
+        let is_strained = self.style == Style::Strained;
+        self.sometimes(2, "rate", if is_strained { &["0.001", "0.02"] } else { &["0.0001", "0.0005"] });
+        let attempts = self.pick(&["1", "3", "4", if is_strained { "\"unlimited\"" } else { "2" }]);
+        self.line(format_args!("attempts = {attempts}"));
+        self.sometimes(2, "backoff", if is_strained { &["\"50ms\"", "\"1s\"", "\"8s\""] } else { &["\"20ms\""] });
+        self.sometimes(4, "multiplier", &["2\nmax_backoff = \"10s\""]);
+        if !has_handlers {
+            self.sometimes(1, "retry", &["\"seek\"", "\"in_place\"", "\"pause\""]);
+        }
+        self.strain(5, "then", &["\"exit\""]);
+    }
+
+    fn wider_event(&mut self, pools: &[(u32, bool)], topics: &[u32]) {
+        self.line("[[events]]");
+        self.millis("at", FAULTS_BEGIN_BY);
+        let pool = self.up_to(pools.len() as u32) - 1;
+        let target = self.pick(&[&format!("p{pool}"), &format!("40% of p{pool}"), "33%", "random"]).to_owned();
+        let action = self.pick(&["fail", "fail", "poison", "drain", "node_loss", "broker_restart", "broker_restart"]);
+        self.line(format_args!("action = \"{action}\""));
+        match action {
+            "poison" => {
+                let partition = self.up_to(topics[0]) - 1;
+                return self.line(format_args!("target = \"t0\"\npartition = {partition}\nfails = true"));
+            }
+            "broker_restart" => {
+                let broker = self.up_to(self.brokers) - 1;
+                let which = self.pick(&[&format!("broker = {broker}"), "broker = 0", "gap = \"2s\""]).to_owned();
+                self.line(which);
+                self.sometimes(2, "unclean", &["true"]);
+                return self.millis("for", 10);
+            }
+            "fail" => self.sometimes(3, "share", &["0.3"]),
+            _ => {}
+        }
+        self.line(format_args!("target = \"{target}\""));
+        if action != "drain" {
+            self.millis("for", FAULTS_BEGIN_BY);
+        }
     }
 
     fn config(&mut self, index: usize, client: &str, assignor: &str) {
@@ -249,6 +378,7 @@ impl Writer {
         self.line("[[events]]");
         self.millis("at", FAULTS_BEGIN_BY);
         let (pool, topic) = (self.up_to(pools.len() as u32) as usize - 1, self.up_to(topics.len() as u32) as usize - 1);
+        let pool = if pools[pool].0 == 0 { 0 } else { pool };
         let actions = ["scale", "scale", "stop", "crash", "gc_pause", "block", "slow", "disconnect", "subscribe"];
         let rarer = ["add_partitions", "set_rate", "poison", "coordinator_outage", "rollout"];
         let action = if self.one_in(3) { self.pick(&rarer) } else { self.pick(&actions) };

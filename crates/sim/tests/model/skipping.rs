@@ -55,6 +55,8 @@ fn tolerance(figure: Figure, reference: &Summary, scenario: &Scenario) -> f64 {
         PeakCommittedLag => records + value / 100.0,
         PeakLagBytes => records * plans().map(|plan| plan.record_size).max().unwrap_or(0) as f64,
         ThroughputDip => 100.0 * records / rate,
+        GivenUp => records,
+        Retries => value / 20.0 + records,
         FailedCommits => value / 10.0 + 2.0,
         MaxLoad => value / 50.0,
         PodSeconds => 1.0 + slack.secs_f64() * partitions,

@@ -105,6 +105,10 @@ impl ClassicMembership {
 
     fn metadata_deadline(&self, core: &Core) -> Time {
         let watches = self.leader || core.config.policies.membership.all_watch_metadata;
-        if watches && self.is_steady() { self.metadata.outdated_at(&core.topics) } else { Time::NEVER }
+        if watches && self.is_steady() {
+            core.metadata.outdated_at(&core.topics, core.config.retry_backoff_max)
+        } else {
+            Time::NEVER
+        }
     }
 }

@@ -8,7 +8,6 @@ use std::rc::Rc;
 use trace::{Api, Assignor, Callback, HeartbeatAfterJoin, PartitionId, Time, Trigger, WaitsForApp};
 
 use super::core::Core;
-use super::metadata::Metadata;
 use crate::assignment::{Claim, assign};
 use crate::sets;
 use crate::wire::{JoinGroup, Joined, MemberId, Partitions, Request, Subscription};
@@ -35,7 +34,6 @@ pub struct ClassicMembership {
     pub last_good_heartbeat: Time,
     /// While a loading coordinator answers heartbeats blindly: the last good one before that.
     blind_since: Option<Time>,
-    pub metadata: Metadata,
 }
 
 /// One round of a rebalance, step by step. A step that queued a callback or a commit waits for it.
@@ -58,7 +56,7 @@ enum Round {
 }
 
 impl ClassicMembership {
-    pub fn new(core: &Core, metadata: Metadata) -> Self {
+    pub fn new(core: &Core) -> Self {
         Self {
             id: None,
             assignors: core.config.assignors.as_slice().into(),
@@ -72,7 +70,6 @@ impl ClassicMembership {
             next_join: Time::ZERO,
             last_good_heartbeat: Time::ZERO,
             blind_since: None,
-            metadata,
         }
     }
 
@@ -109,6 +106,10 @@ impl ClassicMembership {
         self.round = match std::mem::replace(&mut self.round, Round::None) {
             Round::None if self.rejoin.is_some() && may_rejoin => {
                 core.set_rejoining(true);
+                // So that no member joins with fewer topics than another (`ConsumerCoordinator.poll`).
+                if core.metadata.follows_pattern {
+                    core.refresh_metadata(now);
+                }
                 core.commit_before_revoking(now, core.config.max_poll_interval);
                 if self.eager {
                     core.withhold(core.assigned.clone());
@@ -117,7 +118,7 @@ impl ClassicMembership {
             }
             Round::Committing => {
                 let lost = core.member.is_none();
-                let given_up = |partition| lost || self.eager || !self.subscribes_to(core, partition);
+                let given_up = |partition| lost || self.eager || !Self::subscribes_to(core, partition);
                 let partitions = sets::filtered(&core.assigned, given_up);
                 if lost || self.eager || self.rejoin == Some(Trigger::SecondRound) {
                     self.next_join = now;
@@ -148,8 +149,8 @@ impl ClassicMembership {
         true
     }
 
-    fn subscribes_to(&self, core: &Core, partition: PartitionId) -> bool {
-        core.topics.binary_search(&self.metadata.logs.topic_of(partition)).is_ok()
+    fn subscribes_to(core: &Core, partition: PartitionId) -> bool {
+        core.topics.binary_search(&core.metadata.logs.topic_of(partition)).is_ok()
     }
 
     pub fn join_request(&self, core: &Core) -> JoinGroup {
@@ -183,7 +184,8 @@ impl ClassicMembership {
     fn send_sync(&mut self, core: &mut Core, now: Time, joined: &Joined) -> Round {
         let (member, generation) = (core.identity(joined.id.clone()), joined.generation);
         core.member = Some((member.clone(), generation));
-        self.leader = joined.leader;
+        self.leader =
+            joined.leader && (!joined.members.is_empty() || core.config.policies.membership.static_leader_leads_on);
         self.heard_at(now);
         core.next_heartbeat = match core.config.policies.membership.heartbeat_after_join {
             HeartbeatAfterJoin::AsDue => core.next_heartbeat.max(now),
@@ -191,10 +193,10 @@ impl ClassicMembership {
             _ => now + core.heartbeat_period,
         };
         if core.config.policies.membership.leader_refreshes_metadata && joined.leader {
-            self.metadata.refreshed = now;
+            core.metadata.refreshed = now;
         }
-        self.metadata.group_topics = joined.topics.clone();
-        let metadata_at = self.metadata.take_view(now);
+        core.metadata.group_topics = joined.topics.clone();
+        let metadata_at = core.metadata.take_view(now, &core.topics);
         let assignments = self.assign_as_leader(core, joined, metadata_at);
         core.send(now, Request::SyncGroup { member, generation, assignments });
         Round::Syncing
@@ -217,14 +219,14 @@ impl ClassicMembership {
                 generation: told.generation,
             })
             .collect();
-        let shares = assign(assignor, &self.metadata.logs, metadata_at, &claims);
+        let shares = assign(assignor, &core.metadata.logs, metadata_at, &claims);
         joined.members.iter().map(|(member, _)| member.id.clone()).zip(shares).collect()
     }
 
     fn apply(&mut self, core: &mut Core, assignment: Partitions) -> Round {
         self.last_assignment.1 = core.generation().unwrap_or(NO_GENERATION);
         // A static member that came back with fewer topics is handed its old assignment.
-        if assignment.iter().any(|&partition| !self.subscribes_to(core, partition)) {
+        if assignment.iter().any(|&partition| !Self::subscribes_to(core, partition)) {
             self.request_rejoin(core, Trigger::Subscription);
             return Round::None;
         }

@@ -1,6 +1,6 @@
 //! JoinGroup: who is let in, and whether that starts a rebalance.
 
-use trace::{ErrorCode, GroupState, PartitionId, Time, Trigger};
+use trace::{ErrorCode, GroupState, PartitionId, Time, Trigger, Version};
 
 use super::{ClassicGroup, Member, Settings};
 use crate::coordinator::context::{Context, Effect, Timer};
@@ -119,7 +119,11 @@ impl ClassicGroup {
         self.leader = if leader == Some(old) { Some(id.uuid) } else { leader };
         if self.state == GroupState::Stable && self.vote() == self.assignor {
             self.write(cx);
-            cx.respond_after_write(from, self.joined(&id));
+            let mut response = self.joined(&id);
+            if let Response::JoinGroup(joined) = &mut response {
+                joined.leader &= cx.config.version >= Version::KIP_814;
+            }
+            cx.respond_after_write(from, response);
         } else if let Some(member) = self.members.get_mut(id.uuid) {
             member.join = Some(from);
             self.parked += 1;

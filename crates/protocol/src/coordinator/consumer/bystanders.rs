@@ -11,7 +11,10 @@ use crate::wire::Identity;
 impl ConsumerGroup {
     /// The session of a member whose heartbeats would change nothing else.
     pub fn routine_session(&mut self, who: &Identity, epoch: i32) -> Option<&mut Session> {
-        let current = epoch == self.epoch && epoch == self.assignment_epoch && !self.metadata_changed;
+        let current = epoch == self.epoch
+            && epoch == self.assignment_epoch
+            && !self.metadata_changed
+            && self.resolves_patterns_at.is_none();
         let member = self.members.validate(who).ok()?;
         (current && member.is_settled(epoch) && member.overdue.is_none()).then_some(&mut member.session)
     }

@@ -7,7 +7,7 @@ mod member;
 
 use trace::{
     Assignor, BrokerConfig, ConsumerId, ErrorCode, Event, GroupState, Logs, MigrationPolicy, Offset, PartitionId, Time,
-    Timeout, TopicId, Trigger,
+    Timeout, TopicId, Trigger, Version,
 };
 
 use self::member::Grant;
@@ -17,6 +17,11 @@ use super::roster::{Listed, Roster};
 use crate::assignment::{Claim, assign};
 use crate::vote::Tally;
 use crate::wire::Identity;
+
+/// The least time between two resolutions of a group's patterns (`REGEX_BATCH_REFRESH_MIN_INTERVAL_MS`).
+const PATTERN_REFRESH: Time = Time::from_secs(10);
+/// KIP-1251: a commit may carry an older epoch.
+const OLDER_EPOCHS: Version = Version(4, 3);
 
 #[derive(Debug)]
 pub struct ConsumerGroup {
@@ -34,6 +39,9 @@ pub struct ConsumerGroup {
     votes: Tally,
     /// A subscribed topic grew. The next heartbeat from anyone raises the epoch.
     metadata_changed: bool,
+    /// A new topic matches a member's pattern. A heartbeat has the patterns resolved, from then on.
+    resolves_patterns_at: Option<Time>,
+    patterns_resolved_at: Option<Time>,
     /// When [`Timer::Bystanders`] is due.
     next_review: Option<Time>,
 }
@@ -54,6 +62,8 @@ impl ConsumerGroup {
             classic_members: 0,
             votes: Tally::default(),
             metadata_changed: false,
+            resolves_patterns_at: None,
+            patterns_resolved_at: None,
             next_review: None,
         };
         for member in members {
@@ -73,9 +83,13 @@ impl ConsumerGroup {
         allowed && !self.members.is_empty() && self.classic_members == self.members.len()
     }
 
-    pub fn topic_grew(&mut self, topic: TopicId, cx: &mut Context) {
+    pub fn topic_grew(&mut self, topic: TopicId, is_new_match: bool, cx: &mut Context) {
         if self.members.iter().any(|member| member.topics.contains(&topic)) {
-            self.metadata_changed = true;
+            if is_new_match {
+                self.resolves_patterns_at = Some(self.patterns_resolved_at.map_or(cx.now, |at| at + PATTERN_REFRESH));
+            } else {
+                self.metadata_changed = true;
+            }
             cx.out.push(Effect::NewsForAll);
         }
     }
@@ -86,12 +100,14 @@ impl ConsumerGroup {
         who: &Identity,
         epoch: i32,
         offsets: &[(PartitionId, Offset)],
+        broker: &BrokerConfig,
     ) -> Result<(), ErrorCode> {
         let member = self.members.validate(who)?;
         let held = |&(partition, _): &(PartitionId, Offset)| {
             self.grants[partition.index()].is_some_and(|grant| grant.member == who.id.uuid && grant.epoch <= epoch)
         };
-        if epoch == member.epoch || (epoch < member.epoch && offsets.iter().all(held)) {
+        if epoch == member.epoch || (epoch < member.epoch && broker.version >= OLDER_EPOCHS && offsets.iter().all(held))
+        {
             Ok(())
         } else if member.classic.is_some() {
             Err(ErrorCode::IllegalGeneration)
@@ -193,6 +209,11 @@ impl ConsumerGroup {
             self.settled += usize::from(member.is_settled(self.assignment_epoch));
             member.session.renew(key, cx);
         }
+        // Patterns are resolved in the background, too late for this heartbeat's answer.
+        if self.resolves_patterns_at.take_if(|at| *at <= cx.now).is_some() {
+            self.patterns_resolved_at = Some(cx.now);
+            self.raise_epoch(Trigger::Metadata, None, cx);
+        }
         self.update_state(cx);
     }
 
@@ -216,7 +237,8 @@ impl ConsumerGroup {
         let targets = assign(self.assignor(cx.config), cx.logs, cx.now, &claims);
         for (member, target) in self.members.iter_mut().zip(targets) {
             member.target = target;
-            if member.session.skipped.is_some() && !member.is_bystander() {
+            // Where a commit needs the newest epoch, the heartbeat that brings it matters.
+            if member.session.skipped.is_some() && (!member.is_bystander() || cx.config.version < OLDER_EPOCHS) {
                 cx.out.push(Effect::NewsFor(member.identity.id.consumer));
             }
         }

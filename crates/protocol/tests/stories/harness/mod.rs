@@ -347,7 +347,7 @@ impl Group {
                 }
             }
             Due::Growth => {
-                self.coordinator.topic_grew(self.now, TopicId(0));
+                self.coordinator.topic_grew(self.now, TopicId(0), false);
                 self.members.iter_mut().for_each(|member| member.client.topic_grew(self.now));
             }
         }

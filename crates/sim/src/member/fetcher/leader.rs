@@ -1,4 +1,5 @@
-//! A broker that leads some of the assigned partitions. A consumer has at most one fetch in flight to it.
+//! A broker that leads some of the assigned partitions. A consumer has at most one fetch in flight to it. While it is
+//! away, this stands for the broker that has taken them over.
 
 use trace::Time;
 
@@ -34,7 +35,9 @@ impl Leader {
     /// Sends a fetch `at` that time. Empty long polls have followed one another since `first_sent`.
     pub fn send(&mut self, assigned: &mut [AssignedPartition], at: Time, first_sent: Time, brokers: Brokers) {
         self.asked.clear();
-        self.asked.extend(self.order.iter().filter(|&&slot| assigned[slot].is_fetchable()));
+        let is_due =
+            |one: &AssignedPartition| one.fetched == one.position || !brokers.config.policies.fetch.refills_singly;
+        self.asked.extend(self.order.iter().filter(|&&slot| assigned[slot].is_fetchable() && is_due(&assigned[slot])));
         if self.asked.is_empty() || at >= Time::NEVER {
             return;
         }
@@ -48,6 +51,7 @@ impl Leader {
         let offsets = self.asked.iter().map(|&slot| (assigned[slot].id, assigned[slot].fetched));
         let enough = brokers.enough_at(offsets, asked_at, first);
         let answered = if enough <= first { enough } else { enough.min(brokers.long_poll_end(first_sent, first)) };
+        let answered = brokers.served_at(self.broker, answered);
         self.fetch = Some(Fetch { sent: first_sent, answered, arrives: (answered + brokers.latency).min(Time::NEVER) });
     }
 
@@ -55,7 +59,7 @@ impl Leader {
         if let Some(fetch) = self.fetch.as_mut().filter(|fetch| fetch.answered > now) {
             let end = brokers.long_poll_end(fetch.sent, now);
             fetch.sent = end - brokers.longest_wait() - brokers.latency;
-            fetch.answered = fetch.answered.min(end);
+            fetch.answered = fetch.answered.min(brokers.served_at(self.broker, end));
             fetch.arrives = fetch.answered.max(offline_until) + brokers.latency;
         }
     }

@@ -116,7 +116,13 @@ impl Fetcher {
     }
 
     /// Takes one answer of OffsetFetch, and returns whether it was wanted.
-    pub fn set_committed(&mut self, partition: PartitionId, offset: Option<Offset>, now: Time, latency: Time) -> bool {
+    pub fn set_committed(
+        &mut self,
+        partition: PartitionId,
+        offset: Option<Offset>,
+        now: Time,
+        brokers: Brokers,
+    ) -> bool {
         let Some(slot) = self.slot(partition).filter(|&slot| self.assigned[slot].state == FetchState::Initializing)
         else {
             return false;
@@ -126,24 +132,25 @@ impl Fetcher {
                 self.assigned[slot].move_to(offset);
                 self.assigned[slot].state = FetchState::AwaitValidation;
             }
-            None => self.ask_leader(slot, true, now, latency),
+            None => self.ask_leader(slot, true, now, brokers),
         }
         true
     }
 
-    pub fn validate_positions(&mut self, now: Time, latency: Time) {
+    pub fn validate_positions(&mut self, now: Time, brokers: Brokers) {
         for slot in 0..self.assigned.len() {
             if self.assigned[slot].state == FetchState::AwaitValidation {
-                self.ask_leader(slot, false, now, latency);
+                self.ask_leader(slot, false, now, brokers);
             }
         }
     }
 
     /// The question shares a connection with the fetches, so it waits behind a long poll. By the time of its answer
     /// the partitions that were kept have begun another.
-    fn ask_leader(&mut self, slot: usize, reset: bool, now: Time, latency: Time) {
-        let free = self.leaders[self.assigned[slot].leader].fetch.map_or(now, |fetch| fetch.arrives + latency);
-        let until = (now.max(self.offline_until) + latency).max(free) + latency;
+    fn ask_leader(&mut self, slot: usize, reset: bool, now: Time, brokers: Brokers) {
+        let (leader, latency) = (&self.leaders[self.assigned[slot].leader], brokers.cluster.latency);
+        let free = leader.fetch.map_or(now, |fetch| fetch.arrives + latency);
+        let until = brokers.served_at(leader.broker, (now.max(self.offline_until) + latency).max(free)) + latency;
         self.assigned[slot].state = FetchState::AwaitLeader { until, reset };
     }
 
@@ -170,9 +177,26 @@ impl Fetcher {
         for held in self.assigned.iter_mut().filter(|held| partitions.binary_search(&held.id).is_ok()) {
             (held.withheld, held.fetched) = (true, held.position);
         }
+        self.discard(|held| held.withheld);
+    }
+
+    /// The application goes back to these records, which were handed out. Nothing that was fetched or asked for of
+    /// their partitions is of use any more, and a new fetch has to wait for the one in flight.
+    pub fn seek(&mut self, ranges: VecDeque<OffsetRange>, now: Time, brokers: Brokers) {
+        self.finish_long_polls(now, brokers);
+        for range in &ranges {
+            if let Some(held) = self.slot(range.partition).map(|slot| &mut self.assigned[slot]) {
+                held.move_to(held.position.min(range.from));
+            }
+        }
+        self.discard(|held| ranges.iter().any(|range| range.partition == held.id));
+    }
+
+    /// Drops what is buffered and on its way for these partitions.
+    fn discard(&mut self, is_stale: impl Fn(&AssignedPartition) -> bool) {
         let held = std::mem::take(&mut self.assigned);
-        self.drop_buffered(&held, |slot| held[slot].withheld);
-        self.leaders.iter_mut().for_each(|leader| leader.asked.retain(|&slot| !held[slot].withheld));
+        self.drop_buffered(&held, |slot| is_stale(&held[slot]));
+        self.leaders.iter_mut().for_each(|leader| leader.asked.retain(|&slot| !is_stale(&held[slot])));
         self.assigned = held;
     }
 
@@ -191,11 +215,12 @@ impl Fetcher {
         }
     }
 
-    /// Sends a fetch to each leader that has none in flight and nothing buffered.
+    /// Sends a fetch to each leader that has none in flight and, for most clients, nothing buffered.
     pub fn send(&mut self, now: Time, brokers: Brokers) {
         let (prefetch, sent) =
             (brokers.config.policies.fetch.prefetches && self.has_room(brokers), now.max(self.offline_until));
-        let free = |leader: &&mut Leader| leader.fetch.is_none() && (prefetch || leader.buffered == 0);
+        let beside_buffered = prefetch || brokers.config.policies.fetch.refills_singly;
+        let free = |leader: &&mut Leader| leader.fetch.is_none() && (beside_buffered || leader.buffered == 0);
         for leader in self.leaders.iter_mut().filter(free) {
             leader.send(&mut self.assigned, sent, sent, brokers);
         }
