@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 use measure::{Outcome, Verdict};
-use scenario::{Client, Scenario};
+use scenario::{Client, Pool, Scenario};
 use study::{FalseAlert, Findings, Miss, Review, Sample, SeedRun};
 use textwrap::core::display_width;
-use trace::{ConsumerConfig, Figure, Protocol, Unit};
+use trace::{Figure, Protocol, Unit, Version};
 
 use crate::escape;
 use crate::findings::Help;
@@ -22,7 +22,7 @@ const HEIGHT: usize = 23;
 
 /// The figures in the order shown, each with its rank: 0 is never cut for room, and the others are shown if they are
 /// not zero and there is room.
-const FIGURES: [(Figure, u8); 19] = [
+const FIGURES: [(Figure, u8); 22] = [
     (Figure::LongestStall, 0),
     (Figure::GroupPause, 0),
     (Figure::Rebalances, 0),
@@ -34,6 +34,7 @@ const FIGURES: [(Figure, u8); 19] = [
     (Figure::RolloutTime, 1),
     (Figure::Restarts, 9),
     (Figure::PeakReplicas, 11),
+    (Figure::PodSeconds, 0),
     (Figure::PeakLag, 0),
     (Figure::PeakLagBytes, 10),
     (Figure::MaxDelay, 6),
@@ -42,6 +43,8 @@ const FIGURES: [(Figure, u8); 19] = [
     (Figure::DrainTime, 7),
     (Figure::Duplicates, 0),
     (Figure::Lost, 0),
+    (Figure::Retries, 12),
+    (Figure::GivenUp, 0),
 ];
 
 pub struct Answer<'a> {
@@ -194,13 +197,16 @@ impl<'a> Answer<'a> {
             let silent = match figure {
                 Figure::AlertAt | Figure::DrainTime if spread.min.is_none() => true,
                 Figure::AlertAt => self.false_alert.is_some(),
-                Figure::PeakReplicas => !autoscales,
+                Figure::PeakReplicas | Figure::PodSeconds => !autoscales,
+                Figure::GivenUp => spread.max == Some(0.0),
                 Figure::OldestWaiting => {
                     self.sample.runs.iter().all(|run| run.summary.oldest_waiting_ms <= run.summary.max_delay_ms)
                 }
                 _ => rank > 0 && spread.max == Some(0.0),
             };
-            (!silent).then(|| (rank, figure.label().to_owned(), over_seeds(figure, spread)))
+            let (name, spread) =
+                if figure == Figure::PodSeconds { ("Pod-hours", in_hours(spread)) } else { (figure.label(), spread) };
+            (!silent).then(|| (rank, name.to_owned(), over_seeds(figure, spread)))
         });
         figures.collect()
     }
@@ -326,6 +332,11 @@ pub(crate) fn ending(verdict: Verdict) -> String {
     if verdict == Verdict::Livelock { "in livelock".to_owned() } else { verdict.to_string() }
 }
 
+fn in_hours(seconds: study::Spread) -> study::Spread {
+    let [median, min, max] = [seconds.median, seconds.min, seconds.max].map(|value| Some(value? / 3_600.0));
+    study::Spread { median, min, max }
+}
+
 /// A figure over seeds, where `null` reads as "never".
 fn over_seeds(figure: Figure, spread: study::Spread) -> String {
     let unit = figure.unit();
@@ -339,7 +350,8 @@ fn over_seeds(figure: Figure, spread: study::Spread) -> String {
 
 /// The group in one line: "crash: 4 consumers, 12 partitions, 1,000 records/s, range (eager), for 70 s".
 pub fn subject(scenario: &Scenario) -> String {
-    let rate: f64 = scenario.topics.iter().filter_map(|topic| Some(topic.rates.first()?.1)).sum();
+    let rate: f64 =
+        scenario.topics.iter().filter(|topic| topic.exists).filter_map(|topic| Some(topic.rates.first()?.1)).sum();
     format!(
         "{}: {}, {}, {} records/s, {}, for {}",
         scenario.name,
@@ -351,18 +363,23 @@ pub fn subject(scenario: &Scenario) -> String {
     )
 }
 
-/// The pools' assignors, with what sets each apart: "range (eager, static)".
+/// The pools' assignors, with what sets each apart: "range (eager, static)". Versions are named unless the newest.
 fn protocols(scenario: &Scenario) -> String {
-    scenario.pools.iter().map(|pool| protocol(scenario, &pool.config, pool.client)).unique().join(" and ")
+    let pools = scenario.pools.iter().map(|pool| protocol(scenario, pool)).unique().join(" and ");
+    match scenario.broker.version {
+        Version::NEWEST => pools,
+        version => format!("{pools} on Kafka {version}"),
+    }
 }
 
-fn protocol(scenario: &Scenario, config: &ConsumerConfig, client: Client) -> String {
+fn protocol(scenario: &Scenario, &Pool { ref config, client, usage, .. }: &Pool) -> String {
     let assignor = config.assignors.first().or(scenario.broker.consumer_assignors.first());
     let traits = [
         (config.protocol == Protocol::Consumer).then(|| "KIP-848".to_owned()),
         config.is_eager().then(|| "eager".to_owned()),
         config.instance_id.is_some().then(|| "static".to_owned()),
         (client != Client::Java).then(|| client.to_string()),
+        (usage.version != Version::NEWEST).then(|| format!("client {}", usage.version)),
     ];
     let traits: Vec<String> = traits.into_iter().flatten().collect();
     let name = assignor.map(ToString::to_string).unwrap_or_default();

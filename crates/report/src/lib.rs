@@ -1,5 +1,6 @@
 //! Terminal text, CSV, plots, HTML and Markdown for rebalance-sim.
 
+mod absences;
 pub mod accuracy;
 pub mod answer;
 pub mod describe;

@@ -129,6 +129,14 @@ pub fn counted(number: impl TryInto<i64>, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+/// `once`, `12 times`.
+pub(crate) fn times(number: impl Into<i64>) -> String {
+    match number.into() {
+        1 => "once".to_owned(),
+        number => counted(number, "time"),
+    }
+}
+
 /// A length of time: `12 ms`, `8.2 s`, `300 s`, `12 min 30 s`, `1 h 49 min`.
 pub fn length(time: Time) -> String {
     time.to_string()

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use trace::{
-    Callback, Commit, ConsumerId, Event, Exit, Fault, Leg, Logs, Message, PartitionId, Setup, Sink, Time, Timeout,
-    Trigger, Work,
+    Callback, Commit, ConsumerId, Event, Exit, Fault, Leg, Logs, Message, PartitionId, PodCause, Setup, Sink, Time,
+    Timeout, Trigger, Work,
 };
 
 use crate::escape;
@@ -56,6 +56,13 @@ impl Transcript {
             Event::PaceChanged { pace, .. } => ("pace", format!("{} a record", Time::from_micros_f64(pace.per_record))),
             Event::FaultBegan { fault, .. } => (fault_words(*fault).0, none()),
             Event::FaultEnded { fault, .. } => (fault_words(*fault).1, none()),
+            Event::Retrying { partition, ongoing, .. }
+            | Event::WorkerStuck { partition, stuck: ongoing, failing: true, .. } => {
+                (if *ongoing { "retrying" } else { "retrying_over" }, logs.name_of(*partition))
+            }
+            Event::AttemptsFailed { retries, given_up, .. } => {
+                ("attempts_failed", format!("retries {retries}, given up {given_up}"))
+            }
             Event::HandlerStuck { partition, stuck, .. } | Event::WorkerStuck { partition, stuck, .. } => {
                 let (began, ended) = fault_words(Fault::Poisoned);
                 (if *stuck { began } else { ended }, logs.name_of(*partition))
@@ -67,8 +74,8 @@ impl Transcript {
             Event::Rebalanced { latency, .. } => ("rebalanced", format!("rebalance-latency {latency}")),
             Event::GaveUp { timer, .. } => ("gave_up", timer_key(*timer).to_owned()),
             Event::PodStarted { .. } if at < Time::ZERO => return None,
-            Event::PodStarted { cause, .. } => ("pod_started", format!("{cause:?}").to_lowercase()),
-            Event::PodStopping { cause, .. } => ("sigterm", format!("{cause:?}").to_lowercase()),
+            Event::PodStarted { cause, .. } => ("pod_started", cause_key(*cause).to_owned()),
+            Event::PodStopping { cause, .. } => ("sigterm", cause_key(*cause).to_owned()),
             Event::Rejoined { .. } => ("rejoined", none()),
             Event::CallbackBegan { callback, partitions, .. } => {
                 (callback_words(*callback).0, assignment(logs, partitions))
@@ -94,6 +101,10 @@ impl Transcript {
             Event::State(state) => ("state", format!("{state:?}")),
             Event::Evicted { timer, since, .. } => ("evicted", format!("{} after {}", timer_key(*timer), at - *since)),
             Event::CoordinatorOutage { ongoing } => (if *ongoing { "moving" } else { "loaded" }, none()),
+            Event::Broker { broker, away } => (if *away { "broker_away" } else { "broker_back" }, broker.to_string()),
+            Event::Unavailable { partitions, ongoing } => {
+                (if *ongoing { "unavailable" } else { "available" }, assignment(logs, partitions))
+            }
             Event::Replicas { pool, desired, ready, running } => (
                 "replicas",
                 format!("{}: desired {desired}, ready {ready}, running {running}", self.setup.pools[pool.index()]),
@@ -106,6 +117,7 @@ impl Transcript {
         let who = match (event, concerns(event)) {
             (Event::Action { .. }, _) => "scenario",
             (Event::Replicas { .. } | Event::Rollout { .. } | Event::Restarted { .. }, _) => "kubernetes",
+            (Event::Broker { .. } | Event::Unavailable { .. }, _) => "cluster",
             (Event::RebalanceStarted { .. }, _) | (_, None) => "coordinator",
             (_, Some(consumer)) => self.name(consumer),
         };
@@ -198,6 +210,8 @@ fn concerns(event: &Event) -> Option<ConsumerId> {
         | Event::FaultEnded { consumer, .. }
         | Event::HandlerStuck { consumer, .. }
         | Event::WorkerStuck { consumer, .. }
+        | Event::Retrying { consumer, .. }
+        | Event::AttemptsFailed { consumer, .. }
         | Event::Closing { consumer }
         | Event::Exited { consumer, .. }
         | Event::Rejoining { consumer }
@@ -260,6 +274,17 @@ pub(crate) fn timer_key(timer: Timeout) -> &'static str {
     }
 }
 
+fn cause_key(cause: PodCause) -> &'static str {
+    match cause {
+        PodCause::Scale => "scale",
+        PodCause::Autoscaler => "autoscaler",
+        PodCause::Rollout => "rollout",
+        PodCause::Restart => "restart",
+        PodCause::Drain => "drain",
+        PodCause::NodeLoss => "node_loss",
+    }
+}
+
 fn fault_words(fault: Fault) -> (&'static str, &'static str) {
     match fault {
         Fault::Paused => ("paused", "resumed"),
@@ -267,6 +292,7 @@ fn fault_words(fault: Fault) -> (&'static str, &'static str) {
         Fault::Poisoned => ("poisoned", "poison_over"),
         Fault::Disconnected => ("disconnected", "reconnected"),
         Fault::AwaitingCoordinator => ("awaiting_coordinator", "coordinator_wait_over"),
+        Fault::Retrying => ("backing_off", "back_off_over"),
     }
 }
 
@@ -285,5 +311,7 @@ fn exit_words(exit: Exit) -> String {
         Exit::Killed => "killed".to_owned(),
         Exit::Fatal(error) => error.to_string(),
         Exit::NoOffset => "no committed offset".to_owned(),
+        Exit::GaveUp => "a record ran out of attempts".to_owned(),
+        Exit::ShutdownPhase => "halted after the shutdown phase".to_owned(),
     }
 }

@@ -29,7 +29,7 @@ pub(crate) use drawing::{DRAWING, Drawing};
 pub(crate) const MOST_RUNS: usize = 24;
 
 /// The figures that people are paged on.
-pub(crate) const HEADLINE: [Figure; 9] = [
+const HEADLINE: [Figure; 9] = [
     Figure::LongestStall,
     Figure::LongestHandover,
     Figure::ThroughputDip,
@@ -40,6 +40,14 @@ pub(crate) const HEADLINE: [Figure; 9] = [
     Figure::Evictions,
     Figure::Rebalances,
 ];
+
+/// Those, and after the first the records given up and the retries, if some run has any.
+pub(crate) fn headline(runs: &[Shown]) -> Vec<Figure> {
+    let occurs = |&figure: &Figure| runs.iter().any(|run| run.outcome.summary.number(figure) > Some(0.0));
+    let mut figures = HEADLINE.to_vec();
+    figures.splice(1..1, [Figure::GivenUp, Figure::Retries].into_iter().filter(occurs));
+    figures
+}
 
 /// One run to be shown.
 #[derive(Clone, Copy)]
@@ -112,7 +120,12 @@ impl Layout {
     /// The spans in which the coordinator is rebalancing.
     pub fn rebalancing(&self) -> impl Iterator<Item = &Mark> {
         let track = &self.coordinator;
-        track.marks.iter().filter(|mark| !track.key_of(mark).quiet && mark.key != tracks::OUTAGE)
+        track.marks.iter().filter(|mark| !track.key_of(mark).quiet && mark.key < tracks::OUTAGE)
+    }
+
+    /// The spans in which the coordinator or a broker is away.
+    pub fn away(&self) -> impl Iterator<Item = &Mark> {
+        self.coordinator.marks.iter().filter(|mark| mark.key >= tracks::OUTAGE)
     }
 
     fn new(run: &Shown, budget: usize) -> Self {

@@ -47,6 +47,8 @@ pub const PLUM: Colour = colour(0x7a1a5c, 0xc2408a);
 pub const GREEN: Colour = colour(0x00876c, 0x45d6a8);
 pub const LILAC: Colour = colour(0x9a8cf0, 0xb9b4ff);
 pub const CYAN: Colour = colour(0x22c3dc, 0x0b8a9e);
+pub const PINK: Colour = colour(0xf584b8, 0xff9ecb);
+pub const BROWN: Colour = colour(0x6e4a12, 0x9c7a3c);
 /// For joining, which is no stall in itself: a cooperative member works on meanwhile.
 pub const SALMON: Colour = colour(0xf2a683, 0x9c5a3c);
 

@@ -11,6 +11,9 @@ use super::palette::*;
 const MOST_MEMBER_ROWS: usize = 100;
 /// The key of an outage in the coordinator's track, which follows those of the group's states.
 pub const OUTAGE: u8 = 6;
+const ABSENCE: u8 = OUTAGE + 1;
+/// More brokers than this that go away share one row.
+const MOST_BROKER_ROWS: usize = 9;
 
 pub fn stalls(history: &History, rows: Rows, row_of: &[(u32, bool)], most: usize) -> Track {
     let key = |cause: StallCause| {
@@ -23,6 +26,8 @@ pub fn stalls(history: &History, rows: Rows, row_of: &[(u32, bool)], most: usize
             StallCause::Disconnected => LILAC,
             StallCause::Callback => AMBER,
             StallCause::Coordinator => CYAN,
+            StallCause::Retry => PINK,
+            StallCause::Broker => BROWN,
         };
         Key::new(cause.to_string(), colour, false)
     };
@@ -56,6 +61,7 @@ pub fn members(history: &History, count: usize, name: impl Fn(u32) -> String, mo
         (MemberState::Poisoned, GREEN, false),
         (MemberState::Disconnected, LILAC, false),
         (MemberState::AwaitingCoordinator, CYAN, false),
+        (MemberState::Retrying, PINK, false),
         (MemberState::Closing, INK, false),
     ];
     let rows = Rows::new("member", count, MOST_MEMBER_ROWS, |member| name(member as u32));
@@ -73,6 +79,7 @@ pub fn members(history: &History, count: usize, name: impl Fn(u32) -> String, mo
     Track::new(rows, keys(&STATES, MemberState::to_string), marks, most)
 }
 
+/// The group's states and the coordinator's outages, and below them a row for each broker that went away.
 pub fn coordinator(history: &History, most: usize) -> Track {
     const STATES: [(GroupState, Colour, bool); OUTAGE as usize] = [
         (GroupState::Empty, FAINT, true),
@@ -86,8 +93,19 @@ pub fn coordinator(history: &History, most: usize) -> Track {
     keys.push(Key::new("moving to another broker".to_owned(), INK, false));
     let states = history.coordinator.iter().map(|span| Mark::new(0, place(&STATES, span.state), span.start, span.end));
     let outages = history.outages.iter().map(|outage| Mark::new(0, OUTAGE, outage.start, outage.end));
-    let rows = Rows { title: "Coordinator".to_owned(), ..Rows::new("coordinator", 1, 1, |_| "group".to_owned()) };
-    Track::new(rows, keys, std::iter::once(states.chain(outages).collect()), most)
+    let (mut names, mut marks) = (vec!["group".to_owned()], vec![states.chain(outages).collect_vec()]);
+
+    let absences = crate::absences::of(history);
+    let has_room = absences.iter().map(|(broker, _)| broker).unique().count() <= MOST_BROKER_ROWS;
+    let by_row = absences.into_iter().into_group_map_by(|&(broker, _)| has_room.then_some(broker));
+    for (row, (broker, own)) in (1..).zip(by_row.into_iter().sorted_by_key(|&(broker, _)| broker)) {
+        names.push(broker.map_or("brokers".to_owned(), |broker| format!("broker {broker}")));
+        marks.push(own.into_iter().map(|(_, away)| Mark::new(row, ABSENCE, away.start, away.end)).collect());
+    }
+    let title = if names.len() > 1 { "Coordinator and brokers" } else { "Coordinator" }.to_owned();
+    keys.push(Key::new("away".to_owned(), BROWN, false));
+    let rows = Rows { title, ..Rows::new("row", names.len(), names.len(), |row| names[row].clone()) };
+    Track::new(rows, keys, marks.into_iter(), most)
 }
 
 fn keys<State>(states: &[(State, Colour, bool)], name: impl Fn(&State) -> String) -> Vec<Key> {

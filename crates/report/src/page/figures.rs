@@ -3,7 +3,7 @@
 use serde::Serialize;
 use trace::Figure;
 
-use crate::layout::{HEADLINE, MOST_RUNS, Shown};
+use crate::layout::{MOST_RUNS, Shown, headline};
 use crate::number::{Show, Spread};
 
 #[derive(Serialize)]
@@ -41,7 +41,7 @@ pub fn tiles(run: &Shown) -> Vec<Tile> {
         let range = ends.filter(|[min, max]| min != max).map(|ends| ends.join(" to "));
         Tile { name: figure.label().to_owned(), value: figure.unit().show(value), range, zero: value == 0.0 }
     };
-    HEADLINE.map(tile).into()
+    headline(&[*run]).into_iter().map(tile).collect()
 }
 
 /// The figures that are not zero everywhere, if there are several runs and each has a sample.
@@ -62,7 +62,7 @@ pub fn spreads(runs: &[Shown]) -> Vec<Bars> {
         (runs.len() > 1 && top > 0.0)
             .then(|| Bars { name: figure.label().to_owned(), bars: runs.iter().zip(&spreads).map(bar).collect() })
     };
-    HEADLINE.into_iter().filter_map(bars).take(6).collect()
+    headline(runs).into_iter().filter_map(bars).take(6).collect()
 }
 
 fn spread(run: &Shown, figure: Figure) -> Option<Spread> {

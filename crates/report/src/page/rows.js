@@ -214,8 +214,9 @@ export function statesPanel(run, kind, small) {
     describe(surface, x, y) {
       const mark = rows.markAt(surface, x, y);
       if (!mark) return undefined;
-      const { key, count: joined, length, member } = mark;
-      const who = member === null ? "Coordinator" : run.names[member];
+      const { row, key, count: joined, length, member } = mark;
+      const server = row === 0 ? "Coordinator" : run[kind].rows.names[row];
+      const who = member === null ? server : run.names[member];
       const among = joined > 1 ? `The longest of ${count(joined)} from ` : "";
       return [`${who}: ${run[kind].keys[key].name} for ${lasting(length)}`, among + stretch(mark)];
     },

@@ -11,13 +11,16 @@ use super::picture::{Area, Picture};
 use super::rows::{self, Grid};
 use super::{HEADING, MARGIN, SMALL};
 use crate::layout::palette::*;
-use crate::layout::{Chart, DRAWING, HEADLINE, Key, Layout, Line, Shown};
+use crate::layout::{Chart, DRAWING, Key, Layout, Line, Shown, headline};
 use crate::number::{Show, count};
 
 /// About as many marks as a picture has room to show.
 const BUDGET: usize = 96_000;
 const MOST_LANES: usize = 4;
 const LANE: f64 = 15.0;
+const STRIP: f64 = 11.0;
+/// From the top of one strip to that of the next.
+const STRIP_PITCH: f64 = 14.0;
 /// Between panels that stand side by side.
 const GAP: f64 = 28.0;
 
@@ -28,6 +31,8 @@ struct Frame {
     width: f64,
     lanes: usize,
     rows_height: f64,
+    /// For the coordinator and the brokers, if some run has a broker that goes away.
+    server_strips: usize,
     chart_height: f64,
     tops: BTreeMap<&'static str, f64>,
 }
@@ -51,11 +56,12 @@ pub fn stall_windows(title: &str, subtitle: &str, runs: &[Shown]) -> Picture {
         entries.push((format!("The first {} of {} runs are drawn.", layouts.len(), runs.len()), Vec::new()));
     }
     y = picture.legend((MARGIN, y + 6.0), picture.width - MARGIN, &entries);
+    let figures = headline(runs);
     for (runs, layouts) in runs.chunks(columns).zip(layouts.chunks(columns)) {
         let top = y + 14.0;
         for (column, (run, layout)) in runs.iter().zip(layouts).enumerate() {
             let left = MARGIN + column as f64 * (panel_width + GAP);
-            let below = heading(&mut picture, run, Area::new(left, top, panel_width, 0.0));
+            let below = heading(&mut picture, run, &figures, Area::new(left, top, panel_width, 0.0));
             y = y.max(panel(&mut picture, layout, &frame, (left, below)));
         }
     }
@@ -81,6 +87,7 @@ impl Frame {
             width,
             lanes: lanes.unwrap_or(0),
             rows_height: rows * ((room / rows * 2.0).floor() / 2.0).clamp(1.0, if stacked { 14.0 } else { 26.0 }),
+            server_strips: layouts.iter().map(server_strips).max().unwrap_or(0),
             chart_height: if stacked { 48.0 } else { 72.0 },
             tops,
         }
@@ -108,7 +115,7 @@ fn legend(layouts: &[Layout]) -> Vec<(String, Vec<Colour>)> {
 }
 
 /// Writes the run's name, verdict and figures, and returns where they end.
-fn heading(picture: &mut Picture, run: &Shown, area: Area) -> f64 {
+fn heading(picture: &mut Picture, run: &Shown, figures: &[Figure], area: Area) -> f64 {
     let (summary, name, value) = (&run.outcome.summary, Pen::new(15.0, INK).bold(), Pen::new(17.0, INK));
     picture.fill(Area { bottom: area.top + 1.0, ..area }, GRID);
     let (verdict, well) = match summary.verdict {
@@ -126,7 +133,7 @@ fn heading(picture: &mut Picture, run: &Shown, area: Area) -> f64 {
     picture.text((area.right, area.top + 19.0), &verdict, pen.right());
 
     let mut x = area.left;
-    for figure in HEADLINE {
+    for &figure in figures {
         let words = &figure.label().to_lowercase();
         let number = summary.number(figure).unwrap_or(0.0);
         let text = if number < 1e5 { figure.unit().show(number) } else { brief(figure.unit(), number) };
@@ -137,7 +144,7 @@ fn heading(picture: &mut Picture, run: &Shown, area: Area) -> f64 {
         picture.text(
             (x, area.top + 44.0),
             &text,
-            if figure == Figure::Lost && number > 0.0 { value.coloured(RED) } else { value },
+            if matches!(figure, Figure::Lost | Figure::GivenUp) && number > 0.0 { value.coloured(RED) } else { value },
         );
         picture.text((x, area.top + 61.0), words, SMALL);
         x += width + (area.width() / 32.0).floor();
@@ -153,7 +160,7 @@ fn panel(picture: &mut Picture, layout: &Layout, frame: &Frame, (left, top): (f6
     let rows = across(lanes.bottom + 2.0, frame.rows_height);
     rows::draw(picture, layout, rows, frame.gutter);
 
-    let strip = Grid { area: across(rows.bottom + 7.0, 11.0), axis: layout.axis, rows: 1 };
+    let strip = Grid { area: across(rows.bottom + 7.0, STRIP), axis: layout.axis, rows: 1 };
     picture.text((strip.area.left - 6.0, strip.area.centre().1), "rebalance", SMALL.right());
     picture.fill(strip.span(0, 1, 0, layout.duration), PANEL);
     if layout.rebalance_count == 0 {
@@ -163,7 +170,12 @@ fn panel(picture: &mut Picture, layout: &Layout, frame: &Frame, (left, top): (f6
         picture.wash(strip.span(0, 1, mark.from, mark.to), MUTED, strip.opacity(&layout.coordinator, mark));
     }
 
-    let mut last = strip.area;
+    let below = |strips: usize| across(strip.area.top + strips as f64 * STRIP_PITCH, STRIP);
+    for row in 0..server_strips(layout) {
+        server(picture, layout, row, Grid { area: below(row + 1), ..strip });
+    }
+
+    let mut last = below(frame.server_strips);
     for chart in &layout.charts {
         let area = across(last.bottom + 38.0, frame.chart_height);
         Grid { area, ..strip }.guides(picture, layout);
@@ -174,6 +186,25 @@ fn panel(picture: &mut Picture, layout: &Layout, frame: &Frame, (left, top): (f6
     picture.bottom_axis(last, ticks.into_iter().map(|(at, label)| (at as f64 / layout.axis as f64, label)));
     events(picture, layout, Grid { area: lanes, ..strip });
     last.bottom + 24.0
+}
+
+fn server_strips(layout: &Layout) -> usize {
+    Some(layout.coordinator.rows.names.len()).filter(|&rows| rows > 1).unwrap_or(0)
+}
+
+/// When the coordinator, which has the first row, or a broker was away.
+fn server(picture: &mut Picture, layout: &Layout, row: usize, strip: Grid) {
+    let track = &layout.coordinator;
+    let name = if row == 0 { "coordinator" } else { &track.rows.names[row] };
+    picture.text((strip.area.left - 6.0, strip.area.centre().1), name, SMALL.right());
+    picture.fill(strip.span(0, 1, 0, layout.duration), PANEL);
+    for mark in layout.away().filter(|mark| (mark.row..mark.row + mark.rows).contains(&(row as u32))) {
+        let (area, key) = (strip.span(0, 1, mark.from, mark.to), track.key_of(mark));
+        picture.wash(area, key.colour, strip.opacity(track, mark));
+        if mark.count == 1 && area.width() > SMALL.width("away") + 8.0 {
+            picture.text((area.left + 4.0, area.centre().1), "away", SMALL.coloured(key.ink));
+        }
+    }
 }
 
 fn lines(picture: &mut Picture, chart: &Chart, grid: Grid, top: f64, left: f64) {

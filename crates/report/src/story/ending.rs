@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 use measure::{Diagnosis, MemberState, Outcome, Outlook, StallCause, Summary, Verdict};
-use scenario::{Pool, Scenario, Start};
-use trace::{Exit, Time};
+use scenario::{Action, Pool, Scenario, Start};
+use trace::Time;
 
-use super::incident::{Kind, Series};
-use super::worst::hot_partition;
+use super::incident::{Kind, Series, is_stranded};
+use super::worst::{hot_partition, is_error};
 use super::{LOOP_TURNS, NOTICEABLE, Run};
-use crate::number::{capitalised, count, counted, length, moment};
+use crate::number::{capitalised, count, counted, length, moment, times};
 
 pub const STILL_LOOPING: &str = "consumers are still crash-looping";
 
@@ -20,6 +20,7 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
         // A loop goes on if its next turn was not yet overdue. A restart's back-off doubles each time.
         let longest_gap = series.windows(2).map(|pair| pair[1].at - pair[0].at).max().unwrap_or_default();
         let goes_on = series.len() >= LOOP_TURNS && run.end() - last.at <= longest_gap * 2;
+        let restarts = goes_on && series.iter().any(|it| it.over.is_some());
         let end = match last.kind {
             Kind::Rollout(pool) if last.over.is_none() => {
                 let state = if run.is_rollout_stuck(pool, last.at) { "is stuck" } else { "has not finished" };
@@ -29,10 +30,20 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
             Kind::Overrun(state) if goes_on && state != MemberState::Down => {
                 "members are still being evicted".to_owned()
             }
-            Kind::Exit(Exit::Fatal(_) | Exit::NoOffset) | Kind::Probed
-                if goes_on && series.iter().any(|it| it.over.is_some()) =>
+            Kind::Exit(exit) if is_error(exit) && restarts => STILL_LOOPING.to_owned(),
+            Kind::Probed if restarts => STILL_LOOPING.to_owned(),
+            Kind::Broker { .. } if series.iter().any(|it| it.over.is_none()) => "a broker is still away".to_owned(),
+            Kind::Drain if series.iter().any(|it| it.drained.left > 0 && it.drained.was_held) => {
+                "the disruption budget has kept a drain from finishing".to_owned()
+            }
+            Kind::NodeLoss { .. } if is_stranded(series) => {
+                "a StatefulSet still lacks what its lost node ran".to_owned()
+            }
+            Kind::Scripted(event)
+                if matches!(run.scenario.events[event].action, Action::Fail { .. })
+                    && series.iter().any(|it| it.goes_on(run)) =>
             {
-                STILL_LOOPING.to_owned()
+                "the downstream outage goes on".to_owned()
             }
             _ => continue,
         };
@@ -95,6 +106,7 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
         }
         Diagnosis::Stalled { partitions, partition, since, cause, holder } => {
             let why = match (holder, cause) {
+                (_, StallCause::Broker) => "a broker that has it is away".to_owned(),
                 (None, _) | (_, StallCause::NoHolder) => "nobody holds it".to_owned(),
                 (Some(holder), StallCause::Dead) => format!("{holder} is dead"),
                 (Some(holder), StallCause::Paused) => format!("{holder} is frozen"),
@@ -102,6 +114,7 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
                 (Some(holder), StallCause::Poisoned) => format!("{holder} is stuck on a poison record"),
                 (Some(holder), StallCause::Disconnected) => format!("{holder} is cut off"),
                 (Some(holder), StallCause::Callback) => format!("{holder} is in a rebalance callback"),
+                (Some(holder), StallCause::Retry) => format!("{holder} keeps retrying a record that fails"),
                 (Some(holder), StallCause::Coordinator) => format!("{holder} waits for the coordinator"),
             };
             let (partition, since) = (name(*partition), moment(*since));
@@ -126,13 +139,11 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
         }
     };
     // A livelock says already that it goes on.
-    let is_news = |end: &&String| ["rollout", "coordinator"].iter().any(|word| end.contains(word));
+    let is_news = |end: &&String| {
+        ["rollout", "coordinator", "broker", "drain", "downstream"].iter().any(|word| end.contains(word))
+    };
     let ends = loose_ends.iter().filter(|end| summary.verdict != Verdict::Livelock || is_news(end));
     ends.fold(reason, |reason, end| format!("{reason}, and {end}")) + "."
-}
-
-fn times(turns: u32) -> String {
-    if turns == 1 { "once".to_owned() } else { counted(turns, "time") }
 }
 
 /// So few turns make no loop, so the evidence is what came after the run's end.

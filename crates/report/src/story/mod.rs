@@ -1,6 +1,7 @@
 //! One run in plain words: how it ended, and what happened.
 
 mod ending;
+mod failures;
 mod incident;
 mod run;
 mod telling;
@@ -29,7 +30,7 @@ pub struct Story {
     pub title: String,
     /// The evidence, to follow the title and a colon.
     pub reason: String,
-    /// Healthy, with no loop, rollout, loss or miss that the reader must not overlook.
+    /// Healthy, with no loop, rollout, loss, record given up or miss that the reader must not overlook.
     pub all_clear: bool,
     /// In order of time, then what became of the records. Incidents of one kind share a line, so there are few.
     pub lines: Vec<Line>,
@@ -65,12 +66,13 @@ impl Story {
             Line { text, detail: String::new(), weight: Time::NEVER }
         });
         lines.splice(..0, cut);
+        lines.extend(failures::line(scenario, &outcome.summary));
         lines.extend(records(&outcome.summary));
         let loose_ends =
             run.filter(|run| !run.history.is_cut).map(|run| ending::loose_ends(run, &series)).unwrap_or_default();
         // What still goes wrong comes before "Healthy", and after any other verdict.
         let hidden = if outcome.summary.verdict == Verdict::Healthy { &loose_ends[..] } else { &[] };
-        let (harm, missed) = (listed(worst::harm(outcome, run, hidden)), worst::missed(scenario, runs));
+        let (harm, missed) = (listed(worst::harm(scenario, outcome, run, hidden)), worst::missed(scenario, runs));
         // A member's name keeps its own case.
         let starts_with_name = outcome.summary.members.iter().any(|member| harm.starts_with(&member.name));
         let opening = [if starts_with_name { harm } else { capitalised(&harm) }, missed.join("; ")];
@@ -81,7 +83,8 @@ impl Story {
             all_clear: outcome.summary.verdict == Verdict::Healthy
                 && loose_ends.is_empty()
                 && missed.is_empty()
-                && outcome.summary.lost == 0,
+                && outcome.summary.lost == 0
+                && outcome.summary.given_up == 0,
             lines,
         }
     }

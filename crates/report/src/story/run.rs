@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use measure::{History, HoldUp, MemberState, Rebalance, Stall, Wait};
-use scenario::{Pool, Ready, Scenario};
+use scenario::{Action, Pool, Ready, Scenario};
 use trace::{ConsumerId, PoolId, Time};
 
 use super::NOTICEABLE;
@@ -26,6 +26,19 @@ impl<'a> Run<'a> {
 
     pub fn pool(self, consumer: ConsumerId) -> &'a Pool {
         self.scenario.pool(self.history.lives[consumer.index()].pool)
+    }
+
+    /// The pool that has its process or pod, and the number of that, which is in its name.
+    pub fn process(self, consumer: ConsumerId) -> (PoolId, &'a str) {
+        let numbers = self.name(consumer).strip_prefix(&self.pool(consumer).name).unwrap_or_default();
+        let host = self.scenario.host_of(self.history.lives[consumer.index()].pool);
+        (host, numbers.split('-').nth(1).unwrap_or(self.name(consumer)))
+    }
+
+    /// The firings of the scenario's events that have a `wanted` action.
+    pub fn actions(self, wanted: impl Fn(&Action) -> bool) -> impl Iterator<Item = &'a measure::Action> {
+        let events = &self.scenario.events;
+        self.history.actions.iter().filter(move |it| events.get(it.event).is_some_and(|event| wanted(&event.action)))
     }
 
     pub fn exited_at(self, consumer: ConsumerId) -> Option<Time> {

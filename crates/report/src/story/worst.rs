@@ -7,7 +7,7 @@ use study::{Miss, SeedRun};
 use trace::{Event, Exit, Logs, PartitionId, Time};
 
 use super::ending::STILL_LOOPING;
-use super::{LOOP_TURNS, NOTICEABLE, Run};
+use super::{LOOP_TURNS, NOTICEABLE, Run, failures};
 use crate::number::{Show, counted, length};
 
 /// A shorter delay is no news.
@@ -16,7 +16,7 @@ const LONG_DELAY: Time = Time::from_secs(1);
 const HOT: f64 = 2.0;
 
 /// Each is a clause. `loose_ends` are those that the verdict would otherwise hide.
-pub fn harm(outcome: &Outcome, run: Option<Run>, loose_ends: &[String]) -> Vec<String> {
+pub fn harm(scenario: &Scenario, outcome: &Outcome, run: Option<Run>, loose_ends: &[String]) -> Vec<String> {
     let summary = &outcome.summary;
     let lost = match summary.lost {
         0 => None,
@@ -40,11 +40,16 @@ pub fn harm(outcome: &Outcome, run: Option<Run>, loose_ends: &[String]) -> Vec<S
     } else {
         (stall >= NOTICEABLE).then(|| format!("partitions stalled for up to {}", length(stall)))
     };
-    lost.into_iter().chain(crash_loop).chain(lasting).chain(wait).collect()
+    lost.into_iter().chain(failures::given_up(scenario, summary)).chain(crash_loop).chain(lasting).chain(wait).collect()
+}
+
+/// The application ended by itself, so a restart may well end in the same way.
+pub fn is_error(exit: Exit) -> bool {
+    matches!(exit, Exit::Fatal(_) | Exit::NoOffset | Exit::GaveUp)
 }
 
 fn crash_loop(history: &History, diagnosis: &Diagnosis) -> Option<String> {
-    let errors = history.lives.iter().filter(|life| matches!(life.exit, Some((_, Exit::Fatal(_) | Exit::NoOffset))));
+    let errors = history.lives.iter().filter(|life| life.exit.is_some_and(|(_, exit)| is_error(exit)));
     let probes = history.events.iter().filter_map(|(_, event)| match event {
         Event::LivenessFailed { consumer } => Some(&history.lives[consumer.index()]),
         _ => None,
@@ -61,12 +66,20 @@ fn crash_loop(history: &History, diagnosis: &Diagnosis) -> Option<String> {
     }
 }
 
-/// "the hot partition orders-0", if it is one.
+/// "the hot partition orders-0", if it is one. Where a hot key makes up most of its traffic, it says so.
 pub fn hot_partition(logs: &Logs, partition: PartitionId) -> Option<String> {
-    let others = logs.partitions_of(logs.topic_of(partition), Time::NEVER).filter(|&other| other != partition);
-    let (count, weight) = others.fold((0.0, 0.0), |(count, sum), other| (count + 1.0, sum + logs.weight(other)));
-    let is_hot = count > 0.0 && logs.weight(partition) * count >= HOT * weight;
-    is_hot.then(|| format!("the hot partition {}", logs.name_of(partition)))
+    let (topic, share) = (logs.topic_of(partition), |one| logs.share(one, Time::NEVER));
+    let others = logs.partitions_of(topic, Time::NEVER).filter(|&other| other != partition);
+    let (count, rest) = others.fold((0.0, 0.0), |(count, sum), other| (count + 1.0, sum + share(other)));
+    let key = logs.plan(topic).hot_keys.get(logs.number_of(partition) as usize);
+    match (key, logs.name_of(partition)) {
+        (Some(key), name) if key * 2.0 >= share(partition) => {
+            Some(format!("{name} (a hot key, which more partitions do not split)"))
+        }
+        (_, name) => {
+            (count > 0.0 && share(partition) * count >= HOT * rest).then(|| format!("the hot partition {name}"))
+        }
+    }
 }
 
 /// "[goal] missed (max_delay_ms at most 60 s)", for each table that these runs miss.

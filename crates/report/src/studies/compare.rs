@@ -19,6 +19,8 @@ const COMPARED: &[Figure] = &[
     Figure::LongestStall,
     Figure::StalledPartitionTime,
     Figure::Lost,
+    Figure::GivenUp,
+    Figure::Retries,
     Figure::Duplicates,
     Figure::PeakLag,
     Figure::Rebalances,
@@ -33,6 +35,8 @@ pub(super) const DRILLED: &[Figure] = &[
     Figure::LongestStall,
     Figure::GroupPause,
     Figure::Lost,
+    Figure::GivenUp,
+    Figure::Retries,
     Figure::Duplicates,
     Figure::PeakLag,
     Figure::Rebalances,
@@ -47,7 +51,8 @@ pub fn compare(name: &str, comparison: &Comparison) -> Answer {
     let variants = &comparison.variants;
     let best = variants.iter().map(worst_verdict).min().unwrap_or(Verdict::Healthy);
     let contenders: Vec<_> = variants.iter().filter(|variant| worst_verdict(variant) == best).collect();
-    let sentences = [endings(variants), hot_partitions(variants), least_stalled(&contenders, variants.len())];
+    let sentences =
+        [endings(variants), giving_up(variants), hot_partitions(variants), least_stalled(&contenders, variants.len())];
     let verdict = sentences.iter().filter(|sentence| !sentence.is_empty()).join(" ");
     let mut answer = Answer::new(format!("Comparison: {name}"), verdict, STRONG);
     answer.parts.push(table(name, "", variants, COMPARED, true));
@@ -68,7 +73,8 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
         }
     });
     let worst = variants.iter().map(worst_verdict).max().unwrap_or(Verdict::Healthy);
-    let verdict = endings(variants) + &longest.unwrap_or_default();
+    let opening = format!("{} {}", endings(variants), giving_up(variants));
+    let verdict = opening.trim_end().to_owned() + &longest.unwrap_or_default();
     let mut answer = Answer::new(format!("Drill: {name}"), verdict, verdict_style(worst).bold());
     answer.parts.push(table(name, "Incident", variants, DRILLED, false));
 
@@ -141,6 +147,16 @@ fn endings(variants: &[Variant]) -> String {
         }
     }
     sentences.join(" ")
+}
+
+/// A group that skips what fails ends healthy and hardly stalls, so that must be said beside both.
+fn giving_up(variants: &[Variant]) -> String {
+    let those = labels(variants.iter().filter(|variant| variant.sample.spread(Figure::GivenUp).max > Some(0.0)));
+    match those.len() {
+        0 => String::new(),
+        all if all == variants.len() => "Records are given up.".to_owned(),
+        _ => format!("Records are given up with {}.", listed(&those)),
+    }
 }
 
 /// With how many seeds give its worst verdict, unless all do.

@@ -2,17 +2,21 @@
 
 mod books;
 mod reading;
+mod surroundings;
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use measure::{Detail, LossCause};
 use rebalance_sim_report::story::{Line, Story};
-use trace::{Event, Exit, PartitionId, Time, Timeout, Trigger};
+use scenario::{Action, Kind};
+use trace::{Event, Exit, PartitionId, PodCause, Time, Timeout, Trigger};
 
 use self::books::{Books, Firing, Happening};
 use self::reading::{Claim, ROUNDING, find, find_all, lengths, moment, numbers, times};
 
 /// Faults and deaths, none of which a story may leave out.
-const ALWAYS_TOLD: [&str; 8] = [
+const ALWAYS_TOLD: [&str; 11] = [
     "crashed",
     "froze",
     "hung",
@@ -21,6 +25,9 @@ const ALWAYS_TOLD: [&str; 8] = [
     "had a handler stuck",
     "went away",
     "died of",
+    "hit a failing record",
+    "exited on a record",
+    "lost with a node",
 ];
 
 /// Something that a line says of a happening, and of how many if not of all.
@@ -37,14 +44,20 @@ fn the_story_tells_the_trace() {
         };
         let story = Story::new(&scenario, &outcome);
         let mut told = Vec::new();
-        for line in story.lines.iter().filter(|line| find(r"^[\d,]+ records? (was|were) ", &line.text).is_none()) {
+        for line in story
+            .lines
+            .iter()
+            .filter(|line| find(r"^[\d,]+ records? (was|were) (lost|processed)", &line.text).is_none())
+        {
             told.push((line, check(line, &books).map_err(|why| format!("{why}: {}", line.full()))?));
         }
-        let is_told = |one: &Happening| told.iter().flat_map(|it| &it.1).any(|other| std::ptr::eq(one, *other));
+        let all_told: BTreeSet<_> = told.iter().flat_map(|it| &it.1).map(|&it| std::ptr::from_ref(it)).collect();
+        let is_told = |one: &Happening| all_told.contains(&std::ptr::from_ref(one));
         let must_be_told = |one: &&Happening| ALWAYS_TOLD.iter().any(|verb| one.verb.starts_with(verb));
         if let Some(missed) = books.happenings.iter().filter(must_be_told).find(|one| !is_told(one)) {
             return Err(format!("{missed:?} is not in {:?}", story.sentences()));
         }
+        check_mentions(&story, &books)?;
         let is_lost = |cause| outcome.summary.lost_by_cause.contains_key(&cause);
         if is_lost(LossCause::Retention)
             && is_lost(LossCause::OffsetReset)
@@ -75,13 +88,38 @@ fn the_story_tells_the_trace() {
     });
 }
 
+/// What is no member's happening must have its line too, and records given up must be in the title.
+fn check_mentions(story: &Story, books: &Books) -> Result<(), String> {
+    let words = books.events.iter().filter(|it| it.0 < books.scenario.duration).filter_map(|it| match it.1 {
+        Event::Broker { .. } => Some("for lack of a broker"),
+        Event::Action { event, ref hit, .. } => match books.scenario.events[event].action {
+            Action::Drain(_) => Some("rain"),
+            Action::CreateTopic(_) => Some("was created"),
+            Action::Fail { .. } if !hit.is_empty() => Some("A downstream outage"),
+            Action::Poison { cost: None, .. } => Some("always fails"),
+            _ => None,
+        },
+        _ => None,
+    });
+    let (text, gave_up) = (story.sentences().concat(), books.failures.iter().any(|it| it.2 > 0));
+    match words.chain(books.failures.first().map(|_| "given up")).find(|words| !text.contains(words)) {
+        Some(words) => Err(format!("`{words}` is not in {:?}", story.sentences())),
+        None if gave_up != story.title.contains("given up") || gave_up && story.all_clear => {
+            Err(format!("the title is untrue to the records given up: {}", story.title))
+        }
+        None => Ok(()),
+    }
+}
+
 /// The happenings that bear the line out.
 fn check<'a>(line: &Line, books: &'a Books) -> Result<Vec<&'a Happening>, String> {
     check_rebalances(&line.detail, books)?;
-    if let Some(holds) = check_numbers(&line.text, books) {
+    if let Some(holds) = surroundings::check(&line.text, books).or_else(|| check_numbers(&line.text, books)) {
         return if holds { Ok(Vec::new()) } else { Err("the numbers differ".to_owned()) };
     }
-    let (claim, verb, rest, mut clauses) = read_opening(&line.text, books).ok_or("no such sentence is known")?;
+    let sharing = find(r"^WHO( in (one|[\d,]+) process(?:es)?) ", &line.text);
+    let text = sharing.as_ref().map_or(line.text.clone(), |found| line.text.replacen(&found[2], "", 1));
+    let (claim, verb, rest, mut clauses) = read_opening(&text, books).ok_or("no such sentence is known")?;
     read_clauses(&rest, books, &mut clauses)?;
     if line.detail == "No rebalance followed." {
         let rebalances = books.happenings.iter().filter(|it| it.verb == "joined again");
@@ -92,7 +130,7 @@ fn check<'a>(line: &Line, books: &'a Books) -> Result<Vec<&'a Happening>, String
     }
     let fits = |it: &&Happening| {
         it.verb == verb
-            && (claim.first - ROUNDING..=claim.last + ROUNDING).contains(&it.at)
+            && claim.spans(it.at)
             && (claim.names.is_empty()
                 || it.who.is_some_and(|who| claim.names.iter().any(|name| name == books.name(who))))
             && clauses.iter().all(|(holds, times)| times.is_some() || holds(it))
@@ -102,7 +140,16 @@ fn check<'a>(line: &Line, books: &'a Books) -> Result<Vec<&'a Happening>, String
     let subjects = found.iter().filter_map(|it| Some(books.name(it.who?))).unique().count();
     let often_enough =
         |(holds, times): &Clause| times.is_none_or(|times| found.iter().filter(|it| holds(it)).count() >= times);
-    let holds = is_at(claim.first) && is_at(claim.last) && found.len() >= claim.times && subjects >= claim.subjects;
+    let listeners = || found.iter().filter_map(|it| it.who).map(|who| (books.process(who), &books.pool(who).name));
+    let is_shared = sharing.is_none_or(|told| {
+        let processes = listeners().map(|it| it.0).unique().count();
+        (times(&told[3]).unwrap_or(1)..listeners().unique().count()).contains(&processes)
+    });
+    let holds = is_shared
+        && is_at(claim.first)
+        && is_at(claim.last)
+        && found.len() >= claim.times
+        && subjects >= claim.subjects;
     if holds && clauses.iter().all(often_enough) { Ok(found) } else { Err(format!("the trace has only {found:?}")) }
 }
 
@@ -115,6 +162,22 @@ fn read_opening<'a>(text: &str, books: &'a Books) -> Option<(Claim, String, Stri
     };
     if let Some(found) = find(r"^The coordinator went away WHEN(.*)\.$", text) {
         with(&found, "", "went away", None)
+    } else if let Some(found) =
+        find(r"^The coordinator (?:went away with its broker|moved between brokers, and was away) WHEN(.*)\.$", text)
+    {
+        let handovers = books.scenario.leadership(books.scenario.seed).handovers;
+        let is_handover = move |it: &Happening| handovers.iter().any(|one| (one.preferred, one.from) == (0, it.at));
+        with(&found, "", "went away", Some(Box::new(is_handover)))
+    } else if let Some(found) = find(r"^WHO outlasted shutdown_phase \(LENGTH\) and \w+ halted WHEN(.*)\.$", text) {
+        let phase = lengths(&found[2]);
+        let is_phase = move |it: &Happening| it.who.is_some_and(|who| phase.contains(&books.pool(who).shutdown_phase));
+        with(&found, &found[1], "halted", Some(Box::new(is_phase)))
+    } else if let Some(found) = find(r"^WHO started in place of what a lost node ran WHEN(.*)\.$", text) {
+        let replaces = |it: &Happening| {
+            let is_its = |event: &Event| matches!(*event, Event::PodStarted { consumer, cause: PodCause::NodeLoss, .. } if Some(consumer) == it.who);
+            books.events.iter().any(|(_, event)| is_its(event))
+        };
+        with(&found, &found[1], "started", Some(Box::new(replaces)))
     } else if let Some(found) = find(
         r"^(?:The rollout|Rollouts) of (\S+) (?:began|recreated all pods|replaced all pods at once) WHEN(.*)\.$",
         text,
@@ -135,7 +198,7 @@ fn read_opening<'a>(text: &str, books: &'a Books) -> Option<(Claim, String, Stri
         with(&found, &found[1], "failed liveness", Some(Box::new(is_limit)))
     } else {
         let found = find(
-            r"^WHO (?:was |were )?(started|joined again|froze|hung|got stuck on a poison record|cut off|crashed|evicted|dropped out|(?:began to )?shut down|stopped reading to wait for the coordinator|died of \w+|died for lack of a committed offset|subscribed to \S+(?: and \S+)?|had a handler stuck)(?: on a poison record(?: of \S+)?)? WHEN(.*)\.$",
+            r"^WHO (?:was |were )?(started|joined again|froze|hung|got stuck on a poison record|cut off|crashed|evicted|dropped out|(?:began to )?shut down|stopped reading to wait for the coordinator|died of \w+|died for lack of a committed offset|subscribed to \S+(?: and \S+)?|had a handler stuck|hit a failing record|exited on a record that ran out of attempts|lost with a node)(?: on a poison record)?(?: of \S+)? WHEN(.*)\.$",
             text,
         )?;
         with(&found, &found[1], &found[2], None)
@@ -153,9 +216,42 @@ fn read_clauses<'a>(mut rest: &str, books: &'a Books, clauses: &mut Vec<Clause<'
         } else if let Some(found) = find(r"^, for up to LENGTH", rest) {
             let most = *lengths(&found[1]).end();
             (found, (Box::new(move |it| it.over.is_none_or(|over| over - it.at <= most)), None))
-        } else if let Some(found) = find(r"^ and w\w+ (killed|stopped)", rest) {
-            let exit = if found[1] == "killed" { Exit::Killed } else { Exit::Closed };
+        } else if let Some(found) = find(r"^ and w\w+ (killed|stopped|halted)", rest) {
+            let exit = match &*found[1] {
+                "killed" => Exit::Killed,
+                "halted" => Exit::ShutdownPhase,
+                _ => Exit::Closed,
+            };
             (found, (Box::new(move |it| it.who.and_then(|who| books.exit(who)) == Some(exit)), None))
+        } else if let Some(found) = find(
+            r"^ and (?:retried|w\w+ still retrying) it (by seeking back|in place|while paused|in a worker)( at the end)?",
+            rest,
+        ) {
+            let (how, goes_on) = (found[1].clone(), !found[2].is_empty());
+            let is_so = move |it: &Happening| {
+                let (who, pool) = (it.who.unwrap(), books.pool(it.who.unwrap()));
+                how == if pool.workers > 0 { "in a worker" } else { surroundings::manner(pool.errors.retry) }
+                    && (!goes_on
+                        || it.over.is_none_or(|over| over >= books.scenario.duration) && books.exit(who).is_none())
+            };
+            (found, (Box::new(is_so), None))
+        } else if let Some(found) =
+            find(r"^ and (?:not replaced by the end|never replaced, (as a StatefulSet) [a-z' ]*)", rest)
+        {
+            let is_stateful = !found[1].is_empty();
+            let stays_gone = move |it: &Happening| {
+                let pool = books.pool(it.who.unwrap());
+                let is_new = |new: &Happening| {
+                    new.verb == "started" && new.at >= it.at && books.pool(new.who.unwrap()).name == pool.name
+                };
+                match is_stateful {
+                    true => {
+                        it.over.is_none() && pool.kubernetes.as_ref().is_some_and(|pods| pods.kind == Kind::StatefulSet)
+                    }
+                    false => !books.happenings.iter().any(is_new),
+                }
+            };
+            (found, (Box::new(stays_gone), None))
         } else if let Some(found) = find(r"^, with no eviction", rest) {
             let during =
                 |it: &Happening, firing: &Firing| (it.at..=it.over.unwrap_or(Time::NEVER)).contains(&firing.at);
@@ -301,7 +397,9 @@ fn longest_wait(books: &Books, partition: PartitionId, start: Time, end: Time) -
         first.filter(|it| matches!(it.1, Event::RebalanceStarted { trigger: Trigger::Metadata, consumer: Some(_) }));
     let wait = |at: Time| {
         let holder = books.holder(partition, at);
-        if holder.is_some_and(|(holder, holds)| holds && books.exited_at(holder).is_none_or(|exit| at < exit)) {
+        if books.is_unavailable(partition, at) {
+            Some("for lack of a broker")
+        } else if holder.is_some_and(|(holder, holds)| holds && books.exited_at(holder).is_none_or(|exit| at < exit)) {
             None
         } else if books.is_in_callback(partition, at) {
             Some("rebalance callback")
@@ -339,7 +437,15 @@ fn check_rebalances(detail: &str, books: &Books) -> Result<(), String> {
             _ => false,
         })
     });
-    if told <= rebalances && was_so && was_at_work { Ok(()) } else { Err("the rebalances differ".to_owned()) }
+    let was_retrying = find(r"waiting for (\S+) to finish its retries", detail).is_none_or(|found| {
+        let mut retries = books.happenings.iter().filter(|it| it.verb == "hit a failing record");
+        retries.any(|it| it.who.is_some_and(|who| books.name(who) == found[1]))
+    });
+    if told <= rebalances && was_retrying && was_so && was_at_work {
+        Ok(())
+    } else {
+        Err("the rebalances differ".to_owned())
+    }
 }
 
 /// Whether these lines tell what kept the partition from being read for at least a good part of that stall.
@@ -347,6 +453,7 @@ fn explains(lines: &[(&Line, Vec<&Happening>)], books: &Books, partition: Partit
     let says = |words: &[&str]| lines.iter().any(|(line, _)| words.iter().any(|word| line.text.contains(word)));
     let told = || lines.iter().flat_map(|it| &it.1);
     let is_explained = |at: Time| match books.holder(partition, at) {
+        _ if books.is_unavailable(partition, at) => says(&["for lack of a broker"]),
         Some((holder, true)) => {
             let is_its_trouble = |it: &&&Happening| {
                 let lasts = it.over.is_none_or(|over| at <= over) || books.exit(holder).is_some();
@@ -355,7 +462,7 @@ fn explains(lines: &[(&Line, Vec<&Happening>)], books: &Books, partition: Partit
                     && lasts
                     && !["started", "joined again", "evicted"].contains(&&*it.verb)
             };
-            let was_replaced = books.exit(holder) == Some(Exit::Closed) && says(&["ollout", "autoscaler"]);
+            let was_replaced = books.exit(holder) == Some(Exit::Closed) && says(&["ollout", "autoscaler", "rain"]);
             told().any(|it| is_its_trouble(&it)) || was_replaced || says(&[&format!("{} held ", books.name(holder))])
         }
         // What started a rebalance in that time, or befell the last holder or the member that a rebalance waited for.
@@ -366,7 +473,7 @@ fn explains(lines: &[(&Line, Vec<&Happening>)], books: &Books, partition: Partit
             let is_involved = |it: &&Happening| {
                 it.at <= end && (it.over > Some(at) || it.who.is_none_or(|who| triggers.contains(&books.name(who))))
             };
-            told().any(is_involved) || says(&["grew to", "autoscaler"])
+            told().any(is_involved) || says(&["grew to", "was created", "autoscaler", "rain"])
         }
     };
     moments(start, end).filter(|&at| is_explained(at)).count() >= 10

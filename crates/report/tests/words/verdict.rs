@@ -96,7 +96,7 @@ fn has_random_costs(scenario: &Scenario) -> bool {
 /// Whether the event sets the traffic or the costs that the scenario ends with.
 fn stays_in_force(event: &scenario::Event, end: Time) -> bool {
     let outlasts = event.lasting.is_some_and(|lasting| event.at + Time::from_micros_f64(lasting.mean()) >= end);
-    outlasts && matches!(event.action, Action::Slow { .. } | Action::SetRate { .. })
+    outlasts && matches!(event.action, Action::Slow { .. } | Action::Fail { .. } | Action::SetRate { .. })
 }
 
 /// The scenario with the members and the traffic that it ends with, and nothing that sets them back.
@@ -119,8 +119,10 @@ struct Books {
     subscriptions: BTreeMap<ConsumerId, Vec<TopicId>>,
     dropped: BTreeSet<TopicId>,
     holdings: BTreeSet<(PartitionId, ConsumerId)>,
-    /// Faults, callbacks and poison records in force, and an exit.
+    /// Faults, callbacks, retries and poison records in force, and an exit.
     hindrances: BTreeMap<ConsumerId, i32>,
+    /// For how many reasons a partition gives no records.
+    unavailable: BTreeMap<PartitionId, i32>,
     /// How often one of those began or ended.
     changes: u32,
     /// Evictions, partitions found lost, and the failures that restart a process.
@@ -287,8 +289,10 @@ impl Books {
     }
 
     fn is_hindered(&self, logs: &Logs, at: Time) -> bool {
-        self.counted(logs, at)
-            .any(|partition| !self.holdings.iter().any(|(held, by)| *held == partition && self.is_free(by)))
+        self.counted(logs, at).any(|partition| {
+            self.unavailable.get(&partition) > Some(&0)
+                || !self.holdings.iter().any(|(held, by)| *held == partition && self.is_free(by))
+        })
     }
 
     fn hinder(&mut self, consumer: ConsumerId, begins: bool) {
@@ -322,10 +326,17 @@ impl Sink for Books {
             Event::HandlerStuck { consumer, stuck, .. } | Event::WorkerStuck { consumer, stuck, .. } => {
                 self.hinder(consumer, stuck);
             }
+            Event::Retrying { consumer, ongoing, .. } => self.hinder(consumer, ongoing),
+            Event::Unavailable { partitions, ongoing } => {
+                self.changes += 1;
+                partitions
+                    .into_iter()
+                    .for_each(|one| *self.unavailable.entry(one).or_default() += 2 * i32::from(ongoing) - 1);
+            }
             Event::Exited { consumer, exit } => {
                 self.subscriptions.remove(&consumer);
                 self.hinder(consumer, true);
-                self.turns.extend(matches!(exit, Exit::Fatal(_) | Exit::NoOffset).then_some(at));
+                self.turns.extend(matches!(exit, Exit::Fatal(_) | Exit::NoOffset | Exit::GaveUp).then_some(at));
             }
             Event::Replicas { pool, desired, .. } if self.replicas.insert(pool, desired) > Some(desired) => {
                 self.scaled_in_at = at;

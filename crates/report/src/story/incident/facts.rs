@@ -1,14 +1,14 @@
 //! What the trace says of each consumer.
 
-use scenario::{Action, Scenario};
-use trace::{ConsumerConfig, Event, PartitionId, PodCause, Protocol, Time, Timeout, TopicId};
+use scenario::Scenario;
+use trace::{ConsumerConfig, Event, Fault, PartitionId, PodCause, Protocol, Time, Timeout, TopicId};
 
 use super::{Kind, Run, Setting};
 
 pub struct Facts<'a> {
     pub config: &'a ConsumerConfig,
     pub started_by: Option<PodCause>,
-    pub stopped_by: Option<PodCause>,
+    pub stopping: Option<(Time, PodCause)>,
     pub failed_probe: Option<Time>,
     pub closing: Option<Time>,
     pub gave_up: Vec<(Time, Timeout)>,
@@ -18,7 +18,7 @@ pub struct Facts<'a> {
     pub troubles: Vec<Trouble>,
 }
 
-/// A fault, or a handler on a poison record.
+/// A fault, or a handler on a poison or failing record.
 pub struct Trouble {
     pub kind: Kind,
     pub partition: Option<PartitionId>,
@@ -32,9 +32,7 @@ impl<'a> Facts<'a> {
         let mut all: Vec<Self> = history.lives.iter().map(|life| Self::new(&scenario.pool(life.pool).config)).collect();
         let mut rolled_out: Vec<Vec<&ConsumerConfig>> = scenario.pools.iter().map(|pool| vec![&pool.config]).collect();
         for event in history.actions.iter().filter_map(|action| scenario.events.get(action.event)) {
-            if let Action::Rollout { pool, config, .. } = &event.action {
-                rolled_out[pool.index()].push(config);
-            }
+            event.action.new_settings().for_each(|(pool, config, _)| rolled_out[pool.index()].push(config));
         }
         for &(at, ref event) in &history.events {
             match *event {
@@ -42,17 +40,27 @@ impl<'a> Facts<'a> {
                     let (facts, pool) = (&mut all[consumer.index()], history.lives[consumer.index()].pool);
                     (facts.started_by, facts.config) = (Some(cause), rolled_out[pool.index()][rollouts as usize]);
                 }
-                Event::PodStopping { consumer, cause } => all[consumer.index()].stopped_by = Some(cause),
+                Event::PodStopping { consumer, cause } => all[consumer.index()].stopping = Some((at, cause)),
                 Event::LivenessFailed { consumer } => _ = all[consumer.index()].failed_probe.get_or_insert(at),
                 Event::Closing { consumer } => all[consumer.index()].closing = Some(at),
                 Event::GaveUp { consumer, timer } => all[consumer.index()].gave_up.push((at, timer)),
                 Event::Subscribed { consumer, ref topics } => all[consumer.index()].subscriptions.push((at, topics)),
+                // `Retrying` tells the same retries, record by record.
+                Event::FaultBegan { fault: Fault::Retrying, .. } | Event::FaultEnded { fault: Fault::Retrying, .. } => {
+                }
+                Event::Retrying { consumer, partition, ongoing, .. } => {
+                    let kind = Kind::Retries(scenario.pool(history.lives[consumer.index()].pool).errors.retry);
+                    all[consumer.index()].note(at, kind, Some(partition), ongoing);
+                }
+                Event::WorkerStuck { consumer, partition, stuck, failing: true } => {
+                    all[consumer.index()].note(at, Kind::WorkerRetries, Some(partition), stuck);
+                }
                 Event::FaultBegan { consumer, fault } => all[consumer.index()].note(at, Kind::Fault(fault), None, true),
                 Event::FaultEnded { consumer, fault } => {
                     all[consumer.index()].note(at, Kind::Fault(fault), None, false)
                 }
                 Event::HandlerStuck { consumer, partition, stuck }
-                | Event::WorkerStuck { consumer, partition, stuck } => {
+                | Event::WorkerStuck { consumer, partition, stuck, .. } => {
                     all[consumer.index()].note(at, Kind::StuckHandler, Some(partition), stuck);
                 }
                 _ => {}
@@ -62,8 +70,8 @@ impl<'a> Facts<'a> {
     }
 
     fn new(config: &'a ConsumerConfig) -> Self {
-        let (started_by, stopped_by, failed_probe, closing, gave_up, subscriptions, troubles) = Default::default();
-        Self { config, started_by, stopped_by, failed_probe, closing, gave_up, subscriptions, troubles }
+        let (started_by, stopping, failed_probe, closing, gave_up, subscriptions, troubles) = Default::default();
+        Self { config, started_by, stopping, failed_probe, closing, gave_up, subscriptions, troubles }
     }
 
     fn note(&mut self, at: Time, kind: Kind, partition: Option<PartitionId>, began: bool) {

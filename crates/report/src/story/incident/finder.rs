@@ -7,6 +7,7 @@ use scenario::{Action, Start};
 use trace::{ConsumerId, Exit, Fault, PodCause, PoolId, Time};
 
 use super::facts::Facts;
+use super::infrastructure::node_loss;
 use super::{Fate, Incident, Kind, Run, Setting};
 
 /// A shorter wait for the coordinator is a lookup or a retry, and is told only if no stall was much longer.
@@ -34,6 +35,8 @@ impl<'a> Finder<'a> {
         let (incidents, group, troubles, longest_trouble, subscriptions, endings) = Default::default();
         let mut finder =
             Self { run, facts, incidents, group, marks, troubles, longest_trouble, subscriptions, endings };
+        finder.find_absences();
+        finder.find_drains();
         finder.find_group_incidents();
         finder.find_traffic_steps();
         finder.find_member_incidents();
@@ -57,13 +60,15 @@ impl<'a> Finder<'a> {
                 None => self.group.push((kind.clone(), vec![index])),
             }
         }
-        let (partition, change, fate, eviction, rebalances, stall) = Default::default();
+        let (partition, broker, drained, change, fate, eviction, rebalances, stall) = Default::default();
         self.incidents.push(Incident {
             kind,
             at,
             over,
             consumer,
             partition,
+            broker,
+            drained,
             change,
             fate,
             eviction,
@@ -93,6 +98,11 @@ impl<'a> Finder<'a> {
 
     pub fn adds_partitions(&self, kind: &Kind) -> bool {
         matches!(*kind, Kind::Scripted(event) if matches!(self.run.scenario.events[event].action, Action::AddPartitions { .. }))
+            || self.creates_topic(kind)
+    }
+
+    pub fn creates_topic(&self, kind: &Kind) -> bool {
+        matches!(*kind, Kind::Scripted(event) if matches!(self.run.scenario.events[event].action, Action::CreateTopic(_)))
     }
 
     /// How much of that span the incident lasted for.
@@ -108,21 +118,27 @@ impl<'a> Finder<'a> {
             self.add(Kind::Rollout(rollout.pool), rollout.start, rollout.end, None);
         }
         for outage in &history.outages {
-            self.add(Kind::Outage, outage.start, Some(outage.end), None);
+            let index = self.add(Kind::Outage, outage.start, Some(outage.end), None);
+            self.incidents[index].fate.follows_broker = self.is_brokers_doing(outage.start, outage.end);
         }
         let mut scaled_by_hand = BTreeMap::new();
         for &measure::Action { ref at, event, until, ref hit, .. } in &history.actions {
             let kind = Kind::Scripted(event);
             match scenario.events.get(event).map(|it| &it.action) {
                 Some(&Action::Scale { pool, count }) => _ = scaled_by_hand.insert((*at, pool), count),
-                // What slows a whole pool slows those that start later too.
-                Some(Action::Slow { target, .. }) if target.pools().next().is_some() => {
+                // What slows or fails a whole pool hits those that start later too.
+                Some(Action::Slow { target, .. } | Action::Fail { target, .. }) if target.pools().next().is_some() => {
                     _ = self.add(kind, *at, until, None)
                 }
-                Some(Action::Slow { .. }) => {
+                Some(Action::Slow { .. } | Action::Fail { .. }) => {
                     hit.iter().for_each(|&one| _ = self.add(kind.clone(), *at, until, Some(one)))
                 }
                 Some(Action::AddPartitions { .. } | Action::SetRate { .. }) => _ = self.add(kind, *at, until, None),
+                Some(Action::Poison { cost: None, .. }) => _ = self.add(kind, *at, None, None),
+                Some(&Action::CreateTopic(topic)) => {
+                    let holdings = history.setup.logs.partitions_of(topic, *at).flat_map(|it| history.holdings.of(it));
+                    self.add(kind, *at, holdings.map(|holding| holding.start).min(), None);
+                }
                 _ => {}
             }
         }
@@ -166,6 +182,9 @@ impl<'a> Finder<'a> {
             last_end.iter().for_each(|&end| self.incidents[end].over = Some(life.started));
             let cause = self.facts[consumer.index()].started_by;
             let origin = match self.managed_by(cause, life.pool, life.started).or(last_end) {
+                None if cause == Some(PodCause::NodeLoss) => {
+                    Some(self.add(Kind::Replacement, life.started, None, Some(consumer)))
+                }
                 None if consumer.0 >= scenario.members() => {
                     Some(self.add(Kind::Join, life.started, None, Some(consumer)))
                 }
@@ -200,13 +219,16 @@ impl<'a> Finder<'a> {
     fn find_ending(&mut self, consumer: ConsumerId) -> Option<usize> {
         let (life, facts) = (&self.run.history.lives[consumer.index()], &self.facts[consumer.index()]);
         let (pods, exit) = (self.run.pool(consumer).kubernetes.as_ref(), life.exit.map(|(_, exit)| exit));
-        let (stopped_by, since) = (facts.stopped_by, facts.closing.or(life.exit.map(|(at, _)| at)));
+        let (stopped_by, since) =
+            (facts.stopping.map(|(_, cause)| cause), facts.closing.or(life.exit.map(|(at, _)| at)));
         // A probe that fails in a pod that is on its way out changes nothing.
         let probed =
             facts.failed_probe.filter(|_| stopped_by.is_none_or(|cause| cause == PodCause::Restart)).map(|at| {
                 let index = self.add(Kind::Probed, at, None, Some(consumer));
                 let limit = pods.and_then(|pods| pods.liveness).map(|limit| Setting("liveness", limit));
-                let exit = exit.filter(|exit| stopped_by.is_some() && matches!(exit, Exit::Closed | Exit::Killed));
+                let exit = exit.filter(|exit| {
+                    stopped_by.is_some() && matches!(exit, Exit::Closed | Exit::Killed | Exit::ShutdownPhase)
+                });
                 self.incidents[index].fate = Fate { limit, exit, ..Fate::default() };
                 index
             });
@@ -217,10 +239,13 @@ impl<'a> Finder<'a> {
                 .managed_by(stopped_by, life.pool, since)
                 .unwrap_or_else(|| self.add(exit.map_or(Kind::Closing, Kind::Exit), since, None, Some(consumer))),
             (None, Some((at, exit))) => {
-                let index = self.add(Kind::Exit(exit), at, None, Some(consumer));
-                let grace =
-                    pods.filter(|_| exit == Exit::Killed).map(|pods| Setting("grace_period", pods.grace_period));
-                self.incidents[index].fate.limit = grace;
+                let lost = if exit == Exit::Crashed { node_loss(self.run, consumer, at) } else { None };
+                let index = self.add(lost.unwrap_or(Kind::Exit(exit)), at, None, Some(consumer));
+                self.incidents[index].fate.limit = match exit {
+                    Exit::Killed => pods.map(|pods| Setting("grace_period", pods.grace_period)),
+                    Exit::ShutdownPhase => Some(Setting("shutdown_phase", self.run.pool(consumer).shutdown_phase)),
+                    _ => None,
+                };
                 index
             }
         };
@@ -228,12 +253,14 @@ impl<'a> Finder<'a> {
         Some(ending)
     }
 
-    /// The rollout, or the autoscaler's step, for which a pod starts or stops.
+    /// The rollout, drain or autoscaler's step for which a pod starts or stops.
     fn managed_by(&self, cause: Option<PodCause>, pool: PoolId, at: Time) -> Option<usize> {
+        let pool = self.run.scenario.host_of(pool);
         match cause? {
             PodCause::Rollout => self.latest(at, |kind| *kind == Kind::Rollout(pool)),
             PodCause::Autoscaler => self.latest(at, |kind| *kind == Kind::Autoscale(pool)),
-            PodCause::Scale | PodCause::Restart => None,
+            PodCause::Drain => self.latest(at, |kind| *kind == Kind::Drain),
+            PodCause::Scale | PodCause::Restart | PodCause::NodeLoss => None,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 use measure::{MemberState, Stall, StallCause, StallPart, Wait};
-use trace::{ConsumerId, Fault, Protocol, Time, Trigger};
+use trace::{ConsumerId, Fault, Matcher, Protocol, Time, Trigger};
 
 use super::Kind;
 use super::finder::Finder;
@@ -21,6 +21,7 @@ impl Finder<'_> {
         for part in parts.iter().filter(|part| (part.end - part.start) * 2 >= longest) {
             let (span, length) = (part.start..part.end, part.end - part.start);
             match (part.cause, part.holder) {
+                (StallCause::Broker, _) => self.credit(self.absence_during(part), length),
                 (StallCause::NoHolder, _) | (_, None) => self.explain_vacancy(stall, part, owners),
                 (StallCause::Dead, Some(holder)) => {
                     let ending = self.endings[holder.index()];
@@ -62,7 +63,7 @@ impl Finder<'_> {
                     self.credit(self.endings[held_up.consumer.index()], held_up.waited.min(overlap))
                 }
                 _ => self.credit_fault(held_up.consumer, &span, held_up.waited.min(overlap), |kind| {
-                    matches!(kind, Kind::Fault(_))
+                    matches!(kind, Kind::Fault(_) | Kind::Retries(_))
                 }),
             }
         }
@@ -76,8 +77,9 @@ impl Finder<'_> {
         self.credit(last, outside / 2);
         self.explain_callbacks(stall, part, last_holder);
         self.explain_startup(stall, part);
-        if last_holder.is_none() && origin.is_some_and(|origin| self.adds_partitions(&self.incidents[origin].kind)) {
-            self.explain_discovery(stall, part);
+        let origin = origin.filter(|_| last_holder.is_none()).map(|origin| &self.incidents[origin].kind);
+        if let Some(kind) = origin.filter(|kind| self.adds_partitions(kind)) {
+            self.explain_discovery(stall, part, self.creates_topic(kind));
         }
     }
 
@@ -121,8 +123,9 @@ impl Finder<'_> {
         }
     }
 
-    /// Classic members hear of a new partition only when they refresh their metadata.
-    fn explain_discovery(&mut self, stall: &Stall, part: &StallPart) {
+    /// Classic members hear of a new partition only when they refresh their metadata. So does any client of a new
+    /// topic, if it matches its pattern itself.
+    fn explain_discovery(&mut self, stall: &Stall, part: &StallPart, is_new_topic: bool) {
         let mut later = self.run.history.rebalances.iter().filter(|it| (part.start..=part.end).contains(&it.start));
         let found = later.find(|it| it.trigger == Trigger::Metadata || it.end >= part.end);
         let span = part.start..found.map_or(part.end, |rebalance| rebalance.start);
@@ -132,9 +135,10 @@ impl Finder<'_> {
                 .next()
                 .is_some_and(|it| it.start <= middle && !matches!(it.state, MemberState::Starting | MemberState::Down))
         });
-        let is_classic =
-            at_work.map(|(_, facts)| facts.config.protocol).all_equal_value().is_ok_and(|it| it == Protocol::Classic);
-        if is_classic && is_much(span.end - span.start, part.end - part.start) {
+        let refreshes = at_work.map(|(_, facts)| {
+            facts.config.protocol == Protocol::Classic || is_new_topic && facts.config.pattern == Some(Matcher::Client)
+        });
+        if refreshes.dedup().eq([true]) && is_much(span.end - span.start, part.end - part.start) {
             self.add_wait(Kind::Undiscovered, stall, span, None);
         }
     }
@@ -189,5 +193,6 @@ fn causes(kind: &Kind, cause: StallCause) -> bool {
             | (Kind::Fault(Fault::Poisoned) | Kind::StuckHandler, StallCause::Poisoned)
             | (Kind::Fault(Fault::Disconnected), StallCause::Disconnected)
             | (Kind::Fault(Fault::AwaitingCoordinator), StallCause::Coordinator)
+            | (Kind::Retries(_), StallCause::Retry)
     )
 }

@@ -2,26 +2,35 @@
 
 mod facts;
 mod finder;
+mod infrastructure;
 mod longest_stall;
 mod rebalances;
 mod timers;
 
 use measure::{Eviction, MemberState, Rebalance};
+use scenario::Retry;
 use trace::{ConsumerId, Exit, Fault, PartitionId, PoolId, Time, Timeout, TopicId};
 
 use self::finder::Finder;
+use self::infrastructure::Drained;
 use super::{Run, Setting};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
     ColdStart,
     Join,
+    /// It took the place of a consumer whose node was lost.
+    Replacement,
     /// A member started a rebalance, with no incident that explains it.
     Rejoin,
     Subscription(Vec<TopicId>),
     Fault(Fault),
     /// One of several handlers took a poison record.
     StuckHandler,
+    /// From a record's first failing attempt to its last.
+    Retries(Retry),
+    /// The same in one of a pool's workers. Several can be at it in one partition, so the lengths are not known.
+    WorkerRetries,
     /// A rebalance callback that caused the longest stall.
     Callback,
     /// The longest stall waited for a process to start.
@@ -29,6 +38,10 @@ pub enum Kind {
     /// The longest stall is that of a new partition, which the members had not heard of.
     Undiscovered,
     Exit(Exit),
+    /// It crashed with its node. `stranded` if a StatefulSet waits for that node's removal to the end.
+    NodeLoss {
+        stranded: bool,
+    },
     /// It was still closing when the run ended.
     Closing,
     /// Its liveness probe failed.
@@ -40,6 +53,10 @@ pub enum Kind {
     /// A step in the topics' own `rate`.
     Traffic,
     Outage,
+    Broker {
+        unclean: bool,
+    },
+    Drain,
     /// One of the scenario's events that leaves no mark on a member's state, by its index.
     Scripted(usize),
 }
@@ -47,10 +64,12 @@ pub enum Kind {
 pub struct Incident<'a> {
     pub kind: Kind,
     pub at: Time,
-    /// When the fault ended, the member started again or the rollout finished.
+    /// When the fault ended, the member started again, the rollout or drain finished or the new topic got a holder.
     pub over: Option<Time>,
     pub consumer: Option<ConsumerId>,
     pub partition: Option<PartitionId>,
+    pub broker: Option<u32>,
+    pub drained: Drained,
     /// The pods, or the records a second, before and after.
     pub change: Option<(f64, f64)>,
     pub fate: Fate,
@@ -64,6 +83,11 @@ impl Incident<'_> {
     pub fn length(&self) -> Option<Time> {
         self.over.map(|over| over - self.at)
     }
+
+    /// It has not ended, and nor has its consumer.
+    pub fn goes_on(&self, run: Run) -> bool {
+        self.over.is_none() && self.consumer.is_none_or(|consumer| run.exited_at(consumer).is_none())
+    }
 }
 
 /// What came of an incident. It holds every setting that its line names, and each is that of a timer that fired.
@@ -74,12 +98,14 @@ pub struct Fate {
     pub removal: Option<Removal>,
     /// The member stayed in the group throughout a fault.
     pub survived: bool,
-    /// The grace period that it outlasted, or the liveness probe that it failed.
+    /// The grace period or shutdown phase that it outlasted, or the liveness probe that it failed.
     pub limit: Option<Setting>,
     /// How it ended after a failed probe.
     pub exit: Option<Exit>,
     /// Only every second poll of its client may count for the poll timer.
     pub skips_polls: bool,
+    /// The coordinator was away because of a broker's restart.
+    pub follows_broker: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -118,6 +144,11 @@ pub fn series(run: Run<'_>) -> Vec<Series<'_>> {
         }
     }
     all
+}
+
+/// Whether these are a StatefulSet's lost pods, which nothing replaced.
+pub fn is_stranded(series: &[Incident]) -> bool {
+    series[0].kind == (Kind::NodeLoss { stranded: true }) && series.iter().all(|it| it.over.is_none())
 }
 
 /// Whether this is the next turn of a series of evictions, and only the run's end has spared it.

@@ -27,7 +27,13 @@ impl Finder<'_> {
         let scripted = match trigger {
             Trigger::Metadata => self.latest(start, |kind| self.adds_partitions(kind)),
             Trigger::Subscription => {
-                self.subscriptions[consumer?.index()].clone().rfind(|&it| self.incidents[it].at <= start)
+                let own = consumer.and_then(|consumer| {
+                    self.subscriptions[consumer.index()].clone().rfind(|&it| self.incidents[it].at <= start)
+                });
+                // A new topic changes what a pattern stands for.
+                let has_pattern = consumer.is_none_or(|consumer| self.run.pool(consumer).pattern.is_some());
+                let created = self.latest(start, |kind| has_pattern && self.creates_topic(kind));
+                own.into_iter().chain(created).max_by_key(|&it| self.incidents[it].at)
             }
             _ => None,
         };

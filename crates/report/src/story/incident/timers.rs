@@ -16,6 +16,7 @@ impl<'a> Finder<'a> {
         let history = self.run.history;
         let mut evictions = vec![Vec::new(); history.lives.len()];
         history.evictions.iter().for_each(|eviction| evictions[eviction.consumer.index()].push(eviction));
+        let none_fired = history.evictions.is_empty() && self.facts.iter().all(|facts| facts.gave_up.is_empty());
         for (consumer, evictions) in (0..).map(ConsumerId).zip(evictions) {
             let gave_up = std::mem::take(&mut self.facts[consumer.index()].gave_up);
             let blamed: Vec<usize> =
@@ -28,6 +29,11 @@ impl<'a> Finder<'a> {
             fired.sort();
             for index in self.troubles[consumer.index()].clone() {
                 let (fault, is_alive) = (&mut self.incidents[index], history.lives[consumer.index()].exit.is_none());
+                // Retries add up within a batch, so none is cleared of an eviction that came after it.
+                if matches!(fault.kind, Kind::Retries(_) | Kind::WorkerRetries) {
+                    fault.fate.survived = none_fired;
+                    continue;
+                }
                 let next = fired.get(fired.partition_point(|&at| at < fault.at));
                 // A wait for the coordinator is not expected to end in an eviction.
                 fault.fate.survived = fault.kind != Kind::Fault(Fault::AwaitingCoordinator)
@@ -129,7 +135,7 @@ impl<'a> Finder<'a> {
         let is_silent =
             |index: usize| matches!(self.incidents[index].kind, Kind::Fault(Fault::Paused | Fault::Disconnected));
         (place(span.start - self.longest_trouble[consumer.index()])..place(span.end))
-            .filter(|&index| self.incidents[index].kind != Kind::StuckHandler)
+            .filter(|&index| matches!(self.incidents[index].kind, Kind::Fault(_)))
             .map(|index| (is_silent(index) == (timer == Timeout::Session), self.overlap(index, span), index))
             .filter(|&(_, overlap, _)| overlap * 2 >= span.end - span.start)
             .max()

@@ -18,13 +18,17 @@ fn quiet(run: Run, series: &[Incident]) -> String {
     let rebalances = &run.history.rebalances;
     let undisturbed = |incident: &Incident| {
         // Members that an outage cut off are missed only a session after it.
-        let until = incident.over.filter(|_| incident.kind != Kind::Outage).unwrap_or(run.end());
+        let until = incident
+            .over
+            .filter(|_| !matches!(incident.kind, Kind::Outage | Kind::Broker { .. } | Kind::Drain))
+            .unwrap_or(run.end());
         let next =
             rebalances.get(rebalances.partition_point(|rebalance| rebalance.finished && rebalance.end < incident.at));
         incident.eviction.is_none() && next.is_none_or(|rebalance| rebalance.start > until)
     };
     let is_expected = match series[0].kind {
         Kind::Scripted(event) => matches!(run.scenario.events[event].action, Action::AddPartitions { .. }),
+        Kind::Retries(_) | Kind::WorkerRetries => false,
         Kind::Callback | Kind::Startup | Kind::Undiscovered => false,
         Kind::Traffic | Kind::Closing | Kind::Fault(Fault::AwaitingCoordinator) => false,
         _ => true,
@@ -79,6 +83,7 @@ fn awaited(run: Run, hold_up: &HoldUp) -> String {
             format!("a session of {name} to end")
         }
         Wait::AwaitingCoordinator => format!("{name}, which waited for the coordinator"),
+        Wait::Retrying => format!("{name} to finish its retries"),
         Wait::Heartbeat => format!("{name}'s next heartbeat"),
         Wait::Batch => format!("{name} to finish its batch"),
         Wait::Callback => format!("{name}'s callback"),

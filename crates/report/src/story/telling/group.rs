@@ -5,7 +5,7 @@ use scenario::{Action, Named, Ready, Strategy, Target};
 use trace::{PoolId, Time, Unit};
 
 use super::{lasting, lengths, names, when, who};
-use crate::number::{Show, counted, length, moment};
+use crate::number::{Show, capitalised, counted, length, moment, significant};
 use crate::story::Run;
 use crate::story::incident::Incident;
 
@@ -94,23 +94,43 @@ pub fn outage(run: Run, series: &[Incident]) -> String {
     });
     let (when, lasting) = (when(series, 1), lasting(run, series));
     let still = if series[series.len() - 1].over.is_none() { ", and was not back by the end" } else { "" };
-    format!("The coordinator went away {when}{lasting}{still}{}.", gave_up.unwrap_or_default())
+    let verb = match series[0].fate.follows_broker {
+        true if run.scenario.broker.count > 1 && still.is_empty() => "moved between brokers, and was away",
+        true => "went away with its broker",
+        false => "went away",
+    };
+    format!("The coordinator {verb} {when}{lasting}{still}{}.", gave_up.unwrap_or_default())
 }
 
 pub fn scripted(run: Run, index: usize, series: &[Incident]) -> String {
     let (Run { scenario, .. }, names) = (run, names(run, series));
     let (topic, when) = (|id| scenario.topic(id).name.as_str(), when(series, names.len().max(1)));
     let from = when.strip_prefix("at ").map_or(when.clone(), |at| format!("from {at}"));
+    let whole = |target: &Target| match target {
+        Target::Named(named) if matches!(named[..], [Named::Pool(_)]) => {
+            format!("every member of {}", scenario.pool(named[0].pool()).name)
+        }
+        _ => "several consumers".to_owned(),
+    };
     let what = match scenario.events[index].action {
         Action::Slow { ref target, factor } => {
-            let who = match target {
-                _ if !names.is_empty() => who(&names),
-                Target::Named(named) if matches!(named[..], [Named::Pool(_)]) => {
-                    format!("Every member of {}", scenario.pool(named[0].pool()).name)
-                }
-                _ => "Several consumers".to_owned(),
-            };
+            let who = if names.is_empty() { capitalised(&whole(target)) } else { who(&names) };
             format!("{who} took {factor} times as long over each record {from}")
+        }
+        Action::Fail { ref target, share } => {
+            let who = if names.is_empty() { whole(target) } else { who(&names) };
+            let share = if share < 1.0 { format!("{}% of", significant(share * 100.0, 6)) } else { "all".to_owned() };
+            format!("A downstream outage failed {share} attempts by {who} {from}")
+        }
+        Action::Poison { topic: id, partition, .. } => {
+            format!("A record that always fails came to {}-{partition} {when}", topic(id))
+        }
+        Action::CreateTopic(id) => {
+            let partitions = counted(run.history.setup.logs.width(id, series[0].at), "partition");
+            let noticed = series[0].length().map_or("had not taken it up by the end".to_owned(), |wait| {
+                format!("took it up {} later", length(wait))
+            });
+            return format!("The topic {} was created with {partitions} {when}, and the group {noticed}.", topic(id));
         }
         Action::AddPartitions { topic: id, partitions } => {
             format!("{} grew to {partitions} partitions {when}", topic(id))

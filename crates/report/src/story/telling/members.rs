@@ -4,18 +4,20 @@ use itertools::Itertools;
 use measure::MemberState;
 use trace::{Exit, Fault, Time, Timeout};
 
+use super::infrastructure::unreplaced;
 use super::{lasting, lengths, names, when, who};
-use crate::number::{counted, moment};
+use crate::number::{count, counted, moment};
 use crate::story::incident::{Fate, Incident, Kind, Removal, TimerStart};
-use crate::story::{FIRST_JOIN_LIMIT, Run};
+use crate::story::{FIRST_JOIN_LIMIT, Run, failures};
 
 pub fn tell(run: Run, series: &[Incident]) -> String {
     let (Incident { kind, fate, .. }, names) = (&series[0], names(run, series));
-    let (who, when, is_one) = (who(&names), when(series, names.len()), names.len() == 1);
+    let (who, when, is_one) = (who(&names) + &sharing(run, series), when(series, names.len()), names.len() == 1);
     let were = if is_one { "was" } else { "were" };
     let limit = fate.limit.map(|limit| limit.to_string()).unwrap_or_default();
     let partition = series.iter().map(|it| it.partition).all_equal_value().ok().flatten();
     let partition = partition.map(|partition| run.history.setup.logs.name_of(partition));
+    let of = partition.as_ref().map(|partition| format!(" of {partition}")).unwrap_or_default();
     let ended = |what: String| format!("{who} {what}{}{}.", restart(series), last_place(run, series, is_one));
     let fault = |verb: &str| format!("{who} {verb} {when}{}{}.", lasting(run, series), outcome(series, is_one));
     match kind {
@@ -24,9 +26,13 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
         Kind::Fault(Fault::Poisoned) => fault("got stuck on a poison record"),
         Kind::Fault(Fault::Disconnected) => fault(&format!("{were} cut off")),
         Kind::Fault(Fault::AwaitingCoordinator) => fault("stopped reading to wait for the coordinator"),
-        Kind::StuckHandler => {
-            let of = partition.map(|partition| format!(" of {partition}")).unwrap_or_default();
-            fault(&format!("had a handler stuck on a poison record{of}"))
+        Kind::StuckHandler => fault(&format!("had a handler stuck on a poison record{of}")),
+        Kind::Retries(_) | Kind::WorkerRetries => {
+            format!(
+                "{who} hit a failing record{of} {when} and {}{}.",
+                retries(run, series, were),
+                outcome(series, is_one)
+            )
         }
         Kind::Callback => fault(&format!("held {} up in a rebalance callback", partition.unwrap_or_default())),
         Kind::Startup => fault(&format!("kept {} waiting in its startup_time", partition.unwrap_or_default())),
@@ -40,7 +46,12 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
         Kind::Exit(Exit::Killed) => ended(format!("outlasted {limit} and {were} killed {when}")),
         Kind::Exit(Exit::Fatal(error)) => ended(format!("died of {error} {when}")),
         Kind::Exit(Exit::NoOffset) => ended(format!("died for lack of a committed offset {when}")),
+        Kind::Exit(Exit::GaveUp) => ended(format!("exited on a record that ran out of attempts {when}")),
+        Kind::Exit(Exit::ShutdownPhase) => ended(format!("outlasted {limit} and {were} halted {when}")),
+        Kind::NodeLoss { .. } => ended(format!("{were} lost with a node {when}{}", unreplaced(run, series))),
+        Kind::Replacement => format!("{who} started in place of what a lost node ran {when}."),
         Kind::Probed => ended(match fate.exit {
+            Some(Exit::ShutdownPhase) => format!("failed {limit} {when} and {were} halted"),
             Some(Exit::Killed) => format!("failed {limit} {when} and {were} killed"),
             Some(_) => format!("failed {limit} {when} and {were} stopped"),
             None => format!("failed {limit} {when}"),
@@ -60,8 +71,37 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
             format!("{who} subscribed to {topics} {when}.")
         }
         Kind::Rejoin => format!("{who} joined again {when}."),
-        Kind::Join if names.len() > 2 => format!("{} started {when}.", counted(names.len(), "new consumer")),
+        Kind::Join if names.len() > 2 => {
+            format!("{}{} started {when}.", counted(names.len(), "new consumer"), sharing(run, series))
+        }
         _ => format!("{who} started {when}."),
+    }
+}
+
+/// " in one process", where listeners of several pools met one fate because they run together.
+fn sharing(run: Run, series: &[Incident]) -> String {
+    let hits_process = matches!(
+        series[0].kind,
+        Kind::Fault(Fault::Paused | Fault::Disconnected) | Kind::Exit(_) | Kind::NodeLoss { .. } | Kind::Join
+    );
+    let consumers = || series.iter().filter(|_| hits_process).filter_map(|it| it.consumer);
+    let listeners = consumers().map(|one| (run.process(one), &run.pool(one).name)).unique().count();
+    match consumers().map(|one| run.process(one)).unique().count() {
+        processes if processes == listeners => String::new(),
+        1 => " in one process".to_owned(),
+        processes => format!(" in {} processes", count(processes as i64)),
+    }
+}
+
+/// What was done about a failing record.
+fn retries(run: Run, series: &[Incident], were: &str) -> String {
+    let (how, lasting) = match series[0].kind {
+        Kind::Retries(retry) => (failures::manner(retry), lasting(run, series)),
+        _ => ("in a worker", String::new()),
+    };
+    match series.iter().all(|it| it.goes_on(run)) {
+        true => format!("{were} still retrying it {how} at the end"),
+        false => format!("retried it {how}{lasting}"),
     }
 }
 
@@ -146,6 +186,7 @@ fn overrun(state: MemberState, fate: &Fate) -> String {
         MemberState::Polling if fate.skips_polls => format!("a batch or two outlasted {setting}"),
         MemberState::Polling => format!("a batch outlasted {setting}"),
         MemberState::Callback => format!("a rebalance callback outlasted {setting}"),
+        MemberState::Retrying => format!("retries between two polls outlasted {setting}"),
         MemberState::Closing => format!("closing outlasted {setting}"),
         _ => format!("no poll came for {setting}"),
     };

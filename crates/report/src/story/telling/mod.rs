@@ -2,6 +2,7 @@
 
 mod aftermath;
 mod group;
+mod infrastructure;
 mod members;
 
 use std::collections::BTreeSet;
@@ -18,6 +19,8 @@ pub fn line(run: Run, series: &[Incident]) -> Line {
         Kind::Autoscale(pool) => group::autoscale(run, pool, series),
         Kind::Traffic => group::traffic(run, series),
         Kind::Outage => group::outage(run, series),
+        Kind::Broker { unclean } => infrastructure::brokers(run, unclean, series),
+        Kind::Drain => infrastructure::drains(series),
         Kind::Scripted(event) => group::scripted(run, event, series),
         _ => members::tell(run, series),
     };
@@ -31,11 +34,15 @@ fn weight(run: Run, series: &[Incident]) -> Time {
         return Time::NEVER + stall;
     }
     let waits = series.iter().map(|incident| match incident.kind {
-        Kind::Fault(_) | Kind::StuckHandler | Kind::Outage | Kind::Scripted(_) => {
-            incident.eviction.map(|it| it.at).or(incident.over).unwrap_or(run.end()) - incident.at
-        }
+        Kind::Fault(_)
+        | Kind::StuckHandler
+        | Kind::Retries(_)
+        | Kind::WorkerRetries
+        | Kind::Outage
+        | Kind::Scripted(_) => incident.eviction.map(|it| it.at).or(incident.over).unwrap_or(run.end()) - incident.at,
         Kind::Rollout(_) | Kind::Autoscale(_) | Kind::Traffic => run.end(),
-        Kind::Overrun(_) | Kind::Probed | Kind::Exit(Exit::Fatal(_)) => run.end(),
+        Kind::Broker { .. } | Kind::Drain | Kind::NodeLoss { .. } => run.end(),
+        Kind::Overrun(_) | Kind::Probed | Kind::Exit(Exit::Fatal(_) | Exit::GaveUp) => run.end(),
         _ => incident.eviction.map_or(Time::ZERO, |eviction| eviction.at - incident.at),
     });
     let rebalances = series.iter().flat_map(|incident| &incident.rebalances).map(|rebalance| rebalance.length());

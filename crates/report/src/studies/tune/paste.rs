@@ -42,7 +42,7 @@ pub fn snippets(tuning: &Tuning) -> Vec<Snippet> {
             add("the application", several, application(&tuning.changes, [(before, old), (after, new)]));
             let is_stateful = new.kubernetes.as_ref().is_some_and(|pods| pods.kind == Kind::StatefulSet);
             add(if is_stateful { "the StatefulSet" } else { "the Deployment" }, several, manifests::workload(old, new));
-            add("KEDA's ScaledObject", several, manifests::scaled_object(old, new));
+            add("KEDA's ScaledObject", several, manifests::scaled_object(after, old, new));
         }
         let lines = settings(&before.broker_properties, &after.broker_properties).into_iter().map(clients::property);
         all.push(Snippet { place: "the brokers' properties".into(), lines: lines.collect() });
@@ -77,6 +77,7 @@ fn application(changes: &[Change], [(before, old), (after, new)]: [(&Scenario, &
         let &Change::Number(knob, _) = change else { return None };
         let value = knob.value(after, new).filter(|&value| knob.value(before, old) != Some(value))?;
         let what = match knob.place(new) {
+            (_, "count") if new.runs_in.is_some() => "consumers in each process",
             (Home::Application, "count") if new.kubernetes.is_none() => "consumers",
             (Home::Application, "batch_size") => "records at most from each call to consume",
             (Home::Application, "queue") => "records at most waiting for a worker",

@@ -2,16 +2,22 @@
 
 use std::ops::Range;
 
-use scenario::Scenario;
+use itertools::Itertools;
+use scenario::{Action, Scenario};
 use sim::{Limits, Simulation};
 use trace::{
-    Callback, Commit, ConsumerId, Event, Exit, Fault, GroupState, Order, PartitionId, Setup, Sink, Time, Timeout, Work,
+    Callback, Commit, ConsumerId, Event, Exit, Fault, GroupState, Order, PartitionId, PoolId, Setup, Sink, Time,
+    Timeout, Work,
 };
 
 pub struct Books<'a> {
     pub scenario: &'a Scenario,
     pub setup: Setup,
     pub events: Vec<(Time, Event)>,
+    /// The exits and the timers among them, which are looked up for each happening.
+    endings: Vec<(Time, Event)>,
+    /// Who failed attempts: how many were retried, and how many given up.
+    pub failures: Vec<(ConsumerId, u64, u64)>,
     batches: Vec<(ConsumerId, Time, Time)>,
     pub happenings: Vec<Happening>,
 }
@@ -58,8 +64,19 @@ impl<'a> Books<'a> {
         simulation.run_watched(Time::NEVER, |_| {})?;
         simulation.finish()?;
         drop(simulation);
-        raw.0.retain(|(_, event)| !matches!(event, Event::CommitsFailed { .. } | Event::Positioned { .. }));
-        let mut books = Self { scenario, setup, events: raw.0, batches: raw.1, happenings: Vec::new() };
+        let mut failures = Vec::new();
+        raw.0.retain(|(_, event)| match *event {
+            Event::AttemptsFailed { consumer, retries, given_up } => {
+                failures.push((consumer, retries, given_up));
+                false
+            }
+            _ => !matches!(event, Event::CommitsFailed { .. } | Event::Positioned { .. }),
+        });
+        let is_ending =
+            |it: &&(Time, Event)| matches!(it.1, Event::Exited { .. } | Event::Evicted { .. } | Event::GaveUp { .. });
+        let endings = raw.0.iter().filter(is_ending).cloned().collect();
+        let mut books =
+            Self { scenario, setup, endings, failures, events: raw.0, batches: raw.1, happenings: Vec::new() };
         books.happenings = (0..books.events.len()).filter_map(|index| books.happening(index)).collect();
         Ok(books)
     }
@@ -89,17 +106,22 @@ impl<'a> Books<'a> {
             }
             Event::PaceChanged { consumer, .. } => ("slowed".into(), Some(consumer), None),
             Event::FaultBegan { consumer, fault } => {
-                (fault_verb(fault).into(), Some(consumer), until(Event::FaultEnded { consumer, fault }))
+                (fault_verb(fault)?.into(), Some(consumer), until(Event::FaultEnded { consumer, fault }))
             }
             Event::HandlerStuck { consumer, partition, stuck: true } => (
                 "had a handler stuck".into(),
                 Some(consumer),
                 until(Event::HandlerStuck { consumer, partition, stuck: false }),
             ),
-            Event::WorkerStuck { consumer, partition, stuck: true } => (
-                "had a handler stuck".into(),
+            Event::WorkerStuck { consumer, partition, stuck: true, failing } => (
+                if failing { "hit a failing record" } else { "had a handler stuck" }.into(),
                 Some(consumer),
-                until(Event::WorkerStuck { consumer, partition, stuck: false }),
+                until(Event::WorkerStuck { consumer, partition, stuck: false, failing }),
+            ),
+            Event::Retrying { consumer, partition, holds_all, ongoing: true } => (
+                "hit a failing record".into(),
+                Some(consumer),
+                until(Event::Retrying { consumer, partition, holds_all, ongoing: false }),
             ),
             Event::LivenessFailed { consumer } => ("failed liveness".into(), Some(consumer), restart(consumer)),
             Event::Closing { consumer } => match self.exit(consumer) {
@@ -111,6 +133,9 @@ impl<'a> Books<'a> {
                 let verb = match exit {
                     Exit::Closed if self.events.iter().any(|it| it.1 == Event::Closing { consumer }) => return None,
                     Exit::Closed => "shut down".into(),
+                    Exit::Crashed if self.lost_node(consumer, at) => "lost with a node".into(),
+                    Exit::GaveUp => "exited on a record that ran out of attempts".into(),
+                    Exit::ShutdownPhase => "halted".into(),
                     Exit::Crashed => "crashed".into(),
                     Exit::Killed => "killed".into(),
                     Exit::Fatal(error) => format!("died of {error}"),
@@ -139,6 +164,53 @@ impl<'a> Books<'a> {
         Some(Happening { verb, at, who, over })
     }
 
+    fn lost_node(&self, consumer: ConsumerId, at: Time) -> bool {
+        self.events.iter().filter(|it| it.0 == at).any(|it| match &it.1 {
+            Event::Action { event, hit, .. } => {
+                hit.contains(&consumer) && matches!(self.scenario.events[*event].action, Action::NodeLoss(_))
+            }
+            _ => false,
+        })
+    }
+
+    /// The pool whose process it is in, and the number of that.
+    pub fn process(&self, consumer: ConsumerId) -> (PoolId, u32) {
+        let (name, pool) = self.start(consumer);
+        let own = self.scenario.pool_ids().find(|&id| self.scenario.pool(id).name == pool.name).unwrap();
+        let number = (0..).find(|&number| pool.member_names(number).any(|other| other == name)).unwrap();
+        (self.scenario.host_of(own), number)
+    }
+
+    /// Each unbroken time in which some partition gave no records for lack of a broker.
+    pub fn unavailable(&self) -> Vec<Range<Time>> {
+        let changes = self.events.iter().flat_map(|(at, event)| match event {
+            Event::Unavailable { partitions, ongoing } => partitions.iter().map(|&it| (it, (*at, *ongoing))).collect(),
+            _ => Vec::new(),
+        });
+        let mut spans: Vec<Range<Time>> = Vec::new();
+        for changes in changes.into_group_map().into_values() {
+            let (first, mut reasons) = (spans.len(), 0);
+            for (at, ongoing) in changes {
+                if reasons == 0 && spans[first..].last().is_none_or(|last| last.end < at) {
+                    spans.push(at..at);
+                }
+                reasons += if ongoing { 1 } else { -1 };
+                spans.last_mut().unwrap().end = if reasons == 0 { at } else { self.scenario.duration };
+            }
+        }
+        spans
+    }
+
+    pub fn is_unavailable(&self, partition: PartitionId, at: Time) -> bool {
+        let change = |it: &(Time, Event)| match &it.1 {
+            Event::Unavailable { partitions, ongoing } if partitions.contains(&partition) => {
+                2 * i32::from(*ongoing) - 1
+            }
+            _ => 0,
+        };
+        self.events.iter().take_while(|it| it.0 <= at).map(change).sum::<i32>() > 0
+    }
+
     fn start(&self, consumer: ConsumerId) -> (&str, &'a scenario::Pool) {
         let start = self.events.iter().find_map(|(_, event)| match event {
             Event::Started { consumer: other, name, pool, .. } if *other == consumer => Some((&**name, *pool)),
@@ -156,14 +228,14 @@ impl<'a> Books<'a> {
     }
 
     pub fn exit(&self, consumer: ConsumerId) -> Option<Exit> {
-        self.events.iter().find_map(|it| match it.1 {
+        self.endings.iter().find_map(|it| match it.1 {
             Event::Exited { consumer: other, exit } if other == consumer => Some(exit),
             _ => None,
         })
     }
 
     pub fn exited_at(&self, consumer: ConsumerId) -> Option<Time> {
-        self.events
+        self.endings
             .iter()
             .find(|it| matches!(it.1, Event::Exited { consumer: other, .. } if other == consumer))
             .map(|it| it.0)
@@ -233,7 +305,7 @@ impl<'a> Books<'a> {
             }
             _ => None,
         };
-        self.events.iter().filter_map(firing).collect()
+        self.endings.iter().filter_map(firing).collect()
     }
 
     /// The last consumer that came to hold the partition by then, and whether it still does.
@@ -265,12 +337,14 @@ impl<'a> Books<'a> {
     }
 }
 
-fn fault_verb(fault: Fault) -> &'static str {
-    match fault {
+/// Retries are told record by record, and not by the state that they put their member in.
+fn fault_verb(fault: Fault) -> Option<&'static str> {
+    Some(match fault {
+        Fault::Retrying => return None,
         Fault::Paused => "froze",
         Fault::Blocked => "hung",
         Fault::Poisoned => "got stuck on a poison record",
         Fault::Disconnected => "cut off",
         Fault::AwaitingCoordinator => "stopped reading to wait for the coordinator",
-    }
+    })
 }

@@ -84,4 +84,8 @@ impl Claim {
         let times = find(r"[\d,]+ times", when).and_then(|it| times(&it[0])).unwrap_or(moments.len());
         Self { names, subjects, first: moments[0], last: moments[moments.len() - 1], times }
     }
+
+    pub fn spans(&self, at: Time) -> bool {
+        (self.first - ROUNDING..=self.last + ROUNDING).contains(&at)
+    }
 }
