@@ -187,3 +187,46 @@ fn many_kinds_of_incident_still_fit_and_the_worst_is_kept() {
     let answer = told(&events, "--seeds 2 --set duration=800s --set fetch.max.wait.ms=400 --set ssl.protocol=TLS");
     assert_says(&answer, &["", "worker-3 hung at 10.0 s", "more incidents", "What would help", "Peak lag", "note:"]);
 }
+
+const OUTAGE: &str = r#"at = "4s", action = "fail", target = "worker", for = "10s""#;
+
+#[test]
+fn a_healthy_run_that_gave_records_up_says_so_first() {
+    let answer = told(&[OUTAGE], "--seeds 1");
+    assert!(answer.split(" records were given up. Healthy").next().unwrap().len() <= "12,000".len(), "{answer}");
+    assert_says(&answer, &["were given up", "with no retry", "Records given up"]);
+    assert!(!told(&[CRASH_AT_4], "--seeds 1").contains("given up"));
+}
+
+#[test]
+fn a_hot_key_is_named_as_one_that_more_partitions_do_not_split() {
+    let answer = told(&[], "--seeds 1 --set hot_keys=[0.9] --set process_time=2ms");
+    assert_says(&answer, &["with orders-0 (a hot key, which more partitions do not split),"]);
+}
+
+#[test]
+fn the_heading_names_versions_that_are_not_the_newest() {
+    let answer = told(&[], "--seeds 1 --set broker.version=3.9 --set client_version=3.6");
+    assert!(answer.contains("range (eager, client 3.6) on Kafka 3.9, for 40 s"), "{answer}");
+    assert!(!told(&[], "--seeds 1").contains("on Kafka"));
+}
+
+#[test]
+fn an_autoscaled_run_prints_its_pod_hours() {
+    let answer = told(&[], "--seeds 1 --set duration=30m --set autoscale.min=4 --set autoscale.max=4");
+    assert!(answer.contains("Pod-hours 2 "), "{answer}");
+    assert!(!told(&[], "--seeds 1").contains("Pod-hours"));
+}
+
+#[test]
+fn studies_show_retries_and_records_given_up_only_where_there_are_any() {
+    let sandbox = Sandbox::holding("calm.toml", CRASH);
+    sandbox.write("failing.toml", CRASH.replace("count = 4", "count = 4\nerrors = { rate = 0.01, attempts = 3 }"));
+    for command in ["compare FILE --assignors range,uniform", "drill FILE", "sweep FILE --vary count=4,5"] {
+        let printed = |file| sandbox.ok(&format!("{} --seeds 1 --no-files", command.replace("FILE", file)));
+        let (calm, failing) = (printed("calm.toml"), printed("failing.toml"));
+        assert!(failing.contains("Retries") && failing.contains("given up"), "{failing}");
+        // A drill has a downstream outage of its own.
+        assert!(command.starts_with("drill") || !calm.contains("Retries") && !calm.contains("given up"), "{calm}");
+    }
+}

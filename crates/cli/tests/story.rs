@@ -222,3 +222,124 @@ fn records_that_wait_for_their_transaction_are_no_dip() {
         format!("{TRANSACTIONS}\n[[events]]\nat = \"20s\"\naction = \"gc_pause\"\ntarget = \"worker-1\"\nfor = \"5s\"");
     assert_eq!(summary(&crashed, "")["throughput_dip_percent"], 50.0);
 }
+
+const FAILING_RECORD: &str = "{ at = '10s', action = 'poison', partition = 3, fails = true }";
+
+fn failing(duration: &str, errors: &str, more: &str) -> String {
+    group(duration, 120, &format!("count = 3, process_time = '1ms', errors = {{ {errors} }}{more}"), FAILING_RECORD)
+}
+
+#[test]
+fn thousands_of_retries_in_an_outage_are_one_line_with_the_figures_counts() {
+    let outage = "{ at = '10s', action = 'fail', target = 'app', for = '30s' }";
+    let scenario = group("2m", 120, "count = 3, client = 'spring', process_time = '1ms'", outage);
+    let (story, summary) = (story(&scenario), summary(&scenario, ""));
+    let [retries, given_up] = ["retries", "given_up"].map(|key| summary[key].as_i64().unwrap());
+    assert!(retries > 100, "{retries}");
+    assert_tells(&story, &["A downstream outage failed all attempts by every member of app from 10.0 s for 30 s."]);
+    let totals = format!("- {retries} failed attempts were retried by seeking back and {given_up} records were given up.");
+    assert_tells(&story.replace(',', ""), &[&totals]);
+    assert_eq!(story.matches("hit a failing record").count(), 1, "{story}");
+}
+
+#[test]
+fn a_record_that_is_sought_back_for_ever_stalls_its_partition_and_evicts_nobody() {
+    assert_tells(
+        &answer(&failing("2m", "attempts = 'unlimited', backoff = '1s', retry = 'seek'", "")),
+        &[
+            "Stalled: orders-3 has stood still since 10.",
+            "keeps retrying a record that fails",
+            "A record that always fails came to orders-3 at 10.0 s.",
+            "and was still retrying it by seeking back at the end, with no eviction.",
+        ],
+    );
+}
+
+#[test]
+fn back_off_in_place_uses_up_the_poll_interval_and_a_pause_does_not() {
+    let told = |retry| story(&failing("8m", &format!("attempts = 5, backoff = '100s', retry = '{retry}'"), ""));
+    assert_tells(&told("in_place"), &["retries between two polls outlasted max.poll.interval.ms (300 s)"]);
+    assert_tells(&told("pause"), &["retried it while paused for 400 s, with no eviction", "1 record was given up"]);
+}
+
+#[test]
+fn exiting_on_a_record_is_a_crash_loop_that_gives_the_same_record_up_again() {
+    assert_tells(
+        &answer(&failing("5m", "attempts = 2, then = 'exit'", ", kubernetes = {}")),
+        &["A record was given up ", "crash-looped", "exited on a record that ran out of attempts"],
+    );
+}
+
+#[test]
+fn springs_shutdown_phase_ends_the_wait_before_the_grace_period_does() {
+    let app = "count = 2, client = 'spring', shutdown_time = '50s', kubernetes = { grace_period = '2m' }";
+    assert_tells(
+        &story(&group("3m", 100, app, "{ at = '10s', action = 'scale', count = 1 }")),
+        &["app-1 outlasted shutdown_phase (30 s) and was halted at 40.0 s"],
+    );
+}
+
+#[test]
+fn listeners_of_one_process_crash_together() {
+    let scenario = group("2m", 100, "count = 2", "{ at = '10s', action = 'crash', target = 'app-1' }")
+        + "consumers.audit = { count = 1, runs_in = 'app' }";
+    assert_tells(&story(&scenario), &["app-1 and audit-1 in one process crashed at 10.0 s"]);
+}
+
+#[test]
+fn a_new_topic_waits_until_the_group_notices_it() {
+    let created = |duration| {
+        group(duration, 100, "count = 3, pattern = 'orders.*'", "{ at = '10s', action = 'create_topic', target = 'orders-eu' }")
+            + "topics.orders-eu = { partitions = 3, rate = 10, exists = false }"
+    };
+    assert_tells(
+        &story(&created("6m")),
+        &["The topic orders-eu was created with 3 partitions at 10.0 s, and the group took it up ", "metadata refresh"],
+    );
+    assert_tells(&story(&created("12s")), &["and the group had not taken it up by the end"]);
+}
+
+#[test]
+fn a_drain_is_told_with_what_its_budget_did() {
+    let drained = |budget: &str| {
+        let app = format!("count = 4, kubernetes = {{ ready = '20s', disruption_budget = {{ {budget} }} }}");
+        answer(&group("3m", 100, &app, "{ at = '10s', action = 'drain', target = '50%' }"))
+    };
+    assert_tells(&drained("max_unavailable = 2"), &["A drain at 10.0 s stopped 2 pods."]);
+    assert_tells(&drained("max_unavailable = 1"), &["stopped 2 pods, the last after 2", "because of the disruption budget"]);
+    assert_tells(
+        &drained("min_available = 4"),
+        &["The disruption budget has kept a drain from finishing", "stopped no pod; the disruption budget held back 2 pods"],
+    );
+}
+
+#[test]
+fn a_deployment_replaces_the_pods_of_a_lost_node_and_a_statefulset_does_not() {
+    let lost = |kind: &str| {
+        let app = format!("count = 3, kubernetes = {{ kind = '{kind}' }}");
+        story(&group("8m", 100, &app, "{ at = '10s', action = 'node_loss', target = 'app-1' }"))
+    };
+    assert_tells(
+        &lost("deployment"),
+        &["app-1 was lost with a node at 10.0 s; its place was kept", "in place of what a lost node ran at 360.0 s"],
+    );
+    assert_tells(&lost("statefulset"), &["and never replaced, as a StatefulSet waits for the node's removal"]);
+}
+
+#[test]
+fn a_broker_that_dies_stalls_partitions_and_one_that_shuts_down_does_not() {
+    let restart = |duration, keys: &str| {
+        answer(&group(duration, 100, "count = 3", &format!("{{ at = '10s', action = 'broker_restart', {keys} }}")))
+    };
+    assert_tells(
+        &restart("3m", "for = '30s'"),
+        &[
+            "3 brokers shut down cleanly in turn between 10.0 s and 90.0 s, for 30 s each; no partition stalled for lack",
+            "The coordinator moved between brokers",
+        ],
+    );
+    let died = "broker = 1, unclean = true, for = '30s'";
+    assert_tells(&restart("3m", died), &["Broker 1 died at 10.0 s for 30 s; partitions stalled for up to "]);
+    let alone = group("1m", 100, "count = 3", "{ at = '10s', action = 'broker_restart', broker = 0 }") + "broker.count = 1";
+    assert_tells(&answer(&alone), &["Stalled:", "because a broker that has it is away", "was not back by the end"]);
+}
