@@ -31,6 +31,7 @@ pub fn topic(partitions: u32, rate: f64) -> TopicPlan {
         record_size: 1000,
         retention: None,
         transaction_interval: None,
+        ..TopicPlan::default()
     }
 }
 

@@ -226,7 +226,7 @@ fn a_slow_record_in_a_pool_is_normal_and_a_poison_record_is_not() {
         let mut script = Script::new(200.0, topic(1, 100.0));
         let [consumer] = script.stable(Pace { handlers: 32, ..PACE }, [&[0]]);
         if is_poison {
-            script.event(0.0, Event::WorkerStuck { consumer, partition: PartitionId(0), stuck: true });
+            script.event(0.0, Event::WorkerStuck { consumer, partition: PartitionId(0), failing: false, stuck: true });
         }
         script.keep_up(0.01, 200.0, consumer, &[0]);
         verdict(script)

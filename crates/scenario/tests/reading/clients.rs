@@ -98,7 +98,8 @@ fn a_shared_property_may_belong_to_one_pools_client() {
 #[test]
 fn springs_ack_mode_decides_its_commits() {
     assert!(pool("spring", "ack_mode = 'MANUAL_IMMEDIATE'").commit_each_record);
-    assert!(small("client = 'spring'\nack_mode = 'COUNT'").notes.iter().any(|note| note.contains("ack count")));
+    let counting = pool("spring", "ack_mode = 'COUNT_TIME'\nack_count = 40");
+    assert_eq!(counting.counted_acks(&counting.config), Some((40, trace::Time::from_secs(5))));
     let timed = pool("spring", "ack_mode = 'time'\nack_time = '2s'").config;
     assert_eq!((timed.commit, timed.auto_commit_interval), (CommitMode::Auto, secs(2)));
     assert_eq!(pool("spring", "config.enable.auto.commit = true").config, pool("java", "").config);

@@ -3,9 +3,11 @@ mod distributions;
 mod drafts;
 mod errors;
 mod fuzz;
+mod incidents;
 mod keys;
 mod timetable;
 mod traffic;
+mod versions;
 
 use rebalance_sim_scenario::{Draft, Error, Problem, Scenario};
 use trace::Time;

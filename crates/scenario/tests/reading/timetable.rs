@@ -6,7 +6,10 @@ use crate::{secs, small};
 const NAMES: [&str; 4] = ["worker-10", "worker-1", "worker-2", "worker-0"];
 
 fn live(names: &[&'static str]) -> Vec<Live<'static>> {
-    names.iter().map(|&name| Live { name, pool: PoolId(0), leader: name == "worker-2" }).collect()
+    (0..)
+        .zip(names)
+        .map(|(number, &name)| Live { name, pool: PoolId(0), process: (PoolId(0), number), leader: name == "worker-2" })
+        .collect()
 }
 
 #[test]

@@ -66,6 +66,7 @@ impl Group {
             record_size: 1,
             retention: None,
             transaction_interval: None,
+            ..TopicPlan::default()
         };
         let topics =
             vec![topic("orders", vec![(Time::ZERO, 6), (secs(GROWTH), 8)]), topic("refunds", vec![(Time::ZERO, 2)])];
