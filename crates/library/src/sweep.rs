@@ -17,11 +17,13 @@ use crate::{Changes, Error, Format, Reply, Request, Result, Scenarios};
 /// The CSV files: a row for each run, and a row for each cell.
 pub const TABLES: [&str; 2] = ["sweep.csv", "cells.csv"];
 /// What is shown without `--figure`, unless it is zero throughout.
-const FIGURES: [Figure; 7] = [
+const FIGURES: [Figure; 9] = [
     Figure::LongestStall,
     Figure::PeakLag,
     Figure::Duplicates,
     Figure::Lost,
+    Figure::GivenUp,
+    Figure::Retries,
     Figure::Evictions,
     Figure::GroupPause,
     Figure::Rebalances,

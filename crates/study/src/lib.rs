@@ -12,6 +12,7 @@ mod change;
 mod check;
 mod compare;
 mod drill;
+mod failures;
 mod findings;
 mod headroom;
 mod run;

@@ -58,8 +58,8 @@ fn shares(outcome: &Outcome, pool: PoolId) -> Option<(i64, i64)> {
     held().min().zip(held().max())
 }
 
-/// The name and the rate of a hot partition that alone keeps this member busy.
-fn hot_partition(outcome: &Outcome, member: &MemberSummary) -> Option<(String, f64)> {
+/// The name and the rate of a hot partition that alone keeps this member busy, and whether a key makes it so.
+fn hot_partition(outcome: &Outcome, member: &MemberSummary) -> Option<(String, f64, bool)> {
     let history = outcome.history.as_ref()?;
     let (logs, end) = (&history.setup.logs, history.setup.duration);
     let held = history.holdings.iter().filter(|holding| history.name_of(holding.consumer) == member.name);
@@ -67,7 +67,8 @@ fn hot_partition(outcome: &Outcome, member: &MemberSummary) -> Option<(String, f
         held.map(|it| (it.partition, logs.rate(it.partition, end))).max_by(|a, b| a.1.total_cmp(&b.1))?;
     let topic = logs.topic_of(partition);
     let is_hot = rate > HOT * logs.topic_rate(topic, end) / f64::from(logs.width(topic, end));
-    (is_hot && rate * 2.0 >= member.rate).then(|| (logs.name_of(partition), rate))
+    let has_key = logs.plan(topic).hot_keys.get(logs.number_of(partition) as usize).is_some_and(|&share| share > 0.0);
+    (is_hot && rate * 2.0 >= member.rate).then(|| (logs.name_of(partition), rate, has_key))
 }
 
 impl Reviewer<'_> {
@@ -83,14 +84,25 @@ impl Reviewer<'_> {
         let member = busiest(&outcome, id).filter(|member| member.load_percent >= BUSY_PERCENT)?;
         let mut problem = format!(
             "Played at peak traffic{}, {} needs {:.0}% of its time for {:.0} records a second{}.",
-            if pool.autoscale.is_some() { " with all the pods that it can have" } else { "" },
+            if self.scenario.pool(self.scenario.host_of(id)).autoscale.is_some() {
+                " with all the pods that it can have"
+            } else {
+                ""
+            },
             member.name,
             member.load_percent,
             member.rate,
             if member.load_percent > 100.0 { ", and cannot keep up" } else { "" },
         );
-        if let Some((name, rate)) = hot_partition(&outcome, member) {
-            problem += &format!(" {name} is a hot partition, with {rate:.0} a second.");
+        let mut otherwise = "add members and partitions, or do less work for each record";
+        if let Some((name, rate, has_key)) = hot_partition(&outcome, member) {
+            problem += &format!(
+                " {name} {}, with {rate:.0} a second.",
+                if has_key { "has a hot key" } else { "is a hot partition" }
+            );
+            if has_key {
+                otherwise = "spread the hot key's records over several keys, or do less work for each record";
+            }
         }
 
         let suspects = capacity(self.scenario, &outcome.summary, id).into_iter();
@@ -117,7 +129,7 @@ impl Reviewer<'_> {
             let each = if pool.commit_each_record || pool.config.max_poll_records == 1 { "record" } else { "batch" };
             problem += &format!(" Most of that time goes on the commit after each {each}.");
         }
-        Some(Advice::new(ID, problem, cures, "add members and partitions, or do less work for each record"))
+        Some(Advice::new(ID, problem, cures, otherwise))
     }
 
     pub(super) fn range_skew(&mut self, id: PoolId) -> Option<Advice> {

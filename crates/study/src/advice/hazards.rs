@@ -1,7 +1,7 @@
 //! What can befall one member, played on a miniature of its pool.
 
 use measure::{MemberState, Outcome};
-use scenario::{Action, Distribution, Kind, Pin, Ready, Scenario};
+use scenario::{Action, Distribution, Guests, Kind, Pin, Scenario};
 use trace::{CommitMode, Committable, Event, Exit, Heartbeats, OnClose, PoolId, Protocol, Time, Timeout};
 
 use super::stage::Miniature;
@@ -11,15 +11,15 @@ use crate::{Change, Choice, Edit, Knob};
 const SECOND: Time = Time::from_secs(1);
 
 /// A way to get hurt: how to stage it, and how to tell that it happened.
-struct Hazard<'a> {
-    id: &'static str,
-    pool: PoolId,
-    stage: &'a dyn Fn(Miniature) -> Scenario,
-    hurts: fn(&Outcome) -> bool,
+pub(super) struct Hazard<'a> {
+    pub id: &'static str,
+    pub pool: PoolId,
+    pub stage: &'a dyn Fn(Miniature) -> Scenario,
+    pub hurts: fn(&Outcome) -> bool,
 }
 
 /// A member lost its place while it was alive. A newcomer that gives up on its first join had none to lose.
-fn evicts(outcome: &Outcome) -> bool {
+pub(super) fn evicts(outcome: &Outcome) -> bool {
     let mut evictions = outcome.history.iter().flat_map(|history| &history.evictions);
     evictions.any(|eviction| eviction.timer != Timeout::FirstJoin && eviction.state != MemberState::Down)
 }
@@ -36,12 +36,12 @@ fn exits(outcome: &Outcome, how: fn(Exit) -> bool) -> bool {
 
 impl Reviewer<'_> {
     /// The run in which it happened, if it did.
-    fn befalls(&mut self, hazard: &Hazard) -> Option<Outcome> {
+    pub(super) fn befalls(&mut self, hazard: &Hazard) -> Option<Outcome> {
         self.play(hazard.id, &(hazard.stage)(Miniature::of(self.scenario, hazard.pool))).filter(hazard.hurts)
     }
 
     /// Of each list, the first change with which it does not happen.
-    fn cures<const N: usize>(&mut self, hazard: &Hazard, lists: [Vec<Change>; N]) -> Vec<Vec<Edit>> {
+    pub(super) fn cures<const N: usize>(&mut self, hazard: &Hazard, lists: [Vec<Change>; N]) -> Vec<Vec<Edit>> {
         let mut works = |change: Change| {
             let (scenario, edits) = self.with(&change.with_needs(self.scenario))?;
             let outcome = self.play(hazard.id, &(hazard.stage)(Miniature::of(&scenario, hazard.pool)))?;
@@ -86,7 +86,7 @@ impl Reviewer<'_> {
             Some(_) => "",
             None => self.befalls(&joined).map(|_| " and a rebalance")?,
         };
-        let each = Time::from_micros_f64(pool.pace(&pool.config, self.scenario).per_record);
+        let each = Time::from_micros_f64(miniature.0.pools[0].pace(&pool.config, self.scenario).per_record);
         let mut size = match records == u64::from(pool.config.max_poll_records) {
             true => format!("{records} × {each}"),
             false => format!("a whole fetch, at {each} a record"),
@@ -153,40 +153,59 @@ impl Reviewer<'_> {
         Some(advice)
     }
 
-    pub(super) fn short_grace(&mut self, id: PoolId) -> Option<Advice> {
-        let pool = self.scenario.pool(id);
-        let (pods, shutdown) = (pool.kubernetes.as_ref()?, Time::from_micros_f64(pool.shutdown_time.quantile(0.99)));
+    /// A stop that outlasts the pod's grace period or Spring's shutdown phase.
+    pub(super) fn slow_stop(&mut self, id: PoolId) -> Option<Advice> {
+        let (pool, host) = (self.scenario.pool(id), self.scenario.pool(self.scenario.host_of(id)));
+        let (pre_stop, grace) =
+            pool.kubernetes.as_ref().map_or((Time::ZERO, Time::NEVER), |it| (it.pre_stop, it.grace_period));
+        let (limit, shutdown) =
+            ((grace - pre_stop).min(pool.shutdown_phase), Time::from_micros_f64(pool.shutdown_time.quantile(0.99)));
         let in_hand = |miniature: &Miniature| match pool.config.policies.membership.heartbeats {
             // It stops after any record.
             Heartbeats::BetweenRecords => Time::from_micros_f64(pool.process_time.mean()),
             Heartbeats::Background => miniature.batch().1,
         };
-        let others = pods.pre_stop + shutdown + pool.drain_timeout + Time::from_micros_f64(pool.on_revoke.mean());
+        let others = shutdown + pool.drain_timeout + Time::from_micros_f64(pool.on_revoke.mean());
         let needed = others + in_hand(&Miniature::of(self.scenario, id));
-        if needed * 2 < pods.grace_period {
+        if needed * 2 < limit - pre_stop {
             return None;
         }
         let stage = |mut miniature: Miniature| {
             miniature.pool().shutdown_time = Distribution::Constant(shutdown.micros_f64());
             // SIGTERM follows the hook, and comes just after a batch has begun.
             let (records, batch) = (miniature.batch().0, in_hand(&miniature).max(SECOND / 10));
-            let batches = pods.pre_stop.0 / batch.0 + 1;
-            let at = batch * batches - pods.pre_stop + batch / 50 + SECOND / 10;
+            let batches = pre_stop.0 / batch.0 + 1;
+            let at = batch * batches - pre_stop + batch / 50 + SECOND / 10;
             let backlog = records * (batches as u64 + 4) + u64::from(pool.queue);
-            miniature.backlog(backlog).scaled(at, -1).lasting(at + needed)
+            miniature.backlog(backlog).scaled(at, -1).lasting(at + pre_stop + needed)
         };
-        let hurts = |outcome: &Outcome| exits(outcome, |exit| exit == Exit::Killed);
-        let hazard = Hazard { id: "short_grace", pool: id, stage: &stage, hurts };
-        self.befalls(&hazard)?;
-        let problem = format!(
-            "Played with a backlog, a pod of {} does not stop within its grace period ({}): it is killed with no \
-             commit and no leave.",
-            pool.name, pods.grace_period
-        );
-        let longer =
-            self.at_least(Knob::GracePeriod, [(needed + SECOND * 5).max(pods.grace_period + SECOND), needed * 3]);
-        let cures = self.cures(&hazard, [self.batches_within(id, (pods.grace_period - others) / 2), longer]);
-        Some(Advice::new(hazard.id, problem, cures, "make the application stop sooner"))
+        let hurts = |outcome: &Outcome| exits(outcome, |exit| matches!(exit, Exit::Killed | Exit::ShutdownPhase));
+        let check = if pool.shutdown_phase < grace - pre_stop { "short_shutdown" } else { "short_grace" };
+        let hazard = Hazard { id: check, pool: id, stage: &stage, hurts };
+        let (check, problem, longer) = if exits(&self.befalls(&hazard)?, |exit| exit == Exit::Killed) {
+            let problem = format!(
+                "Played with a backlog, a pod of {} does not stop within its grace period ({grace}): it is killed with \
+                 no commit and no leave.",
+                host.name
+            );
+            let needed = pre_stop + needed;
+            (
+                "short_grace",
+                problem,
+                self.at_least(Knob::GracePeriod, [(needed + SECOND * 5).max(grace + SECOND), needed * 3]),
+            )
+        } else {
+            let problem = format!(
+                "Played with a backlog, {} does not stop within Spring's shutdown phase ({}): the JVM halts with no \
+                 commit and no leave.",
+                pool.name, pool.shutdown_phase
+            );
+            let aims = [(needed + SECOND * 5).max(pool.shutdown_phase + SECOND), needed * 3];
+            ("short_shutdown", problem, self.at_least(Knob::ShutdownPhase, aims))
+        };
+        let at_once = vec![Change::Choice(Choice::ImmediateStop)];
+        let cures = self.cures(&hazard, [at_once, self.batches_within(id, (limit - others) / 2), longer]);
+        Some(Advice::new(check, problem, cures, "make the application stop sooner"))
     }
 
     pub(super) fn instance_ids(&mut self, id: PoolId) -> Option<Advice> {
@@ -195,7 +214,7 @@ impl Reviewer<'_> {
         if pods.kind != Kind::Deployment || pool.config.on_close == OnClose::LeaveGroup && is_own {
             return None;
         }
-        let ready = if let Ready::After(time) = pods.ready { time } else { Time::ZERO };
+        let ready = crate::drill::readiness_wait(pods);
         let start = Time::from_micros_f64(pool.startup_time.quantile(0.99) + pods.schedule_time.quantile(0.99));
         let stage = |mut miniature: Miniature| {
             let small = miniature.pool();
@@ -203,7 +222,7 @@ impl Reviewer<'_> {
                 (small.count, small.config.instance_id) = (1, pool.config.instance_id.clone());
             }
             let (config, properties) = (Box::new(small.config.clone()), small.properties.clone());
-            let rollout = Action::Rollout { pool: PoolId(0), config, properties };
+            let rollout = Action::Rollout { pool: PoolId(0), config, properties, guests: Guests::default() };
             miniature.event(SECOND, rollout, None).lasting((start + ready + pods.min_ready + pods.grace_period) * 2)
         };
         let hurts =

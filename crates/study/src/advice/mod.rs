@@ -4,6 +4,7 @@
 mod capacity;
 mod facts;
 mod hazards;
+mod retries;
 mod stage;
 #[cfg(test)]
 mod tests;
@@ -12,7 +13,7 @@ use measure::{Detail, Outcome, Summary};
 use scenario::{Draft, Scenario};
 use serde::Serialize;
 
-pub(crate) use stage::{at_mean_cost, steady};
+pub(crate) use stage::{at_mean_cost, standalone, steady};
 
 use crate::budget::Budget;
 use crate::{Change, Edit};
@@ -50,9 +51,10 @@ impl Review {
         let checks = [
             Reviewer::slow_batch,
             Reviewer::slow_handler,
+            Reviewer::slow_retry,
             Reviewer::spare_capacity,
             Reviewer::early_store,
-            Reviewer::short_grace,
+            Reviewer::slow_stop,
             Reviewer::instance_ids,
             Reviewer::idle_members,
             Reviewer::range_skew,

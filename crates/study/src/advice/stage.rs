@@ -3,6 +3,8 @@
 use scenario::{Action, Distribution, Event, Named, Pool, Scenario, Start, Target, Topic};
 use trace::{Logs, PoolId, Time, TopicId};
 
+use crate::change::most_processes;
+
 /// A miniature's members, and the most partitions for each.
 const MEMBERS: u32 = 2;
 const MOST_PARTITIONS: u32 = 64;
@@ -13,15 +15,28 @@ pub(crate) fn steady(scenario: &Scenario, logs: &Logs, at: Time, duration: Time)
     let mut steady = Scenario { duration, start: Start::Stable, events: Vec::new(), ..scenario.clone() };
     for (topic, id) in steady.topics.iter_mut().zip(logs.topics()) {
         (topic.rates, topic.backlog, topic.retention) = (vec![(Time::ZERO, logs.topic_rate(id, at))], 0, None);
+        (topic.exists, topic.backlog_weights) = (logs.width(id, at) > 0, Vec::new());
     }
-    for pool in &mut steady.pools {
-        if let Some(scaler) = pool.autoscale.take() {
-            pool.count =
-                scaler.max.min(scenario.partitions_of(pool).div_ceil(pool.consumers_per_pod())).max(scaler.min);
-            steady.pins.clear();
+    for id in scenario.pool_ids() {
+        let Some(scaler) = steady.pools[id.index()].autoscale.take() else { continue };
+        let count = scaler.max.min(most_processes(scenario, scenario.pool(id))).max(scaler.min);
+        for pool in scenario.pools_in(id) {
+            let pool = &mut steady.pools[pool.index()];
+            *pool.runs_in.as_mut().map_or(&mut pool.count, |host| &mut host.count) = count;
         }
+        steady.pins.clear();
     }
     steady
+}
+
+/// The pool with processes of its own and a plain subscription. Of its failing records only the routine ones stay,
+/// since the others are incidents.
+pub(crate) fn standalone(mut pool: Pool) -> Pool {
+    (pool.runs_in, pool.autoscale, pool.pattern, pool.config.pattern) = (None, None, None, None);
+    if !pool.fails_routinely() {
+        pool.errors.rate = 0.0;
+    }
+    pool
 }
 
 /// Every record costs the mean, which is also far quicker to play.
@@ -39,18 +54,21 @@ pub(super) struct Miniature(pub Scenario);
 
 impl Miniature {
     pub fn of(scenario: &Scenario, id: PoolId) -> Self {
-        let mut pool = scenario.pool(id).clone();
-        let share = scenario.partitions_of(&pool).div_ceil(pool.members().max(1));
+        let mut pool = standalone(scenario.pool(id).clone());
+        let share = scenario.partitions_of(&pool).div_ceil(scenario.pool(id).members().max(1));
         let topic = Topic {
             partitions: share.clamp(2, MOST_PARTITIONS) * MEMBERS,
             rates: vec![(Time::ZERO, 0.0)],
             weights: Vec::new(),
+            hot_keys: Vec::new(),
+            exists: true,
             backlog: 0,
+            backlog_weights: Vec::new(),
             retention: None,
             transaction_interval: None,
             ..scenario.topics_of(&pool).min_by_key(|topic| topic.record_size).unwrap_or(&scenario.topics[0]).clone()
         };
-        (pool.count, pool.topics, pool.autoscale) = (MEMBERS, vec![TopicId(0)], None);
+        (pool.count, pool.topics) = (MEMBERS, vec![TopicId(0)]);
         pool.config.instance_id = pool.config.instance_id.map(|_| "{member}".to_owned());
         pool.kubernetes.iter_mut().for_each(|pods| pods.consumers_per_pod = 1);
         let (topics, pools) = (vec![topic], vec![pool]);

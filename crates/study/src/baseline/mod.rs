@@ -27,7 +27,7 @@ struct Shape {
     config: *const ConsumerConfig,
     slowdown: u64,
     leaders: u32,
-    /// Each partition's topic and weight, in order.
+    /// Each partition's topic and its share of that, in order.
     partitions: Vec<(TopicId, u64)>,
 }
 
@@ -37,8 +37,8 @@ impl<'a> Baselines<'a> {
     }
 
     fn shape(&self, share: Share) -> Shape {
-        let (logs, pool) = (self.logs, share.pool);
-        let weighed = |&partition: &PartitionId| (logs.topic_of(partition), logs.weight(partition).to_bits());
+        let (logs, pool, end) = (self.logs, share.pool, self.scenario.duration);
+        let weighed = |&partition: &PartitionId| (logs.topic_of(partition), logs.share(partition, end).to_bits());
         let mut partitions: Vec<_> = share.partitions.iter().map(weighed).collect();
         partitions.sort_unstable();
         let mut leaders: Vec<u32> = share.partitions.iter().map(|&one| self.scenario.broker.leader_of(one)).collect();
@@ -57,9 +57,7 @@ impl<'a> Baselines<'a> {
     fn traffic(&self, shape: &Shape, at: Time) -> Vec<Traffic<'a>> {
         let of_topic = |held: &[(TopicId, u64)]| {
             let (topic, plan) = (held[0].0, self.logs.plan(held[0].0));
-            let width = self.logs.width(topic, self.scenario.duration) as usize;
-            let total = plan.weights.iter().sum::<f64>() + (width - plan.weights.len()) as f64;
-            let shares: Vec<f64> = held.iter().map(|&(_, weight)| f64::from_bits(weight) / total).collect();
+            let shares = held.iter().map(|&(_, share)| f64::from_bits(share)).collect();
             Traffic { plan, rate: self.logs.topic_rate(topic, at), shares }
         };
         shape.partitions.chunk_by(|a, b| a.0 == b.0).map(of_topic).filter(|traffic| traffic.held_rate() > 0.0).collect()

@@ -10,6 +10,9 @@ use trace::{
     Commit, ConsumerConfig, Event, Logs, OffsetRange, Pace, PoolId, Setup, Sink, Time, TopicId, TopicPlan, Work,
 };
 
+use crate::advice::standalone;
+use crate::failures;
+
 /// The same for every scenario, so that no verdict depends on its `resolution`.
 const RESOLUTION: Time = Time::from_ms(10);
 const DAY: Time = Time::from_secs(86_400);
@@ -48,8 +51,7 @@ impl Traffic<'_> {
     fn plan(&self, rate: f64, weights: Vec<f64>, backlog: i64) -> TopicPlan {
         let TopicPlan { record_size, transaction_interval, .. } = *self.plan;
         let (widths, rates) = (vec![(Time::ZERO, self.shares.len() as u32)], vec![(Time::ZERO, rate)]);
-        let name = String::new();
-        TopicPlan { name, widths, rates, weights, backlog, record_size, retention: None, transaction_interval }
+        TopicPlan { widths, rates, weights, backlog, record_size, transaction_interval, ..TopicPlan::default() }
     }
 }
 
@@ -57,11 +59,26 @@ pub struct Solo {
     /// It has no topics yet.
     scenario: Scenario,
     slowdown: f64,
+    /// What `errors.rate` adds to the mean cost of a record, before the slowdown.
+    failure_cost: f64,
+    /// What the real poll interval leaves of `idle_between_polls` after a full batch.
+    idle_when_behind: Time,
 }
 
 impl Solo {
     /// `leaders` is the number of brokers that the member fetches from. What has no bearing on its pace is reset.
     pub fn new(of: &Scenario, pool: &Pool, config: &ConsumerConfig, slowdown: f64, leaders: u32) -> Self {
+        // Attempts are slowed down, and the waits between them are not.
+        let attempt = Distribution::Constant(mean_attempt(pool, slowdown) * slowdown);
+        let slowed = Pool { process_time: attempt, call_timeout: None, idle_between_polls: Time::ZERO, ..pool.clone() };
+        let failure_cost = failures::mean_cost(of, &slowed) / slowdown;
+        let idle_when_behind = pool.idle_time(config, Time::from_micros_f64(slowed.pace(config, of).full_batch()));
+        let pool = standalone(Pool {
+            config: config.clone(),
+            idle_between_polls: pool.idle_time(config, Time::ZERO),
+            ..pool.clone()
+        });
+
         let (patient, usual) = (DAY * 1_000, ConsumerConfig::default());
         let config = ConsumerConfig {
             assignors: if config.protocol == usual.protocol { usual.assignors } else { Vec::new() },
@@ -70,9 +87,9 @@ impl Solo {
             max_poll_interval: patient,
             heartbeat_interval: DAY,
             auto_commit_interval: DAY,
-            ..config.clone()
+            ..pool.config
         };
-        let pool = Pool { count: 1, config, properties: Vec::new(), kubernetes: None, autoscale: None, ..pool.clone() };
+        let pool = Pool { count: 1, config, properties: Vec::new(), kubernetes: None, ..pool };
         let slow = Action::Slow { target: Target::Named(vec![Named::Pool(PoolId(0))]), factor: slowdown };
         let slow = scenario::Event { at: Time::ZERO, action: slow, lasting: None, every: None, until: None };
         let mut scenario = Scenario {
@@ -96,7 +113,7 @@ impl Solo {
         };
         let broker = &mut scenario.broker;
         (broker.count, broker.consumer_session_timeout, broker.consumer_heartbeat_interval) = (leaders, patient, DAY);
-        Self { scenario, slowdown }
+        Self { scenario, slowdown, failure_cost, idle_when_behind }
     }
 
     /// The time that the member takes over a backlog of this traffic, as a share of the time in which it came.
@@ -108,8 +125,8 @@ impl Solo {
         let mut scenario = self.scenario.clone();
         let pool = &mut scenario.pools[0];
         // Capacity follows from the mean costs, which no short run could find in a long tail.
-        let limit = pool.call_timeout.unwrap_or(Time::NEVER).micros_f64() / self.slowdown;
-        pool.process_time = Distribution::Constant(pool.process_time.capped(limit).mean);
+        pool.process_time = Distribution::Constant(mean_attempt(pool, self.slowdown) + self.failure_cost);
+        (pool.call_timeout, pool.errors.rate, pool.idle_between_polls) = (None, 0.0, self.idle_when_behind);
         pool.batch_time = Distribution::Constant(pool.batch_time.mean());
         // Live traffic would answer the long polls for partitions whose backlog runs out first.
         if pool.config.fetch_min_bytes <= 1 {
@@ -158,8 +175,16 @@ impl Solo {
         }
         let tally =
             play(Scenario { resolution: Time::ZERO, ..self.scenario.clone() }, traffic.iter().map(plan).collect());
-        if tally.doublings < DOUBLINGS { tally.wait } else { Time::ZERO }
+        // A routine failure may be too rare for so short a run.
+        let pool = &self.scenario.pools[0];
+        let retries = if pool.fails_routinely() { pool.time_to_give_up(&self.scenario) } else { 0.0 };
+        if tally.doublings < DOUBLINGS { tally.wait.max(Time::from_micros_f64(retries)) } else { Time::ZERO }
     }
+}
+
+/// The mean cost of one attempt, in microseconds before the slowdown.
+fn mean_attempt(pool: &Pool, slowdown: f64) -> f64 {
+    pool.process_time.capped(pool.call_timeout.unwrap_or(Time::NEVER).micros_f64() / slowdown).mean
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,9 +1,16 @@
 //! The settings that take a word.
 
-use scenario::{AckMode, Client, Kind, OnCommitFailure, PodManagement, Pool, Ready, Strategy};
-use trace::{CommitMode, Committable, OffsetReset, OnClose};
+use std::collections::BTreeSet;
 
-use super::Home::{self, Application, Consumer, Kubernetes};
+use scenario::{
+    AckMode, Amount, Client, Kind, OnCommitFailure, PodManagement, Pool, Ready, Retry, Scenario, Strategy, Then,
+    Trigger,
+};
+use trace::{CommitMode, Committable, OffsetReset, OnClose, TopicId};
+
+use super::Home::{self, Application, Autoscaler, Consumer, Kubernetes};
+use super::drains;
+use crate::failures::can_fail;
 
 macro_rules! choices {
     ($($name:ident = $entry:expr;)*) => {
@@ -36,17 +43,27 @@ choices! {
     LeaveOnClose = (Application, "on_close", "leave_group", 4);
     BlockRebalanceOnPoll = (Application, "block_rebalance_on_poll", "true", 4);
     ReadyWhenAssigned = (Kubernetes, "ready", "assigned", 4);
+    ReadyWhenConsuming = (Kubernetes, "ready", "consuming", 4);
     ReadyWhenStarted = (Kubernetes, "ready", "started", 3);
     StatefulSet = (Kubernetes, "kind", "statefulset", 6);
     RollingUpdate = (Kubernetes, "strategy", "rolling", 2);
     ParallelPods = (Kubernetes, "pod_management", "parallel", 4);
+    OneAtATime = (Kubernetes, "disruption_budget", "{max_unavailable=1}", 2);
+    ImmediateStop = (Application, "immediate_stop", "true", 1);
+    RetryPause = (Application, "errors.retry", "pause", 4);
+    RetrySeek = (Application, "errors.retry", "seek", 4);
+    SkipAfterRetries = (Application, "errors.then", "skip", 5);
+    WatchAllTopics = (Autoscaler, "topics", "", 2);
+    TriggerForEachTopic = (Autoscaler, "triggers", "", 2);
 }
 
 impl Choice {
     /// Whether the pool has the setting, with another word today.
-    pub fn alters(self, pool: &Pool) -> bool {
+    pub fn alters(self, scenario: &Scenario, pool: &Pool) -> bool {
         let (config, spring) = (&pool.config, pool.client == Client::Spring);
-        let pods = |test: fn(&scenario::Kubernetes) -> bool| pool.kubernetes.as_ref().is_some_and(test);
+        let pods = |test: fn(&scenario::Kubernetes) -> bool| super::own_pods(pool).is_some_and(test);
+        let retries = pool.errors.attempts > 1 || can_fail(scenario, pool);
+        let retries_between_polls = retries && pool.workers == 0 && !config.policies.fetch.handler_per_partition;
         // Spring's container commits for the application, unless auto-commit is on.
         let acks = spring && (config.commit != CommitMode::Auto || pool.usage.ack_mode == AckMode::Time);
         match self {
@@ -64,12 +81,49 @@ impl Choice {
             },
             Self::BlockRebalanceOnPoll => pool.client == Client::FranzGo && !pool.usage.block_rebalance_on_poll,
             Self::ReadyWhenAssigned => pods(|pods| pods.ready != Ready::Assigned),
+            Self::ReadyWhenConsuming => pods(|pods| pods.ready != Ready::Consuming),
             Self::ReadyWhenStarted => pods(|pods| pods.ready != Ready::Started),
             Self::StatefulSet => pods(|pods| pods.kind == Kind::Deployment),
             Self::RollingUpdate => pods(|pods| pods.strategy == Strategy::Recreate),
             Self::ParallelPods => {
                 pods(|pods| pods.kind == Kind::StatefulSet && pods.pod_management == PodManagement::Ordered)
             }
+            Self::OneAtATime => {
+                drains(scenario)
+                    && pods(|pods| {
+                        pods.disruption_budget.as_ref().and_then(|it| it.max_unavailable) != Some(Amount::Pods(1))
+                    })
+            }
+            Self::ImmediateStop => spring && !pool.immediate_stop,
+            Self::RetryPause => retries_between_polls && pool.errors.retry != Retry::Pause,
+            Self::RetrySeek => retries_between_polls && pool.errors.retry != Retry::Seek,
+            Self::SkipAfterRetries => pool.errors.then == Then::Exit,
+            Self::WatchAllTopics | Self::TriggerForEachTopic => !missing_triggers(scenario, pool).is_empty(),
         }
     }
+
+    /// The new word, which for KEDA's triggers is a list of the pool's own.
+    pub(super) fn word(self, scenario: &Scenario, pool: &Pool) -> String {
+        let triggers =
+            pool.autoscale.iter().flat_map(|scaler| scaler.triggers.clone()).chain(missing_triggers(scenario, pool));
+        let named = triggers.filter_map(|trigger| Some((scenario.topic(trigger.topic?).name.as_str(), trigger)));
+        let table = |(topic, Trigger { lag_threshold, activation_lag, .. })| {
+            format!("{{topic=\"{topic}\",lag_threshold={lag_threshold},activation_lag={activation_lag}}}")
+        };
+        match self {
+            Self::WatchAllTopics => named.map(|(topic, _)| topic).collect::<Vec<_>>().join(","),
+            Self::TriggerForEachTopic => format!("[{}]", named.map(table).collect::<Vec<_>>().join(",")),
+            _ => self.entry().2.to_owned(),
+        }
+    }
+}
+
+/// A trigger like the first for each topic that the pool's pods read and KEDA does not watch.
+fn missing_triggers(scenario: &Scenario, pool: &Pool) -> Vec<Trigger> {
+    let Some(triggers @ [first, ..]) = pool.autoscale.as_ref().map(|scaler| &scaler.triggers[..]) else {
+        return Vec::new();
+    };
+    let read: BTreeSet<TopicId> = super::in_processes_of(scenario, pool).flat_map(|one| &one.topics).copied().collect();
+    let unwatched = read.into_iter().map(Some).filter(|&topic| triggers.iter().all(|trigger| trigger.topic != topic));
+    unwatched.map(|topic| Trigger { topic, ..first.clone() }).collect()
 }

@@ -71,8 +71,10 @@ impl Change {
                 clashes(scenario).into_iter().map(edit).collect()
             }
             Self::Choice(choice) => {
-                let (home, name, word, _) = choice.entry();
-                for_pools(scenario, |pool| choice.alters(pool).then(|| (home, name, word.to_owned())))
+                let (home, name, ..) = choice.entry();
+                for_pools(scenario, |pool| {
+                    choice.alters(scenario, pool).then(|| (home, name, choice.word(scenario, pool)))
+                })
             }
             Self::Number(knob, value) => {
                 let mut edits = for_pools(scenario, |pool| {

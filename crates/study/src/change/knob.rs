@@ -1,9 +1,11 @@
 //! The settings that take a number.
 
-use scenario::{AckMode, Amount, Client, Kind, Pool, Scenario, Strategy, format_micros};
+use scenario::{AckMode, Action, Amount, Client, Kind, Pool, Scenario, Strategy, UNLIMITED, format_micros};
 use trace::{CommitMode, PoolId, Protocol, Time};
 
 use super::Home::{self, Application, Autoscaler, Broker, Consumer, Kubernetes};
+use super::{most_processes, own_pods};
+use crate::failures::can_fail;
 
 /// A setting with a number. Times are in milliseconds, and a limit that is not set is [`Knob::UNLIMITED`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,17 +28,24 @@ pub enum Knob {
     Queue,
     CallTimeout,
     DrainTimeout,
+    Attempts,
+    Backoff,
+    MaxBackoff,
+    AckCount,
+    IdleBetweenPolls,
+    ShutdownPhase,
     /// Its mean length.
     Callback(Callback),
-    /// The members or pods of one pool.
+    /// The members or pods of one pool, or its members in each process of another.
     Replicas(PoolId),
-    /// These two are shares of the replicas.
+    /// These two are shares of the replicas. For a StatefulSet, 0 stands for its least, which is one pod.
     Surge,
     Unavailable,
     MinReady,
     GracePeriod,
     PreStop,
     Liveness,
+    NodeToleration,
     MinReplicas,
     MaxReplicas,
     LagThreshold,
@@ -80,10 +89,12 @@ impl Knob {
         let fetching = [PartitionFetchBytes, FetchMaxBytes, FetchMinBytes, FetchWait];
         let broker = [GroupSession, GroupHeartbeat, InitialDelay];
         let application = [Workers, Queue, CallTimeout, DrainTimeout];
-        let pods = [Surge, Unavailable, MinReady, GracePeriod, PreStop, Liveness];
+        let retries = [Attempts, Backoff, MaxBackoff];
+        let spring = [AckCount, IdleBetweenPolls, ShutdownPhase];
+        let pods = [Surge, Unavailable, MinReady, GracePeriod, PreStop, Liveness, NodeToleration];
         let scaling =
             [MinReplicas, MaxReplicas, LagThreshold, ScaleDownWindow, ScaleUpWindow, PollingInterval, Cooldown];
-        [&client[..], &fetching, &broker, &application, &callbacks, &pods, &scaling]
+        [&client[..], &fetching, &broker, &application, &retries, &spring, &callbacks, &pods, &scaling]
             .concat()
             .into_iter()
             .chain(scenario.pool_ids().map(Replicas))
@@ -110,6 +121,12 @@ impl Knob {
             Self::Queue => (Application, "queue", Plain, 2),
             Self::CallTimeout => (Application, "call_timeout", Length, 7),
             Self::DrainTimeout => (Application, "drain_timeout", Length, 3),
+            Self::Attempts => (Application, "errors.attempts", Plain, 3),
+            Self::Backoff => (Application, "errors.backoff", Length, 3),
+            Self::MaxBackoff => (Application, "errors.max_backoff", Length, 3),
+            Self::AckCount => (Application, "ack_count", Plain, 1),
+            Self::IdleBetweenPolls => (Application, "idle_between_polls", Length, 2),
+            Self::ShutdownPhase => (Application, "shutdown_phase", Length, 2),
             Self::Callback(Callback::Assign) => (Application, "on_assign", Length, 8),
             Self::Callback(Callback::AssignEach) => (Application, "on_assign_per_partition", Length, 8),
             Self::Callback(Callback::Revoke) => (Application, "on_revoke", Length, 8),
@@ -121,6 +138,7 @@ impl Knob {
             Self::GracePeriod => (Kubernetes, "grace_period", Length, 2),
             Self::PreStop => (Kubernetes, "pre_stop", Length, 2),
             Self::Liveness => (Kubernetes, "liveness", Length, 4),
+            Self::NodeToleration => (Kubernetes, "node_toleration", Length, 3),
             Self::MinReplicas => (Autoscaler, "min", Plain, 4),
             Self::MaxReplicas => (Autoscaler, "max", Plain, 4),
             Self::LagThreshold => (Autoscaler, "lag_threshold", Plain, 2),
@@ -154,6 +172,8 @@ impl Knob {
     /// As a scenario or a properties file has it.
     pub fn write(self, pool: &Pool, value: i64) -> String {
         match self.entry().2 {
+            Form::Percent if value == 0 && is_stateful(pool) => "1".to_owned(),
+            Form::Plain if self == Self::Attempts && value >= UNLIMITED.into() => "unlimited".to_owned(),
             Form::Percent => format!("{value}%"),
             Form::Plain if self.place(pool).1 != "ack_time" => value.to_string(),
             _ if value >= Self::UNLIMITED => "never".to_owned(),
@@ -164,7 +184,9 @@ impl Knob {
     /// `None` if the pool has no such setting, or it has no effect there.
     pub fn value(self, scenario: &Scenario, pool: &Pool) -> Option<i64> {
         let (config, broker) = (&pool.config, &scenario.broker);
-        let (pods, scaler) = (pool.kubernetes.as_ref(), pool.autoscale.as_ref());
+        let (pods, scaler) = (own_pods(pool), pool.autoscale.as_ref());
+        let (errors, spring) = (|| can_fail(scenario, pool).then_some(&pool.errors), pool.client == Client::Spring);
+        let goes_to_zero = scaler.filter(|it| it.min == 0 || it.idle.is_some());
         let rolling = pods.filter(|pods| pods.kind == Kind::Deployment && pods.strategy == Strategy::Rolling);
         let (classic, has_workers) = (config.protocol == Protocol::Classic, pool.workers > 0);
         let ms = |time: Time| time.ms().min(Self::UNLIMITED);
@@ -194,6 +216,17 @@ impl Knob {
             Self::Queue => has_workers.then_some(pool.queue.into()),
             Self::CallTimeout => Some(limit(pool.call_timeout)),
             Self::DrainTimeout => has_workers.then(|| ms(pool.drain_timeout)),
+            Self::Attempts => {
+                errors().map(|it| if it.attempts == UNLIMITED { Self::UNLIMITED } else { it.attempts.into() })
+            }
+            Self::Backoff => errors().map(|errors| ms(errors.backoff)),
+            Self::MaxBackoff => (pool.errors.multiplier > 1.0).then(|| limit(pool.errors.max_backoff)),
+            Self::AckCount => {
+                let counts = matches!(pool.usage.ack_mode, AckMode::Count | AckMode::CountTime);
+                (counts && config.commit != CommitMode::Auto).then_some(pool.ack_count.into())
+            }
+            Self::IdleBetweenPolls => Some(ms(pool.idle_between_polls)).filter(|_| spring),
+            Self::ShutdownPhase => spring.then(|| ms(pool.shutdown_phase)),
             Self::Callback(callback) => {
                 let length = match callback {
                     Callback::Assign => &pool.on_assign,
@@ -208,18 +241,28 @@ impl Knob {
                 (is_it && scaler.is_none()).then_some(pool.count.into())
             }
             Self::Surge => rolling.map(|pods| percent(pods.max_surge)),
+            Self::Unavailable if is_stateful(pool) => pods
+                .map(|pods| percent(pods.max_unavailable))
+                .map(|share| if share * i64::from(pool.count) <= 100 { 0 } else { share }),
             Self::Unavailable => rolling.map(|pods| percent(pods.max_unavailable)),
             Self::MinReady => pods.map(|pods| ms(pods.min_ready)),
             Self::GracePeriod => pods.map(|pods| ms(pods.grace_period)),
             Self::PreStop => pods.map(|pods| ms(pods.pre_stop)),
             Self::Liveness => pods.map(|pods| limit(pods.liveness)),
+            // A StatefulSet waits for the node to be removed, whatever its pods tolerate.
+            Self::NodeToleration => {
+                let loses_node = scenario.events.iter().any(|event| matches!(event.action, Action::NodeLoss(_)));
+                pods.filter(|_| loses_node && !is_stateful(pool)).map(|pods| ms(pods.node_toleration))
+            }
             Self::MinReplicas => scaler.map(|scaler| scaler.min.into()),
             Self::MaxReplicas => scaler.map(|scaler| scaler.max.into()),
-            Self::LagThreshold => scaler.map(|scaler| scaler.lag_threshold),
+            Self::LagThreshold => scaler
+                .filter(|scaler| scaler.effective_triggers().iter().any(|it| it.lag_threshold == scaler.lag_threshold))
+                .map(|scaler| scaler.lag_threshold),
             Self::ScaleDownWindow => scaler.map(|scaler| scaler.scale_down_window.map_or(300_000, ms)),
             Self::ScaleUpWindow => scaler.map(|scaler| scaler.scale_up_window.map_or(0, ms)),
-            Self::PollingInterval => scaler.filter(|it| it.min == 0).map(|scaler| ms(scaler.polling_interval)),
-            Self::Cooldown => scaler.filter(|it| it.min == 0).map(|scaler| ms(scaler.cooldown)),
+            Self::PollingInterval => goes_to_zero.map(|scaler| ms(scaler.polling_interval)),
+            Self::Cooldown => goes_to_zero.map(|scaler| ms(scaler.cooldown)),
         }
     }
 
@@ -257,6 +300,17 @@ impl Knob {
             Self::Queue => vec![10, 20, 50, 100, 200, 500, 1_000, 5_000],
             Self::CallTimeout => seconds(&[1, 2, 5, 10, 20, 30, 60, 120]),
             Self::DrainTimeout => seconds(&[0, 1, 5, 10, 30, 60]),
+            Self::Attempts => vec![1, 3, 5, 10, 20, 50, 100, 200, 500, 1_000, Self::UNLIMITED],
+            Self::Backoff => vec![0, 10, 100, 500, 1_000, 2_000, 5_000, 10_000, 30_000],
+            Self::MaxBackoff => seconds(&[1, 5, 10, 30, 60]),
+            Self::AckCount => vec![1, 10, 100, 1_000, 10_000],
+            // A sleep is only ever shortened.
+            Self::IdleBetweenPolls => {
+                let longest = scenario.pools.iter().map(|pool| pool.idle_between_polls.ms()).max().unwrap_or_default();
+                [0, 100, 500, 1_000, 5_000].into_iter().filter(|&ms| ms < longest).collect()
+            }
+            Self::ShutdownPhase => seconds(&[30, 45, 60, 90, 120, 180, 300, 600]),
+            Self::NodeToleration => seconds(&[30, 60, 120, 300]),
             Self::Callback(_) => vec![1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000, 30_000],
             Self::Surge => vec![0, 25, 50, 100],
             Self::Unavailable => vec![0, 25, 50],
@@ -276,6 +330,10 @@ impl Knob {
     }
 }
 
+fn is_stateful(pool: &Pool) -> bool {
+    pool.kubernetes.as_ref().is_some_and(|pods| pods.kind == Kind::StatefulSet)
+}
+
 /// The client's own name for one of Java's properties.
 fn property(pool: &Pool, role: &str) -> Option<&'static str> {
     pool.client.properties().iter().find(|definition| definition.role == role).map(|definition| definition.name)
@@ -283,7 +341,10 @@ fn property(pool: &Pool, role: &str) -> Option<&'static str> {
 
 /// Sizes of a pool around today's, up to a partition for each consumer.
 fn sizes(scenario: &Scenario, pool: &Pool, now: i64) -> Vec<i64> {
-    let most = i64::from(scenario.partitions_of(pool).div_ceil(pool.consumers_per_pod()));
+    let most = i64::from(match pool.runs_in {
+        Some(_) => scenario.partitions_of(pool).div_ceil(pool.processes().max(1)),
+        None => most_processes(scenario, pool),
+    });
     let mut sizes = [now / 2, now + 1, now * 4 / 3, now * 3 / 2, now * 2, now * 3, now * 4, most].to_vec();
     sizes.retain(|size| (1..=most).contains(size));
     sizes.sort();

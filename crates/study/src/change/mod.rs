@@ -6,8 +6,8 @@ mod edit;
 mod hits;
 mod knob;
 
-use scenario::{Action, Client, Draft, Kind, Pool, Scenario};
-use trace::{Assignor, PollLimit, Protocol};
+use scenario::{Action, Client, Draft, Kind, Kubernetes, Pool, Scenario};
+use trace::{Assignor, PollLimit, Protocol, Version};
 
 pub use choice::Choice;
 pub use edit::{Edit, Home};
@@ -15,6 +15,10 @@ pub(crate) use hits::Hits;
 pub use knob::{Callback, Knob};
 
 use crate::drill::full_batch;
+use crate::failures::can_fail;
+
+/// What a grace period leaves after Spring's shutdown phase, for the rest of the shutdown.
+const JVM_EXIT_MS: i64 = 5_000;
 
 /// In the order of applying: a change of protocol decides which numbers are accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,10 +41,19 @@ impl Change {
         membership.chain(Choice::ALL.map(Self::Choice)).chain(Knob::all(scenario).flat_map(numbers)).collect()
     }
 
-    /// Whether `tune` may search it. What needs new code, or changes what the application promises, is left out.
-    pub fn is_searched(self) -> bool {
+    /// Whether `tune` may search it. What needs more than a setting of the application's error handler in code is left out.
+    pub fn is_searched(self, scenario: &Scenario) -> bool {
+        use Choice::*;
+        let adds_partitions =
+            |event: &scenario::Event| matches!(event.action, Action::CreateTopic(_) | Action::AddPartitions { .. });
         match self {
-            Self::Choice(choice) => matches!(choice, Choice::ReadyWhenAssigned | Choice::ReadyWhenStarted),
+            // Elsewhere it would have the group read the whole log again.
+            Self::Choice(ResetEarliest) => scenario.events.iter().any(adds_partitions),
+            Self::Choice(RetryPause | RetrySeek) => scenario.pools.iter().any(|pool| can_fail(scenario, pool)),
+            Self::Choice(ReadyWhenAssigned | ReadyWhenConsuming | ReadyWhenStarted | OneAtATime | ImmediateStop) => {
+                true
+            }
+            Self::Choice(choice) => matches!(choice, WatchAllTopics | TriggerForEachTopic),
             Self::Number(Knob::Workers | Knob::CallTimeout | Knob::Liveness | Knob::InitialDelay, _) => false,
             Self::Number(Knob::Callback(_), _) | Self::BothAssignors => false,
             _ => true,
@@ -62,6 +75,15 @@ impl Change {
             ),
             Self::Number(knob, _) => Self::Number(knob, 0),
         }
+    }
+
+    /// Whether it changes what becomes of a record that fails.
+    pub(crate) fn is_of_retries(self) -> bool {
+        matches!(
+            self,
+            Self::Number(Knob::Attempts | Knob::Backoff | Knob::MaxBackoff, _)
+                | Self::Choice(Choice::RetryPause | Choice::RetrySeek | Choice::SkipAfterRetries)
+        )
     }
 
     /// How much there is to think about before shipping it. A batch size touches nothing else (1); a timeout trades
@@ -87,7 +109,7 @@ impl Change {
             Self::Static => pool.config.instance_id.is_none() && pool.client.property("group.instance.id").is_some(),
             Self::Dynamic => pool.config.instance_id.is_some(),
             Self::BothAssignors => !clashes(scenario).is_empty(),
-            Self::Choice(choice) => choice.alters(pool),
+            Self::Choice(choice) => choice.alters(scenario, pool),
             Self::Number(knob, value) => knob.value(scenario, pool).is_some_and(|now| now != value),
         })
     }
@@ -98,6 +120,7 @@ impl Change {
             let now = |knob: Knob| knob.value(scenario, pool);
             // librdkafka refuses a poll interval below the session.
             let is_bound = pool.client == Client::Librdkafka;
+            let pre_stop = pool.kubernetes.as_ref().map(|pods| pods.pre_stop.ms());
             Some(match self {
                 Self::Number(Knob::Session, ms) if now(Knob::Heartbeat)? * 3 > ms => {
                     Self::Number(Knob::Heartbeat, ms / 3_000 * 1_000)
@@ -110,6 +133,13 @@ impl Change {
                 }
                 Self::Number(Knob::PollInterval, ms) if is_bound && now(Knob::Session)? > ms => {
                     Self::Number(Knob::Session, ms)
+                }
+                // Whichever of the two ends first ends the shutdown.
+                Self::Number(Knob::GracePeriod, ms) if now(Knob::ShutdownPhase)? < ms - pre_stop? - JVM_EXIT_MS => {
+                    Self::Number(Knob::ShutdownPhase, ms - pre_stop? - JVM_EXIT_MS)
+                }
+                Self::Number(Knob::ShutdownPhase, ms) if now(Knob::GracePeriod)? < ms + pre_stop? + JVM_EXIT_MS => {
+                    Self::Number(Knob::GracePeriod, ms + pre_stop? + JVM_EXIT_MS)
                 }
                 _ => return None,
             })
@@ -140,7 +170,7 @@ impl Change {
             Self::Static => old.config.instance_id.is_none() && new.config.instance_id.is_some(),
             Self::Dynamic => old.config.instance_id.is_some(),
             Self::BothAssignors => clashes(after).len() < clashes(before).len(),
-            Self::Choice(choice) => choice.alters(old) && !choice.alters(new),
+            Self::Choice(choice) => choice.alters(before, old) && !choice.alters(after, new),
             Self::Number(knob, _) => knob.value(after, new).is_some_and(|value| Some(value) != knob.value(before, old)),
         })
     }
@@ -151,7 +181,9 @@ impl Change {
             // Every new pod would bring a new id, and the old ids would keep their partitions for a session.
             Self::Static => pool.kubernetes.as_ref().is_some_and(|pods| pods.kind == Kind::Deployment),
             // Readiness is all that keeps the old pods while the group refuses the new ones.
-            Self::Choice(Choice::ReadyWhenStarted) => !clashes(after).is_empty(),
+            Self::Choice(Choice::ReadyWhenStarted | Choice::ReadyWhenConsuming) => !clashes(after).is_empty(),
+            // Its preview was not for production.
+            Self::Assignor(assignor) => assignor.protocol() == Protocol::Consumer && before_kip_848(after).is_some(),
             // One lost heartbeat must not end the session.
             Self::Number(knob @ (Knob::Heartbeat | Knob::Session | Knob::GroupHeartbeat | Knob::GroupSession), _) => {
                 knob.value(after, pool).is_some()
@@ -182,6 +214,7 @@ impl Change {
     /// The same change, with a number taken back towards the old one by a factor of 1.25.
     pub(crate) fn weakened(self, before: &Scenario) -> Self {
         match (self, self.numbers(before)) {
+            (Self::Number(_, Knob::UNLIMITED), _) => self,
             (Self::Number(knob, _), Some((old, new))) if new > old => Self::Number(knob, new * 4 / 5),
             (Self::Number(knob, new), _) => Self::Number(knob, new * 5 / 4),
             _ => self,
@@ -203,7 +236,16 @@ impl Change {
             Self::Static => "static membership".to_owned(),
             Self::Dynamic => "no group.instance.id".to_owned(),
             Self::BothAssignors => "both assignors in the rollout".to_owned(),
-            Self::Choice(choice) => format!("{}={}", choice.entry().1, choice.entry().2),
+            Self::Choice(choice) => {
+                let pool =
+                    scenario.pools.iter().find(|pool| choice.alters(scenario, pool)).unwrap_or(&scenario.pools[0]);
+                let (home, name, ..) = choice.entry();
+                format!(
+                    "{}{name}={}",
+                    if home == Home::Autoscaler { "autoscale." } else { "" },
+                    choice.word(scenario, pool)
+                )
+            }
             Self::Number(knob, value) => {
                 let pool = knob.today(scenario).map_or(&scenario.pools[0], |(pool, _)| pool);
                 let ((home, name), value) = (knob.place(pool), knob.write(pool, value));
@@ -215,6 +257,33 @@ impl Change {
             }
         }
     }
+}
+
+/// The oldest release among the broker and the clients, if KIP-848 was not ready in it.
+pub(crate) fn before_kip_848(scenario: &Scenario) -> Option<Version> {
+    let clients = scenario.pools.iter().map(|pool| pool.usage.version);
+    clients.chain([scenario.broker.version]).min().filter(|&oldest| oldest < Version::KIP_848)
+}
+
+pub(crate) fn drains(scenario: &Scenario) -> bool {
+    scenario.events.iter().any(|event| matches!(event.action, Action::Drain(_)))
+}
+
+/// A pool that runs in another has only a copy of that one's.
+fn own_pods(pool: &Pool) -> Option<&Kubernetes> {
+    pool.kubernetes.as_ref().filter(|_| pool.runs_in.is_none())
+}
+
+/// The pool and those that run in it.
+fn in_processes_of<'a>(scenario: &'a Scenario, host: &Pool) -> impl Iterator<Item = &'a Pool> {
+    let id = scenario.pool_ids().find(|&id| scenario.pool(id).name == host.name);
+    id.into_iter().flat_map(|id| scenario.pools_in(id)).map(|id| scenario.pool(id))
+}
+
+/// The most processes in which each brings some member a partition.
+pub(crate) fn most_processes(scenario: &Scenario, host: &Pool) -> u32 {
+    let most = |pool: &Pool| scenario.partitions_of(pool).div_ceil(pool.consumers_per_pod());
+    in_processes_of(scenario, host).map(most).max().unwrap_or(1)
 }
 
 /// The rollouts whose new pods share no assignor with the old ones: each event's place, and the new and old assignors.

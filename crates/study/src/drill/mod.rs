@@ -6,7 +6,7 @@ use std::fmt;
 
 use measure::{Detail, Outcome, Verdict};
 use rayon::prelude::*;
-use scenario::{Draft, Pool, Scenario};
+use scenario::{Draft, Kubernetes, Pool, Ready, Scenario};
 use serde::{Serialize, Serializer};
 use trace::{PoolId, Time};
 
@@ -36,11 +36,14 @@ pub enum Incident {
     GcPause,
     Hang,
     Rollout,
+    NodeDrain,
+    DownstreamOutage,
     CoordinatorOutage,
+    BrokerRestart,
 }
 
 impl Incident {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 11] = [
         Self::Quiet,
         Self::Join,
         Self::Leave,
@@ -48,7 +51,10 @@ impl Incident {
         Self::GcPause,
         Self::Hang,
         Self::Rollout,
+        Self::NodeDrain,
+        Self::DownstreamOutage,
         Self::CoordinatorOutage,
+        Self::BrokerRestart,
     ];
 
     /// The incident for several versions of one group, in its largest pool. Unlike a drill it takes no runs to stage,
@@ -67,7 +73,19 @@ impl Serialize for Incident {
 
 impl fmt::Display for Incident {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = ["no incident", "join", "leave", "crash", "GC pause", "hang", "rollout", "coordinator outage"];
+        let names = [
+            "no incident",
+            "join",
+            "leave",
+            "crash",
+            "GC pause",
+            "hang",
+            "rollout",
+            "node drain",
+            "downstream outage",
+            "coordinator outage",
+            "broker restart",
+        ];
         f.pad(names[*self as usize])
     }
 }
@@ -86,7 +104,14 @@ impl Drill {
         if scenario.pools.len() > 1 {
             notes.push(format!("The incidents hit the pool {}; --pool chooses another.", scenario.pool(pool).name));
         }
-        if scenario.pool(pool).autoscale.is_some() {
+        let (Pool { name, errors, .. }, host) = (scenario.pool(pool), scenario.pool(scenario.host_of(pool)));
+        if *name != host.name {
+            notes.push(format!("{name} runs in {}, so what hits a process hits both.", host.name));
+        }
+        if errors.attempts == 1 {
+            notes.push(format!("{name} gives a failing record up at once; `errors` sets its retries."));
+        }
+        if host.autoscale.is_some() {
             notes.push("The autoscaler stays on, so each row includes the scaling that follows the incident.".into());
         }
         let set_aside = [(!scenario.events.is_empty(), "events"), (!drained_topics(scenario).is_empty(), "backlog")];
@@ -106,6 +131,15 @@ pub(crate) fn largest_pool(scenario: &Scenario) -> PoolId {
 pub(crate) fn full_batch(scenario: &Scenario, pool: &Pool) -> Time {
     let pace = pool.pace(&pool.config, scenario);
     Time::from_micros_f64(if pool.workers > 0 { pace.per_batch } else { pace.full_batch() })
+}
+
+/// The longest that a probe keeps a started pod unready, beyond what its application takes.
+pub(crate) fn readiness_wait(pods: &Kubernetes) -> Time {
+    match pods.ready {
+        Ready::After(wait) => wait,
+        Ready::Consuming => pods.probe_delay + pods.probe_period,
+        Ready::Started | Ready::Assigned => Time::ZERO,
+    }
 }
 
 /// The same incident for several versions of one group: sized for the most patient, and run until all have recovered.
@@ -145,7 +179,7 @@ impl<'a, const N: usize> Scene<'a, N> {
             .iter()
             .map(|(_, scenario)| Timers::of(scenario, scenario.pool(pool)))
             .fold(Timers::default(), Timers::max);
-        let scripts = groups.iter().map(|(_, scenario)| Script::new(incident, scenario, scenario.pool(pool), &timers));
+        let scripts = groups.iter().map(|(_, scenario)| Script::new(incident, scenario, pool, &timers));
         let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
         let least = AT + scripts.iter().map(|script| script.lasts).fold(0, i64::max) + timers.settling();
         Ok((Self { scripts, groups, pool }, least))

@@ -4,7 +4,8 @@ use scenario::{Draft, Pool, Scenario, Topic};
 use serde_json::json;
 use trace::{Assignor, PoolId, Time};
 
-use super::{Incident, full_batch};
+use super::{Incident, full_batch, readiness_wait};
+use crate::failures::longest_absence;
 
 /// When each incident begins. Like all plain numbers of time here, it is in seconds.
 pub(super) const AT: i64 = 10;
@@ -12,6 +13,12 @@ pub(super) const AT: i64 = 10;
 const RESTART: i64 = 5;
 /// Such a restart takes a larger pool several members at a time.
 const MOST_WAVES: u32 = 20;
+/// The pool is spread over this many nodes.
+const NODES: u32 = 3;
+/// The shortest outage downstream.
+const OUTAGE: i64 = 30;
+/// From one broker's return to the next one's stop.
+const BROKER_GAP: i64 = 10;
 
 /// The waits that decide how long an incident takes, in seconds.
 #[derive(Clone, Copy, Default)]
@@ -22,18 +29,29 @@ pub(super) struct Timers {
     batch: i64,
     /// A member's own time to close and to start.
     restart: i64,
+    /// What an outage has to outlast to use up a record's attempts, or the poll interval if retries can do that.
+    retries: i64,
+}
+
+fn seconds(time: Time) -> i64 {
+    (time.0 + 999_999) / 1_000_000
 }
 
 impl Timers {
     pub fn of(scenario: &Scenario, pool: &Pool) -> Self {
-        let seconds = |time: Time| (time.0 + 999_999) / 1_000_000;
+        let poll = pool.config.max_poll_interval;
         let steps = [pool.shutdown_time, pool.on_revoke, pool.startup_time, pool.on_assign];
         Self {
             session: seconds(pool.config.session(&scenario.broker)),
             heartbeat: seconds(pool.config.heartbeat(&scenario.broker)),
-            poll: seconds(pool.config.max_poll_interval),
+            poll: seconds(poll),
+            retries: seconds(if longest_absence(scenario, pool) >= poll {
+                poll
+            } else {
+                pool.total_backoff().min(poll)
+            }),
             // Some clients take batches of any size, which only a backlog fills.
-            batch: seconds(full_batch(scenario, pool).min(pool.config.max_poll_interval * 2)),
+            batch: seconds(full_batch(scenario, pool).min(poll * 2)),
             restart: seconds(Time::from_micros_f64(steps.iter().map(|step| step.quantile(0.99)).sum())),
         }
     }
@@ -43,6 +61,7 @@ impl Timers {
             session: self.session.max(other.session),
             heartbeat: self.heartbeat.max(other.heartbeat),
             poll: self.poll.max(other.poll),
+            retries: self.retries.max(other.retries),
             batch: self.batch.max(other.batch),
             restart: self.restart.max(other.restart),
         }
@@ -58,16 +77,19 @@ pub(super) struct Script {
     description: String,
     /// TOML: the events, and any table that they need.
     events: String,
-    /// Its target is the pool's first member.
+    /// It hits the pool's first member, and not all.
     hits_one: bool,
     /// From its beginning until the last thing that it does or that a timer does about it.
     pub lasts: i64,
 }
 
 impl Script {
-    pub fn new(incident: Incident, scenario: &Scenario, pool: &Pool, timers: &Timers) -> Result<Self, String> {
-        let (name, count, session) = (&pool.name, pool.count.max(1), timers.session);
-        let member = format!("{name}-0");
+    pub fn new(incident: Incident, scenario: &Scenario, id: PoolId, timers: &Timers) -> Result<Self, String> {
+        // Processes are scaled, replaced and drained through the pool that has them.
+        let (pool, host) = (scenario.pool(id), scenario.pool(scenario.host_of(id)));
+        let (name, count, session) = (&host.name, host.count.max(1), timers.session);
+        let member = format!("{}-0", pool.name);
+        let has_records = scenario.topics_of(pool).any(|topic| topic.backlog > 0 || has_traffic(topic));
         let one = |description, action, target: &str, rest: String, lasts| Self {
             description,
             events: event(AT, action, Some(json!(target)), &rest),
@@ -88,9 +110,11 @@ impl Script {
                 let description = format!("{name} grows from {count} to {}.", count + 1);
                 let mut script = one(description, "scale", name, format!("count = {}", count + 1), 0);
                 // One host's settings name that host. A newcomer with the same id would fence it, and join nothing.
-                if let Some(id) = pool.config.instance_id.as_ref().filter(|id| !id.contains("{member}")) {
-                    let id = json!(format!("{id}-{{member}}"));
-                    script.events += &format!("[consumers.{}.config]\n\"group.instance.id\" = {id}\n", json!(name));
+                for Pool { name, config, .. } in scenario.pools_in(scenario.host_of(id)).map(|id| scenario.pool(id)) {
+                    if let Some(id) = config.instance_id.as_ref().filter(|id| !id.contains("{member}")) {
+                        let id = json!(format!("{id}-{{member}}"));
+                        script.events += &format!("[consumers.{}.config]\n\"group.instance.id\" = {id}\n", json!(name));
+                    }
                 }
                 script
             }
@@ -112,10 +136,8 @@ impl Script {
                 let description = format!("{member} freezes for {away} s, which outlasts its {session} s session.");
                 one(description, "gc_pause", &member, lasting(away), away)
             }
+            Incident::Hang if !has_records => return Err("a handler hangs on a record, and no topic has a rate".into()),
             Incident::Hang => {
-                if !scenario.topics_of(pool).any(|topic| topic.backlog > 0 || has_traffic(topic)) {
-                    return Err("a handler hangs on a record, and no topic has a rate".into());
-                }
                 // A static member is evicted a session after its poll interval.
                 let length = timers.poll + away;
                 let description = format!("The handler of {member} blocks for {length} s, while its process lives on.");
@@ -126,6 +148,21 @@ impl Script {
                 one(description, "rollout", name, String::new(), 2 * session + timers.restart)
             }
             Incident::Rollout => rolling_restart(name, count, timers),
+            Incident::NodeDrain => node_drain(host, timers),
+            Incident::DownstreamOutage if !has_records => return Err("records fail, and no topic has a rate".into()),
+            Incident::DownstreamOutage => {
+                // A static member is evicted a session after its poll interval.
+                let length = if timers.retries >= timers.poll { timers.poll + away } else { timers.retries + OUTAGE };
+                let description = format!("Every attempt at a record fails in {} for {length} s.", pool.name);
+                // The last back-off may begin just before the outage ends.
+                one(description, "fail", &pool.name, lasting(length), length + timers.retries)
+            }
+            Incident::BrokerRestart => Self {
+                description: format!("Each broker in turn shuts down cleanly, and is away for {away} s."),
+                events: event(AT, "broker_restart", None, &format!("{}\ngap = \"{BROKER_GAP}s\"", lasting(away))),
+                hits_one: false,
+                lasts: (away + BROKER_GAP) * i64::from(scenario.broker.count),
+            },
             Incident::CoordinatorOutage => {
                 let length = (session / 3).max(1);
                 Self {
@@ -157,10 +194,37 @@ impl Script {
         {
             draft.merge(&pin)?;
         }
-        if scenario.pool(pool).count == 0 {
-            draft.set(&format!("consumers.{}.count", scenario.pool(pool).name), "1")?;
+        for topic in scenario.topics.iter().filter(|topic| !topic.exists) {
+            draft.unset(&format!("topics.{}.exists", topic.name))?;
+        }
+        if let Pool { name, count: 0, .. } = scenario.pool(scenario.host_of(pool)) {
+            draft.set(&format!("consumers.{name}.count"), "1")?;
         }
         draft.check()
+    }
+}
+
+/// One node's share of the processes has to go. Outside Kubernetes they all stop, and start again under their names.
+fn node_drain(host: &Pool, timers: &Timers) -> Script {
+    let (name, all) = (&host.name, host.count.max(1));
+    let count = all.div_ceil(NODES);
+    let target = Some(json!((0..count).map(|number| format!("{name}-{number}")).collect::<Vec<_>>()));
+    let back = RESTART + timers.restart + timers.batch + 3 * timers.heartbeat;
+    let Some(pods) = &host.kubernetes else {
+        return Script {
+            description: format!("A host with {count} of the {all} members of {name} stops them for {RESTART} s."),
+            events: event(AT, "stop", target, &format!("for = \"{RESTART}s\"")),
+            hits_one: true,
+            lasts: back,
+        };
+    };
+    let (turns, budget) = if pods.disruption_budget.is_some() { (count, "within its") } else { (1, "with no") };
+    let replaced = pods.pre_stop + Time::from_micros_f64(pods.schedule_time.quantile(0.99)) + readiness_wait(pods);
+    Script {
+        description: format!("A drain evicts {count} of the {all} pods of {name}, {budget} disruption budget."),
+        events: event(AT, "drain", target, ""),
+        hits_one: true,
+        lasts: i64::from(turns) * (back + seconds(replaced)) + timers.session,
     }
 }
 

@@ -6,6 +6,7 @@ use trace::Figure;
 
 use crate::Found;
 use crate::check::breach;
+use crate::failures::{failing_records, outages};
 use crate::worse::{NOTICEABLE_MS, NOTICEABLE_RECORDS};
 
 /// A change helps if it leaves no more than this share of a figure.
@@ -43,6 +44,7 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
             summary.verdict > Verdict::CatchingUp || summary.verdict == Verdict::CatchingUp && is_busy(summary),
         ),
         (Figure::Lost, summary.lost > 0),
+        (Figure::GivenUp, gives_up_sound_records(scenario, summary)),
         (Figure::RolloutTime, summary.rollout_ms.is_none()),
     ];
     let lesser = [
@@ -67,6 +69,13 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
         }
     }
     concerns
+}
+
+/// To give up a record that can never succeed is what an error handler is for.
+fn gives_up_sound_records(scenario: &Scenario, summary: &Summary) -> bool {
+    let rate = scenario.pools.iter().map(|pool| pool.errors.rate).fold(0.0, f64::max);
+    let hopeless = rate * summary.processed as f64 / HELPS + failing_records(scenario) as f64;
+    outages(scenario).next().is_some() && summary.given_up as f64 > hopeless
 }
 
 fn is_busy(summary: &Summary) -> bool {
@@ -96,7 +105,7 @@ impl Concern {
 
     /// Whether a cure is worth having even if it does harm of its own.
     pub fn is_pressing(&self) -> bool {
-        self.missed.is_some() || matches!(self.figure, Figure::Verdict | Figure::Lost)
+        self.missed.is_some() || matches!(self.figure, Figure::Verdict | Figure::Lost | Figure::GivenUp)
     }
 
     pub fn is_enough(gain: f64) -> bool {

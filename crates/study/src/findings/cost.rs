@@ -5,7 +5,7 @@ use serde::Serialize;
 use trace::Figure;
 
 use super::concern::{level, weight};
-use crate::worse::{GRAVE, has_risen};
+use crate::worse::{GRAVE, gives_up_more, has_risen};
 use crate::{Found, Stress};
 
 /// The lesser figures that a finding is priced in.
@@ -43,6 +43,7 @@ impl Cost {
         };
         let mut grave = Vec::from(GRAVE.map(cost));
         grave.retain(|cost| level(cost.to) > level(cost.from));
+        grave.extend(gives_up_more(before, after).then(|| cost(Figure::GivenUp)));
         // An incident's run is cut off once the group has settled, however much it still has to drain.
         grave.retain(|cost| incident.is_none() || cost.to != Found::Verdict(Verdict::CatchingUp));
         let risen = WATCHED.into_iter().filter_map(|figure| {
@@ -53,9 +54,9 @@ impl Cost {
         grave.into_iter().chain(risen).collect()
     }
 
-    /// A worse verdict, or more records lost, evictions or restarts.
+    /// A worse verdict, or more records lost or given up, evictions or restarts.
     pub fn is_grave(&self) -> bool {
-        GRAVE.contains(&self.figure)
+        GRAVE.contains(&self.figure) || self.figure == Figure::GivenUp
     }
 
     /// Whether it counts against a change's rank. A short incident is cut to trip the new timer, so that it does is the

@@ -10,6 +10,7 @@ use super::concern::{Concern, concerns};
 use super::suspects::{Suspect, busiest_pool, follow_up, suspects};
 use super::{Cost, Finding, Findings, Played, Stress};
 use crate::budget::Budget;
+use crate::worse::gives_up_more;
 use crate::{Change, Edit, Found, Run};
 
 const MOST_FINDINGS: usize = 3;
@@ -146,6 +147,8 @@ impl<'a> Search<'a> {
                     self.trial(&changes, spare.min((whole / 8).max(one_run * 3 / 2)))
                 }
                 false if spare >= one_run => self.trial(&changes, spare.min((whole / 2).max(one_run * 3))),
+                // What the client, the broker or their version refuses is not named as untried.
+                _ if self.changed(&changes).is_none() => Trial::Unfit,
                 _ => Trial::TooCostly,
             };
             is_first &= matches!(trial, Trial::Unfit);
@@ -169,14 +172,16 @@ impl<'a> Search<'a> {
         (winners, rest)
     }
 
+    /// `None` if the changes are [unfit](Trial::Unfit) whatever a run says.
+    fn changed(&self, changes: &[Change]) -> Option<(Draft, Vec<Edit>, Scenario)> {
+        let (draft, edits) = Change::apply(changes, self.draft, self.scenario).ok()?;
+        let scenario = draft.check().ok()?;
+        let is_wise = !changes.iter().any(|change| change.is_unwise(&scenario));
+        (is_wise && rolled_out(&scenario) == rolled_out(self.scenario)).then_some((draft, edits, scenario))
+    }
+
     fn trial(&mut self, changes: &[Change], most: u64) -> Trial {
-        let Ok((draft, edits)) = Change::apply(changes, self.draft, self.scenario) else { return Trial::Unfit };
-        let Ok(scenario) = draft.check() else { return Trial::Unfit };
-        if changes.iter().any(|change| change.is_unwise(&scenario))
-            || rolled_out(&scenario) != rolled_out(self.scenario)
-        {
-            return Trial::Unfit;
-        }
+        let Some((draft, edits, scenario)) = self.changed(changes) else { return Trial::Unfit };
         let Some(run) = self.budget.play(&scenario, self.run.seed, Detail::Summary, most) else {
             return Trial::TooCostly;
         };
@@ -199,7 +204,8 @@ impl<'a> Search<'a> {
         // Nobody trades the group's health, its rollout or its records for a lesser figure.
         let breaks = summary.verdict > before.verdict.max(Verdict::CatchingUp)
             || summary.rollout_ms.is_none() && before.rollout_ms.is_some();
-        if breaks || summary.lost > before.lost && figure != Figure::Verdict {
+        let drops_records = summary.lost > before.lost || gives_up_more(before, &summary);
+        if breaks || drops_records && figure != Figure::Verdict {
             return if concern == 0 { Trial::Harmful } else { Trial::NoHelp };
         }
         let finding = Finding {

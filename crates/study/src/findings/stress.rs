@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use trace::Time;
 
 use crate::drill::largest_pool;
-use crate::{Change, Home, Incident, Knob};
+use crate::{Change, Choice, Home, Incident, Knob};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stress {
@@ -20,9 +20,11 @@ pub enum Stress {
 impl Stress {
     /// The one that is likeliest to show the price of these changes comes first.
     pub(super) fn all(changes: &[Change], homes: impl IntoIterator<Item = Home>, before: &Scenario) -> Vec<Self> {
-        use Incident::{Crash, Hang, Rollout};
+        use Incident::{Crash, DownstreamOutage, Hang, NodeDrain, Rollout};
         let drill = match changes[0] {
             Change::Number(Knob::PollInterval | Knob::Liveness | Knob::Workers, _) => [Hang, Crash, Rollout],
+            change if change.is_of_retries() => [DownstreamOutage, Crash, Rollout],
+            Change::Choice(Choice::OneAtATime) => [NodeDrain, Rollout, Crash],
             Change::Assignor(_) | Change::Dynamic => [Rollout, Crash, Hang],
             _ if homes.into_iter().any(|home| home == Home::Kubernetes) => [Rollout, Crash, Hang],
             _ => [Crash, Rollout, Hang],

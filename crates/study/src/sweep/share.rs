@@ -26,6 +26,18 @@ pub enum Record {
     Refused(String),
 }
 
+impl Record {
+    /// With today's figures. `None` if no version wrote so many.
+    fn up_to_date(mut self) -> Option<Self> {
+        let Self::Ran(_, figures) = &mut self else { return Some(self) };
+        // Before `retries` and `given_up` were counted, no attempt could fail.
+        if Figure::NUMBERS.get(figures.len()) == Some(&Figure::Retries) {
+            figures.extend([Some(0.0); 2]);
+        }
+        (figures.len() == Figure::NUMBERS.len()).then_some(self)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Header {
     format_version: u32,
@@ -91,8 +103,7 @@ impl<F: Read + Seek> Share<F> {
     pub(super) fn next(&mut self, run: u64) -> io::Result<Option<(Record, u64)>> {
         let Some(line) = whole_line(&mut self.lines)? else { return Ok(None) };
         Ok(match serde_json::from_slice::<(u64, Record)>(&line) {
-            Ok((_, Record::Ran(_, figures))) if figures.len() != Figure::NUMBERS.len() => None,
-            Ok((number, record)) if number == run => Some((record, line.len() as u64)),
+            Ok((number, record)) if number == run => record.up_to_date().map(|record| (record, line.len() as u64)),
             _ => None,
         })
     }

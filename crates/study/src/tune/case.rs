@@ -7,6 +7,8 @@ use trace::Figure;
 
 use crate::change::Hits;
 use crate::check::{self, MET};
+use crate::failures::failing_records;
+use crate::worse::RISEN;
 use crate::{Change, Found, Miss, Progress, Run, Sample, SeedRun, misses};
 
 pub(super) struct Case {
@@ -34,6 +36,11 @@ impl Case {
         unless_named(Figure::Verdict, Wanted::OneOf(Verdict::ALL[..=worst as usize].to_vec()));
         if sample.spread(Figure::Lost).max == Some(0.0) {
             unless_named(Figure::Lost, Wanted::Between { min: None, max: Some(0.0) });
+        }
+        // Fewer attempts end any stall that retries cause. A record that can never succeed may be given up, though.
+        if before.pools.iter().all(|pool| pool.errors.rate == 0.0) {
+            let most = sample.spread(Figure::GivenUp).max.map(|today| today * RISEN + failing_records(&before) as f64);
+            unless_named(Figure::GivenUp, Wanted::Between { min: None, max: most.map(f64::floor) });
         }
         // A rollout that never gets anywhere disturbs nobody.
         if sample.spread(Figure::RolloutTime).max.is_some() {

@@ -6,6 +6,7 @@ mod search;
 
 use measure::Detail;
 use scenario::{Draft, Scenario};
+use trace::Version;
 
 use case::Case;
 use price::Harm;
@@ -13,7 +14,8 @@ pub use price::{Disruption, Price};
 pub use search::Cure;
 use search::Search;
 
-use crate::{Candidate, Change, Comparison, Miss, Run, Runs, Sample, Seeds};
+use crate::change::before_kip_848;
+use crate::{Candidate, Change, Comparison, LeftOut, Miss, Run, Runs, Sample, Seeds};
 
 /// The simulated work for one file's seeds, in the search and again in the confirmation.
 const SEEDS_BUDGET: u64 = 1_000_000;
@@ -98,7 +100,7 @@ impl Tuning {
                 best = Some((index, cure.harm(), shown));
             }
         }
-        let (changes, Shown { comparison, price }) = match best {
+        let (changes, Shown { mut comparison, price }) = match best {
             Some((index, _, shown)) => {
                 cures[..=index].rotate_right(1);
                 cures[1..].sort_by_key(Cure::harm);
@@ -106,6 +108,11 @@ impl Tuning {
             }
             None => (closest.clone(), Shown::new(&files, &closest, runs)?),
         };
+
+        if let Some(version) = files.iter().find_map(|(_, case)| before_kip_848(&case.before)) {
+            let reason = format!("it is ready for production from Kafka {}, and this is {version}", Version::KIP_848);
+            comparison.left_out.push(LeftOut { label: "KIP-848".into(), reason });
+        }
 
         let tuned = |(name, case): (String, &Case)| -> Result<_, TuneError> {
             let (before, after) = (case.before.clone(), case.draft_with(&changes)?.check()?);

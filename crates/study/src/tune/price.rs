@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use measure::Detail;
 use rayon::prelude::*;
-use trace::Figure;
+use scenario::Pool;
+use trace::{Figure, Time};
 
 use super::case::Case;
 use crate::drill::{largest_pool, stage};
@@ -12,11 +13,12 @@ use crate::worse::{GRAVE, has_risen};
 use crate::{Candidate, Change, Comparison, Incident, Runs, Sample, Spread, Variant};
 
 /// The figures that a price is paid in. In each, less is better.
-const PRICED: [Figure; 10] = [
+const PRICED: [Figure; 11] = [
     Figure::Evictions,
     Figure::GroupPause,
     Figure::LongestStall,
     Figure::Lost,
+    Figure::GivenUp,
     Figure::Restarts,
     Figure::MaxDelay,
     Figure::PeakLag,
@@ -109,11 +111,26 @@ fn movement(figure: Figure, before: &Sample, after: &Sample) -> Ordering {
     is_above(&new, &old).cmp(&is_above(&old, &new))
 }
 
+/// Whether new settings can cost anything in this incident that another does not show already.
+fn is_priced(incident: Incident, pool: &Pool) -> bool {
+    match incident {
+        Incident::DownstreamOutage => pool.errors.attempts > 1 && pool.errors.backoff > Time::ZERO,
+        Incident::NodeDrain => pool.kubernetes.is_some(),
+        // Leaders hand over at once, and the coordinator's move is shorter than in its own incident.
+        Incident::BrokerRestart => false,
+        _ => true,
+    }
+}
+
 /// An incident that cannot be staged has no price.
 pub(super) fn in_drill(case: &Case, changes: &[Change], runs: Runs) -> Result<Vec<Price>, scenario::Error> {
     let (old, new) = (case.draft_with(&[])?, case.draft_with(changes)?);
     let groups = [(&old, &case.before), (&new, &new.check()?)];
-    let staged = |incident: Incident| Some((incident, stage(incident, groups, largest_pool(&case.before), runs).ok()?));
+    let pool = largest_pool(&case.before);
+    let staged = |incident: Incident| {
+        groups.iter().find(|(_, scenario)| is_priced(incident, scenario.pool(pool)))?;
+        Some((incident, stage(incident, groups, pool, runs).ok()?))
+    };
     let mut candidates = Vec::new();
     for (incident, pair) in Incident::ALL.into_par_iter().filter_map(staged).collect::<Vec<_>>() {
         candidates.extend(pair.map(|scenario| Candidate { label: incident.to_string(), scenario: Ok(scenario) }));

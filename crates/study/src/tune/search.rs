@@ -120,10 +120,11 @@ impl Search<'_> {
             others.into_iter().flatten().chain([case.before.clone()])
         };
         let versions: Vec<_> = self.cases.iter().flat_map(versions).collect();
-        let all: BTreeSet<_> = self.cases.iter().flat_map(|case| Change::all(&case.before)).collect();
-        all.into_iter()
-            .filter(|change| change.is_searched() && versions.iter().any(|one| change.applies(one)))
-            .collect()
+        let searched = |case: &Case| {
+            Vec::from_iter(Change::all(&case.before).into_iter().filter(|change| change.is_searched(&case.before)))
+        };
+        let all: BTreeSet<_> = self.cases.iter().flat_map(searched).collect();
+        all.into_iter().filter(|change| versions.iter().any(|one| change.applies(one))).collect()
     }
 
     fn scenarios(&self, changes: &[Change]) -> Option<Vec<Scenario>> {

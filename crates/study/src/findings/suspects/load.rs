@@ -2,10 +2,10 @@
 
 use measure::{MemberSummary, Verdict};
 use scenario::{Action, Pool};
-use trace::{Assignor, CommitMode, PoolId, TopicId};
+use trace::{Assignor, CommitMode, PoolId, Time, TopicId};
 
 use super::Suspects;
-use crate::{Change, Choice, Knob};
+use crate::{Change, Choice, Knob, failures};
 
 /// The load that a larger pool aims for.
 const COMFORTABLE: f64 = 0.7;
@@ -20,6 +20,8 @@ enum Work {
     Commit,
     Batch,
     Fetch,
+    Retry,
+    Idle,
 }
 
 impl Suspects<'_> {
@@ -32,12 +34,18 @@ impl Suspects<'_> {
             match work {
                 Work::Handler => self.more_hands(id, each),
                 Work::Commit => {
+                    self.raise(Knob::AckCount, pool, [i64::from(pool.config.max_poll_records) * 10]);
                     self.choose([Choice::AckBatch, Choice::CommitAsync]);
                     self.add([[Choice::CommitAuto, Choice::StoreAfterWork].map(Change::Choice).to_vec()]);
                     self.larger_batches(pool);
                 }
                 Work::Batch => self.larger_batches(pool),
                 Work::Fetch => self.larger_fetches(pool),
+                Work::Retry => self.cheaper_retries(pool),
+                Work::Idle => {
+                    self.lower(Knob::IdleBetweenPolls, pool, [pool.idle_between_polls.ms() / 10, 0]);
+                    self.larger_batches(pool);
+                }
             }
         }
         self.more_hands(id, each);
@@ -47,7 +55,7 @@ impl Suspects<'_> {
     }
 
     /// What a record roughly costs its member in each kind of work, in microseconds.
-    fn costs(&self, pool: &Pool) -> [(Work, f64); 4] {
+    fn costs(&self, pool: &Pool) -> [(Work, f64); 6] {
         let (config, pace) = (&pool.config, pool.pace(&pool.config, self.scenario));
         let record_size = self.scenario.topics_of(pool).map(|topic| topic.record_size).fold(1, u64::max);
         let fetched = config.max_partition_fetch_bytes.min(config.fetch_max_bytes) as f64 / record_size as f64;
@@ -55,7 +63,7 @@ impl Suspects<'_> {
         let commit = pace.round_trip + self.scenario.broker.log_write.micros_f64();
         let commit = match config.commit {
             CommitMode::Sync if pool.commit_each_record => commit,
-            CommitMode::Sync => commit / batch,
+            CommitMode::Sync => commit / pool.counted_acks(config).map_or(batch, |(count, _)| batch.max(count as f64)),
             _ => 0.0,
         };
         // Where a fetch is what limits a batch, a larger one also spreads the batch's own costs.
@@ -67,6 +75,8 @@ impl Suspects<'_> {
             (Work::Handler, pool.process_time.mean() / f64::from(pace.handlers)),
             (Work::Commit, commit),
             (Work::Batch, if is_cut_short { 0.0 } else { per_batch }),
+            (Work::Retry, failures::mean_cost(self.scenario, pool) / f64::from(pace.handlers)),
+            (Work::Idle, pool.idle_time(config, Time::ZERO).micros_f64() / batch),
         ]
     }
 
@@ -105,24 +115,29 @@ impl Suspects<'_> {
             self.raise(Knob::Workers, pool, workers);
         }
         let fewest = self.fewest_pods(pool, whole);
-        match &pool.autoscale {
+        // A pool that runs in another grows within each process, or with that one's processes.
+        let (host_id, host) = (scenario.host_of(id), scenario.pool(scenario.host_of(id)));
+        if host_id != id {
+            self.raise(Knob::Replicas(id), pool, [grown(pool.count, factor)]);
+        }
+        match &host.autoscale {
             None => {
                 // Those that the scenario takes away for good will be missing from a larger pool too.
                 let running = self.running(pool).count() as u32 / pool.consumers_per_pod();
-                let fewest = fewest.map(|pods| pods + i64::from(pool.count.saturating_sub(running)));
+                let fewest = fewest.map(|pods| pods + i64::from(host.count.saturating_sub(running)));
                 self.grow(
-                    Knob::Replicas(id),
-                    pool,
+                    Knob::Replicas(host_id),
+                    host,
                     fewest,
-                    [grown(pool.count, factor), grown(pool.count, factor * 2.0)],
+                    [grown(host.count, factor), grown(host.count, factor * 2.0)],
                 );
             }
             Some(scaler) => {
-                self.grow(Knob::MaxReplicas, pool, fewest, [grown(scaler.max, factor)]);
+                self.grow(Knob::MaxReplicas, host, fewest, [grown(scaler.max, factor)]);
                 let needed = (whole / COMFORTABLE / f64::from(pool.consumers_per_pod())).ceil() as i64;
-                self.grow(Knob::MinReplicas, pool, fewest, [needed.min(scaler.max.into()), scaler.max.into()]);
-                self.lower(Knob::LagThreshold, pool, [scaler.lag_threshold / 10]);
-                self.lower(Knob::ScaleUpWindow, pool, [0]);
+                self.grow(Knob::MinReplicas, host, fewest, [needed.min(scaler.max.into()), scaler.max.into()]);
+                self.lower(Knob::LagThreshold, host, [scaler.lag_threshold / 10]);
+                self.lower(Knob::ScaleUpWindow, host, [0]);
             }
         }
         let held = || self.summary.members.iter().filter(|member| member.running).map(|member| member.partitions);

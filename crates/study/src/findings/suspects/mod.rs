@@ -2,11 +2,12 @@
 
 mod load;
 mod removals;
+mod retries;
 mod waits;
 
 use measure::{DuplicateCause, History, LossCause, Outcome, Summary, Verdict};
-use scenario::{Pool, Scenario};
-use trace::{Figure, PoolId};
+use scenario::{Pool, Ready, Scenario};
+use trace::{Exit, Figure, PoolId, Time};
 
 use super::concern::{BUSY_PERCENT, Concern};
 use crate::{Change, Choice, Knob};
@@ -34,6 +35,7 @@ pub(super) fn suspects(scenario: &Scenario, outcome: &Outcome, concerns: &[Conce
     let summary = &outcome.summary;
     let mut list = Suspects { scenario, summary, all: Vec::new() };
     let Some(history) = outcome.history.as_ref().filter(|_| !concerns.is_empty()) else { return Vec::new() };
+    list.exits_on_failure(history);
     for concern in concerns {
         match concern.figure {
             Figure::Verdict if summary.verdict == Verdict::Livelock => list.removals(history),
@@ -42,6 +44,8 @@ pub(super) fn suspects(scenario: &Scenario, outcome: &Outcome, concerns: &[Conce
                 list.stalls(history);
             }
             Figure::Lost => list.losses(history),
+            Figure::GivenUp => list.longer_retries(),
+            Figure::Retries => scenario.pools.iter().for_each(|pool| list.cheaper_retries(pool)),
             Figure::Duplicates | Figure::LateRecords | Figure::FailedCommits => list.duplicates(history),
             Figure::Evictions | Figure::Restarts => list.removals(history),
             Figure::RolloutTime => list.slow_rollout(),
@@ -92,6 +96,11 @@ pub(super) fn busiest_pool(scenario: &Scenario, summary: &Summary, history: &His
     busiest.map_or_else(|| crate::drill::largest_pool(scenario), |life| life.pool)
 }
 
+/// The pool of the first process that ended so.
+fn exited(history: &History, how: Exit) -> Option<PoolId> {
+    history.lives.iter().find(|life| life.exit.is_some_and(|(_, exit)| exit == how)).map(|life| life.pool)
+}
+
 impl Suspects<'_> {
     /// Values that do not apply, or are on the list already, are left out.
     fn add(&mut self, values: impl IntoIterator<Item = Vec<Change>>) {
@@ -138,7 +147,13 @@ impl Suspects<'_> {
                     self.scenario.pools.iter().for_each(|pool| self.raise(Knob::DrainTimeout, pool, [30_000, 60_000]));
                     self.cooperative();
                 }
-                LossCause::OffsetReset => self.choose([Choice::ResetEarliest]),
+                LossCause::OffsetReset => {
+                    self.choose([Choice::ResetEarliest]);
+                    let logs = &history.setup.logs;
+                    if logs.partitions().any(|partition| logs.created_at(partition) > Time::ZERO) {
+                        self.fresher_metadata();
+                    }
+                }
                 LossCause::Retention => self.lag(history),
             }
         }
@@ -159,12 +174,42 @@ impl Suspects<'_> {
             }
         }
         self.scenario.pools.iter().for_each(|pool| self.lower(Knob::CommitInterval, pool, [1_000]));
+        self.scenario.pools.iter().for_each(|pool| self.lower(Knob::AckCount, pool, [i64::from(pool.ack_count) / 10]));
         self.choose([Choice::AckRecord]);
+    }
+
+    /// A client finds new topics and partitions when it next asks for metadata.
+    fn fresher_metadata(&mut self) {
+        self.scenario.pools.iter().for_each(|pool| self.lower(Knob::MetadataAge, pool, [30_000, 10_000]));
+    }
+
+    /// What decides how many pods are missing and for how long: a drain, a lost node, and the lag that KEDA sees.
+    fn missing_pods(&mut self) {
+        let [budget, probe] = [Choice::OneAtATime, Choice::ReadyWhenConsuming].map(Change::Choice);
+        // A budget counts ready pods, so it protects nothing while a pod is ready before it consumes.
+        let probe = Vec::from_iter(self.is_ready_early().then_some(probe));
+        self.add([[&[budget], &probe[..]].concat()]);
+        if crate::change::drains(self.scenario) && !probe.is_empty() {
+            self.add([probe]);
+        }
+        self.scenario.pools.iter().for_each(|pool| self.lower(Knob::NodeToleration, pool, [30_000]));
+        // The file has one of the two keys, and refuses the other.
+        self.add([Choice::WatchAllTopics, Choice::TriggerForEachTopic].map(|choice| vec![Change::Choice(choice)]));
+    }
+
+    /// Whether some pod counts as ready while its application is still starting.
+    fn is_ready_early(&self) -> bool {
+        self.scenario.pools.iter().any(|pool| match pool.kubernetes.as_ref().map(|pods| pods.ready) {
+            Some(Ready::Started) => pool.startup_time.mean() > 0.0,
+            Some(Ready::After(wait)) => pool.startup_time.mean() > wait.micros_f64(),
+            _ => false,
+        })
     }
 
     /// Lag and delay come from a stall, or from a lack of capacity.
     fn lag(&mut self, history: &History) {
         self.stuck_workers();
+        self.missing_pods();
         let pool = busiest_pool(self.scenario, self.summary, history);
         let is_from_stall = self.summary.longest_stall_ms * 3 > self.summary.max_delay_ms;
         if is_from_stall && self.summary.verdict != Verdict::FallingBehind {

@@ -1,10 +1,10 @@
-//! Suspects for members that were alive and lost their place: to a timer, a liveness probe or the grace period.
+//! Suspects for members that were alive and lost their place: to a timer, a liveness probe or a slow shutdown.
 
 use measure::{Eviction, History, MemberState};
 use scenario::Pool;
 use trace::{ConsumerId, Event, Exit, Heartbeats, Time, Timeout};
 
-use super::Suspects;
+use super::{Suspects, exited};
 use crate::{Choice, Knob};
 
 /// Later removals are mostly repeats of the first few.
@@ -39,7 +39,7 @@ impl<'a> Suspects<'a> {
         if history.lives.iter().any(|life| matches!(life.exit, Some((_, Exit::Fatal(_))))) {
             self.choose([Choice::SurviveFailedCommit]);
         }
-        if history.lives.iter().any(|life| matches!(life.exit, Some((_, Exit::NoOffset)))) {
+        if exited(history, Exit::NoOffset).is_some() {
             self.choose([Choice::ResetEarliest]);
         }
     }
@@ -52,9 +52,13 @@ impl<'a> Suspects<'a> {
         let away = spans.map(|span| span.end - span.start).max().unwrap_or(limit).max(limit).ms();
         let in_handler = matches!(eviction.state, MemberState::Blocked | MemberState::Poisoned);
         let is_silent = pool.config.policies.membership.heartbeats == Heartbeats::BetweenRecords;
-        let is_working = in_handler || matches!(eviction.state, MemberState::Polling | MemberState::Joining);
+        let is_working =
+            in_handler || matches!(eviction.state, MemberState::Polling | MemberState::Joining | MemberState::Retrying);
         let has_timer = matches!(eviction.state, MemberState::Paused | MemberState::Disconnected) || in_handler;
         let aims = if has_timer { [away * 3 / 2, away * 4] } else { [limit.ms() * 2, limit.ms() * 6] };
+        if eviction.state == MemberState::Retrying {
+            self.polls_between_retries(pool, pool.config.max_poll_interval);
+        }
         // A static member that overruns its poll interval stops its heartbeats, and its session does the rest.
         if eviction.timer == Timeout::Session && (is_silent || !is_working) {
             self.raise(Knob::Session, pool, aims);
@@ -73,14 +77,20 @@ impl<'a> Suspects<'a> {
         }
     }
 
-    /// Pods that were killed at the end of their grace period.
+    /// Processes that were ended before they had closed: by Spring's shutdown phase, or with their grace period.
     pub(super) fn kills(&mut self, history: &History) {
-        let killed = history.lives.iter().find(|life| matches!(life.exit, Some((_, Exit::Killed))));
-        let Some(pool) = killed.map(|life| self.scenario.pool(life.pool)) else { return };
-        let Some(pods) = &pool.kubernetes else { return };
-        self.raise(Knob::GracePeriod, pool, [pods.grace_period.ms() * 2, pods.grace_period.ms() * 6]);
+        if let Some(pool) = exited(history, Exit::ShutdownPhase).map(|id| self.scenario.pool(id)) {
+            self.choose([Choice::ImmediateStop]);
+            self.raise(Knob::ShutdownPhase, pool, [pool.shutdown_phase.ms() * 2, pool.shutdown_phase.ms() * 6]);
+            self.smaller_batches(pool, pool.shutdown_phase);
+        }
+        let Some(killed) = exited(history, Exit::Killed) else { return };
+        let (pool, host) = (self.scenario.pool(killed), self.scenario.pool(self.scenario.host_of(killed)));
+        let Some(pods) = &host.kubernetes else { return };
+        self.choose([Choice::ImmediateStop]);
+        self.raise(Knob::GracePeriod, host, [pods.grace_period.ms() * 2, pods.grace_period.ms() * 6]);
         self.smaller_batches(pool, pods.grace_period - pods.pre_stop);
-        self.lower(Knob::PreStop, pool, [0]);
+        self.lower(Knob::PreStop, host, [0]);
     }
 
     /// Batches that take a third of `limit` at most, and then far smaller ones in case the work was slowed down.

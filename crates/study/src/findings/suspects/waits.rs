@@ -13,6 +13,10 @@ impl Suspects<'_> {
         longest.sort_by_key(|part| part.start - part.end);
         let worth_a_run = Time::from_ms(self.summary.longest_stall_ms / 5);
         for part in longest.into_iter().filter(|part| part.end - part.start >= worth_a_run) {
+            // No setting of the group's brings a partition's leader back.
+            if part.cause == StallCause::Broker {
+                continue;
+            }
             let Some(holder) = part.holder.filter(|_| part.cause != StallCause::NoHolder) else {
                 self.vacancy(history, part);
                 continue;
@@ -22,7 +26,8 @@ impl Suspects<'_> {
                 StallCause::Paused | StallCause::Disconnected => Wait::Paused,
                 StallCause::Blocked | StallCause::Poisoned => Wait::Blocked,
                 StallCause::Coordinator => Wait::AwaitingCoordinator,
-                StallCause::Callback | StallCause::NoHolder => Wait::Callback,
+                StallCause::Retry => Wait::Retrying,
+                StallCause::Callback | StallCause::NoHolder | StallCause::Broker => Wait::Callback,
             };
             self.stall(history, self.pool_of(history, holder), doing, part);
         }
@@ -52,23 +57,25 @@ impl Suspects<'_> {
         if rebalance.is_none() {
             let logs = &history.setup.logs;
             let is_new = logs.partitions().any(|partition| logs.created_at(partition) == part.start.max(Time(1)));
+            if is_new {
+                self.fresher_metadata();
+            }
+            self.missing_pods();
             for pool in &self.scenario.pools {
-                if is_new {
-                    self.lower(Knob::MetadataAge, pool, [30_000, 10_000]);
-                }
                 // A static member that has closed keeps its place.
                 if pool.config.instance_id.is_some() {
                     self.stall(history, pool, Wait::Down, part);
                 }
                 if pool.autoscale.as_ref().is_some_and(|scaler| scaler.min == 0) {
                     self.raise(Knob::MinReplicas, pool, [1]);
-                    self.lower(Knob::PollingInterval, pool, [5_000]);
                 }
+                self.lower(Knob::PollingInterval, pool, [5_000]);
             }
             // Its last holder may have let it go and still have kept its place.
             if let Some(eviction) = history.evictions.iter().find(|it| (part.start..=part.end).contains(&it.at)) {
                 let doing = match eviction.state {
                     MemberState::Blocked | MemberState::Poisoned => Wait::Blocked,
+                    MemberState::Retrying => Wait::Retrying,
                     _ => Wait::Down,
                 };
                 self.stall(history, self.pool_of(history, eviction.consumer), doing, part);
@@ -111,6 +118,7 @@ impl Suspects<'_> {
                 self.lower(Knob::GroupHeartbeat, pool, [2_000]);
             }
             Wait::Batch => self.smaller_batches(pool, length),
+            Wait::Retrying => self.shorter_retries(pool, length),
             Wait::InitialDelay => self.lower(Knob::InitialDelay, pool, [0]),
             Wait::Callback | Wait::Closing => {
                 self.shorter_drain(pool);
@@ -190,9 +198,11 @@ impl Suspects<'_> {
         for rollout in history.rollouts.iter().take(1) {
             let pool = self.scenario.pool(rollout.pool);
             self.choose([Choice::RollingUpdate, Choice::ReadyWhenAssigned]);
+            self.choose(self.is_ready_early().then_some(Choice::ReadyWhenConsuming));
             self.lower(Knob::Unavailable, pool, [0]);
             self.raise(Knob::Surge, pool, [100]);
         }
+        self.missing_pods();
         for pool in self.scenario.pools.iter().filter(|_| history.rebalances.len() > 2) {
             self.raise(Knob::ScaleDownWindow, pool, [1_800_000]);
         }
@@ -215,8 +225,15 @@ impl Suspects<'_> {
 
     pub(super) fn slow_rollout(&mut self) {
         self.add([vec![Change::BothAssignors]]);
-        self.choose([Choice::ReadyWhenStarted]);
+        let starts_slowly = self.scenario.pools.iter().any(|pool| pool.startup_time.mean() > 0.0);
+        self.choose(starts_slowly.then_some(Choice::ReadyWhenConsuming).into_iter().chain([Choice::ReadyWhenStarted]));
         for pool in &self.scenario.pools {
+            // In order, a StatefulSet starts one pod at a time however many it has stopped.
+            if Choice::ParallelPods.alters(self.scenario, pool) {
+                let together =
+                    |share| vec![Change::Number(Knob::Unavailable, share), Change::Choice(Choice::ParallelPods)];
+                self.add([25, 50].map(together));
+            }
             self.raise(Knob::Unavailable, pool, [25]);
             self.raise(Knob::Surge, pool, [100]);
             self.lower(Knob::MinReady, pool, [0]);
