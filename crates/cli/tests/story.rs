@@ -237,7 +237,8 @@ fn thousands_of_retries_in_an_outage_are_one_line_with_the_figures_counts() {
     let [retries, given_up] = ["retries", "given_up"].map(|key| summary[key].as_i64().unwrap());
     assert!(retries > 100, "{retries}");
     assert_tells(&story, &["A downstream outage failed all attempts by every member of app from 10.0 s for 30 s."]);
-    let totals = format!("- {retries} failed attempts were retried by seeking back and {given_up} records were given up.");
+    let totals =
+        format!("- {retries} failed attempts were retried by seeking back and {given_up} records were given up.");
     assert_tells(&story.replace(',', ""), &[&totals]);
     assert_eq!(story.matches("hit a failing record").count(), 1, "{story}");
 }
@@ -289,8 +290,12 @@ fn listeners_of_one_process_crash_together() {
 #[test]
 fn a_new_topic_waits_until_the_group_notices_it() {
     let created = |duration| {
-        group(duration, 100, "count = 3, pattern = 'orders.*'", "{ at = '10s', action = 'create_topic', target = 'orders-eu' }")
-            + "topics.orders-eu = { partitions = 3, rate = 10, exists = false }"
+        group(
+            duration,
+            100,
+            "count = 3, pattern = 'orders.*'",
+            "{ at = '10s', action = 'create_topic', target = 'orders-eu' }",
+        ) + "topics.orders-eu = { partitions = 3, rate = 10, exists = false }"
     };
     assert_tells(
         &story(&created("6m")),
@@ -306,10 +311,16 @@ fn a_drain_is_told_with_what_its_budget_did() {
         answer(&group("3m", 100, &app, "{ at = '10s', action = 'drain', target = '50%' }"))
     };
     assert_tells(&drained("max_unavailable = 2"), &["A drain at 10.0 s stopped 2 pods."]);
-    assert_tells(&drained("max_unavailable = 1"), &["stopped 2 pods, the last after 2", "because of the disruption budget"]);
+    assert_tells(
+        &drained("max_unavailable = 1"),
+        &["stopped 2 pods, the last after 2", "because of the disruption budget"],
+    );
     assert_tells(
         &drained("min_available = 4"),
-        &["The disruption budget has kept a drain from finishing", "stopped no pod; the disruption budget held back 2 pods"],
+        &[
+            "The disruption budget has kept a drain from finishing",
+            "stopped no pod; the disruption budget held back 2 pods",
+        ],
     );
 }
 
@@ -340,6 +351,7 @@ fn a_broker_that_dies_stalls_partitions_and_one_that_shuts_down_does_not() {
     );
     let died = "broker = 1, unclean = true, for = '30s'";
     assert_tells(&restart("3m", died), &["Broker 1 died at 10.0 s for 30 s; partitions stalled for up to "]);
-    let alone = group("1m", 100, "count = 3", "{ at = '10s', action = 'broker_restart', broker = 0 }") + "broker.count = 1";
+    let alone =
+        group("1m", 100, "count = 3", "{ at = '10s', action = 'broker_restart', broker = 0 }") + "broker.count = 1";
     assert_tells(&answer(&alone), &["Stalled:", "because a broker that has it is away", "was not back by the end"]);
 }

@@ -16,12 +16,9 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
 import java.util.stream.IntStream;
-import kafka.server.KafkaConfig;
-import kafka.server.KafkaRaftServer;
-import kafka.tools.StorageTool;
 import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.ListConsumerGroupOffsetsOptions;
 import org.apache.kafka.clients.admin.NewPartitionReassignment;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
@@ -31,18 +28,13 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.ElectionType;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.Uuid;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
-import org.apache.kafka.common.utils.Time;
-import org.apache.kafka.common.utils.Utils;
 
-/** The brokers, and all that the plan scripts around the consumers: topics, their traffic and coordinator outages. */
+/** All that the plan scripts around the consumers: topics, their traffic and coordinator outages. */
 final class Cluster {
-    /** The offsets topic has one partition, so its leader coordinates every group. */
-    private static final TopicPartition OFFSETS = new TopicPartition("__consumer_offsets", 0);
-
-    private final List<KafkaRaftServer> brokers = new ArrayList<>();
+    private final Brokers brokers;
+    private final boolean restarts;
     private final Map<String, Object> connection;
     private final Admin admin;
 
@@ -60,50 +52,70 @@ final class Cluster {
     }
 
     private Cluster(JsonNode plan) throws Exception {
-        String id = Uuid.randomUuid().toString();
-        for (JsonNode file : plan.get("brokers")) {
-            StorageTool.execute(new String[] {"format", "--cluster-id=" + id, "--config=" + file.asText()}, System.err);
-            var broker = new KafkaRaftServer(KafkaConfig.fromProps(Utils.loadProps(file.asText()), false), Time.SYSTEM);
-            broker.startup();
-            brokers.add(broker);
-        }
-        connection = Map.of("bootstrap.servers", plan.get("bootstrap").asText(), "enable.metrics.push", false);
+        brokers = new Brokers(plan);
+        restarts = !plan.get("restarts").isEmpty();
+        // The scenario is about its consumers, so the lab's own clients follow a moved leader at once.
+        connection = Map.of("bootstrap.servers", plan.get("bootstrap").asText(), "enable.metrics.push", false,
+                "retry.backoff.ms", 10, "retry.backoff.max.ms", 50, "reconnect.backoff.max.ms", 100);
         admin = Admin.create(connection);
     }
 
     private void play(JsonNode plan) throws Exception {
-        List<NewTopic> topics = new ArrayList<>();
+        var offsets = new NewTopic(Brokers.OFFSETS.topic(), Map.of(0, numbers(plan.get("offsets_replicas"))));
+        List<NewTopic> topics = new ArrayList<>(List.of(offsets.configs(Map.of("cleanup.policy", "compact"))));
         for (JsonNode topic : plan.get("topics")) {
-            Map<Integer, List<Integer>> leaders = new HashMap<>();
-            deal(0, topic.get("partitions").asInt()).forEach(leader -> leaders.put(leaders.size(), leader));
-            topics.add(new NewTopic(topic.get("name").asText(), leaders));
+            if (topic.get("partitions").asInt() > 0) {
+                topics.add(newTopic(topic, topic.get("partitions").asInt()));
+            }
         }
         admin.createTopics(topics).all().get();
-        // Asking about any group creates the offsets topic and waits for its coordinator.
-        admin.listConsumerGroupOffsets("none").all().get();
+        askCoordinator();
         for (JsonNode topic : plan.get("topics")) {
             var producer = producer(topic);
             Host.spawn("producer", () -> produce(topic, producer));
         }
         Host.spawn("commits", this::reportCommits);
-        Host.spawn("outages", () -> moveCoordinator(plan.get("outages")));
-        Host.reportReady();
+        Host.spawn("outages", () -> moveCoordinator(plan.get("outages"), numbers(plan.get("offsets_replicas"))));
+        if (restarts) {
+            brokers.playRestarts(ORIGIN::join, this::askCoordinator);
+        }
+        Host.report("-", "ready " + Host.kafkaVersion());
         Host.watchWakeUps();
     }
 
-    private List<List<Integer>> deal(int from, int to) {
-        return IntStream.range(from, to).mapToObj(partition -> List.of(partition % brokers.size())).toList();
+    /** Asking about any group waits for its coordinator. */
+    private void askCoordinator() throws Exception {
+        var patient = new ListConsumerGroupOffsetsOptions().timeoutMs(Integer.MAX_VALUE);
+        admin.listConsumerGroupOffsets("none", patient).all().get();
+    }
+
+    private static NewTopic newTopic(JsonNode topic, int partitions) {
+        Map<Integer, List<Integer>> assignment = new HashMap<>();
+        replicas(topic, 0, partitions).forEach(replicas -> assignment.put(assignment.size(), replicas));
+        return new NewTopic(topic.get("name").asText(), assignment);
+    }
+
+    private static List<List<Integer>> replicas(JsonNode topic, int from, int to) {
+        return IntStream.range(from, to).mapToObj(partition -> numbers(topic.get("replicas").get(partition))).toList();
+    }
+
+    private static List<Integer> numbers(JsonNode array) {
+        List<Integer> numbers = new ArrayList<>();
+        array.forEach(item -> numbers.add(item.asInt()));
+        return numbers;
     }
 
     private KafkaProducer<byte[], byte[]> producer(JsonNode topic) {
         Map<String, Object> config = new HashMap<>(connection);
-        config.putAll(Map.of("linger.ms", topic.get("linger_ms").asInt(), "retry.backoff.ms", 10));
+        config.putAll(Map.of("linger.ms", topic.get("linger_ms").asInt(), "delivery.timeout.ms", Integer.MAX_VALUE));
         boolean transactional = topic.get("transactional").asBoolean();
         if (transactional) {
             config.putAll(Map.of("transactional.id", topic.get("name").asText(), "transaction.timeout.ms", 900_000));
         }
         var producer = new KafkaProducer<>(config, new ByteArraySerializer(), new ByteArraySerializer());
-        producer.partitionsFor(topic.get("name").asText());
+        if (topic.get("partitions").asInt() > 0) {
+            producer.partitionsFor(topic.get("name").asText());
+        }
         if (transactional) {
             producer.initTransactions();
             producer.beginTransaction();
@@ -130,15 +142,19 @@ final class Cluster {
                             if (error != null) {
                                 Host.report("-", "failed " + error);
                             }
-                            Host.reportIfLate(due);
+                            // A restart holds records up by design.
+                            if (!restarts) {
+                                Host.reportIfLate(due);
+                            }
                         });
                     }
                     case "commit" -> {
                         producer.commitTransaction();
                         producer.beginTransaction();
                     }
+                    case "create" -> admin.createTopics(Set.of(newTopic(topic, (int) second))).all().get();
                     case "grow" -> {
-                        var wider = NewPartitions.increaseTo((int) second, deal(first, (int) second));
+                        var wider = NewPartitions.increaseTo((int) second, replicas(topic, first, (int) second));
                         admin.createPartitions(Map.of(name, wider)).all().get();
                     }
                     case "delete" -> admin.deleteRecords(
@@ -152,8 +168,8 @@ final class Cluster {
     /** The offsets topic holds every accepted commit, whichever client sent it. */
     private void reportCommits() {
         try (var reader = new KafkaConsumer<>(connection, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
-            reader.assign(Set.of(OFFSETS));
-            reader.seek(OFFSETS, 0);
+            reader.assign(Set.of(Brokers.OFFSETS));
+            reader.seek(Brokers.OFFSETS, 0);
             while (true) {
                 for (var record : reader.poll(Duration.ofSeconds(1))) {
                     ByteBuffer key = ByteBuffer.wrap(record.key());
@@ -175,19 +191,15 @@ final class Cluster {
     }
 
     /** Each outage hands the offsets topic to the next broker, whose loader is kept busy until the outage ends. */
-    private void moveCoordinator(JsonNode outages) throws Exception {
-        var topic = admin.describeTopics(Set.of(OFFSETS.topic())).allTopicNames().get().get(OFFSETS.topic());
-        List<Integer> replicas = new ArrayList<>();
-        topic.partitions().get(0).replicas().forEach(node -> replicas.add(node.id()));
+    private void moveCoordinator(JsonNode outages, List<Integer> replicas) throws Exception {
         for (JsonNode outage : outages) {
             Collections.rotate(replicas, -1);
             var order = Optional.of(new NewPartitionReassignment(replicas));
-            admin.alterPartitionReassignments(Map.of(OFFSETS, order)).all().get();
-            var loader = (Executor) Host.dig(brokers.get(replicas.get(0)),
-                    "broker", "value", "groupCoordinator", "runtime", "loader", "scheduler", "executor");
+            admin.alterPartitionReassignments(Map.of(Brokers.OFFSETS, order)).all().get();
+            var loader = brokers.loader(replicas.get(0));
             Host.sleepUntil(ORIGIN.get() + outage.get(0).asLong());
             loader.execute(() -> Host.sleepUntil(ORIGIN.join() + outage.get(1).asLong()));
-            admin.electLeaders(ElectionType.PREFERRED, Set.of(OFFSETS)).all().get();
+            admin.electLeaders(ElectionType.PREFERRED, Set.of(Brokers.OFFSETS)).all().get();
         }
     }
 }

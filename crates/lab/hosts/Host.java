@@ -4,8 +4,10 @@ import java.time.Instant;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.concurrent.locks.LockSupport;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.common.TopicPartition;
 
-/** What both programs share. Times are microseconds of the wall clock, which the driver reads too. */
+/** What the programs share. Times are microseconds of the wall clock, which the driver reads too. */
 final class Host {
     private Host() {}
 
@@ -29,21 +31,32 @@ final class Host {
         System.out.println(now() + " " + subject + " " + what);
     }
 
-    static void reportReady() throws IOException {
+    static String kafkaVersion() throws IOException {
         var build = new Properties();
         build.load(Host.class.getResourceAsStream("/kafka/kafka-version.properties"));
-        report("-", "ready " + build.getProperty("version"));
+        return build.getProperty("version");
+    }
+
+    static TopicPartition partition(ConsumerRecord<?, ?> record) {
+        return new TopicPartition(record.topic(), record.partition());
+    }
+
+    /** A partition as reports write it. */
+    static String name(TopicPartition partition) {
+        return partition.topic() + ":" + partition.partition();
     }
 
     /** Runs a task on a thread of its own. If it fails, the whole playing does. */
-    static void spawn(String name, Task task) {
-        new Thread(() -> {
+    static Thread spawn(String name, Task task) {
+        var thread = new Thread(() -> {
             try {
                 task.run();
             } catch (Exception | LinkageError | VirtualMachineError error) {
                 report("-", "failed " + error.toString().replace('\n', ' '));
             }
-        }, name).start();
+        }, name);
+        thread.start();
+        return thread;
     }
 
     /** Reports something that was due at that time and comes noticeably later, which shows a busy machine. */

@@ -5,6 +5,7 @@ import java.util.PriorityQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
@@ -19,15 +20,17 @@ final class Workers {
         handlers = new ThreadPoolExecutor(count, count, 0, TimeUnit.SECONDS, new LinkedBlockingQueue<>());
     }
 
-    synchronized void submit(ConsumerRecord<?, ?> record, Runnable handler) {
-        var partition = new TopicPartition(record.topic(), record.partition());
+    /** The handler says whether it has finished the record. */
+    synchronized void submit(ConsumerRecord<?, ?> record, BooleanSupplier handler) {
+        var partition = Host.partition(record);
         var offsets = unfinished.computeIfAbsent(partition, none -> new PriorityQueue<>());
         offsets.add(record.offset());
         polledUpTo.put(partition, record.offset() + 1);
         handlers.execute(() -> {
-            handler.run();
-            synchronized (this) {
-                offsets.remove(record.offset());
+            if (handler.getAsBoolean()) {
+                synchronized (this) {
+                    offsets.remove(record.offset());
+                }
             }
         });
     }

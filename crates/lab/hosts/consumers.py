@@ -56,6 +56,8 @@ class Member:
         self.costs = {name: itertools.cycle(costs) for name, costs in start["costs"].items()}
         self.work_from: int = start["work_from"]
         self.factor = 1.0
+        self.failing_share = 0.0
+        self.failing = {(name, offset) for name, offsets in start["errors"]["records"].items() for offset in offsets}
         self.stopping = False
         self.last_poll_report = 0
         self.commit_overdue = math.inf
@@ -75,6 +77,8 @@ class Member:
             self.blocks.append(order["micros"])
         elif kind == "slow":
             self.factor = order["factor"]
+        elif kind == "fail":
+            self.failing_share = order["share"]
         elif kind == "subscribe":
             self.subscriptions.append(order["topics"])
 
@@ -86,6 +90,7 @@ class Member:
         if self.app["commit"] == "async":
             config["on_commit"] = lambda error, _offsets: self.committed(error)
         consumer = Consumer(config)
+        self.report("consuming")
         try:
             while not self.stopping:
                 self.poll(consumer)
@@ -99,7 +104,9 @@ class Member:
     def poll(self, consumer: Consumer) -> None:
         while self.subscriptions:
             topics = self.subscriptions.popleft()
-            consumer.subscribe(topics, self.on_assign, self.on_revoke, self.on_lost)
+            # Other scenarios' topics share the cluster, so a pattern lists the names that the scenario's own matches.
+            pattern = "^(" + "|".join(topics).replace(".", r"\.") + ")$"
+            consumer.subscribe([pattern] if self.app["matcher"] else topics, self.on_assign, self.on_revoke, self.on_lost)
             self.report(f"subscribed {' '.join(topics)}")
         first = consumer.poll(POLL_SECONDS)
         if self.app["report_polls"] and now() - self.last_poll_report > 50_000:
@@ -125,18 +132,39 @@ class Member:
             except KafkaException as error:
                 self.committed(error.args[0])
 
-    def handle(self, record: Message, last_due: int) -> int:
-        """Each record's end is counted from the last one's, so that oversleeping does not add up."""
+    def handle(self, record: Message, due: int) -> int:
+        """Retries a record in place until it succeeds or is skipped, and gives the time when that was due."""
+        errors, partition = self.app["errors"], f"{record.topic()}:{record.partition()}"
+        # A poison record carries its cost, or a negative one if it fails.
+        poison = int.from_bytes((record.value() or b"")[:8], "big", signed=True)
+        by_rate = (partition, record.offset()) in self.failing
+        is_shown = not (by_rate and poison >= 0 and errors["routine"])
+        for attempt in itertools.count(1):
+            if self.blocks:
+                self.hang("blocked", min(self.blocks.popleft(), self.app["call_timeout"]))
+            fails = poison < 0 or by_rate or random.random() < self.failing_share
+            is_last = not fails or attempt == errors["attempts"]
+            if is_shown and is_last != (attempt == 1):
+                self.report(f"retries {'ended' if is_last else 'began'} {partition}")
+                self.report(f"{'resumed' if is_last else 'hung'} retrying")
+            due = self.spend(poison, due)
+            if fails:
+                self.report("gave_up" if is_last else "attempt_failed")
+            if is_last:
+                break
+            due += errors["backoffs"][min(attempt, len(errors["backoffs"])) - 1]
+            sleep_until(due)
+        write(self.processed, self.app["id"], f"{partition} {record.offset()}")
+        return due
+
+    def spend(self, poison: int, last_due: int) -> int:
+        """Each attempt's end is counted from the last one's, so that oversleeping does not add up."""
         limit: int = self.app["call_timeout"]
-        if self.blocks:
-            self.hang("blocked", min(self.blocks.popleft(), limit))
-        poison = int.from_bytes((record.value() or b"")[:8], "big")
-        if poison:
+        if poison > 0:
             self.hang("poisoned", min(poison, limit))
-        cost = 0 if poison else min(int(self.draw("record") * self.factor), limit)
+        cost = 0 if poison > 0 else min(int(self.draw("record") * self.factor), limit)
         due = (now() if now() - last_due > 50_000 else last_due) + cost
         sleep_until(due)
-        write(self.processed, self.app["id"], f"{record.topic()}:{record.partition()} {record.offset()}")
         return due
 
     def hang(self, fault: str, micros: int) -> None:

@@ -29,14 +29,14 @@ static PATTERNS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
     fn list(found: &Captures) -> Vec<String> {
         found["ids"].split(", ").map(str::to_owned).collect()
     }
-    let patterns: [(&str, Reader); 14] = [
+    let patterns: [(&str, Reader); 15] = [
         (r"\[GroupId GROUP\] Static [Mm]ember MEMBER with instance id \S+ temporarily left", |found| {
             Some(Logged::LeftTemporarily(found["id"].to_owned()))
         }),
         (r"Preparing to rebalance group GROUP .*?\(reason: (?<why>.*)", |found| {
             Some(Logged::Preparing { reason: found["why"].to_owned() })
         }),
-        (r"Stabilized group GROUP generation (?<n>\d+) with (?<size>\d+)", |found| {
+        (r"Stabilized group GROUP generation (?<n>\d+) (\(\S+\) )?with (?<size>\d+)", |found| {
             Some(Logged::Generation { generation: found["n"].parse().ok()?, members: found["size"].parse().ok()? })
         }),
         (r"Group GROUP with generation (?<n>\d+) is now empty", |found| {
@@ -63,6 +63,9 @@ static PATTERNS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
             r"\[Group(Id)? GROUP\] (Dynamic m|Static m|M)ember MEMBER (with instance id \S+ )?(has )?left (the|group)",
             |found| Some(Logged::Left(found["id"].to_owned())),
         ),
+        (r"Member MemberMetadata\(memberId=MEMBER, .* has left group GROUP ", |found| {
+            Some(Logged::Left(found["id"].to_owned()))
+        }),
         (r"Member (?<ids>\S+) in group GROUP has failed", |found| Some(Logged::Removed(list(found), Timeout::Session))),
         (r"\[GroupId GROUP\] Member (?<ids>\S+) fenced from the group because the member session", |found| {
             Some(Logged::Removed(list(found), Timeout::Session))
@@ -70,7 +73,7 @@ static PATTERNS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
         (r"\[GroupId GROUP\] Member (?<ids>\S+) fenced from the group because .*failed to", |found| {
             Some(Logged::Removed(list(found), Timeout::Rebalance))
         }),
-        (r"Group GROUP removed (dynamic )?members who haven't [a-z ]+: \[(?<ids>[^\]]+)\]", |found| {
+        (r"Group GROUP removed (dynamic )?members who haven't [a-z ]+: \w*[\[(](?<ids>[^\])]+)", |found| {
             Some(Logged::Removed(list(found), Timeout::Rebalance))
         }),
     ];
@@ -81,7 +84,8 @@ static PATTERNS: LazyLock<Vec<(Regex, Reader)>> = LazyLock::new(|| {
 
 /// The time, the group and the event in a log line, which starts with `[2027-01-02 08:30:01,110]`, in UTC.
 pub fn parse(line: &str) -> Option<(Time, String, Logged)> {
-    if !line.contains("GroupMetadataManager") {
+    // The second is the coordinator of Kafka 3.
+    if !line.contains("GroupMetadataManager") && !line.contains("kafka.coordinator.group.GroupCoordinator") {
         return None;
     }
     let stamp = humantime::parse_rfc3339_weak(&line.get(1..24)?.replace(',', ".")).ok()?;
@@ -163,6 +167,16 @@ mod tests {
         assert_eq!(read("[GroupId crash-1] Member x_Y left the consumer group."), Some(Logged::Left("x_Y".into())));
         let away = "[GroupId crash-1] Static member x_Y with instance id a temporarily left the consumer group.";
         assert_eq!(read(away), Some(Logged::LeftTemporarily("x_Y".into())));
+    }
+
+    #[test]
+    fn kafka_3_says_the_same_in_other_words() {
+        let stabilized = "Stabilized group crash-1 generation 2 (__consumer_offsets-0) with 3 members";
+        assert_eq!(read(stabilized), Some(Logged::Generation { generation: 2, members: 3 }));
+        let absent = "Group crash-1 removed dynamic members who haven't joined: HashSet(a-1, b-2)";
+        assert_eq!(read(absent), Some(Logged::Removed(vec!["a-1".into(), "b-2".into()], Timeout::Rebalance)));
+        let left = "Member MemberMetadata(memberId=a-1, groupInstanceId=None) has left group crash-1 through explicit";
+        assert_eq!(read(left), Some(Logged::Left("a-1".into())));
     }
 
     #[test]

@@ -8,18 +8,25 @@ use std::process::Stdio;
 use std::sync::mpsc::Sender;
 use std::{fs, iter};
 
-use scenario::Scenario;
+use scenario::Leadership;
 use serde_json::json;
 use trace::Time;
 
 use crate::broker_log;
 use crate::child::Child;
 use crate::clock::wall_clock;
+use crate::host::runtime::Installed;
 use crate::message::{Line, Message, Source};
-use crate::proxy::{Proxy, loopback};
+use crate::proxy::{Proxy, loopback, servers};
 use crate::run::Run;
-use crate::tools::{Tools, append};
+use crate::tools::{Files, append};
 use crate::traffic::Topic;
+
+pub const FILES: Files =
+    &[("Cluster.java", include_str!("../hosts/Cluster.java")), ("Brokers.java", include_str!("../hosts/Brokers.java"))];
+
+/// The controller is a node of its own, which no restart hits.
+const CONTROLLER: u32 = 100;
 
 /// Sized for a small machine. One partition of offsets gives all groups one coordinator, which an outage moves.
 const SETTINGS: &str = "\
@@ -27,19 +34,19 @@ controller.listener.names=CONTROLLER
 inter.broker.listener.name=LAB
 listener.security.protocol.map=CONTROLLER:PLAINTEXT,LAB:PLAINTEXT,MEMBERS:PLAINTEXT
 auto.create.topics.enable=false
-auto.leader.rebalance.enable=false
 offsets.topic.num.partitions=1
 transaction.state.log.num.partitions=1
-transaction.state.log.replication.factor=1
 transaction.state.log.min.isr=1
 num.network.threads=2
 num.io.threads=4
 background.threads=2
-broker.session.timeout.ms=60000
 log.index.size.max.bytes=1048576
 log.cleaner.dedupe.buffer.size=2097152
 max.incremental.fetch.session.cache.slots=10000
 ";
+
+/// Unless brokers restart, leaders stay where they are put, however busy the machine is.
+const FIXED_LEADERS: &str = "auto.leader.rebalance.enable=false\nbroker.session.timeout.ms=60000\n";
 
 /// The topic that rehearsals read.
 pub const REHEARSAL: &str = "rebalance-sim-rehearsal";
@@ -62,7 +69,7 @@ impl Cluster {
         run: &Run,
         mut topics: Vec<Topic>,
         folder: &Path,
-        tools: &Tools,
+        installed: &Installed,
         messages: &Sender<Message>,
     ) -> io::Result<Self> {
         let count = run.scenario.broker.count as usize;
@@ -73,21 +80,35 @@ impl Cluster {
         let proxy = Proxy::start(&ports.members)?;
         drop(reserved);
 
-        let brokers: Vec<_> = (0..count).map(|node| folder.join(format!("broker-{node}.properties"))).collect();
-        for (node, file) in brokers.iter().enumerate() {
-            fs::write(file, properties(run.scenario, node, &ports, proxy.ports[node], folder))?;
-        }
+        let write = |name: String, own: String| {
+            let file = folder.join(format!("{name}.properties"));
+            // The process runs in the folder above, and a path that we chose needs no escaping.
+            let data = format!("log.dirs={}/{name}\n", folder.file_name().unwrap_or_default().to_string_lossy());
+            fs::write(&file, shared_properties(run, &ports) + &own + &data).map(|()| file)
+        };
+        let listener = loopback(ports.controller);
+        let own = format!("node.id={CONTROLLER}\nprocess.roles=controller\nlisteners=CONTROLLER://{listener}\n");
+        let controller = write("controller".to_owned(), own)?;
+        let broker = |node| write(format!("broker-{node}"), broker_properties(node, &ports, proxy.ports[node]));
+        let brokers = (0..count).map(broker).collect::<io::Result<Vec<_>>>()?;
         fs::write(folder.join(REHEARSAL), "now record 0 0\n".repeat(2_000))?;
-        let (name, script) = (REHEARSAL.to_owned(), folder.join(REHEARSAL));
-        topics.push(Topic { name, partitions: 1, size: 100, transactional: false, linger_ms: 0, script });
-        let bootstrap = loopback(ports.lab[0]).to_string();
-        let plan = json!({ "brokers": brokers, "bootstrap": bootstrap, "topics": topics, "outages": run.outages() });
+        let (name, script, replicas) = (REHEARSAL.to_owned(), folder.join(REHEARSAL), vec![vec![0]]);
+        topics.push(Topic { name, partitions: 1, replicas, size: 100, transactional: false, linger_ms: 0, script });
+        let plan = json!({
+            "controller": controller,
+            "brokers": brokers,
+            "bootstrap": servers(&ports.lab),
+            "topics": topics,
+            "offsets_replicas": Vec::from_iter(Leadership::replicas(Leadership::COORDINATOR, &run.scenario.broker)),
+            "outages": run.outages(),
+            "restarts": run.restarts(),
+        });
         fs::write(folder.join("plan.json"), plan.to_string())?;
 
-        let mut java = tools.java("Cluster", "error");
+        let mut java = installed.cluster(run.scenario.broker.version);
         let mut child = Child::spawn(java.arg(folder.join("plan.json")).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
         child.on_output(Line::forward(Source::Cluster, messages.clone()));
-        let (mut log, messages) = (append(&tools.broker_log())?, messages.clone());
+        let (mut log, messages) = (append(&installed.tools.broker_log())?, messages.clone());
         child.on_errors(move |line| {
             let Some(line) = line else { return };
             if let Some((at, group, logged)) = broker_log::parse(&line) {
@@ -108,21 +129,23 @@ impl Cluster {
     }
 }
 
-fn properties(scenario: &Scenario, node: usize, ports: &Ports, proxy: u16, folder: &Path) -> String {
-    let [controller, lab, members, proxy] =
-        [ports.controller, ports.lab[node], ports.members[node], proxy].map(loopback);
-    let (role, listener) =
-        if node == 0 { (",controller", format!(",CONTROLLER://{controller}")) } else { Default::default() };
-    // The process runs in the folder above, and a path that we chose needs no escaping.
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+fn shared_properties(run: &Run, ports: &Ports) -> String {
+    let (copies, leaders) =
+        if run.restarts().is_empty() { (1, FIXED_LEADERS) } else { (run.scenario.broker.count.min(3), "") };
     let mut text = format!(
-        "{SETTINGS}node.id={node}\nprocess.roles=broker{role}\ncontroller.quorum.voters=0@{controller}\n\
-         listeners=LAB://{lab},MEMBERS://{members}{listener}\nadvertised.listeners=LAB://{lab},MEMBERS://{proxy}\n\
-         log.dirs={name}/data-{node}\noffsets.topic.replication.factor={}\n",
-        scenario.broker.count.min(3)
+        "{SETTINGS}controller.quorum.voters={CONTROLLER}@{}\ntransaction.state.log.replication.factor={copies}\n",
+        loopback(ports.controller)
     );
-    for property in scenario.broker_properties.iter().filter(|property| property.given) {
+    for property in run.scenario.broker_properties.iter().filter(|property| property.given) {
         let _ = writeln!(text, "{}={}", property.name, property.value);
     }
-    text
+    text + leaders
+}
+
+fn broker_properties(node: usize, ports: &Ports, proxy: u16) -> String {
+    let [lab, members, proxy] = [ports.lab[node], ports.members[node], proxy].map(loopback);
+    format!(
+        "node.id={node}\nprocess.roles=broker\nlisteners=LAB://{lab},MEMBERS://{members}\n\
+         advertised.listeners=LAB://{lab},MEMBERS://{proxy}\n"
+    )
 }

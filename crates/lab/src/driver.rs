@@ -29,12 +29,17 @@ const STARTUP_TIMEOUT: Time = Time::from_secs(240);
 const REPORTING_TIME: Time = Time::from_ms(200);
 const TICK: Time = Time::from_ms(20);
 
-#[derive(Debug, Default)]
-pub struct Played {
-    /// The versions that really ran.
+/// The versions that really ran.
+#[derive(Clone, Debug, Default)]
+pub struct Versions {
     pub kafka: String,
-    pub client_versions: BTreeMap<Client, String>,
-    /// The runs of each scenario.
+    pub clients: BTreeMap<Client, String>,
+}
+
+#[derive(Debug)]
+pub struct Played {
+    /// These two have an entry for each scenario.
+    pub versions: Vec<Versions>,
     pub runs: Vec<Vec<RealTrace>>,
     /// The brokers' and the clients' logs at INFO, by file name, if they were to be kept.
     pub logs: Vec<(String, Vec<u8>)>,
@@ -46,6 +51,7 @@ struct Driver<'a> {
     messages: Receiver<Message>,
     watcher: &'a dyn Watcher,
     played: &'a mut Played,
+    kafka_version: String,
     /// When something came late, and by how much.
     delays: Vec<(Time, Time)>,
 }
@@ -63,9 +69,9 @@ pub fn play(runs: &[Run], installed: &Installed, watcher: &dyn Watcher, played: 
         let key = (run.index, run.occurrences(on_topics));
         if traffics.iter().all(|(known, _)| *known != key) {
             let prefix = if traffics.is_empty() { String::new() } else { format!("t{}.", traffics.len()) };
-            // An outage strikes every group at one moment.
-            let stagger =
-                if run.outages().is_empty() { STAGGER * (run.index - runs[0].index) as i64 } else { Time::ZERO };
+            // An outage or a restart strikes every group at one moment.
+            let is_calm = run.outages().is_empty() && run.restarts().is_empty();
+            let stagger = if is_calm { STAGGER * (run.index - runs[0].index) as i64 } else { Time::ZERO };
             let (traffic, more) = Traffic::write(run, prefix, group::lead_time(run.scenario), stagger, folder.path())?;
             traffics.push((key.clone(), Arc::new(traffic)));
             topics.extend(more);
@@ -74,12 +80,12 @@ pub fn play(runs: &[Run], installed: &Installed, watcher: &dyn Watcher, played: 
         groups.push(Group::new(run, played_before + groups.len() + 1, traffic));
     }
     let (sender, messages) = mpsc::channel();
-    let cluster = Cluster::start(&runs[0], topics, folder.path(), installed.tools, &sender)?;
+    let cluster = Cluster::start(&runs[0], topics, folder.path(), installed, &sender)?;
     let mut testbed = Testbed::new(cluster, installed, folder.path(), sender);
     for key in HostKey::foreseen(runs) {
         testbed.host(key)?;
     }
-    Driver { testbed, groups, messages, watcher, played, delays: Vec::new() }.play()
+    Driver { testbed, groups, messages, watcher, played, kafka_version: String::new(), delays: Vec::new() }.play()
 }
 
 impl Driver<'_> {
@@ -145,6 +151,10 @@ impl Driver<'_> {
                 Ok(())
             }
             Message::Line(source, line) if line.subject == "-" => self.handle_own(source, line),
+            Message::Line(_, line) if line.subject == "*" => {
+                self.groups.iter_mut().for_each(|group| group.brokers_reported(&line));
+                Ok(())
+            }
             Message::Line(_, line) => group_of(&mut self.groups, &line.subject)
                 .map_or(Ok(()), |group| group.reported(&line, &mut self.testbed)),
         }
@@ -155,10 +165,8 @@ impl Driver<'_> {
         let details = line.details.join(" ");
         self.testbed.starting -= usize::from(line.what == "ready");
         match (line.what.as_str(), source) {
-            ("ready", Source::Cluster) => self.played.kafka = details,
-            ("ready", Source::Host(index)) => {
-                self.played.client_versions.insert(self.testbed.hosts[index].client, details);
-            }
+            ("ready", Source::Cluster) => self.kafka_version = details,
+            ("ready", Source::Host(index)) => self.testbed.hosts[index].version = details,
             ("late", Source::Host(index)) if self.testbed.hosts[index].pausable => {}
             ("late", _) => self.delays.extend(details.parse().map(|micros| (line.at, Time(micros)))),
             _ => return Err(self.testbed.failure(source, format!("real Kafka failed: {details}"))),
@@ -186,6 +194,9 @@ impl Driver<'_> {
         }
         for group in self.groups {
             let consumers = group.pools.consumers;
+            let hosts = consumers.all.iter().map(|real| &self.testbed.hosts[real.host]);
+            let clients = hosts.map(|host| (host.client, host.version.clone())).collect();
+            self.played.versions[consumers.run.index] = Versions { kafka: self.kafka_version.clone(), clients };
             self.played.runs[consumers.run.index].push(RealTrace::new(consumers, group.pins, &self.delays));
         }
         Ok(())

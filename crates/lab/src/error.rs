@@ -25,9 +25,7 @@ impl Error {
         match self {
             Self::Refused { help, .. } => Some(help),
             Self::Missing { help, .. } => Some(help),
-            Self::NotKafka(_) => {
-                Some("name an unpacked Kafka 4.4, or leave out --kafka and KAFKA_HOME to have it fetched")
-            }
+            Self::NotKafka(_) => Some("name an unpacked Kafka, or leave out --kafka and KAFKA_HOME to have it fetched"),
             _ => None,
         }
     }

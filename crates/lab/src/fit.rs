@@ -3,13 +3,9 @@
 use scenario::{Action, Distribution, Property, Scenario};
 use trace::{Assignor, ConsumerConfig};
 
-use crate::Error;
 use crate::host::{HOSTS, Host};
-use crate::load::{Load, MEMBERS, PARTITIONS};
-
-const BROKERS: u32 = 5;
-/// A broker's `message.max.bytes`, less the batch's own header.
-const RECORD_SIZE: u64 = 1_000_000;
+use crate::load::{BROKERS, Load};
+use crate::{Error, refusals};
 
 const SHRINK_WITH_TRAFFIC: [&str; 5] =
     ["max.poll.records", "max.partition.fetch.bytes", "fetch.max.bytes", "fetch.min.bytes", "queued.min.messages"];
@@ -30,7 +26,7 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
             fitted.changes.push(format!("`{}` plays as {}", pool.name, stand_in.description));
         }
     }
-    refuse(&fitted.scenario)?;
+    refusals::check(&fitted.scenario)?;
     if !std::mem::take(&mut fitted.scenario.pins).is_empty() {
         fitted.changes.push("[members] is left out, since each real run brings its own starting state".to_owned());
     }
@@ -53,36 +49,6 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
         ));
     }
     Ok(fitted)
-}
-
-fn refuse(scenario: &Scenario) -> Result<(), Error> {
-    let refusal = |why: String, help: String| Err(Error::Refused { why, help });
-    for pool in &scenario.pools {
-        let name = &pool.name;
-        let Some(host) = Host::find(pool.client) else {
-            let [others @ .., last] = HOSTS.map(|host| host.name);
-            let why = format!("verify drives {} and {last}, and `{name}` uses {}", others.join(", "), pool.client);
-            return refusal(why, format!("to check the rest of the scenario, add --set consumers.{name}.client=java"));
-        };
-        if let Some(limit) = host.limits.iter().find(|limit| (limit.applies)(pool)) {
-            return refusal(limit.why.replace("{pool}", name), limit.help.replace("{pool}", name));
-        }
-    }
-    let Load { members, partitions, .. } = Load::of(scenario);
-    if members > MEMBERS || partitions > PARTITIONS {
-        let why = format!(
-            "one machine plays up to {MEMBERS} members on {PARTITIONS} partitions, and {} has {members} on {partitions}",
-            scenario.name
-        );
-        return refusal(why, "verify a smaller group with the same settings, through --set".to_owned());
-    }
-    match scenario.topics.iter().find(|topic| topic.record_size > RECORD_SIZE) {
-        Some(topic) => refusal(
-            format!("the records of `{}` are larger than a broker takes by default", topic.name),
-            format!("add --set topics.{}.record_size=1MB", topic.name),
-        ),
-        None => Ok(()),
-    }
 }
 
 /// Gives members client ids that sort alike on both sides, and says whether that was needed. Range and roundrobin go by
@@ -125,11 +91,16 @@ fn scale_down(scenario: &mut Scenario, factor: f64) {
     }
     for pool in &mut scenario.pools {
         shrink(&mut pool.properties);
-        pool.queue = (f64::from(pool.queue) / factor).ceil() as u32;
-        pool.usage.batch_size = pool.usage.batch_size.map(|size| (f64::from(size) / factor).ceil() as u32);
+        for count in [&mut pool.queue, &mut pool.ack_count].into_iter().chain(&mut pool.usage.batch_size) {
+            *count = (f64::from(*count) / factor).ceil() as u32;
+        }
         if let Some(autoscale) = &mut pool.autoscale {
             fewer(&mut autoscale.lag_threshold);
             fewer(&mut autoscale.activation_lag);
+            for trigger in &mut autoscale.triggers {
+                fewer(&mut trigger.lag_threshold);
+                fewer(&mut trigger.activation_lag);
+            }
         }
         pool.process_time = match pool.process_time {
             Distribution::Constant(cost) => Distribution::Constant(cost * factor),

@@ -12,12 +12,15 @@ mod error;
 mod fit;
 mod group;
 mod host;
+mod java;
 mod load;
 mod message;
 mod name;
 mod plan;
 mod proxy;
 mod real_trace;
+mod refusals;
+mod release;
 mod run;
 mod testbed;
 mod tools;
@@ -29,7 +32,7 @@ use std::path::PathBuf;
 use scenario::Scenario;
 use trace::Time;
 
-pub use driver::Played;
+pub use driver::{Played, Versions};
 pub use error::Error;
 pub use fit::{Fitted, fit};
 pub use real_trace::RealTrace;
@@ -40,7 +43,7 @@ pub const DISTURBING_DELAY: Time = Time::from_ms(250);
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// A Kafka distribution, or a folder of its jars. Without one, Maven fetches them into the user's cache.
+    /// A Kafka distribution, or a folder of its jars. Maven fetches any other release into the user's cache.
     pub kafka: Option<PathBuf>,
     /// How often to play each scenario, on successive seeds. By default, as many as can play at once, up to five.
     pub runs: Option<u32>,
@@ -50,9 +53,14 @@ pub struct Options {
 /// Plays scenarios that [`fit`] has passed. Those that can share a cluster play at once, each run as its own group.
 pub fn play(scenarios: &[&Scenario], options: &Options, watcher: &dyn Watcher) -> Result<Played, Error> {
     let clusters = plan::by_cluster(scenarios, options.runs)?;
-    let tools = tools::Tools::find(options.kafka.as_deref(), options.keep_logs, watcher)?;
-    let hosts = host::runtime::Installed::new(scenarios, &tools, watcher)?;
-    let mut played = Played { runs: scenarios.iter().map(|_| Vec::new()).collect(), ..Default::default() };
+    let tools = tools::Tools::new(options.keep_logs)?;
+    let jdk = java::Jdk::find(options.kafka.as_deref(), &tools, watcher)?;
+    let hosts = host::runtime::Installed::new(scenarios, &tools, &jdk, watcher)?;
+    let mut played = Played {
+        versions: vec![Versions::default(); scenarios.len()],
+        runs: scenarios.iter().map(|_| Vec::new()).collect(),
+        logs: Vec::new(),
+    };
     for (number, runs) in clusters.iter().enumerate() {
         let of = if clusters.len() > 1 { format!(" ({} of {})", number + 1, clusters.len()) } else { String::new() };
         watcher.step(&format!("starting Kafka{of}"));

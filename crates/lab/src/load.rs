@@ -12,6 +12,7 @@ const RECORDS: f64 = 4e6;
 const BYTES: f64 = 2e9;
 /// A stable start's backlog is produced in one go at t = 0.
 const SUDDEN_RECORDS: f64 = 2_000.0;
+pub const BROKERS: u32 = 5;
 pub const MEMBERS: u32 = 250;
 pub const PARTITIONS: u32 = 2_000;
 

@@ -6,10 +6,15 @@
 //! | A consumer | `subscribed` | Topics |
 //! | | `member` | Its member id |
 //! | | `began`, `ended` | `assign`, `revoke` or `lost`, and each `topic:partition` |
-//! | | `hung`, `resumed` | `blocked`, `poisoned` or `coordinator` |
+//! | | `hung`, `resumed` | `blocked`, `poisoned`, `retrying` or `coordinator` |
+//! | | `retries` | `began` or `ended`, and the record's `topic:partition` |
+//! | | `attempt_failed`, `gave_up` | |
 //! | | `commit_failed`, `fatal` | The client's name for the error |
-//! | | `polled`, `closing`, `closed` | |
+//! | | `consuming`, `polled`, `closing`, `closed` | |
 //! | A group | `committed` | `topic:partition` and the offset |
+//! | `*`, for all groups | `absence` | `began` or `ended`, and the broker |
+//! | | `unavailability` | `began` or `ended`, and each `topic:partition` |
+//! | | `coordinator_outage` | `began` or `ended` |
 //!
 //! Processed records are too many for that. They go to a file, as the time, the consumer, the partition and the offset.
 

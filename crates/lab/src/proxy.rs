@@ -55,6 +55,11 @@ pub fn loopback(port: u16) -> SocketAddr {
     (Ipv4Addr::LOCALHOST, port).into()
 }
 
+/// A value for `bootstrap.servers`.
+pub fn servers(ports: &[u16]) -> String {
+    ports.iter().map(|&port| loopback(port).to_string()).collect::<Vec<_>>().join(",")
+}
+
 impl Proxy {
     pub fn start(brokers: &[u16]) -> io::Result<Self> {
         let mut proxy = Self { ports: Vec::new(), shared: Arc::default() };

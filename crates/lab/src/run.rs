@@ -1,4 +1,5 @@
-use scenario::{Action, Occurrence, Scenario};
+use scenario::{Absence, Action, Occurrence, Scenario};
+use serde::Serialize;
 use trace::{PoolId, Time};
 
 /// A scenario on one seed.
@@ -8,6 +9,15 @@ pub struct Run<'a> {
     pub index: usize,
     pub seed: u64,
     pub timetable: Vec<Occurrence>,
+}
+
+/// A broker's restart, as `Brokers.java` takes it. When it is fenced is left to the real controller.
+#[derive(PartialEq, Serialize)]
+pub struct Restart {
+    broker: u32,
+    unclean: bool,
+    from: Time,
+    until: Time,
 }
 
 impl Run<'_> {
@@ -25,14 +35,22 @@ impl Run<'_> {
         outages.iter().map(|outage| (outage.at, outage.until().unwrap_or(Time::NEVER))).collect()
     }
 
-    /// Groups on one cluster share its settings, and its one coordinator.
+    pub fn restarts(&self) -> Vec<Restart> {
+        let absences = self.scenario.leadership(self.seed).absences.into_iter();
+        absences.map(|Absence { broker, unclean, from, until, .. }| Restart { broker, unclean, from, until }).collect()
+    }
+
+    /// Groups on one cluster share its settings, its restarts and its one coordinator.
     pub fn shares_cluster_with(&self, other: &Self) -> bool {
-        self.scenario.broker == other.scenario.broker && self.outages() == other.outages()
+        self.scenario.broker == other.scenario.broker
+            && self.outages() == other.outages()
+            && self.restarts() == other.restarts()
     }
 }
 
 /// The most processes, or pods, that a pool may run at once.
 pub fn most_processes(scenario: &Scenario, id: PoolId) -> u32 {
+    let id = scenario.host_of(id);
     let most = scenario.largest_counts()[id.index()];
     let rolls = scenario.events.iter().any(|event| matches!(event.action, Action::Rollout { pool, .. } if pool == id));
     if rolls { most.saturating_mul(2) } else { most }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::iter;
 use std::path::{Path, PathBuf};
 
-use scenario::{Action, Start};
+use scenario::{Action, FailingRecords, Leadership, Start};
 use serde::Serialize;
 use trace::{Logs, Offset, PartitionId, Time, TopicId, TopicPlan};
 
@@ -18,6 +19,8 @@ const BATCHED_RATE: f64 = 500.0;
 pub const LINGER_MS: u32 = 10;
 /// Room for a poison record's cost.
 const SMALLEST_RECORD: u64 = 8;
+/// What a record that fails carries in place of a cost.
+const FAILS: Time = Time(-1);
 
 /// Runs with the same traffic read the same topics.
 pub struct Traffic {
@@ -41,7 +44,10 @@ struct Numbering {
 #[derive(Serialize)]
 pub struct Topic {
     pub name: String,
+    /// How many it has at first. With none, its script creates it.
     pub partitions: u32,
+    /// The brokers of each partition that it will ever have, the leader first.
+    pub replicas: Vec<Vec<u32>>,
     pub size: u64,
     pub transactional: bool,
     pub linger_ms: u32,
@@ -71,6 +77,9 @@ impl Traffic {
         let partitions = logs.partitions().map(|id| Numbering { first: first(id), markers: Vec::new() }).collect();
         let mut traffic = Self { logs, stagger, prefix, partitions };
         let mut topics = Vec::new();
+        // Followers cost time, and matter only if a broker goes away.
+        let (brokers, copies) = (&run.scenario.broker, if run.restarts().is_empty() { 1 } else { usize::MAX });
+        let replicas = |partition| Leadership::replicas(brokers.leader_of(partition), brokers).take(copies).collect();
         for topic in traffic.logs.topics() {
             let (name, plan) = (traffic.name(topic), traffic.logs.plan(topic).clone());
             let (script, partitions) = (folder.join(format!("{name}.script")), plan.widths[0].1);
@@ -79,7 +88,8 @@ impl Traffic {
             traffic.write_script(run, topic, lead_time, &mut file)?;
             file.flush()?;
             let linger_ms = if peak_rate(&plan) > BATCHED_RATE { LINGER_MS } else { 0 };
-            topics.push(Topic { name, partitions, size, transactional, linger_ms, script });
+            let replicas = traffic.logs.partitions_of(topic, Time::NEVER).map(replicas).collect();
+            topics.push(Topic { name, partitions, replicas, size, transactional, linger_ms, script });
         }
         Ok((traffic, topics))
     }
@@ -103,6 +113,24 @@ impl Traffic {
     pub fn offset(&self, partition: PartitionId, real: i64) -> Offset {
         let Numbering { first, markers } = &self.partitions[partition.index()];
         first + real - markers.partition_point(|&marker| marker < real) as i64
+    }
+
+    /// The real offsets of the records that fail, up to that moment, by `topic:number`.
+    pub fn failing_offsets(&self, records: FailingRecords, until: Time) -> BTreeMap<String, Vec<i64>> {
+        let of_partition = |partition: PartitionId| {
+            let Numbering { first, markers } = &self.partitions[partition.index()];
+            let (end, mut passed) = (self.logs.end(partition, until), 0);
+            let all =
+                iter::successors(Some(records.next(partition, 0)), |last| Some(records.next(partition, last + 1)));
+            let real = all.take_while(|&offset| offset < end).map(|offset| {
+                while markers.get(passed).is_some_and(|&marker| marker <= offset - first + passed as i64) {
+                    passed += 1;
+                }
+                offset - first + passed as i64
+            });
+            (format!("{}:{}", self.name(self.logs.topic_of(partition)), self.logs.number_of(partition)), real.collect())
+        };
+        self.logs.partitions().map(of_partition).collect()
     }
 
     fn steps(&self, run: &Run, topic: TopicId, lead_time: Time) -> Vec<(Time, Step)> {
@@ -131,7 +159,7 @@ impl Traffic {
         let poison = |occurrence| match *run.action(occurrence) {
             Action::Poison { topic, partition, cost } => {
                 let partition = self.logs.partition(topic, partition);
-                Some(((partition, self.logs.end(partition, occurrence.at)), cost))
+                Some(((partition, self.logs.end(partition, occurrence.at)), cost.unwrap_or(FAILS)))
             }
             _ => None,
         };
@@ -141,6 +169,7 @@ impl Traffic {
         for (at, step) in self.steps(run, topic, lead_time) {
             let due = (at + self.stagger).0;
             match step {
+                Step::Grow { from: 0, to } => writeln!(file, "{due} create 0 {to}")?,
                 Step::Grow { from, to } => writeln!(file, "{due} grow {from} {to}")?,
                 Step::Record(partition, offset) => {
                     let (offsets, open) = written.entry(partition).or_default();
@@ -203,5 +232,7 @@ mod tests {
         assert_eq!(steps, [commit, record, record, commit, record, record, commit, "record 0 3000000", record, commit]);
         let partition = traffic.partition("t1.orders:0").unwrap();
         assert_eq!([0, 1, 3, 4, 6, 7].map(|real| traffic.offset(partition, real)), [-2, -1, 0, 1, 2, 3]);
+        let all_fail = scenario::Errors { rate: 1.0, ..Default::default() }.failing_records(1).unwrap();
+        assert_eq!(traffic.failing_offsets(all_fail, scenario.duration)["t1.orders:0"], [3, 4, 6, 7]);
     }
 }

@@ -1,11 +1,13 @@
-//! The scenario's events. Those that act on topics or the coordinator are scripted in the cluster, and only noted here.
+//! The scenario's events. Those that act on topics or the brokers are scripted in the cluster, and only noted here.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use kubernetes::PodId;
 use scenario::{Action, Occurrence};
-use trace::{ConsumerId, Event, Exit, Time};
+use trace::{ConsumerId, Event, Exit, PoolId, Time};
 
 use super::agenda::Task;
+use super::consumers::Consumers;
 use super::pools::Pools;
 use crate::Error;
 use crate::host::order::Order;
@@ -14,7 +16,7 @@ use crate::testbed::Testbed;
 pub fn begin(pools: &mut Pools, occurrence: &Occurrence, testbed: &mut Testbed) -> Result<(), Error> {
     let consumers = &mut pools.consumers;
     let action = consumers.run.action(occurrence);
-    let mut hit = action.target().map(|target| consumers.resolve(target, occurrence)).unwrap_or_default();
+    let mut hit = consumers.resolve(occurrence);
     let names: Vec<&str> = hit.iter().map(|id| consumers.all[id.index()].name.as_str()).collect();
     let label = consumers.run.scenario.label(occurrence, &names);
     consumers.trace(Event::Action { label, until: occurrence.until(), event: occurrence.event, hit: hit.clone() });
@@ -34,11 +36,24 @@ pub fn begin(pools: &mut Pools, occurrence: &Occurrence, testbed: &mut Testbed) 
             for process in processes {
                 pools.consumers.processes[process].restart_at = until;
                 if let Action::Stop(_) = action {
-                    pools.consumers.stop(process, testbed);
+                    pools.stop(process, testbed);
                 } else {
                     pools.consumers.kill(process, Exit::Crashed, testbed);
                     pools.ended(process, testbed)?;
                 }
+            }
+        }
+        Action::Drain(_) => {
+            for (pool, pods) in pods_of(&processes, consumers) {
+                pools.drive(pool, testbed, |workload, now, out| workload.drain(now, &pods, out))?;
+            }
+        }
+        Action::NodeLoss(_) => {
+            processes.iter().for_each(|&process| consumers.kill(process, Exit::Crashed, testbed));
+            for (pool, pods) in pods_of(&processes, consumers) {
+                pools.drive(pool, testbed, |workload, now, out| {
+                    workload.lose_node(now, &pods, occurrence.lasting, out)
+                })?;
             }
         }
         Action::Block(_) => {
@@ -49,11 +64,27 @@ pub fn begin(pools: &mut Pools, occurrence: &Occurrence, testbed: &mut Testbed) 
             let topics: Vec<String> = topics.iter().map(|&topic| consumers.traffic.name(topic)).collect();
             hit.iter().for_each(|&id| consumers.order(id, Order::Subscribe { topics: topics.clone() }, testbed));
         }
-        Action::GcPause(_) | Action::Disconnect(_) | Action::Slow { .. } | Action::CoordinatorOutage => {
+        Action::GcPause(_)
+        | Action::Disconnect(_)
+        | Action::Slow { .. }
+        | Action::Fail { .. }
+        | Action::CoordinatorOutage => {
             consumers.set_fault(action, true, &hit, testbed)?;
             pools.agenda.plan(until.unwrap_or(Time::NEVER), Task::End(*occurrence, hit));
         }
-        Action::AddPartitions { .. } | Action::SetRate { .. } | Action::Poison { .. } => {}
+        Action::AddPartitions { .. }
+        | Action::SetRate { .. }
+        | Action::Poison { .. }
+        | Action::CreateTopic(_)
+        | Action::BrokerRestart { .. } => {}
     }
     Ok(())
+}
+
+fn pods_of(processes: &BTreeSet<usize>, consumers: &Consumers) -> BTreeMap<PoolId, Vec<PodId>> {
+    let mut pods = BTreeMap::<_, Vec<_>>::new();
+    for process in processes.iter().map(|&process| &consumers.processes[process]) {
+        pods.entry(process.pool).or_default().extend(process.pod);
+    }
+    pods
 }

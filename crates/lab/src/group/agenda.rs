@@ -19,8 +19,10 @@ pub enum Task {
     End(Occurrence, Vec<ConsumerId>),
     Restart {
         pool: PoolId,
-        name: String,
+        number: u32,
     },
+    /// The shutdown phase of a process is over.
+    Halt(usize),
     Kubernetes(PoolId, Timer),
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kubernetes::{PodId, Revision};
 use rand::Rng;
-use scenario::{Action, Live, Occurrence, Pin, Target};
+use scenario::{Action, Live, Occurrence, Pin};
 use trace::{
     CommitMode, ConsumerConfig, ConsumerId, Event, Exit, Fault, Offset, Pace, PartitionId, PoolId, Purpose, Time,
     stream,
@@ -14,9 +14,10 @@ use trace::{
 use crate::Error;
 use crate::broker_log::{CoordinatorView, Logged};
 use crate::clock::wall_clock;
+use crate::host::key::HostKey;
 use crate::host::order::{App, Order};
 use crate::name::legal_name;
-use crate::proxy::{Link, loopback};
+use crate::proxy::{Link, servers};
 use crate::run::Run;
 use crate::testbed::Testbed;
 use crate::traffic::Traffic;
@@ -59,22 +60,26 @@ pub struct RealConsumer<'a> {
     /// What a classic member's id starts with.
     id_prefix: String,
     pub process: usize,
+    /// The host process that has its thread.
+    pub host: usize,
     link: Arc<Link>,
     /// How the consumer is going to exit, once it has been told to stop or has failed.
     pub leaving: Option<Exit>,
     pub holds: BTreeSet<PartitionId>,
+    pub has_polled: bool,
     pub has_joined: bool,
     pub awaits_coordinator: bool,
     slowdowns: Vec<f64>,
+    failing_shares: Vec<f64>,
     pub last_poll: Option<Time>,
 }
 
 /// One start of a plain member, or of a pod's container. Many of these can share one host process.
 pub struct Process {
-    pub name: String,
+    /// The pool that has it. Other pools may have members in it too.
     pub pool: PoolId,
+    pub number: u32,
     pub pod: Option<PodId>,
-    pub host: usize,
     pub consumers: Vec<ConsumerId>,
     /// When the process starts again, if the event that ended it has a `for`.
     pub restart_at: Option<Time>,
@@ -97,14 +102,21 @@ impl<'a> Consumers<'a> {
     }
 
     /// Starts a consumer in a process. A revision is 0, or one more than the index of the rollout that made it.
-    pub fn start(&mut self, process: usize, name: String, revision: Revision, testbed: &Testbed) -> ConsumerId {
-        let (pool, consumer) = (self.processes[process].pool, ConsumerId(self.all.len() as u32));
+    pub fn start(
+        &mut self,
+        process: usize,
+        pool: PoolId,
+        name: String,
+        revision: Revision,
+        testbed: &mut Testbed,
+    ) -> Result<ConsumerId, Error> {
+        let host = testbed.host(HostKey::of(self.run, pool, self.processes[process].number))?;
+        let consumer = ConsumerId(self.all.len() as u32);
         let (scenario, seed) = (self.run.scenario, self.run.seed);
         let settings = scenario.pool(pool);
-        let (config, properties) = match revision.checked_sub(1).map(|event| &scenario.events[event as usize].action) {
-            Some(Action::Rollout { config, properties, .. }) => (&**config, properties),
-            _ => (&settings.config, &settings.properties),
-        };
+        let rollout = revision.checked_sub(1).map(|event| &scenario.events[event as usize].action);
+        let rolled_out = rollout.and_then(|rollout| rollout.new_settings().find(|&(of, ..)| of == pool));
+        let (_, config, properties) = rolled_out.unwrap_or((pool, &settings.config, &settings.properties));
         // The proxy needs ids that differ. What is added keeps their order, which range and roundrobin go by.
         let chance = stream(seed, Purpose::MemberId, consumer.0).next_u32();
         let client_id = match config.client_id.as_deref().unwrap_or("consumer") {
@@ -118,6 +130,9 @@ impl<'a> Consumers<'a> {
         (app.name, app.work_from) = (legal_name(&name), self.zero);
         app.commit_patience += Time::from_micros_f64(scenario.latency.mean()) * 2;
         app.topics = settings.topics.iter().map(|&topic| self.traffic.name(topic)).collect();
+        if let Some(records) = settings.errors.failing_records(seed) {
+            app.errors.records = self.traffic.failing_offsets(records, scenario.duration);
+        }
         self.all.push(RealConsumer {
             name: name.clone(),
             pool,
@@ -127,23 +142,26 @@ impl<'a> Consumers<'a> {
             link: self.connect(&mut app, &self.group_id, &client_id, testbed),
             id_prefix: instance_id.unwrap_or(client_id),
             process,
+            host,
             leaving: None,
             holds: BTreeSet::new(),
+            has_polled: false,
             has_joined: false,
             awaits_coordinator: false,
             slowdowns: Vec::new(),
+            failing_shares: Vec::new(),
             last_poll: None,
         });
         self.processes[process].consumers.push(consumer);
         self.trace(Event::Started { consumer, name, pool, pace: Box::new(self.pace(consumer, 1.0)) });
         self.trace(Event::Subscribed { consumer, topics: settings.topics.clone() });
         self.order(consumer, Order::Start(Box::new(app)), testbed);
-        consumer
+        Ok(consumer)
     }
 
     pub fn connect(&self, app: &mut App, group: &str, client_id: &str, testbed: &Testbed) -> Arc<Link> {
         let proxy = &testbed.cluster.proxy;
-        app.config.insert("bootstrap.servers", loopback(proxy.ports[0]).to_string());
+        app.config.insert("bootstrap.servers", servers(&proxy.ports));
         app.config.extend([("group.id", group.into()), ("client.id", client_id.into())]);
         proxy.admit(client_id, (Time::from_micros_f64(self.run.scenario.latency.mean()) - OWN_LATENCY).max(Time::ZERO))
     }
@@ -169,7 +187,7 @@ impl<'a> Consumers<'a> {
         self.stop(process, testbed);
     }
 
-    /// Begins or ends a fault that lasts: a slowdown, a GC pause, a disconnection or a coordinator outage.
+    /// Begins or ends a fault that lasts: a slowdown, failures, a GC pause, a disconnection or a coordinator outage.
     pub fn set_fault(
         &mut self,
         action: &Action,
@@ -186,16 +204,19 @@ impl<'a> Consumers<'a> {
                 |fault| if on { Event::FaultBegan { consumer, fault } } else { Event::FaultEnded { consumer, fault } };
             let event = match *action {
                 Action::Slow { factor, .. } => {
-                    match real.slowdowns.iter().position(|&one| one == factor) {
-                        Some(ended) if !on => _ = real.slowdowns.remove(ended),
-                        _ => real.slowdowns.push(factor),
-                    }
+                    set_in_force(&mut real.slowdowns, factor, on);
                     let factor = real.slowdowns.iter().product();
                     self.order(consumer, Order::Slow { factor }, testbed);
                     Event::PaceChanged { consumer, pace: Box::new(self.pace(consumer, factor)) }
                 }
+                Action::Fail { share, .. } => {
+                    set_in_force(&mut real.failing_shares, share, on);
+                    let share = 1.0 - real.failing_shares.iter().map(|share| 1.0 - share).product::<f64>();
+                    self.order(consumer, Order::Fail { share }, testbed);
+                    continue;
+                }
                 Action::GcPause(_) => {
-                    testbed.hosts[self.processes[real.process].host].freeze(on)?;
+                    testbed.hosts[real.host].freeze(on)?;
                     fault(Fault::Paused)
                 }
                 _ => {
@@ -216,13 +237,18 @@ impl<'a> Consumers<'a> {
         Pace { per_record: pace.per_record * slowdown, per_batch: pace.per_batch * slowdown, slowdown, ..pace }
     }
 
-    pub fn resolve(&self, target: &Target, occurrence: &Occurrence) -> Vec<ConsumerId> {
-        let (running, leader) = (self.running(), self.leader());
+    /// Whom an event hits.
+    pub fn resolve(&self, occurrence: &Occurrence) -> Vec<ConsumerId> {
+        let (action, running, leader) = (self.run.action(occurrence), self.running(), self.leader());
         let live = running.iter().map(|&id| {
             let real = &self.all[id.index()];
-            Live { name: &real.name, pool: real.pool, leader: leader == Some(id) }
+            let Process { pool, number, .. } = self.processes[real.process];
+            Live { name: &real.name, pool: real.pool, process: (pool, number), leader: leader == Some(id) }
         });
-        target.resolve(occurrence, &live.collect::<Vec<_>>()).into_iter().map(|index| running[index]).collect()
+        let live: Vec<_> = live.collect();
+        let mut hit = action.target().map(|target| target.resolve(occurrence, &live)).unwrap_or_default();
+        action.spread(&mut hit, &live);
+        hit.into_iter().map(|index| running[index]).collect()
     }
 
     pub fn processed(&mut self, at: Time, subject: &str, partition: &str, offset: i64) {
@@ -286,7 +312,7 @@ impl<'a> Consumers<'a> {
     }
 
     pub fn order(&self, id: ConsumerId, order: Order, testbed: &Testbed) {
-        testbed.hosts[self.processes[self.all[id.index()].process].host].order(&self.subject(id.0), order);
+        testbed.hosts[self.all[id.index()].host].order(&self.subject(id.0), order);
     }
 
     /// The name by which a host and the driver know one of this group's consumers.
@@ -296,6 +322,14 @@ impl<'a> Consumers<'a> {
 
     pub fn is_subject(&self, subject: &str) -> bool {
         subject == self.group_id || subject.split_once('/').is_some_and(|(number, _)| number.parse() == Ok(self.number))
+    }
+}
+
+/// Events may overlap, so each one's value is kept until it ends.
+fn set_in_force(values: &mut Vec<f64>, value: f64, on: bool) {
+    match values.iter().position(|&one| one == value) {
+        Some(ended) if !on => _ = values.remove(ended),
+        _ => values.push(value),
     }
 }
 

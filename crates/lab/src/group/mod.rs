@@ -2,6 +2,7 @@
 
 mod actions;
 mod agenda;
+mod brokers;
 pub mod consumers;
 mod pools;
 mod rehearsals;
@@ -93,7 +94,8 @@ impl<'a> Group<'a> {
                 }
                 Task::Begin(occurrence) => actions::begin(pools, &occurrence, testbed)?,
                 Task::End(event, hit) => pools.consumers.set_fault(run.action(&event), false, &hit, testbed)?,
-                Task::Restart { pool, name } => pools.restart(pool, name, testbed)?,
+                Task::Restart { pool, number } => pools.restart(pool, number, testbed)?,
+                Task::Halt(process) => pools.halt(process, testbed)?,
                 Task::Kubernetes(pool, timer) => {
                     pools.drive(pool, testbed, |workload, now, out| workload.handle_timeout(now, timer, out))?;
                 }
@@ -106,6 +108,11 @@ impl<'a> Group<'a> {
         self.last_change = wall_clock();
         self.pools.consumers.coordinator.apply(&logged);
         self.pools.consumers.observed.push((at, Observation::Logged(logged)));
+    }
+
+    pub fn brokers_reported(&mut self, line: &Line) {
+        let Consumers { traffic, observed, .. } = &mut self.pools.consumers;
+        observed.extend(brokers::event(line, traffic).map(|event| (line.at, Observation::Event(event))));
     }
 
     pub fn reported(&mut self, line: &Line, testbed: &mut Testbed) -> Result<(), Error> {

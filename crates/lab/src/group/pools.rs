@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use kubernetes::{Effect, PodId, Revision, Workload};
 use scenario::{Action, Start};
-use trace::{ConsumerId, Event, Exit, Offset, PartitionId, PoolId, Purpose, Time, stream};
+use trace::{ConsumerId, Event, Exit, Offset, OffsetReset, PartitionId, PoolId, Purpose, Time, TopicId, stream};
 
 use super::agenda::{Agenda, Task};
 use super::consumers::{Consumers, Process};
 use crate::Error;
 use crate::clock::wall_clock;
-use crate::host::key::HostKey;
 use crate::testbed::Testbed;
 
 /// Times are the wall clock's, except those that go to and from Kubernetes.
@@ -32,11 +31,11 @@ impl<'a> Pools<'a> {
     pub fn new(consumers: Consumers<'a>) -> Self {
         let run = consumers.run;
         let replicas = |(id, pool): (u32, &scenario::Pool)| match &pool.kubernetes {
-            Some(spec) => {
+            Some(spec) if pool.runs_in.is_none() => {
                 let chance = stream(run.seed, Purpose::Kubernetes, id);
-                Replicas::Pods(Box::new(Workload::new(PoolId(id), &pool.name, spec, pool.autoscale.as_ref(), chance)))
+                Replicas::Pods(Box::new(Workload::new(PoolId(id), spec, pool.autoscale.as_ref(), chance)))
             }
-            None => Replicas::Plain { count: 0 },
+            _ => Replicas::Plain { count: 0 },
         };
         let replicas = (0..).zip(&run.scenario.pools).map(replicas).collect();
         Self { consumers, agenda: Agenda::new(run.scenario.duration), committed: BTreeMap::new(), replicas }
@@ -44,7 +43,7 @@ impl<'a> Pools<'a> {
 
     pub fn start_all(&mut self, testbed: &mut Testbed) -> Result<(), Error> {
         let scenario = self.consumers.run.scenario;
-        for (id, pool) in (0..).map(PoolId).zip(&scenario.pools) {
+        for (id, pool) in (0..).map(PoolId).zip(&scenario.pools).filter(|(_, pool)| pool.runs_in.is_none()) {
             match (&pool.kubernetes, scenario.start) {
                 (None, _) => self.scale(id, pool.count, testbed)?,
                 (_, Start::Cold) => self.drive(id, testbed, |workload, _, out| workload.start(pool.count, out))?,
@@ -63,12 +62,11 @@ impl<'a> Pools<'a> {
         };
         let before = std::mem::replace(size, count);
         for number in before.min(count)..before.max(count) {
-            let name = format!("{}-{number}", self.consumers.run.scenario.pool(pool).name);
-            match self.consumers.find(|process| process.name == name) {
+            match self.consumers.find(|process| (process.pool, process.number) == (pool, number)) {
                 // A member that is still closing from an earlier scale-in starts again as soon as it has closed.
                 Some(process) if count > before => self.consumers.processes[process].restart_at = Some(wall_clock()),
-                Some(process) => self.consumers.stop(process, testbed),
-                None if count > before => self.start(pool, name, None, 0, testbed)?,
+                Some(process) => self.stop(process, testbed),
+                None if count > before => self.start(pool, number, None, 0, testbed)?,
                 None => {}
             }
         }
@@ -76,13 +74,30 @@ impl<'a> Pools<'a> {
     }
 
     /// Starts a plain member again, unless its pool has since shrunk below its number.
-    pub fn restart(&mut self, pool: PoolId, name: String, testbed: &mut Testbed) -> Result<(), Error> {
-        let number = name.rsplit('-').next().and_then(|number| number.parse::<u32>().ok());
-        let has_place = matches!(self.replicas[pool.index()], Replicas::Plain { count } if number < Some(count));
-        if has_place && self.consumers.find(|process| process.name == name).is_none() {
-            self.start(pool, name, None, 0, testbed)?;
+    pub fn restart(&mut self, pool: PoolId, number: u32, testbed: &mut Testbed) -> Result<(), Error> {
+        let has_place = matches!(self.replicas[pool.index()], Replicas::Plain { count } if number < count);
+        if has_place && self.consumers.find(|process| (process.pool, process.number) == (pool, number)).is_none() {
+            self.start(pool, number, None, 0, testbed)?;
         }
         Ok(())
+    }
+
+    /// SIGTERM. Under Spring it begins the shutdown phase.
+    pub fn stop(&mut self, process: usize, testbed: &Testbed) {
+        self.consumers.stop(process, testbed);
+        let scenario = self.consumers.run.scenario;
+        for pool in scenario.pools_in(self.consumers.processes[process].pool) {
+            self.agenda.plan(wall_clock() + scenario.pool(pool).shutdown_phase, Task::Halt(process));
+        }
+    }
+
+    /// A host's JVM serves many processes and cannot halt, so one that has not closed in time is killed.
+    pub fn halt(&mut self, process: usize, testbed: &mut Testbed) -> Result<(), Error> {
+        if !self.consumers.is_running(process) {
+            return Ok(());
+        }
+        self.consumers.kill(process, Exit::ShutdownPhase, testbed);
+        self.ended(process, testbed)
     }
 
     /// Gives a pool's Kubernetes workload an input, and carries out the effects.
@@ -102,9 +117,9 @@ impl<'a> Pools<'a> {
     fn carry_out(&mut self, pool: PoolId, effect: Effect, now: Time, testbed: &mut Testbed) -> Result<(), Error> {
         let container = |pod| self.consumers.find(|process| process.pool == pool && process.pod == Some(pod));
         match effect {
-            Effect::Start { pod, name, revision, cause, rollouts } => {
+            Effect::Start { pod, ordinal, revision, cause, rollouts } => {
                 let first = self.consumers.all.len() as u32;
-                self.start(pool, name, Some(pod), revision, testbed)?;
+                self.start(pool, ordinal, Some(pod), revision, testbed)?;
                 for consumer in (first..self.consumers.all.len() as u32).map(ConsumerId) {
                     self.consumers.trace(Event::PodStarted { consumer, cause, rollouts });
                 }
@@ -114,7 +129,7 @@ impl<'a> Pools<'a> {
                     for consumer in self.consumers.processes[process].consumers.clone() {
                         self.consumers.trace(Event::PodStopping { consumer, cause });
                     }
-                    self.consumers.stop(process, testbed);
+                    self.stop(process, testbed);
                 }
             }
             Effect::Kill(pod) => {
@@ -123,50 +138,56 @@ impl<'a> Pools<'a> {
             Effect::SetTimer { at, timer } => self.agenda.plan(self.consumers.zero + at, Task::Kubernetes(pool, timer)),
             Effect::Trace(event) => self.consumers.trace(event),
             Effect::ReadLag => {
-                let logs = &self.consumers.traffic.logs;
-                let topics = self.consumers.run.scenario.pool(pool).topics.iter();
-                let lags: Vec<i64> = (topics.flat_map(|&topic| logs.partitions_of(topic, now)))
-                    // KEDA counts 1 for a partition with no commit.
-                    .map(|partition| self.committed.get(&partition).map_or(1, |done| logs.end(partition, now) - done))
-                    .collect();
-                let (lag, partitions) = (lags.iter().sum(), lags.len() as u32);
-                self.drive(pool, testbed, |workload, now, out| workload.observe_lag(now, lag, partitions, out))?;
+                let watched = self.consumers.run.scenario.watched_topics(pool);
+                let lags: Vec<_> = watched.iter().map(|topics| self.lag(pool, topics, now)).collect();
+                self.drive(pool, testbed, |workload, now, out| workload.observe_lag(now, &lags, out))?;
             }
         }
         Ok(())
     }
 
+    /// The lag that a trigger of the pool's KEDA reads from these topics, and their partitions.
+    fn lag(&self, pool: PoolId, topics: &[TopicId], now: Time) -> (i64, u32) {
+        let (logs, scaler) = (&self.consumers.traffic.logs, &self.consumers.run.scenario.pool(pool).autoscale);
+        let from_earliest = scaler.as_ref().is_some_and(|scaler| scaler.offset_reset_policy == OffsetReset::Earliest);
+        let lags = topics.iter().flat_map(|&topic| logs.partitions_of(topic, now)).map(|partition| {
+            match self.committed.get(&partition) {
+                Some(done) => logs.end(partition, now) - done,
+                None if from_earliest => logs.end(partition, now),
+                None => 1,
+            }
+        });
+        lags.fold((0, 0), |(sum, partitions), lag| (sum + lag, partitions + 1))
+    }
+
     fn start(
         &mut self,
         pool: PoolId,
-        name: String,
+        number: u32,
         pod: Option<PodId>,
         revision: Revision,
         testbed: &mut Testbed,
     ) -> Result<(), Error> {
-        let (run, processes) = (self.consumers.run, &mut self.consumers.processes);
-        let (host, process) = (testbed.host(HostKey::of(run, pool, &name))?, processes.len());
-        processes.push(Process { name: name.clone(), pool, pod, host, consumers: Vec::new(), restart_at: None });
-        for index in 0..run.scenario.pool(pool).consumers_per_pod() {
-            let name = match &self.replicas[pool.index()] {
-                Replicas::Pods(workload) => workload.member_name(&name, index),
-                Replicas::Plain { .. } => name.clone(),
-            };
-            let consumer = self.consumers.start(process, name, revision, testbed);
-            self.slow_newcomer(consumer, pool, testbed)?;
+        let (scenario, process) = (self.consumers.run.scenario, self.consumers.processes.len());
+        self.consumers.processes.push(Process { pool, number, pod, consumers: Vec::new(), restart_at: None });
+        for pool in scenario.pools_in(pool) {
+            for name in scenario.pool(pool).member_names(number) {
+                let consumer = self.consumers.start(process, pool, name, revision, testbed)?;
+                self.hit_newcomer(consumer, pool, testbed)?;
+            }
         }
         Ok(())
     }
 
     /// Arranges a process's restart, once its last consumer has exited.
     pub fn ended(&mut self, process: usize, testbed: &mut Testbed) -> Result<(), Error> {
-        let Process { ref name, pool, pod, restart_at, .. } = self.consumers.processes[process];
+        let Process { pool, number, pod, restart_at, .. } = self.consumers.processes[process];
         match (pod, restart_at) {
             (Some(pod), _) => {
                 let after = restart_at.map(|at| (at - wall_clock()).max(Time::ZERO));
                 return self.drive(pool, testbed, |workload, now, out| workload.container_exited(now, pod, after, out));
             }
-            (None, Some(at)) => self.agenda.plan(at.max(wall_clock()), Task::Restart { pool, name: name.clone() }),
+            (None, Some(at)) => self.agenda.plan(at.max(wall_clock()), Task::Restart { pool, number }),
             (None, None) => {}
         }
         Ok(())
@@ -178,6 +199,18 @@ impl<'a> Pools<'a> {
         };
         let assigned = ids.iter().any(|id| !self.consumers.all[id.index()].holds.is_empty());
         self.drive(pool, testbed, |workload, _, out| workload.set_assigned(now, pod, assigned, out))
+    }
+
+    /// Tells Kubernetes once all the consumers of a pod have begun to poll.
+    pub fn report_consuming(&mut self, process: usize, testbed: &mut Testbed) -> Result<(), Error> {
+        match self.consumers.processes[process] {
+            Process { pool, pod: Some(pod), ref consumers, .. }
+                if consumers.iter().all(|id| self.consumers.all[id.index()].has_polled) =>
+            {
+                self.drive(pool, testbed, |workload, now, out| workload.set_consuming(now, pod, out))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn probe_liveness(&mut self, testbed: &mut Testbed) -> Result<(), Error> {
@@ -197,18 +230,19 @@ impl<'a> Pools<'a> {
         Ok(())
     }
 
-    /// A consumer that starts while its whole pool is slow is slow too.
-    fn slow_newcomer(&mut self, consumer: ConsumerId, pool: PoolId, testbed: &mut Testbed) -> Result<(), Error> {
-        let mut slowdowns = Vec::new();
+    /// A consumer that starts while its whole pool is slow or failing is hit too.
+    fn hit_newcomer(&mut self, consumer: ConsumerId, pool: PoolId, testbed: &mut Testbed) -> Result<(), Error> {
+        let mut faults = Vec::new();
         for task in self.agenda.tasks_mut() {
             if let Task::End(occurrence, hit) = task
-                && let action @ Action::Slow { target, .. } = self.consumers.run.action(occurrence)
-                && target.pools().any(|slowed| slowed == pool)
+                && let action @ (Action::Slow { target, .. } | Action::Fail { target, .. }) =
+                    self.consumers.run.action(occurrence)
+                && target.pools().any(|whole| whole == pool)
             {
                 hit.push(consumer);
-                slowdowns.push(action);
+                faults.push(action);
             }
         }
-        slowdowns.into_iter().try_for_each(|action| self.consumers.set_fault(action, true, &[consumer], testbed))
+        faults.into_iter().try_for_each(|action| self.consumers.set_fault(action, true, &[consumer], testbed))
     }
 }

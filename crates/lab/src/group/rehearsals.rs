@@ -27,9 +27,7 @@ impl Rehearsals {
             for (_, config, properties) in scenario.settings().filter(|&(of, ..)| of == id) {
                 for key in &keys {
                     let host = testbed.host(key.clone())?;
-                    let warm = |real: &RealConsumer| {
-                        consumers.processes[real.process].host == host && real.config.protocol == config.protocol
-                    };
+                    let warm = |real: &RealConsumer| real.host == host && real.config.protocol == config.protocol;
                     if consumers.all.iter().any(warm) || !testbed.hosts[host].rehearsed.insert(config.protocol) {
                         continue;
                     }

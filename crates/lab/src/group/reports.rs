@@ -1,6 +1,6 @@
 //! Turns what a real consumer reports into events of the trace.
 
-use scenario::OnCommitFailure;
+use scenario::{OnCommitFailure, Retry, Then};
 use trace::{Callback, ConsumerId, ErrorCode, Event, Exit, Fault, PartitionId};
 
 use super::consumers::Observation;
@@ -19,6 +19,7 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
     let fault = match first {
         "blocked" => Fault::Blocked,
         "coordinator" => Fault::AwaitingCoordinator,
+        "retrying" => Fault::Retrying,
         _ => Fault::Poisoned,
     };
     let event = match line.what.as_str() {
@@ -31,6 +32,25 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
         }
         "hung" => Some(Event::FaultBegan { consumer, fault }),
         "resumed" => Some(Event::FaultEnded { consumer, fault }),
+        "retries" => line.details.last().and_then(|name| consumers.traffic.partition(name)).map(|partition| {
+            let ongoing = first == "began";
+            match pool.workers {
+                0 => Event::Retrying { consumer, partition, holds_all: pool.errors.retry != Retry::Seek, ongoing },
+                _ => Event::WorkerStuck { consumer, partition, stuck: ongoing, failing: true },
+            }
+        }),
+        "attempt_failed" => Some(Event::AttemptsFailed { consumer, retries: 1, given_up: 0 }),
+        "gave_up" => {
+            if pool.errors.then == Then::Exit {
+                real.leaving = Some(Exit::GaveUp);
+                pools.stop(process, testbed);
+            }
+            Some(Event::AttemptsFailed { consumer, retries: 0, given_up: 1 })
+        }
+        "consuming" => {
+            real.has_polled = true;
+            return if line.at > consumers.zero { pools.report_consuming(process, testbed) } else { Ok(()) };
+        }
         "closing" => Some(Event::Closing { consumer }),
         "subscribed" => Some(Event::Subscribed {
             consumer,
@@ -48,7 +68,7 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
             let error = error_code(first);
             if pool.on_commit_failure == OnCommitFailure::Exit && line.at > consumers.zero {
                 real.leaving.get_or_insert(Exit::Fatal(error));
-                consumers.stop(process, testbed);
+                pools.stop(process, testbed);
             }
             Some(Event::CommitsFailed { consumer, error, count: 1 })
         }
@@ -56,7 +76,7 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
             let no_offset = Host::of(pool.client).no_offset_errors;
             real.leaving =
                 Some(if no_offset.contains(&first) { Exit::NoOffset } else { Exit::Fatal(error_code(first)) });
-            consumers.stop(process, testbed);
+            pools.stop(process, testbed);
             None
         }
         "closed" if real.exited.is_none() => {
@@ -67,7 +87,7 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
         }
         _ => None,
     };
-    consumers.observed.extend(event.map(|event| (line.at, Observation::Event(event))));
+    pools.consumers.observed.extend(event.map(|event| (line.at, Observation::Event(event))));
     Ok(())
 }
 

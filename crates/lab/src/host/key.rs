@@ -3,36 +3,42 @@
 use std::collections::BTreeSet;
 
 use scenario::{Action, Client, Live, Target};
-use trace::{PoolId, Time};
+use trace::{PoolId, Time, Version};
 
 use super::Host;
 use crate::run::{Run, most_processes};
 
-/// Consumers share a process unless a GC pause, which freezes the process, may hit one and not the other.
+/// Consumers of one client share a process unless a GC pause, which freezes the process, may hit one and not the other.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct HostKey {
     pub client: Client,
+    pub version: Version,
     /// The scenario that has the process to itself, if one does.
     scenario: Option<usize>,
     pub pauses: Vec<(Time, Option<Time>)>,
-    /// The seed and the name of a process whose pauses are decided as the run goes.
-    alone: Option<(u64, String)>,
+    /// The seed, the pool and the number of a process whose pauses are decided as the run goes.
+    alone: Option<(u64, PoolId, u32)>,
 }
 
 impl HostKey {
-    /// The key of the process or pod with this name.
-    pub fn of(run: &Run, pool: PoolId, name: &str) -> Self {
-        let settings = run.scenario.pool(pool);
-        let inside = (0..settings.consumers_per_pod()).map(|consumer| format!("{name}-{consumer}")).collect::<Vec<_>>();
-        let live: Vec<_> = inside.iter().map(|name| Live { name, pool, leader: false }).collect();
-        let mut key = Self { client: settings.client, scenario: None, pauses: Vec::new(), alone: None };
+    /// The key of a pool's members in the process or pod with this number.
+    pub fn of(run: &Run, pool: PoolId, number: u32) -> Self {
+        let (scenario, owner) = (run.scenario, run.scenario.host_of(pool));
+        let names = |pool| scenario.pool(pool).member_names(number).map(move |name| (pool, name));
+        let inside: Vec<_> = scenario.pools_in(owner).flat_map(names).collect();
+        let live: Vec<_> = inside
+            .iter()
+            .map(|&(pool, ref name)| Live { name, pool, process: (owner, number), leader: false })
+            .collect();
+        let (client, version) = (scenario.pool(pool).client, scenario.pool(pool).usage.version);
+        let mut key = Self { client, version, scenario: None, pauses: Vec::new(), alone: None };
         for occurrence in &run.timetable {
             if let Action::GcPause(target) = run.action(occurrence)
                 && !target.resolve(occurrence, &live).is_empty()
             {
                 key.pauses.push((occurrence.at, occurrence.lasting));
                 if !matches!(target, Target::Named(_)) {
-                    key.alone = Some((run.seed, name.to_owned()));
+                    key.alone = Some((run.seed, owner, number));
                 }
             }
         }
@@ -40,10 +46,9 @@ impl HostKey {
         key
     }
 
-    /// The keys of all the processes or pods that a pool may have.
+    /// The keys for all the processes or pods that a pool may have.
     pub fn of_pool(run: &Run, pool: PoolId) -> BTreeSet<Self> {
-        let name = &run.scenario.pool(pool).name;
-        (0..most_processes(run.scenario, pool)).map(|number| Self::of(run, pool, &format!("{name}-{number}"))).collect()
+        (0..most_processes(run.scenario, pool)).map(|number| Self::of(run, pool, number)).collect()
     }
 
     /// The host processes to start ahead of time.

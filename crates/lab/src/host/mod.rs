@@ -5,15 +5,18 @@ pub mod order;
 pub mod process;
 pub mod runtime;
 
-use scenario::{AckMode, Client, Pool};
+use scenario::{AckMode, Client, Pool, Retry, Then};
+use trace::{Matcher, Protocol, Time};
+
+use crate::tools::Files;
 
 pub struct Host {
     pub client: Client,
     /// What messages call the client.
     pub name: &'static str,
     pub runtime: Runtime,
-    /// The program's source files, by name. They are written to the folder that it runs in.
-    pub files: &'static [(&'static str, &'static str)],
+    /// The program's source files. They are written to the folder that it runs in, where other hosts may use them.
+    pub files: Files,
     /// How many records its consumers can process on two cores with time to spare.
     pub records_a_second: f64,
     /// Whether one process can serve several scenarios. It cannot if its language runs one thread at a time.
@@ -30,8 +33,8 @@ pub struct Host {
 
 /// How a host is installed and started. Hosts in one language share a variant.
 pub enum Runtime {
-    /// A class that is compiled with the cluster's, against Kafka's jars.
-    Java { class: &'static str },
+    /// A class that is compiled against Kafka's jars, and perhaps Spring's.
+    Java { class: &'static str, with_spring: bool },
     /// A script, and the package that pip fetches for it.
     Python { script: &'static str, package: &'static str, version: &'static str },
 }
@@ -50,25 +53,54 @@ pub struct Limit {
     pub help: &'static str,
 }
 
-pub const HOSTS: [&Host; 2] = [
+const JAVA: Host = Host {
+    client: Client::Java,
+    name: "the Java client",
+    runtime: Runtime::Java { class: "PollLoop", with_spring: false },
+    files: &[
+        ("Attempts.java", include_str!("../../hosts/Attempts.java")),
+        ("Consumers.java", include_str!("../../hosts/Consumers.java")),
+        ("Member.java", include_str!("../../hosts/Member.java")),
+        ("PollLoop.java", include_str!("../../hosts/PollLoop.java")),
+        ("WatchedConsumer.java", include_str!("../../hosts/WatchedConsumer.java")),
+        ("Workers.java", include_str!("../../hosts/Workers.java")),
+    ],
+    records_a_second: 10_000.0,
+    shared_by_scenarios: true,
+    needs_rehearsal: true,
+    auto_offset_store: None,
+    no_offset_errors: &["NoOffsetForPartitionException", "OffsetOutOfRangeException"],
+    stands_in: &[StandIn {
+        applies: |pool| {
+            let is_plain = pool.usage.ack_mode == AckMode::Batch && pool.idle_between_polls == Time::ZERO;
+            pool.client == Client::Spring && pool.workers > 0 && is_plain && !pool.immediate_stop
+        },
+        description: "the Java client that Spring wraps, committing as Spring does, since it has workers",
+    }],
+    limits: &[],
+};
+
+pub const HOSTS: [&Host; 3] = [
+    &JAVA,
     &Host {
-        client: Client::Java,
-        name: "the Java client",
-        runtime: Runtime::Java { class: "Consumers" },
-        files: &[
-            ("Consumers.java", include_str!("../../hosts/Consumers.java")),
-            ("Workers.java", include_str!("../../hosts/Workers.java")),
+        client: Client::Spring,
+        name: "Spring",
+        runtime: Runtime::Java { class: "SpringListener", with_spring: true },
+        files: &[("SpringListener.java", include_str!("../../hosts/SpringListener.java"))],
+        stands_in: &[],
+        limits: &[
+            Limit {
+                applies: |pool| pool.workers > 0,
+                why: "verify's Spring listeners work in the container's thread, and `{pool}` has workers",
+                help: "to check the rest of the scenario, add --set consumers.{pool}.workers=0",
+            },
+            Limit {
+                applies: |pool| pool.config.pattern == Some(Matcher::Broker),
+                why: "Spring's container matches a pattern in the client, and `{pool}` leaves that to the broker",
+                help: "add --set consumers.{pool}.pattern_matcher=client",
+            },
         ],
-        records_a_second: 10_000.0,
-        shared_by_scenarios: true,
-        needs_rehearsal: true,
-        auto_offset_store: None,
-        no_offset_errors: &["NoOffsetForPartitionException", "OffsetOutOfRangeException"],
-        stands_in: &[StandIn {
-            applies: |pool| pool.client == Client::Spring && pool.usage.ack_mode == AckMode::Batch,
-            description: "the Java client that Spring wraps, committing as Spring does",
-        }],
-        limits: &[],
+        ..JAVA
     },
     &Host {
         client: Client::Librdkafka,
@@ -82,6 +114,23 @@ pub const HOSTS: [&Host; 2] = [
         no_offset_errors: &["_AUTO_OFFSET_RESET"],
         stands_in: &[],
         limits: &[
+            Limit {
+                applies: |pool| pool.errors.retry != Retry::InPlace,
+                why: "verify's librdkafka consumers retry in place, and `{pool}` seeks or pauses",
+                help: "to check the rest of the scenario, add --set consumers.{pool}.errors.retry=in_place",
+            },
+            Limit {
+                applies: |pool| pool.errors.then == Then::Exit,
+                why: "verify's librdkafka consumers skip a record that they give up, and `{pool}` exits",
+                help: "to check the rest of the scenario, add --set consumers.{pool}.errors.then=skip",
+            },
+            Limit {
+                applies: |pool| {
+                    pool.config.protocol == Protocol::Consumer && pool.config.pattern == Some(Matcher::Client)
+                },
+                why: "under KIP-848 librdkafka leaves a pattern to the broker, and `{pool}` matches its own",
+                help: "add --set consumers.{pool}.pattern_matcher=broker",
+            },
             Limit {
                 applies: |pool| !pool.usage.rebalance_callback,
                 why: "librdkafka's Python binding always has a rebalance callback, and `{pool}` has none",

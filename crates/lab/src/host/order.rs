@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use scenario::{Pool, Property};
+use scenario::{AckMode, Client, Pool, Property, Retry, Then};
 use serde::Serialize;
-use trace::{CommitMode, Committable, ConsumerConfig, OnClose, Stream, Time};
+use trace::{CommitMode, Committable, ConsumerConfig, Matcher, OnClose, Stream, Time};
 
 use super::Host;
 
 /// What a commit may take beside the network's latency. A retry waits for longer.
 const COMMIT_SLACK: Time = Time::from_ms(50);
+/// A host is told this many back-offs, and repeats the last.
+const BACKOFFS: u32 = 1_000;
 
 /// `Begin` follows once the group has formed: the consumer scatters its timers, and does real work from t = 0.
 #[derive(Serialize)]
@@ -20,6 +22,7 @@ pub enum Order {
     Stop,
     Block { micros: Time },
     Slow { factor: f64 },
+    Fail { share: f64 },
     Subscribe { topics: Vec<String> },
 }
 
@@ -28,6 +31,9 @@ pub enum Order {
 pub struct App {
     pub name: String,
     pub topics: Vec<String>,
+    /// Who matches the topics' names, if they are subscribed to by a pattern.
+    pub matcher: Option<&'static str>,
+    pub errors: Errors,
     pub config: BTreeMap<&'static str, String>,
     pub work_from: Time,
     /// A commit that blocks for longer has not been answered at its first attempt.
@@ -45,6 +51,31 @@ pub struct App {
     poll_timeout: Time,
     call_timeout: Time,
     report_polls: bool,
+    container: Container,
+}
+
+/// What fails, and what the application does then.
+#[derive(Serialize)]
+pub struct Errors {
+    /// The real offsets of the records of `errors.rate`, by `topic:partition`.
+    pub records: BTreeMap<String, Vec<i64>>,
+    /// Whether their failures are only counted.
+    routine: bool,
+    attempts: u32,
+    backoffs: Vec<Time>,
+    retry: &'static str,
+    exits: bool,
+}
+
+/// Spring's `ContainerProperties`.
+#[derive(Serialize)]
+struct Container {
+    ack_mode: &'static str,
+    ack_count: u32,
+    ack_time: Time,
+    sync_commits: bool,
+    immediate_stop: bool,
+    idle_between_polls: Time,
 }
 
 impl App {
@@ -55,7 +86,11 @@ impl App {
         let given = properties.iter().filter(|property| property.given);
         let mut config: BTreeMap<_, _> = given.map(|property| (property.name, property.value.to_string())).collect();
         // The client would commit what workers have not finished, so their application keeps the timer itself.
-        config.insert("enable.auto.commit", (settings.commit == CommitMode::Auto && pool.workers == 0).to_string());
+        // So does Spring's container, under its `time` ack mode.
+        let by_container =
+            pool.client == Client::Spring && settings.policies.commit.committable == Committable::Processed;
+        let by_client = settings.commit == CommitMode::Auto && pool.workers == 0 && !by_container;
+        config.insert("enable.auto.commit", by_client.to_string());
         config.insert("enable.metrics.push", false.to_string());
         let auto_store = Host::of(pool.client).auto_offset_store;
         let turned_off = auto_store.filter(|_| settings.policies.commit.committable != Committable::Delivered);
@@ -77,6 +112,8 @@ impl App {
         Self {
             name: String::new(),
             topics: Vec::new(),
+            matcher: settings.pattern.map(|matcher| if matcher == Matcher::Broker { "broker" } else { "client" }),
+            errors: Errors::of(pool),
             config,
             work_from: Time::NEVER,
             commit_patience: COMMIT_SLACK,
@@ -100,6 +137,47 @@ impl App {
             poll_timeout: pool.poll_timeout,
             call_timeout: pool.call_timeout.unwrap_or(Time::NEVER),
             report_polls: pool.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.liveness.is_some()),
+            container: Container::of(pool),
+        }
+    }
+}
+
+impl Errors {
+    fn of(pool: &Pool) -> Self {
+        // Real Spring rounds its sleeps by itself.
+        let unrounded = Pool { client: Client::Java, ..pool.clone() };
+        Self {
+            records: BTreeMap::new(),
+            routine: pool.fails_routinely(),
+            attempts: pool.errors.attempts,
+            backoffs: (1..=pool.errors.attempts.min(BACKOFFS)).map(|failures| unrounded.backoff(failures)).collect(),
+            retry: match pool.errors.retry {
+                Retry::Seek => "seek",
+                Retry::InPlace => "in_place",
+                Retry::Pause => "pause",
+            },
+            exits: pool.errors.then == Then::Exit,
+        }
+    }
+}
+
+impl Container {
+    fn of(pool: &Pool) -> Self {
+        Self {
+            ack_mode: match pool.usage.ack_mode {
+                AckMode::Batch => "BATCH",
+                AckMode::Record => "RECORD",
+                AckMode::Time => "TIME",
+                AckMode::Count => "COUNT",
+                AckMode::CountTime => "COUNT_TIME",
+                AckMode::Manual => "MANUAL",
+                AckMode::ManualImmediate => "MANUAL_IMMEDIATE",
+            },
+            ack_count: pool.ack_count,
+            ack_time: pool.usage.ack_time,
+            sync_commits: pool.usage.commit != Some(CommitMode::Async),
+            immediate_stop: pool.immediate_stop,
+            idle_between_polls: pool.idle_between_polls,
         }
     }
 }

@@ -18,6 +18,8 @@ use crate::tools::append;
 pub struct HostProcess {
     pub child: Child,
     pub client: Client,
+    /// The library's version, once the process has reported it.
+    pub version: String,
     pub records: PathBuf,
     /// A GC pause will freeze the process, so its threads wake late by design.
     pub pausable: bool,
@@ -33,12 +35,12 @@ impl HostProcess {
         installed: &Installed,
         messages: &Sender<Message>,
     ) -> io::Result<Self> {
-        let mut command = installed.command(key.client);
+        let mut command = installed.host(key.client, key.version);
         command.arg(&records).stdout(Stdio::piped()).stderr(append(&installed.tools.client_log(key.client))?);
         let mut child = Child::spawn(&mut command)?;
         child.on_output(Line::forward(Source::Host(index), messages.clone()));
         let (client, pausable) = (key.client, !key.pauses.is_empty());
-        Ok(Self { child, client, records, pausable, rehearsed: BTreeSet::new(), freezes: 0 })
+        Ok(Self { child, client, version: String::new(), records, pausable, rehearsed: BTreeSet::new(), freezes: 0 })
     }
 
     pub fn order(&self, id: &str, order: Order) {

@@ -1,15 +1,17 @@
-//! Installs the hosts that the scenarios need, and makes the commands that start them.
+//! Installs the brokers and the hosts that the scenarios need, and makes the commands that start them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::Command;
 
 use scenario::{Client, Scenario};
+use trace::Version;
 
 use super::{HOSTS, Host, Runtime};
+use crate::java::{Jdk, Program};
 use crate::name::legal_name;
 use crate::tools::{Tools, cached};
-use crate::{Error, Watcher};
+use crate::{Error, Watcher, cluster};
 
 const GET_PYTHON: &str = "install Python 3.10 or later with pip, such as Debian's python3-pip";
 
@@ -17,30 +19,39 @@ type Launcher = Box<dyn Fn(&Tools) -> Command>;
 
 pub struct Installed<'a> {
     pub tools: &'a Tools,
-    launchers: BTreeMap<Client, Launcher>,
+    clusters: BTreeMap<Version, Program>,
+    launchers: BTreeMap<(Client, Version), Launcher>,
 }
 
 impl<'a> Installed<'a> {
-    pub fn new(scenarios: &[&Scenario], tools: &'a Tools, watcher: &dyn Watcher) -> Result<Self, Error> {
-        let mut launchers = BTreeMap::new();
-        for host in HOSTS {
-            tools.write(host.files)?;
-            if scenarios.iter().flat_map(|scenario| &scenario.pools).any(|pool| pool.client == host.client) {
-                launchers.insert(host.client, install(host, tools, watcher)?);
-            }
+    pub fn new(scenarios: &[&Scenario], tools: &'a Tools, jdk: &Jdk, watcher: &dyn Watcher) -> Result<Self, Error> {
+        HOSTS.map(|host| host.files).into_iter().chain([cluster::FILES]).try_for_each(|files| tools.write(files))?;
+        let mut installed = Self { tools, clusters: BTreeMap::new(), launchers: BTreeMap::new() };
+        for version in BTreeSet::from_iter(scenarios.iter().map(|scenario| scenario.broker.version)) {
+            installed.clusters.insert(version, jdk.compile("Cluster", version, false, watcher)?);
         }
-        tools.compile_java(&HOSTS.map(|host| host.files).concat(), watcher)?;
-        Ok(Self { tools, launchers })
+        let pools = scenarios.iter().flat_map(|scenario| &scenario.pools);
+        for (client, version) in BTreeSet::from_iter(pools.map(|pool| (pool.client, pool.usage.version))) {
+            installed.launchers.insert((client, version), install(Host::of(client), version, tools, jdk, watcher)?);
+        }
+        Ok(installed)
     }
 
-    pub fn command(&self, client: Client) -> Command {
-        self.launchers[&client](self.tools)
+    pub fn cluster(&self, version: Version) -> Command {
+        self.clusters[&version].command(self.tools, "error")
+    }
+
+    pub fn host(&self, client: Client, version: Version) -> Command {
+        self.launchers[&(client, version)](self.tools)
     }
 }
 
-fn install(host: &Host, tools: &Tools, watcher: &dyn Watcher) -> Result<Launcher, Error> {
+fn install(host: &Host, kafka: Version, tools: &Tools, jdk: &Jdk, watcher: &dyn Watcher) -> Result<Launcher, Error> {
     Ok(match host.runtime {
-        Runtime::Java { class } => Box::new(|tools| tools.java(class, if tools.keep_logs { "info" } else { "error" })),
+        Runtime::Java { class, with_spring } => {
+            let program = jdk.compile(class, kafka, with_spring, watcher)?;
+            Box::new(move |tools| program.command(tools, if tools.keep_logs { "info" } else { "error" }))
+        }
         Runtime::Python { script, package, version } => {
             let packages = pip(host.name, package, version, tools, watcher)?;
             Box::new(move |tools| {

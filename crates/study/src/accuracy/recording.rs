@@ -10,7 +10,7 @@ use serde_json::Number;
 use trace::{CommitMode, ConsumerConfig, Figure, Protocol, Time};
 
 /// The figures that a real run measures as well as a simulated one does.
-const OBSERVED: [Figure; 18] = [
+const OBSERVED: [Figure; 20] = [
     Figure::Generations,
     Figure::LongestRebalance,
     Figure::LongestHandover,
@@ -29,6 +29,8 @@ const OBSERVED: [Figure; 18] = [
     Figure::LateRecords,
     Figure::Evictions,
     Figure::FailedCommits,
+    Figure::Retries,
+    Figure::GivenUp,
 ];
 
 pub type Figures = BTreeMap<String, Number>;
@@ -50,6 +52,11 @@ pub struct Recorded {
     pub kafka: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub librdkafka: Option<String>,
+    /// The Java client's version, where it is not the brokers'.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub java: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spring: Option<String>,
     /// How busy the machine was.
     pub worst_wakeup_delay_ms: i64,
     pub runs: Vec<RealRun>,
@@ -171,8 +178,27 @@ impl Recording {
 }
 
 impl Recorded {
-    pub fn new(kafka: String, librdkafka: Option<String>, worst_delay: Time, runs: Vec<RealRun>) -> Self {
-        Self { format_version: FORMAT_VERSION, kafka, librdkafka, worst_wakeup_delay_ms: worst_delay.ms(), runs }
+    pub fn new(kafka: String, clients: &BTreeMap<Client, String>, worst_delay: Time, runs: Vec<RealRun>) -> Self {
+        let version = |client| clients.get(&client).cloned();
+        Self {
+            format_version: FORMAT_VERSION,
+            librdkafka: version(Client::Librdkafka),
+            java: version(Client::Java).filter(|java| *java != kafka),
+            spring: version(Client::Spring),
+            kafka,
+            worst_wakeup_delay_ms: worst_delay.ms(),
+            runs,
+        }
+    }
+
+    /// The real client, in words: "Spring for Apache Kafka 4.1.0".
+    pub fn client_name(&self) -> String {
+        match (&self.librdkafka, &self.spring, &self.java) {
+            (Some(version), ..) => format!("librdkafka {version}"),
+            (_, Some(version), _) => format!("Spring for Apache Kafka {version}"),
+            (.., Some(version)) => format!("the Java client {version}"),
+            _ => "the Java client".to_owned(),
+        }
     }
 
     /// A line for each run.

@@ -15,7 +15,7 @@ const RECORDINGS: &str = "recordings";
 
 /// Play a scenario on a real local Kafka, and set the result beside the simulated one
 ///
-/// It starts its own Kafka 4.4 on loopback, in a temporary folder, and contacts no other broker. The scenario plays in
+/// It starts its own Kafka on loopback, in a temporary folder, and contacts no other broker. The scenario plays in
 /// real time. It needs a JDK, version 17 or later, and either a Kafka distribution or Maven to fetch one.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(value_name = "FILE", required_unless_present = "recordings")]
     files: Vec<PathBuf>,
 
-    /// An unpacked Kafka distribution, or a folder of its jars [default: KAFKA_HOME, or else fetched once with Maven]
+    /// An unpacked Kafka distribution, or a folder of its jars, for scenarios on its release [default: KAFKA_HOME, or else fetched once with Maven]
     #[arg(long, value_name = "DIR")]
     kafka: Option<PathBuf>,
 

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use lab::{DISTURBING_DELAY, Played, RealTrace};
+use lab::{DISTURBING_DELAY, Played, RealTrace, Versions};
 use library::{Error, Result};
 use measure::{Detail, FORMAT_VERSION, Measure, Outcome};
 use report::accuracy::Verified;
 use report::{escape, number};
-use scenario::{Client, Draft, Scenario};
+use scenario::{Draft, Scenario};
 use serde_json::{Value, json};
 use study::accuracy::{Comparison, RealRun, Recorded, Recording, Tally, compare};
 use trace::Time;
@@ -23,7 +23,7 @@ use crate::input;
 use crate::output::{Folder, OutputArgs};
 use crate::terminal::{self, Progress};
 
-const FILES: [&str; 10] = [
+const FILES: [&str; 11] = [
     "verify.json",
     "scenario.toml",
     "real-trace.csv",
@@ -33,6 +33,7 @@ const FILES: [&str; 10] = [
     "report.html",
     "broker.log",
     "java.log",
+    "spring.log",
     "librdkafka.log",
 ];
 
@@ -61,11 +62,12 @@ pub fn play(args: &Args) -> Result<Tally> {
         .clone()
         .or_else(|| std::env::var_os("KAFKA_HOME").filter(|home| !home.is_empty()).map(PathBuf::from));
     let options = lab::Options { kafka, runs: args.runs, keep_logs: args.logs };
-    let mut played = lab::play(&scenarios, &options, &Waiting::new()?).map_err(explain)?;
+    let Played { versions, runs, mut logs } = lab::play(&scenarios, &options, &Waiting::new()?).map_err(explain)?;
 
     // Real runs are dear, so one scenario's failure does not lose the others'.
-    let all = subjects.into_iter().zip(std::mem::take(&mut played.runs));
-    let concluded: Vec<_> = all.map(|(subject, runs)| subject.conclude(&runs, &mut played, args)).collect();
+    let all = subjects.into_iter().zip(runs).zip(versions);
+    let concluded: Vec<_> =
+        all.map(|((subject, runs), versions)| subject.conclude(&runs, versions, &mut logs, args)).collect();
     let (comparisons, mut results): (Vec<_>, Vec<_>) = concluded.into_iter().collect::<Result<_>>()?;
     if args.json {
         let all = if results.len() == 1 { results.remove(0) } else { results.into() };
@@ -93,7 +95,13 @@ impl Subject {
     }
 
     /// Measures and replays the runs, prints the answer and saves the files. The first scenario takes the logs.
-    fn conclude(self, runs: &[RealTrace], played: &mut Played, args: &Args) -> Result<(Vec<Comparison>, Value)> {
+    fn conclude(
+        self,
+        runs: &[RealTrace],
+        versions: Versions,
+        logs: &mut Vec<(String, Vec<u8>)>,
+        args: &Args,
+    ) -> Result<(Vec<Comparison>, Value)> {
         let Self { text, draft, scenario, changes, folder } = self;
         let detail = |run: usize| if run == 0 { Detail::Full } else { Detail::Summary };
         let real: Vec<Outcome> =
@@ -101,12 +109,7 @@ impl Subject {
         let kept =
             runs.iter().zip(&real).map(|(run, real)| RealRun::new(&scenario, run.seed, &run.pins, &real.summary));
         let delay = runs.iter().map(|run| run.worst_delay).max().unwrap_or_default();
-        let librdkafka = played
-            .client_versions
-            .get(&Client::Librdkafka)
-            .cloned()
-            .filter(|_| scenario.pools.iter().any(|pool| pool.client == Client::Librdkafka));
-        let recorded = Recorded::new(played.kafka.clone(), librdkafka, delay, kept.collect());
+        let recorded = Recorded::new(versions.kafka, &versions.clients, delay, kept.collect());
         if let Some(folder) = &args.record {
             save_recording(folder, &scenario.name, [text, recorded.to_json()])?;
         }
@@ -139,6 +142,8 @@ impl Subject {
             "name": recording.scenario.name,
             "kafka": recording.recorded.kafka,
             "librdkafka": recording.recorded.librdkafka,
+            "java": recording.recorded.java,
+            "spring": recording.recorded.spring,
             "changes": changes,
             "disturbed": delay > DISTURBING_DELAY,
             "worst_wakeup_delay_ms": delay.ms(),
@@ -148,7 +153,7 @@ impl Subject {
         let mut answer = verified.text();
         if let Some(folder) = folder {
             let mut files = verified.files(command_line());
-            files.append(&mut played.logs);
+            files.append(logs);
             files.push(("verify.json".into(), library::json(&result).into()));
             answer += &format!("\nFiles are in {}\n", escape::line(&folder.save(files)?.to_string_lossy()));
         }
