@@ -80,8 +80,8 @@ fn a_fetcher_needs_a_position_brings_at_most_its_limit_and_hands_rewound_records
         fetcher.send(Time::ZERO, brokers);
         assert_eq!(fetcher.next_fetch(), Time::NEVER);
 
-        fetcher.set_committed(PartitionId(0), Some(-70), Time::ZERO, brokers.latency);
-        fetcher.validate_positions(Time::ZERO, brokers.latency);
+        fetcher.set_committed(PartitionId(0), Some(-70), Time::ZERO, brokers);
+        fetcher.validate_positions(Time::ZERO, brokers);
         fetcher.receive(second, brokers);
         fetcher.send(second, brokers);
         assert_eq!(fetcher.next_fetch(), second + brokers.latency * 2);
