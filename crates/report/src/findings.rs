@@ -170,6 +170,7 @@ impl Help<'_> {
         let Change::Number(knob, new) = change else { return None };
         let (pool, old) = knob.today(self.scenario).filter(|&(_, old)| old < new)?;
         let what = match knob {
+            Knob::Replicas(_) if pool.runs_in.is_some() => "members in each process",
             Knob::Replicas(_) if pool.kubernetes.is_none() => "members",
             Knob::Replicas(_) => "pods",
             Knob::MinReplicas => "fewest pods",

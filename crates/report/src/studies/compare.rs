@@ -258,7 +258,7 @@ fn goal(variants: &[Variant]) -> Option<String> {
 }
 
 /// A sentence for each reason.
-fn left_out(comparison: &Comparison) -> Vec<String> {
+pub(super) fn left_out(comparison: &Comparison) -> Vec<String> {
     let all = &comparison.left_out;
     let sentence = |reason: &String| {
         let those: Vec<_> = all.iter().filter(|one| one.reason == *reason).map(|one| &one.label).collect();

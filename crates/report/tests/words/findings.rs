@@ -11,7 +11,7 @@ use crate::on_scenarios;
 
 const VERDICTS: [&str; 5] = ["healthy", "catching_up", "falling_behind", "stalled", "livelock"];
 /// No rise in one of these may go unsaid.
-const GRAVE: [&str; 4] = ["verdict", "lost", "evictions", "restarts"];
+const GRAVE: [&str; 5] = ["verdict", "lost", "given_up", "evictions", "restarts"];
 
 fn play(scenario: &Scenario, seed: u64) -> Result<Summary, String> {
     study::run(scenario, seed, Detail::Summary).map(|outcome| outcome.summary).map_err(|error| error.to_string())

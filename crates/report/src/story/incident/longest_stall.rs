@@ -126,9 +126,10 @@ impl Finder<'_> {
     /// Classic members hear of a new partition only when they refresh their metadata. So does any client of a new
     /// topic, if it matches its pattern itself.
     fn explain_discovery(&mut self, stall: &Stall, part: &StallPart, is_new_topic: bool) {
-        let mut later = self.run.history.rebalances.iter().filter(|it| (part.start..=part.end).contains(&it.start));
+        let mut later = self.run.history.rebalances.iter().filter(|it| (stall.start..=part.end).contains(&it.start));
         let found = later.find(|it| it.trigger == Trigger::Metadata || it.end >= part.end);
-        let span = part.start..found.map_or(part.end, |rebalance| rebalance.start);
+        // Its broker may have been away for the first part of the wait.
+        let span = stall.start..found.map_or(part.end, |rebalance| rebalance.start);
         let middle = span.start + (span.end - span.start) / 2;
         let at_work = (0..).map(ConsumerId).zip(&self.facts).filter(|&(consumer, _)| {
             self.states_within(consumer, middle..span.end)
@@ -138,7 +139,7 @@ impl Finder<'_> {
         let refreshes = at_work.map(|(_, facts)| {
             facts.config.protocol == Protocol::Classic || is_new_topic && facts.config.pattern == Some(Matcher::Client)
         });
-        if refreshes.dedup().eq([true]) && is_much(span.end - span.start, part.end - part.start) {
+        if refreshes.dedup().eq([true]) && is_much(span.end - part.start, part.end - part.start) {
             self.add_wait(Kind::Undiscovered, stall, span, None);
         }
     }

@@ -40,6 +40,8 @@ pub(super) fn caution(change: Change, file: &TunedFile) -> Option<String> {
             consumers than partitions."
                 .into()
         }
+        Change::Choice(Choice::ReadyWhenConsuming) => "The application has to serve that probe.".into(),
+        Change::Choice(Choice::OneAtATime) => "A drain takes longer, and waits while any pod is not ready.".into(),
         Change::Assignor(_) | Change::BothAssignors | Change::Choice(_) => return None,
         Change::Number(knob, value) => {
             let lowered = change.numbers(&file.before).is_some_and(|(old, new)| new < old);
@@ -69,6 +71,11 @@ pub(super) fn caution(change: Change, file: &TunedFile) -> Option<String> {
                     "More consumers at once need room to run, and press harder on what they call. Neither is simulated."
                         .into()
                 }
+                Knob::Attempts | Knob::Backoff | Knob::MaxBackoff if lowered => {
+                    "Retries end sooner or press harder on what fails, whose recovery is not simulated.".into()
+                }
+                Knob::Attempts if !lowered => "A record that can never succeed holds its partition for longer.".into(),
+                Knob::NodeToleration if lowered => "Pods are now replaced after a shorter loss of contact too.".into(),
                 Knob::GracePeriod if !lowered => "Draining a node waits for the longer grace period too.".into(),
                 Knob::CommitInterval | Knob::Heartbeat if lowered => {
                     "The coordinator gets more requests, and its load is not simulated.".into()

@@ -1,6 +1,6 @@
 //! Kubernetes' and KEDA's fields for the settings of a pool.
 
-use scenario::{Amount, Autoscale, Kind, Kubernetes, Pool, Ready, Scenario};
+use scenario::{Amount, Autoscale, Kind, Kubernetes, Pool, Ready, Scenario, Trigger};
 use trace::Time;
 
 use super::yaml::Yaml;
@@ -11,18 +11,54 @@ const BEHAVIOR: &str = "spec.advanced.horizontalPodAutoscalerConfig.behavior";
 /// The path of a map, and a line in it.
 type Field = (String, String);
 
-/// What differs in the Deployment or the StatefulSet. A pool that runs in another has none of its own.
+/// What differs in the Deployment or the StatefulSet.
 pub(super) fn workload(old: &Pool, new: &Pool) -> Vec<String> {
-    let fields = |pool: &Pool| {
-        pool.kubernetes.as_ref().filter(|_| pool.runs_in.is_none()).map(|pods| workload_fields(pool.count, pods))
-    };
+    let fields = |pool: &Pool| own_pods(pool).map(|pods| workload_fields(pool.count, pods));
     changed(fields(old), fields(new))
 }
 
 /// What differs in the ScaledObject.
 pub(super) fn scaled_object(scenario: &Scenario, old: &Pool, new: &Pool) -> Vec<String> {
-    let fields = |pool: &Pool| pool.autoscale.as_ref().map(|scaler| scaler_fields(scenario, scaler));
+    let triggers = |pool: &Pool| pool.autoscale.as_ref().map(|scaler| scaler.triggers.clone()).unwrap_or_default();
+    let mut fields = new.autoscale.as_ref().map(scaler_fields);
+    // A list is replaced as a whole, so all of it is shown.
+    if let Some(fields) = fields.as_mut().filter(|_| triggers(old) != triggers(new)) {
+        fields.extend(triggers(new).iter().filter_map(|trigger| trigger_field(scenario, trigger)));
+    }
+    changed(old.autoscale.as_ref().map(scaler_fields), fields)
+}
+
+/// What differs in the PodDisruptionBudget, which may have only one of its two limits.
+pub(super) fn disruption_budget(old: &Pool, new: &Pool) -> Vec<String> {
+    let fields = |pool: &Pool| {
+        let budget = own_pods(pool)?.disruption_budget.clone().unwrap_or_default();
+        let limit = |key, limit: Option<Amount>| field("spec", key, limit.map_or("null".to_owned(), amount));
+        Some(vec![limit("maxUnavailable", budget.max_unavailable), limit("minAvailable", budget.min_available)])
+    };
     changed(fields(old), fields(new))
+}
+
+/// A pool that runs in another has no manifests.
+fn own_pods(pool: &Pool) -> Option<&Kubernetes> {
+    pool.kubernetes.as_ref().filter(|_| pool.runs_in.is_none())
+}
+
+fn amount(amount: Amount) -> String {
+    match amount {
+        Amount::Pods(number) | Amount::Percent(number @ 0) => number.to_string(),
+        Amount::Percent(percent) => format!("{percent}%"),
+    }
+}
+
+fn trigger_field(scenario: &Scenario, trigger: &Trigger) -> Option<Field> {
+    let (topic, Trigger { lag_threshold, activation_lag, .. }) = (&scenario.topic(trigger.topic?).name, trigger);
+    let activation =
+        if *activation_lag > 0 { format!(", activationLagThreshold: \"{activation_lag}\"") } else { String::new() };
+    let metadata = format!("topic: {topic:?}, lagThreshold: \"{lag_threshold}\"{activation}");
+    Some((
+        "spec.triggers".to_owned(),
+        format!("- {{ type: kafka, metadata: {{ {metadata} }} }} # and its other metadata"),
+    ))
 }
 
 fn changed(old: Option<Vec<Field>>, new: Option<Vec<Field>>) -> Vec<String> {
@@ -40,10 +76,6 @@ fn seconds(time: Time) -> i64 {
 }
 
 fn workload_fields(replicas: u32, pods: &Kubernetes) -> Vec<Field> {
-    let amount = |amount| match amount {
-        Amount::Pods(number) | Amount::Percent(number @ 0) => number.to_string(),
-        Amount::Percent(percent) => format!("{percent}%"),
-    };
     let probe = format!("{CONTAINER}.readinessProbe");
     let endpoint = |passes: &str| {
         field(&probe, "httpGet", format_args!("{{ path: /ready, port: 8080 }} # to pass only once {passes}"))
@@ -88,7 +120,7 @@ fn workload_fields(replicas: u32, pods: &Kubernetes) -> Vec<Field> {
     [counts, strategy, stopping, readiness].concat()
 }
 
-fn scaler_fields(scenario: &Scenario, scaler: &Autoscale) -> Vec<Field> {
+fn scaler_fields(scaler: &Autoscale) -> Vec<Field> {
     let window = |direction: &str, window: Option<Time>| {
         Some(field(&format!("{BEHAVIOR}.{direction}"), "stabilizationWindowSeconds", seconds(window?)))
     };
@@ -98,16 +130,9 @@ fn scaler_fields(scenario: &Scenario, scaler: &Autoscale) -> Vec<Field> {
         field("spec", "pollingInterval", seconds(scaler.polling_interval)),
         field("spec", "cooldownPeriod", seconds(scaler.cooldown)),
     ];
-    let triggers = scaler.effective_triggers().into_iter().map(|trigger| match trigger.topic {
-        None => {
-            field("spec.triggers.- type: kafka.metadata", "lagThreshold", format_args!("\"{}\"", trigger.lag_threshold))
-        }
-        Some(topic) => {
-            let (topic, threshold) = (&scenario.topic(topic).name, trigger.lag_threshold);
-            let line = format!("- {{ type: kafka, metadata: {{ topic: {topic:?}, lagThreshold: \"{threshold}\" }} }}");
-            ("spec.triggers".to_owned(), line)
-        }
-    });
+    let threshold = format_args!("\"{}\"", scaler.lag_threshold);
+    let only =
+        scaler.triggers.is_empty().then(|| field("spec.triggers.- type: kafka.metadata", "lagThreshold", threshold));
     let windows = [window("scaleDown", scaler.scale_down_window), window("scaleUp", scaler.scale_up_window)];
-    fields.into_iter().chain(triggers).chain(windows.into_iter().flatten()).collect()
+    fields.into_iter().chain(only).chain(windows.into_iter().flatten()).collect()
 }

@@ -16,7 +16,7 @@ pub use paste::{Snippet, properties, snippets};
 
 use self::caution::caution;
 use super::answer::{Answer, found, listed};
-use super::compare::{DRILLED, table};
+use super::compare::{DRILLED, left_out, table};
 use super::figures::{median, with_range};
 use crate::number::counted;
 use crate::page::Block;
@@ -27,7 +27,7 @@ pub fn tune(tuning: &Tuning) -> Answer {
     let names: Vec<_> = tuning.files.iter().map(|file| file.name.as_str()).collect();
     let (verdict, style) = verdict(tuning);
     let mut answer = Answer::new(format!("Tuning: {}", names.join(", ")), verdict, style);
-    answer.notes("", goals(tuning).into_iter().chain(evidence(tuning)));
+    answer.notes("", goals(tuning).into_iter().chain(evidence(tuning)).chain(left_out(&tuning.comparison)));
 
     let lead = if tuning.cures.is_empty() { "The closest settings, in" } else { "To paste into" };
     for Snippet { place, lines } in snippets(tuning) {
