@@ -14,7 +14,8 @@ const SLOWEST: f64 = 16.0;
 /// [`HEAVY_TAIL`] of the work, as what queues behind them then moves the 99th percentile of delays.
 const UNSAMPLED: f64 = 1e-4;
 const HEAVY_TAIL: f64 = 0.01;
-/// Fewer failures in a run are played about as quickly as they are sampled.
+/// Failures that are rarer than this share of records, or fewer in a run, are played more quickly than sampled.
+const COMMON_FAILURES: f64 = 5e-4;
 const MANY_FAILURES: f64 = 64.0;
 /// The share of a random `batch_time` that counts as slow.
 const SLOW_BATCHES: f64 = 0.05;
@@ -57,7 +58,7 @@ impl Failures {
         let Errors { rate, attempts, retry, .. } = pool.errors;
         match pool.fails_routinely() {
             true if attempts == 1 && retry != Retry::Seek => Self::Free,
-            true if rate >= UNSAMPLED && rate * records > MANY_FAILURES => Self::Sampled,
+            true if rate >= COMMON_FAILURES && rate * records > MANY_FAILURES => Self::Sampled,
             _ => Self::Played,
         }
     }

@@ -214,6 +214,7 @@ fn long_tails_keep_their_distributions() {
             "'partition.assignment.strategy' = 'cooperative-sticky'",
             incidents,
         ),
+        ("failing", "process_time = '2ms', errors = { rate = 0.002, attempts = 3, backoff = '20ms' }", "", ""),
         ("librdkafka", &format!("{tail}, client = 'librdkafka'"), "", incidents),
         ("workers", &format!("{slow}, workers = 4, queue = 100"), "'group.protocol' = 'consumer'", incidents),
     ] {
