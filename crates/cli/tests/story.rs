@@ -332,7 +332,7 @@ fn a_deployment_replaces_the_pods_of_a_lost_node_and_a_statefulset_does_not() {
     };
     assert_tells(
         &lost("deployment"),
-        &["app-1 was lost with a node at 10.0 s; its place was kept", "in place of what a lost node ran at 360.0 s"],
+        &["app-1 was lost with a node at 10.0 s; its place was kept", "started at 360.0 s to make up for a lost node"],
     );
     assert_tells(&lost("statefulset"), &["and never replaced, as a StatefulSet waits for the node's removal"]);
 }

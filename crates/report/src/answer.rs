@@ -43,7 +43,7 @@ const FIGURES: [(Figure, u8); 22] = [
     (Figure::DrainTime, 7),
     (Figure::Duplicates, 0),
     (Figure::Lost, 0),
-    (Figure::Retries, 12),
+    (Figure::Retries, 1),
     (Figure::GivenUp, 0),
 ];
 

@@ -66,7 +66,7 @@ impl Verified<'_> {
 
     fn method(&self) -> String {
         let Recording { scenario, recorded, .. } = self.recording;
-        let client = recorded.librdkafka.as_ref().map_or("the Java client".to_owned(), |it| format!("librdkafka {it}"));
+        let client = recorded.client_name();
         let runs = match recorded.runs.len() {
             1 => "One real run, replayed".to_owned(),
             runs => format!("The medians of {runs} real runs, each replayed"),

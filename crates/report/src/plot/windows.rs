@@ -18,6 +18,7 @@ use crate::number::{Show, count};
 const BUDGET: usize = 96_000;
 const MOST_LANES: usize = 4;
 const LANE: f64 = 15.0;
+const COORDINATOR: &str = "coordinator";
 const STRIP: f64 = 11.0;
 /// From the top of one strip to that of the next.
 const STRIP_PITCH: f64 = 14.0;
@@ -72,7 +73,9 @@ pub fn stall_windows(title: &str, subtitle: &str, runs: &[Shown]) -> Picture {
 impl Frame {
     fn new(layouts: &[Layout], panel_width: f64, stacked: bool) -> Self {
         let labels = layouts.iter().flat_map(|layout| &layout.stalls.rows.labels);
-        let gutter = (labels.map(|label| SMALL.width(&label.text)).fold(0.0, f64::max) + 8.0).ceil().clamp(62.0, 136.0);
+        let server_strips = layouts.iter().map(server_strips).max().unwrap_or(0);
+        let labels = labels.map(|label| label.text.as_str()).chain((server_strips > 0).then_some(COORDINATOR));
+        let gutter = (labels.map(|label| SMALL.width(label)).fold(0.0, f64::max) + 8.0).ceil().clamp(62.0, 136.0);
         let width = panel_width - gutter;
         let lanes = layouts.iter().flat_map(|layout| event_labels(layout, width)).map(|label| label.lane + 1).max();
         let rows = layouts.iter().map(|layout| layout.stalls.rows.names.len()).max().unwrap_or(1).max(1) as f64;
@@ -87,7 +90,7 @@ impl Frame {
             width,
             lanes: lanes.unwrap_or(0),
             rows_height: rows * ((room / rows * 2.0).floor() / 2.0).clamp(1.0, if stacked { 14.0 } else { 26.0 }),
-            server_strips: layouts.iter().map(server_strips).max().unwrap_or(0),
+            server_strips,
             chart_height: if stacked { 48.0 } else { 72.0 },
             tops,
         }
@@ -195,7 +198,7 @@ fn server_strips(layout: &Layout) -> usize {
 /// When the coordinator, which has the first row, or a broker was away.
 fn server(picture: &mut Picture, layout: &Layout, row: usize, strip: Grid) {
     let track = &layout.coordinator;
-    let name = if row == 0 { "coordinator" } else { &track.rows.names[row] };
+    let name = if row == 0 { COORDINATOR } else { &track.rows.names[row] };
     picture.text((strip.area.left - 6.0, strip.area.centre().1), name, SMALL.right());
     picture.fill(strip.span(0, 1, 0, layout.duration), PANEL);
     for mark in layout.away().filter(|mark| (mark.row..mark.row + mark.rows).contains(&(row as u32))) {

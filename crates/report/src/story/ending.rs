@@ -37,7 +37,7 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
                 "the disruption budget has kept a drain from finishing".to_owned()
             }
             Kind::NodeLoss { .. } if is_stranded(series) => {
-                "a StatefulSet still lacks what its lost node ran".to_owned()
+                "a lost node has left a StatefulSet short of pods".to_owned()
             }
             Kind::Scripted(event)
                 if matches!(run.scenario.events[event].action, Action::Fail { .. })

@@ -172,7 +172,7 @@ fn read_opening<'a>(text: &str, books: &'a Books) -> Option<(Claim, String, Stri
         let phase = lengths(&found[2]);
         let is_phase = move |it: &Happening| it.who.is_some_and(|who| phase.contains(&books.pool(who).shutdown_phase));
         with(&found, &found[1], "halted", Some(Box::new(is_phase)))
-    } else if let Some(found) = find(r"^WHO started in place of what a lost node ran WHEN(.*)\.$", text) {
+    } else if let Some(found) = find(r"^WHO started WHEN to make up for a lost node(.*)\.$", text) {
         let replaces = |it: &Happening| {
             let is_its = |event: &Event| matches!(*event, Event::PodStarted { consumer, cause: PodCause::NodeLoss, .. } if Some(consumer) == it.who);
             books.events.iter().any(|(_, event)| is_its(event))

@@ -37,12 +37,22 @@ impl Finder<'_> {
                 }
                 (cause, Some(holder)) => self.credit_fault(holder, &span, length, |kind| causes(kind, cause)),
             }
+            if let (StallCause::Retry, Some(holder)) = (part.cause, part.holder) {
+                self.credit(self.eviction_by_retries(holder, part), length / 2);
+            }
             // An outage is behind a wait for the coordinator, and makes a vacancy or a dead member's session longer.
             if matches!(part.cause, StallCause::Coordinator | StallCause::NoHolder | StallCause::Dead) {
                 let outage = self.latest(part.end, |kind| *kind == Kind::Outage);
                 self.credit(outage, outage.map_or(Time::ZERO, |outage| self.overlap(outage, &span) / 2));
             }
         }
+    }
+
+    fn eviction_by_retries(&self, holder: ConsumerId, part: &StallPart) -> Option<usize> {
+        self.incidents.iter().position(|it| {
+            (&it.kind, it.consumer) == (&Kind::Overrun(MemberState::Retrying), Some(holder))
+                && (part.start..=part.end).contains(&it.at)
+        })
     }
 
     /// A partition with no holder waits for a rebalance to start, and then for it to end.

@@ -28,6 +28,8 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
         Kind::Fault(Fault::AwaitingCoordinator) => fault("stopped reading to wait for the coordinator"),
         Kind::StuckHandler => fault(&format!("had a handler stuck on a poison record{of}")),
         Kind::Retries(_) | Kind::WorkerRetries => {
+            // A count would run into the partition's number.
+            let of = if when.starts_with(char::is_numeric) { "" } else { &of };
             format!(
                 "{who} hit a failing record{of} {when} and {}{}.",
                 retries(run, series, were),
@@ -49,7 +51,7 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
         Kind::Exit(Exit::GaveUp) => ended(format!("exited on a record that ran out of attempts {when}")),
         Kind::Exit(Exit::ShutdownPhase) => ended(format!("outlasted {limit} and {were} halted {when}")),
         Kind::NodeLoss { .. } => ended(format!("{were} lost with a node {when}{}", unreplaced(run, series))),
-        Kind::Replacement => format!("{who} started in place of what a lost node ran {when}."),
+        Kind::Replacement => format!("{who} started {when} to make up for a lost node."),
         Kind::Probed => ended(match fate.exit {
             Some(Exit::ShutdownPhase) => format!("failed {limit} {when} and {were} halted"),
             Some(Exit::Killed) => format!("failed {limit} {when} and {were} killed"),
