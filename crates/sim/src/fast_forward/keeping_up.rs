@@ -12,7 +12,7 @@ use super::conditions::Conditions;
 use super::polls::{Reading, SkippedPolls, resume_fetching};
 use super::profile::Profile;
 use super::sampler::{QUICK_SAMPLE, oldest_wait};
-use crate::member::{Context, Member, State};
+use crate::member::{Context, Failures, Member, State};
 
 /// This many windows that agree well within the resolution are all that there is to see.
 const FEWEST_WINDOWS: f64 = 4.0;
@@ -186,7 +186,7 @@ impl KeepingUp {
             costs.skip(records, 0.0);
             let longest = self
                 .batches
-                .map_or(0.0, |_| self.profile.borrow().longest_delay(records as f64, costs.stream.random()));
+                .map_or(0.0, |_| self.profile.borrow().longest_delay(records as f64, costs.stream.random(), costs.model.failures == Failures::Sampled));
             let delays = match self.is_catching_up() && to <= self.span.start + self.ramp {
                 true => Quantiles::even(self.delay(to), self.delay(since)),
                 false => self.delays.reaching(longest),

@@ -150,10 +150,14 @@ impl Profile {
 
     /// The longest delay among that many records with random costs, given a uniform `draw`. Above a high threshold the
     /// windows' peaks fall off exponentially, so the highest of many follows Gumbel's distribution.
-    pub fn longest_delay(&self, records: f64, draw: f64) -> f64 {
-        let Some(&threshold) = self.peaks.last().filter(|_| self.windows() >= 3.0 * PEAKS as f64) else { return 0.0 };
-        let scale = self.peaks.iter().map(|peak| peak - threshold).sum::<f64>() / (PEAKS - 1) as f64;
-        threshold + scale * libm::log(PEAKS as f64 * records / self.delayed.0 / -libm::log(draw))
+    pub fn longest_delay(&self, records: f64, draw: f64, of_failures: bool) -> f64 {
+        // Windows with no failing record say nothing about the peaks of those that have one.
+        let count = if of_failures { PEAKS.min(self.played.given_up as usize * 3 / 4) } else { PEAKS };
+        let Some(peaks @ &[.., threshold]) = self.peaks.get(..count).filter(|_| self.windows() >= 3.0 * PEAKS as f64) else {
+            return 0.0;
+        };
+        let scale = peaks.iter().map(|peak| peak - threshold).sum::<f64>() / (count - 1) as f64;
+        threshold + scale * libm::log(count as f64 * records / self.delayed.0 / -libm::log(draw))
     }
 
     /// From one batch to the next, in microseconds.

@@ -140,7 +140,8 @@ impl Writer {
         }
         let has_late_topic = self.wider_one_in(4);
         if has_late_topic {
-            self.line(format_args!("[topics.t9]\npartitions = 3\nrate = {}\nexists = false", rate / 4));
+            let late_rate = self.pick(&[0, rate / 4]);
+            self.line(format_args!("[topics.t9]\npartitions = 3\nrate = {late_rate}\nexists = false"));
         }
         if self.wider_one_in(3) {
             self.version = self.pick(&["3.1", "3.6", "3.9", "4.0", "4.2"]);

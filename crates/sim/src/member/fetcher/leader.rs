@@ -51,6 +51,9 @@ impl Leader {
         let offsets = self.asked.iter().map(|&slot| (assigned[slot].id, assigned[slot].fetched));
         let enough = brokers.enough_at(offsets, asked_at, first);
         let answered = if enough <= first { enough } else { enough.min(brokers.long_poll_end(first_sent, first)) };
+        // The next fetch may have more partitions, so this long poll is not followed by more of the same.
+        let leaves_out = self.asked.len() < self.order.len() && brokers.config.policies.fetch.refills_singly;
+        let answered = if leaves_out { answered.min(brokers.long_poll_end(first_sent, asked_at)) } else { answered };
         let answered = brokers.served_at(self.broker, answered);
         self.fetch = Some(Fetch { sent: first_sent, answered, arrives: (answered + brokers.latency).min(Time::NEVER) });
     }
