@@ -9,7 +9,7 @@ use crate::members::percent;
 use crate::ownership::OpenStall;
 use crate::recovery::SLACK;
 use crate::standing::{Baseline, Holder, PATIENCE, Standing};
-use crate::{Diagnosis, Measure, Outcome, Outlook, Verdict};
+use crate::{Diagnosis, Measure, Outcome, Outlook, StallCause, Verdict};
 
 /// A baseline's load is usually right to within this.
 const LOAD_ERROR_PERCENT: f64 = 2.0;
@@ -113,10 +113,11 @@ impl Standing {
         place.ok().map(|place| &self.stalls[place].1)
     }
 
-    /// Whether one of these partitions is stalled, or has a worker stuck on it.
+    /// Whether one of these partitions is stalled, or has a worker stuck on it. Retries that come and go are only slow.
     fn holds_up(&self, partitions: &[PartitionId]) -> bool {
         let is_stuck = |partition| self.stuck.iter().any(|one| one.0 == partition);
-        partitions.iter().any(|&partition| self.stall(partition).is_some() || is_stuck(partition))
+        let lasts = |stall: &OpenStall| stall.cause != StallCause::Retry || self.at - stall.start >= PATIENCE;
+        partitions.iter().any(|&partition| self.stall(partition).is_some_and(lasts) || is_stuck(partition))
     }
 
     fn unprocessed(&self, partitions: &[PartitionId]) -> i64 {

@@ -119,7 +119,8 @@ impl Conditions {
             let speed = speeds.get(slot).copied().filter(|&speed| speed > 0.0);
             total_speed += speed.unwrap_or_else(|| logs.rate(one.id, cx.now) / 1e6);
             if let Some(offset) = next_poison(one, member, cx) {
-                let reached = speed.map(|speed| cx.now + Time(((offset - one.position) as f64 / speed) as i64));
+                let reached =
+                    speed.map(|speed| cx.now + Time::from_micros_f64(((offset - one.position) as f64 / speed).floor()));
                 first = first.min(reached.unwrap_or_else(|| logs.produced_at(one.id, offset)));
             }
         }

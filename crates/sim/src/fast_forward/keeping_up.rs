@@ -184,9 +184,13 @@ impl KeepingUp {
         let since = std::mem::replace(&mut self.since, to);
         if records > 0 {
             costs.skip(records, 0.0);
-            let longest = self
-                .batches
-                .map_or(0.0, |_| self.profile.borrow().longest_delay(records as f64, costs.stream.random(), costs.model.failures == Failures::Sampled));
+            let longest = self.batches.map_or(0.0, |_| {
+                self.profile.borrow().longest_delay(
+                    records as f64,
+                    costs.stream.random(),
+                    costs.model.failures == Failures::Sampled,
+                )
+            });
             let delays = match self.is_catching_up() && to <= self.span.start + self.ramp {
                 true => Quantiles::even(self.delay(to), self.delay(since)),
                 false => self.delays.reaching(longest),

@@ -153,7 +153,8 @@ impl Profile {
     pub fn longest_delay(&self, records: f64, draw: f64, of_failures: bool) -> f64 {
         // Windows with no failing record say nothing about the peaks of those that have one.
         let count = if of_failures { PEAKS.min(self.played.given_up as usize * 3 / 4) } else { PEAKS };
-        let Some(peaks @ &[.., threshold]) = self.peaks.get(..count).filter(|_| self.windows() >= 3.0 * PEAKS as f64) else {
+        let Some(peaks @ &[.., threshold]) = self.peaks.get(..count).filter(|_| self.windows() >= 3.0 * PEAKS as f64)
+        else {
             return 0.0;
         };
         let scale = peaks.iter().map(|peak| peak - threshold).sum::<f64>() / (count - 1) as f64;

@@ -3,13 +3,13 @@
 use protocol::client::{PassKind, PollOutcome};
 use protocol::wire::{Partitions, Topics};
 use rand::RngExt;
-use scenario::{Pool, Ready, Retry};
+use scenario::{Pool, Ready};
 use trace::{
-    Callback, CommitMode, CommitTimer, Committable, Event, Exit, Fault, Offset, OffsetRange, Pace, PartitionId, Stream,
-    Time,
+    Callback, CommitMode, CommitTimer, Committable, Event, Exit, Offset, OffsetRange, Pace, PartitionId, Stream, Time,
 };
 
 use super::acks::Acks;
+use super::backoff::Backoff;
 use super::consumer::Consumer;
 use super::effects::{Context, Effect, Probe};
 use super::handlers::{Handlers, Layout};
@@ -39,10 +39,7 @@ pub struct Application<'a> {
     callback: Option<RunningCallback>,
     /// Partitions that are paused because their own handler is behind.
     paused: Vec<PartitionId>,
-    /// The wait before a record that was sought back to, and whether that is traced.
-    backoff: Option<(Time, bool)>,
-    /// The whole consumer is paused until then, for a failing record.
-    paused_until: Time,
+    backoff: Backoff,
     /// Draws the lengths of the start-up, the callbacks and the shutdown.
     chance: Stream,
 }
@@ -89,8 +86,7 @@ impl<'a> Application<'a> {
             pace,
             handlers,
             acks,
-            backoff: None,
-            paused_until: Time::ZERO,
+            backoff: Backoff::default(),
             state,
             stopping,
             next_subscription,
@@ -165,7 +161,9 @@ impl<'a> Application<'a> {
             }
             State::Working if self.handlers.retries_in_place() => self.start_handler(cx),
             State::Working => {
-                self.take_setback(consumer, cx);
+                if let Some(outcome) = self.handlers.setback.take() {
+                    self.backoff.take(outcome, &mut self.handlers, consumer, cx);
+                }
                 if Self::drops_batch(consumer) || self.stops_immediately() {
                     consumer.fetcher.rewind(self.handlers.abandon(0));
                 }
@@ -180,15 +178,7 @@ impl<'a> Application<'a> {
                 if self.handlers.waiting > 0 { self.start_handler(cx) } else { self.between_polls(consumer, cx) }
             }
             State::Committing => self.between_polls(consumer, cx),
-            State::Sleeping(_) => match self.backoff.take() {
-                Some((_, is_traced)) => {
-                    if is_traced {
-                        cx.trace_fault(Fault::Retrying, false);
-                    }
-                    self.between_polls(consumer, cx)
-                }
-                None => State::Polling(PassKind::First),
-            },
+            State::Sleeping(_) if self.backoff.end_sleep(cx) => self.between_polls(consumer, cx),
             State::Starting(_) => {
                 self.report_probe(Ready::Consuming, Probe::Consuming, cx);
                 State::Polling(PassKind::First)
@@ -197,39 +187,9 @@ impl<'a> Application<'a> {
         };
     }
 
-    /// A failed attempt that is not retried in place ends the batch.
-    fn take_setback(&mut self, consumer: &mut Consumer, cx: &mut Context) {
-        let Some(outcome) = self.handlers.setback.take() else { return };
-        let (rest, retries) = (self.handlers.abandon(0), &self.handlers.retries);
-        match outcome {
-            Outcome::Retry(backoff) if retries.mode() == Retry::Pause => {
-                self.paused_until = cx.now + backoff;
-                return consumer.fetcher.rewind(rest);
-            }
-            Outcome::Retry(backoff) => {
-                self.backoff = Some((backoff, retries.is_traced(rest[0].partition, rest[0].from)))
-            }
-            Outcome::Exit => self.stop(Exit::GaveUp),
-            Outcome::Done | Outcome::Skip => {}
-        }
-        consumer
-            .poll
-            .batch
-            .retain(|range| rest.iter().all(|left| left.partition != range.partition || left.from > range.from));
-        consumer.fetcher.seek(rest, cx.now, cx.cluster.brokers(&consumer.config));
-    }
-
     fn between_polls(&mut self, consumer: &Consumer, cx: &mut Context) -> State {
-        let sleep = match self.backoff {
-            Some((backoff, is_traced)) => {
-                if is_traced {
-                    cx.trace_fault(Fault::Retrying, true);
-                }
-                backoff
-            }
-            None if self.idles(consumer) => self.pool.idle_time(&consumer.config, cx.now - consumer.poll.began),
-            None => Time::ZERO,
-        };
+        let idle = self.idles(consumer).then(|| self.pool.idle_time(&consumer.config, cx.now - consumer.poll.began));
+        let sleep = self.backoff.begin_sleep(cx).or(idle).unwrap_or_default();
         if sleep > Time::ZERO { State::Sleeping(cx.now + sleep) } else { State::Polling(PassKind::First) }
     }
 
@@ -276,10 +236,10 @@ impl<'a> Application<'a> {
     pub fn finish_handlers(&mut self, consumer: &Consumer, cx: &mut Context) {
         let was_full = self.queue_is_full() || !self.paused.is_empty();
         self.handlers.finish(cx);
+        if self.handlers.setback == Some(Outcome::Exit) {
+            self.stop(Exit::GaveUp);
+        }
         if !self.is_inline() {
-            if self.handlers.setback.is_some() {
-                self.stop(Exit::GaveUp);
-            }
             self.handlers.start(i64::MAX, cx);
             let has_new_work_to_commit =
                 consumer.config.commit != CommitMode::Auto && !std::mem::replace(&mut self.uncommitted, true);
@@ -345,7 +305,7 @@ impl<'a> Application<'a> {
     /// Returns the next step if there are no records.
     pub fn take_records(&mut self, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
         let most = match self.handlers.layout() {
-            _ if self.paused_until > cx.now => None,
+            _ if self.backoff.resumes_at(cx.now).is_some() => None,
             // An application with workers pauses its partitions while their queue is full, and polls on.
             Layout::Workers(_) if self.queue_is_full() => None,
             Layout::PerPartition => {
@@ -396,7 +356,7 @@ impl<'a> Application<'a> {
         // An empty poll is played to its end only if the application then has something to do.
         let has_routine = !consumer.polls_are_skipped && (self.acks.are_waiting() || self.idles(consumer));
         let must_return = blocked || self.next_subscription.is_some() || self.uncommitted || has_routine;
-        let resumes = if self.paused_until > cx.now { self.paused_until } else { Time::NEVER };
+        let resumes = self.backoff.resumes_at(cx.now).unwrap_or(Time::NEVER);
         self.state = if self.may_shut_down() {
             self.shut_down(consumer, cx)
         } else if must_return && times_out == cx.now {

@@ -5,6 +5,7 @@
 
 mod acks;
 mod application;
+mod backoff;
 mod connection;
 mod consumer;
 mod costs;

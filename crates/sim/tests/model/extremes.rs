@@ -28,6 +28,7 @@ const LENGTHS: &[&str] = &[
 ];
 const RATES: &[&str] = &["0", "1e-300", "1e-9", "1", "1000", "1e7", "1e9"];
 const AMOUNTS: &[&str] = &["0", "1", "1000", "2147483647"];
+const SHARES: &[&str] = &["0", "1e-300", "1e-15", "0.001", "0.999999", "1"];
 const COUNTS: &[&str] = &["0", "1", "2", "5"];
 
 type Keys = [(&'static str, &'static [&'static str])];
@@ -41,11 +42,18 @@ const TOP: &Keys = &[
     ("broker.count", &["1", "10000"]),
     ("broker.log_write", TIMES),
     ("broker.'group.initial.rebalance.delay.ms'", AMOUNTS),
+    ("broker.version", &["'3.0'", "'4.0'"]),
+    ("broker.load_time", TIMES),
+    ("broker.'broker.session.timeout.ms'", AMOUNTS),
+    ("broker.'leader.imbalance.check.interval.seconds'", AMOUNTS),
+    ("topics.late", &["{ partitions = 2, rate = 1000, exists = false }"]),
+    ("consumers.guest", &["{ runs_in = 'worker', count = 1 }", "{ runs_in = 'worker', count = 3 }"]),
     ("alert.for", TIMES),
 ];
 const TOPIC: &Keys = &[
     ("record_size", &["'1B'", "'1GiB'"]),
-    ("backlog", &["1", "100000", "100000000000000"]),
+    ("backlog", &["1", "100000", "100000000000000", "[100000000000000]", "[0]"]),
+    ("hot_keys", &["[1]", "[1e-300]", "[0.5, 0.25, 0.25]"]),
     ("weights", &["[1000000]", "[0]", "[1e-300]"]),
     ("retention", INTERVALS),
     ("transaction_interval", INTERVALS),
@@ -66,6 +74,23 @@ const POOL: &Keys = &[
     ("poll_timeout", TIMES),
     ("kubernetes.liveness", INTERVALS),
     ("kubernetes.grace_period", TIMES),
+    ("kubernetes.ready", &["'consuming'"]),
+    ("kubernetes.probe_delay", TIMES),
+    ("kubernetes.node_toleration", TIMES),
+    ("kubernetes.disruption_budget", &["{ max_unavailable = 0 }", "{ min_available = '100%' }"]),
+    ("client_version", &["'3.0'", "'3.9'"]),
+    ("pattern", &["'.*'"]),
+    ("ack_mode", &["'count'", "'count_time'"]),
+    ("ack_count", &["2", "2147483647"]),
+    ("immediate_stop", &["true"]),
+    ("idle_between_polls", TIMES),
+    ("shutdown_phase", TIMES),
+    ("errors.rate", SHARES),
+    ("errors.attempts", &["2", "4294967294", "'unlimited'"]),
+    ("errors.backoff", TIMES),
+    ("errors.multiplier", &["1.0000001", "1e6"]),
+    ("errors.retry", &["'seek'", "'in_place'", "'pause'"]),
+    ("errors.then", &["'exit'"]),
     ("autoscale.max", &["1", "20"]),
 ];
 const CONFIG: &Keys = &[
@@ -87,7 +112,7 @@ const CONFIG: &Keys = &[
     ("'retry.backoff.ms'", AMOUNTS),
     ("'metadata.max.age.ms'", AMOUNTS),
 ];
-const MEMBERS: (&str, &[&str]) = ("target", &["'worker'", "'random'"]);
+const MEMBERS: (&str, &[&str]) = ("target", &["'worker'", "'random'", "'0.0001%'"]);
 const ACTIONS: &[(&str, &Keys)] = &[
     ("stop", &[MEMBERS, ("for", LENGTHS)]),
     ("crash", &[MEMBERS, ("for", LENGTHS)]),
@@ -100,8 +125,17 @@ const ACTIONS: &[(&str, &Keys)] = &[
     ("slow", &[MEMBERS, ("factor", &["1e-6", "1e6"]), ("for", LENGTHS)]),
     ("scale", &[("count", COUNTS)]),
     ("rollout", &[]),
-    ("set_rate", &[("rate", RATES), ("ramp", TIMES), ("for", LENGTHS)]),
-    ("poison", &[("partition", &["0"]), ("cost", &["'0s'", "'366d'", "'forever'"])]),
+    ("set_rate", &[("target", &["'orders'"]), ("rate", RATES), ("ramp", TIMES), ("for", LENGTHS)]),
+    ("poison", &[("target", &["'orders'"]), ("partition", &["0"]), ("cost", &["'0s'", "'366d'", "'forever'"])]),
+    ("poison", &[("target", &["'orders'"]), ("partition", &["0"]), ("fails", &["true"])]),
+    ("fail", &[MEMBERS]),
+    ("fail", &[MEMBERS, ("share", SHARES), ("for", LENGTHS)]),
+    ("drain", &[MEMBERS]),
+    ("node_loss", &[MEMBERS]),
+    ("node_loss", &[MEMBERS, ("for", LENGTHS)]),
+    ("create_topic", &[("target", &["'late'"])]),
+    ("broker_restart", &[("broker", &["0"]), ("unclean", &["true", "false"])]),
+    ("broker_restart", &[("gap", TIMES), ("unclean", &["true", "false"]), ("for", LENGTHS)]),
     ("coordinator_outage", &[]),
     ("coordinator_outage", &[("for", LENGTHS)]),
 ];
