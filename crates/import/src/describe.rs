@@ -5,7 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use crate::evidence::{Evidence, Key, Severity, Trust, name};
+use crate::evidence::{Evidence, Key, Lag, Severity, Trust, name};
+use crate::unmodelled::{SHARE, STREAMS};
 use crate::{MOST_GROUPS, Origin, pattern};
 
 #[derive(Default)]
@@ -13,6 +14,8 @@ pub(crate) struct Tables {
     header: Option<Header>,
     /// The group named on the command line or in a notice, for tables with no GROUP column.
     named: Option<String>,
+    /// The `group.type` of the tool on the last command line, unless that was for consumer groups.
+    tool: Option<&'static str>,
     /// The latest table of each group and form.
     tables: BTreeMap<Option<String>, BTreeMap<Form, Table>>,
 }
@@ -29,6 +32,8 @@ enum Form {
     Offsets,
     Members,
     State,
+    /// Any table of a group of this `group.type`.
+    Other(&'static str),
 }
 
 #[derive(Default)]
@@ -44,11 +49,18 @@ struct Table {
 impl Tables {
     /// Whether the line is a row of a table.
     pub fn read(&mut self, line: &str, origin: &Origin) -> bool {
-        if pattern!("CURRENT[ -]OFFSET|#PARTITIONS|#MEMBERS|--group|Consumer group ").is_match(line) {
+        if pattern!(
+            "(?:CURRENT|START)[ -]OFFSET|OFFSET-LAG|ASSIGNMENTS|#PARTITIONS|#MEMBERS|--group|Consumer group |-groups"
+        )
+        .is_match(line)
+        {
+            if let Some(tool) = pattern!(r"kafka-(\w+)-groups").captures(line) {
+                self.tool = [SHARE, STREAMS].into_iter().find(|&kind| kind == &tool[1]);
+            }
             let named = pattern!(r#"--group[ =]+['"]?([^\s'"]+)|Consumer group ['`"]([^'`"]+)"#).captures(line);
             if let Some(named) = named {
                 self.named = named.iter().skip(1).flatten().find_map(|group| name(group.as_str())).map(str::to_owned);
-            } else if let Some(header) = Header::parse(line, origin) {
+            } else if let Some(header) = Header::parse(line, self.tool, origin) {
                 self.header = Some(header);
             }
             return false;
@@ -71,6 +83,11 @@ impl Tables {
             Form::Offsets => table.read_offsets(header, cells, origin),
             Form::Members => table.read_member(header, cells, origin),
             Form::State => table.read_state(header, cells, origin),
+            // Its first row names the group, and nothing else is read.
+            Form::Other(kind) => {
+                table.evidence.saw_group_type(kind, origin);
+                self.header.take().map(drop)
+            }
         };
         true
     }
@@ -88,11 +105,14 @@ impl Tables {
 }
 
 impl Header {
-    fn parse(line: &str, origin: &Origin) -> Option<Self> {
+    fn parse(line: &str, tool: Option<&'static str>, origin: &Origin) -> Option<Self> {
         let line = line.replace("CURRENT OFFSET", "CURRENT-OFFSET").replace("LOG END OFFSET", "LOG-END-OFFSET");
         let columns: Vec<String> = line.split_whitespace().map(|word| word.trim_end_matches(',').to_owned()).collect();
         let has = |column: &str| columns.iter().any(|one| one == column);
         let form = match columns[0].as_str() {
+            "GROUP" if let Some(kind) = tool => Form::Other(kind),
+            "GROUP" if has("START-OFFSET") || has("MEMBER-EPOCH") && has("#PARTITIONS") => Form::Other(SHARE),
+            "GROUP" if has("OFFSET-LAG") || has("PROCESS") => Form::Other(STREAMS),
             "GROUP" | "TOPIC" if ["TOPIC", "PARTITION", "LAG"].into_iter().all(has) => Form::Offsets,
             "GROUP" | "CONSUMER-ID" if has("#PARTITIONS") => Form::Members,
             "GROUP" | "COORDINATOR" if has("#MEMBERS") => Form::State,
@@ -120,6 +140,7 @@ impl Header {
                 .take(5)
                 .position(|cell| is_host(cell))
                 .is_some_and(|host| cells.iter().skip(host + 1).take(4).any(|cell| cell.parse::<u32>().is_ok())),
+            Form::Other(_) => cells.len() >= 2,
             Form::State => {
                 cells.iter().take(2).any(|cell| pattern!(r"\(-?\d+\)$").is_match(cell))
                     && cells.last().is_some_and(|members| members.parse::<u32>().is_ok())
@@ -144,9 +165,9 @@ impl Table {
         self.evidence.saw_partition(name, partition, true, origin);
         let topic = self.evidence.topic(name, origin)?;
         topic.abandoned = !owned && (topic.abandoned || topic.lag.is_none());
-        let (lag, _) = topic.lag.get_or_insert_with(|| (0, origin.clone()));
+        let (lag, _) = topic.lag.get_or_insert_with(|| (Lag::default(), origin.clone()));
         match header.cell(cells, "LAG")?.parse::<i64>() {
-            Ok(behind) => *lag = lag.saturating_add(behind.max(0)),
+            Ok(behind) => lag.add(partition, behind),
             Err(_) if header.cell(cells, "CURRENT-OFFSET")?.parse::<i64>().is_ok() => {}
             Err(_) => topic.never_committed.push(partition),
         }
@@ -183,6 +204,9 @@ impl Table {
         let mut state = format!("the group's state was {}", cells[at]);
         if let Some(assignor) = name(cells[at.checked_sub(1)?]).filter(|cell| *cell != "-" && !cell.contains(':')) {
             self.evidence.set(Key::Assignor, assignor, origin, Trust::Observed);
+            if assignor == "stream" {
+                self.evidence.saw_group_type(STREAMS, origin);
+            }
         }
         if matches!(cells[at], "Assigning" | "Reconciling") {
             self.evidence.set(Key::Config("group.protocol"), "consumer", origin, Trust::Observed);
@@ -209,6 +233,9 @@ impl Table {
         if pattern!(r"^[\w-]{21}[AQgw]$").is_match(id) {
             let fact = self.evidence.set(Key::Config("group.protocol"), "consumer", origin, Trust::Guess);
             fact.remark("member ids have the consumer protocol's form");
+        }
+        if id.contains("-StreamThread-") {
+            self.evidence.saw_group_type(STREAMS, origin);
         }
         self.evidence.guess_client_from_id(id, origin);
     }

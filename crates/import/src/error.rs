@@ -24,6 +24,8 @@ pub enum Error {
     UnknownKind(Arc<str>),
     #[error("the files say nothing of a Kafka consumer")]
     Nothing,
+    #[error("{0}: this shows {1}, which is not modelled")]
+    OtherKind(Origin, String),
     /// The file's name and its text, for a caller that can use a scenario.
     #[error("{0} is a scenario already")]
     Scenario(Arc<str>, String),
@@ -57,6 +59,9 @@ impl Error {
             Self::Compressed(_) => "unpack it first: zcat FILE | rebalance-sim import -".into(),
             Self::Empty(_) | Self::TooLarge(_) | Self::Endless(_) | Self::UnknownKind(_) | Self::Nothing => {
                 KINDS.into()
+            }
+            Self::OtherKind(..) => {
+                "only consumer groups are; if the files also have one, name it with --group NAME".into()
             }
             Self::Scenario(..) => "give it to `rebalance-sim run` or `rebalance-sim check`".into(),
             Self::Groups { .. } => "choose one with --group NAME".into(),

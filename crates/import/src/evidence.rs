@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use toml::Value;
-use trace::Protocol;
+use trace::{Protocol, Version};
 
 use crate::Origin;
 use crate::history::History;
@@ -72,6 +72,8 @@ pub(crate) enum Key {
     Partitions,
     /// The assignor that the running group had chosen.
     Assignor,
+    /// What the group is, if no consumer group.
+    OtherKind,
     /// The rest are keys of the scenario's tables.
     Config(&'static str),
     Broker(&'static str),
@@ -91,6 +93,7 @@ impl fmt::Display for Key {
             Self::StaticMembers => "the number of static members",
             Self::Partitions => "the number of partitions",
             Self::Assignor => "the assignor",
+            Self::OtherKind => "the kind of group",
             Self::Config(name) | Self::Broker(name) | Self::Pool(name) => name,
             Self::Kubernetes(name) | Self::Autoscale(name) => name,
         })
@@ -130,10 +133,40 @@ pub(crate) struct Topic {
     pub partitions: u32,
     /// The file shows all of the topic's partitions.
     pub complete: bool,
-    pub lag: Option<(i64, Origin)>,
+    pub lag: Option<(Lag, Origin)>,
     pub never_committed: Vec<u32>,
     /// The group has offsets for it, and none of its members reads it.
     pub abandoned: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Lag {
+    pub total: i64,
+    /// By partition, as far as there is any and a line of a scenario can hold it.
+    each: Vec<i64>,
+}
+
+impl Lag {
+    const MOST_LISTED: usize = 256;
+
+    pub fn add(&mut self, partition: u32, records: i64) {
+        let (number, records) = (partition as usize, records.max(0));
+        self.total = self.total.saturating_add(records);
+        if records > 0 && number < Self::MOST_LISTED {
+            self.each.resize(self.each.len().max(number + 1), 0);
+            self.each[number] = self.each[number].saturating_add(records);
+        }
+    }
+
+    /// For a topic with so many partitions: a list if that has it all, or else the total.
+    pub fn backlog(&self, partitions: u32) -> Value {
+        let listed = self.each.iter().fold(0, |sum, &records| records.saturating_add(sum));
+        if listed == self.total && self.each.len() <= partitions as usize {
+            self.each.clone().into()
+        } else {
+            self.total.into()
+        }
+    }
 }
 
 impl Evidence {
@@ -278,6 +311,13 @@ pub(crate) fn name(text: &str) -> Option<&str> {
     let text = text.trim();
     let end = text.find(|c: char| !(c.is_alphanumeric() || "._-:/+{}".contains(c))).unwrap_or(text.len());
     (1..=255).contains(&end).then(|| &text[..end])
+}
+
+/// The release of a version such as `3.9.1`, if it is one that is modelled.
+pub(crate) fn release(version: &str) -> Option<String> {
+    let numbers = crate::pattern!(r"^(\d+)\.(\d+)").captures(version)?;
+    let release = Version(numbers[1].parse().ok()?, numbers[2].parse().ok()?);
+    release.is_known().then(|| release.to_string())
 }
 
 /// The first `most` items with commas between, and a word on the rest if there are more.

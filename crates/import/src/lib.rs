@@ -29,6 +29,7 @@ mod replay;
 mod select;
 mod topic_list;
 mod tree;
+mod unmodelled;
 mod write;
 
 use scenario::{Client, Scenario};

@@ -26,6 +26,7 @@ pub(crate) fn evidence(
     settings.extend(loose);
     let configured = settings.read(profile)?;
     let in_settings = groups(configured.iter().chain(&workload));
+    let plain = groups(configured.iter());
     let group = group(&in_settings, &observed, options)?;
     // Another file may have changed the workload's group, through a placeholder.
     let is_anothers = workload_groups.iter().any(|own| in_settings.contains(own));
@@ -47,6 +48,7 @@ pub(crate) fn evidence(
             _ => merged.merge(evidence),
         }
     }
+    merged.refuse_other_kinds(group.as_deref().filter(|&group| options.group.is_some() || plain.contains(group)))?;
     if merged.topics.values().any(|topic| topic.complete) {
         for (name, topic) in merged.topics.extract_if(.., |name, _| !consumed.contains(name)).collect::<Vec<_>>() {
             merged.warn(&topic.origin, format!("conflict: the running group does not read {name}, so it is left out"));

@@ -18,6 +18,7 @@ pub(crate) use placeholder::is_secret;
 
 use crate::Error;
 use crate::evidence::{Evidence, Trust};
+use crate::unmodelled::streams_setting;
 
 /// All the settings that reach one process.
 #[derive(Clone, Default)]
@@ -91,6 +92,8 @@ impl Settings {
 
 /// Whether the document could hold a consumer's settings, or values for their placeholders.
 pub(crate) fn is_settings(document: &Document) -> bool {
-    let is_telling = |entry: &Entry| entry.key.starts_with("spring.") || keys::mentions_kafka(entry);
+    let is_telling = |entry: &Entry| {
+        entry.key.starts_with("spring.") || keys::mentions_kafka(entry) || streams_setting(entry).is_some()
+    };
     document.is_variables() || document.entries.iter().any(is_telling)
 }

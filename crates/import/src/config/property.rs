@@ -52,6 +52,9 @@ impl Evidence {
         trust: Trust,
     ) {
         let (key, value) = (Key::Config(name), value.as_ref().map(AsRef::as_ref).map_err(String::as_str));
+        if self.saw_other_kind(name, value.unwrap_or_default(), origin) {
+            return;
+        }
         if name == INSTANCE_ID {
             match value {
                 Ok("") if spelling == Spelling::Java => {

@@ -9,7 +9,7 @@ use super::keys::{Meaning, OUTPUT_WORDS, UNRELATED_WORDS, Unit, is_among, is_bro
 use super::placeholder::Scope;
 use super::property::{INSTANCE_ID, Spelling, concurrency, take_group, take_topics, unresolved};
 use super::{layouts, warnings};
-use crate::evidence::{Evidence, Key, Severity, Trust, Unusable};
+use crate::evidence::{Evidence, Key, Severity, Trust, Unusable, release};
 use crate::pattern;
 
 const CONSUMER_WORDS: &str = "kafka rdkafka librdkafka consumer consumers clients input in source";
@@ -59,6 +59,7 @@ pub(super) fn read<'a>(
     }
     let mut topic_map = Vec::new();
     for entry in entries.iter().filter(|entry| !scope.used.contains(&normalize(&entry.key))) {
+        base.look_for_unmodelled(entry);
         if let Some(text) = warnings::other_product(&entry.key) {
             base.warn(&entry.origin, text);
         }
@@ -274,7 +275,20 @@ fn guess_client<'a>(entries: &[&'a Entry]) -> Option<(Client, &'a Entry)> {
 
 /// A broker's `server.properties`.
 fn read_broker(entries: &[&Entry]) -> Evidence {
+    const VERSION: Key = Key::Broker("version");
     let mut evidence = Evidence::default();
+    let given = |key: &str| entries.iter().rfind(|entry| entry.key == key && entry.value.as_deref() != Ok(""));
+    if let Some(rack) = given("broker.rack") {
+        evidence.saw_rack(&rack.origin);
+    }
+    if let Some(entry) = given("zookeeper.connect") {
+        evidence.set(VERSION, "3.9", &entry.origin, Trust::Guess).remark("the last release with ZooKeeper");
+    }
+    if let Some(entry) = given("inter.broker.protocol.version")
+        && let Some(version) = entry.value.as_deref().ok().and_then(release)
+    {
+        evidence.set(VERSION, version, &entry.origin, Trust::Guess).remark("inter.broker.protocol.version");
+    }
     for entry in entries {
         if let Some(definition) = broker_properties().iter().find(|definition| definition.name == entry.key) {
             let value = entry.value.as_ref().ok().and_then(|text| definition.check(text).ok());

@@ -93,23 +93,29 @@ pub(super) fn read<'a>(
 
 fn read_listener(scope: &mut Scope, trust: Trust, evidence: &mut Evidence) {
     let mut take = |name: &str, key: Key, read: fn(&str) -> Option<Value>| {
-        let entry = scope.get(&format!("spring.kafka.listener.{name}"))?;
+        let section = if name.starts_with("lifecycle.") { "" } else { "kafka." };
+        let entry = scope.get(&format!("spring.{section}{name}"))?;
         let unknown =
             || Unusable(Severity::Refused, format!("is given by `{}`, whose value Spring does not take", entry.key));
         let value =
             scope.resolve(entry).map_err(|source| unresolved(&source)).and_then(|text| read(&text).ok_or_else(unknown));
-        evidence.set_checked(key, value, &entry.origin, trust).remark(format!("listener.{name}"));
+        evidence.set_checked(key, value, &entry.origin, trust).remark(name);
         Some(())
     };
     let time = |text: &str| {
         let time = text.parse().ok().map(|ms: u32| Time::from_ms(ms.into())).or_else(|| duration(text))?;
         Some(format_micros(time.micros_f64()).into())
     };
-    take("concurrency", Key::Concurrency, concurrency);
-    take("poll-timeout", Key::Pool("poll_timeout"), time);
-    take("idle-between-polls", Key::Pool("batch_time"), time);
-    take("ack-time", Key::Pool("ack_time"), time);
-    take("ack-mode", Key::Pool("ack_mode"), |text| {
+    take("listener.concurrency", Key::Concurrency, concurrency);
+    take("listener.poll-timeout", Key::Pool("poll_timeout"), time);
+    take("listener.idle-between-polls", Key::Pool("idle_between_polls"), time);
+    take("listener.immediate-stop", Key::Pool("immediate_stop"), |text| {
+        text.to_lowercase().parse().ok().map(Value::Boolean)
+    });
+    take("lifecycle.timeout-per-shutdown-phase", Key::Pool("shutdown_phase"), time);
+    take("listener.ack-count", Key::Pool("ack_count"), |text| text.parse::<u32>().ok().map(Into::into));
+    take("listener.ack-time", Key::Pool("ack_time"), time);
+    take("listener.ack-mode", Key::Pool("ack_mode"), |text| {
         let modes = ["record", "batch", "time", "count", "count_time", "manual", "manual_immediate"];
         modes.into_iter().find(|mode| normalize(mode) == normalize(text)).map(Into::into)
     });

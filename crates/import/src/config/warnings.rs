@@ -22,14 +22,9 @@ pub(super) fn misspelt(key: &str, is_loaded_whole: bool) -> Option<String> {
 
 /// A warning for a key that shows a program whose groups follow other rules.
 pub(super) fn other_product(key: &str) -> Option<String> {
-    let product = match key {
-        "application.id" => "Kafka Streams",
-        "offset.storage.topic" => "Kafka Connect",
-        _ => return None,
-    };
-    Some(format!(
-        "these look like settings of {product}, whose rebalancing is not modelled: a plain consumer stands in"
-    ))
+    let text =
+        "these look like settings of Kafka Connect, whose rebalancing is not modelled: a plain consumer stands in";
+    (key == "offset.storage.topic").then(|| text.to_owned())
 }
 
 /// A warning for a key that shows a framework which drives the Java client in its own way.

@@ -7,6 +7,7 @@ use super::line::Line;
 use crate::config::property::{self, Spelling};
 use crate::evidence::{Evidence, Key, Trust};
 use crate::history::What;
+use crate::unmodelled::SHARE;
 use crate::{Moment, Origin, pattern};
 
 /// Other threads and containers write in between, but a block is over after so many lines that are not its own.
@@ -47,7 +48,11 @@ impl DumpReader {
             }
             settings = after;
             let (origin, moment, source) = (line.origin.clone(), line.moment, line.source.to_owned());
-            self.0 = Some(Dump { origin, moment, source, is_brokers, ..Dump::default() });
+            let dump = self.0.insert(Dump { origin, moment, source, is_brokers, ..Dump::default() });
+            // Its keys tell nothing, as every consumer from 4.1 on logs those of share groups too.
+            if before.ends_with("ShareConsumer") {
+                dump.evidence.saw_group_type(SHARE, line.origin);
+            }
         }
         let Some(dump) = &mut self.0 else { return false };
         // Log shippers that join the block into one line escape its line breaks.
@@ -112,6 +117,7 @@ impl Dump {
             "group.id" => self.group = Some(value.to_owned()),
             "client.id" => value.clone_into(&mut self.client_id),
             _ if matches!(value, "" | "null" | "[]" | "[hidden]") => {}
+            "client.rack" => self.evidence.saw_rack(origin),
             "group.instance.id" => self.evidence.saw_instance(value, origin),
             _ => {
                 if let Some(name) = property::named(key) {

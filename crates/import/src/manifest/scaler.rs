@@ -7,6 +7,9 @@ use crate::evidence::{Evidence, Key, Trust, name};
 use crate::pattern;
 use crate::tree::Node;
 
+/// KEDA's default.
+const LAG_THRESHOLD: u32 = 10;
+
 pub(super) fn read(object: &Object) -> Evidence {
     let mut evidence = Evidence::default();
     let on_lag =
@@ -37,33 +40,67 @@ pub(super) fn target(object: &Object) -> Evidence {
 fn read_keda(object: &Object, evidence: &mut Evidence) -> Option<()> {
     let spec = object.node.get("spec")?;
     let is_kafka = |trigger: &&Node| matches!(trigger.text_at("type"), Some("kafka" | "apache-kafka"));
-    let triggers: Vec<&Node> = spec.items("triggers").filter(is_kafka).filter_map(|one| one.get("metadata")).collect();
-    let first = triggers.first()?;
-    for trigger in triggers.iter().filter(|one| one.text_at("consumerGroup") == first.text_at("consumerGroup")) {
+    let mut triggers: Vec<&Node> =
+        spec.items("triggers").filter(is_kafka).filter_map(|one| one.get("metadata")).collect();
+    let first = *triggers.first()?;
+    triggers.retain(|one| one.text_at("consumerGroup") == first.text_at("consumerGroup"));
+    for trigger in &triggers {
         read_subject(object, trigger, &["consumerGroup"], evidence);
     }
-    if spec.items("triggers").count() > 1 {
-        evidence.warn(&object.origin_of(first), "of several triggers, only this one is modelled");
+    let modelled = read_triggers(object, &triggers, evidence).map_or(1, |()| triggers.len());
+    if spec.items("triggers").count() > modelled {
+        let text = match modelled {
+            1 => "of several triggers, only this one is modelled",
+            _ => "of the triggers, only those on this group's lag are modelled",
+        };
+        evidence.warn(&object.origin_of(first), text);
     }
     for option in ["limitToPartitionsWithLag", "excludePersistentLag", "ensureEvenDistributionOfPartitions"] {
         if let Some(node) = first.get(option).filter(|node| node.text() == Some("true")) {
             evidence.warn(&object.origin_of(node), format!("`{option}` is not modelled"));
         }
     }
-    evidence.set(Key::Autoscale("lag_threshold"), 10, &object.origin_of(first), Trust::Guess).remark("KEDA's default");
+    evidence
+        .set(Key::Autoscale("lag_threshold"), LAG_THRESHOLD, &object.origin_of(first), Trust::Guess)
+        .remark("KEDA's default");
     let mut copy = |parent, path, key, read| object.copy(parent, path, Key::Autoscale(key), read, evidence);
     copy(first, "lagThreshold", "lag_threshold", number);
     copy(first, "activationLagThreshold", "activation_lag", number);
     copy(first, "allowIdleConsumers", "allow_idle_consumers", |text| {
         text.to_lowercase().parse().ok().map(Value::Boolean)
     });
+    copy(first, "offsetResetPolicy", "offset_reset_policy", |text| {
+        matches!(text, "earliest" | "latest").then(|| text.into())
+    });
     copy(spec, "minReplicaCount", "min", number);
+    copy(spec, "idleReplicaCount", "idle", number);
     copy(spec, "maxReplicaCount", "max", number);
     copy(spec, "pollingInterval", "polling_interval", seconds);
     copy(spec, "cooldownPeriod", "cooldown", seconds);
     if let Some(behavior) = spec.get("advanced.horizontalPodAutoscalerConfig.behavior") {
         read_behavior(object, behavior, evidence);
     }
+    Some(())
+}
+
+/// `None` unless each trigger names one topic. With none it watches all, as a scenario does by default.
+fn read_triggers(object: &Object, triggers: &[&Node], evidence: &mut Evidence) -> Option<()> {
+    let read = |trigger: &&Node| {
+        let topic = trigger.text_at("topic").filter(|topic| scenario::is_legal_name(topic))?;
+        let limit = |key, usual: u32| trigger.text_at(key).map_or(Some(usual.into()), number);
+        Some((Value::from(topic), [limit("lagThreshold", LAG_THRESHOLD)?, limit("activationLagThreshold", 0)?]))
+    };
+    let all: Vec<_> = triggers.iter().map(read).collect::<Option<_>>()?;
+    let table = |(topic, [lag, activation]): (Value, [Value; 2])| {
+        let entries = [("topic", topic), ("lag_threshold", lag), ("activation_lag", activation)];
+        Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    };
+    let (key, list): (_, Vec<Value>) = match all.iter().all(|(_, limits)| *limits == all[0].1) {
+        true => ("topics", all.into_iter().map(|(topic, _)| topic).collect()),
+        false => ("triggers", all.into_iter().map(table).collect()),
+    };
+    // As a guess it gives way if the running group does not read a topic, which has a warning of its own.
+    evidence.set(Key::Autoscale(key), list, &object.origin_of(triggers[0]), Trust::Guess);
     Some(())
 }
 

@@ -3,7 +3,7 @@
 use super::container;
 use super::object::{Manifests, Object, number, seconds};
 use crate::config::Settings;
-use crate::evidence::{Evidence, Key, Trust};
+use crate::evidence::{Evidence, Key, Severity, Trust};
 use crate::tree::Node;
 use crate::{Error, pattern};
 
@@ -83,10 +83,15 @@ fn read_updates(object: &Object, evidence: &mut Evidence) {
         "Parallel" => Some("parallel".into()),
         _ => None,
     });
+    copy("spec.updateStrategy.rollingUpdate.maxUnavailable", Key::Kubernetes("max_unavailable"), amount);
     if let Some(strategy) = object.node.get("spec.updateStrategy") {
+        if let Some(limit) = strategy.get("rollingUpdate.maxUnavailable").filter(|limit| limit.text() != Some("1")) {
+            let text = "before Kubernetes 1.37, a StatefulSet's maxUnavailable needs a feature gate, or else it is 1";
+            evidence.note(Severity::Info, Some(&object.origin_of(limit)), text);
+        }
         let partial = strategy.text_at("rollingUpdate.partition").is_some_and(|partition| partition != "0");
         if partial || strategy.text_at("type") == Some("OnDelete") {
-            let text = "`OnDelete` and `partition` are not modelled: a rollout replaces every pod, one at a time";
+            let text = "`OnDelete` and `partition` are not modelled: a rollout replaces every pod";
             evidence.warn(&object.origin_of(strategy), text);
         }
     }

@@ -6,7 +6,7 @@ use trace::{Assignor, BrokerConfig, ConsumerConfig, Protocol, Time};
 
 use crate::Options;
 use crate::config::property::is_classic_only;
-use crate::evidence::{Evidence, Fact, Key, Note, Severity, Trust, Unusable};
+use crate::evidence::{Evidence, Fact, Key, Note, Severity, Trust, Unusable, release};
 use crate::history::What;
 use crate::replay::Timeline;
 
@@ -47,6 +47,12 @@ pub(super) fn settings(evidence: &mut Evidence, client: Client) {
                 evidence.set(key, value, &version.origin, Trust::Guess).remark("the default before Kafka 3.0");
             }
         }
+    }
+    if let Some((fact, release)) =
+        evidence.fact(Key::Version).cloned().zip(evidence.text(Key::Version).and_then(release))
+        && client.is_java()
+    {
+        evidence.set(Key::Pool("client_version"), release, &fact.origin, Trust::Guess);
     }
     infer_timeouts(evidence);
     if let Some((each @ 2.., origin)) = Timeline::concurrency(&evidence.history) {

@@ -86,8 +86,8 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
         let rate = if rate.fract() == 0.0 { Value::Integer(rate as i64) } else { Value::Float(rate) };
         sheet.set("rate", rate, format_args!("records a second; {rate_source}"));
         let Some(topic) = topic else { continue };
-        if let Some((lag @ 1.., origin)) = topic.lag.as_ref().filter(|_| !size.replays) {
-            sheet.set("backlog", *lag, format_args!("{origin}, the lag at that moment"));
+        if let Some((lag, origin)) = topic.lag.as_ref().filter(|(lag, _)| lag.total > 0 && !size.replays) {
+            sheet.set("backlog", lag.backlog(*partitions), format_args!("{origin}, the lag at that moment"));
         }
         if !topic.never_committed.is_empty() {
             let partitions = short_list(&topic.never_committed, 10);

@@ -168,3 +168,11 @@ fn only_the_end_of_an_endless_log_is_kept() {
     assert!(imported.notes.iter().any(|note| note.severity == Severity::Warning && note.text.contains("--since")));
     assert_eq!(imported.scenario.events.len(), 2_500);
 }
+
+#[test]
+fn lag_stays_on_the_partition_that_has_it() {
+    let table = "GROUP TOPIC PARTITION CURRENT-OFFSET LOG-END-OFFSET LAG\ng t 2 0 900 900\ng t 0 5 8 3\ng t 3 1 1 0";
+    assert!(import("describe.txt", table).line("backlog").starts_with("backlog = [3, 0, 900] "));
+    let narrower = Options { partitions: vec![(None, 2)], ..Options::default() };
+    assert!(import_with(&[("describe.txt", table)], &narrower).line("backlog").starts_with("backlog = 903 "));
+}

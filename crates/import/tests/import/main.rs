@@ -7,3 +7,4 @@ mod samples;
 mod settings;
 mod slips;
 mod support;
+mod unmodelled;

@@ -140,3 +140,30 @@ fn scaling_on_cpu_is_said_to_be_left_out() {
     assert_eq!((run.members(), &run.pool().autoscale), (4, &None));
     run.says("the replicas stay fixed");
 }
+
+#[test]
+fn a_stateful_set_has_its_own_max_unavailable() {
+    let set = deployment("app", r#""updateStrategy": {"rollingUpdate": {"maxUnavailable": "50%"}},"#, "");
+    let run = import("app.json", &set.replace("Deployment", "StatefulSet"));
+    assert_eq!(run.pool().kubernetes.as_ref().unwrap().max_unavailable, Amount::Percent(50));
+    run.says("before Kubernetes 1.37");
+}
+
+#[test]
+fn keda_watches_the_topics_of_its_triggers_each_with_its_threshold() {
+    for (second, key) in [(700, "topics"), (50, "triggers")] {
+        let scaler = format!(
+            "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nspec:\n  scaleTargetRef: {{name: app}}
+  minReplicaCount: 2\n  idleReplicaCount: 0\n  triggers:
+  - {{type: kafka, metadata: {{consumerGroup: g, topic: a, lagThreshold: '700', offsetResetPolicy: earliest}}}}
+  - {{type: kafka, metadata: {{consumerGroup: g, topic: b, lagThreshold: '{second}'}}}}"
+        );
+        let run =
+            import_with(&[("keda.yaml", &scaler), ("c.properties", "group.id=g\ntopics=a,b,c")], &Options::default());
+        let (scaler, scenario) = (run.pool().autoscale.as_ref().unwrap(), &run.imported.scenario);
+        let watched = scaler.triggers.iter().map(|it| (&*scenario.topic(it.topic.unwrap()).name, it.lag_threshold));
+        assert_eq!(watched.collect::<Vec<_>>(), [("a", 700), ("b", second)]);
+        assert_eq!((scaler.idle, scaler.offset_reset_policy), (Some(0), trace::OffsetReset::Earliest));
+        assert!(run.line(key).contains("keda.yaml:8") && run.notes(Severity::Warning).is_empty());
+    }
+}

@@ -104,7 +104,7 @@ fn spring_relaxed() {
     let run = sample("spring-relaxed.properties");
     assert_eq!((run.group(), run.limits(), run.members()), ("seat-holds", [14_000, 2_500, 240_000, 75], 6));
     assert_eq!((run.config().commit, run.config().auto_commit_interval), (CommitMode::Auto, secs(1)));
-    assert_eq!((run.assignors().as_str(), run.pool().batch_time.mean()), ("range,cooperative-sticky", 250e3));
+    assert_eq!((run.assignors().as_str(), run.pool().idle_between_polls.ms()), ("range,cooperative-sticky", 250));
     assert!(run.notes(Severity::Warning)[0].contains("partition-assignment-strategy` has no effect"));
 }
 

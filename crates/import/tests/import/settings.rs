@@ -262,3 +262,13 @@ fn input_past_the_limits_is_refused() {
     let looping = import("a.properties", "group.id=g\na=${b}${b}\nb=${a}${a}\nmax.poll.records=${a}");
     assert!(looping.notes(Severity::Warning)[0].contains("never end"));
 }
+
+#[test]
+fn springs_container_and_its_shutdown_are_read() {
+    let text = "spring:\n  lifecycle.timeout-per-shutdown-phase: 2m\n  kafka.listener:
+    {ack-mode: count, ack-count: 200, immediate-stop: true, idle-between-polls: 2s}";
+    let run = import("application.yml", text);
+    let pool = run.pool();
+    assert_eq!((pool.ack_count, pool.immediate_stop), (200, true));
+    assert_eq!([pool.idle_between_polls.ms(), pool.shutdown_phase.ms()], [2_000, 120_000]);
+}

@@ -83,7 +83,7 @@ fn a_dotnet_environment_wins_over_the_base_file_in_any_order() {
 
 #[test]
 fn what_is_not_read_or_not_modelled_is_named() {
-    import("s.properties", "application.id=count\nmax.poll.records=10").says("Kafka Streams");
+    import("c.properties", "offset.storage.topic=offsets\nmax.poll.records=10").says("Kafka Connect");
     let rollout = "apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nspec: {replicas: 6}";
     import_with(&[("c.properties", "group.id=g"), ("r.yaml", rollout)], &Options::default())
         .says("Rollout is not read");
