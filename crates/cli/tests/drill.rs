@@ -93,3 +93,25 @@ fn the_answer_names_what_cannot_bear_a_loss_and_what_was_set_aside() {
     assert_eq!(sandbox.json("run out/no-incident.scenario.toml --json --no-files")["evictions"], 0);
     assert!(sandbox.exits(2, "drill busy.toml --pool workers").stderr.contains("choose from worker"));
 }
+
+#[test]
+fn an_outage_downstream_outlasts_the_attempts_or_the_poll_interval() {
+    let outage = |flags| drill(GROUP, flags)["downstream outage"].clone();
+    assert_eq!(outage("")["given_up"], 30 * 60, "with no retries, all that comes in 30 s");
+    assert!(outage("--set client=spring --set errors.backoff=5s")["given_up"].as_i64() > Some(0));
+    let in_place = outage("--set errors.attempts=unlimited --set errors.backoff=1s");
+    assert_eq!([&in_place["given_up"], &in_place["evictions"]], [0, 3]);
+}
+
+#[test]
+fn a_drain_is_given_time_to_go_through_its_budget() {
+    let pods = "--set count=6 --set kubernetes.ready=2m --set kubernetes.disruption_budget.max_unavailable=1";
+    assert_eq!(drill(GROUP, &format!("{pods} --set startup_time=10s"))["node drain"]["rebalances"], 4);
+}
+
+#[test]
+fn brokers_that_restart_in_turn_stall_a_group_only_if_there_is_no_other() {
+    let restart = |flags| drill(GROUP, flags)["broker restart"].clone();
+    assert_eq!((stall(&restart("")), &restart("")["evictions"]), (0, &0.into()));
+    assert!(stall(&restart("--set broker.count=1")) >= 60);
+}

@@ -10,17 +10,17 @@ fn case(name: &str) -> Sandbox {
     Sandbox::holding("case.toml", std::fs::read(path).unwrap())
 }
 
-fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-fn flags(finding: &Value) -> String {
+pub fn flags(finding: &Value) -> String {
     shlex::try_join(finding["flags"].as_array().unwrap().iter().map(|word| word.as_str().unwrap())).unwrap()
 }
 
 /// The answer and the findings of `run case.toml OWN`, after replaying each finding.
 #[track_caller]
-fn replayed(sandbox: &Sandbox, own: &str) -> (String, Vec<Value>) {
+pub fn replayed(sandbox: &Sandbox, own: &str) -> (String, Vec<Value>) {
     let answer = sandbox.ok(&format!("run case.toml {own} --out out"));
     assert_fits_a_screen(&answer);
     let [file, summary]: [Value; 2] =
@@ -37,7 +37,7 @@ fn replayed(sandbox: &Sandbox, own: &str) -> (String, Vec<Value>) {
 }
 
 #[track_caller]
-fn assert_has(text: &str, words: &str) {
+pub fn assert_has(text: &str, words: &str) {
     assert!(text.contains(words), "no `{words}` in: {text}");
 }
 

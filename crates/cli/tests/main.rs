@@ -17,6 +17,7 @@ mod frame;
 mod golden;
 mod headroom;
 mod import;
+mod incidents;
 mod run;
 mod scenarios;
 mod secrets;

@@ -70,6 +70,10 @@ fn a_shard_of_the_first_release_merges_by_itself_and_not_with_one_whose_verdicts
     let old = include_str!("stored/shard-0-of-1.jsonl");
     sandbox.write("old/shard-0-of-1.jsonl", old);
     sandbox.exits(0, "sweep --merge old --out merged");
+    let table = sandbox.read("merged/sweep.csv");
+    let rows: Vec<_> = table.lines().collect();
+    assert!(rows[0].ends_with(",retries,given_up,refusal") && rows.len() == 5, "{table}");
+    assert!(rows[1..].iter().all(|row| row.contains(",145441,") && row.ends_with(",40,0,0,0,0,0,0,0,")), "{table}");
     sandbox.exits(0, "sweep crash.toml --vary count=3,4 --seeds 1 --shard 1/2 --out old");
     let refusal = sandbox.exits(2, "sweep --merge old --out mixed").stderr;
     assert!(refusal.contains("of rebalance-sim, not"), "{refusal}");

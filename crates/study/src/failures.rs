@@ -3,6 +3,8 @@
 use scenario::{Action, Pool, Retry, Scenario, Then};
 use trace::Time;
 
+use crate::worse::RISEN;
+
 /// Whether the scenario has any attempt fail.
 pub fn can_fail(scenario: &Scenario, pool: &Pool) -> bool {
     pool.errors.rate > 0.0 || outages(scenario).next().is_some() || failing_records(scenario) > 0
@@ -18,8 +20,14 @@ pub fn outages(scenario: &Scenario) -> impl Iterator<Item = (f64, Time)> {
 }
 
 /// The `poison` events whose record fails every attempt.
-pub fn failing_records(scenario: &Scenario) -> usize {
+fn failing_records(scenario: &Scenario) -> usize {
     scenario.events.iter().filter(|event| matches!(event.action, Action::Poison { cost: None, .. })).count()
+}
+
+/// About the most of so many records that can never succeed. `None` if there is no outage, so that no other can fail.
+pub fn hopeless(scenario: &Scenario, records: f64) -> Option<f64> {
+    let rate = scenario.pools.iter().map(|pool| pool.errors.rate).fold(0.0, f64::max);
+    outages(scenario).next().map(|_| rate * records * RISEN + failing_records(scenario) as f64)
 }
 
 /// What `errors.rate` adds to the mean cost of a record, in microseconds.

@@ -200,6 +200,7 @@ fn k8s_statefulset() {
     assert_eq!((run.config().instance_id.as_deref(), run.pool().commit_each_record), (Some("{member}"), true));
     let pods = Kubernetes {
         kind: Kind::StatefulSet,
+        max_unavailable: Amount::Pods(1),
         pod_management: PodManagement::Parallel,
         consumers_per_pod: 2,
         ..Kubernetes::default()
@@ -238,6 +239,7 @@ fn keda_scaledobject() {
     let run = sample("keda-scaledobject.yaml");
     assert_eq!((run.group(), run.topic_names(), run.members()), ("thumbnailer", vec!["media.ingest"], 1));
     let autoscale = Autoscale {
+        triggers: vec![scenario::Trigger { topic: Some(trace::TopicId(0)), lag_threshold: 250, activation_lag: 10 }],
         max: 24,
         lag_threshold: 250,
         activation_lag: 10,

@@ -175,10 +175,10 @@ impl Solo {
         }
         let tally =
             play(Scenario { resolution: Time::ZERO, ..self.scenario.clone() }, traffic.iter().map(plan).collect());
-        // A routine failure may be too rare for so short a run.
+        // Failures of `errors.rate` go on for ever, so their retries are normal. So short a run may meet none.
         let pool = &self.scenario.pools[0];
-        let retries = if pool.fails_routinely() { pool.time_to_give_up(&self.scenario) } else { 0.0 };
-        if tally.doublings < DOUBLINGS { tally.wait.max(Time::from_micros_f64(retries)) } else { Time::ZERO }
+        let retries = if self.failure_cost > 0.0 { pool.time_to_give_up(&self.scenario) } else { 0.0 };
+        if tally.doublings < DOUBLINGS { tally.wait + Time::from_micros_f64(retries) } else { Time::ZERO }
     }
 }
 

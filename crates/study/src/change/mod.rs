@@ -270,7 +270,7 @@ pub(crate) fn drains(scenario: &Scenario) -> bool {
 }
 
 /// A pool that runs in another has only a copy of that one's.
-fn own_pods(pool: &Pool) -> Option<&Kubernetes> {
+pub(crate) fn own_pods(pool: &Pool) -> Option<&Kubernetes> {
     pool.kubernetes.as_ref().filter(|_| pool.runs_in.is_none())
 }
 

@@ -1,10 +1,11 @@
 //! Each incident as a scenario would write it.
 
-use scenario::{Draft, Pool, Scenario, Topic};
+use scenario::{Draft, Pool, Retry, Scenario, Topic};
 use serde_json::json;
 use trace::{Assignor, PoolId, Time};
 
 use super::{Incident, full_batch, readiness_wait};
+use crate::change::own_pods;
 use crate::failures::longest_absence;
 
 /// When each incident begins. Like all plain numbers of time here, it is in seconds.
@@ -40,16 +41,15 @@ fn seconds(time: Time) -> i64 {
 impl Timers {
     pub fn of(scenario: &Scenario, pool: &Pool) -> Self {
         let poll = pool.config.max_poll_interval;
+        // Partitions that are sought back take turns.
+        let held = scenario.partitions_of(pool).div_ceil(pool.members().max(1)).max(1);
+        let give_up = pool.total_backoff().min(poll) * if pool.errors.retry == Retry::Seek { held.into() } else { 1 };
         let steps = [pool.shutdown_time, pool.on_revoke, pool.startup_time, pool.on_assign];
         Self {
             session: seconds(pool.config.session(&scenario.broker)),
             heartbeat: seconds(pool.config.heartbeat(&scenario.broker)),
             poll: seconds(poll),
-            retries: seconds(if longest_absence(scenario, pool) >= poll {
-                poll
-            } else {
-                pool.total_backoff().min(poll)
-            }),
+            retries: seconds(if longest_absence(scenario, pool) >= poll { poll } else { give_up.min(poll) }),
             // Some clients take batches of any size, which only a backlog fills.
             batch: seconds(full_batch(scenario, pool).min(poll * 2)),
             restart: seconds(Time::from_micros_f64(steps.iter().map(|step| step.quantile(0.99)).sum())),
@@ -193,6 +193,10 @@ impl Script {
             && let Some(pin) = pin_to_work(scenario, scenario.pool(pool))
         {
             draft.merge(&pin)?;
+        }
+        // It may have been one of the file's events that put a pool on Kubernetes.
+        for pool in scenario.pools.iter().filter(|pool| own_pods(pool).is_some()) {
+            draft.merge(&format!("[consumers.{}.kubernetes]", json!(pool.name)))?;
         }
         for topic in scenario.topics.iter().filter(|topic| !topic.exists) {
             draft.unset(&format!("topics.{}.exists", topic.name))?;

@@ -6,7 +6,7 @@ use trace::Figure;
 
 use crate::Found;
 use crate::check::breach;
-use crate::failures::{failing_records, outages};
+use crate::failures::hopeless;
 use crate::worse::{NOTICEABLE_MS, NOTICEABLE_RECORDS};
 
 /// A change helps if it leaves no more than this share of a figure.
@@ -44,7 +44,11 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
             summary.verdict > Verdict::CatchingUp || summary.verdict == Verdict::CatchingUp && is_busy(summary),
         ),
         (Figure::Lost, summary.lost > 0),
-        (Figure::GivenUp, gives_up_sound_records(scenario, summary)),
+        // To give up a record that can never succeed is what an error handler is for.
+        (
+            Figure::GivenUp,
+            hopeless(scenario, summary.processed as f64).is_some_and(|most| summary.given_up as f64 > most),
+        ),
         (Figure::RolloutTime, summary.rollout_ms.is_none()),
     ];
     let lesser = [
@@ -71,13 +75,6 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
     concerns
 }
 
-/// To give up a record that can never succeed is what an error handler is for.
-fn gives_up_sound_records(scenario: &Scenario, summary: &Summary) -> bool {
-    let rate = scenario.pools.iter().map(|pool| pool.errors.rate).fold(0.0, f64::max);
-    let hopeless = rate * summary.processed as f64 / HELPS + failing_records(scenario) as f64;
-    outages(scenario).next().is_some() && summary.given_up as f64 > hopeless
-}
-
 fn is_busy(summary: &Summary) -> bool {
     summary.max_load_percent >= BUSY_PERCENT
 }
@@ -97,6 +94,8 @@ impl Concern {
             Figure::Verdict if [before.verdict, after.verdict] == [Verdict::Livelock, Verdict::FallingBehind] => 0.25,
             // From one bad ending to another is no help.
             Figure::Verdict => [1.0, 0.5].get(after.verdict as usize).copied()?,
+            // To drop fewer records is never as good as to drop none.
+            Figure::Lost | Figure::GivenUp if 0.0 < to && to <= from * HELPS => (1.0 - to / from) * HELPS,
             _ if to <= from * HELPS && from - to >= floor => 1.0 - to / from,
             _ => return None,
         };

@@ -7,7 +7,7 @@ use trace::Figure;
 
 use crate::change::Hits;
 use crate::check::{self, MET};
-use crate::failures::failing_records;
+use crate::failures::hopeless;
 use crate::worse::RISEN;
 use crate::{Change, Found, Miss, Progress, Run, Sample, SeedRun, misses};
 
@@ -38,9 +38,10 @@ impl Case {
             unless_named(Figure::Lost, Wanted::Between { min: None, max: Some(0.0) });
         }
         // Fewer attempts end any stall that retries cause. A record that can never succeed may be given up, though.
-        if before.pools.iter().all(|pool| pool.errors.rate == 0.0) {
-            let most = sample.spread(Figure::GivenUp).max.map(|today| today * RISEN + failing_records(&before) as f64);
-            unless_named(Figure::GivenUp, Wanted::Between { min: None, max: most.map(f64::floor) });
+        let highest = |figure| sample.spread(figure).max.unwrap_or_default();
+        if let Some(hopeless) = hopeless(&before, highest(Figure::Produced)) {
+            let most = (highest(Figure::GivenUp) * RISEN).max(hopeless);
+            unless_named(Figure::GivenUp, Wanted::Between { min: None, max: Some(most.floor()) });
         }
         // A rollout that never gets anywhere disturbs nobody.
         if sample.spread(Figure::RolloutTime).max.is_some() {

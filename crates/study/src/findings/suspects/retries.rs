@@ -26,7 +26,7 @@ impl Suspects<'_> {
 
     pub(super) fn cheaper_retries(&mut self, pool: &Pool) {
         self.lower(Knob::Backoff, pool, [pool.errors.backoff.ms() / 10]);
-        self.lower(Knob::Attempts, pool, [i64::from(pool.errors.attempts / 3).min(10), 1]);
+        self.lower(Knob::Attempts, pool, [i64::from(pool.errors.attempts / 3).min(10)]);
     }
 
     /// Retries kept a member from `poll()` for longer than `limit`.
