@@ -116,6 +116,10 @@ fn what_one_machine_cannot_play_is_refused_or_scaled_down() {
     };
     assert!(said("consumers.worker.count=1000").contains("one machine plays up to 250 members"));
     assert!(said("consumers.worker.client=sarama").contains("--set consumers.worker.client=java"));
+    assert!(said("broker.version=3.6").contains("plays Kafka 3.9, 4.0 and 4.4, and the brokers have 3.6"));
+    assert!(said("consumers.worker.client_version=4.2").contains("--set consumers.worker.client_version=4.4"));
+    let seeks = "consumers.worker.client=librdkafka --set consumers.worker.errors.retry=seek";
+    assert!(said(seeks).contains("`worker` seeks or pauses"));
     assert!(said("topics.orders.rate=80000").contains("scaled down by 10"));
     assert!(!said("topics.orders.rate=5000").contains("scaled down"));
 }

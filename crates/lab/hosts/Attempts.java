@@ -2,7 +2,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
@@ -59,7 +58,9 @@ final class Attempts {
 
     /** Workers go on with a partition that has been taken away. */
     synchronized void release(Collection<TopicPartition> partitions) {
-        List.copyOf(retried).stream().filter(one -> !byWorkers && partitions.contains(one.partition)).forEach(this::end);
+        if (!byWorkers) {
+            retried.stream().filter(one -> partitions.contains(one.partition)).toList().forEach(this::end);
+        }
     }
 
     /** Shows a back-off between polls as the member's state, unless the failure is routine. */

@@ -40,7 +40,8 @@ final class Brokers {
     }
 
     private static void format(String cluster, JsonNode file) {
-        StorageTool.execute(new String[] {"format", "--cluster-id=" + cluster, "--config=" + file.asText()}, System.err);
+        String[] arguments = {"format", "--cluster-id=" + cluster, "--config=" + file.asText()};
+        StorageTool.execute(arguments, System.err);
     }
 
     private static KafkaRaftServer start(JsonNode file, boolean endsCleanly) throws Exception {
@@ -136,7 +137,8 @@ final class Brokers {
     Executor loader(int broker) throws ReflectiveOperationException {
         Object groups = Host.dig(running.get(broker), "broker", "value", "groupCoordinator");
         boolean isOfKafka3 = groups.getClass().getSimpleName().equals("GroupCoordinatorAdapter");
-        Object loader = isOfKafka3 ? Host.dig(groups, "coordinator", "groupManager") : Host.dig(groups, "runtime", "loader");
+        Object loader =
+                isOfKafka3 ? Host.dig(groups, "coordinator", "groupManager") : Host.dig(groups, "runtime", "loader");
         return (Executor) Host.dig(loader, "scheduler", "executor");
     }
 }

@@ -43,7 +43,8 @@ final class SpringListener extends Member
 
     public static void main(String[] args) throws IOException {
         SCHEDULER.initialize();
-        Consumers.serve(args[0], ContainerProperties.class.getPackage().getImplementationVersion(), SpringListener::new);
+        String version = ContainerProperties.class.getPackage().getImplementationVersion();
+        Consumers.serve(args[0], version, SpringListener::new);
     }
 
     private SpringListener(JsonNode start, PrintWriter processed) {
@@ -93,7 +94,7 @@ final class SpringListener extends Member
         return properties;
     }
 
-    /** These two wait for t = 0, when a stable group has caught up and committed. The container reads them each time. */
+    /** Counting and idling wait for t = 0, when a stable group has caught up and committed. */
     @Override
     void polled(ConsumerRecords<byte[], byte[]> batch) {
         super.polled(batch);

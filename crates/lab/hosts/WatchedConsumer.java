@@ -51,8 +51,9 @@ final class WatchedConsumer extends KafkaConsumer<byte[], byte[]> {
     /** Older clients lack SubscriptionPattern, so it cannot be named here. */
     void subscribeOnBroker(Pattern pattern, ConsumerRebalanceListener listener) throws ReflectiveOperationException {
         Class<?> type = Class.forName(PACKAGE + "SubscriptionPattern");
+        Object regex = type.getConstructor(String.class).newInstance(pattern.pattern());
         KafkaConsumer.class.getMethod("subscribe", type, ConsumerRebalanceListener.class)
-                .invoke(this, type.getConstructor(String.class).newInstance(pattern.pattern()), new Callbacks(listener));
+                .invoke(this, regex, new Callbacks(listener));
     }
 
     @Override

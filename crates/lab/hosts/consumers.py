@@ -104,7 +104,7 @@ class Member:
     def poll(self, consumer: Consumer) -> None:
         while self.subscriptions:
             topics = self.subscriptions.popleft()
-            # Other scenarios' topics share the cluster, so a pattern lists the names that the scenario's own matches.
+            # Other scenarios' topics share the cluster, so this lists the names that its own pattern matches.
             pattern = "^(" + "|".join(topics).replace(".", r"\.") + ")$"
             consumer.subscribe([pattern] if self.app["matcher"] else topics, self.on_assign, self.on_revoke, self.on_lost)
             self.report(f"subscribed {' '.join(topics)}")

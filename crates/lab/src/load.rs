@@ -1,5 +1,5 @@
 use scenario::{Scenario, Start};
-use trace::{PoolId, Time};
+use trace::{CommitMode, PoolId, Time};
 
 use crate::host::Host;
 use crate::run::most_processes;
@@ -8,6 +8,8 @@ use crate::traffic::{LINGER_MS, peak_rate};
 // What two cores carry with time to spare, over all the runs on a cluster.
 const BYTES_A_SECOND: f64 = 25e6;
 const FETCHES_A_SECOND: f64 = 2_000.0;
+/// A commit after each batch is written, copied and read back, which costs about as much as this many fetches.
+const FETCHES_A_COMMIT: f64 = 2.0;
 const RECORDS: f64 = 4e6;
 const BYTES: f64 = 2e9;
 /// A stable start's backlog is produced in one go at t = 0.
@@ -49,9 +51,11 @@ impl Load {
             sudden / SUDDEN_RECORDS,
         ];
         let connections = f64::from(members * scenario.broker.count);
+        let commits_batches = scenario.settings().any(|(_, config, _)| config.commit != CommitMode::Auto);
+        let cost_of_batch = if commits_batches { 1.0 + FETCHES_A_COMMIT } else { 1.0 };
         Self {
             traffic: shares.into_iter().fold(0.0, f64::max),
-            fetches_a_second: rate.min(connections * 1e3 / f64::from(LINGER_MS)),
+            fetches_a_second: cost_of_batch * rate.min(connections * 1e3 / f64::from(LINGER_MS)),
             members,
             partitions: logs.partitions().len() as u32,
         }

@@ -38,7 +38,8 @@ pub fn by_cluster<'a>(scenarios: &[&'a Scenario], runs: Option<u32>) -> Result<V
 
 fn fit_together<'a>(runs: impl Iterator<Item = &'a Run<'a>>) -> bool {
     let runs: Vec<&Run> = runs.collect();
-    runs.iter().all(|run| run.shares_cluster_with(runs[0]))
+    // Runs are added one at a time, so only the last can be at odds with another.
+    runs.last().is_none_or(|last| runs.iter().all(|run| run.shares_cluster_with(last)))
         && runs.iter().map(|run| Load::of(run.scenario).share()).sum::<f64>() <= 1.0
         && HostKey::foreseen(runs).len() <= MOST_HOSTS
 }
@@ -61,6 +62,12 @@ mod tests {
         let (quiet, outage) =
             (scenario(60, ""), scenario(60, r#"{ at = "1s", action = "coordinator_outage", for = "1s" }"#));
         assert_eq!(sizes(&[&quiet, &outage, &quiet], None), [10, 5]);
+    }
+
+    #[test]
+    fn only_runs_with_the_same_restarts_share_a_cluster() {
+        let restart = |at: &str| scenario(60, &format!(r#"{{ at = "{at}", action = "broker_restart", broker = 0 }}"#));
+        assert_eq!(sizes(&[&restart("1s"), &restart("2s"), &restart("1s")], Some(2)), [4, 2]);
     }
 
     #[test]

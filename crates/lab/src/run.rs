@@ -1,6 +1,6 @@
 use scenario::{Absence, Action, Occurrence, Scenario};
 use serde::Serialize;
-use trace::{PoolId, Time};
+use trace::{Matcher, PoolId, Time};
 
 /// A scenario on one seed.
 pub struct Run<'a> {
@@ -45,7 +45,19 @@ impl Run<'_> {
         self.scenario.broker == other.scenario.broker
             && self.outages() == other.outages()
             && self.restarts() == other.restarts()
+            && !self.disturbs(other)
+            && !other.disturbs(self)
     }
+
+    /// Any new topic makes the coordinator match every group's pattern again, and then rest.
+    fn disturbs(&self, other: &Self) -> bool {
+        let creates = !self.occurrences(|action| matches!(action, Action::CreateTopic(_))).is_empty();
+        creates && self.index != other.index && has_broker_pattern(other.scenario)
+    }
+}
+
+pub fn has_broker_pattern(scenario: &Scenario) -> bool {
+    scenario.settings().any(|(_, config, _)| config.pattern == Some(Matcher::Broker))
 }
 
 /// The most processes, or pods, that a pool may run at once.

@@ -1,4 +1,4 @@
-"""Checks `verify --json` for the two scenarios beside this file, on figures that a busy machine does not move."""
+"""Checks `verify --json` for the scenarios beside this file, on figures that a busy machine does not move."""
 
 import json
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 COUNTS = {
     "join": {"generations": 2, "evictions": 1, "partitions_moved": 6, "lost": 0},
     "leave": {"generations": 1, "evictions": 0, "partitions_moved": 2, "lost": 0},
+    "retry": {"generations": 0, "retries": 9, "given_up": 1, "duplicates": 0, "lost": 0},
 }
 PRODUCED = 600
 # The crash is noticed after the 8 s session, give or take a heartbeat. The rest is room for a slow machine.

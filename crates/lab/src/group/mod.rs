@@ -23,7 +23,7 @@ use crate::broker_log::Logged;
 use crate::clock::wall_clock;
 use crate::host::order::Order;
 use crate::message::Line;
-use crate::run::Run;
+use crate::run::{Run, has_broker_pattern};
 use crate::testbed::Testbed;
 use crate::traffic::Traffic;
 
@@ -31,6 +31,8 @@ use crate::traffic::Traffic;
 const QUIET_TIME: Time = Time::from_ms(700);
 /// The lead time does not wait for a longer commit interval than this.
 const LONGEST_LEAD_TIME: Time = Time::from_secs(60);
+/// The coordinator matches a group's patterns no sooner than this after the last time, which was as the group formed.
+const PATTERN_REST: Time = Time::from_secs(10);
 
 pub struct Group<'a> {
     pub pools: Pools<'a>,
@@ -152,7 +154,7 @@ pub fn lead_time(scenario: &Scenario) -> Time {
                 let commit = commit_interval(&pool.config).filter(|&interval| interval <= LONGEST_LEAD_TIME);
                 pool.config.heartbeat(&scenario.broker).max(commit.unwrap_or_default())
             });
-            timers.max().unwrap_or_default()
+            timers.chain(has_broker_pattern(scenario).then_some(PATTERN_REST)).max().unwrap_or_default()
         }
     };
     needed + Time::from_ms(1_500)
