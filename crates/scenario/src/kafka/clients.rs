@@ -67,7 +67,7 @@ const GO: Policies = {
 const PROFILES: [Profile; 7] = [
     JAVA,
     // Spring for Apache Kafka 4.2
-    Profile { defaults: &[("enable.auto.commit", "false")], recorded: false, ..JAVA },
+    Profile { defaults: &[("enable.auto.commit", "false")], ..JAVA },
     // librdkafka 2.15
     Profile {
         base: LIBRDKAFKA_PROPERTIES,
