@@ -45,6 +45,15 @@ test("pointing at a stall gives its partition, length and cause", async (t) => {
   assert.ok(await page.isHidden("#tip"));
 });
 
+test("a broker that died has a row under the coordinator, and its stall has no holder to blame", async (t) => {
+  const death = '[[events]]\nat = "40s"\naction = "broker_restart"\nbroker = 1\nunclean = true\nfor = "15s"\n';
+  const page = await open(t, report("run", INCIDENTS + death));
+  await page.mouse.move(...(await pointAt(page.locator(".panel.coordinator"), 45, 0.75)));
+  assert.match(await page.innerText("#tip"), /^broker 1: away for 15 s/);
+  await page.mouse.move(...(await pointAt(page.locator(".panel.partitions"), 45, 1.5 / 6)));
+  assert.match(await page.innerText("#tip"), /^orders-1 stalled for .*\nCause: broker away\n/);
+});
+
 test("the cursor shows who holds what", async (t) => {
   const page = await open(t, path);
   const holdings = async (seconds) => {

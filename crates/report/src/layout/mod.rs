@@ -14,7 +14,7 @@ mod tracks;
 use std::collections::BTreeMap;
 
 use measure::{History, Outcome};
-use scenario::Scenario;
+use scenario::{Action, Scenario};
 use serde::Serialize;
 use study::{Comparison, Sample};
 use trace::Figure;
@@ -149,7 +149,7 @@ impl Layout {
             duration,
             axis: duration,
             names,
-            events: events(history, (budget / 50).clamp(50, 1_000)),
+            events: events(run.scenario, history, (budget / 50).clamp(50, 1_000)),
             charts: charts::all(history, stalls.rows.per_row > 1, (budget / 16).clamp(400, 4_000)),
             stalls,
             holders,
@@ -161,12 +161,15 @@ impl Layout {
     }
 }
 
-fn events(history: &History, most: usize) -> Vec<Event> {
+fn events(scenario: &Scenario, history: &History, most: usize) -> Vec<Event> {
     let duration = history.setup.duration;
     let apart = if history.actions.len() > most { duration.ms() / most as i64 } else { -1 };
     let mut events: Vec<Event> = Vec::new();
     for action in &history.actions {
-        let (from, to) = (action.at.ms(), action.until.unwrap_or(action.at).min(duration).ms());
+        // A restart in turn lasts far longer than its `for`, and the brokers' own rows show how long.
+        let is_in_turn = |event: &scenario::Event| matches!(event.action, Action::BrokerRestart { broker: None, .. });
+        let until = action.until.filter(|_| !scenario.events.get(action.event).is_some_and(is_in_turn));
+        let (from, to) = (action.at.ms(), until.unwrap_or(action.at).min(duration).ms());
         match events.last_mut() {
             Some(last) if from - last.from <= apart => (last.to, last.count) = (last.to.max(to), last.count + 1),
             _ => events.push(Event { from, to, label: shortened(&action.label), count: 1 }),

@@ -136,3 +136,40 @@ fn scaler_fields(scaler: &Autoscale) -> Vec<Field> {
     let windows = [window("scaleDown", scaler.scale_down_window), window("scaleUp", scaler.scale_up_window)];
     fields.into_iter().chain(only).chain(windows.into_iter().flatten()).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A pool `app` with these keys, and a pool `guest` in its pods.
+    fn scenario(app: &str) -> Scenario {
+        let topics = "topics = { a.partitions = 4, b.partitions = 4 }";
+        let pools =
+            format!("consumers.app = {{ count = 2, {app} }}\nconsumers.guest = {{ count = 1, runs_in = 'app' }}");
+        Scenario::parse("it.toml", &format!("duration = '1m'\n{topics}\n{pools}")).unwrap()
+    }
+
+    #[test]
+    fn a_statefulset_has_its_own_strategy_and_a_guest_has_no_manifest() {
+        let [old, new] =
+            [1, 2].map(|most| scenario(&format!("kubernetes = {{ kind = 'statefulset', max_unavailable = {most} }}")));
+        let lines = workload(&old.pools[0], &new.pools[0]).join("\n");
+        assert!(lines.starts_with("spec:\n  updateStrategy:\n    rollingUpdate:\n      maxUnavailable: 2 "), "{lines}");
+        assert_eq!(workload(&old.pools[1], &new.pools[1]), [""; 0]);
+    }
+
+    #[test]
+    fn a_budget_drops_the_limit_that_it_had() {
+        let [old, new] = ["min_available", "max_unavailable"]
+            .map(|limit| scenario(&format!("kubernetes.disruption_budget.{limit} = 1")));
+        let lines = disruption_budget(&old.pools[0], &new.pools[0]);
+        assert_eq!(lines, ["spec:", "  maxUnavailable: 1", "  minAvailable: null"]);
+    }
+
+    #[test]
+    fn a_new_trigger_comes_with_the_whole_list() {
+        let [old, new] = ["'a'", "'a', 'b'"].map(|topics| scenario(&format!("autoscale.topics = [{topics}]")));
+        let lines = scaled_object(&new, &old.pools[0], &new.pools[0]).join("\n");
+        assert!(lines.contains("topic: \"a\", lagThreshold: \"10\"") && lines.contains("topic: \"b\""), "{lines}");
+    }
+}
