@@ -96,8 +96,10 @@ fn evidence(tuning: &Tuning) -> Option<String> {
     let seeds = counted(tuning.fresh_seeds, "fresh seed");
     let Some(cure) = tuning.cures.first() else {
         let tried = counted(tuning.tried, "combination");
+        let has_hot_key = tuning.files.iter().flat_map(|file| &file.before.topics).any(|it| !it.hot_keys.is_empty());
+        let spread = if has_hot_key { "the choice of keys" } else { "the number of partitions" };
         return Some(format!(
-            "It tried {tried}. The cure may need more changes at once, or lie in the handler, the figures or the number of partitions."
+            "It tried {tried}. The cure may need more changes at once, or lie in the handler, the figures or {spread}."
         ));
     };
     let has_numbers = cure.changes.iter().any(|change| matches!(change, Change::Number(..)));
