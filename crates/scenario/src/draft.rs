@@ -12,7 +12,7 @@ use crate::pool::POOL;
 use crate::rate_csv::RateFiles;
 use crate::scenario::TOP;
 use crate::topic::TOPIC;
-use crate::{Client, Scenario, broker_properties, keys, read};
+use crate::{Client, Scenario, assumed, broker_properties, keys, read};
 
 /// A parsed scenario that has not been checked, and can still be changed. Cloning and checking one is cheap.
 #[derive(Clone, Debug)]
@@ -61,7 +61,7 @@ impl Draft {
     ///
     /// The key is a consumer property, which then holds for every pool and rollout; a broker property; a path such as
     /// `consumers.worker.count` or `events.0.for`; or a key such as `rate`, for every topic or pool. A consumer
-    /// property that is set to `null` is taken out.
+    /// property that is set to `null` is taken out. What is set leaves the list of `assumed` values.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
         self.set_by("--set", key, value)
     }
@@ -159,15 +159,20 @@ impl Draft {
             self.set_property(key, value, at);
         } else if kafka::is_broker_property(key) {
             set_path(&mut self.root, &format!("broker.{key}"), value, at)?;
+            assumed::strike(&mut self.root, key);
         } else if keys::has(&TOP.keys, head) {
             set_path(&mut self.root, key, value, at)?;
+            assumed::strike(&mut self.root, key);
         } else if let Some((section, _)) = within {
             // A pool that runs in another has that one's processes, and so nothing to say about them.
             let is_of_processes = ["count", "kubernetes", "autoscale"].contains(&head);
             let tables = self.root.entry(section, at).children_mut().iter_mut();
+            let mut paths = Vec::new();
             for table in tables.filter(|table| !is_of_processes || table.get("runs_in").is_none()) {
                 set_path(table, key, value.clone(), at)?;
+                paths.push(format!("{section}.{}.{key}", table.key));
             }
+            paths.iter().for_each(|path| assumed::strike(&mut self.root, path));
         } else {
             return Err(self.unknown_key(key, at));
         }
@@ -177,6 +182,7 @@ impl Draft {
 
     fn set_property(&mut self, name: &str, value: Option<Value>, at: &Origin) {
         for_each_config(&mut self.root, |config| _ = config.remove(name));
+        assumed::strike(&mut self.root, name);
         let auto = value.clone().and_then(|value| Node::new(name, at, value).flag().ok());
         for pool in self.root.get_mut("consumers").map(Node::children_mut).unwrap_or_default() {
             // A pool's `commit` would decide over this property.

@@ -13,6 +13,7 @@
 //! ```
 
 mod action;
+mod assumed;
 mod autoscale;
 mod distribution;
 mod document;

@@ -16,7 +16,7 @@ use crate::rate_csv::RateFiles;
 use crate::table::{custom, keys, section, table};
 use crate::topic::TOPIC;
 use crate::{
-    Action, Distribution, Event, Expectation, Pin, Pool, Property, Topic, event, expectation, limits, pool, write,
+    Action, Distribution, Event, Expectation, Pin, Pool, Property, Topic, assumed, event, expectation, limits, pool, write,
 };
 
 table! {
@@ -54,6 +54,8 @@ table! {
         start: Start = Start::Stable => choice(&[("stable", Start::Stable), ("cold", Start::Cold)]);
         /// Times may be this far off, as polls that are like those before them are skipped. Default 10ms.
         resolution: Time = Time::from_ms(10) => time();
+        /// The paths of values that are guesses. run and drill say which of them the answer depends on.
+        assumed: Vec<String> = Vec::new() => assumed::paths();
         /// The topics, by name.
         topics => section(Shape::Named(&TOPIC.keys), |top, _| {
             write::named(top.topics.iter().map(|topic| (&topic.name, TOPIC.write(topic, &RateFiles::default()))))

@@ -13,7 +13,7 @@ use crate::error::{Checked, Fault};
 use crate::kafka::{Broker, Diagnostics};
 use crate::rate_csv::RateFiles;
 use crate::scenario::TOP;
-use crate::{Action, Scenario, Start, Topic, expectation, limits, pin};
+use crate::{Action, Scenario, Start, Topic, assumed, expectation, limits, pin};
 
 pub(crate) fn scenario(name: &str, root: &Node, files: &RateFiles, notes: &[String]) -> Result<Scenario, Vec<Fault>> {
     let mut diagnostics = Diagnostics::default();
@@ -37,6 +37,7 @@ fn read(name: &str, root: &Node, files: &RateFiles, diagnostics: &mut Diagnostic
     (scenario.pools, settings) = pools::read(root, tables, &scenario.topics, &broker, diagnostics)?;
     scenario.expect = root.or("expect", Vec::new(), expectation::read_all)?;
     TOP.read(&mut scenario, root, &())?;
+    assumed::check(&scenario, root)?;
     scenario.goal = root.or("goal", scenario.expect.clone(), expectation::read_all)?;
     if diagnostics.faults.is_empty() {
         group::check_start(&scenario, root, &settings)?;

@@ -99,3 +99,21 @@ fn a_keys_value_comes_with_its_unit() {
     }
     assert_eq!(scenario.quantity("consumers.worker.process_time"), None);
 }
+
+#[test]
+fn a_value_that_is_set_is_assumed_no_longer() {
+    let left = |key, value| {
+        let mut draft = Draft::parse("all.toml", crate::EVERYTHING).unwrap();
+        draft.set(key, value).unwrap();
+        draft.check().map(|scenario| scenario.assumed.join(" "))
+    };
+    let [startup, rate, session] = ["consumers.worker.startup_time", "topics.orders.eu.rate", "session.timeout.ms"];
+    assert_eq!(left("seed", "2").unwrap(), [startup, rate, session].join(" "));
+    assert_eq!(left("topics.refunds.rate", "2").unwrap(), [startup, rate, session].join(" "));
+    assert_eq!(left("rate", "2").unwrap(), [startup, session].join(" "));
+    assert_eq!(left("consumers.worker.startup_time.max", "9s").unwrap(), [rate, session].join(" "));
+    assert_eq!(left("config.session.timeout.ms", "9000").unwrap(), [startup, rate].join(" "));
+    for stray in ["consumers.wroker.count", "consumers.worker.cuont", "rate", "sasl.password"] {
+        assert!(left("assumed", stray).unwrap_err().to_string().contains("no value of this scenario"), "{stray}");
+    }
+}
