@@ -93,23 +93,16 @@ impl Solo {
         let slow = Action::Slow { target: Target::Named(vec![Named::Pool(PoolId(0))]), factor: slowdown };
         let slow = scenario::Event { at: Time::ZERO, action: slow, lasting: None, every: None, until: None };
         let mut scenario = Scenario {
-            name: String::new(),
-            description: String::new(),
             duration: DAY * 366,
             seed: 0,
             start: Start::Stable,
             resolution: RESOLUTION,
-            topics: Vec::new(),
             pools: vec![pool],
-            pins: Vec::new(),
             broker: of.broker.clone(),
-            broker_properties: Vec::new(),
             alert: of.alert,
             latency: of.latency,
             events: Vec::from_iter((slowdown != 1.0).then_some(slow)),
-            expect: Vec::new(),
-            goal: Vec::new(),
-            notes: Vec::new(),
+            ..Scenario::default()
         };
         let broker = &mut scenario.broker;
         (broker.count, broker.consumer_session_timeout, broker.consumer_heartbeat_interval) = (leaders, patient, DAY);
