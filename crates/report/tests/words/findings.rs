@@ -10,7 +10,7 @@ use study::{Change, Finding, Findings, Played, Review, Run, Stress};
 use crate::on_scenarios;
 
 const VERDICTS: [&str; 5] = ["healthy", "catching_up", "falling_behind", "stalled", "livelock"];
-/// No rise in one of these may go unsaid.
+/// No rise in one of these may go unsaid: for the records given up, no clear rise in their share.
 const GRAVE: [&str; 5] = ["verdict", "lost", "given_up", "evictions", "restarts"];
 
 fn play(scenario: &Scenario, seed: u64) -> Result<Summary, String> {
@@ -57,6 +57,9 @@ fn replay(draft: &Draft, scenario: &Scenario, finding: &Finding) -> Result<(), S
     }
     let rise = |figure: &str| [&own[0][figure], &own[1][figure]].map(badness);
     let grave = GRAVE.into_iter().filter(|figure| rise(figure)[1] > rise(figure)[0]);
+    // A group that gets further meets more of the records that always fail, so those count by their share.
+    let [before, after] = [0, 1].map(|run| rise("given_up")[run] / rise("processed")[run].max(1.0));
+    let grave = grave.filter(|&figure| figure != "given_up" || after > before * 1.2);
     let doubled = ["longest_stall_ms", "group_pause_ms", "max_delay_ms", "duplicates", "rollout_ms"];
     let doubled = doubled.into_iter().filter(|figure| rise(figure)[1] > 2.0 * rise(figure)[0] + 5_000.0);
     let is_said =
