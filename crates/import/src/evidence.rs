@@ -9,6 +9,7 @@ use toml::Value;
 use trace::{Protocol, Version};
 
 use crate::Origin;
+use crate::account::Account;
 use crate::history::History;
 
 /// Something that the user should know about their files.
@@ -57,6 +58,7 @@ pub(crate) struct Evidence {
     pub topics: BTreeMap<String, Topic>,
     pub history: History,
     pub notes: Vec<Note>,
+    pub account: Account,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,6 +82,13 @@ pub(crate) enum Key {
     Pool(&'static str),
     Kubernetes(&'static str),
     Autoscale(&'static str),
+}
+
+impl Key {
+    /// Whether the scenario has a line for it.
+    pub fn is_a_row(self) -> bool {
+        matches!(self, Self::Config(_) | Self::Broker(_) | Self::Pool(_) | Self::Kubernetes(_) | Self::Autoscale(_))
+    }
 }
 
 impl fmt::Display for Key {
@@ -286,6 +295,7 @@ impl Evidence {
             }
         }
         self.history.merge(other.history);
+        self.account.merge(other.account);
         for note in other.notes {
             self.note(note.severity, note.origin.as_ref(), note.text);
         }

@@ -15,6 +15,7 @@
 //! # Ok::<(), rebalance_sim_import::Error>(())
 //! ```
 
+mod account;
 mod config;
 mod describe;
 mod error;
@@ -34,6 +35,7 @@ mod write;
 
 use scenario::{Client, Scenario};
 
+pub use account::{Fate, Item, Source, Written};
 pub use error::Error;
 pub use evidence::{Note, Severity};
 pub use files::Files;
@@ -58,6 +60,9 @@ pub struct Options {
     pub partitions: Vec<(Option<String>, u32)>,
     /// The time to process a record, in microseconds.
     pub process_time: Option<f64>,
+    /// From the start of a process to its first poll, and from its last batch to `close()`, in microseconds.
+    pub startup_time: Option<f64>,
+    pub shutdown_time: Option<f64>,
     /// The part of the logs to replay.
     pub since: Option<Moment>,
     pub until: Option<Moment>,
@@ -67,7 +72,8 @@ pub struct Options {
 
 impl Options {
     pub fn sets_load(&self) -> bool {
-        !self.rates.is_empty() || !self.partitions.is_empty() || self.process_time.is_some() || self.consumers.is_some()
+        let has_time = self.process_time.or(self.startup_time).or(self.shutdown_time).is_some();
+        !self.rates.is_empty() || !self.partitions.is_empty() || has_time || self.consumers.is_some()
     }
 }
 
@@ -81,6 +87,10 @@ pub struct Imported {
     pub notes: Vec<Note>,
     /// The flags that would replace an assumed value.
     pub assumed: Vec<&'static str>,
+    /// What became of each key and field, by file and line. `text` has it as comments.
+    pub account: Vec<Item>,
+    /// Where the values of `text` are from.
+    pub values: Vec<Written>,
 }
 
 /// A regular expression, compiled on first use.

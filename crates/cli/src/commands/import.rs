@@ -67,6 +67,14 @@ pub struct Choices {
     #[arg(long, value_name = "TIME", value_parser = parse_micros, help_heading = UNTOLD)]
     process_time: Option<f64>,
 
+    /// From the start of a process to its first poll, such as 35s
+    #[arg(long, value_name = "TIME", value_parser = parse_micros, help_heading = UNTOLD)]
+    startup_time: Option<f64>,
+
+    /// From a process's last batch to its close()
+    #[arg(long, value_name = "TIME", value_parser = parse_micros, help_heading = UNTOLD)]
+    shutdown_time: Option<f64>,
+
     /// Partitions, of each topic or of one (repeatable)
     #[arg(long, value_name = "[TOPIC=]N", value_parser = partitions, help_heading = UNTOLD)]
     partitions: Vec<(Option<String>, u32)>,
@@ -106,8 +114,31 @@ pub fn read(files: &mut Files, path: &Path) -> Result<(), import::Error> {
 
 impl Choices {
     pub fn options(self) -> Options {
-        let Self { group, profile, workload, rate: rates, process_time, partitions, consumers, client } = self;
-        Options { group, profile, workload, rates, process_time, partitions, consumers, client, ..Options::default() }
+        let Self {
+            group,
+            profile,
+            workload,
+            rate: rates,
+            process_time,
+            startup_time,
+            shutdown_time,
+            partitions,
+            consumers,
+            client,
+        } = self;
+        Options {
+            group,
+            profile,
+            workload,
+            rates,
+            process_time,
+            startup_time,
+            shutdown_time,
+            partitions,
+            consumers,
+            client,
+            ..Options::default()
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use document::{Document, Entry, normalize};
 use placeholder::Scope;
-pub(crate) use placeholder::is_secret;
+pub(crate) use placeholder::{is_secret, secret_from};
 
 use crate::Error;
 use crate::evidence::{Evidence, Trust};

@@ -20,8 +20,14 @@ pub(super) struct Scope<'a> {
 
 /// Whether a key may hold a secret. Its value is then never put into another's.
 pub(crate) fn is_secret(key: &str) -> bool {
+    secret_from(key).is_some()
+}
+
+/// Where the first word that hints at a secret starts.
+pub(crate) fn secret_from(key: &str) -> Option<usize> {
     pattern!(r"(?i)pass(?:word|wd|phrase)|pwd|secret|token|credential|jaas|key$|user.?(?:name|info)|connection.?string")
-        .is_match(key)
+        .find(key)
+        .map(|word| word.start())
 }
 
 impl<'a> Scope<'a> {

@@ -77,7 +77,9 @@ pub(super) fn write_duration(writer: &Writer, size: &Size, replay: Option<&Repla
     }
     // The run is long enough to replace the pods one at a time.
     let time = |key| writer.evidence.text(Key::Kubernetes(key)).and_then(|text| parse_time(text).ok());
-    let waits = ["ready", "min_ready", "pre_stop"].into_iter().filter_map(time);
+    let waits = ["probe_delay", "probe_period", "min_ready", "pre_stop"].into_iter().filter_map(time);
+    let own = writer.startup_time(false) + writer.options.shutdown_time.unwrap_or(0.0);
+    let waits = waits.chain([Time::from_micros_f64(own)]);
     let each = waits.fold(Time::from_secs(5), |sum, wait| sum + wait).min(USUAL_DURATION);
     let rollout = if writer.evidence.workload.is_some() { each * size.count.min(1_000).into() } else { Time::ZERO };
     let needed = FIRST_EVENT + rollout + writer.timeouts().session + RECOVERY;

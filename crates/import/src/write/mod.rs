@@ -1,5 +1,6 @@
 //! From evidence to a commented scenario that is sure to run.
 
+mod account;
 mod events;
 mod infer;
 mod pools;
@@ -13,7 +14,7 @@ use scenario::Scenario;
 use self::sheet::Sheet;
 use self::writer::Writer;
 use crate::evidence::{Evidence, Fact, Key, Note, Severity, Trust};
-use crate::{Error, Imported, Options};
+use crate::{Error, Fate, Imported, Item, Options, Source};
 
 /// The scenario's own checks find what the real client or broker would refuse. Each such fact is set aside with the
 /// reason, and the scenario is written again without it.
@@ -22,10 +23,10 @@ pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Impo
     infer::settings(&mut evidence, client);
     loop {
         let mut writer = Writer::new(&evidence, options, client);
-        let (sheet, notes) = write(&mut writer)?;
+        let (sheet, notes, account) = write(&mut writer)?;
         let (text, assumed) = (sheet.text(), writer.assumed);
         let error = match Scenario::parse("imported.toml", &text) {
-            Ok(scenario) => return Ok(Imported { text, scenario, notes, assumed }),
+            Ok(scenario) => return Ok(Imported { text, scenario, notes, assumed, account, values: sheet.values }),
             Err(error) => error,
         };
         let facts = evidence.facts.len();
@@ -44,19 +45,19 @@ pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Impo
     }
 }
 
-fn write(writer: &mut Writer) -> Result<(Sheet, Vec<Note>), Error> {
+fn write(writer: &mut Writer) -> Result<(Sheet, Vec<Note>, Vec<Item>), Error> {
     let replay = events::replay(writer);
     let size = size::size(writer, replay.as_ref());
     let replay = replay.filter(|_| size.replays);
     if replay.is_none() && !writer.options.no_replay && writer.options.since.or(writer.options.until).is_some() {
         writer.note(Severity::Warning, "the logs have nothing to replay within --since and --until");
     }
-    let mut body = Sheet::default();
+    let (mut top, mut body) = (Sheet::default(), Sheet::default());
     let group = writer.evidence.group_name().or(writer.options.group.as_deref());
     let description = group.map_or("An imported consumer group".to_owned(), |group| format!("Consumer group {group}"));
     let named_at = writer.evidence.group.as_ref().map(|(_, origin)| origin.to_string());
-    body.set("description", description, named_at.unwrap_or_default());
-    events::write_duration(writer, &size, replay.as_ref(), &mut body);
+    top.set("description", description, named_at.as_deref().unwrap_or_default());
+    events::write_duration(writer, &size, replay.as_ref(), &mut top);
     let load = topics::write_topics(writer, &size, &mut body)?;
     pools::write_pools(writer, &size, &load, &mut body);
     pools::write_config(writer, &size, &mut body);
@@ -71,7 +72,21 @@ fn write(writer: &mut Writer) -> Result<(Sheet, Vec<Note>), Error> {
     for note in &notes {
         sheet.comment(format_args!("{}: {note}", note.severity));
     }
+    let (items, is_unmodelled) =
+        (account::items(writer.evidence, &body), |fate: &Fate| matches!(fate, Fate::NotModelled(_)));
+    account::write(&items, is_unmodelled, &mut sheet);
+    let assumed = body.values.iter().filter(|value| value.source == Source::Assumed);
+    let assumed: Vec<&str> = assumed.map(|value| value.path.as_str()).collect();
+    if !assumed.is_empty() {
+        top.set("assumed", assumed, "");
+    }
     sheet.blank();
+    sheet.append(top);
     sheet.append(body);
-    Ok((sheet, notes))
+    if !items.iter().all(|item| is_unmodelled(&item.fate)) {
+        sheet.blank();
+        sheet.comment("What became of the rest of the files:");
+        account::write(&items, |fate| !is_unmodelled(fate), &mut sheet);
+    }
+    Ok((sheet, notes, items))
 }

@@ -5,7 +5,7 @@ use toml::Value;
 use trace::Protocol;
 
 use super::infer::client_of;
-use super::sheet::{Sheet, source};
+use super::sheet::{Basis, Sheet, source};
 use super::size::Size;
 use super::topics::Load;
 use super::writer::Writer;
@@ -29,22 +29,25 @@ pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: 
     let dynamic = (size.dynamic > 0).then(|| (toml_edit::Key::new(format!("{}-dynamic", writer.pool)), size.dynamic));
     for (name, count) in [(pool.clone(), size.count - size.dynamic)].into_iter().chain(dynamic) {
         sheet.table(format_args!("[consumers.{name}]"), "");
-        sheet.set("count", count, &size.source);
+        sheet.set("count", count, size.source.clone());
         let names_client = |fact: &&Fact| fact.key == Key::Client && client_of(fact) == Some(writer.client);
         match writer.evidence.facts.iter().rfind(names_client) {
-            _ if writer.options.client.is_some() => sheet.set("client", writer.client.to_string(), "--client"),
+            _ if writer.options.client.is_some() => {
+                sheet.set("client", writer.client.to_string(), Basis::flag("--client"))
+            }
             Some(fact) => {
                 let version = writer.evidence.fact(Key::Version).zip(writer.evidence.text(Key::Version));
                 let version =
                     version.map_or(String::new(), |(fact, version)| format!("; version {version} ({})", fact.origin));
-                sheet.set("client", writer.client.to_string(), source(fact) + &version);
+                sheet.set("client", writer.client.to_string(), source(fact).and(version));
             }
             None => sheet.set("client", writer.client.to_string(), writer.assume("--client")),
         }
         if let Some(topics) = &load.topics {
             sheet.set("topics", topics.clone(), "no member reads the others");
         }
-        sheet.set("process_time", format_micros(*process_time), format_args!("for each record; {time_source}"));
+        sheet.set("process_time", format_micros(*process_time), time_source.clone().before("for each record; "));
+        write_start_and_stop(writer, size, sheet);
         writer.write_facts(sheet, |key| matches!(key, Key::Pool(_)));
         if let Some(fact) = writer.evidence.fact(Key::Config(INSTANCE_ID)).filter(|_| size.dynamic > 0 && name == pool)
         {
@@ -56,7 +59,7 @@ pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: 
     let is_pods = |key| matches!(key, Key::Kubernetes(_));
     writer.write_table(&format!("[consumers.{pool}.kubernetes]"), sheet, is_pods);
     if let Some((per_pod, source)) = &size.per_pod {
-        sheet.set("consumers_per_pod", *per_pod, source);
+        sheet.set("consumers_per_pod", *per_pod, source.clone());
     }
     let is_scaler = |key| matches!(key, Key::Autoscale(_));
     if !size.replays {
@@ -64,6 +67,18 @@ pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: 
     } else if !writer.keys(is_scaler).is_empty() {
         let text = "the autoscaler is left out, since the log says when pods came and went; --no-replay keeps it";
         writer.note(Severity::Info, text);
+    }
+}
+
+fn write_start_and_stop(writer: &mut Writer, size: &Size, sheet: &mut Sheet) {
+    let basis = match writer.options.startup_time {
+        Some(_) => Basis::flag("--startup-time"),
+        None if size.replays => writer.assume("--startup-time").before("a replay's events are the joins themselves; "),
+        None => writer.assume("--startup-time").before("from the start of the process to its first poll; "),
+    };
+    sheet.set("startup_time", format_micros(writer.startup_time(size.replays)), basis);
+    if let Some(micros) = writer.options.shutdown_time {
+        sheet.set("shutdown_time", format_micros(micros), Basis::flag("--shutdown-time"));
     }
 }
 
@@ -80,7 +95,7 @@ pub(super) fn write_config(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
             (Some(fact), _) if name == INSTANCE_ID => write_instance_id(writer, fact, size, sheet),
             (Some(fact), _) => sheet.state(name, fact),
             (None, _) if name == "auto.offset.reset" && size.cold => {
-                sheet.set(name, "earliest", "assumed, so that the cold start skips no records");
+                sheet.set(name, "earliest", Basis::assumed("assumed, so that the cold start skips no records"));
             }
             (None, Some(default)) if MAIN_PROPERTIES.contains(&name) => defaults.push((name, default)),
             (None, _) => {}
@@ -108,7 +123,7 @@ fn write_instance_id(writer: &mut Writer, fact: &Fact, size: &Size, sheet: &mut 
         return sheet.state(INSTANCE_ID, fact);
     }
     if size.most <= 1 {
-        let comment = format!("{}; with more members, put {{member}} in it", source(fact));
+        let comment = source(fact).and("; with more members, put {member} in it");
         return sheet.set(INSTANCE_ID, id.as_str(), comment);
     }
     if size.pods > 1 && writer.evidence.workload.is_some() {
@@ -119,5 +134,5 @@ fn write_instance_id(writer: &mut Writer, fact: &Fact, size: &Size, sheet: &mut 
         writer.remarks.note(Severity::Refused, Some(&fact.origin), text);
     }
     let own = format!("{}-{{member}}", &id[..id.len().min(100)]);
-    sheet.set(INSTANCE_ID, own, format_args!("{}; each member is given its own", source(fact)));
+    sheet.set(INSTANCE_ID, own, source(fact).and("; each member is given its own"));
 }

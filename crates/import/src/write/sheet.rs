@@ -4,8 +4,8 @@ use std::fmt::{Display, Write};
 
 use toml::Value;
 
-use crate::Origin;
 use crate::evidence::{Fact, Key};
+use crate::{Origin, Source, Written};
 
 /// Comments line up, unless a line is longer than this.
 const WIDEST: usize = 56;
@@ -13,13 +13,61 @@ const WIDEST: usize = 56;
 #[derive(Default)]
 pub(super) struct Sheet {
     rows: Vec<Row>,
+    /// What `--set` puts before a key of the open table.
+    prefix: String,
+    events: usize,
+    pub values: Vec<Written>,
 }
 
 struct Row {
     code: String,
     comment: String,
     /// The fact that the row states.
-    source: Option<(Key, Origin)>,
+    fact: Option<(Key, Origin)>,
+}
+
+/// Where a value is from, for a program and as a comment.
+#[derive(Clone, Default)]
+pub(super) struct Basis {
+    source: Option<Source>,
+    fact: Option<Key>,
+    comment: String,
+}
+
+impl Basis {
+    pub fn flag(flag: &'static str) -> Self {
+        Self { source: Some(Source::Flag(flag)), fact: None, comment: flag.into() }
+    }
+
+    pub fn assumed(comment: impl Display) -> Self {
+        Self { source: Some(Source::Assumed), fact: None, comment: comment.to_string() }
+    }
+
+    pub fn before(self, words: impl Display) -> Self {
+        Self { comment: format!("{words}{}", self.comment), ..self }
+    }
+
+    pub fn and(self, words: impl Display) -> Self {
+        Self { comment: format!("{}{words}", self.comment), ..self }
+    }
+}
+
+impl From<&str> for Basis {
+    fn from(comment: &str) -> Self {
+        Self { comment: comment.into(), ..Self::default() }
+    }
+}
+
+impl From<&Origin> for Basis {
+    fn from(origin: &Origin) -> Self {
+        Self { source: Some(Source::File(origin.clone())), fact: None, comment: origin.to_string() }
+    }
+}
+
+impl Display for Basis {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.comment)
+    }
 }
 
 impl Sheet {
@@ -32,12 +80,28 @@ impl Sheet {
     }
 
     pub fn table(&mut self, header: impl Display, comment: impl Display) {
+        let header = header.to_string();
+        self.prefix = match header.trim_matches(['[', ']']) {
+            "config" => String::new(),
+            "events" => {
+                self.events += 1;
+                format!("events.{}.", self.events - 1)
+            }
+            path => format!("{path}."),
+        };
         self.blank();
-        self.push(header.to_string(), comment);
+        self.push(header, comment);
     }
 
-    pub fn set(&mut self, key: &str, value: impl Into<Value>, comment: impl Display) {
-        self.push(assignment(key, &value.into()), comment);
+    pub fn set(&mut self, key: &str, value: impl Into<Value>, basis: impl Into<Basis>) {
+        let Basis { source, fact, comment } = basis.into();
+        let row = self.push(assignment(key, &value.into()), comment);
+        if let Some(Source::File(origin)) = &source {
+            row.fact = fact.map(|key| (key, origin.clone()));
+        }
+        // `--set` takes a broker's properties, like a consumer's, by their own names.
+        let prefix = if self.prefix == "broker." && key.contains('.') { "" } else { &self.prefix };
+        self.values.extend(source.map(|source| Written { path: format!("{prefix}{key}"), source }));
     }
 
     /// A line that is shown and has no effect.
@@ -47,17 +111,22 @@ impl Sheet {
 
     pub fn state(&mut self, key: &str, fact: &Fact) {
         if let Ok(value) = &fact.value {
-            self.push(assignment(key, value), source(fact)).source = Some((fact.key, fact.origin.clone()));
+            self.set(key, value.clone(), source(fact));
         }
     }
 
-    pub fn append(&mut self, other: Self) {
-        self.rows.extend(other.rows);
+    pub fn states(&self, key: Key, origin: &Origin) -> bool {
+        self.rows.iter().filter_map(|row| row.fact.as_ref()).any(|fact| fact.0 == key && fact.1 == *origin)
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        self.rows.append(&mut other.rows);
+        self.values.append(&mut other.values);
     }
 
     /// `line` counts from 1.
     pub fn source_of(&self, line: usize) -> Option<&(Key, Origin)> {
-        self.rows.get(line.checked_sub(1)?)?.source.as_ref()
+        self.rows.get(line.checked_sub(1)?)?.fact.as_ref()
     }
 
     pub fn text(&self) -> String {
@@ -78,12 +147,13 @@ impl Sheet {
 
     fn push(&mut self, code: String, comment: impl Display) -> &mut Row {
         let one_line = |text: &str| text.replace(char::is_control, " ");
-        self.rows.push_mut(Row { code: one_line(&code), comment: one_line(&comment.to_string()), source: None })
+        self.rows.push_mut(Row { code: one_line(&code), comment: one_line(&comment.to_string()), fact: None })
     }
 }
 
-pub(super) fn source(fact: &Fact) -> String {
-    if fact.remark.is_empty() { fact.origin.to_string() } else { format!("{}, {}", fact.origin, fact.remark) }
+pub(super) fn source(fact: &Fact) -> Basis {
+    let basis = Basis { fact: Some(fact.key), ..Basis::from(&fact.origin) };
+    if fact.remark.is_empty() { basis } else { basis.and(format_args!(", {}", fact.remark)) }
 }
 
 fn assignment(key: &str, value: &Value) -> String {

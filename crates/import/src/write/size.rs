@@ -1,6 +1,6 @@
 //! How many pods and consumers there are.
 
-use super::sheet::source;
+use super::sheet::{Basis, source};
 use super::writer::Writer;
 use crate::evidence::{Key, Severity, Trust};
 use crate::replay::Replay;
@@ -8,8 +8,8 @@ use crate::replay::Replay;
 pub(super) struct Size {
     /// The pool's `count`, and where it is from.
     pub count: u32,
-    pub source: String,
-    pub per_pod: Option<(u32, String)>,
+    pub source: Basis,
+    pub per_pod: Option<(u32, Basis)>,
     /// Of `count`, the members with no instance id in a group where others have one.
     pub dynamic: u32,
     pub pods: u32,
@@ -36,20 +36,20 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
     let autoscaled = evidence.fact(Key::Autoscale("lag_threshold")).is_some();
     let logged = replay
         .filter(|replay| replay.peak > 0)
-        .map(|replay| (replay.peak, format!("{}, the most in the log", replay.origin)));
+        .map(|replay| (replay.peak, Basis::from(&replay.origin).and(", the most in the log")));
     let running = told(Key::Members).or(logged.clone().filter(|_| replay.is_some_and(|replay| replay.counted)));
 
     let (each, each_source) = match (told(Key::Concurrency), &running, &firm_replicas) {
         (Some(told), ..) => told,
         (None, Some((members @ 1.., source)), Some((pods @ 1.., _))) if !autoscaled && members % pods == 0 => {
-            ((members / pods).min(1_000), format!("{members} members ({source}) in {pods} pods"))
+            ((members / pods).min(1_000), source.clone().and(format_args!(": {members} members in {pods} pods")))
         }
-        _ => (1, String::new()),
+        _ => (1, Basis::default()),
     };
     let (members, source) = match (writer.options.consumers, running, replicas) {
-        (Some(count), ..) => (count.saturating_mul(if on_kubernetes { each } else { 1 }), "--consumers".to_owned()),
+        (Some(count), ..) => (count.saturating_mul(if on_kubernetes { each } else { 1 }), Basis::flag("--consumers")),
         (_, Some((members, source)), replicas) if members > 0 || replicas.is_none() => {
-            let differs = |(pods, _): &(u32, String)| pods * each != members && !autoscaled && logged.is_none();
+            let differs = |(pods, _): &(u32, Basis)| pods * each != members && !autoscaled && logged.is_none();
             if let Some((pods, at)) = firm_replicas.filter(differs) {
                 let planned = format!("{pods} pods with {each} in each ({at})");
                 let text =
@@ -60,10 +60,10 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
         }
         (_, _, Some((pods, source))) => (pods * each, source),
         (_, _, None) => {
-            let seen = logged.or((each > 1).then(|| (each, format!("{each_source}, in one process"))));
+            let seen = logged.or((each > 1).then(|| (each, each_source.clone().and(", in one process"))));
             let assumed = writer.assume("--consumers");
             seen.map_or((1, assumed.clone()), |(seen, source)| {
-                (seen, format!("{source}; that these are all is {assumed}"))
+                (seen, assumed.before(format_args!("{source}; that these are all is ")))
             })
         }
     };
@@ -90,14 +90,14 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
         size.count = size.members;
         size.cold = size.unnamed + replay.first == 0;
         if size.unnamed == 0 {
-            size.source = format!("{}, at the start of the log", replay.origin);
+            size.source = Basis::from(&replay.origin).and(", at the start of the log");
         }
         if size.per_pod.take().is_some() {
             let text = "in a replay each consumer has a pod of its own; --no-replay keeps the real pods";
             writer.note(Severity::Info, text);
         }
     } else if let Some((most, _)) =
-        told(Key::Autoscale("max")).or(autoscaled.then(|| (2 * size.count.max(1), String::new())))
+        told(Key::Autoscale("max")).or(autoscaled.then(|| (2 * size.count.max(1), Basis::default())))
     {
         size.most = members.max(most * each);
     } else if let Some((with_ids, _)) =

@@ -2,7 +2,7 @@
 
 use toml::Value;
 
-use super::sheet::{Sheet, source};
+use super::sheet::{Basis, Sheet, source};
 use super::size::Size;
 use super::writer::Writer;
 use crate::Error;
@@ -18,7 +18,7 @@ pub(super) struct Load {
     /// The topics that the pool reads, if not all.
     pub topics: Option<Vec<String>>,
     /// The time for a record in microseconds, and where that is from.
-    pub process_time: (f64, String),
+    pub process_time: (f64, Basis),
 }
 
 /// The last flag for this topic, or else the last for all.
@@ -60,7 +60,7 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
     let working = f64::from(size.members.min(widest).max(1));
     let given: f64 = read().filter_map(|((name, _), _)| flag_for(&options.rates, name)).sum();
     let process_time = match options.process_time {
-        Some(micros) => (micros, "--process-time".to_owned()),
+        Some(micros) => (micros, Basis::flag("--process-time")),
         None => (
             rough(USUAL_PROCESS_MICROS.min(LIGHT_LOAD * working * 1e6 / given.max(1.0))),
             writer.assume("--process-time"),
@@ -75,19 +75,19 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
                 topic.origin.to_string()
             });
         sheet.table(format_args!("[topics.{}]", toml_edit::Key::new(name)), named_by);
-        sheet.set("partitions", *partitions, partitions_source);
+        sheet.set("partitions", *partitions, partitions_source.clone());
         if !is_read(topic) {
             continue;
         }
         let (rate, rate_source) = match flag_for(&options.rates, name) {
-            Some(rate) => (rate, "--rate".to_owned()),
+            Some(rate) => (rate, Basis::flag("--rate")),
             None => (rough(light_rate * working.min(f64::from(*partitions))), writer.assume("--rate")),
         };
         let rate = if rate.fract() == 0.0 { Value::Integer(rate as i64) } else { Value::Float(rate) };
-        sheet.set("rate", rate, format_args!("records a second; {rate_source}"));
+        sheet.set("rate", rate, rate_source.before("records a second; "));
         let Some(topic) = topic else { continue };
         if let Some((lag, origin)) = topic.lag.as_ref().filter(|(lag, _)| lag.total > 0 && !size.replays) {
-            sheet.set("backlog", lag.backlog(*partitions), format_args!("{origin}, the lag at that moment"));
+            sheet.set("backlog", lag.backlog(*partitions), Basis::from(origin).and(", the lag at that moment"));
         }
         if !topic.never_committed.is_empty() {
             let partitions = short_list(&topic.never_committed, 10);
@@ -97,7 +97,7 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
     Ok(Load { topics: (consumed.len() < topics.len()).then_some(consumed), process_time })
 }
 
-fn partitions(writer: &mut Writer, name: &str, topic: Option<&Topic>, size: &Size) -> (u32, String) {
+fn partitions(writer: &mut Writer, name: &str, topic: Option<&Topic>, size: &Size) -> (u32, Basis) {
     if let Some(flag) = flag_for(&writer.options.partitions, name) {
         if let Some(topic) = topic.filter(|topic| topic.partitions > flag || topic.complete && topic.partitions != flag)
         {
@@ -107,17 +107,18 @@ fn partitions(writer: &mut Writer, name: &str, topic: Option<&Topic>, size: &Siz
             );
             writer.remarks.note(Severity::Warning, Some(&topic.origin), text);
         }
-        return (flag, "--partitions".to_owned());
+        return (flag, Basis::flag("--partitions"));
     }
     let held = writer.evidence.fact(Key::Partitions).zip(writer.evidence.number(Key::Partitions));
     match (topic, held) {
-        (Some(topic), _) if topic.complete => (topic.partitions, topic.origin.to_string()),
+        (Some(topic), _) if topic.complete => (topic.partitions, Basis::from(&topic.origin)),
         (_, Some((fact, held))) if writer.evidence.topics.len() <= 1 => {
-            (held as u32, source(fact) + ", those that the members hold")
+            (held as u32, source(fact).and(", those that the members hold"))
         }
-        (Some(topic), _) if topic.partitions >= size.most.max(1) => {
-            (topic.partitions, format!("{}; at least so many, and {}", topic.origin, writer.assume("--partitions")))
-        }
+        (Some(topic), _) if topic.partitions >= size.most.max(1) => (
+            topic.partitions,
+            writer.assume("--partitions").before(format_args!("{}; at least so many, and ", topic.origin)),
+        ),
         // A multiple of the members, so that the assumption brings no skew.
         _ => {
             ((2 * size.most).max(LEAST_PARTITIONS).next_multiple_of(size.members.max(1)), writer.assume("--partitions"))

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use scenario::Client;
 use trace::{BrokerConfig, Protocol, Time};
 
-use super::sheet::Sheet;
+use super::sheet::{Basis, Sheet};
 use crate::Options;
 use crate::evidence::{Evidence, Key, Severity};
 use crate::replay::Timeouts;
@@ -28,11 +28,21 @@ impl<'a> Writer<'a> {
         Self { evidence, options, client, pool, remarks: Evidence::default(), assumed: Vec::new() }
     }
 
-    pub fn assume(&mut self, flag: &'static str) -> String {
+    pub fn assume(&mut self, flag: &'static str) -> Basis {
         if !self.assumed.contains(&flag) {
             self.assumed.push(flag);
         }
-        format!("assumed; set it with {flag}")
+        Basis::assumed(format_args!("assumed; set it with {flag}"))
+    }
+
+    /// In microseconds. A JVM takes longer to start than other runtimes, and Spring longer still.
+    pub fn startup_time(&self, replays: bool) -> f64 {
+        self.options.startup_time.unwrap_or(match self.client {
+            _ if replays => 0.0,
+            Client::Spring => 20e6,
+            Client::Java => 5e6,
+            _ => 2e6,
+        })
     }
 
     /// A consumer property as the files give it, or else the client's default.

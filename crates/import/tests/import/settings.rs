@@ -129,6 +129,7 @@ fn flags_give_what_the_files_do_not_tell() {
         rates: vec![(None, 50.0), (Some("labels.export".into()), 7.5)],
         partitions: vec![(None, 30)],
         process_time: Some(3e3),
+        startup_time: Some(9e6),
         consumers: Some(6),
         client: Some(Client::FranzGo),
         ..Options::default()

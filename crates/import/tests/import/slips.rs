@@ -35,7 +35,10 @@ fn a_retry_section_is_a_consumer_if_it_names_a_group() {
 fn a_random_instance_id_makes_a_restart_wait_out_the_session() {
     let restart = |id: &str| {
         let text = format!("spring.kafka.consumer.group-id=g\nspring.kafka.properties.group.instance.id={id}");
-        import_with(&[("application.properties", &text)], &Options { consumers: Some(3), ..Options::default() })
+        import_with(
+            &[("application.properties", &text)],
+            &Options { consumers: Some(3), startup_time: Some(0.0), ..Options::default() },
+        )
     };
     let random = restart("${HOSTNAME}-${random.uuid}");
     assert!(random.summary.longest_stall_ms > 40_000, "{}", random.imported.text);

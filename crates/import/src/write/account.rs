@@ -1,0 +1,63 @@
+//! The account, as comments of the scenario.
+
+use std::collections::BTreeMap;
+
+use super::sheet::Sheet;
+use crate::Origin;
+use crate::account::{Fate, Item};
+use crate::evidence::{Evidence, Key};
+
+const WIDTH: usize = 116;
+/// Longer runs are counted and not listed. What is not modelled is listed far beyond what any real file has.
+const MOST_UNMODELLED: usize = 500;
+const MOST_OTHERS: usize = 40;
+
+/// A key counts as taken only if its value is in the scenario.
+pub(super) fn items(evidence: &Evidence, body: &Sheet) -> Vec<Item> {
+    evidence.account.items(|key, origin: &Origin| {
+        let is_usable = |one: &Evidence| one.fact(key).is_some_and(|fact| fact.origin == *origin);
+        let is_a_row = key.is_a_row();
+        match evidence.fact(key) {
+            _ if body.states(key, origin) || !is_a_row && is_usable(evidence) => Fate::Taken,
+            Some(fact) if fact.origin != *origin && fact.trust > crate::evidence::Trust::Guess => {
+                Fate::NoEffect(format!("{} wins over it", fact.origin))
+            }
+            Some(fact) if fact.origin == *origin && matches!(key, Key::Config(_)) => {
+                Fate::NoEffect("this client has no such setting".into())
+            }
+            _ => Fate::NotModelled("it is left out, as a note says, and a default stands in".into()),
+        }
+    })
+}
+
+/// Writes the items whose fate is `wanted`: a paragraph for each fate, with a list of keys for each file.
+pub(super) fn write(items: &[Item], wanted: impl Fn(&Fate) -> bool, sheet: &mut Sheet) {
+    let mut runs: BTreeMap<&Fate, BTreeMap<&str, Vec<&Item>>> = BTreeMap::new();
+    for item in items.iter().filter(|item| wanted(&item.fate)) {
+        runs.entry(&item.fate).or_default().entry(&item.origin.file).or_default().push(item);
+    }
+    for (fate, files) in runs {
+        let (heading, most) = match fate {
+            Fate::NotModelled(how) => (format!("not modelled: {how}"), MOST_UNMODELLED),
+            Fate::NoEffect(why) => (format!("no effect: {why}"), MOST_OTHERS),
+            Fate::Taken => ("taken:".to_owned(), MOST_OTHERS),
+        };
+        sheet.comment(heading);
+        for (file, items) in files {
+            let mut line = format!("  {file}");
+            let more = (items.len() > most).then(|| format!("and {} more", items.len() - most));
+            let names = items.iter().take(most).map(|item| format!(":{} {}", item.origin.line, item.key));
+            for (index, name) in names.chain(more).enumerate() {
+                if index > 0 {
+                    line += ",";
+                    if line.len() + name.len() >= WIDTH {
+                        sheet.comment(std::mem::replace(&mut line, "   ".into()));
+                    }
+                    line += " ";
+                }
+                line += &name;
+            }
+            sheet.comment(line);
+        }
+    }
+}
