@@ -1,4 +1,4 @@
-//! Failing records, Spring's shutdown, nodes, new topics and hot keys: what `run`, `tune`, `check` and `import` make of them.
+//! The cures and the advice for failing records, Spring's shutdown, nodes, new topics and hot keys.
 
 use serde_json::Value;
 

@@ -41,7 +41,7 @@ impl Change {
         membership.chain(Choice::ALL.map(Self::Choice)).chain(Knob::all(scenario).flat_map(numbers)).collect()
     }
 
-    /// Whether `tune` may search it. What needs more than a setting of the application's error handler in code is left out.
+    /// Whether `tune` may search it. What needs new code, other than an error handler's arguments, is left out.
     pub fn is_searched(self, scenario: &Scenario) -> bool {
         use Choice::*;
         let adds_partitions =
