@@ -31,6 +31,9 @@ pub struct Cost {
     /// The figure had left out records that waited even longer, since they were never processed.
     #[serde(skip)]
     pub was_hidden: bool,
+    /// More records are given up only because more are processed.
+    #[serde(skip)]
+    pub is_in_proportion: bool,
 }
 
 impl Cost {
@@ -39,7 +42,8 @@ impl Cost {
         let cost = |figure| {
             let (from, to) = (Found::of(before, figure), Found::of(after, figure));
             let was_hidden = weight(after, figure) <= weight(before, figure);
-            Self { figure, from, to, seed, incident, was_hidden }
+            let is_in_proportion = figure == Figure::GivenUp && !gives_up_more(before, after);
+            Self { figure, from, to, seed, incident, was_hidden, is_in_proportion }
         };
         let mut grave = Vec::from(GRAVE.map(cost));
         grave.retain(|cost| level(cost.to) > level(cost.from));
@@ -51,12 +55,13 @@ impl Cost {
             let (from, to) = (level(it.from), level(it.to));
             (has_risen(figure, from, to) || has_risen(figure, old, new) && to > from).then_some(it)
         });
-        grave.into_iter().chain(risen).collect()
+        let further = Some(cost(Figure::GivenUp)).filter(|it| it.is_in_proportion && after.given_up > before.given_up);
+        grave.into_iter().chain(risen).chain(further.filter(|_| incident.is_none())).collect()
     }
 
-    /// A worse verdict, or more records lost or given up, evictions or restarts.
+    /// A worse verdict, or more records lost, evictions or restarts, or a larger share of records given up.
     pub fn is_grave(&self) -> bool {
-        GRAVE.contains(&self.figure) || self.figure == Figure::GivenUp
+        GRAVE.contains(&self.figure) || self.figure == Figure::GivenUp && !self.is_in_proportion
     }
 
     /// Whether it counts against a change's rank. A short incident is cut to trip the new timer, so that it does is the
