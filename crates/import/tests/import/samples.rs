@@ -245,6 +245,7 @@ fn keda_scaledobject() {
         activation_lag: 10,
         polling_interval: secs(10),
         cooldown: secs(90),
+        offset_reset_policy: trace::OffsetReset::Earliest,
         scale_down_window: Some(secs(180)),
         ..Autoscale::default()
     };
