@@ -44,6 +44,11 @@ impl Pool {
         if idle > Time::ZERO { self.sleep(idle) } else { Time::ZERO }
     }
 
+    /// Whether a commit that a rebalance refused is made again after the next poll (`checkRebalanceCommits`).
+    pub fn repeats_commits(&self) -> bool {
+        self.client == Client::Spring
+    }
+
     /// Under a counting ack mode, the records that a commit waits for, and the longest that it does.
     pub fn counted_acks(&self, config: &ConsumerConfig) -> Option<(i64, Time)> {
         let longest = match self.usage.ack_mode {

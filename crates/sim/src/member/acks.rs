@@ -8,6 +8,8 @@ pub struct Acks {
     pub counted: Option<(i64, Time)>,
     /// The records that were finished since the last commit.
     pub pending: i64,
+    /// A commit met a rebalance. Spring's container keeps it, and makes it again after the next poll.
+    pub was_refused: bool,
     last_commit: Time,
 }
 

@@ -304,8 +304,9 @@ impl<'a> Application<'a> {
 
     /// Returns the next step if there are no records.
     pub fn take_records(&mut self, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
+        let while_paused = self.backoff.take_while_paused(cx.now);
         let most = match self.handlers.layout() {
-            _ if self.backoff.resumes_at(cx.now).is_some() => None,
+            _ if while_paused.is_some() => while_paused.filter(|&kept| kept > 0),
             // An application with workers pauses its partitions while their queue is full, and polls on.
             Layout::Workers(_) if self.queue_is_full() => None,
             Layout::PerPartition => {
@@ -321,6 +322,10 @@ impl<'a> Application<'a> {
         let by_partition = consumer.config.policies.fetch.batch_per_partition
             && first as f64 * self.pace.per_record >= self.pace.per_batch;
         consumer.take_records(most.map(|most| if woken_by_first || by_partition { most.min(first) } else { most }), cx);
+        // What was kept is gone if its partition was revoked.
+        if while_paused.is_none_or(|kept| kept > 0 && consumer.poll.batch.is_empty()) {
+            consumer.send_fetches(cx);
+        }
         if consumer.fetcher.lacks_positions() || !self.paused.is_empty() {
             consumer.finish_long_polls(cx);
         }
@@ -328,6 +333,10 @@ impl<'a> Application<'a> {
             return Some(Step::EndPass);
         }
         self.handlers.push(&consumer.poll.batch);
+        if std::mem::take(&mut self.acks.was_refused) {
+            self.commits += 1;
+            consumer.client.commit_async(cx.now);
+        }
         self.state = State::Preparing(cx.now + self.handlers.costs.batch_time());
         None
     }

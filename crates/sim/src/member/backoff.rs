@@ -1,7 +1,7 @@
 //! What the polling thread does about a failed attempt that is not retried in place: it seeks back, or pauses.
 
 use scenario::Retry;
-use trace::{Fault, Time};
+use trace::{Fault, OffsetRange, Time};
 
 use super::consumer::Consumer;
 use super::effects::Context;
@@ -13,6 +13,8 @@ pub struct Backoff {
     /// The sleep before the poll that follows a seek, and whether that is traced.
     sleep: Option<(Time, bool)>,
     paused_until: Time,
+    /// The records of the last batch that the application holds on to meanwhile.
+    kept: i64,
 }
 
 impl Backoff {
@@ -21,7 +23,7 @@ impl Backoff {
         let (rest, retries) = (handlers.abandon(0), &handlers.retries);
         match outcome {
             Outcome::Retry(wait) if retries.mode() == Retry::Pause => {
-                self.paused_until = cx.now + wait;
+                (self.paused_until, self.kept) = (cx.now + wait, rest.iter().map(OffsetRange::records).sum());
                 return consumer.fetcher.rewind(rest);
             }
             Outcome::Retry(wait) => self.sleep = Some((wait, retries.is_traced(rest[0].partition, rest[0].from))),
@@ -45,6 +47,12 @@ impl Backoff {
             cx.trace_fault(Fault::Retrying, false);
         }
         self.sleep.take().is_some()
+    }
+
+    /// How many records a poll of the paused consumer gives the application: none, and after the back-off those that
+    /// it kept. It fetches nothing until it is done with them.
+    pub fn take_while_paused(&mut self, now: Time) -> Option<i64> {
+        if self.paused_until > now { Some(0) } else { Some(std::mem::take(&mut self.kept)).filter(|&kept| kept > 0) }
     }
 
     /// When the consumer is resumed, if it is paused.

@@ -113,7 +113,7 @@ impl Consumer {
         }
     }
 
-    /// Puts up to `most` records into the batch, and sends the next fetches.
+    /// Puts up to `most` records into the batch.
     pub fn take_records(&mut self, most: Option<i64>, cx: &mut Context) {
         self.poll.batch.clear();
         if let Some(most) = most {
@@ -123,6 +123,9 @@ impl Consumer {
                 cx.trace(Event::FirstFetch { consumer: cx.id });
             }
         }
+    }
+
+    pub fn send_fetches(&mut self, cx: &Context) {
         self.fetcher.send(cx.now, cx.cluster.brokers(&self.config));
     }
 

@@ -7,7 +7,8 @@ use protocol::client::{ClientSpec, Output, PendingCommit, Skipped};
 use protocol::wire::Topics;
 use scenario::{OnCommitFailure, Pool, Scenario};
 use trace::{
-    Callback, CommitMode, ConsumerConfig, Event, Exit, Fault, Heartbeats, Logs, PoolId, Purpose, Time, stream,
+    Callback, CommitMode, ConsumerConfig, ErrorCode, Event, Exit, Fault, Heartbeats, Logs, PoolId, Purpose, Time,
+    stream,
 };
 
 use super::acks::Acks;
@@ -269,7 +270,10 @@ impl<'a> Member<'a> {
             }
             Output::Withhold(partitions) => consumer.fetcher.withhold(&partitions),
             Output::Offsets(offsets) => consumer.set_committed(offsets, cx),
-            Output::CommitFailed(_) if application.pool.on_commit_failure == OnCommitFailure::Continue => {}
+            Output::CommitFailed(error) if application.pool.on_commit_failure == OnCommitFailure::Continue => {
+                application.acks.was_refused |=
+                    error == ErrorCode::RebalanceInProgress && application.pool.repeats_commits();
+            }
             Output::CommitFailed(error) | Output::Fatal(error) => application.stop(Exit::Fatal(error)),
             Output::Closed => application.state = State::Exiting(consumer.close_fetch_sessions(cx)),
             Output::Trace(event) => cx.trace(event),
