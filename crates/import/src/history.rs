@@ -44,6 +44,8 @@ pub(crate) enum What {
     Rebalancing,
     /// A rebalance ended with so many members.
     Members(u32),
+    /// A rebalance ended, on a broker too old to log how many members it has.
+    Stabilized,
     Left,
     /// A member went `max.poll.interval.ms` without a poll, by its own clock or in a rebalance.
     PollTimeout,

@@ -12,7 +12,11 @@ use crate::history::{What, widen, without_uuid};
 use crate::{Origin, pattern};
 
 /// The first that fits a line tells what happened. `<g>` is the group, `<m>` a member id and `<i>` an instance id.
-const PHRASES: [(&str, Option<What>); 23] = [
+const PHRASES: [(&str, Option<What>); 25] = [
+    (
+        r"Static member (?:Some\()?<i>\)? of group <g> with unknown member id rejoins, .* old member id <m>",
+        Some(What::Replaced),
+    ),
     (r"joins group <g> in .*Replacing previously mapped member <m>", Some(What::Replaced)),
     (r"groupInstanceId=<i> and unknown member id joins group <g> in .*new member id <m>", Some(What::Joined)),
     (r"joins group <g> in .*Created a new member id <m>", Some(What::Joined)),
@@ -22,7 +26,8 @@ const PHRASES: [(&str, Option<What>); 23] = [
     (r"rebalance group <g> .*reason: [Rr]emoving member <m> on LeaveGroup", Some(What::Left)),
     (r"rebalance group <g> .*reason: [Rr]emoving member <m> on heartbeat", Some(What::SessionExpired)),
     (r"Preparing to (?:rebalance|restabilize) group <g> ", Some(What::Rebalancing)),
-    (r"Stabilized group <g> generation (?<generation>\d+)(?:.* with (?<n>\d+) members)?", None),
+    (r"Stabilized group <g> generation (?<generation>\d+).* with (?<n>\d+) members", None),
+    (r"Stabilized group <g> generation (?<generation>\d+)", Some(What::Stabilized)),
     (r"Group <g> with generation (?<generation>\d+) is now empty", Some(What::Members(0))),
     (r"for group <g> for generation \d+\. The group has \d+ members, (?<static>\d+) of which", None),
     (r"Member <m> in group <g> has failed", Some(What::SessionExpired)),

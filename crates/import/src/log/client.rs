@@ -42,17 +42,20 @@ impl ClientReader {
     fn read_librdkafka(&mut self, groups: &mut Groups, line: &Line) -> Option<()> {
         let found = pattern!(
             r#"(?x) Application\ maximum\ poll\ interval\ \((\d{1,9})ms\)\ exceeded\ by .* leaving\ group
-            | (Consumer\ group\ session\ timed\ out)
+            | (Consumer\ group\ session\ timed\ out) (?: .*?\ after\ (\d{1,9})\ ms )?
             | Group\ "([^"]+)"\ changed\ join\ state"#
         )
         .captures(line.text)?;
-        if let Some(group) = found.get(3) {
+        if let Some(group) = found.get(4) {
             self.librdkafka_group = Some(group.as_str().to_owned());
         }
         let group = self.librdkafka_group.clone();
         let client = pattern!(r"[\w.-]+#consumer-\d+").find(line.text).map_or("", |client| client.as_str());
         let evidence = groups.group(group.as_deref(), line)?;
         evidence.set(Key::Client, "librdkafka", line.origin, Trust::Observed);
+        if let Some(silence) = found.get(3).and_then(|ms| ms.as_str().parse().ok()) {
+            evidence.saw_session_end(Time::from_ms(silence), line.origin);
+        }
         if let Some(interval) = found.get(1) {
             let interval: u32 = interval.as_str().parse().ok()?;
             evidence.set(Key::Config("max.poll.interval.ms"), interval, line.origin, Trust::Observed);
@@ -146,6 +149,9 @@ fn read_java(
             groups.record(false, group, line, instance, What::Stale);
         }
         What::PollTimeout
+    } else if text.contains("ignoring the error") {
+        // The answer to a request of an earlier generation. The member has joined again since.
+        return None;
     } else if pattern!(r"^(?:Attempt to heartbeat|Resetting generation) .*(?:UNKNOWN_MEMBER_ID|is not valid)")
         .is_match(text)
     {

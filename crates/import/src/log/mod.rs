@@ -30,7 +30,7 @@ fn is_of_interest(text: &str) -> bool {
          to rebalance group|Stabilized group|joins group|in group |left group|removed dynamic|is now empty|\
          Subscribed to |joined group|joining group|Finished assignment|assigned partitions|poll timeout|LeaveGroup|\
          UNKNOWN_MEMBER_ID|is not valid|transitioned |OffsetCommit|commit failed|App info kafka\\.consumer|\
-         maximum poll interval|session timed out|changed join state|received heartbeat interval"
+         maximum poll interval|session timed out|changed join state|received heartbeat interval|Static member "
     )
     .is_match(text)
 }

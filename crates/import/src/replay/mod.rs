@@ -1,6 +1,7 @@
 //! From what a log says happened to a scenario's `[[events]]`.
 
 mod events;
+mod proofs;
 mod slots;
 mod timeline;
 

@@ -107,6 +107,7 @@ impl<'a> Slots<'a> {
                 What::SessionExpired => self.remove(Action::Crash, self.fell_silent(at), step),
                 What::StaleSessionExpired => self.remove(Action::Block, self.fell_silent(at) - poll, step),
                 What::Rebalancing => _ = self.rebalancing_since.get_or_insert(at),
+                What::Stabilized => self.rebalancing_since = None,
                 What::Members(count) => self.match_size(count.min(MOST_MEMBERS), step, &steps[index + 1..]),
                 What::Joined | What::Polled | What::Withdrawn | What::Stale => {}
             }

@@ -84,7 +84,7 @@ impl Timeline {
                 What::Joined | What::Polled => _ = alive.insert(&step.who, step.at),
                 What::Rebalancing => _ = rebalancing.get_or_insert(step.at),
                 // A new generation restarts every session, and its members have polled since the rebalance began.
-                What::Members(_) if self.by_broker => {
+                What::Members(_) | What::Stabilized if self.by_broker => {
                     all_alive = rebalancing.take().filter(|_| timeout == What::PollTimeout).or(Some(step.at));
                 }
                 _ => {}

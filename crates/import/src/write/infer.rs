@@ -55,6 +55,7 @@ pub(super) fn settings(evidence: &mut Evidence, client: Client) {
         evidence.set(Key::Pool("client_version"), release, &fact.origin, Trust::Guess);
     }
     infer_timeouts(evidence);
+    evidence.allow_what_ran(client);
     if let Some((each @ 2.., origin)) = Timeline::concurrency(&evidence.history) {
         evidence.set(Key::Concurrency, each.min(1_000), &origin, Trust::Guess).remark("the consumers in the log");
     }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use rebalance_sim_import::{Files, Options, Severity};
 use scenario::{Client, Start};
 
-use crate::support::{file, group, import, import_with, secs};
+use crate::support::{Run, file, group, import, import_with, secs};
 
 const UUID: &str = "-0d8524a4-e9a3-4581-a3b8-9cb6bc0d529a";
 
@@ -175,4 +175,67 @@ fn lag_stays_on_the_partition_that_has_it() {
     assert!(import("describe.txt", table).line("backlog").starts_with("backlog = [3, 0, 900] "));
     let narrower = Options { partitions: vec![(None, 2)], ..Options::default() };
     assert!(import_with(&[("describe.txt", table)], &narrower).line("backlog").starts_with("backlog = 903 "));
+}
+
+fn logged(name: &str) -> Run {
+    import(name, &file("logs", name))
+}
+
+#[test]
+fn a_poll_interval_that_librdkafka_ran_with_bounds_its_session() {
+    let run = logged("maxpoll.log");
+    assert_eq!((run.limits()[0], run.limits()[2], run.summary.evictions), (20_000, 20_000, 2));
+    assert_eq!(run.events(), ["block worker-0 at 30 for 21", "block worker-0 at 56 for 21"]);
+    assert!(run.notes(Severity::Refused).is_empty() && run.line("\"session.timeout.ms\"").contains("an estimate"));
+
+    let log = file("logs", "maxpoll.log");
+    let with = |settings| import_with(&[("app.properties", settings), ("app.log", &log)], &Options::default());
+    assert_eq!(with("group.id=g\nsession.timeout.ms=8000").limits()[0], 8_000);
+    let outdated = with("group.id=g\nsession.timeout.ms=30000");
+    assert_eq!((outdated.limits()[0], outdated.limits()[2]), (20_000, 20_000));
+    outdated.says("conflict: session.timeout.ms is 30000 here");
+}
+
+#[test]
+fn a_session_that_ran_was_within_the_brokers_bounds_and_above_the_heartbeat() {
+    let run = import("app.log", &file("logs", "maxpoll.log").replace("20000ms", "3000ms"));
+    assert_eq!((&run.limits()[..3], run.notes(Severity::Refused)), (&[3_000, 1_000, 3_000][..], vec![]));
+    assert_eq!(run.imported.scenario.broker.min_session_timeout, secs(3));
+
+    let never_joined = import("app.log", "ConsumerConfig values: group.id = g session.timeout.ms = 5000");
+    assert!(never_joined.notes(Severity::Refused)[0].contains("INVALID_SESSION_TIMEOUT"));
+}
+
+#[test]
+fn librdkafkas_own_timeout_bounds_its_session() {
+    let line = |at: u32, ms: u32| {
+        format!(
+            "%4|1700000{at}.500|SESSTMOUT|rdkafka#consumer-1| [thrd:main]: Consumer group session timed out (in \
+             join-state steady) after {ms} ms without a successful response from the group coordinator\n"
+        )
+    };
+    assert_eq!(import("app.log", &(line(100, 10_412) + &line(300, 31_007))).limits()[0], 10_000);
+}
+
+#[test]
+fn a_generation_with_no_count_still_starts_the_sessions() {
+    let run = logged("old-broker.log");
+    assert!(run.line("\"session.timeout.ms\" = 10000").contains("an estimate"));
+    assert_eq!((run.events(), run.summary.evictions), (vec!["crash worker-0 at 30".to_owned()], 1));
+}
+
+#[test]
+fn a_2_8_broker_has_its_own_words_for_a_static_members_return() {
+    let run = logged("static-2.8.log");
+    assert_eq!((run.events(), run.summary.generations), (vec!["stop worker-2 at 30 for 2".to_owned()], 0));
+    assert_eq!((run.members(), run.config().instance_id.is_some()), (3, true));
+}
+
+#[test]
+fn an_error_that_the_client_ignores_is_no_event() {
+    let log = file("logs", "stale-heartbeat.log");
+    let without: Vec<&str> = log.lines().filter(|line| !line.contains("stale")).collect();
+    let run = import("app.log", &log);
+    assert_eq!(run.imported.scenario, import("app.log", &without.join("\n")).imported.scenario);
+    assert_eq!(run.summary.evictions, 0);
 }
