@@ -47,3 +47,49 @@ fn a_moment_after_the_end_is_bad_input() {
     let sandbox = Sandbox::new();
     assert!(sandbox.write("crash.toml", CRASH).exits(2, "describe crash.toml --at 41s").stderr.contains("40 s"));
 }
+
+/// Three members on six partitions, with `more` at the end of their pool's table.
+fn described(more: &str, arguments: &str) -> Vec<String> {
+    let scenario = format!("duration = '2m'\n[topics.t]\npartitions = 6\nrate = 60\n[consumers.w]\ncount = 3\n{more}");
+    let table = Sandbox::new().write("g.toml", scenario).ok(&format!("describe g.toml {arguments}"));
+    table.lines().skip(1).map(str::to_owned).collect()
+}
+
+/// The cells that start under a heading, as Kafka's columns do.
+#[track_caller]
+fn column<'a>(lines: &'a [String], heading: &str) -> Vec<&'a str> {
+    let start = lines[0].find(heading).expect(&lines[0]);
+    lines[1..].iter().map(|line| line[start..].split(' ').next().unwrap()).collect()
+}
+
+#[test]
+fn the_target_epoch_is_behind_while_the_group_is_assigning() {
+    let more = "config.group.protocol = 'consumer'\n[broker]\ngroup.consumer.assignment.interval.ms = 15000\n\
+                [[events]]\nat = '10s'\naction = 'scale'\ncount = 4\n\
+                [[events]]\nat = '12s'\naction = 'scale'\ncount = 5";
+    let state = described(more, "--at 15s --state --verbose");
+    let number = |heading| column(&state, heading)[0].parse::<i32>().unwrap();
+    assert_eq!(column(&state, "STATE"), ["Assigning"]);
+    assert_eq!(number("GROUP-EPOCH") - 1, number("TARGET-ASSIGNMENT-EPOCH"));
+    let members = described(more, "--at 15s --members --verbose");
+    assert_eq!(column(&members, "TARGET-EPOCH"), column(&state, "TARGET-ASSIGNMENT-EPOCH").repeat(5));
+}
+
+#[test]
+fn verbose_offsets_have_the_leader_epoch_of_the_committed_record() {
+    let restart = "[[events]]\nat = '30s'\naction = 'broker_restart'\nbroker = 1\nfor = '5m'";
+    assert!(!described(restart, "--at 10s")[0].contains("LEADER-EPOCH"));
+    assert_eq!(column(&described(restart, "--at 10s --verbose"), "LEADER-EPOCH"), ["0"; 6]);
+    assert_eq!(column(&described(restart, "--at 60s --verbose"), "LEADER-EPOCH"), ["0", "1", "0", "0", "1", "0"]);
+}
+
+#[test]
+fn a_migrating_group_tells_who_has_upgraded_and_a_dynamic_member_has_a_blank_instance_id() {
+    let mixed = "[consumers.new]\ncount = 1\nconfig = { group.protocol = 'consumer', group.instance.id = '{member}' }";
+    let members = described(mixed, "--at 60s --members --verbose");
+    let mut found: Vec<_> =
+        column(&members, "GROUP-INSTANCE-ID").into_iter().zip(column(&members, "UPGRADED")).collect();
+    found.sort();
+    assert_eq!(found, [("", "false"), ("", "false"), ("", "false"), ("new-0", "true")]);
+    assert!(!described("config.group.protocol = 'consumer'", "--at 60s --members --verbose")[0].contains("UPGRADED"));
+}

@@ -32,7 +32,7 @@ pub fn describe(scenario: &Scenario, at: Time, show: Tables, reached: impl FnMut
 
     let group = Group::new(&scenario.name, &setup.logs, &start, simulation.describe());
     let tables = [
-        (show.offsets || !show.members && !show.state).then(|| group.offsets()),
+        (show.offsets || !show.members && !show.state).then(|| group.offsets(show.verbose)),
         show.members.then(|| group.members(show.verbose)),
         show.state.then(|| group.state(show.verbose)),
     ];

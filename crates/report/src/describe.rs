@@ -34,59 +34,69 @@ impl<'a> Group<'a> {
     }
 
     /// Partitions that have an owner or a committed offset.
-    pub fn offsets(&self) -> String {
+    pub fn offsets(&self, verbose: bool) -> String {
         let known = self.description.partitions.iter().filter(|it| it.member.is_some() || it.committed.is_some());
         let rows = known.map(|partition| {
             let base = if self.logs.created_at(partition.partition).0 > 0 { 0 } else { self.base };
-            let figures = [
+            let mut row = vec![
                 self.id.clone(),
                 self.logs.plan(self.logs.topic_of(partition.partition)).name.clone(),
                 self.logs.number_of(partition.partition).to_string(),
+            ];
+            row.extend(verbose.then(|| or_nothing(partition.leader_epoch)));
+            row.extend([
                 or_nothing(partition.committed.map(|committed| base + committed)),
                 (base + partition.log_end).to_string(),
                 or_nothing(partition.committed.map(|committed| partition.log_end - committed)),
-            ];
+            ]);
             let owner = partition.member.map(|index| identity(&self.description.members[index]));
-            figures.into_iter().chain(owner.unwrap_or_else(|| [NOTHING; 3].map(str::to_owned))).collect()
+            row.into_iter().chain(owner.unwrap_or_else(|| [NOTHING; 3].map(str::to_owned))).collect()
         });
-        table("GROUP,TOPIC,PARTITION,CURRENT-OFFSET,LOG-END-OFFSET,LAG,CONSUMER-ID,HOST,CLIENT-ID", rows)
+        let more = if verbose { ",LEADER-EPOCH" } else { "" };
+        table(
+            &format!("GROUP,TOPIC,PARTITION{more},CURRENT-OFFSET,LOG-END-OFFSET,LAG,CONSUMER-ID,HOST,CLIENT-ID"),
+            rows,
+        )
     }
 
     pub fn members(&self, verbose: bool) -> String {
         let members = &self.description.members;
         let any_static = members.iter().any(|member| member.instance_id.is_some());
+        let shows_upgrade = verbose && members.iter().any(|member| member.protocol != members[0].protocol);
         let assignment = |partitions: &[_]| {
             or_nothing((!partitions.is_empty()).then(|| transcript::assignment(self.logs, partitions)))
         };
         let rows = members.iter().map(|member| {
             let [id, host, client] = identity(member);
             let mut row = vec![self.id.clone(), id];
-            row.extend(any_static.then(|| or_nothing(member.instance_id.as_ref())));
+            row.extend(any_static.then(|| member.instance_id.clone().unwrap_or_default()));
             row.extend([host, client, member.assignment.len().to_string()]);
             if verbose {
                 let target = assignment(member.target.as_deref().unwrap_or_default());
                 row.extend([
                     self.epoch(member.epoch),
                     assignment(&member.assignment),
-                    self.epoch(self.description.generation),
+                    self.epoch(self.description.target_epoch),
                     target,
                 ]);
             }
+            row.extend(shows_upgrade.then(|| (member.protocol == Protocol::Consumer).to_string()));
             row
         });
         let instance = if any_static { ",GROUP-INSTANCE-ID" } else { "" };
         let more = if verbose { ",CURRENT-EPOCH,CURRENT-ASSIGNMENT,TARGET-EPOCH,TARGET-ASSIGNMENT" } else { "" };
-        table(&format!("GROUP,CONSUMER-ID{instance},HOST,CLIENT-ID,#PARTITIONS{more}"), rows)
+        let upgraded = if shows_upgrade { ",UPGRADED" } else { "" };
+        table(&format!("GROUP,CONSUMER-ID{instance},HOST,CLIENT-ID,#PARTITIONS{more}{upgraded}"), rows)
     }
 
     pub fn state(&self, verbose: bool) -> String {
-        let Description { state, generation, assignor, members, .. } = &self.description;
+        let Description { state, generation, target_epoch, assignor, members, .. } = &self.description;
         let assignor =
             assignor.map(|assignor| if assignor == Assignor::ServerRange { Assignor::Range } else { assignor });
         let mut row =
             vec![self.id.clone(), "simulated:9092  (1)".to_owned(), or_nothing(assignor), format!("{state:?}")];
         if verbose {
-            row.extend([self.epoch(*generation), self.epoch(*generation)]);
+            row.extend([self.epoch(*generation), self.epoch(*target_epoch)]);
         }
         row.push(members.len().to_string());
         let more = if verbose { ",GROUP-EPOCH,TARGET-ASSIGNMENT-EPOCH" } else { "" };

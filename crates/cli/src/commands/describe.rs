@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long)]
     state: bool,
 
-    /// Add epochs and assignments to --members and --state
+    /// Add epochs, and to --members assignments
     #[arg(long)]
     verbose: bool,
 

@@ -12,6 +12,8 @@ pub struct GroupView {
     pub protocol: Protocol,
     /// The generation, or the group epoch.
     pub generation: i32,
+    /// The epoch that the targets were computed for. It is behind while the group is assigning.
+    pub target_epoch: i32,
     pub assignor: Option<Assignor>,
     pub members: Vec<MemberView>,
 }
@@ -23,6 +25,8 @@ pub struct MemberView {
     pub assignment: Partitions,
     /// Under KIP-848 only.
     pub target: Option<Partitions>,
+    /// What the member speaks, which in a migration may not be the group's.
+    pub protocol: Protocol,
 }
 
 impl Coordinator {
@@ -36,9 +40,17 @@ impl Coordinator {
                     epoch: group.generation,
                     assignment: if stable { member.assignment.clone() } else { sets::none() },
                     target: None,
+                    protocol: Protocol::Classic,
                 });
                 let (state, generation, assignor) = (group.state, group.generation, group.assignor.filter(|_| stable));
-                GroupView { state, protocol: Protocol::Classic, generation, assignor, members: members.collect() }
+                GroupView {
+                    state,
+                    protocol: Protocol::Classic,
+                    generation,
+                    target_epoch: generation,
+                    assignor,
+                    members: members.collect(),
+                }
             }
             Group::Consumer(group) => {
                 let members = group.members.iter().map(|member| MemberView {
@@ -46,12 +58,14 @@ impl Coordinator {
                     epoch: group.epoch_of(member, now),
                     assignment: member.assigned.clone(),
                     target: Some(member.target.clone()),
+                    protocol: if member.classic.is_some() { Protocol::Classic } else { Protocol::Consumer },
                 });
                 let assignor = Some(group.assignor(&self.config));
                 GroupView {
                     state: group.state,
                     protocol: Protocol::Consumer,
                     generation: group.epoch,
+                    target_epoch: group.assignment_epoch,
                     assignor,
                     members: members.collect(),
                 }

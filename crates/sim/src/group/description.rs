@@ -1,6 +1,7 @@
-use trace::{Assignor, ConsumerId, GroupState, Offset, PartitionId, Protocol};
+use trace::{Assignor, ConsumerId, GroupState, Offset, PartitionId, Protocol, Time};
 
 use super::members::Members;
+use crate::cluster::Cluster;
 use crate::fast_forward::Gate;
 use crate::world::World;
 
@@ -11,6 +12,8 @@ pub struct Description {
     pub protocol: Protocol,
     /// The generation, or the group epoch.
     pub generation: i32,
+    /// The epoch that the targets were computed for. It is behind while the group is assigning.
+    pub target_epoch: i32,
     pub assignor: Option<Assignor>,
     pub members: Vec<MemberDescription>,
     /// Every partition that exists, in order.
@@ -28,12 +31,15 @@ pub struct MemberDescription {
     pub assignment: Vec<PartitionId>,
     /// Under KIP-848 only.
     pub target: Option<Vec<PartitionId>>,
+    pub protocol: Protocol,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PartitionDescription {
     pub partition: PartitionId,
     pub committed: Option<Offset>,
+    /// That of the last committed record, counted from 0 at the start.
+    pub leader_epoch: Option<usize>,
     pub log_end: Offset,
     /// An index into [`Description::members`].
     pub member: Option<usize>,
@@ -59,16 +65,33 @@ impl Description {
                 epoch: member.epoch,
                 assignment: member.assignment.to_vec(),
                 target: member.target.as_deref().map(<[_]>::to_vec),
+                protocol: member.protocol,
             });
         }
         let existing = logs.topics().flat_map(|topic| logs.partitions_of(topic, now));
         let partitions = existing.map(|partition| PartitionDescription {
             partition,
             committed: coordinator.committed(partition),
+            leader_epoch: coordinator.committed(partition).map(|next| leader_epoch(&world.cluster, partition, next)),
             log_end: logs.end(partition, now),
             member: holders[partition.index()],
         });
         let (state, protocol, generation, assignor) = (view.state, view.protocol, view.generation, view.assignor);
-        Self { state, protocol, generation, assignor, members, partitions: partitions.collect() }
+        Self {
+            state,
+            protocol,
+            generation,
+            target_epoch: view.target_epoch,
+            assignor,
+            members,
+            partitions: partitions.collect(),
+        }
     }
+}
+
+/// How often the partition's leader had changed when the record before `next` was written.
+fn leader_epoch(cluster: &Cluster, partition: PartitionId, next: Offset) -> usize {
+    let last_move = |at| cluster.outages.last_move(cluster.config.leader_of(partition), at);
+    let written = (next > 0).then(|| cluster.logs.produced_at(partition, next - 1));
+    std::iter::successors(written.and_then(last_move), |handover| last_move(handover.from - Time(1))).count()
 }

@@ -27,7 +27,7 @@ const OLDER_EPOCHS: Version = Version(4, 3);
 pub struct ConsumerGroup {
     pub state: GroupState,
     pub epoch: i32,
-    assignment_epoch: i32,
+    pub(super) assignment_epoch: i32,
     /// When the target was last computed. A new, emptied or converted group computes at once.
     computed_at: Option<Time>,
     pub members: Roster<Member>,
