@@ -59,8 +59,8 @@ pub use error::{Error, Problem, suggest};
 pub use event::Event;
 pub use expectation::{Expectation, Wanted};
 pub use kafka::{
-    Client, Definition, Property, PropertyKind, broker_properties, is_legal_name, other_kind_of_group, parse_assignor,
-    refused_by,
+    Client, Definition, Property, PropertyKind, broker_properties, is_legal_name, java_takes_verbatim,
+    other_kind_of_group, parse_assignor, refused_by,
 };
 pub use leadership::{Absence, Handover, HandoverCause, Leadership};
 pub use occurrence::Occurrence;

@@ -167,6 +167,9 @@ fn read(name: &str, text: &str, spelling: Spelling) -> Result<Value, Unusable> {
             Ok(each.collect::<Result<Vec<_>, _>>()?.join(",").into())
         }
         _ => match definitions.filter_map(|definition| definition.check(text).ok()).next() {
+            Some(word) if spelling == Spelling::Java && word != text && scenario::java_takes_verbatim(name) => {
+                Err(unusable(format!("is `{text}`, on which the Java client throws: write `{word}`")))
+            }
             // `smallest` stays as it is, since only some clients take it.
             Some(_) if literal && text.chars().all(|letter| letter.is_ascii_lowercase()) => Ok(text.into()),
             Some(word) => Ok(word.into()),

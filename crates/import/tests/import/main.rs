@@ -1,5 +1,6 @@
 mod fuzz;
 mod layouts;
+mod letter_case;
 mod logs;
 mod manifests;
 mod real;

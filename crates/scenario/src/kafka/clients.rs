@@ -1,5 +1,6 @@
 //! The client libraries, as data. To add one, add a [`Profile`].
 
+use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -36,7 +37,10 @@ pub(super) struct Profile {
     pub policies: Policies,
     /// The most records in a poll, if no property says.
     pub batch: u32,
-    pub refuses_heartbeat_past_session: bool,
+    /// It refuses a heartbeat interval that compares so with the session timeout, and any longer one.
+    pub refuses_heartbeat: Option<Ordering>,
+    /// It takes eager and cooperative assignors in one list.
+    pub mixes_assignors: bool,
     /// The model has been held against recordings of this client.
     pub recorded: bool,
 }
@@ -51,7 +55,8 @@ const JAVA: Profile = Profile {
     assignors: &Assignor::ALL,
     policies: Policies::JAVA,
     batch: INT as u32,
-    refuses_heartbeat_past_session: true,
+    refuses_heartbeat: Some(Ordering::Equal),
+    mixes_assignors: true,
     recorded: true,
 };
 
@@ -89,13 +94,15 @@ const PROFILES: [Profile; 7] = [
             it
         },
         batch: 1,
-        refuses_heartbeat_past_session: false,
+        refuses_heartbeat: None,
+        mixes_assignors: false,
         ..JAVA
     },
     // kafka-python 3
     Profile {
         defaults: &[("partition.assignment.strategy", "range,roundrobin")],
         assignors: CLASSIC,
+        mixes_assignors: false,
         recorded: false,
         ..JAVA
     },
@@ -116,7 +123,7 @@ const PROFILES: [Profile; 7] = [
             it.commit.mid_join = CommitMidJoin::Waits;
             it
         },
-        refuses_heartbeat_past_session: false,
+        refuses_heartbeat: Some(Ordering::Greater),
         recorded: false,
         ..JAVA
     },
@@ -151,7 +158,11 @@ const PROFILES: [Profile; 7] = [
             ("session.timeout.ms", "30000"),
             ("max.poll.interval.ms", "60000"),
             ("auto.commit.interval.ms", ""),
+            ("isolation.level", "read_committed"),
             ("fetch.max.wait.ms", "5000"),
+            ("fetch.max.bytes", "10485760"),
+            ("retry.backoff.ms", "300"),
+            ("retry.backoff.max.ms", "30000"),
         ],
         lacks: &["max.poll.records", "group.instance.id"],
         assignors: &[RoundRobin],
@@ -238,6 +249,7 @@ const LIBRDKAFKA_PROPERTIES: &[Definition] = &[
     property("auto.commit.interval.ms", Whole(0, 24 * HOUR), "5000"),
     property("auto.offset.reset", Word(LIBRDKAFKA_RESETS), "latest"),
     property("isolation.level", Word(ISOLATION), "read_committed"),
+    // 2.16 lets 0 to 2³¹-1 be set, and then makes no consumer with a value outside these bounds.
     property("fetch.min.bytes", Whole(1, 100_000_000), "1"),
     Definition { role: "fetch.max.wait.ms", ..property("fetch.wait.max.ms", Whole(0, 300_000), "500") },
     property("max.partition.fetch.bytes", Whole(1, 1_000_000_000), "1048576"),
@@ -335,6 +347,11 @@ impl std::fmt::Display for Client {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
+}
+
+/// Whether the Java client takes this property's words only as Kafka spells them. A scenario takes any letter case.
+pub fn java_takes_verbatim(name: &str) -> bool {
+    matches!(name, "auto.offset.reset" | "isolation.level" | "group.remote.assignor")
 }
 
 pub(crate) fn is_consumer_property(name: &str) -> bool {

@@ -337,22 +337,21 @@ impl Settings {
                 format!("choose from {}", own.join(", ")),
             );
         }
-        if client == Client::Librdkafka && config.is_eager() && config.assignors.contains(&Assignor::CooperativeSticky)
+        if !client.profile().mixes_assignors
+            && config.is_eager()
+            && config.assignors.contains(&Assignor::CooperativeSticky)
         {
             let help = "name cooperative-sticky alone, or only eager assignors".to_owned();
-            refuse(
-                &[STRATEGY],
-                "librdkafka refuses a list that mixes eager and cooperative assignors".to_owned(),
-                help,
-            );
+            refuse(&[STRATEGY], format!("{client} refuses a list that mixes eager and cooperative assignors"), help);
         }
         if client == Client::Librdkafka && poll < session {
             let message = format!("librdkafka refuses a `{POLL_INTERVAL}` ({poll}) below `{SESSION}` ({session})");
             refuse(&[POLL_INTERVAL, SESSION], message, format!("raise it to {session}, or lower {SESSION} to {poll}"));
         }
-        if client.profile().refuses_heartbeat_past_session && heartbeat >= session {
+        if let Some(order) = client.profile().refuses_heartbeat.filter(|&order| heartbeat.cmp(&session) >= order) {
+            let relation = if order.is_eq() { "not below" } else { "above" };
             let message =
-                format!("the client refuses a `{HEARTBEAT}` ({heartbeat}) that is not below `{SESSION}` ({session})");
+                format!("the client refuses a `{HEARTBEAT}` ({heartbeat}) that is {relation} `{SESSION}` ({session})");
             refuse(
                 &[HEARTBEAT, SESSION],
                 message,

@@ -10,7 +10,7 @@ mod versions;
 
 pub use broker::broker_properties;
 pub(crate) use broker::{BROKER, Broker, is_broker_property};
-pub use clients::Client;
+pub use clients::{Client, java_takes_verbatim};
 pub(crate) use clients::{is_consumer_property, is_modelled};
 pub(crate) use consumer::Settings;
 pub use consumer::refused_by;

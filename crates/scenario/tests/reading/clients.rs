@@ -76,6 +76,12 @@ fn each_client_has_its_own_refusals() {
         ("librdkafka", "partition.assignment.strategy = 'range,cooperative-sticky'", "mixes eager and cooperative"),
         ("librdkafka", "partition.assignment.strategy = 'sticky'", "no `sticky` assignor"),
         ("librdkafka", "fetch.max.wait.ms = 1", "did you mean `fetch.wait.max.ms`?"),
+        ("librdkafka", "fetch.min.bytes = 0", "100000000"),
+        ("librdkafka", "fetch.min.bytes = 100000001", "100000000"),
+        ("kafka-python", "partition.assignment.strategy = 'cooperative-sticky,range'", "mixes eager and cooperative"),
+        ("franz-go", "heartbeat.interval.ms = 45001", "above `session.timeout.ms`"),
+        ("java", "heartbeat.interval.ms = 45000", "not below `session.timeout.ms`"),
+        ("java", "share.acknowledgement.mode = 'explicit'", "share group"),
         ("java", "enable.auto.offset.store = false", "client = \"librdkafka\""),
         ("kafka-python", "group.protocol = 'consumer'", "KIP-848"),
         ("sarama", "group.protocol = 'consumer'", "KIP-848"),
@@ -85,6 +91,21 @@ fn each_client_has_its_own_refusals() {
         assert_says(&complaint(parse(&format!("client = '{client}'\n[config]\n{property}"))), &["test.toml:9", reason]);
     }
     pool("librdkafka", "config.heartbeat.interval.ms = 60000");
+    pool("franz-go", "config.heartbeat.interval.ms = 45000");
+    pool("kafka-python", "config.partition.assignment.strategy = 'cooperative-sticky'");
+}
+
+#[test]
+fn kafkajs_reads_committed_records_in_smaller_fetches_and_backs_off_longer() {
+    let config = pool("kafkajs", "").config;
+    assert_eq!((config.read_committed, config.fetch_max_bytes), (true, 10 << 20));
+    assert_eq!((config.retry_backoff, config.retry_backoff_max), (Time::from_ms(300), secs(30)));
+}
+
+#[test]
+fn a_scenario_takes_words_in_any_letter_case() {
+    let config = pool("java", "[config]\nauto.offset.reset = 'EARLIEST'\nisolation.level = 'READ_COMMITTED'").config;
+    assert_eq!((config.auto_offset_reset, config.read_committed), (OffsetReset::Earliest, true));
 }
 
 #[test]
