@@ -71,7 +71,7 @@ pub fn read_draft(file: &Path) -> Result<(Draft, Vec<PathBuf>)> {
     let mut paths = vec![file.to_owned()];
     let beside = |name: &str| {
         let path = file.with_file_name(name);
-        let text = limited(File::open(&path)?, FILE_BYTES);
+        let text = scenario::decode_csv(File::open(&path)?);
         paths.push(path);
         text
     };

@@ -68,6 +68,7 @@ pub use pin::Pin;
 pub use pods::{Amount, DisruptionBudget, Kind, Kubernetes, PodManagement, Ready, Strategy};
 pub use pool::{Host, OnCommitFailure, Pool, Usage};
 pub use quantity::{Quantity, Unit};
+pub use rate_csv::decode_csv;
 pub use refusal::Refusal;
 pub use retry::{Errors, FailingRecords, Retry, Then, UNLIMITED};
 pub use scenario::{Scenario, Start};

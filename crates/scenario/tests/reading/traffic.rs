@@ -1,4 +1,6 @@
-use rebalance_sim_scenario::{Draft, Error, Scenario};
+use std::io::{self, Read};
+
+use rebalance_sim_scenario::{Draft, Error, Scenario, decode_csv};
 use trace::{Time, TopicId};
 
 use crate::{SMALL, assert_repeats, assert_says, complaint, secs, small};
@@ -69,14 +71,30 @@ fn a_column_is_chosen_and_scaled() {
     let csv = "Time,orders,refunds\n0,10,1\n60,20,2";
     assert_eq!(rates(&from_csv(", column = 'refunds', scale = 3", csv).unwrap()), [(0, 3.0), (60, 6.0)]);
     assert_says(&complaint(from_csv("", csv)), &["test.toml:4", "`orders`, `refunds`"]);
+    assert_says(&complaint(from_csv(", column = 'orders'", "refunds,orders\n1,10\n2,20")), &["sure to be the time"]);
 }
 
 #[test]
 fn an_ambiguous_csv_is_refused_with_its_line() {
     for (csv, reason) in [
-        ("Time,orders\r\n0,5\r\n\r\n60,\"1,234\"", "`1,234` is not a rate (day.csv:4)"),
+        (
+            "Time,orders\r\n0,5\r\n\r\n60,\"1,234\"",
+            "`1,234` could have a decimal mark or a thousands separator (day.csv:4)",
+        ),
         ("Time,orders\n0,1,234", "more cells than the header (day.csv:2)"),
-        ("Time,orders\n01/02/2026 10:00,5", "is not a time (day.csv:2)"),
+        ("Time,orders\n01/02/2026 10:00,5\n02/02/2026 10:00,5", "in more than one order (day.csv:3)"),
+        ("Time,orders\n13/02/2026 10:00,5\n02/14/2026 10:00,5", "in another order than expected (day.csv:3)"),
+        ("Time,orders\n2026-02-30 10:00,5", "is not a time (day.csv:2)"),
+        ("Time,orders\r08:00,5\rTotal,5", "`Total` is not a time (day.csv:3)"),
+        ("Time,orders\n08:00,many\n08:01,5", "`many` is not a rate (day.csv:2)"),
+        ("Time;orders\n0;1.200\n60;950", "a thousands separator (day.csv:2)"),
+        ("Time;orders\n0;1,5\n60;2.5", "the same decimal mark"),
+        ("Time,orders\n2026-05-01 08:00,5\n08:01,5", "not like the first row's time (day.csv:3)"),
+        ("Time,orders\n2026-03-29 01:59 CET,5\n2026-03-29 03:00 CEST,5", "another time zone than the first row"),
+        ("Time,orders\n1.77764E+12,5", "a spreadsheet has rounded (day.csv:2)"),
+        ("orders,step\n1200,0\n1900,60", "no column that is sure to be the time"),
+        ("Time,orders\nUTC,per minute\n08:00,5", "neither the header nor a time and a rate (day.csv:2)"),
+        ("a,b,orders\n08:00,08:01,5", "`08:00` and `08:01` could each be the time (day.csv:2)"),
         ("Time,orders\n0,5 MB/s", "is not a rate (day.csv:2)"),
         ("Time,orders\n0,5\n0,6", "two rows"),
         ("Time,orders\n46143.33,5", "a spreadsheet's date (day.csv:2)"),
@@ -84,4 +102,79 @@ fn an_ambiguous_csv_is_refused_with_its_line() {
     ] {
         assert_says(&complaint(from_csv("", csv)), &[reason]);
     }
+}
+
+#[test]
+fn a_spreadsheets_files_carry_the_same_records() {
+    for csv in
+        [include_str!("csv/decimal-comma.csv"), include_str!("csv/slashes.csv"), include_str!("csv/time-last.csv")]
+    {
+        let logs = from_csv(", column = 'orders'", csv).unwrap().logs(1);
+        assert_eq!(logs.topic_records(ORDERS, secs(180)).round(), 456_030.0, "{csv}");
+    }
+}
+
+#[test]
+fn the_time_may_stand_anywhere_and_in_any_spelling() {
+    for (first, second) in [
+        ("2026/5/1 8:00", "2026/5/1 8:01"),
+        ("31.05.2026 23:59", "01.06.2026 00:00"),
+        ("31/05/2026 23:59:00", "01/06/2026 00:00:00"),
+        ("5/31/26 11:59 PM", "6/1/26 12:00 AM"),
+        ("01/02/2026 11:59:00 am", "01/02/2026 12:00:00\u{202f}p.m."),
+        ("31-May-26 23:59", "1-Jun-26 00:00"),
+        ("May 31, 2026 @ 23:59:00.000", "June 1st, 2026 @ 00:00:00.000"),
+        ("Fri, 01 May 2026 08:00:00 GMT", "Fri, 01 May 2026 03:01:00 -0500"),
+        ("2026-05-01 23:59:00 CEST", "2026-05-02 00:00:00 CEST"),
+        ("2026-05-01 23:59:00,000", "2026-05-02"),
+        ("20260501T085900Z", "202605010900"),
+        ("8:59", "9:00"),
+        ("1777636800000000000", "1777636860000000000"),
+    ] {
+        for csv in [
+            format!("when,orders\n\"{first}\",1200\n\"{second}\",35.5"),
+            format!("Orders, last hour\n\ntopic;orders;when;\nt;1200;{first};\n;;;\nt;35,5;{second};"),
+            format!("1200\t{first}\r35.5\t{second}"),
+        ] {
+            let scenario = from_csv("", &csv).unwrap_or_else(|error| panic!("{error} in {csv}"));
+            assert_eq!(rates(&scenario), [(0, 1200.0), (60, 35.5)], "{csv}");
+        }
+    }
+}
+
+#[test]
+fn headings_and_marks_tell_how_numbers_are_meant() {
+    for (options, csv) in [
+        ("", "orders,t\n1200,0\n35.5,60"),
+        ("", "minute,orders\n0,1200\n1,35.5"),
+        ("", "orders,Elapsed (ms)\n1200,0\n35.5,60000"),
+        ("", "Date,orders,Time\n2026-05-01,1200,23:59\n2026-05-02,35.5,00:00"),
+        ("", "sep=|\nTime|orders\n0|1'200\n60|35.5"),
+        ("", "Time,orders\n0,\"1,200\"\n60,35.5"),
+        ("", "Time,orders\n0,\"1.200,00\"\n60,\"35,50\""),
+        ("", "Time;orders\n0;1.200\n60,0;35,5"),
+        ("", "Time;orders\n0;1\u{a0}200\n60;3,55E+01"),
+        ("", "Time;orders\n0;1,2 K\n60;35,5 ops/s"),
+        (", column = '0'", "Time,0,1\n0,1200,7\n60,35.5,7"),
+        (", column = 'a'", "Time;a;b\n0;1.200;0,5\n60;35,500;1"),
+        (", decimal = 'comma'", "Time;orders\n0;1.200\n60;35,500"),
+        (", decimal = 'point'", "Time;orders\n0;1,200\n60;35.500"),
+        (", dates = 'dmy'", "Time,orders\n01/02/2026 23:59,1200\n02/02/2026 00:00,35.5"),
+        (", dates = 'mdy'", "Time,orders\n02/01/2026 23:59,1200\n02/02/2026 00:00,35.5"),
+    ] {
+        let scenario = from_csv(options, csv).unwrap_or_else(|error| panic!("{error} in {csv}"));
+        assert_eq!(rates(&scenario), [(0, 1200.0), (60, 35.5)], "{csv}");
+    }
+}
+
+#[test]
+fn utf_16_is_read_and_binary_or_endless_input_is_not() {
+    let text = "Time\tAufträge\r\n0\t5\r\n";
+    let utf_16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(decode_csv(&utf_16[..]).unwrap(), text);
+
+    let mut zeros = io::repeat(0).take(u64::MAX);
+    assert_says(&decode_csv(&mut zeros).unwrap_err().to_string(), &["not text"]);
+    assert!(u64::MAX - zeros.limit() < 1 << 16);
+    assert_says(&decode_csv(io::repeat(b'1')).unwrap_err().to_string(), &["larger than the limit"]);
 }
