@@ -39,8 +39,7 @@ pub(super) struct Profile {
     pub batch: u32,
     /// It refuses a heartbeat interval that compares so with the session timeout, and any longer one.
     pub refuses_heartbeat: Option<Ordering>,
-    /// It takes eager and cooperative assignors in one list.
-    pub mixes_assignors: bool,
+    mixes_assignors: bool,
     /// The model has been held against recordings of this client.
     pub recorded: bool,
 }
@@ -314,6 +313,11 @@ impl Client {
 
     pub fn assignors(self) -> &'static [Assignor] {
         self.profile().assignors
+    }
+
+    /// Whether it takes eager and cooperative assignors in one list, as a rollout from one to the other needs.
+    pub fn mixes_assignors(self) -> bool {
+        self.profile().mixes_assignors
     }
 
     /// Its properties that the model reads.

@@ -337,10 +337,7 @@ impl Settings {
                 format!("choose from {}", own.join(", ")),
             );
         }
-        if !client.profile().mixes_assignors
-            && config.is_eager()
-            && config.assignors.contains(&Assignor::CooperativeSticky)
-        {
+        if !client.mixes_assignors() && config.is_eager() && config.assignors.contains(&Assignor::CooperativeSticky) {
             let help = "name cooperative-sticky alone, or only eager assignors".to_owned();
             refuse(&[STRATEGY], format!("{client} refuses a list that mixes eager and cooperative assignors"), help);
         }
