@@ -106,7 +106,8 @@ class Member:
             topics = self.subscriptions.popleft()
             # Other scenarios' topics share the cluster, so this lists the names that its own pattern matches.
             pattern = "^(" + "|".join(topics).replace(".", r"\.") + ")$"
-            consumer.subscribe([pattern] if self.app["matcher"] else topics, self.on_assign, self.on_revoke, self.on_lost)
+            subscription = [pattern] if self.app["matcher"] else topics
+            consumer.subscribe(subscription, self.on_assign, self.on_revoke, self.on_lost)
             self.report(f"subscribed {' '.join(topics)}")
         first = consumer.poll(POLL_SECONDS)
         if self.app["report_polls"] and now() - self.last_poll_report > 50_000:
