@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use library::{Changes, Error, Input, Result, Scenarios};
+use library::{Changes, Command, Error, Input, Loaded, Result, Scenarios};
 use report::escape;
 use report::number::{Show, counted};
 use scenario::Draft;
@@ -36,12 +36,23 @@ impl Settings {
 }
 
 /// `file` is a path, `-` for standard input, or the name of a bundled scenario. The files that were read come with it.
-pub fn load(file: &Path, changes: Changes) -> Result<(Input, Vec<PathBuf>)> {
-    let (draft, paths) = read_draft(file)?;
-    Ok((changes.apply(draft)?, paths))
+pub fn load(file: &Path, command: Command, changes: Changes) -> Result<(Input, Vec<PathBuf>)> {
+    let (draft, mut paths) = read_draft(file)?;
+    let input = changes.apply(import_beside(file, draft, changes, &mut paths)?.runnable()?)?;
+    command.takes(changes, &input.scenario)?;
+    Ok((input, paths))
 }
 
-pub fn load_all(files: &[PathBuf], changes: Changes) -> Result<(Scenarios, Vec<PathBuf>)> {
+/// Reads the files of a scenario's `[import]`, and adds them to `paths`.
+pub fn import_beside(file: &Path, draft: Draft, changes: Changes, paths: &mut Vec<PathBuf>) -> Result<Loaded> {
+    Loaded::new(draft, changes, |files, name| {
+        let path = paths.push_mut(file.with_file_name(name));
+        let source = File::open(&path).map_err(|error| import::Error::Io(name.into(), error))?;
+        if path.is_file() { files.read(name, source) } else { files.read_stream(name, source) }
+    })
+}
+
+pub fn load_all(files: &[PathBuf], command: Command, changes: Changes) -> Result<(Scenarios, Vec<PathBuf>)> {
     if files.len() > MAX_FILES {
         let files = counted(files.len(), "file");
         return Err(Error::bad_input(format_args!("that is {files}, and the limit is {MAX_FILES}")));
@@ -49,7 +60,9 @@ pub fn load_all(files: &[PathBuf], changes: Changes) -> Result<(Scenarios, Vec<P
     if let Some(twice) = files.iter().duplicates().next() {
         return Err(Error::bad_input(format_args!("{} is named twice", twice.display())));
     }
-    let named = |file: &PathBuf| load(file, changes).map(|(input, paths)| ((file.display().to_string(), input), paths));
+    let named = |file: &PathBuf| {
+        load(file, command, changes).map(|(input, paths)| ((file.display().to_string(), input), paths))
+    };
     let (inputs, paths): (Vec<_>, Vec<_>) = files.iter().map(named).collect::<Result<_>>()?;
     Ok((Scenarios::new(&inputs), paths.concat()))
 }

@@ -55,7 +55,7 @@ pub use {library, measure, report, scenario, study, trace};
 
 /// Reads and checks a scenario file, or the [`bundled`] scenario of that name if there is no such file.
 pub fn load(file: impl AsRef<Path>) -> Result<Scenario, Error> {
-    Ok(input::load(file.as_ref(), library::Changes::default())?.0.scenario)
+    Ok(input::load(file.as_ref(), library::Command::Run, library::Changes::default())?.0.scenario)
 }
 
 /// Plays a scenario on its own seed. The same scenario always gives the same summary.

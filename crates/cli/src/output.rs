@@ -28,7 +28,7 @@ pub struct OutputArgs {
     pub out: Option<PathBuf>,
 
     /// Write no files
-    #[arg(long)]
+    #[arg(long, conflicts_with = "out")]
     pub no_files: bool,
 
     /// Open report.html in a browser

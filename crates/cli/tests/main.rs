@@ -14,6 +14,7 @@ mod field_cases;
 mod files;
 mod findings;
 mod frame;
+mod gate;
 mod golden;
 mod headroom;
 mod import;

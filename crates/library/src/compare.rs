@@ -1,16 +1,21 @@
-//! `compare` and `drill`, and the JSON and files of any [`Comparison`].
+//! `compare`, and the JSON and files of any [`Comparison`].
 
 use itertools::Itertools;
 use measure::Detail;
 use report::page::RUN_FILES;
 use report::studies::{self, Answer};
 use serde::Serialize;
-use study::{Comparison, Drill, Runs, Sample, SeedRun};
-use trace::{Assignor, PoolId};
+use study::{Comparison, Runs, Sample, SeedRun};
+use trace::Assignor;
 
-use crate::{Error, Input, Reply, Request, Result, Scenarios, json};
+use crate::{Error, Reply, Request, Result, Scenarios, json};
 
-/// With no `assignors`, one scenario is played under all of them, and several each under its own.
+/// With none `named`, one scenario is played under all assignors, and several each under its own.
+pub fn chosen(scenarios: usize, named: &[Assignor]) -> Vec<Assignor> {
+    if named.is_empty() && scenarios == 1 { Assignor::ALL.into() } else { named.iter().copied().unique().collect() }
+}
+
+/// Each scenario under each of the [`chosen`] assignors.
 pub fn compare(
     scenarios: &Scenarios,
     assignors: &[Assignor],
@@ -18,19 +23,11 @@ pub fn compare(
     request: &Request,
 ) -> Result<Reply<Comparison>> {
     let drafts = &scenarios.drafts;
-    let chosen = if assignors.is_empty() && drafts.len() == 1 { &Assignor::ALL } else { assignors };
-    let candidates = study::lineup(drafts, &chosen.iter().copied().unique().collect_vec(), with_static);
+    let candidates = study::lineup(drafts, &chosen(drafts.len(), assignors), with_static);
     let comparison = Comparison::run(candidates, request.runs(scenarios.seed));
     let data = ComparisonJson::new(&comparison, request.seeds.is_some())?;
     let answer = studies::compare(&drafts.iter().map(|(name, _)| name).join(", "), &comparison);
     Ok(data.reply("compare", &answer, &data, request).with(comparison))
-}
-
-/// The incidents hit `pool`, or else the largest.
-pub fn drill(Input { scenario, draft }: &Input, pool: Option<PoolId>, request: &Request) -> Result<Reply<Drill>> {
-    let drill = Drill::run(draft, scenario, pool, request.runs(scenario.seed));
-    let data = ComparisonJson::new(&drill.comparison, request.seeds.is_some())?;
-    Ok(data.reply("drill", &studies::drill(&scenario.name, &drill), &data, request).with(drill))
 }
 
 /// The files that `compare`, `drill` or `tune` always yields. `kind` is the command's name.

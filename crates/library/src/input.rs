@@ -19,11 +19,19 @@ impl Changes<'_> {
         if let Some(assignor) = self.assignor {
             draft.set_assignor(assignor);
         }
-        self.set.iter().try_for_each(|(key, value)| draft.set(key, value))?;
+        self.set.iter().filter(|(key, _)| !is_of_import(key)).try_for_each(|(key, value)| draft.set(key, value))?;
         if let Some(seed) = self.seed {
+            if self.set.iter().any(|(key, value)| key == "seed" && value.parse() != Ok(seed)) {
+                return Err(crate::ignored("--set seed").help("--seed gives another; keep one"));
+            }
             draft.set("seed", &seed.to_string())?;
         }
         Ok(Input { scenario: draft.check()?, draft })
+    }
+
+    /// These come before all others, as they decide what is imported. [`crate::Loaded::new`] makes them.
+    pub(crate) fn of_import(&self) -> impl Iterator<Item = &(String, String)> {
+        self.set.iter().filter(|(key, _)| is_of_import(key))
     }
 
     /// The flags that make these changes, for a command line that is printed.
@@ -32,6 +40,10 @@ impl Changes<'_> {
         let assignor = self.assignor.map(|assignor| format!("--assignor {assignor}"));
         assignor.into_iter().chain(set).chain(self.seed.map(|seed| format!("--seed {seed}")))
     }
+}
+
+fn is_of_import(key: &str) -> bool {
+    key.split('.').next() == Some("import")
 }
 
 pub struct Input {

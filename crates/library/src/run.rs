@@ -87,11 +87,7 @@ pub fn run(Input { scenario, draft }: &Input, request: &Request, reached: impl F
 }
 
 fn check(misses: &[Miss], seeds: Option<u32>) -> Result {
-    let line = |miss: &Miss| match seeds {
-        Some(seeds @ 2..) => format!("expected {miss} ({} of {seeds} seeds miss it)", miss.seeds),
-        _ => format!("expected {miss}"),
-    };
-    let lines: Vec<String> = misses.iter().map(line).collect();
+    let lines: Vec<String> = misses.iter().map(|miss| miss.expected(seeds.unwrap_or(1) as usize)).collect();
     if lines.is_empty() { Ok(()) } else { Err(Error::missed(lines.join("\n"))) }
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use study::{Axis, Cell, Goals, Grid, Merge, PlanError, Sweep};
 use trace::Figure;
 
-use crate::{Changes, Error, Format, Reply, Request, Result, Scenarios};
+use crate::{Changes, Command, Error, Format, Reply, Request, Result, Scenarios, ignored};
 
 /// The CSV files: a row for each run, and a row for each cell.
 pub const TABLES: [&str; 2] = ["sweep.csv", "cells.csv"];
@@ -39,6 +39,18 @@ pub fn parse_figure(key: &str) -> Result<Figure, String> {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("choose from {}", Figure::KEYS.join(", ")),
     })
+}
+
+/// Refuses an axis that would change nothing, or would undo a `--set`.
+pub fn check_axes(scenarios: &Scenarios, axes: &[Axis], changes: Changes) -> Result {
+    let scenario = scenarios.drafts[0].1.check()?;
+    for axis in axes {
+        Command::Sweep.takes_key("--vary", &axis.key, &scenario)?;
+        if let Some((key, _)) = changes.set.iter().find(|(key, _)| scenario::is_read(key) && axis.undoes(key)) {
+            return Err(ignored(&format!("--set {key}")).help(format_args!("--vary {} takes its place", axis.key)));
+        }
+    }
+    Ok(())
 }
 
 pub fn plan(scenarios: Scenarios, axes: Vec<Axis>, seeds: u32) -> Result<Sweep> {

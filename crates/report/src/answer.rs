@@ -7,7 +7,6 @@ use study::{FalseAlert, Findings, Miss, Review, Sample, SeedRun};
 use textwrap::core::display_width;
 use trace::{Figure, Protocol, Unit, Version};
 
-use crate::escape;
 use crate::findings::Help;
 use crate::layout::Shown;
 use crate::number::{self, Show, Spread, counted, length};
@@ -16,6 +15,7 @@ use crate::story::{Line, Story};
 use crate::studies;
 use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH, paint, wrap};
 use crate::table::Table;
+use crate::{assumptions, escape};
 
 /// A screen of 24 lines, less one for the prompt.
 const HEIGHT: usize = 23;
@@ -66,9 +66,10 @@ struct Contents {
     story: Story,
     /// Incidents that were left out.
     untold: usize,
-    /// How many findings, costs of each, and figures.
+    /// How many findings, costs of each, assumed values and figures.
     findings: usize,
     costs: usize,
+    assumed: usize,
     figures: usize,
     /// Each with its label, from the most to the least needed.
     remarks: Vec<(&'static str, String)>,
@@ -79,7 +80,8 @@ impl<'a> Answer<'a> {
     /// Styled, and at most 24 lines of 100 columns together with the misses. `report` is where the page was written.
     pub fn text(&self, report: Option<&str>) -> String {
         let (story, remarks) = (self.story(), remarks(self.scenario, self.review));
-        let mut contents = Contents { story, untold: 0, findings: 3, costs: 2, figures: 14, remarks, unshown: 0 };
+        let mut contents =
+            Contents { story, untold: 0, findings: 3, costs: 2, assumed: 4, figures: 14, remarks, unshown: 0 };
         let figures = self.figures();
         loop {
             let text = self.lay_out(&contents, &figures, report);
@@ -127,6 +129,7 @@ impl<'a> Answer<'a> {
         let notes_caption = if table.is_some() { "" } else { &caption };
         answer.parts.extend(table.map(|table| Block::Table(caption.clone(), table, None)));
         answer.notes(notes_caption, self.help().notes());
+        answer.notes(assumptions::CAPTION, assumptions::sentences(&self.findings.assumed));
     }
 
     fn add_remarks(&self, answer: &mut studies::Answer) {
@@ -165,7 +168,9 @@ impl<'a> Answer<'a> {
 
         text += &self.table(figures, contents.figures);
         let alert = self.alert().map(|text| ("note:", text));
-        let mut foot: String = (alert.iter().chain(remarks))
+        let assumed = assumptions::briefly(&self.findings.assumed, contents.assumed);
+        let assumed = assumed.into_iter().map(|text| ("assumed:", text)).collect_vec();
+        let mut foot: String = (assumed.iter().chain(&alert).chain(remarks))
             .map(|(label, remark)| wrap(&format!("{} ", paint(WARNING, label)), &escape::line(remark)))
             .collect();
         foot += &self.footer(*unshown, report);
@@ -262,11 +267,13 @@ impl Contents {
             || fewer(&mut self.costs, 1)
             || self.fewer_remarks(2)
             || self.fewer_details(1)
+            || fewer(&mut self.assumed, 2)
             || self.fewer_lines(6)
             || self.fewer_figures(6)
             || self.fewer_remarks(1)
             || fewer(&mut self.findings, 2)
             || self.fewer_details(0)
+            || fewer(&mut self.assumed, 1)
             || self.fewer_lines(4)
             || fewer(&mut self.findings, 1)
             || self.fewer_lines(1)

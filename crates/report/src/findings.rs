@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use measure::Verdict;
-use scenario::Scenario;
+use scenario::{Given, Scenario};
 use study::{BUSY_PERCENT, Change, Cost, Finding, Findings, Found, Knob, Played, Stress};
 use trace::{Figure, Time, Unit};
 
@@ -43,7 +43,12 @@ impl Help<'_> {
         let opening = governor.or(failure).map(|text| escape::line(&text) + " ").unwrap_or_default();
         let mut text = wrap("", &format!("{opening}{}{asides}:", paint(STRONG, "What would help")));
         for (place, finding) in (1..).zip(shown.into_iter().map(|index| &findings[index])) {
-            let mut line = format!("{}: {}.", paint(STRONG, flags(finding)), gain(finding));
+            let mut line = format!(
+                "{}{}: {}.",
+                paint(STRONG, flags(&finding.flags)),
+                in_place_of(&finding.replaces),
+                gain(finding)
+            );
             if let Some(worse) = self.worse(finding, costs) {
                 line += &format!(" {} {worse}.", paint(WARNING, "Worse:"));
             }
@@ -64,7 +69,7 @@ impl Help<'_> {
             let played =
                 [counted(finding.seeds.len(), "seed")].into_iter().chain(finding.incidents.iter().map(|it| a(*it)));
             table.row([
-                flags(finding),
+                flags(&finding.flags) + &in_place_of(&finding.replaces),
                 capitalised(&gain(finding)),
                 capitalised(&worse),
                 listed(&played.collect_vec()),
@@ -191,8 +196,18 @@ fn a(incident: Stress) -> String {
     format!("a {incident}")
 }
 
-fn flags(finding: &Finding) -> String {
-    finding.flags.iter().map(|word| escape::shell(word)).join(" ")
+pub(crate) fn flags(words: &[String]) -> String {
+    words.iter().map(|word| escape::shell(word)).join(" ")
+}
+
+pub(crate) fn in_place_of(replaced: &[Given]) -> String {
+    given(replaced).map(|old| format!(", in place of {old}")).unwrap_or_default()
+}
+
+/// `max.poll.records = 500 (application.yml:5)`.
+pub(crate) fn given(all: &[Given]) -> Option<String> {
+    let one = |Given { key, value, line }: &Given| escape::line(&format!("{key} = {value} ({line})"));
+    (!all.is_empty()).then(|| listed(&all.iter().map(one).unique().collect_vec()))
 }
 
 /// With what the change gives up that no figure counts.
@@ -213,7 +228,7 @@ fn name(figure: Figure) -> String {
 }
 
 /// `longest stall 46.6 s → 11.2 s`.
-fn movement(figure: Figure, from: Found, to: Found) -> String {
+pub(crate) fn movement(figure: Figure, from: Found, to: Found) -> String {
     let show = |found| match found {
         Found::Verdict(verdict) => verdict.to_string(),
         Found::Figure(Some(value)) => figure.unit().show(value),

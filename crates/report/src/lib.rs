@@ -3,6 +3,7 @@
 mod absences;
 pub mod accuracy;
 pub mod answer;
+mod assumptions;
 pub mod describe;
 pub mod escape;
 mod findings;

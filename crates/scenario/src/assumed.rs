@@ -5,7 +5,8 @@ use toml_edit::{Array, Item};
 use crate::document::{Node, Value};
 use crate::error::{Checked, quote};
 use crate::format::Format;
-use crate::keys::Shape;
+use crate::keys::{Key, Shape};
+use crate::pool::POOL;
 use crate::{Scenario, is_read, kafka};
 
 pub(crate) const KEY: &str = "assumed";
@@ -43,6 +44,22 @@ pub(crate) fn check(scenario: &Scenario, root: &Node) -> Checked<()> {
         }
     }
     Ok(())
+}
+
+impl Scenario {
+    /// The words that the pool's key at this whole path takes, if it takes one of a few.
+    pub fn words_for(&self, path: &str) -> &'static [&'static str] {
+        fn find(keys: &[Key], path: &str) -> Option<&'static [&'static str]> {
+            let (head, rest) = path.split_once('.').unwrap_or((path, ""));
+            match keys.iter().find(|key| key.name == head)?.shape {
+                Shape::Choice(words) => Some(words),
+                Shape::Table(inner) => find(inner, rest),
+                _ => None,
+            }
+        }
+        let in_pool = |name: &str| find(&POOL.keys, path.strip_prefix(&format!("consumers.{name}."))?);
+        self.pools.iter().find_map(|pool| in_pool(&pool.name)).unwrap_or_default()
+    }
 }
 
 /// A value that the user gives, or gives a part of, is assumed no longer.

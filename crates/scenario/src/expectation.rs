@@ -93,7 +93,7 @@ pub(crate) fn read_all(table: &Node) -> Checked<Vec<Expectation>> {
     table.entries()?.iter().map(read).collect()
 }
 
-fn read(entry: &Node) -> Checked<Expectation> {
+pub(crate) fn read(entry: &Node) -> Checked<Expectation> {
     let known = ["verdict"].iter().chain(Figure::KEYS).copied();
     let figure = Figure::from_key(&entry.key).ok_or_else(|| entry.key_at.unknown("result", &entry.key, known))?;
     let wanted = if figure == Figure::Verdict {

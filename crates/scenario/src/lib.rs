@@ -18,10 +18,12 @@ mod autoscale;
 mod distribution;
 mod document;
 mod draft;
+mod drill;
 mod error;
 mod event;
 mod expectation;
 mod format;
+mod import;
 mod kafka;
 mod keys;
 mod leadership;
@@ -54,10 +56,12 @@ mod write;
 pub use action::{Action, Guests};
 pub use autoscale::{Autoscale, Policy, Trigger};
 pub use distribution::{Distribution, Moments};
-pub use draft::Draft;
+pub use draft::{Draft, Given, Line};
+pub use drill::{DrillLimits, INCIDENTS};
 pub use error::{Error, Problem, suggest};
 pub use event::Event;
 pub use expectation::{Expectation, Wanted};
+pub use import::Import;
 pub use kafka::{
     Client, Definition, Property, PropertyKind, broker_properties, is_legal_name, java_takes_verbatim,
     other_kind_of_group, parse_assignor, refused_by,

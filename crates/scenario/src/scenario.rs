@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use toml_edit::{ArrayOfTables, DocumentMut};
+use toml_edit::{ArrayOfTables, DocumentMut, Item};
 use trace::{Alert, BrokerConfig, ConsumerConfig, PoolId, Time, TopicId};
 
 use crate::error::printable;
 use crate::format::{Format, choice, interval, nested, time, whole};
+use crate::import::IMPORT;
 use crate::kafka::BROKER;
 use crate::keys::Shape;
 use crate::parameters::distribution;
@@ -16,8 +17,8 @@ use crate::rate_csv::RateFiles;
 use crate::table::{custom, keys, section, table};
 use crate::topic::TOPIC;
 use crate::{
-    Action, Distribution, Event, Expectation, Pin, Pool, Property, Topic, assumed, event, expectation, limits, pool,
-    write,
+    Action, Distribution, DrillLimits, Event, Expectation, Pin, Pool, Property, Topic, assumed, event, expectation,
+    limits, pool, write,
 };
 
 table! {
@@ -57,6 +58,8 @@ table! {
         resolution: Time = Time::from_ms(10) => time();
         /// The paths of values that are guesses. run and drill say which of them the answer depends on.
         assumed: Vec<String> = Vec::new() => assumed::paths();
+        /// Your own files, which every other table is laid over.
+        import => section(Shape::Table(&IMPORT.keys), |_, _| None::<toml_edit::Table>);
         /// The topics, by name.
         topics => section(Shape::Named(&TOPIC.keys), |top, _| {
             write::named(top.topics.iter().map(|topic| (&topic.name, TOPIC.write(topic, &RateFiles::default()))))
@@ -93,6 +96,9 @@ table! {
         expect => section(Shape::Expectations, |top, _| expectation::write_all(&top.expect, &[]));
         /// What is wanted instead, for tune and headroom.
         goal => section(Shape::Expectations, |top, _| expectation::write_all(&top.goal, &top.expect));
+        /// Limits for every incident of drill, and in [drill.NAME] for one. A miss exits with 1.
+        drill: DrillLimits = DrillLimits::default() =>
+            Format::new(Shape::Expectations, DrillLimits::read, |limits| limits.write().map_or(Item::None, Item::from));
     }
 }
 

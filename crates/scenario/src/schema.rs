@@ -5,7 +5,7 @@ use crate::expectation::BOUNDS;
 use crate::keys::{Key, Shape};
 use crate::parameters::PARAMETERS;
 use crate::scenario::TOP;
-use crate::{Client, Definition, PropertyKind, broker_properties};
+use crate::{Client, Definition, INCIDENTS, PropertyKind, broker_properties};
 
 /// A JSON Schema (draft 7) by which editors complete and check scenarios.
 pub fn json_schema() -> Value {
@@ -19,6 +19,17 @@ pub fn json_schema() -> Value {
         "verdict".to_owned(),
         json!({ "anyOf": [{ "enum": Verdict::ALL }, { "type": "array", "items": { "enum": Verdict::ALL } }] }),
     );
+    let incidents = INCIDENTS.map(|name| (name.to_owned(), reference("expectations")));
+    let limits: Map<_, _> = results.clone().into_iter().chain(incidents).collect();
+    let drill = &mut schema["properties"]["drill"];
+    *drill = json!({ "description": drill["description"], "properties": limits, "additionalProperties": false });
+    for key in ["rate", "partitions"] {
+        let by_topic = &mut schema["properties"]["import"]["properties"][key];
+        *by_topic = json!({ "description": by_topic["description"], "type": ["number", "string", "array", "object"] });
+    }
+    // Under [import], the user's files give what a scenario otherwise requires.
+    schema["if"] = json!({ "not": { "required": ["import"] } });
+    schema["then"] = take_requirements(&mut schema);
     schema["definitions"] = json!({
         "time": { "anyOf": [{ "type": "string", "pattern": "^\\s*([0-9].*|none|never|forever)$" }, { "const": 0 }] },
         "length": { "anyOf": [reference("time"), table(&PARAMETERS.keys)] },
@@ -28,6 +39,17 @@ pub fn json_schema() -> Value {
         "config": { "type": "object", "properties": clients.map(property).collect::<Map<_, _>>() },
     });
     schema
+}
+
+/// Moves `required` out of the top level, the topics and the pools, into a schema of its own.
+fn take_requirements(schema: &mut Value) -> Value {
+    let take = |table: &mut Value| json!({ "required": std::mem::replace(&mut table["required"], json!([])) });
+    let mut rules = take(schema);
+    for section in ["topics", "consumers"] {
+        let each = take(&mut schema["properties"][section]["additionalProperties"]);
+        rules["properties"][section] = json!({ "additionalProperties": each });
+    }
+    rules
 }
 
 fn reference(name: &str) -> Value {

@@ -92,6 +92,11 @@ impl Found {
         if figure == Figure::Verdict { Self::Verdict(summary.verdict) } else { Self::Figure(summary.number(figure)) }
     }
 
+    /// Higher is worse, and what never happened is the highest.
+    pub(crate) fn level(self) -> f64 {
+        self.number().unwrap_or(f64::INFINITY)
+    }
+
     /// As [`Summary::number`] gives it.
     pub(crate) fn number(self) -> Option<f64> {
         match self {
@@ -109,6 +114,14 @@ impl fmt::Display for Found {
             Self::Figure(None) => f.write_str("never"),
             Self::Verdict(verdict) => f.write_str(verdict.key()),
         }
+    }
+}
+
+impl Miss {
+    /// The miss in words, when this many seeds were judged.
+    pub fn expected(&self, judged: usize) -> String {
+        let share = if judged > 1 { format!(" ({} of {judged} seeds miss it)", self.seeds) } else { String::new() };
+        format!("expected {self}{share}")
     }
 }
 

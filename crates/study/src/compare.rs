@@ -26,6 +26,8 @@ pub struct Variant {
     /// The run of the sample's first seed, with its history if that was asked for.
     pub outcome: Outcome,
     pub sample: Sample,
+    /// The simulated work of the first seed's run.
+    pub steps: u64,
 }
 
 /// A variant that could not be run.
@@ -68,7 +70,7 @@ impl Comparison {
         let variant = |(label, first): (String, Result<(Scenario, Run), String>)| {
             let sampled = first.and_then(|(scenario, run)| {
                 let sample = Sample::after(&run, &scenario, seeds, runs.progress).map_err(|error| error.to_string())?;
-                Ok(Variant { label: label.clone(), scenario, outcome: run.outcome, sample })
+                Ok(Variant { label: label.clone(), scenario, outcome: run.outcome, sample, steps: run.steps })
             });
             sampled.map_or_else(|reason| Either::Right(LeftOut { label, reason }), Either::Left)
         };

@@ -6,6 +6,7 @@
 pub mod accuracy;
 mod advice;
 mod alert;
+mod assumptions;
 mod baseline;
 mod budget;
 mod change;
@@ -24,11 +25,12 @@ mod worse;
 
 pub use advice::{Advice, Review};
 pub use alert::FalseAlert;
+pub use assumptions::{Assumptions, Dependence, Tried};
 pub use baseline::Baselines;
 pub use change::{Callback, Change, Choice, Edit, Home, Knob};
 pub use check::{Found, Miss, misses};
 pub use compare::{Candidate, Comparison, LeftOut, Runs, Variant, lineup};
-pub use drill::{Drill, Incident};
+pub use drill::{Drill, Failure, Gate, Incident, Remedy};
 pub use findings::{BUSY_PERCENT, Cost, Finding, Findings, Played, Stress};
 pub use headroom::{Breach, Dial, Headroom, Limit, Traffic};
 pub use run::{Progress, Run, run, run_watched};

@@ -2,17 +2,17 @@ use std::path::{Path, PathBuf};
 
 use import::{Files, Options};
 use library::check::Check;
-use library::{Changes, Result};
+use library::{Changes, Result, ignored};
 use scenario::Draft;
 
 use super::import::{Choices, read};
 use crate::delivery::Format;
-use crate::{bundled, input, terminal};
+use crate::{bundled, input};
 
 /// Say what Kafka would refuse and what is likely to hurt whatever happens to the group
 ///
 /// Takes scenarios, or any mix of the files that `import` reads. Exits with 2 if the real client or broker would refuse
-/// a setting; advice alone leaves the status at 0.
+/// a setting; advice alone leaves the status at 0, unless --strict is given.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -27,6 +27,10 @@ pub struct Args {
     #[arg(long, value_name = "KEY=VALUE", value_parser = input::key_and_value)]
     set: Vec<(String, String)>,
 
+    /// Exit with 1 on advice, a warning, or anything that is not modelled
+    #[arg(long)]
+    strict: bool,
+
     /// Print the findings as JSON, with an entry for each scenario
     #[arg(long)]
     json: bool,
@@ -37,22 +41,30 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result {
     let options = Options { no_replay: true, ..args.choices.options() };
-    let mut check = Check::new(Changes { set: &args.set, ..Changes::default() }, args.json);
+    let changes = Changes { set: &args.set, ..Changes::default() };
+    let mut check = Check::new(changes, args.json);
     let (mut files, mut own) = (Files::new(&options), Vec::new());
     for path in &args.files {
         let name = path.to_string_lossy();
         match scenario_or_own(&mut files, path).transpose() {
-            Some(draft) => check.scenario(&name, draft)?,
+            Some(draft) => {
+                check.scenario(&name, draft.and_then(|it| input::import_beside(path, it, changes, &mut Vec::new())))?;
+            }
             None => own.push(name),
         }
     }
     if !own.is_empty() {
         check.own_files(&own.join(", "), files)?;
-    } else if options.sets_load() {
-        terminal::warn("a scenario has its own rate, costs and sizes; change them with --set");
+    } else if options.sets_load() || chooses(&options) {
+        let help = "change a scenario's values with --set, and its [import] with --set import.KEY=VALUE";
+        return Err(ignored("a flag for your own files").help(help));
     }
-    let reply = check.finish();
+    let reply = check.finish(args.strict);
     Format { json: args.json, markdown: false }.print(&reply.text).and(reply.status)
+}
+
+fn chooses(Options { group, profile, workload, client, .. }: &Options) -> bool {
+    group.is_some() || profile.is_some() || workload.is_some() || client.is_some()
 }
 
 /// The scenario at `path`, or `None` if it is one of the user's own files and has gone into `files`.
@@ -60,7 +72,7 @@ fn scenario_or_own(files: &mut Files, path: &Path) -> Result<Option<Draft>> {
     let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
     if is_toml || !path.is_file() && bundled::find(&path.to_string_lossy()).is_some() {
         let draft = input::read_draft(path).map(|(draft, _)| draft);
-        let is_sound = draft.as_ref().is_ok_and(|draft| draft.check().is_ok());
+        let is_sound = draft.as_ref().is_ok_and(|draft| draft.check().is_ok() || !matches!(draft.import(), Ok(None)));
         return if !is_sound && read(files, path).is_ok() { Ok(None) } else { draft.map(Some) };
     }
     match read(files, path) {

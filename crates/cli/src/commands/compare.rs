@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use library::Result;
+use library::{Command, Result};
 use trace::Assignor;
 
 use crate::delivery::Common;
@@ -32,7 +32,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    let (scenarios, paths) = input::load_all(&args.files, args.common.settings.changes(None))?;
+    let sets_assignor = !library::compare::chosen(args.files.len(), &args.assignors).is_empty();
+    let (scenarios, paths) =
+        input::load_all(&args.files, Command::Compare { sets_assignor }, args.common.settings.changes(None))?;
     args.common.answer("compare", &scenarios.name, &paths, |request| {
         library::compare::compare(&scenarios, &args.assignors, args.with_static, request)
     })

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use library::Result;
 use library::describe::{Tables, describe};
+use library::{Command, Result};
 use trace::{Assignor, Time};
 
 use crate::input::{self, Settings};
@@ -47,7 +47,7 @@ pub struct Args {
 }
 
 pub fn run(Args { file, at, offsets, members, state, verbose, settings, assignor }: Args) -> Result {
-    let scenario = input::load(&file, settings.changes(assignor))?.0.scenario;
+    let scenario = input::load(&file, Command::Describe, settings.changes(assignor))?.0.scenario;
     scenario.notes.iter().for_each(terminal::note);
     let progress = Progress::simulating(at);
     let reply = describe(&scenario, at, Tables { offsets, members, state, verbose }, move |at| progress.reach(at))?;

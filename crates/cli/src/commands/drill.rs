@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use library::Result;
+use library::{Command, Result};
 use trace::Assignor;
 
 use crate::delivery::Common;
@@ -8,12 +8,14 @@ use crate::input;
 
 /// Put a group through a join, a leave, a crash, a GC pause, a hang, a rollout and a coordinator outage
 ///
-/// The scenario needs no events. Each incident is timed from the group's own settings, so that it plays out.
+/// The scenario needs no events. Each incident is timed from the group's own settings, so that it plays out. It exits
+/// with 1 if one misses the limits of [drill], and says which line of your files is behind that and what would help.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   rebalance-sim drill mine.toml
   rebalance-sim drill mine.toml --assignor uniform --markdown
+  rebalance-sim drill mine.toml --set drill.verdict=healthy --set drill.rollout.evictions=0
   rebalance-sim import consumer.properties deployment.yaml | rebalance-sim drill -")]
 pub struct Args {
     /// A scenario file, the name of a bundled scenario, or - for standard input
@@ -32,7 +34,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    let (input, paths) = input::load(&args.file, args.common.settings.changes(args.assignor))?;
+    let (input, paths) = input::load(&args.file, Command::Drill, args.common.settings.changes(args.assignor))?;
     let pool = args.pool.map(|name| input.pool(&name)).transpose()?;
-    args.common.answer("drill", &input.scenario.name, &paths, |request| library::compare::drill(&input, pool, request))
+    args.common.answer("drill", &input.scenario.name, &paths, |request| library::drill::drill(&input, pool, request))
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use library::Result;
 use library::headroom::headroom;
+use library::{Command, Result};
 use trace::Assignor;
 
 use crate::delivery::{self, Format};
@@ -52,7 +52,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result {
     let changes = args.settings.changes(args.assignor);
-    let (input, _) = input::load(&args.file, changes)?;
+    let (input, _) = input::load(&args.file, Command::Headroom, changes)?;
+    Command::Headroom.takes_key("--vary", args.vary.trim(), &input.scenario)?;
     let (file, bounds) = (args.file.to_string_lossy(), [args.from.as_deref(), args.to.as_deref()]);
     args.format
         .answer(args.seeds, None, |request| headroom(&input, (&file, changes), args.vary.trim(), bounds, request))

@@ -1,7 +1,7 @@
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use library::{Error, Result};
+use library::{Command, Error, Result};
 use report::transcript::Filter;
 use trace::{Assignor, Time};
 
@@ -72,7 +72,7 @@ struct Tracing {
 
 pub fn run(args: Args) -> Result {
     let changes = args.settings.changes(args.assignor);
-    let (mut input, paths) = input::load(&args.file, changes)?;
+    let (mut input, paths) = input::load(&args.file, Command::Run, changes)?;
     if paths.is_empty() {
         library::run::forget_expectations(&mut input.scenario, changes);
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use library::{Error, Result, sweep};
+use library::{Command, Error, Result, sweep};
 use report::escape;
 use report::number::{count, counted};
 use study::{Axis, Merge, Shard, Share, Sweep};
@@ -45,7 +45,7 @@ pub struct Args {
     figure: Vec<Figure>,
 
     /// Do only share I of N, counting from 0, and leave it for --merge
-    #[arg(long, value_name = "I/N", conflicts_with_all = ["no_files", "open", "markdown", "json"])]
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["no_files", "open", "markdown", "json", "figure"])]
     shard: Option<Shard>,
 
     /// Join the shards in these folders
@@ -54,7 +54,7 @@ pub struct Args {
     merge: Vec<PathBuf>,
 
     /// Throw away what an interrupted sweep left in the folder
-    #[arg(long)]
+    #[arg(long, conflicts_with = "no_files")]
     restart: bool,
 
     #[command(flatten)]
@@ -72,7 +72,8 @@ pub fn run(args: Args) -> Result {
             args.output.folder(&format!("{}-sweep", merge.plan().files[0].name), &sweep::file_names(), &paths)?;
         return finish(merge, folder, &args);
     }
-    let (scenarios, paths) = input::load_all(&args.files, args.settings.changes(None))?;
+    let (scenarios, paths) = input::load_all(&args.files, Command::Sweep, args.settings.changes(None))?;
+    sweep::check_axes(&scenarios, &args.vary, args.settings.changes(None))?;
     let name = format!("{}-sweep", scenarios.name);
     let sweep = sweep::plan(scenarios, args.vary.clone(), args.seeds)?;
     let (journal, names) = match args.shard {

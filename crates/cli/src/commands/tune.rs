@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use library::Result;
+use library::{Command, Result};
 
 use crate::delivery::Common;
 use crate::input;
@@ -29,6 +29,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    let (scenarios, paths) = input::load_all(&args.files, args.common.settings.changes(None))?;
+    let (scenarios, paths) = input::load_all(&args.files, Command::Tune, args.common.settings.changes(None))?;
     args.common.answer("tune", &scenarios.name, &paths, |request| library::tune::tune(&scenarios, request))
 }

@@ -7,12 +7,14 @@ use trace::Figure;
 
 use super::answer::{Answer, listed};
 use super::figures::{ALIKE, FigureTable, Row, median, verdict_style};
+use super::gate;
 use crate::answer::{ending, remarks};
+use crate::assumptions;
 use crate::number::{self, capitalised, counted};
 use crate::page::Block;
 use crate::records::{run_header, run_row};
 use crate::story::hot_partition;
-use crate::style::STRONG;
+use crate::style::{BAD, STRONG};
 use crate::table::{Csv, Table};
 
 const COMPARED: &[Figure] = &[
@@ -73,9 +75,13 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
         }
     });
     let worst = variants.iter().map(worst_verdict).max().unwrap_or(Verdict::Healthy);
-    let opening = format!("{} {}", endings(variants), giving_up(variants));
-    let verdict = opening.trim_end().to_owned() + &longest.unwrap_or_default();
-    let mut answer = Answer::new(format!("Drill: {name}"), verdict, verdict_style(worst).bold());
+    let limits = drill.gate.as_ref().map(gate::verdict).unwrap_or_default();
+    let opening = format!("{limits} {} {}", endings(variants), giving_up(variants));
+    let verdict = opening.trim().to_owned() + &longest.unwrap_or_default();
+    let style = if drill.gate.as_ref().is_some_and(|gate| !gate.passes()) { BAD } else { verdict_style(worst) };
+    let mut answer = Answer::new(format!("Drill: {name}"), verdict, style.bold());
+    drill.gate.iter().for_each(|gate| gate::add(&mut answer, gate));
+    answer.notes(assumptions::CAPTION, assumptions::sentences(&drill.assumed));
     answer.parts.push(table(name, "Incident", variants, DRILLED, false));
 
     let mut incidents = Table::new(["Incident", "What happens"]);

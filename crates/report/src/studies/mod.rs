@@ -3,6 +3,7 @@
 mod answer;
 mod compare;
 mod figures;
+mod gate;
 mod headroom;
 mod sweep;
 mod tune;
@@ -10,6 +11,7 @@ mod tune;
 pub use answer::Answer;
 pub(crate) use answer::listed;
 pub use compare::{compare, drill, runs_csv};
+pub use gate::missed;
 pub use headroom::{headroom, set_flag};
 pub use sweep::{SweepCsv, sweep};
 pub use tune::{Snippet, properties, snippets, tune};

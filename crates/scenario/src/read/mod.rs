@@ -13,7 +13,7 @@ use crate::error::{Checked, Fault};
 use crate::kafka::{Broker, Diagnostics};
 use crate::rate_csv::RateFiles;
 use crate::scenario::TOP;
-use crate::{Action, Scenario, Start, Topic, assumed, expectation, limits, pin};
+use crate::{Action, Scenario, Start, Topic, assumed, expectation, import, limits, pin};
 
 pub(crate) fn scenario(name: &str, root: &Node, files: &RateFiles, notes: &[String]) -> Result<Scenario, Vec<Fault>> {
     let mut diagnostics = Diagnostics::default();
@@ -28,6 +28,12 @@ pub(crate) fn scenario(name: &str, root: &Node, files: &RateFiles, notes: &[Stri
 fn read(name: &str, root: &Node, files: &RateFiles, diagnostics: &mut Diagnostics) -> Checked<Scenario> {
     let mut scenario = Scenario { name: name.to_owned(), ..Scenario::default() };
     root.only(&TOP.keys)?;
+    if let Some(table) = root.get(import::KEY) {
+        let fault = table.key_at.fault("the files of [import] cannot be read here");
+        return Err(
+            fault.help("[import] is read once, as a scenario's file is loaded; change the values that it gives")
+        );
+    }
     TOP.read_early(&mut scenario, root, &())?;
     scenario.topics = topics(root, files)?;
     let broker = Broker::read(root.get("broker"), diagnostics);

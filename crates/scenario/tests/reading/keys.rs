@@ -2,6 +2,7 @@ use rebalance_sim_scenario::{Action, Amount, Distribution, Ready, Scenario, Star
 use serde_json::Value;
 use trace::{BrokerConfig, ConsumerConfig, Figure, Protocol, Time, TopicId, Verdict};
 
+use crate::overlay::IMPORTING;
 use crate::{EVERYTHING, SMALL, assert_repeats, assert_says, changed, secs, small};
 
 #[test]
@@ -89,7 +90,7 @@ fn expectations_judge_a_summary() {
 fn schema_keys(schema: &Value, keys: &mut Vec<String>) {
     match schema {
         Value::Object(object) => {
-            if object.contains_key("required") {
+            if object.contains_key("required") && object.contains_key("additionalProperties") {
                 keys.extend(object["properties"].as_object().unwrap().keys().cloned());
             }
             object.values().for_each(|inner| schema_keys(inner, keys));
@@ -105,7 +106,7 @@ fn the_reference_and_the_test_file_have_every_key_of_the_schema() {
     let words = |text: &str| {
         text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').map(str::to_owned).collect::<Vec<_>>()
     };
-    let (documented, tested, mut keys) = (words(&reference), words(EVERYTHING), Vec::new());
+    let (documented, tested, mut keys) = (words(&reference), words(&[EVERYTHING, IMPORTING].concat()), Vec::new());
     schema_keys(&json_schema(), &mut keys);
     assert!(keys.len() > 90);
     let broker = BrokerConfig::default();

@@ -1,21 +1,28 @@
 //! A group through the standard incidents, each sized from the group's own settings so that it plays out.
 
+mod gate;
 mod script;
 
 use std::fmt;
 
-use measure::{Detail, Outcome, Verdict};
+use measure::{Detail, Summary, Verdict};
 use rayon::prelude::*;
-use scenario::{Draft, Kubernetes, Pool, Ready, Scenario};
+use scenario::{Draft, DrillLimits, INCIDENTS, Kubernetes, Pool, Ready, Scenario};
 use serde::{Serialize, Serializer};
 use trace::{PoolId, Time};
 
+use gate::Judge;
+pub use gate::{Failure, Gate, Remedy};
 use script::{AT, Script, Timers, drained_topics};
 
-use crate::{Candidate, Comparison, Review, Runs};
+use crate::assumptions::{Case, Study};
+use crate::budget::Budget;
+use crate::{Assumptions, Candidate, Comparison, Review, Runs, Variant};
 
 /// How often a run's length is doubled while the group is still recovering.
 const MOST_DOUBLINGS: u32 = 6;
+/// The work that the assumed values share, which is a second or two.
+const ASSUMED_STEPS: u64 = 8_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Drill {
@@ -24,6 +31,9 @@ pub struct Drill {
     /// What was changed or chosen to set the scene, a sentence each.
     pub notes: Vec<String>,
     pub review: Review,
+    /// `None` if the scenario has no `[drill]`.
+    pub gate: Option<Gate>,
+    pub assumed: Assumptions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +66,17 @@ impl Incident {
         Self::CoordinatorOutage,
         Self::BrokerRestart,
     ];
+
+    /// Its name under `[drill]`, which is that of its file.
+    pub fn key(self) -> &'static str {
+        INCIDENTS[self as usize]
+    }
+
+    /// The incidents of a drill's comparison that were not left out.
+    fn played_in(comparison: &Comparison) -> impl Iterator<Item = (Self, &Variant)> {
+        let variant = |label: String| comparison.variants.iter().find(|variant| variant.label == label);
+        Self::ALL.into_iter().filter_map(move |incident| Some((incident, variant(incident.to_string())?)))
+    }
 
     /// The incident for several versions of one group, in its largest pool. Unlike a drill it takes no runs to stage,
     /// and ends when the group has settled, which may be before it has caught up.
@@ -94,11 +115,19 @@ impl Drill {
     /// `scenario` is the checked `draft`. The incidents hit `pool`, or else the largest.
     pub fn run(draft: &Draft, scenario: &Scenario, pool: Option<PoolId>, runs: Runs) -> Self {
         let pool = pool.unwrap_or_else(|| largest_pool(scenario));
-        let candidate = |incident: Incident| Candidate {
-            label: incident.to_string(),
-            scenario: stage(incident, [(draft, scenario)], pool, runs).map(|[one]| one),
+        let candidate = |incident: Incident| {
+            // The incident's own file then repeats a miss under `run`.
+            let (expect, drill) = (scenario.drill.of(incident.key()), DrillLimits::default());
+            let limited = |[one]: [Scenario; 1]| Scenario { goal: expect.clone(), expect, drill, ..one };
+            Candidate {
+                label: incident.to_string(),
+                scenario: stage(incident, [(draft, scenario)], pool, runs).map(limited),
+            }
         };
         let comparison = Comparison::run(Incident::ALL.into_par_iter().map(candidate).collect(), runs);
+        let judge = Judge { draft, scenario, pool, comparison: &comparison };
+        let gate = (!scenario.drill.is_empty()).then(|| judge.gate());
+        let assumed = assumptions(&comparison, (draft, scenario), pool, runs.first_seed);
 
         let mut notes = Vec::new();
         if scenario.pools.len() > 1 {
@@ -119,8 +148,30 @@ impl Drill {
         if !set_aside.is_empty() {
             notes.push(format!("Each incident meets a settled group, without the file's {}.", set_aside.join(" or ")));
         }
-        Self { comparison, notes, review: Review::of(draft, scenario) }
+        if gate.is_none() && !scenario.expect.is_empty() {
+            notes.push("[expect] is for `run`; limits for these incidents go under [drill].".into());
+        }
+        Self { comparison, notes, review: Review::of(draft, scenario), gate, assumed }
     }
+}
+
+fn assumptions(
+    comparison: &Comparison,
+    (draft, scenario): (&Draft, &Scenario),
+    pool: PoolId,
+    seed: u64,
+) -> Assumptions {
+    let mut cases: Vec<_> = Incident::played_in(comparison)
+        .map(|(incident, it)| Case { incident: Some(incident), scenario: &it.scenario, summary: &it.outcome.summary })
+        .collect();
+    // Where the budget is short, these show most of what the load and the pods' times can move.
+    cases.sort_by_key(|case| !matches!(case.incident, Some(Incident::Quiet | Incident::Crash | Incident::Rollout)));
+    let replay = |case: &Case, draft: &Draft, changed: &Scenario, budget: &mut Budget| {
+        let staged = replay(case.incident?, (draft, changed), pool, seed, budget)?;
+        let summary = budget.afford(&staged, seed, Detail::Summary)?.outcome.summary;
+        Some((staged, summary))
+    };
+    Study { draft, scenario, seed, cases, replay: &replay }.finish(ASSUMED_STEPS)
 }
 
 pub(crate) fn largest_pool(scenario: &Scenario) -> PoolId {
@@ -149,11 +200,42 @@ pub(crate) fn stage<const N: usize>(
     pool: PoolId,
     runs: Runs,
 ) -> Result<[Scenario; N], String> {
+    let play = |scenario: &Scenario| {
+        let run = crate::run::counted(runs.progress, || crate::run(scenario, runs.first_seed, Detail::Summary));
+        run.map_or(Some(0), |outcome| seconds_needed(scenario, &outcome.summary))
+    };
+    stage_by(incident, groups, pool, |scenarios| scenarios.par_iter().map(play).collect())
+}
+
+/// The incident as a drill of this group would stage it. `None` if it cannot be staged within the budget.
+fn replay(
+    incident: Incident,
+    group: (&Draft, &Scenario),
+    pool: PoolId,
+    seed: u64,
+    budget: &mut Budget,
+) -> Option<Scenario> {
+    let mut is_afforded = true;
+    let staged = stage_by(incident, [group], pool, |[scenario]| {
+        let run = budget.afford(scenario, seed, Detail::Summary);
+        is_afforded = run.is_some();
+        run.map_or(Some(0), |run| seconds_needed(scenario, &run.outcome.summary)).map(|seconds| vec![seconds])
+    });
+    staged.ok().filter(|_| is_afforded).map(|[one]| one)
+}
+
+/// `needed` plays the scenarios, and gives the [seconds that each needs](seconds_needed).
+fn stage_by<const N: usize>(
+    incident: Incident,
+    groups: [(&Draft, &Scenario); N],
+    pool: PoolId,
+    mut needed: impl FnMut(&[Scenario; N]) -> Option<Vec<i64>>,
+) -> Result<[Scenario; N], String> {
     let (scene, least) = Scene::new(incident, groups, pool)?;
     let mut seconds = least;
     for _ in 0..MOST_DOUBLINGS {
         let Ok(scenarios) = scene.lasting(seconds) else { break };
-        match scenarios.par_iter().map(|scenario| seconds_needed(scenario, runs)).collect::<Option<Vec<_>>>() {
+        match needed(&scenarios) {
             Some(times) => {
                 seconds = times.into_iter().fold(least, i64::max);
                 break;
@@ -197,12 +279,20 @@ impl<'a, const N: usize> Scene<'a, N> {
 }
 
 /// `None` if the run ends too early to tell. A group that will never recover needs no more time than it had.
-fn seconds_needed(scenario: &Scenario, runs: Runs) -> Option<i64> {
-    let run = crate::run::counted(runs.progress, || crate::run(scenario, runs.first_seed, Detail::Summary));
-    let Ok(Outcome { summary, .. }) = run else { return Some(0) };
+fn seconds_needed(scenario: &Scenario, summary: &Summary) -> Option<i64> {
     let rollout = summary.rollout_ms?;
     let recovering = matches!(summary.verdict, Verdict::CatchingUp | Verdict::Stalled);
     // Other seeds may take longer than this one.
     let with_slack = |caught_up: i64| caught_up.max(AT * 1_000 + rollout) * 3 / 2;
     (!recovering).then(|| summary.caught_up_at_ms.map_or(scenario.duration.ms(), with_slack) / 1_000)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_incidents_key_is_its_name_with_dashes() {
+        assert_eq!(Incident::ALL.map(|incident| incident.to_string().to_lowercase().replace(' ', "-")), INCIDENTS);
+    }
 }

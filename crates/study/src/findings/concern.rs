@@ -27,7 +27,7 @@ pub(super) struct Concern {
 /// The most serious first. Empty if nothing went wrong.
 pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
     let too_high = |line: &&Expectation| match (breach(line, summary), &line.wanted) {
-        (Some(found), Wanted::Between { max: Some(max), .. }) => level(found) > *max,
+        (Some(found), Wanted::Between { max: Some(max), .. }) => found.level() > *max,
         (Some(_), Wanted::OneOf(verdicts)) => verdicts.iter().any(|&better| better < summary.verdict),
         _ => false,
     };
@@ -87,7 +87,7 @@ impl Concern {
         let floor = if self.figure.is_time() { NOTICEABLE_MS / 2.0 } else { 0.0 };
         let is_cramped = is_busy(before) && is_busy(after);
         let gain = match self.figure {
-            _ if level(Found::of(after, self.figure)) >= level(Found::of(before, self.figure)) => return None,
+            _ if Found::of(after, self.figure).level() >= Found::of(before, self.figure).level() => return None,
             _ if is_met == Some(true) => return Some(1.0),
             Figure::Verdict if after.verdict == Verdict::Healthy && is_cramped => 0.5,
             // The loop is over, and what is left is a lack of capacity.
@@ -132,11 +132,6 @@ impl Concern {
 pub(super) fn weight(summary: &Summary, figure: Figure) -> f64 {
     match figure {
         Figure::MaxDelay => summary.max_delay_ms.max(summary.oldest_waiting_ms) as f64,
-        _ => level(Found::of(summary, figure)),
+        _ => Found::of(summary, figure).level(),
     }
-}
-
-/// Higher is worse, and what never happened is the highest.
-pub(super) fn level(found: Found) -> f64 {
-    found.number().unwrap_or(f64::INFINITY)
 }

@@ -4,7 +4,7 @@ use measure::{Summary, Verdict};
 use serde::Serialize;
 use trace::Figure;
 
-use super::concern::{level, weight};
+use super::concern::weight;
 use crate::worse::{GRAVE, gives_up_more, has_risen};
 use crate::{Found, Stress};
 
@@ -46,13 +46,13 @@ impl Cost {
             Self { figure, from, to, seed, incident, was_hidden, is_in_proportion }
         };
         let mut grave = Vec::from(GRAVE.map(cost));
-        grave.retain(|cost| level(cost.to) > level(cost.from));
+        grave.retain(|cost| cost.to.level() > cost.from.level());
         grave.extend(gives_up_more(before, after).then(|| cost(Figure::GivenUp)));
         // An incident's run is cut off once the group has settled, however much it still has to drain.
         grave.retain(|cost| incident.is_none() || cost.to != Found::Verdict(Verdict::CatchingUp));
         let risen = WATCHED.into_iter().filter_map(|figure| {
             let (it, [old, new]) = (cost(figure), [before, after].map(|summary| weight(summary, figure)));
-            let (from, to) = (level(it.from), level(it.to));
+            let (from, to) = (it.from.level(), it.to.level());
             (has_risen(figure, from, to) || has_risen(figure, old, new) && to > from).then_some(it)
         });
         let further = Some(cost(Figure::GivenUp)).filter(|it| it.is_in_proportion && after.given_up > before.given_up);

@@ -6,7 +6,7 @@ mod search;
 mod stress;
 mod suspects;
 
-use scenario::{Draft, Scenario};
+use scenario::{Draft, Given, Scenario};
 use serde::Serialize;
 use trace::Figure;
 
@@ -15,7 +15,7 @@ pub use cost::Cost;
 pub use stress::Stress;
 pub(crate) use suspects::{capacity, follow_up};
 
-use crate::{Change, Found, Run};
+use crate::{Assumptions, Change, Found, Run};
 
 /// It serializes as `findings.json`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -34,6 +34,8 @@ pub struct Findings {
     pub harmful: Vec<Played>,
     /// Changes that the trace pointed to and the budget did not reach, or not on enough seeds to tell.
     pub untried: Vec<String>,
+    #[serde(skip_serializing_if = "Assumptions::is_empty")]
+    pub assumed: Assumptions,
 }
 
 /// Changes that were played together and are not advised. It serializes as their [labels](Change::labels).
@@ -52,6 +54,9 @@ pub struct Finding {
     pub changes: Vec<Change>,
     /// With these after its own flags, `run` gives exactly `to`.
     pub flags: Vec<String>,
+    /// The lines of the user's files that it overrides. The results' own `scenario.toml` has none, and gives the same JSON.
+    #[serde(skip)]
+    pub replaces: Vec<Given>,
     pub figure: Figure,
     pub from: Found,
     pub to: Found,

@@ -11,7 +11,7 @@ use super::suspects::{Suspect, busiest_pool, follow_up, suspects};
 use super::{Cost, Finding, Findings, Played, Stress};
 use crate::budget::Budget;
 use crate::worse::gives_up_more;
-use crate::{Change, Edit, Found, Run};
+use crate::{Assumptions, Change, Edit, Found, Run};
 
 const MOST_FINDINGS: usize = 3;
 /// The budget is the work of this many runs of the scenario, within these bounds. The lower one is a few hundredths
@@ -126,6 +126,7 @@ impl<'a> Search<'a> {
             unsteady: played(rest.unsteady),
             harmful: played(rest.harmful),
             untried: rest.untried.iter().map(label).collect(),
+            assumed: Assumptions::of_run(self.draft, self.scenario, self.run),
         }
     }
 
@@ -211,6 +212,7 @@ impl<'a> Search<'a> {
         let finding = Finding {
             changes: changes.to_vec(),
             flags: Edit::flags(&edits),
+            replaces: edits.iter().flat_map(|edit| self.draft.replaced_by(&edit.key)).collect(),
             figure,
             from: Found::of(before, figure),
             to: Found::of(&summary, figure),

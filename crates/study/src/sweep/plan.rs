@@ -125,13 +125,23 @@ impl Sweep {
     }
 }
 
+impl Axis {
+    /// Whether it leaves nothing of what `--set` gave this key.
+    pub fn undoes(&self, key: &str) -> bool {
+        if self.key == Self::ASSIGNOR { Self::chooses_assignor(key) } else { self.key == key }
+    }
+
+    /// Whether it is one of the properties that the choice of an assignor sets.
+    pub fn chooses_assignor(key: &str) -> bool {
+        CHOSEN.contains(&key.rsplit_once("config.").map_or(key, |(_, name)| name))
+    }
+}
+
+const CHOSEN: [&str; 3] = ["group.protocol", "partition.assignment.strategy", "group.remote.assignor"];
+
 fn overlap(draft: &Draft, one: &str, other: &str) -> bool {
     match (one, other) {
-        (Axis::ASSIGNOR, key) | (key, Axis::ASSIGNOR) => {
-            ["group.protocol", "partition.assignment.strategy", "group.remote.assignor"]
-                .into_iter()
-                .any(|chosen| draft.overlap(chosen, key))
-        }
+        (Axis::ASSIGNOR, key) | (key, Axis::ASSIGNOR) => CHOSEN.into_iter().any(|chosen| draft.overlap(chosen, key)),
         _ => draft.overlap(one, other),
     }
 }

@@ -78,7 +78,7 @@ pub fn play(args: &Args) -> Result<Tally> {
 
 impl Subject {
     fn load(file: &Path, args: &Args) -> Result<Self> {
-        let (input, paths) = input::load(file, args.settings.changes(None))?;
+        let (input, paths) = input::load(file, library::Command::Verify, args.settings.changes(None))?;
         let lab::Fitted { scenario, changes } = lab::fit(&input.scenario).map_err(explain)?;
         let label = format!("{}.toml", scenario.name);
         // A recording keeps the user's own words if they say the same.

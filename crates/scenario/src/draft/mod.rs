@@ -1,8 +1,12 @@
+mod overlay;
+
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use trace::{Assignor, Protocol};
+
+pub use overlay::{Given, Line};
 
 use crate::document::{Node, Value};
 use crate::error::{Checked, Error, Fault, Origin, Source, quote, suggest};
@@ -21,6 +25,8 @@ pub struct Draft {
     pub(crate) root: Node,
     files: Arc<RateFiles>,
     notes: Vec<String>,
+    /// The lines of the user's own files that values came from, once `[import]` has been read.
+    imported: Option<Arc<Vec<Line>>>,
 }
 
 impl Scenario {
@@ -48,7 +54,7 @@ impl Draft {
         let mut root = Node::parse_file(&source.text, is_ours).map_err(|fault| source.error([fault]))?;
         flatten_properties(&mut root);
         let files = RateFiles::load(&root, loader).map_err(|fault| source.error([with_hint(fault)]))?;
-        Ok(Self { source, root, files: Arc::new(files), notes: Vec::new() })
+        Ok(Self { source, root, files: Arc::new(files), notes: Vec::new(), imported: None })
     }
 
     pub fn check(&self) -> Result<Scenario, Error> {

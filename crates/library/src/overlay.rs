@@ -1,0 +1,107 @@
+//! `[import]`: a scenario laid over the user's own files.
+
+use import::{Fate, Files, Imported, Item, Options, Severity, Source};
+use itertools::Itertools;
+use report::number::counted;
+use scenario::{Draft, Import, Line};
+
+use crate::{Changes, Error, Result};
+
+/// A scenario with its `[import]` read, if it has one.
+pub struct Loaded {
+    pub draft: Draft,
+    pub imported: Option<Imported>,
+}
+
+impl Loaded {
+    /// `read` gives the file of this name, as the scenario spells it, to `Files`. Only the `changes` to `[import]`
+    /// itself are made here.
+    pub fn new(
+        mut draft: Draft,
+        changes: Changes,
+        mut read: impl FnMut(&mut Files, &str) -> Result<(), import::Error>,
+    ) -> Result<Self> {
+        changes.of_import().try_for_each(|(key, value)| draft.set(key, value))?;
+        let Some(table) = draft.import()? else { return Ok(Self { draft, imported: None }) };
+        let options = options(&draft, &table)?;
+        let mut files = Files::new(&options);
+        for name in &table.files {
+            read(&mut files, name).map_err(|error| located(&draft, Some(name), &error))?;
+        }
+        let imported = files.import().map_err(|error| located(&draft, None, &error))?;
+        let lines = imported.values.iter().filter_map(|value| match &value.source {
+            Source::File(at) => Some((value.path.clone(), Line { file: at.file.to_string(), number: at.line })),
+            _ => None,
+        });
+        draft.lay_over(&imported.text, lines.collect())?;
+        Ok(Self { draft, imported: Some(imported) })
+    }
+
+    /// The draft, with import's warnings as notes. Import leaves out a setting that the real client or broker would
+    /// refuse, and a run without it would pass for a service that cannot start, so that is an error.
+    pub fn runnable(self) -> Result<Draft> {
+        let Self { mut draft, imported: Some(imported) } = self else { return Ok(self.draft) };
+        let notes = |severity| imported.notes.iter().filter(move |note| note.severity == severity);
+        if notes(Severity::Refused).next().is_some() {
+            return Err(Error::bad_input(notes(Severity::Refused).map(|note| format!("refused: {note}")).join("\n")));
+        }
+        notes(Severity::Warning).for_each(|note| draft.note(note.to_string()));
+        if let count @ 1.. = not_modelled(&imported).count() {
+            let keys = counted(count, "key");
+            draft.note(format!("Not modelled: {keys} of the imported files, which `rebalance-sim check` lists."));
+        }
+        Ok(draft)
+    }
+}
+
+/// Each with the way in which it can move the answer.
+pub(crate) fn not_modelled(imported: &Imported) -> impl Iterator<Item = (&Item, &str)> {
+    imported.account.iter().filter_map(|item| match &item.fate {
+        Fate::NotModelled(how) => Some((item, how.as_str())),
+        _ => None,
+    })
+}
+
+fn options(draft: &Draft, table: &Import) -> Result<Options> {
+    let moment = |key, text: Option<String>| {
+        let parsed = text.map(|text| text.parse::<import::Moment>()).transpose();
+        parsed.map_err(|help| draft.import_error(key, None, format!("`{key}` is not a time"), Some(help.to_string())))
+    };
+    let Import { group, profile, workload, rate: rates, partitions, since, until, .. } = table.clone();
+    let &Import { process_time, startup_time, shutdown_time, consumers, client, no_replay, .. } = table;
+    let (since, until) = (moment("since", since)?, moment("until", until)?);
+    Ok(Options {
+        group,
+        workload,
+        profile,
+        client,
+        consumers,
+        rates,
+        partitions,
+        process_time,
+        startup_time,
+        shutdown_time,
+        since,
+        until,
+        no_replay,
+    })
+}
+
+/// Import's error at the key of `[import]` that can mend it. Its help would name a flag, which is a key here.
+fn located(draft: &Draft, file: Option<&str>, error: &import::Error) -> Error {
+    let choice = match error {
+        import::Error::Groups { .. } | import::Error::OtherKind(..) => Some("group"),
+        import::Error::Profiles { .. } => Some("profile"),
+        import::Error::Workloads { .. } => Some("workload"),
+        _ => None,
+    };
+    let help = match (choice, error) {
+        (Some(key), _) => Some(format!("choose with {key} = \"NAME\" under [import]")),
+        (_, import::Error::Io(..)) => Some("paths start at the scenario's folder".to_owned()),
+        (_, import::Error::Template(_)) => Some("render it into a file first, with helm template".to_owned()),
+        (_, import::Error::Scenario(..)) => Some("[import] takes a service's own settings, manifests and logs".into()),
+        _ => error.help(),
+    };
+    let key = choice.unwrap_or(if file.is_some() { "files" } else { "" });
+    draft.import_error(key, file, error.to_string(), help).into()
+}
