@@ -18,11 +18,12 @@ pub(super) fn caution(change: Change, file: &TunedFile) -> Option<String> {
         },
         Change::Assignor(assignor) if !old.config.assignors.contains(&assignor) => {
             let shared = "New members must share an assignor with the old ones.";
-            if old.client == scenario::Client::Librdkafka
+            if !old.client.mixes_assignors()
                 && [assignor, old.config.assignors[0]].contains(&Assignor::CooperativeSticky)
             {
                 format!(
-                    "{shared} librdkafka cannot list eager and cooperative ones together, so stop all before starting any."
+                    "{shared} {} cannot list eager and cooperative ones together, so stop all before starting any.",
+                    old.client
                 )
             } else {
                 format!("{shared} Roll out a list with both first, then {assignor} alone.")
