@@ -14,6 +14,10 @@ use crate::{Action, Scenario};
 const BROKER_HEARTBEAT: Time = Time::from_secs(2);
 /// The controller looks for lapsed brokers this often in a session.
 const FENCING_CHECKS: i64 = 8;
+/// `replica.fetch.wait.max.ms`: a follower adds a partition that has moved only to its next fetch from the new leader.
+const REPLICA_FETCH_WAIT: Time = Time::from_ms(500);
+/// `replica.fetch.backoff.ms`: what a follower waits if it asked before the new leader had taken over.
+const REPLICA_FETCH_BACKOFF: Time = Time::from_secs(1);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Leadership {
@@ -39,14 +43,16 @@ pub struct Handover {
     pub preferred: u32,
     pub from: Time,
     pub until: Time,
+    /// When their high watermark moves again, which takes a follower's first fetch from the new leader.
+    pub replicated: Time,
     pub cause: HandoverCause,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HandoverCause {
-    /// The leader shut down and handed over, which takes no time.
+    /// The leader shut down and handed over.
     Shutdown,
-    /// The preferred leader is back and was elected, which takes no time either.
+    /// The preferred leader is back and was elected.
     Election,
     /// The leader is dead, or no replica is left.
     Leaderless,
@@ -88,9 +94,10 @@ impl Scenario {
                 }
                 let late = chance.random_range(-BROKER_HEARTBEAT.0..=0)
                     + chance.random_range(0..=config.broker_session_timeout.0 / FENCING_CHECKS);
-                let fenced = if unclean { from.max(from + config.broker_session_timeout + Time(late)) } else { from };
+                let lapsed = from.max(from + config.broker_session_timeout + Time(late));
+                let fenced = if unclean { lapsed } else { from };
                 // The controller refuses a new process until the old one's session is over.
-                let until = occurrence.lasting.map_or(Time::NEVER, |lasting| fenced.max(from + lasting.max(Time(1))));
+                let until = occurrence.lasting.map_or(Time::NEVER, |lasting| lapsed.max(from + lasting.max(Time(1))));
                 absences.push(Absence { broker, unclean, from, fenced, until });
                 from = until + gap;
             }
@@ -107,7 +114,7 @@ impl Scenario {
         let mut handovers = Vec::new();
         for preferred in 0..if absences.is_empty() { 0 } else { config.count } {
             let own = Leadership::replicas(preferred, config).filter_map(|broker| by_broker.get(&broker)).flatten();
-            handovers.extend(handovers_of(preferred, own, first_election, config));
+            handovers.extend(handovers_of(preferred, own, first_election, config, &mut chance));
         }
         handovers.sort_by_key(|handover| handover.from);
         Leadership { absences, handovers }
@@ -119,6 +126,7 @@ fn handovers_of<'a>(
     absences: impl Iterator<Item = &'a Absence>,
     first_election: Time,
     config: &BrokerConfig,
+    chance: &mut impl RngExt,
 ) -> Vec<Handover> {
     let mut changes = BTreeSet::new();
     for &Absence { broker, unclean, from, fenced, until } in absences {
@@ -137,14 +145,19 @@ fn handovers_of<'a>(
     // The leader as the controller knows it, and since when none has served.
     let (mut leader, mut leaderless_since) = (Some(preferred), None);
     for (at, change, broker) in changes.into_iter().filter(|&(at, ..)| at < Time::NEVER) {
-        let mut add = |from, until, cause| handovers.push(Handover { preferred, from, until, cause });
         let leads = leader == Some(broker);
         match change {
             Change::Back => _ = away.remove(&broker),
             Change::ShutsDown | Change::Dies { .. } => _ = away.insert(broker),
             Change::Fenced | Change::Preferred => {}
         }
-        let successor = Leadership::replicas(preferred, config).find(|replica| !away.contains(replica));
+        let mut present = Leadership::replicas(preferred, config).filter(|replica| !away.contains(replica));
+        let (successor, has_follower) = (present.next(), present.next().is_some());
+        let mut add = |from, until, cause| {
+            let awaits_follower = has_follower && cause != HandoverCause::DeadFollower;
+            let replicated = if awaits_follower { until + first_replica_fetch(chance) } else { until };
+            handovers.push(Handover { preferred, from, until, replicated, cause });
+        };
         match change {
             Change::Dies { .. } if leads => leaderless_since = Some(at),
             Change::Dies { fenced } => add(at, fenced, HandoverCause::DeadFollower),
@@ -165,7 +178,12 @@ fn handovers_of<'a>(
             add(since, at, HandoverCause::Leaderless);
         }
     }
-    let forever = |from| Handover { preferred, from, until: Time::NEVER, cause: HandoverCause::Leaderless };
-    handovers.extend(leaderless_since.map(forever));
+    let (until, cause) = (Time::NEVER, HandoverCause::Leaderless);
+    handovers.extend(leaderless_since.map(|from| Handover { preferred, from, until, replicated: until, cause }));
     handovers
+}
+
+/// The follower and the new leader learn of the move from the same record, so either is as likely to be first.
+fn first_replica_fetch(chance: &mut impl RngExt) -> Time {
+    if chance.random() { REPLICA_FETCH_BACKOFF } else { Time(chance.random_range(0..=REPLICA_FETCH_WAIT.0)) }
 }

@@ -87,6 +87,11 @@ impl ConsumerMembership {
         self.state != State::Member || self.reconciling.is_some() || self.target != self.reconciled
     }
 
+    /// Whether a later assignment has come, and nothing has been done about it yet.
+    pub fn has_new_target(&self) -> bool {
+        self.state == State::Member && self.reconciling.is_none() && self.reconciled.is_some() && self.awaits_polls()
+    }
+
     /// Any pass of `poll()`, whether or not it sends a poll event.
     pub fn polled(&mut self, core: &mut Core, now: Time) {
         match &mut self.state {

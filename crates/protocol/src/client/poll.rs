@@ -115,16 +115,20 @@ impl Client {
         }
     }
 
-    /// When a `poll()` that has waited `since` makes another pass of its own accord. `lacks_positions` says that positions
-    /// are missing. Passes that would change nothing are left out.
-    pub fn next_pass(&self, now: Time, since: Time, lacks_positions: bool) -> Time {
+    /// When a `poll()` that has waited `since`, and `times_out` then, makes another pass of its own accord.
+    /// `lacks_positions` says that positions are missing. Passes that would change nothing are left out.
+    pub fn next_pass(&self, now: Time, since: Time, times_out: Time, lacks_positions: bool) -> Time {
         let config = &self.core.config;
-        let polls_needed = match &self.membership {
-            Membership::Consumer(consumer) => consumer.awaits_polls() && consumer.async_poll.is_some(),
-            Membership::Classic(_) => false,
-        };
         let tick = self.core.shortest_backoff();
-        let tick = if polls_needed || lacks_positions { (since + tick).next_on_grid(tick, now) } else { Time::NEVER };
+        let tick = (since + tick).next_on_grid(tick, now);
+        let tick = match &self.membership {
+            _ if lacks_positions => tick,
+            Membership::Consumer(consumer) if consumer.awaits_polls() && consumer.async_poll.is_some() => {
+                let sleeps = consumer.has_new_target() && !config.policies.fetch.makes_idle_passes;
+                if sleeps { times_out.min(self.core.next_heartbeat).max(tick) } else { tick }
+            }
+            _ => Time::NEVER,
+        };
         let commit = self.core.commits.next_auto;
         let commits = config.policies.commit.timer == CommitTimer::InPoll && commit > now;
         if commits { tick.min(commit) } else { tick }

@@ -52,7 +52,7 @@ impl Brokers<'_> {
             let has_hint =
                 self.config.policies.fetch.follows_leader_hints && self.cluster.config.version >= Version::KIP_951;
             let found = match handover.cause {
-                HandoverCause::Leaderless => handover.from.next_on_grid(self.config.retry_backoff_max, handover.until),
+                HandoverCause::Leaderless => self.first_retry_by(handover.from, handover.until),
                 _ if has_hint => handover.until,
                 _ => handover.until + self.config.retry_backoff,
             };
@@ -62,6 +62,15 @@ impl Brokers<'_> {
             }
         }
         at
+    }
+
+    /// The first try at `until` or later, of a client whose back-off has doubled since `from`.
+    fn first_retry_by(&self, mut from: Time, until: Time) -> Time {
+        let (mut backoff, most) = (self.config.retry_backoff.max(Time::from_ms(1)), self.config.retry_backoff_max);
+        while from < until && backoff < most {
+            (from, backoff) = (from + backoff, backoff * 2);
+        }
+        from.next_on_grid(most, until)
     }
 
     pub fn longest_wait(&self) -> Time {

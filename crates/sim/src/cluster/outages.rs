@@ -23,14 +23,14 @@ pub struct Outages {
 impl Outages {
     pub fn new(handovers: &[Handover]) -> Self {
         let mut outages = Self::default();
-        for &handover @ Handover { preferred, from, until, cause } in handovers {
+        for &handover @ Handover { preferred, from, replicated, cause, .. } in handovers {
             if cause != HandoverCause::DeadFollower {
                 outages.moves.entry(preferred).or_default().push(handover);
             }
-            if until > from {
-                add(outages.frozen.entry(preferred).or_default(), from..until);
+            if replicated > from {
+                add(outages.frozen.entry(preferred).or_default(), from..replicated);
             }
-            add(&mut outages.unusual, from..until + REDISCOVERY);
+            add(&mut outages.unusual, from..replicated + REDISCOVERY);
         }
         outages
     }

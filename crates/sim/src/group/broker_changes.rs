@@ -20,7 +20,8 @@ pub fn schedule(leadership: &Leadership, world: &mut World) -> bool {
             add(handover.until, BrokerChange::Unavailable(handover.preferred, false));
         }
         if handover.preferred == Leadership::COORDINATOR && handover.cause != HandoverCause::DeadFollower {
-            let loaded = (handover.until + load_time).min(Time::NEVER);
+            // Its writes wait for the follower too.
+            let loaded = (handover.until + load_time).max(handover.replicated).min(Time::NEVER);
             add(handover.from, BrokerChange::CoordinatorMoves { elected: handover.until, loaded });
             moves = true;
         }

@@ -134,7 +134,8 @@ impl Consumer {
         self.client.set_last_poll(None);
         let mut until = at_most;
         if !blocked && !self.skips_commits() {
-            until = until.min(self.client.next_pass(now, self.poll.last_pass, self.fetcher.lacks_positions()));
+            let Poll { last_pass, times_out, .. } = self.poll;
+            until = until.min(self.client.next_pass(now, last_pass, times_out, self.fetcher.lacks_positions()));
         }
         if !blocked && !self.polls_are_skipped {
             let positions = self.fetcher.next_position(self.client.polls_asynchronously());

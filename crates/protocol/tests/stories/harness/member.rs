@@ -149,7 +149,7 @@ impl Member {
 
     fn wait(&mut self, now: Time, since: Time) -> App {
         self.client.set_last_poll(None);
-        App::Waiting(since, self.client.next_pass(now, since, !self.without_position().is_empty()))
+        App::Waiting(since, self.client.next_pass(now, since, Time::NEVER, !self.without_position().is_empty()))
     }
 
     fn without_position(&self) -> Vec<PartitionId> {
