@@ -131,6 +131,10 @@ impl Fetcher {
             Some(offset) => {
                 self.assigned[slot].move_to(offset);
                 self.assigned[slot].state = FetchState::AwaitValidation;
+                if brokers.config.policies.fetch.prefetches {
+                    // Its background threads need no poll for that.
+                    self.ask_leader(slot, false, now, brokers);
+                }
             }
             None => self.ask_leader(slot, true, now, brokers),
         }
@@ -254,10 +258,6 @@ impl Fetcher {
 
     /// Takes in what has arrived.
     pub fn receive(&mut self, now: Time, brokers: Brokers) {
-        if self.lacks_positions() {
-            self.resets.extend(self.assigned.iter_mut().filter_map(|held| held.receive_position(now, brokers)));
-            self.count_unready();
-        }
         let mut spacing = None;
         loop {
             let fetches = self.leaders.iter().enumerate().filter_map(|(index, leader)| Some((index, leader.fetch?)));
@@ -267,11 +267,21 @@ impl Fetcher {
                     if brokers.config.policies.fetch.prefetches {
                         let spacing = *spacing.get_or_insert((now - fetch.arrives) / PREFETCHES_PLAYED);
                         let again = (fetch.arrives + spacing).min(now);
+                        self.receive_positions(again, brokers);
                         self.send(again, brokers);
                     }
                 }
                 _ => break,
             }
+        }
+        self.receive_positions(now, brokers);
+    }
+
+    #[inline]
+    fn receive_positions(&mut self, now: Time, brokers: Brokers) {
+        if self.lacks_positions() {
+            self.resets.extend(self.assigned.iter_mut().filter_map(|held| held.receive_position(now, brokers)));
+            self.count_unready();
         }
     }
 
