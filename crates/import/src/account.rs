@@ -2,6 +2,7 @@
 //!
 //! A reader marks what it took. Every other key is entered too, so one that nobody thought of is reported.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::config::secret_from;
@@ -57,7 +58,7 @@ impl Named for (&Origin, &str) {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Mark {
     /// No reader of this group had a word on it.
-    Left(Fate),
+    Left(Reverse<Fate>),
     Elsewhere(String),
     NoEffect(String),
     /// With the fact that it gave, which may yet lose to another.
@@ -85,9 +86,14 @@ impl Account {
         self.mark(what.place(), Mark::NotModelled(how.into()));
     }
 
+    /// The key has no effect, although it was taken.
+    pub fn overrule(&mut self, what: &impl Named, why: &str) {
+        self.0.insert(what.place(), Mark::NoEffect(why.to_owned()));
+    }
+
     /// The key has this fate unless a reader marks it.
     pub fn enter(&mut self, what: &impl Named, fate: Fate) {
-        self.mark(what.place(), Mark::Left(fate));
+        self.mark(what.place(), Mark::Left(Reverse(fate)));
     }
 
     pub fn has(&self, what: &impl Named) -> bool {
@@ -108,7 +114,8 @@ impl Account {
     }
 
     fn mark(&mut self, place: (Origin, String), mark: Mark) {
-        if self.0.get(&place).is_none_or(|old| *old < mark) {
+        // What is supplied here, such as a container's host name, is on no line.
+        if place.0.line > 0 && self.0.get(&place).is_none_or(|old| *old < mark) {
             self.0.insert(place, mark);
         }
     }
@@ -117,7 +124,7 @@ impl Account {
     pub fn items(&self, outcome: impl Fn(Key, &Origin) -> Fate) -> Vec<Item> {
         let item = |((origin, key), mark): (&(Origin, String), &Mark)| {
             let fate = match mark.clone() {
-                Mark::Left(fate) => fate,
+                Mark::Left(Reverse(fate)) => fate,
                 Mark::Elsewhere(why) | Mark::NoEffect(why) => Fate::NoEffect(why),
                 Mark::Taken(fact) => fact.map_or(Fate::Taken, |fact| outcome(fact, origin)),
                 Mark::NotModelled(how) => Fate::NotModelled(how),

@@ -1,13 +1,14 @@
-//! The tables that `kafka-consumer-groups.sh --describe` prints, from 0.9 to 4.x.
+//! The tables that `kafka-consumer-groups.sh --describe` prints, from 0.9 to 4.x, and `rpk group describe`.
 //!
 //! Wide values push their columns out of line, so rows are read by their words and not by position.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use crate::account::UNKNOWN;
 use crate::evidence::{Evidence, Key, Lag, Severity, Trust, name};
 use crate::unmodelled::{SHARE, STREAMS};
-use crate::{MOST_GROUPS, Origin, pattern};
+use crate::{Fate, MOST_GROUPS, Origin, pattern};
 
 #[derive(Default)]
 pub(crate) struct Tables {
@@ -16,6 +17,8 @@ pub(crate) struct Tables {
     named: Option<String>,
     /// The `group.type` of the tool on the last command line, unless that was for consumer groups.
     tool: Option<&'static str>,
+    /// The group of the last `GROUP name` line, with which rpk starts.
+    summary: Option<String>,
     /// The latest table of each group and form.
     tables: BTreeMap<Option<String>, BTreeMap<Form, Table>>,
 }
@@ -65,6 +68,9 @@ impl Tables {
             }
             return false;
         }
+        if self.read_summary(line, origin).is_some() {
+            return true;
+        }
         let Some(header) = &self.header else { return false };
         let words: Vec<&str> = line.split_whitespace().map(|word| word.trim_end_matches(',')).collect();
         let (group, cells) = match words.split_first() {
@@ -74,7 +80,11 @@ impl Tables {
         if !header.fits(cells) || self.tables.len() > MOST_GROUPS {
             return false;
         }
-        let fresh = || Table { header_line: header.origin.line, first_row: origin.clone(), ..Table::default() };
+        let fresh = || {
+            let mut table = Table { header_line: header.origin.line, first_row: origin.clone(), ..Table::default() };
+            header.columns.iter().for_each(|column| enter_column(column, &header.origin, &mut table.evidence));
+            table
+        };
         let table = self.tables.entry(group).or_default().entry(header.form).or_insert_with(fresh);
         if table.header_line != header.origin.line {
             *table = fresh();
@@ -90,6 +100,30 @@ impl Tables {
             }
         };
         true
+    }
+
+    /// rpk prints a group's state as a name and a value on each line, and then its offsets with no GROUP column.
+    fn read_summary(&mut self, line: &str, origin: &Origin) -> Option<()> {
+        if self.summary.is_none() && !line.starts_with("GROUP") {
+            return None;
+        }
+        let found = pattern!(r"^([A-Z][A-Z-]+)(?:\t|  )\s*(\S+)(?: \(.*\))?\s*$").captures(line)?;
+        let (label, value) = (&found[1], name(&found[2])?);
+        if label == "GROUP" {
+            (self.summary, self.named, self.header) = (Some(value.to_owned()), Some(value.to_owned()), None);
+            return None;
+        }
+        let group = self.summary.clone().filter(|_| self.header.is_none() && self.tables.len() <= MOST_GROUPS)?;
+        let fresh = || Table { first_row: origin.clone(), ..Table::default() };
+        let evidence =
+            &mut self.tables.entry(Some(group)).or_default().entry(Form::State).or_insert_with(fresh).evidence;
+        match label {
+            "BALANCER" => drop(evidence.set(Key::Assignor, value, origin, Trust::Observed)),
+            "MEMBERS" => drop(evidence.set(Key::Members, value.parse::<u32>().ok()?, origin, Trust::Observed)),
+            _ => {}
+        }
+        enter_column(label, origin, evidence);
+        Some(())
     }
 
     pub fn finish(self) -> impl Iterator<Item = Evidence> {
@@ -147,6 +181,21 @@ impl Header {
             }
         }
     }
+}
+
+fn enter_column(column: &str, origin: &Origin, evidence: &mut Evidence) {
+    let taken = pattern!(
+        r"^(?:GROUP|TOPIC|PARTITION|LAG|OWNER|HOST|STATE|BALANCER|#?MEMBERS|#PARTITIONS|(?:CONSUMER|MEMBER|CLIENT|GROUP-INSTANCE)-ID|ASSIGNMENT(?:-STRATEGY)?|(?:CURRENT|GROUP)-EPOCH|(?:CURRENT|TARGET)-ASSIGNMENT)$"
+    );
+    let fate = match column {
+        _ if taken.is_match(column) => Fate::Taken,
+        "(ID)" => return,
+        _ if pattern!(r"-OFFSET$|-EPOCH$|^COORDINATOR|^TOTAL-LAG$").is_match(column) => {
+            Fate::NoEffect("only each partition's lag and holder count".into())
+        }
+        _ => Fate::NotModelled(UNKNOWN.into()),
+    };
+    evidence.account.enter(&(origin, column), fate);
 }
 
 fn is_host(cell: &str) -> bool {

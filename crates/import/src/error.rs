@@ -26,6 +26,8 @@ pub enum Error {
     Nothing,
     #[error("{0}: this shows {1}, which is not modelled")]
     OtherKind(Origin, String),
+    #[error("{0} would have no effect: none of the files is a log")]
+    NoLog(&'static str),
     /// The file's name and its text, for a caller that can use a scenario.
     #[error("{0} is a scenario already")]
     Scenario(Arc<str>, String),
@@ -44,9 +46,10 @@ pub enum Error {
 const KINDS: &str = "\
 these kinds of file are read:
   consumer properties for Java or librdkafka, INI, .env and .NET appsettings.json
-  Spring's application.yml and application.properties
-  Kubernetes Deployments, StatefulSets, ConfigMaps, HPAs and KEDA ScaledObjects, in YAML or JSON
-  the output of kafka-consumer-groups.sh --describe and of kafka-topics.sh --describe
+  Spring's and Quarkus's application.yml and application.properties, and Java or Kotlin files with @KafkaListener
+  a Kafka Connect sink's settings and its worker's
+  Kubernetes Deployments, StatefulSets, ConfigMaps, budgets, HPAs and KEDA ScaledObjects, and Compose files
+  the output of kafka-consumer-groups.sh --describe, kafka-topics.sh --describe and rpk group describe
   logs of a client, with its `ConsumerConfig values:` block, and of a broker
   a broker's server.properties";
 
@@ -54,7 +57,7 @@ impl Error {
     /// What to do next.
     pub fn help(&self) -> Option<String> {
         Some(match self {
-            Self::Io(..) | Self::Malformed(..) | Self::Topics { .. } => return None,
+            Self::Io(..) | Self::Malformed(..) | Self::NoLog(_) | Self::Topics { .. } => return None,
             Self::Template(_) => "render it first: helm template RELEASE CHART | rebalance-sim import -".into(),
             Self::Compressed(_) => "unpack it first: zcat FILE | rebalance-sim import -".into(),
             Self::Empty(_) | Self::TooLarge(_) | Self::Endless(_) | Self::UnknownKind(_) | Self::Nothing => {

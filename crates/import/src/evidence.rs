@@ -11,6 +11,7 @@ use trace::{Protocol, Version};
 use crate::Origin;
 use crate::account::Account;
 use crate::history::History;
+use crate::listener::Listener;
 
 /// Something that the user should know about their files.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +60,7 @@ pub(crate) struct Evidence {
     pub history: History,
     pub notes: Vec<Note>,
     pub account: Account,
+    pub listeners: Vec<Listener>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,6 +82,7 @@ pub(crate) enum Key {
     Config(&'static str),
     Broker(&'static str),
     Pool(&'static str),
+    Errors(&'static str),
     Kubernetes(&'static str),
     Autoscale(&'static str),
 }
@@ -87,7 +90,15 @@ pub(crate) enum Key {
 impl Key {
     /// Whether the scenario has a line for it.
     pub fn is_a_row(self) -> bool {
-        matches!(self, Self::Config(_) | Self::Broker(_) | Self::Pool(_) | Self::Kubernetes(_) | Self::Autoscale(_))
+        matches!(
+            self,
+            Self::Config(_)
+                | Self::Broker(_)
+                | Self::Pool(_)
+                | Self::Errors(_)
+                | Self::Kubernetes(_)
+                | Self::Autoscale(_)
+        )
     }
 }
 
@@ -104,7 +115,7 @@ impl fmt::Display for Key {
             Self::Assignor => "the assignor",
             Self::OtherKind => "the kind of group",
             Self::Config(name) | Self::Broker(name) | Self::Pool(name) => name,
-            Self::Kubernetes(name) | Self::Autoscale(name) => name,
+            Self::Errors(name) | Self::Kubernetes(name) | Self::Autoscale(name) => name,
         })
     }
 }
@@ -263,11 +274,15 @@ impl Evidence {
     /// Whether the evidence shows a Kafka consumer, rather than some other program.
     pub fn is_of_a_consumer(&self) -> bool {
         let telling = |fact: &Fact| matches!(fact.key, Key::Config(_) | Key::Autoscale(_) | Key::Concurrency);
-        self.group.is_some() || self.facts.iter().any(telling)
+        self.group.is_some() || !self.listeners.is_empty() || self.facts.iter().any(telling)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.group.is_none() && self.facts.is_empty() && self.topics.is_empty() && self.history.is_empty()
+        self.group.is_none()
+            && self.facts.is_empty()
+            && self.listeners.is_empty()
+            && self.topics.is_empty()
+            && self.history.is_empty()
     }
 
     /// Takes in `other`, whose facts win over equally trusted ones.
@@ -296,6 +311,7 @@ impl Evidence {
         }
         self.history.merge(other.history);
         self.account.merge(other.account);
+        self.listeners.extend(other.listeners);
         for note in other.notes {
             self.note(note.severity, note.origin.as_ref(), note.text);
         }

@@ -10,6 +10,7 @@ use crate::describe::Tables;
 use crate::evidence::{Evidence, Severity};
 use crate::log::{self, Log};
 use crate::manifest::{self, Manifests};
+use crate::source::{self, Code};
 use crate::topic_list::TopicList;
 use crate::{Error, Imported, Options, Origin, pattern, select, write};
 
@@ -36,6 +37,7 @@ pub struct Files<'a> {
     /// The evidence from logs and tables.
     observed: Vec<Evidence>,
     topics: TopicList,
+    has_log: bool,
 }
 
 impl<'a> Files<'a> {
@@ -46,6 +48,7 @@ impl<'a> Files<'a> {
             manifests: Manifests::default(),
             observed: Vec::new(),
             topics: TopicList::default(),
+            has_log: false,
         }
     }
 
@@ -64,6 +67,10 @@ impl<'a> Files<'a> {
         let (text, observed) = self.scan(reader, &file, give_up)?;
         if text.as_ref().is_some_and(|text| is_scenario(text)) {
             return Err(Error::Scenario(file.file, text.unwrap_or_default()));
+        }
+        if let Some(text) = text.as_ref().filter(|text| source::is_source(name, text) && !text.contains('\0')) {
+            self.settings.sources.push(Code::new(text, &file).into());
+            return Ok(());
         }
         let lists_topics = text.as_ref().is_some_and(|text| self.topics.read(text, &file));
         if lists_topics || !observed.is_empty() {
@@ -91,12 +98,18 @@ impl<'a> Files<'a> {
         }
         // Of many pods' logs, some may cover only quiet times.
         if !is_known {
+            self.has_log = true;
             self.warn(format!("{} says nothing of a consumer group", file.file));
         }
         Ok(())
     }
 
     pub fn import(self) -> Result<Imported, Error> {
+        let Options { since, until, no_replay, .. } = self.options;
+        let for_logs = [("--since", since.is_some()), ("--until", until.is_some()), ("--no-replay", *no_replay)];
+        if let Some((flag, _)) = for_logs.into_iter().find(|&(_, is_given)| is_given && !self.has_log) {
+            return Err(Error::NoLog(flag));
+        }
         let mut evidence = select::evidence(self.settings, &self.manifests, self.observed, self.options)?;
         self.topics.fill_in(&mut evidence, self.options);
         write::scenario(evidence, self.options)
@@ -108,7 +121,7 @@ impl<'a> Files<'a> {
 
     /// The whole text if it is small, and whatever logs and tables are in it.
     fn scan(
-        &self,
+        &mut self,
         reader: impl Read,
         file: &Origin,
         give_up: GiveUp,
@@ -140,7 +153,9 @@ impl<'a> Files<'a> {
             }
             bytes.clear();
         }
-        Ok((text, log.finish().into_iter().chain(tables.finish()).collect()))
+        let logged: Vec<Evidence> = log.finish().into_iter().collect();
+        self.has_log |= !logged.is_empty();
+        Ok((text, logged.into_iter().chain(tables.finish()).collect()))
     }
 
     /// Reads settings or manifests, and says whether the text was either.
@@ -155,16 +170,18 @@ impl<'a> Files<'a> {
         };
         let mut has_objects = false;
         if let Parsed::Trees(trees) = &mut parsed {
-            for object in trees.extract_if(.., |tree| manifest::is_object(tree)) {
-                let mut remarks = Evidence::default();
-                self.manifests.add(&object, file, &mut remarks)?;
-                self.observed.extend(Some(remarks).filter(|remarks| !remarks.notes.is_empty()));
+            let remarks = self.observed.push_mut(Evidence::default());
+            for tree in trees.extract_if(.., |tree| manifest::is_object(tree) || manifest::is_compose(name, tree)) {
+                match manifest::is_object(&tree) {
+                    true => self.manifests.add(&tree, file, remarks)?,
+                    false => self.manifests.add_compose(&tree, file, remarks)?,
+                }
                 has_objects = true;
             }
         }
         let documents = parsed.into_documents(name, &location);
         let has_settings = documents.iter().any(config::is_settings);
-        if has_settings {
+        if has_settings || has_objects {
             self.settings.documents.extend(documents.into_iter().filter(|document| !document.entries.is_empty()));
         }
         Ok(has_objects || has_settings)

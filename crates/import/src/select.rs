@@ -7,6 +7,8 @@ use crate::evidence::{Evidence, Severity, short_list};
 use crate::manifest::{self, Application, Manifests};
 use crate::{Error, Options};
 
+const ANOTHER_WORKLOAD: &str = "it concerns another workload";
+
 pub(crate) fn evidence(
     mut loose: Settings,
     manifests: &Manifests,
@@ -14,16 +16,21 @@ pub(crate) fn evidence(
     options: &Options,
 ) -> Result<Evidence, Error> {
     let profile = options.profile.as_deref();
-    loose.documents.extend(manifest::loose_documents(manifests)?);
+    let mut merged = Evidence::default();
+    loose.documents.extend(manifest::loose_documents(manifests, &mut merged)?);
     let named = groups(loose.read(profile).unwrap_or_default().iter().chain(&observed));
     let wanted = options.group.as_ref().or(named.first().filter(|_| named.len() == 1));
-    let application = application(manifest::applications(manifests, profile)?, wanted, options)?;
+    let applications = manifest::applications(manifests, &loose, profile, &mut merged)?;
+    let application = application(applications, wanted, options, &mut merged)?;
 
     let (mut settings, mut workload, workload_groups) = match application {
         Some(Application { settings, evidence, groups, .. }) => (settings, Some(evidence), groups),
         None => Default::default(),
     };
     settings.extend(loose);
+    if profile.is_some_and(|profile| profile != "default") && !settings.has_profiles() {
+        return Err(Error::Profiles { unknown: options.profile.clone(), known: Vec::new() });
+    }
     let configured = settings.read(profile)?;
     let in_settings = groups(configured.iter().chain(&workload));
     let plain = groups(configured.iter());
@@ -31,10 +38,10 @@ pub(crate) fn evidence(
     // Another file may have changed the workload's group, through a placeholder.
     let is_anothers = workload_groups.iter().any(|own| in_settings.contains(own));
     if is_anothers && group.as_ref().is_some_and(|group| !workload_groups.contains(group)) {
-        workload = None;
+        workload.take().into_iter().for_each(|other| merged.account.set_aside(other.account, ANOTHER_WORKLOAD));
     }
 
-    let (mut merged, mut others) = (Evidence::default(), BTreeSet::new());
+    let mut others = BTreeSet::new();
     let workload = workload.map(|workload| Evidence {
         group: workload.group.filter(|(name, _)| Some(name) == group.as_ref()),
         ..workload
@@ -44,7 +51,10 @@ pub(crate) fn evidence(
         observed.iter().filter(is_ours).flat_map(|one| one.topics.keys().cloned()).collect();
     for evidence in configured.into_iter().chain(workload).chain(observed) {
         match evidence.group_name() {
-            Some(name) if Some(name) != group.as_deref() => drop(others.insert(name.to_owned())),
+            Some(name) if Some(name) != group.as_deref() => {
+                others.insert(name.to_owned());
+                merged.account.set_aside(evidence.account, "it concerns another group");
+            }
             _ => merged.merge(evidence),
         }
     }
@@ -57,6 +67,7 @@ pub(crate) fn evidence(
     if !others.is_empty() && (options.group.is_none() || others.iter().any(|other| in_settings.contains(other))) {
         merged.note(Severity::Info, None, format!("left out what concerns other groups: {}", short_list(&others, 5)));
     }
+    merged.settle_listeners();
     if merged.is_empty() { Err(Error::Nothing) } else { Ok(merged) }
 }
 
@@ -80,19 +91,23 @@ fn application(
     mut all: Vec<Application>,
     group: Option<&String>,
     options: &Options,
+    rest: &mut Evidence,
 ) -> Result<Option<Application>, Error> {
-    let names = |all: &[Application]| all.iter().filter_map(|one| one.evidence.workload.clone()).collect::<Vec<_>>();
+    let names = |all: &[Application]| all.iter().map(|one| one.name.clone()).collect::<Vec<_>>();
     if let Some(wanted) = options.workload.as_ref().filter(|wanted| !names(&all).contains(wanted)) {
         return Err(Error::Workloads { unknown: Some(wanted.clone()), known: names(&all) });
     }
-    let tests: [&dyn Fn(&Application) -> bool; 3] = [
-        &|one| options.workload.is_some() && one.evidence.workload == options.workload,
-        &|one| group.is_some_and(|group| one.groups.contains(group) || one.evidence.workload.as_ref() == Some(group)),
+    let tests: [&dyn Fn(&Application) -> bool; 5] = [
+        &|one| options.workload.as_ref() == Some(&one.name),
+        // Beside a manifest, a Compose file is for development.
+        &|one| one.evidence.workload.is_some(),
+        &|one| group.is_some_and(|group| one.groups.contains(group) || one.name == *group),
         &|one| one.has_consumer,
+        &|one| one.affinity > 0,
     ];
     for test in tests {
         if all.iter().any(test) {
-            all.retain(test);
+            all.extract_if(.., |one| !test(one)).for_each(|other| other.set_aside(ANOTHER_WORKLOAD, rest));
         }
     }
     if all.len() <= 1 {

@@ -82,8 +82,11 @@ impl Node {
     }
 
     pub fn pairs(&self) -> impl DoubleEndedIterator<Item = (&str, &Self)> {
-        let pairs = if let Content::Map(pairs) = &self.content { &pairs[..] } else { &[] };
-        pairs.iter().map(|(key, node)| (key.as_str(), &**node))
+        self.shared_pairs().iter().map(|(key, node)| (key.as_str(), &**node))
+    }
+
+    pub fn shared_pairs(&self) -> &[(String, Rc<Self>)] {
+        if let Content::Map(pairs) = &self.content { pairs } else { &[] }
     }
 }
 

@@ -33,6 +33,7 @@ impl Evidence {
         let (key, value) = (entry.key.to_lowercase().replace(['_', '-'], "."), entry.value.as_deref());
         if pattern!(r"(?:^|\.)(?:client|broker)\.rack$").is_match(&key) && value != Ok("") {
             self.saw_rack(&entry.origin);
+            self.account.not_modelled(entry, "fetches from a near replica may be a little faster");
         } else if let Some(property) = pattern!(r"\b(?:group\.type|share\.ac\w+\.mode)$").find(&key) {
             self.saw_other_kind(property.as_str(), value.unwrap_or_default(), &entry.origin);
         } else if let Some(kind) = streams_setting(entry) {

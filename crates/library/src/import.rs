@@ -1,8 +1,10 @@
 //! `import`: users' own files as a scenario.
 
-use import::{Files, Imported, Severity};
+use import::{Fate, Files, Imported, Severity};
 
 use crate::{Reply, Result, note, warning};
+
+const MOST_NAMED: usize = 12;
 
 pub fn import(files: Files) -> Result<Reply<Imported>> {
     let imported = files.import()?;
@@ -11,6 +13,13 @@ pub fn import(files: Files) -> Result<Reply<Imported>> {
         Severity::Warning => warning(remark),
         Severity::Info => note(remark),
     });
+    let unmodelled = imported.account.iter().filter(|item| matches!(item.fate, Fate::NotModelled(_)));
+    let unmodelled: Vec<String> = unmodelled.map(|item| format!("{} ({})", item.key, item.origin)).collect();
+    let remarks = remarks.chain((!unmodelled.is_empty()).then(|| {
+        let (first, rest) = unmodelled.split_at(unmodelled.len().min(MOST_NAMED));
+        let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        warning(format_args!("not modelled, as the top of the scenario explains: {}{more}", first.join(", ")))
+    }));
     let (remarks, text) = (remarks.chain(assumptions(&imported).map(note)).collect(), imported.text.clone());
     Ok(Reply { remarks, ..Reply::new(imported, text) })
 }

@@ -12,12 +12,13 @@ use crate::terminal;
 
 /// Print a runnable scenario made from your own settings, manifests and logs
 ///
-/// Reads any mix of: Java and librdkafka properties, .NET appsettings.json, Spring's YAML and properties, Kubernetes
-/// Deployments, StatefulSets, ConfigMaps, HPAs and KEDA ScaledObjects, the output of `kafka-consumer-groups.sh
+/// Reads any mix of: Java and librdkafka properties, .NET appsettings.json, Spring's and Quarkus's settings, Java
+/// and Kotlin files with @KafkaListener, Connect sinks, Compose files, Kubernetes manifests, the output of `kafka-consumer-groups.sh
 /// --describe` and `kafka-topics.sh --describe`, and client and broker logs, whose joins, leaves and timeouts
 /// become events.
 ///
-/// A comment gives the file and line of each value. Only known keys are taken, so no secret is printed.
+/// A comment gives the file and line of each value. Every other key is listed, as having no effect or as not
+/// modelled, and never with its value.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use java_properties::{LineContent, PropertiesIter};
 
+use crate::account::Named;
 use crate::tree::{self, Content, Malformed, Node};
 use crate::{Error, Origin, pattern};
 
@@ -109,15 +110,6 @@ impl Document {
             Content::Null => String::new(),
             Content::Text(text) | Content::Lines(text) => text.clone(),
             Content::List(items) if items.iter().all(|item| item.text().is_some()) => {
-                // Compose lists a container's environment as `NAME=value`.
-                if key.ends_with("environment") {
-                    for (item, (name, value)) in
-                        items.iter().filter_map(|item| Some((item, item.text()?.split_once('=')?)))
-                    {
-                        self.push(format!("{key}.{name}"), value, location.line(item.line));
-                    }
-                    return;
-                }
                 items.iter().filter_map(|item| item.text()).collect::<Vec<_>>().join(",")
             }
             Content::List(items) => {
@@ -140,6 +132,12 @@ impl Document {
         if key.len() <= LONGEST_KEY {
             self.entries.push(Entry::new(&key, value, origin));
         }
+    }
+}
+
+impl Named for Entry {
+    fn place(&self) -> (Origin, String) {
+        (self.origin.clone(), self.key.clone())
     }
 }
 

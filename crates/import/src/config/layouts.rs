@@ -1,10 +1,10 @@
-//! Files that say something by where a key stands: maps of topics, Micronaut's groups and Compose's services.
+//! Files that say something by where a key stands: maps of topics and Micronaut's groups.
 
 use super::document::Entry;
 use super::keys::is_output;
 use super::placeholder::{Scope, is_secret};
 use super::property::take_topics;
-use crate::evidence::{Evidence, Key, Trust, short_list};
+use crate::evidence::{Evidence, short_list};
 use crate::pattern;
 
 /// Whether this is one of a map of topics, such as `app.topics.payments` or `Topics:Orders`.
@@ -24,7 +24,7 @@ pub(super) fn read_topic_map(map: &[&Entry], is_all_there_is: bool, scope: &mut 
             // A count, a time or a switch is a setting of the topics.
             Ok(value) if pattern!(r"(?i)^(?:[0-9.-]+[a-z]{0,2}|true|false|)$").is_match(&value) => {}
             Ok(value) if is_all_there_is && !is_output(&entry.key) && scenario::is_legal_name(&value) => {
-                take_topics(&value, &entry.origin, evidence);
+                take_topics(Ok(value), entry, evidence);
                 taken.push(entry);
             }
             _ => left.push(entry),
@@ -50,17 +50,4 @@ pub(super) fn is_micronaut(entries: &[&Entry]) -> bool {
 pub(super) fn micronaut_group(key: &str) -> Option<(&str, &str)> {
     let (group, property) = key.strip_prefix("kafka.consumers.")?.split_once('.')?;
     (group != "default" && group.parse::<u32>().is_err()).then_some((group, property))
-}
-
-/// Compose's `deploy.replicas` and `scale`, each with the start of its service's keys.
-pub(super) fn compose_replicas<'a>(entries: &[&'a Entry]) -> Vec<(&'a str, &'a Entry)> {
-    let key = pattern!(r"^(services\.[\w-]+\.)(?:deploy\.replicas|scale)$");
-    entries.iter().filter_map(|&entry| Some((key.captures(&entry.key)?.get(1)?.as_str(), entry))).collect()
-}
-
-pub(super) fn take_replicas(entry: &Entry, scope: &mut Scope, evidence: &mut Evidence) {
-    match scope.resolve(entry).ok().and_then(|text| text.parse::<u32>().ok()) {
-        Some(count) => drop(evidence.set(Key::Replicas, count, &entry.origin, Trust::File)),
-        None => evidence.warn(&entry.origin, format!("`{}` is left out: it gives no number", entry.key)),
-    }
 }

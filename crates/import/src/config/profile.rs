@@ -7,6 +7,8 @@ use super::placeholder::Scope;
 use crate::evidence::{Evidence, Severity, name};
 use crate::{Error, pattern};
 
+pub(super) const INACTIVE: &str = "its profile is not active";
+
 /// The documents that the active Spring profiles select, in rising order of precedence.
 pub(super) fn in_force<'a>(
     documents: &[&'a Document],
@@ -32,16 +34,30 @@ pub(super) fn in_force<'a>(
     let mut active = match chosen {
         Some(chosen) => names(chosen),
         // To name one profile's file is to choose it.
+        None if declared.is_empty() && !list("spring.profiles.default").is_empty() => Vec::new(),
         None if declared.is_empty() && files.len() == 1 => files.iter().cloned().collect(),
         None if declared.is_empty() && matter => return Err(ask(None)),
         None => declared.clone(),
     };
     let asked_for = active.clone();
-    let members: Vec<_> = active.iter().flat_map(|profile| list(&format!("spring.profiles.group.{profile}"))).collect();
-    active.extend(members.into_iter().chain(list("spring.profiles.include")));
-    if active.is_empty() {
-        active.push("default".into());
+    // As in Boot's `Profiles`: the included come first, so the active win, and a group's members follow it.
+    let mut pending: Vec<String> = list("spring.profiles.include").into_iter().chain(active.drain(..)).collect();
+    if pending.is_empty() {
+        pending =
+            Some(list("spring.profiles.default")).filter(|list| !list.is_empty()).unwrap_or(vec!["default".into()]);
     }
+    pending.reverse();
+    while let Some(profile) = pending.pop().filter(|_| active.len() < 1_000) {
+        if !active.contains(&profile) {
+            pending.extend(list(&format!("spring.profiles.group.{profile}")).into_iter().rev());
+            active.push(profile);
+        }
+    }
+    evidence.account.merge(scope.used);
+    let entries = documents.iter().flat_map(|document| &document.entries).chain(environment);
+    let is_choice =
+        |entry: &&Entry| pattern!("^spring(?:profiles|configactivateonprofile)").is_match(&normalize(&entry.key));
+    entries.filter(is_choice).for_each(|entry| evidence.account.take(entry));
     let is_known = |profile: &String| known.contains(profile) || declared.contains(profile) || profile == "default";
     if chosen.is_some() && !known.is_empty() && !active.iter().any(is_known) {
         return Err(ask(Some(asked_for.join(","))));
@@ -64,8 +80,17 @@ pub(super) fn in_force<'a>(
         .copied()
         .filter(|document| rank(document) != Some(None) && condition(document).is_none_or(|text| holds(text, &active)))
         .collect();
-    in_force.sort_by_key(|document| (rank(document), document.name.ends_with(".properties")));
+    in_force.sort_by_key(|document| {
+        (document.name.starts_with("application"), rank(document), document.name.ends_with(".properties"))
+    });
     Ok(in_force)
+}
+
+/// Whether the choice of a profile decides if the document, or a part of it, is in force.
+pub(super) fn is_for_a_profile(document: &Document) -> bool {
+    condition(document).is_some()
+        || pattern!(r"^application-|^appsettings\..+\.json$").is_match(&document.name)
+        || document.entries.iter().any(|entry| entry.key.starts_with('%'))
 }
 
 /// `spring.profiles` is the key from before Spring Boot 2.4.
@@ -75,7 +100,7 @@ fn condition(document: &Document) -> Option<&str> {
     document.entries.iter().find(is_condition)?.value.as_deref().ok().filter(|text| !text.is_empty())
 }
 
-fn file_profile(document: &Document) -> Option<String> {
+pub(super) fn file_profile(document: &Document) -> Option<String> {
     Some(pattern!(r"^application-([\w-]+)\.(?:ya?ml|properties)$").captures(&document.name)?[1].to_owned())
 }
 

@@ -10,10 +10,12 @@ use scenario::{Client, Definition, PropertyKind, broker_properties, parse_assign
 use toml::Value;
 use trace::{Protocol, Time};
 
+use super::document::Entry;
 use super::placeholder::RANDOM;
 use crate::evidence::{Evidence, Key, Severity, Trust, Unusable, name};
 use crate::{Origin, pattern};
 
+pub(crate) const RESET: &str = "auto.offset.reset";
 pub(crate) const INSTANCE_ID: &str = "group.instance.id";
 
 /// Who parses the value.
@@ -78,6 +80,23 @@ impl Evidence {
             let value = value.map_err(unresolved).and_then(|text| read(name, text, spelling));
             self.set_checked(key, value, origin, trust);
         }
+    }
+
+    /// As [`Self::set_property`], for a setting that the account follows.
+    pub fn take_property(
+        &mut self,
+        name: &'static str,
+        entry: &Entry,
+        value: Result<String, String>,
+        spelling: Spelling,
+        trust: Trust,
+    ) {
+        match value.as_deref() {
+            Ok("") if spelling == Spelling::Loose => self.account.no_effect(entry, "it is empty"),
+            Err(source) if source == RANDOM && name == INSTANCE_ID => self.account.take(entry),
+            _ => self.account.take_as(entry, Key::Config(name)),
+        }
+        self.set_property(name, value, spelling, &entry.origin, trust);
     }
 
     /// One member's instance id, where each has its own.
@@ -196,15 +215,24 @@ fn size(text: &str) -> Option<i64> {
     Some(found[1].parse::<i64>().ok()? << (10 * power))
 }
 
-pub(super) fn take_topics(list: &str, origin: &Origin, evidence: &mut Evidence) {
-    for topic in list.split([',', '[', ']', '"']).filter_map(name).take(1_000) {
-        evidence.topic(topic, origin);
+pub(super) fn take_topics(list: Result<String, String>, entry: &Entry, evidence: &mut Evidence) {
+    let items = list.iter().flat_map(|list| list.split([',', '[', ']', '"', '\''])).map(str::trim);
+    let items: Vec<&str> = items.filter(|item| !item.is_empty()).collect();
+    let is_taken = |item: &&&str| name(item) == Some(item) && evidence.topic(item, &entry.origin).is_some();
+    if items.iter().take(1_000).filter(is_taken).count() == items.len().max(1) {
+        return evidence.account.take(entry);
+    }
+    evidence.account.not_modelled(entry, "it gives no topic's name, so the group may read more than is played");
+    if let Err(source) = list {
+        evidence.warn(&entry.origin, format!("the topic {}", unresolved(&source).1));
     }
 }
 
-pub(super) fn take_group(group: Result<String, String>, origin: &Origin, evidence: &mut Evidence) {
+pub(super) fn take_group(group: Result<String, String>, entry: &Entry, evidence: &mut Evidence) {
+    let origin = &entry.origin;
     match group {
         Ok(group) => {
+            evidence.account.take(entry);
             let before = evidence.group.clone();
             evidence.name_group(group.trim_matches(['"', '\'']), origin);
             if evidence.group_name().unwrap_or("") != group {
@@ -215,10 +243,13 @@ pub(super) fn take_group(group: Result<String, String>, origin: &Origin, evidenc
                 evidence.warn(origin, format!("conflict: this group replaces {old} at {at}"));
             }
         }
-        Err(source) => evidence.warn(origin, format!("the group {}", unresolved(&source).1)),
+        Err(source) => {
+            evidence.account.not_modelled(entry, "the group is not known, so it may be taken for another");
+            evidence.warn(origin, format!("the group {}", unresolved(&source).1));
+        }
     }
 }
 
-pub(super) fn concurrency(text: &str) -> Option<Value> {
+pub(crate) fn concurrency(text: &str) -> Option<Value> {
     text.parse::<u32>().ok().filter(|count| (1..=1_000).contains(count)).map(Into::into)
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use scenario::{Client, broker_properties};
+use scenario::Client;
 
 use super::document::{Entry, normalize};
-use super::keys::{Meaning, OUTPUT_WORDS, UNRELATED_WORDS, Unit, is_among, is_brokers, mentions_kafka, split, words};
+use super::keys::{Meaning, OUTPUT_WORDS, UNRELATED_WORDS, Unit, is_among, mentions_kafka, split, words};
 use super::placeholder::Scope;
-use super::property::{INSTANCE_ID, Spelling, concurrency, take_group, take_topics, unresolved};
+use super::property::{INSTANCE_ID, Spelling, concurrency, take_group, take_topics};
 use super::{layouts, warnings};
-use crate::evidence::{Evidence, Key, Severity, Trust, Unusable, release};
+use crate::evidence::{Evidence, Key, Severity, Trust, Unusable};
 use crate::pattern;
 
 const CONSUMER_WORDS: &str = "kafka rdkafka librdkafka consumer consumers clients input in source";
@@ -23,19 +23,38 @@ const UNMISTAKABLE: [&str; 6] = [
     INSTANCE_ID,
 ];
 
+/// What an application's own keys may tell. A framework hands the client only the framework's keys, but it has none
+/// for some names.
+#[derive(Clone, Copy)]
+pub(super) struct Own {
+    pub properties: bool,
+    pub groups: bool,
+    pub topics: bool,
+}
+
+impl Own {
+    pub const ALL: Self = Self { properties: true, groups: true, topics: true };
+
+    fn tells(self, meaning: Meaning) -> bool {
+        match meaning {
+            Meaning::Group => self.groups,
+            Meaning::Topics => self.topics,
+            Meaning::Servers | Meaning::Concurrency | Meaning::Property(..) => self.properties,
+        }
+    }
+}
+
 /// One `Evidence` for each group that the entries name, or else one for no group. `base` is what a framework has read
 /// of them: it holds for each group, and for its own it has the last word.
 pub(super) fn read<'a>(
     entries: &[&'a Entry],
     verbatim: bool,
+    own: Own,
     scope: &mut Scope,
     trust: Trust,
     mut base: Evidence,
 ) -> Vec<Evidence> {
-    if verbatim && entries.iter().any(|entry| is_brokers(entry)) {
-        return vec![read_broker(entries)];
-    }
-    let client = guess_client(entries);
+    let client = guess_client(entries).filter(|_| own.properties);
     let exact = match client {
         _ if !verbatim => Spelling::Loose,
         Some((Client::Java, _)) => Spelling::Java,
@@ -58,11 +77,8 @@ pub(super) fn read<'a>(
         sections.entry(section_of(group)).or_insert_with(|| vec![(entry, Meaning::Group)]);
     }
     let mut topic_map = Vec::new();
-    for entry in entries.iter().filter(|entry| !scope.used.contains(&normalize(&entry.key))) {
+    for entry in entries.iter().filter(|entry| !scope.used.has(**entry)) {
         base.look_for_unmodelled(entry);
-        if let Some(text) = warnings::other_product(&entry.key) {
-            base.warn(&entry.origin, text);
-        }
         if verbatim && let Some(text) = warnings::misspelt(&entry.key, is_loaded_whole) {
             base.warn(&entry.origin, text);
             continue;
@@ -73,11 +89,7 @@ pub(super) fn read<'a>(
             sections.entry(section_of(group)).or_default().push((entry, meaning));
             continue;
         }
-        // Quarkus runs its `prod` profile unless told otherwise.
-        let key = entry.key.strip_prefix("%prod.").unwrap_or(&entry.key);
-        if key.starts_with('%') {
-            continue;
-        }
+        let key = &entry.key;
         let found = split(key);
         if layouts::is_in_topic_map(key) && found.as_ref().is_none_or(|found| found.1 == Meaning::Topics) {
             topic_map.push(*entry);
@@ -86,7 +98,10 @@ pub(super) fn read<'a>(
         let Some((words, meaning)) = found else { continue };
         // Spring has no key for the topics, so applications add their own among Spring's.
         let is_springs = words.first().is_some_and(|first| first == "spring") && meaning != Meaning::Topics;
-        if !is_springs && !words.iter().any(|word| is_among(UNRELATED_WORDS, word)) {
+        // Applications often have a back-off of their own for records that fail.
+        let is_own_retry =
+            matches!(meaning, Meaning::Property(name, _) if name.starts_with("retry.") && !key.ends_with(name));
+        if !is_springs && !is_own_retry && !words.iter().any(|word| is_among(UNRELATED_WORDS, word)) {
             sections.entry(words).or_default().push((entry, meaning));
         }
     }
@@ -114,39 +129,26 @@ pub(super) fn read<'a>(
     // A consumer's only topic is its input, under whatever key.
     let is_topic = |(_, meaning): &&(&Entry, Meaning)| *meaning == Meaning::Topics;
     if let [&only] = doubtful.iter().filter(is_topic).collect::<Vec<_>>()[..]
-        && (base.group.is_some() || !sections.is_empty())
+        && (base.group.is_some() || !own.groups || !sections.is_empty())
         && !sections.values().flatten().any(|one| is_topic(&one))
     {
         sections.entry(Vec::new()).or_default().push(only);
     }
 
     let groups = sections.values().filter(|section| names_group(section)).count();
-    if about_kafka && !is_producers || groups > 0 {
-        let has_topics = sections.values().flatten().any(|one| is_topic(&one))
-            || entries.iter().any(|entry| entry.key.starts_with("spring.cloud.stream."));
+    if own.topics && (about_kafka && !is_producers || groups > 0) {
+        let has_topics = sections.values().flatten().any(|one| is_topic(&one));
         let is_one_group = groups + usize::from(base.group.is_some()) <= 1;
         layouts::read_topic_map(&topic_map, is_one_group && !has_topics, scope, &mut base);
     }
 
-    let (replicas, mut has_replicas) = (layouts::compose_replicas(entries), false);
     let mut read: Vec<(Vec<String>, Evidence)> = Vec::new();
     for (words, section) in sections.into_iter().take(1_000) {
         let mut evidence = Evidence::default();
-        for &(entry, meaning) in &section {
+        for &(entry, meaning) in section.iter().filter(|(_, meaning)| own.tells(*meaning)) {
             take(entry, meaning, scope.resolve(entry), exact, trust, &mut evidence);
         }
-        let is_service = |start| section.first().is_some_and(|(entry, _)| entry.key.starts_with(start));
-        if (names_group(&section) || groups == 0 && evidence.is_of_a_consumer())
-            && let Some((_, entry)) = replicas.iter().find(|(start, _)| is_service(*start))
-        {
-            layouts::take_replicas(entry, scope, &mut evidence);
-            has_replicas = true;
-        }
         read.push((words, evidence));
-    }
-    for (_, entry) in replicas.iter().filter(|_| !has_replicas) {
-        let text = format!("`{}` is left out: that service shows no consumer; use --consumers", entry.key);
-        base.warn(&entry.origin, text);
     }
     if let Some((client, entry)) = client.filter(|_| base.fact(Key::Client).is_none() && !read.is_empty()) {
         base.set(Key::Client, client.to_string(), &entry.origin, Trust::File).remark("by the keys that it has");
@@ -203,7 +205,6 @@ fn combine(sections: Vec<(Vec<String>, Evidence)>, base: Evidence) -> Vec<Eviden
         evidence.merge(base.clone());
         evidence.group = group.or(evidence.group.take());
     }
-    found.retain(|evidence| !evidence.is_empty() || !evidence.notes.is_empty());
     found
 }
 
@@ -220,12 +221,12 @@ fn take(
         (Meaning::Servers, _) => {}
         // A bare number is more likely a Unix group.
         (Meaning::Group, Ok(number)) if number.parse::<u32>().is_ok() && !mentions_kafka(entry) => {}
-        (Meaning::Group, group) => take_group(group, origin, evidence),
-        (Meaning::Topics, Ok(topics)) => take_topics(&topics, origin, evidence),
-        (Meaning::Topics, Err(source)) => evidence.warn(origin, format!("the topic {}", unresolved(&source).1)),
+        (Meaning::Group, group) => take_group(group, entry, evidence),
+        (Meaning::Topics, topics) => take_topics(topics, entry, evidence),
         (Meaning::Concurrency, value) => {
             if let Some(count) = value.ok().and_then(|text| concurrency(&text)) {
                 evidence.set(Key::Concurrency, count, origin, Trust::Guess);
+                evidence.account.take_as(entry, Key::Concurrency);
             }
         }
         (Meaning::Property(name, Unit::Unstated), Ok(number))
@@ -238,7 +239,7 @@ fn take(
             let value =
                 value.map(|text| if unit == Unit::Seconds && text.parse::<f64>().is_ok() { text + "s" } else { text });
             let spelling = if entry.key == name { exact } else { Spelling::Loose };
-            evidence.set_property(name, value, spelling, origin, trust);
+            evidence.take_property(name, entry, value, spelling, trust);
         }
     }
 }
@@ -246,7 +247,6 @@ fn take(
 fn guess_client<'a>(entries: &[&'a Entry]) -> Option<(Client, &'a Entry)> {
     // Each is a pattern for `key=value`, and the surest comes first. The last has .NET's spellings.
     let signs = [
-        (Some(Client::Spring), pattern!(r"^[^=]*\.SPRING_KAFKA_")),
         (
             Some(Client::Librdkafka),
             pattern!(
@@ -271,31 +271,4 @@ fn guess_client<'a>(entries: &[&'a Entry]) -> Option<(Client, &'a Entry)> {
         .into_iter()
         .find_map(|(client, sign)| Some((client, pairs.iter().position(|pair| sign.is_match(pair))?)))?;
     Some((client?, entries[index]))
-}
-
-/// A broker's `server.properties`.
-fn read_broker(entries: &[&Entry]) -> Evidence {
-    const VERSION: Key = Key::Broker("version");
-    let mut evidence = Evidence::default();
-    let given = |key: &str| entries.iter().rfind(|entry| entry.key == key && entry.value.as_deref() != Ok(""));
-    if let Some(rack) = given("broker.rack") {
-        evidence.saw_rack(&rack.origin);
-    }
-    if let Some(entry) = given("zookeeper.connect") {
-        evidence.set(VERSION, "3.9", &entry.origin, Trust::Guess).remark("the last release with ZooKeeper");
-    }
-    if let Some(entry) = given("inter.broker.protocol.version")
-        && let Some(version) = entry.value.as_deref().ok().and_then(release)
-    {
-        evidence.set(VERSION, version, &entry.origin, Trust::Guess).remark("inter.broker.protocol.version");
-    }
-    for entry in entries {
-        if let Some(definition) = broker_properties().iter().find(|definition| definition.name == entry.key) {
-            let value = entry.value.as_ref().ok().and_then(|text| definition.check(text).ok());
-            let value = value.map(|text| text.parse::<i64>().map_or(text.into(), Into::into));
-            let unusable = || Unusable(Severity::Warning, "is left out: its value is not one that is modelled".into());
-            evidence.set_checked(Key::Broker(definition.name), value.ok_or_else(unusable), &entry.origin, Trust::File);
-        }
-    }
-    evidence
 }

@@ -1,17 +1,17 @@
-//! Spring Boot's `spring.kafka.*`, and Spring Cloud Stream's Kafka binder.
+//! Spring Boot's `spring.kafka.*`, after its `KafkaProperties`.
 
-use std::collections::BTreeSet;
+use std::rc::Rc;
 
-use scenario::format_micros;
 use toml::Value;
-use trace::Time;
 
+use super::cloud_stream;
 use super::document::{Entry, normalize};
 use super::keys::property_like;
-use super::placeholder::Scope;
-use super::property::{self, Spelling, concurrency, duration, take_group, take_topics, unresolved};
-use crate::evidence::{Evidence, Key, Severity, Trust, Unusable};
+use super::property::{self, Spelling, concurrency};
+use super::reader::{Reader, ack_mode, count, time};
+use crate::evidence::{Evidence, Key, Severity, Unusable};
 use crate::pattern;
+use crate::source::{self, Code};
 
 /// The keys under `spring.kafka.consumer` that Spring Boot has, and the properties that they set.
 const TYPED: [(&str, &str); 10] = [
@@ -27,165 +27,126 @@ const TYPED: [(&str, &str); 10] = [
     ("max-poll-records", "max.poll.records"),
 ];
 
-/// The prefixes, in rising order of precedence. All but the second are maps that reach Kafka as they are.
-const LAYERS: [&str; 5] = [
-    "spring.kafka.properties",
-    "spring.kafka.consumer",
-    "spring.kafka.consumer.properties",
-    "spring.cloud.stream.kafka.binder.configuration",
-    "spring.cloud.stream.kafka.binder.consumer-properties",
-];
+const CONSUMER: &str = "spring.kafka.consumer";
+const CONSUMER_MAP: &str = "spring.kafka.consumer.properties";
 
 pub(super) fn is_in(entries: &[Entry]) -> bool {
     let roots = ["spring.kafka", "spring.cloud.stream", "spring.profiles", "spring.config.activate"];
     entries.iter().any(|entry| roots.iter().any(|root| under(root, &entry.key).is_some()))
 }
 
-/// `entries` are in rising order of precedence, which counts only within a layer.
-pub(super) fn read<'a>(
-    entries: impl Iterator<Item = &'a Entry>,
-    scope: &mut Scope,
-    trust: Trust,
-    evidence: &mut Evidence,
-) {
+/// The listeners that the files show. If they show none, the reader is left with what holds for any.
+/// `entries` are in rising order of precedence, which counts only under one prefix.
+pub(super) fn read(entries: &[&Entry], sources: &[Rc<Code>], reader: &mut Reader) -> Vec<Evidence> {
     let is_ours =
-        |entry: &&Entry| ["spring.kafka", "spring.cloud.stream"].iter().any(|root| under(root, &entry.key).is_some());
-    let entries: Vec<&Entry> = entries.filter(is_ours).collect();
-    let Some(first) = entries.first() else { return };
-    evidence.set(Key::Client, "spring", &first.origin, Trust::File);
+        |entry: &&&Entry| ["spring.kafka", "spring.cloud.stream"].iter().any(|root| under(root, &entry.key).is_some());
+    let entries: Vec<&Entry> = entries.iter().filter(is_ours).copied().collect();
+    let in_code = sources.iter().find(|code| code.is_springs()).map(|code| code.file());
+    let Some(origin) = entries.first().map(|entry| &entry.origin).or(in_code) else { return Vec::new() };
+    reader.evidence.set(Key::Client, "spring", origin, reader.trust);
+    read_consumer(&entries, reader);
+    reader.take(reader.scope.get("spring.lifecycle.timeout-per-shutdown-phase"), Key::Pool("shutdown_phase"), time);
 
-    for (layer, prefix) in LAYERS.into_iter().enumerate() {
-        for (entry, rest) in entries.iter().filter_map(|entry| Some((entry, under(prefix, &entry.key)?))) {
-            let is_typed = layer == 1;
-            let typed = TYPED.iter().find(|(key, _)| {
-                normalize(key) == normalize(&rest) && (is_variable(&entry.key) || !rest.contains('.'))
-            });
-            let name = match is_typed {
-                true => typed.map(|(_, name)| *name),
-                false => property::named(&rest).or((rest == "group.id").then_some("group.id")),
-            };
-            match name {
-                Some("group.id") => take_group(scope.resolve(entry), &entry.origin, evidence),
-                Some(name) => {
-                    let spelling = if is_typed { Spelling::Loose } else { Spelling::Java };
-                    evidence.set_property(name, scope.resolve(entry), spelling, &entry.origin, trust);
-                }
-                None => {
-                    if let Some(meant) = property_like(&rest) {
-                        let why = if is_typed {
-                            "Spring Boot has no such key"
-                        } else {
-                            "Kafka gets it as written, and ignores it"
-                        };
-                        let map = if is_typed { LAYERS[2] } else { prefix };
-                        let key = &entry.key;
-                        let text = format!(
-                            "`{key}` has no effect unless the application reads it itself: {why}. Write `{map}.{meant}`"
-                        );
-                        evidence.warn(&entry.origin, text);
-                    }
-                }
-            }
+    let mut listeners = cloud_stream::read(&entries, reader);
+    let has_bindings = listeners.iter().any(|one| !one.listeners.is_empty());
+    let (boots, annotated) = reader.branch(|reader| {
+        read_container(reader);
+        source::read_error_handler(sources, reader);
+        source::read_listeners(sources, reader)
+    });
+    let has_annotations = annotated.iter().any(|one| !one.listeners.is_empty());
+    listeners.extend(annotated);
+    reader.evidence = if has_bindings || has_annotations { Evidence::default() } else { boots };
+    if has_bindings && !has_annotations {
+        for entry in entries.into_iter().filter(|entry| under("spring.kafka.listener", &entry.key).is_some()) {
+            reader.evidence.account.no_effect(entry, "Cloud Stream's binder ignores it");
         }
     }
-    read_listener(scope, trust, evidence);
+    if let Some(fact) = reader.evidence.fact(Key::Concurrency).cloned() {
+        let remark = "for one listener; if there are more, give their Java or Kotlin files";
+        reader.evidence.set_checked(fact.key, fact.value, &fact.origin, fact.trust).remark(remark);
+    }
+    listeners
 }
 
-fn read_listener(scope: &mut Scope, trust: Trust, evidence: &mut Evidence) {
-    let mut take = |name: &str, key: Key, read: fn(&str) -> Option<Value>| {
-        let section = if name.starts_with("lifecycle.") { "" } else { "kafka." };
-        let entry = scope.get(&format!("spring.{section}{name}"))?;
-        let unknown =
-            || Unusable(Severity::Refused, format!("is given by `{}`, whose value Spring does not take", entry.key));
-        let value =
-            scope.resolve(entry).map_err(|source| unresolved(&source)).and_then(|text| read(&text).ok_or_else(unknown));
-        evidence.set_checked(key, value, &entry.origin, trust).remark(name);
-        Some(())
-    };
-    let time = |text: &str| {
-        let time = text.parse().ok().map(|ms: u32| Time::from_ms(ms.into())).or_else(|| duration(text))?;
-        Some(format_micros(time.micros_f64()).into())
-    };
-    take("listener.concurrency", Key::Concurrency, concurrency);
-    take("listener.poll-timeout", Key::Pool("poll_timeout"), time);
-    take("listener.idle-between-polls", Key::Pool("idle_between_polls"), time);
-    take("listener.immediate-stop", Key::Pool("immediate_stop"), |text| {
-        text.to_lowercase().parse().ok().map(Value::Boolean)
-    });
-    take("lifecycle.timeout-per-shutdown-phase", Key::Pool("shutdown_phase"), time);
-    take("listener.ack-count", Key::Pool("ack_count"), |text| text.parse::<u32>().ok().map(Into::into));
-    take("listener.ack-time", Key::Pool("ack_time"), time);
-    take("listener.ack-mode", Key::Pool("ack_mode"), |text| {
-        let modes = ["record", "batch", "time", "count", "count_time", "manual", "manual_immediate"];
-        modes.into_iter().find(|mode| normalize(mode) == normalize(text)).map(Into::into)
-    });
+fn read_consumer(entries: &[&Entry], reader: &mut Reader) {
+    // Boot always passes its own isolation level, whose default so replaces the common one.
+    let is_isolation = |entry: &&Entry| normalize(&entry.key) == "springkafkapropertiesisolationlevel";
+    let (overridden, common): (Vec<&Entry>, Vec<&Entry>) = entries.iter().copied().partition(is_isolation);
+    for entry in overridden {
+        let why = "Boot's default for `spring.kafka.consumer.isolation-level` replaces it";
+        reader.evidence.account.no_effect(entry, why);
+        reader.evidence.warn(&entry.origin, format!("`{}` has no effect: {why}", entry.key));
+    }
+    read_map("spring.kafka.properties", &common, reader);
+    for (&entry, rest) in entries.iter().filter_map(|entry| Some((entry, under(CONSUMER, &entry.key)?))) {
+        let is_typed =
+            |key: &str| normalize(key) == normalize(&rest) && (is_variable(&entry.key) || !rest.contains('.'));
+        match TYPED.iter().find(|(key, _)| is_typed(key)).map(|(_, name)| *name) {
+            Some("group.id") => reader.group(entry),
+            // Boot has it as a string, which reaches the client as it is.
+            Some(property::RESET) => reader.property(property::RESET, entry, Spelling::Java),
+            Some(name) => reader.property(name, entry, Spelling::Loose),
+            None => warn_of_spelling(entry, &rest, "Spring Boot has no such key", CONSUMER_MAP, reader),
+        }
+    }
+    read_map(CONSUMER_MAP, entries, reader);
+}
 
+/// A map whose keys reach Kafka as they are.
+pub(super) fn read_map(prefix: &str, entries: &[&Entry], reader: &mut Reader) {
+    for (&entry, rest) in entries.iter().filter_map(|entry| Some((entry, under(prefix, &entry.key)?))) {
+        match property::named(&rest) {
+            Some(name) => reader.property(name, entry, Spelling::Java),
+            None if rest == "group.id" => reader.group(entry),
+            None => warn_of_spelling(entry, &rest, "Kafka gets it as written, and ignores it", prefix, reader),
+        }
+    }
+}
+
+fn warn_of_spelling(entry: &Entry, rest: &str, why: &str, map: &str, reader: &mut Reader) {
+    let Some(meant) = property_like(rest) else { return };
+    let text =
+        format!("`{}` has no effect unless the application reads it itself: {why}. Write `{map}.{meant}`", entry.key);
+    reader.evidence.warn(&entry.origin, text);
+}
+
+fn read_container(reader: &mut Reader) {
+    let switch = |text: &str| text.to_lowercase().parse().ok().map(Value::Boolean);
+    let rows: [(_, _, fn(&str) -> _); 7] = [
+        ("concurrency", Key::Concurrency, concurrency),
+        ("poll-timeout", Key::Pool("poll_timeout"), time),
+        ("idle-between-polls", Key::Pool("idle_between_polls"), time),
+        ("immediate-stop", Key::Pool("immediate_stop"), switch),
+        ("ack-count", Key::Pool("ack_count"), count),
+        ("ack-time", Key::Pool("ack_time"), time),
+        ("ack-mode", Key::Pool("ack_mode"), ack_mode),
+    ];
+    for (name, key, read) in rows {
+        reader.take(reader.scope.get(&format!("spring.kafka.listener.{name}")), key, read);
+    }
+    let kind = reader.scope.get("spring.kafka.listener.type");
+    let is_batch = reader.choice(kind, |text| Some(normalize(text) == "batch"));
+    reader.choice(reader.scope.get("spring.kafka.listener.auto-startup"), |text| (text == "true").then_some(()));
+    check_acks(is_batch == Some(true), reader);
+}
+
+/// Holds the ack mode against the kind of listener and automatic commits, as the container does when it starts.
+pub(crate) fn check_acks(is_batch: bool, Reader { evidence, .. }: &mut Reader) {
     let Some(mode) = evidence.fact(Key::Pool("ack_mode")).cloned() else { return };
-    let batch = scope.get("spring.kafka.listener.type").and_then(|entry| scope.resolve(entry).ok());
-    let batch = batch.is_some_and(|kind| normalize(&kind) == "batch");
     let auto_commit = evidence.value(Key::Config("enable.auto.commit")) == Some(&true.into());
-    let mut refuse = |text: &str| {
-        evidence.set_checked(mode.key, Err(Unusable(Severity::Refused, text.into())), &mode.origin, trust);
-    };
-    match mode.value.as_ref().ok().and_then(Value::as_str) {
+    let refused = |text: &str| Err(Unusable(Severity::Refused, text.into()));
+    let (value, remark) = match mode.value.as_ref().ok().and_then(Value::as_str) {
         Some("manual" | "manual_immediate") if auto_commit => {
-            refuse("cannot be manual while enable.auto.commit is true: set that to false");
+            (refused("cannot be manual while enable.auto.commit is true: set that to false"), "")
         }
-        Some("record") if batch => refuse("cannot be `record` for a batch listener: use `batch`"),
-        Some("manual_immediate") if batch => {
-            evidence
-                .set(mode.key, "manual", &mode.origin, trust)
-                .remark("MANUAL_IMMEDIATE in a batch listener: one commit a batch");
+        Some("record") if is_batch => (refused("cannot be `record` for a batch listener: use `batch`"), ""),
+        Some("manual_immediate") if is_batch => {
+            (Ok("manual".into()), "MANUAL_IMMEDIATE in a batch listener: one commit a batch")
         }
-        _ => {}
-    }
-}
-
-/// Each Cloud Stream binding with a group is a consumer of its own. An input without one takes the default group.
-pub(super) fn bindings<'a>(
-    entries: impl Iterator<Item = &'a Entry> + Clone,
-    scope: &mut Scope,
-    trust: Trust,
-) -> Vec<Evidence> {
-    let name = |entry: &Entry| {
-        let rest = under("spring.cloud.stream.bindings", &entry.key)?;
-        let input = rest.strip_suffix(".destination").filter(|name| pattern!(r"-in-\d+$").is_match(name));
-        rest.strip_suffix(".group").or(input).map(str::to_owned)
+        _ => return,
     };
-    let names: BTreeSet<String> = entries.clone().filter_map(name).take(2_000).collect();
-    let configurations: Vec<_> = entries
-        .filter_map(|entry| {
-            let rest = under("spring.cloud.stream.kafka", &entry.key)?;
-            let (owner, key) = rest.split_once(".consumer.configuration.")?;
-            Some((owner.to_owned(), property::named(key)?, entry))
-        })
-        .take(10_000)
-        .collect();
-    let binding = |name: String| {
-        let mut get = |key: &str| {
-            let own = scope.get(&format!("spring.cloud.stream.bindings.{name}.{key}"));
-            let entry = own.or(scope.get(&format!("spring.cloud.stream.default.{key}")))?;
-            Some((scope.resolve(entry), &entry.origin))
-        };
-        let mut evidence = Evidence::default();
-        let (group, origin) = get("group")?;
-        take_group(group, origin, &mut evidence);
-        if let Some((Ok(topics), origin)) = get("destination") {
-            take_topics(&topics, origin, &mut evidence);
-        }
-        if let Some((Some(count), origin)) =
-            get("consumer.concurrency").map(|(text, at)| (text.ok().and_then(|text| concurrency(&text)), at))
-        {
-            evidence.set(Key::Concurrency, count, origin, trust);
-        }
-        for layer in ["default".to_owned(), format!("bindings.{name}")] {
-            for &(_, key, entry) in configurations.iter().filter(|(owner, ..)| *owner == layer) {
-                evidence.set_property(key, scope.resolve(entry), Spelling::Java, &entry.origin, trust);
-            }
-        }
-        Some(evidence)
-    };
-    names.into_iter().filter_map(binding).collect()
+    evidence.set_checked(mode.key, value, &mode.origin, mode.trust).remark(remark);
 }
 
 fn is_variable(key: &str) -> bool {
@@ -193,7 +154,7 @@ fn is_variable(key: &str) -> bool {
 }
 
 /// The rest of `key`, if it is under `prefix` in any of Spring's relaxed spellings.
-fn under(prefix: &str, key: &str) -> Option<String> {
+pub(super) fn under(prefix: &str, key: &str) -> Option<String> {
     if !key.starts_with(['s', 'S']) {
         return None;
     }

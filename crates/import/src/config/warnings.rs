@@ -20,20 +20,10 @@ pub(super) fn misspelt(key: &str, is_loaded_whole: bool) -> Option<String> {
     Some(format!("`{key}` has no effect unless the application reads it itself: Kafka's name is `{meant}`"))
 }
 
-/// A warning for a key that shows a program whose groups follow other rules.
-pub(super) fn other_product(key: &str) -> Option<String> {
-    let text =
-        "these look like settings of Kafka Connect, whose rebalancing is not modelled: a plain consumer stands in";
-    (key == "offset.storage.topic").then(|| text.to_owned())
-}
-
-/// A warning for a key that shows a framework which drives the Java client in its own way.
-pub(super) fn own_defaults(key: &str) -> Option<String> {
-    let found =
-        pattern!(r"(?i)^(?:%\w+\.)?(?:(mp[._]messaging[._]incoming)|(?:akka|pekko)\.kafka\.consumer)").captures(key)?;
-    let framework = if found.get(1).is_some() { "Quarkus (SmallRye)" } else { "Alpakka or Pekko" };
-    Some(format!(
-        "these look like settings of {framework}, which by default turns enable.auto.commit off and polls apart from \
-         the work; the Java client's defaults stand in, so set `commit` and `workers` to match the application"
-    ))
+/// A warning for a key of Alpakka, which drives the Java client in its own way.
+pub(super) fn own_defaults(key: &str) -> Option<&'static str> {
+    pattern!(r"(?i)^(?:akka|pekko)\.kafka\.consumer").is_match(key).then_some(
+        "these look like settings of Alpakka or Pekko, which by default turns enable.auto.commit off and polls apart \
+         from the work; the Java client's defaults stand in, so set `commit` and `workers` to match the application",
+    )
 }

@@ -9,6 +9,7 @@ use crate::tree::Node;
 
 /// KEDA's default.
 const LAG_THRESHOLD: u32 = 10;
+const OTHER_METRIC: &str = "only this group's lag is played; this may ask for more pods";
 
 pub(super) fn read(object: &Object) -> Evidence {
     let mut evidence = Evidence::default();
@@ -16,7 +17,8 @@ pub(super) fn read(object: &Object) -> Evidence {
         if object.kind == "ScaledObject" { read_keda(object, &mut evidence) } else { read_hpa(object, &mut evidence) };
     if on_lag.is_none() {
         evidence.facts.retain(|fact| !matches!(fact.key, Key::Autoscale(_)));
-        evidence.warn(&object.origin, "only scaling on lag for each pod is modelled, so the replicas stay fixed");
+        let how = "only scaling on lag for each pod is, so the replicas stay fixed; real scaling brings rebalances";
+        object.node.get("spec").into_iter().for_each(|spec| object.not_modelled(spec, how));
     }
     if let Some(least) = object.node.get("spec.minReplicas").or(object.node.get("spec.minReplicaCount"))
         && let Some(replicas @ 1..) = least.text().and_then(|text| text.parse::<u32>().ok())
@@ -25,6 +27,7 @@ pub(super) fn read(object: &Object) -> Evidence {
             .set(Key::Replicas, replicas, &object.origin_of(least), Trust::Guess)
             .remark("the autoscaler's minimum");
     }
+    object.enter_fields(&mut evidence);
     evidence
 }
 
@@ -48,16 +51,27 @@ fn read_keda(object: &Object, evidence: &mut Evidence) -> Option<()> {
         read_subject(object, trigger, &["consumerGroup"], evidence);
     }
     let modelled = read_triggers(object, &triggers, evidence).map_or(1, |()| triggers.len());
-    if spec.items("triggers").count() > modelled {
-        let text = match modelled {
-            1 => "of several triggers, only this one is modelled",
-            _ => "of the triggers, only those on this group's lag are modelled",
+    for trigger in spec.items("triggers") {
+        let is_modelled = |metadata: &&Node| triggers[..modelled].iter().any(|one| std::ptr::eq(*one, *metadata));
+        let Some(metadata) = trigger.get("metadata").filter(is_modelled) else {
+            object.not_modelled(trigger, OTHER_METRIC);
+            continue;
         };
-        evidence.warn(&object.origin_of(first), text);
-    }
-    for option in ["limitToPartitionsWithLag", "excludePersistentLag", "ensureEvenDistributionOfPartitions"] {
-        if let Some(node) = first.get(option).filter(|node| node.text() == Some("true")) {
-            evidence.warn(&object.origin_of(node), format!("`{option}` is not modelled"));
+        object.take_all(trigger, &["type"]);
+        object.is_default(trigger, "metricType", "AverageValue");
+        if let Some(node) = trigger.get("metricType") {
+            object.not_modelled(node, "the threshold is played for each pod; as a total it scales up much faster");
+        }
+        for (option, _) in metadata.pairs().filter(|(option, _)| !matches!(*option, "allowIdleConsumers" | "tls")) {
+            object.is_default(metadata, option, "false");
+        }
+        if !std::ptr::eq(metadata, first) {
+            object.take_all(metadata, &["lagThreshold", "activationLagThreshold"]);
+            let is_same = |option: &&str| metadata.text_at(option) == first.text_at(option);
+            object.take_all(
+                metadata,
+                &["allowIdleConsumers", "offsetResetPolicy"].into_iter().filter(is_same).collect::<Vec<_>>(),
+            );
         }
     }
     evidence
@@ -120,9 +134,13 @@ fn read_hpa(object: &Object, evidence: &mut Evidence) -> Option<()> {
         read_subject(object, labels, &group_keys, evidence);
     }
     let target = ["target.averageValue", "targetAverageValue"].into_iter().find(|path| source.get(path).is_some())?;
-    if spec.items("metrics").count() > 1 {
-        evidence.warn(&object.origin_of(source), "of several metrics, only this one is modelled");
+    for metric in spec.items("metrics") {
+        match metric.pairs().any(|(_, node)| std::ptr::eq(node, source)) {
+            true => object.take_all(metric, &["type"]),
+            false => object.not_modelled(metric, OTHER_METRIC),
+        }
     }
+    object.take_all(source, &["metric.name", "metricName", "target.type"]);
     evidence.set(Key::Autoscale("min"), 1, &object.origin, Trust::Guess).remark("an HPA's default");
     let idle = evidence.set(Key::Autoscale("allow_idle_consumers"), true, &object.origin, Trust::Deployed);
     idle.remark("an HPA knows nothing of partitions");
@@ -138,10 +156,11 @@ fn read_hpa(object: &Object, evidence: &mut Evidence) -> Option<()> {
 fn read_subject(object: &Object, labels: &Node, group_keys: &[&str], evidence: &mut Evidence) {
     if let Some(group) = group_keys.iter().find_map(|key| labels.get(key)) {
         evidence.name_group(group.text().filter(|text| !text.contains('$')).unwrap_or(""), &object.origin_of(group));
+        evidence.group.iter().for_each(|_| object.take(group));
     }
     if let Some(topics) = labels.get("topic") {
         for topic in topics.text().unwrap_or("").split(',').filter_map(name) {
-            evidence.topic(topic, &object.origin_of(topics));
+            evidence.topic(topic, &object.origin_of(topics)).into_iter().for_each(|_| object.take(topics));
         }
     }
 }
@@ -157,14 +176,13 @@ fn read_behavior(object: &Object, behavior: &Node, evidence: &mut Evidence) {
                 .into_iter()
                 .find(|unit| policy.text_at("type").is_some_and(|one| one.eq_ignore_ascii_case(unit)))?;
             let (value, every) = (number(policy.text_at("value")?)?, seconds(policy.text_at("periodSeconds")?)?);
+            object.take_all(policy, &["type", "value", "periodSeconds"]);
             Some(Value::Table([(unit.to_owned(), value), ("every".to_owned(), every)].into_iter().collect()))
         };
         let policies: Vec<Value> = rules.items("policies").filter_map(policy).collect();
-        if let Some(select) = rules.get("selectPolicy")
-            && (select.text() == Some("Disabled") || select.text() == Some("Min") && policies.len() > 1)
-        {
-            evidence
-                .warn(&object.origin_of(select), "`selectPolicy` is not modelled: the most generous policy applies");
+        object.is_default(rules, "selectPolicy", "Max");
+        if policies.len() == 1 {
+            object.is_default(rules, "selectPolicy", "Min");
         }
         if let Some(node) = rules.get("policies").filter(|_| !policies.is_empty()) {
             evidence.set(Key::Autoscale(key), policies, &object.origin_of(node), Trust::Deployed);

@@ -1,26 +1,47 @@
 //! A Deployment or a StatefulSet: how its pods are replaced, and which container is the consumer.
 
-use super::container;
-use super::object::{Manifests, Object, number, seconds};
+use super::object::{Manifests, Object, amount, number, seconds};
+use super::{container, lifecycle};
 use crate::config::Settings;
-use crate::evidence::{Evidence, Key, Severity, Trust};
+use crate::evidence::{Evidence, Key, Severity, Trust, name};
 use crate::tree::Node;
-use crate::{Error, pattern};
+use crate::{Error, Fate, pattern};
 
-/// A workload with its autoscaler, or either alone.
+/// A workload with its autoscaler, or either alone, or a Compose service.
+#[derive(Default)]
 pub(crate) struct Application {
+    pub name: String,
     pub evidence: Evidence,
     /// The settings of the container that holds the consumer.
     pub settings: Settings,
     /// The group ids in the settings or the autoscaler.
     pub groups: Vec<String>,
     pub has_consumer: bool,
+    /// How many of its variables are meant for the settings files that were given beside it.
+    pub affinity: usize,
+    /// A broker, a database or a Connect worker, whatever its variables are called.
+    pub is_server: bool,
 }
 
 impl Application {
     pub fn new(evidence: Evidence) -> Self {
         let groups = evidence.group_name().map(str::to_owned).into_iter().collect();
-        Self { settings: Settings::default(), groups, has_consumer: evidence.is_of_a_consumer(), evidence }
+        let name = evidence.workload.clone().unwrap_or_default();
+        Self { name, groups, has_consumer: evidence.is_of_a_consumer(), evidence, ..Self::default() }
+    }
+
+    pub fn of_container(settings: Settings, container: &Node, loose: &Settings, profile: Option<&str>) -> Self {
+        // A doubt about the profile is raised later, if this proves to be the application that is wanted.
+        let found = settings.read(profile);
+        let has_consumer = found.as_ref().map_or(true, |found| found.iter().any(Evidence::is_of_a_consumer));
+        let groups: Vec<String> = found.iter().flatten().filter_map(Evidence::group_name).map(str::to_owned).collect();
+        let server = pattern!(
+            r"(?:^|/)(?:cp-)?(?:kafka(?:-native|-ui)?|cp-server|zookeeper|redpanda|schema-registry|kafdrop|akhq|postgres(?:ql)?|mysql|mariadb|mongo(?:db)?|redis)(?:[:@]|$)"
+        );
+        let is_server = groups.is_empty() && container.text_at("image").is_some_and(|image| server.is_match(image))
+            || settings.environment.iter().any(|entry| entry.key.ends_with("OFFSET_STORAGE_TOPIC"));
+        let affinity = loose.affinity(&settings.environment);
+        Self { settings, groups, has_consumer, affinity, is_server, ..Self::default() }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -28,42 +49,69 @@ impl Application {
         self.settings.extend(other.settings);
         self.groups.extend(other.groups);
         self.has_consumer |= other.has_consumer;
+        self.affinity += other.affinity;
+    }
+
+    /// Enters all of it in `rest`, as having no effect.
+    pub fn set_aside(mut self, why: &str, rest: &mut Evidence) {
+        let entries = self.settings.documents.iter().flat_map(|one| &one.entries).chain(&self.settings.environment);
+        entries.for_each(|entry| self.evidence.account.enter(entry, Fate::Taken));
+        rest.account.set_aside(self.evidence.account, why);
     }
 }
 
-pub(super) fn read(object: &Object, manifests: &Manifests, profile: Option<&str>) -> Result<Application, Error> {
-    let mut best = None;
+pub(super) fn read(
+    object: &Object,
+    manifests: &Manifests,
+    loose: &Settings,
+    profile: Option<&str>,
+) -> Result<Application, Error> {
+    let sidecar =
+        pattern!(r"(?i)proxy|linkerd|envoy|fluent|filebeat|promtail|otel|datadog|agent|daprd|exporter|sidecar|nginx");
+    let mut candidates = Vec::new();
     for container in object.node.items("spec.template.spec.containers") {
-        let mut application = Application::new(Evidence::default());
-        application.settings = container::settings(container, object, manifests, &mut application.evidence)?;
-        // A doubt about the profile is raised later, if this proves to be the application that is wanted.
-        let found = application.settings.read(profile);
-        application.has_consumer = found.as_ref().map_or(true, |found| found.iter().any(Evidence::is_of_a_consumer));
-        let found = found.unwrap_or_default();
-        application.groups = found.iter().filter_map(Evidence::group_name).map(str::to_owned).collect();
-        let facts: usize = found.iter().map(|evidence| evidence.facts.len()).sum();
+        let mut evidence = Evidence::default();
+        let settings = container::settings(container, object, manifests, &mut evidence)?;
+        let one = Application { evidence, ..Application::of_container(settings, container, loose, profile) };
+        let is_sidecar = one.is_server
+            || ["name", "image"].iter().filter_map(|key| container.text_at(key)).any(|text| sidecar.is_match(text));
         let is_namesake = container.text_at("name") == Some(&object.name);
-        let score = (application.has_consumer, !application.groups.is_empty(), facts, is_namesake);
-        if best.as_ref().is_none_or(|(best, _, _)| score > *best) {
-            best = Some((score, container, application));
-        }
+        candidates.push((
+            (!one.groups.is_empty(), !is_sidecar, one.has_consumer, one.affinity, is_namesake),
+            container,
+            one,
+        ));
     }
-    let (container, mut application) = match best {
-        Some((_, container, application)) => (Some(container), application),
-        None => (None, Application::new(Evidence::default())),
-    };
+    candidates.sort_by_key(|(score, ..)| std::cmp::Reverse(*score));
+    let is_tied = matches!(&candidates[..], [first, second, ..] if first.0 == second.0);
+    let mut candidates = candidates.into_iter();
+    let (container, mut application) =
+        candidates.next().map(|(_, container, one)| (Some(container), one)).unwrap_or_default();
     let evidence = &mut application.evidence;
+    for (_, container, other) in candidates {
+        let how = "another container can delay readiness, or cut the consumer's network when the pod stops";
+        object.not_modelled(container, if other.has_consumer { "this container may hold more consumers" } else { how });
+    }
     evidence.workload = Some(object.name.clone());
     read_updates(object, evidence);
     if let Some(container) = container {
-        read_lifecycle(object, container, evidence);
+        lifecycle::read(object, container, evidence);
+        if is_tied {
+            let name = container.text_at("name").and_then(name).unwrap_or_default();
+            evidence.warn(
+                &object.origin_of(container),
+                format!("nothing tells which container has the consumer; {name} is taken"),
+            );
+        }
     }
-    Ok(application)
+    object.enter_fields(evidence);
+    Ok(Application { name: object.name.clone(), ..application })
 }
 
 fn read_updates(object: &Object, evidence: &mut Evidence) {
     let origin = object.origin_of(object.node.child("kind").unwrap_or(&object.node));
     evidence.set(Key::Kubernetes("kind"), object.kind.to_lowercase(), &origin, Trust::Deployed);
+    object.take_all(&object.node, &["kind"]);
     let mut copy = |path, key, read| object.copy(&object.node, path, key, read, evidence);
     copy("spec.replicas", Key::Replicas, number);
     copy("spec.minReadySeconds", Key::Kubernetes("min_ready"), seconds);
@@ -89,45 +137,10 @@ fn read_updates(object: &Object, evidence: &mut Evidence) {
             let text = "before Kubernetes 1.37, a StatefulSet's maxUnavailable needs a feature gate, or else it is 1";
             evidence.note(Severity::Info, Some(&object.origin_of(limit)), text);
         }
-        let partial = strategy.text_at("rollingUpdate.partition").is_some_and(|partition| partition != "0");
-        if partial || strategy.text_at("type") == Some("OnDelete") {
-            let text = "`OnDelete` and `partition` are not modelled: a rollout replaces every pod";
-            evidence.warn(&object.origin_of(strategy), text);
+        object.is_default(strategy, "type", "RollingUpdate");
+        object.is_default(strategy, "rollingUpdate.partition", "0");
+        for field in ["type", "rollingUpdate.partition"].iter().filter_map(|field| strategy.get(field)) {
+            object.not_modelled(field, "a rollout is played on every pod, so a real one may restart fewer");
         }
-    }
-}
-
-fn amount(text: &str) -> Option<toml::Value> {
-    match text.strip_suffix('%') {
-        Some(percent) => percent.parse::<u32>().ok().map(|percent| format!("{percent}%").into()),
-        None => number(text),
-    }
-}
-
-fn read_lifecycle(object: &Object, container: &Node, evidence: &mut Evidence) {
-    let delays = ["startupProbe", "readinessProbe"].into_iter().filter_map(|probe| {
-        let delay = container.get(probe)?.get("initialDelaySeconds")?;
-        Some((delay.text()?.parse::<u32>().ok()?, object.origin_of(delay)))
-    });
-    if let Some((delay, origin)) = delays.max() {
-        let fact = evidence.set(Key::Kubernetes("ready"), format!("{delay}s"), &origin, Trust::Deployed);
-        fact.remark("the probe's initial delay, so at the earliest");
-    }
-    let Some(hook) = container.get("lifecycle.preStop") else { return };
-    let command = hook.items("exec.command").filter_map(Node::text).collect::<Vec<_>>().join(" ");
-    let sleeps = pattern!(r"\bsleep\s+(\d{1,6}(?:\.\d{1,3})?)(m\b)?")
-        .captures_iter(&command)
-        .filter_map(|sleep| Some(sleep[1].parse::<f64>().ok()? * if sleep.get(2).is_some() { 60.0 } else { 1.0 }));
-    // A sleep in a loop, or for as long as a variable says, may be of any length.
-    let is_plain =
-        !pattern!(r#"\b(?:while|until|for)\b.*\bdo\b|\bsleep\s+["']?\$"#).is_match(&command.replace('\n', " "));
-    let slept = sleeps.reduce(|sum, one| sum + one).filter(|_| is_plain);
-    let origin = object.origin_of(hook);
-    match hook.text_at("sleep.seconds").and_then(|text| text.parse::<u32>().ok()).map(f64::from).or(slept) {
-        Some(sleep) => {
-            let fact = evidence.set(Key::Kubernetes("pre_stop"), format!("{sleep}s"), &origin, Trust::Deployed);
-            fact.remark("part of the grace period");
-        }
-        None => evidence.warn(&origin, "cannot tell how long the preStop hook takes; set `pre_stop`"),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::sheet::Sheet;
 use crate::Origin;
 use crate::account::{Fate, Item};
-use crate::evidence::{Evidence, Key};
+use crate::evidence::{Evidence, Key, Trust};
 
 const WIDTH: usize = 116;
 /// Longer runs are counted and not listed. What is not modelled is listed far beyond what any real file has.
@@ -15,14 +15,14 @@ const MOST_OTHERS: usize = 40;
 /// A key counts as taken only if its value is in the scenario.
 pub(super) fn items(evidence: &Evidence, body: &Sheet) -> Vec<Item> {
     evidence.account.items(|key, origin: &Origin| {
-        let is_usable = |one: &Evidence| one.fact(key).is_some_and(|fact| fact.origin == *origin);
-        let is_a_row = key.is_a_row();
-        match evidence.fact(key) {
-            _ if body.states(key, origin) || !is_a_row && is_usable(evidence) => Fate::Taken,
-            Some(fact) if fact.origin != *origin && fact.trust > crate::evidence::Trust::Guess => {
+        let all = || evidence.listeners.iter().map(|listener| &listener.own).chain([evidence]);
+        let is_in_force = all().any(|one| one.fact(key).is_some_and(|fact| fact.origin == *origin));
+        match all().find_map(|one| one.fact(key)) {
+            _ if body.states(key, origin) || !key.is_a_row() && is_in_force => Fate::Taken,
+            Some(fact) if !is_in_force && fact.trust > Trust::Guess => {
                 Fate::NoEffect(format!("{} wins over it", fact.origin))
             }
-            Some(fact) if fact.origin == *origin && matches!(key, Key::Config(_)) => {
+            Some(fact) if fact.origin == *origin && matches!(key, Key::Config(_)) && evidence.listeners.is_empty() => {
                 Fate::NoEffect("this client has no such setting".into())
             }
             _ => Fate::NotModelled("it is left out, as a note says, and a default stands in".into()),

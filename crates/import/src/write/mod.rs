@@ -3,6 +3,7 @@
 mod account;
 mod events;
 mod infer;
+mod listeners;
 mod pools;
 mod sheet;
 mod size;
@@ -29,17 +30,20 @@ pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Impo
             Ok(scenario) => return Ok(Imported { text, scenario, notes, assumed, account, values: sheet.values }),
             Err(error) => error,
         };
-        let facts = evidence.facts.len();
+        let mut has_changed = false;
         for problem in error.problems() {
             let Some((key, origin)) = problem.line.and_then(|line| sheet.source_of(line)) else { continue };
             let is_blamed = |fact: &mut Fact| fact.key == *key && fact.origin == *origin;
-            let guesses = evidence.facts.extract_if(.., is_blamed).filter(|fact| fact.trust == Trust::Guess).count();
-            if guesses == 0 {
+            let lists =
+                evidence.listeners.iter_mut().map(|listener| &mut listener.own.facts).chain([&mut evidence.facts]);
+            let blamed: Vec<Fact> = lists.flat_map(|facts| facts.extract_if(.., is_blamed)).collect();
+            has_changed |= !blamed.is_empty();
+            if blamed.iter().all(|fact| fact.trust > Trust::Guess) {
                 let help = problem.help.as_ref().map_or(String::new(), |help| format!("; {help}"));
                 evidence.note(Severity::Refused, Some(origin), format!("{}{help}", problem.message));
             }
         }
-        if evidence.facts.len() == facts {
+        if !has_changed {
             return Err(Error::Unusable(error.problems()[0].clone().into()));
         }
     }
@@ -60,8 +64,9 @@ fn write(writer: &mut Writer) -> Result<(Sheet, Vec<Note>, Vec<Item>), Error> {
     events::write_duration(writer, &size, replay.as_ref(), &mut top);
     let load = topics::write_topics(writer, &size, &mut body)?;
     pools::write_pools(writer, &size, &load, &mut body);
+    listeners::write_guests(writer, &size, &load, &mut body);
     pools::write_config(writer, &size, &mut body);
-    writer.write_table("[broker]", &mut body, |key| matches!(key, Key::Broker(_)));
+    body.state_table("[broker]", writer.evidence, |key| matches!(key, Key::Broker(_)));
     events::write_events(writer, &size, replay.as_ref(), &mut body);
 
     let mut notes = infer::notes(writer.evidence, writer.client);

@@ -5,6 +5,7 @@ use toml::Value;
 use trace::Protocol;
 
 use super::infer::client_of;
+use super::listeners::write_own;
 use super::sheet::{Basis, Sheet, source};
 use super::size::Size;
 use super::topics::Load;
@@ -43,12 +44,15 @@ pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: 
             }
             None => sheet.set("client", writer.client.to_string(), writer.assume("--client")),
         }
-        if let Some(topics) = &load.topics {
+        let first = writer.evidence.listeners.first().filter(|_| size.has_guests);
+        if let Some(listener) = first {
+            sheet.set("topics", listener.topics.clone(), "the first listener's");
+        } else if let Some(topics) = &load.topics {
             sheet.set("topics", topics.clone(), "no member reads the others");
         }
         sheet.set("process_time", format_micros(*process_time), time_source.clone().before("for each record; "));
         write_start_and_stop(writer, size, sheet);
-        writer.write_facts(sheet, |key| matches!(key, Key::Pool(_)));
+        write_own(&name, writer.evidence, first, sheet);
         if let Some(fact) = writer.evidence.fact(Key::Config(INSTANCE_ID)).filter(|_| size.dynamic > 0 && name == pool)
         {
             sheet.table(format_args!("[consumers.{name}.config]"), "");
@@ -57,14 +61,14 @@ pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: 
     }
 
     let is_pods = |key| matches!(key, Key::Kubernetes(_));
-    writer.write_table(&format!("[consumers.{pool}.kubernetes]"), sheet, is_pods);
+    sheet.state_table(format_args!("[consumers.{pool}.kubernetes]"), writer.evidence, is_pods);
     if let Some((per_pod, source)) = &size.per_pod {
         sheet.set("consumers_per_pod", *per_pod, source.clone());
     }
     let is_scaler = |key| matches!(key, Key::Autoscale(_));
     if !size.replays {
-        writer.write_table(&format!("[consumers.{pool}.autoscale]"), sheet, is_scaler);
-    } else if !writer.keys(is_scaler).is_empty() {
+        sheet.state_table(format_args!("[consumers.{pool}.autoscale]"), writer.evidence, is_scaler);
+    } else if writer.evidence.facts.iter().any(|fact| is_scaler(fact.key)) {
         let text = "the autoscaler is left out, since the log says when pods came and went; --no-replay keeps it";
         writer.note(Severity::Info, text);
     }

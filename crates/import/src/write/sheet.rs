@@ -1,10 +1,11 @@
 //! Lines of TOML, each with a comment that says where its value came from.
 
+use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 
 use toml::Value;
 
-use crate::evidence::{Fact, Key};
+use crate::evidence::{Evidence, Fact, Key};
 use crate::{Origin, Source, Written};
 
 /// Comments line up, unless a line is longer than this.
@@ -112,6 +113,23 @@ impl Sheet {
     pub fn state(&mut self, key: &str, fact: &Fact) {
         if let Ok(value) = &fact.value {
             self.set(key, value.clone(), source(fact));
+        }
+    }
+
+    /// States the wanted facts in the order that they were read.
+    pub fn state_all(&mut self, evidence: &Evidence, wanted: impl Fn(Key) -> bool) {
+        let mut seen = BTreeSet::new();
+        let first_of_each = evidence.facts.iter().filter(|fact| wanted(fact.key) && seen.insert(fact.key));
+        for fact in first_of_each.filter_map(|fact| evidence.fact(fact.key)) {
+            self.state(&fact.key.to_string(), fact);
+        }
+    }
+
+    /// The same under a header, if there are any.
+    pub fn state_table(&mut self, header: impl Display, evidence: &Evidence, wanted: impl Fn(Key) -> bool) {
+        if evidence.facts.iter().any(|fact| fact.value.is_ok() && wanted(fact.key)) {
+            self.table(header, "");
+            self.state_all(evidence, wanted);
         }
     }
 

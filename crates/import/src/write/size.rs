@@ -1,5 +1,6 @@
 //! How many pods and consumers there are.
 
+use super::listeners::concurrency_basis;
 use super::sheet::{Basis, source};
 use super::writer::Writer;
 use crate::evidence::{Key, Severity, Trust};
@@ -16,6 +17,8 @@ pub(super) struct Size {
     /// Members at t = 0, and the most that the files provide for.
     pub members: u32,
     pub most: u32,
+    /// Each listener has a pool of its own, and `count` is that of the processes.
+    pub has_guests: bool,
     pub replays: bool,
     /// The replay starts with an empty group.
     pub cold: bool,
@@ -39,7 +42,12 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
         .map(|replay| (replay.peak, Basis::from(&replay.origin).and(", the most in the log")));
     let running = told(Key::Members).or(logged.clone().filter(|_| replay.is_some_and(|replay| replay.counted)));
 
-    let (each, each_source) = match (told(Key::Concurrency), &running, &firm_replicas) {
+    let listeners = &evidence.listeners;
+    let of_listeners = listeners.first().map(|first| {
+        let each = listeners.iter().map(|listener| listener.concurrency(evidence)).sum::<u32>().min(10_000);
+        (each, concurrency_basis(first, evidence))
+    });
+    let (each, each_source) = match (of_listeners.or(told(Key::Concurrency)), &running, &firm_replicas) {
         (Some(told), ..) => told,
         (None, Some((members @ 1.., source)), Some((pods @ 1.., _))) if !autoscaled && members % pods == 0 => {
             ((members / pods).min(1_000), source.clone().and(format_args!(": {members} members in {pods} pods")))
@@ -58,7 +66,7 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
             }
             (members, source)
         }
-        (_, _, Some((pods, source))) => (pods * each, source),
+        (_, _, Some((pods, source))) => (pods.saturating_mul(each), source),
         (_, _, None) => {
             let seen = logged.or((each > 1).then(|| (each, each_source.clone().and(", in one process"))));
             let assumed = writer.assume("--consumers");
@@ -77,6 +85,7 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
         pods: members.div_ceil(each),
         members,
         most: members,
+        has_guests: false,
         replays: replay.is_some(),
         cold: false,
         unnamed: 0,
@@ -99,11 +108,20 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
     } else if let Some((most, _)) =
         told(Key::Autoscale("max")).or(autoscaled.then(|| (2 * size.count.max(1), Basis::default())))
     {
-        size.most = members.max(most * each);
+        size.most = members.max(most.saturating_mul(each));
     } else if let Some((with_ids, _)) =
         told(Key::StaticMembers).filter(|_| !on_kubernetes && writer.options.consumers.is_none())
     {
         size.dynamic = members.saturating_sub(with_ids);
+    }
+    if let Some(first) = listeners.first() {
+        if size.replays || size.dynamic > 0 {
+            writer.note(Severity::Warning, "the listeners are played as one pool that reads all their topics");
+        } else {
+            (size.has_guests, size.count) = (true, size.pods);
+            let each = first.concurrency(evidence);
+            size.per_pod = size.per_pod.filter(|_| each > 1).map(|(_, basis)| (each, basis));
+        }
     }
     size
 }

@@ -57,7 +57,10 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
 
     let read = || topics.iter().zip(&partitions).filter(|((_, topic), _)| is_read(*topic));
     let widest = read().map(|(_, partitions)| partitions.0).max().unwrap_or(1);
-    let working = f64::from(size.members.min(widest).max(1));
+    // The listener with the fewest members has the least time to spare.
+    let listeners = writer.evidence.listeners.iter().filter(|_| size.has_guests);
+    let fewest = listeners.map(|listener| listener.concurrency(writer.evidence).saturating_mul(size.pods)).min();
+    let working = f64::from(fewest.unwrap_or(size.members).min(widest).max(1));
     let given: f64 = read().filter_map(|((name, _), _)| flag_for(&options.rates, name)).sum();
     let process_time = match options.process_time {
         Some(micros) => (micros, Basis::flag("--process-time")),
@@ -70,9 +73,9 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
     let light_rate = LIGHT_LOAD * 1e6 / process_time.0.max(USUAL_PROCESS_MICROS) / consumed.len().max(1) as f64;
 
     for (&(name, topic), (partitions, partitions_source)) in topics.iter().zip(&partitions) {
-        let named_by = topic
-            .map_or(if is_unnamed { "assumed: the files name no topic" } else { "" }.to_owned(), |topic| {
-                topic.origin.to_string()
+        let named_by =
+            topic.map_or(if is_unnamed { "assumed: the files name no topic" } else { "" }.to_owned(), |topic| {
+                if topic.origin.line == 0 { "assumed".to_owned() } else { topic.origin.to_string() }
             });
         sheet.table(format_args!("[topics.{}]", toml_edit::Key::new(name)), named_by);
         sheet.set("partitions", *partitions, partitions_source.clone());

@@ -1,9 +1,7 @@
-use std::collections::BTreeSet;
-
 use scenario::Client;
 use trace::{BrokerConfig, Protocol, Time};
 
-use super::sheet::{Basis, Sheet};
+use super::sheet::Basis;
 use crate::Options;
 use crate::evidence::{Evidence, Key, Severity};
 use crate::replay::Timeouts;
@@ -49,26 +47,6 @@ impl<'a> Writer<'a> {
     fn milliseconds(&self, name: &'static str) -> Time {
         let default = || self.client.property(name)?.default?.parse().ok();
         Time::from_ms(self.evidence.number(Key::Config(name)).or_else(default).unwrap_or(0).clamp(0, i32::MAX.into()))
-    }
-
-    pub fn keys(&self, wanted: impl Fn(Key) -> bool) -> BTreeSet<Key> {
-        self.evidence.facts.iter().filter(|fact| fact.value.is_ok() && wanted(fact.key)).map(|fact| fact.key).collect()
-    }
-
-    pub fn write_table(&self, header: &str, sheet: &mut Sheet, wanted: impl Fn(Key) -> bool + Copy) {
-        if !self.keys(wanted).is_empty() {
-            sheet.table(header, "");
-            self.write_facts(sheet, wanted);
-        }
-    }
-
-    /// Writes the wanted facts in the order that they were read.
-    pub fn write_facts(&self, sheet: &mut Sheet, wanted: impl Fn(Key) -> bool) {
-        let mut keys = self.keys(wanted);
-        let first_of_each = self.evidence.facts.iter().filter(|fact| keys.remove(&fact.key));
-        for fact in first_of_each.filter_map(|fact| self.evidence.fact(fact.key)) {
-            sheet.state(&fact.key.to_string(), fact);
-        }
     }
 
     pub fn timeouts(&self) -> Timeouts {

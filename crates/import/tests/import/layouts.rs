@@ -52,13 +52,7 @@ fn compose_replicas_count_for_their_own_service() {
     let web = "services:\n  web: {deploy: {replicas: 9}}\n  app:\n    environment: [KAFKA_GROUP_ID=g]\n";
     let run = import("compose.yml", &format!("{web}    deploy:\n      replicas: ${{N:-4}}"));
     assert_eq!((run.members(), run.notes(Severity::Warning)), (4, vec![]));
-    import("compose.yml", web).says("`services.web.deploy.replicas` is left out");
-}
-
-#[test]
-fn quarkus_is_warned_of_once() {
-    let run = import("application.properties", "mp.messaging.incoming.in.group.id=g\nmp.messaging.incoming.in.topic=t");
-    assert!(matches!(&run.notes(Severity::Warning)[..], [only] if only.contains("Quarkus")), "{}", run.imported.text);
+    assert!(import("compose.yml", web).fate("services.web.deploy.replicas").contains("shows no consumer"));
 }
 
 #[test]

@@ -1,3 +1,6 @@
+mod account;
+mod cases;
+mod frameworks;
 mod fuzz;
 mod layouts;
 mod letter_case;

@@ -182,7 +182,9 @@ fn k8s_deployment() {
     assert_eq!(run.topic_names(), ["labels.domestic", "labels.export"]);
     let pods = Kubernetes {
         min_ready: secs(5),
-        ready: Ready::After(secs(20)),
+        ready: Ready::Consuming,
+        probe_delay: secs(20),
+        probe_period: secs(5),
         grace_period: secs(50),
         pre_stop: secs(8),
         ..Kubernetes::default()

@@ -51,8 +51,7 @@ fn any_spelling_of_the_same_settings_gives_the_same_consumer() {
     for (name, text) in files {
         let run = import(name, text);
         assert_eq!((run.group(), run.config().session_timeout), ("orders", secs(20)), "{name}");
-        let notes = usize::from(text.starts_with("mp.messaging"));
-        assert!(run.imported.notes.len() == notes && !run.sets("request.timeout.ms"), "{}", run.imported.text);
+        assert!(run.imported.notes.is_empty() && !run.sets("request.timeout.ms"), "{}", run.imported.text);
     }
 }
 

@@ -88,8 +88,8 @@ fn a_dotnet_environment_wins_over_the_base_file_in_any_order() {
 fn what_is_not_read_or_not_modelled_is_named() {
     import("c.properties", "offset.storage.topic=offsets\nmax.poll.records=10").says("Kafka Connect");
     let rollout = "apiVersion: argoproj.io/v1alpha1\nkind: Rollout\nspec: {replicas: 6}";
-    import_with(&[("c.properties", "group.id=g"), ("r.yaml", rollout)], &Options::default())
-        .says("Rollout is not read");
+    let run = import_with(&[("c.properties", "group.id=g"), ("r.yaml", rollout)], &Options::default());
+    assert_eq!(run.unmodelled(), ["Rollout"]);
     let joined = format!("group.id=g\n{}", file("samples", "describe-offsets-owner.txt"));
     import("stdin", &joined).says("as a file of their own");
 }

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use measure::{Detail, Summary};
-use rebalance_sim_import::{Error, Files, Imported, Options, Severity};
+use rebalance_sim_import::{Error, Fate, Files, Imported, Options, Severity};
 use scenario::{Action, Named, Pool, Target};
 use trace::{ConsumerConfig, Time};
 
@@ -27,7 +27,7 @@ pub fn attempt(files: &[(&str, impl AsRef<[u8]>)], options: &Options) -> Result<
     let outcome =
         files.iter().try_for_each(|(name, text)| reader.read(name, text.as_ref())).and_then(|()| reader.import());
     let shown = match &outcome {
-        Ok(imported) => format!("{}{:?}", imported.text, imported.notes),
+        Ok(imported) => format!("{}{:?}", imported.text, (&imported.notes, &imported.account)),
         Err(error) => format!("{error}{:?}", error.help()),
     };
     assert!(!SECRETS.iter().any(|secret| shown.to_lowercase().contains(&secret.to_lowercase())), "{shown}");
@@ -109,6 +109,26 @@ impl Run {
     /// The notes of this severity, each with its file and line.
     pub fn notes(&self, severity: Severity) -> Vec<String> {
         self.imported.notes.iter().filter(|note| note.severity == severity).map(ToString::to_string).collect()
+    }
+
+    /// Each topic, with the number of members that read it.
+    pub fn readers(&self) -> Vec<(&str, u32)> {
+        let scenario = &self.imported.scenario;
+        let members = |name: &str| {
+            let reads = |pool: &&Pool| pool.topics.iter().any(|&topic| scenario.topic(topic).name == name);
+            scenario.pools.iter().filter(reads).map(Pool::members).sum()
+        };
+        self.topic_names().into_iter().map(|name| (name, members(name))).collect()
+    }
+
+    pub fn unmodelled(&self) -> Vec<&str> {
+        let items = self.imported.account.iter().filter(|item| matches!(item.fate, Fate::NotModelled(_)));
+        items.map(|item| item.key.as_str()).collect()
+    }
+
+    #[track_caller]
+    pub fn fate(&self, key: &str) -> String {
+        format!("{:?}", self.imported.account.iter().find(|item| item.key == key).expect(&self.imported.text).fate)
     }
 
     /// The first line of the scenario that starts so.

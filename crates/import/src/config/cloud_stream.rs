@@ -1,0 +1,125 @@
+//! Spring Cloud Stream's Kafka binder, after `KafkaMessageChannelBinder` and `KafkaBinderConfigurationProperties`.
+
+use std::collections::BTreeMap;
+
+use super::document::Entry;
+use super::property::{self, Spelling, concurrency};
+use super::reader::{Reader, ack_mode, factor, time};
+use super::spring::{read_map, under};
+use crate::evidence::{Evidence, Key};
+use crate::listener::{MOST_LISTENERS, PATTERN};
+use crate::pattern;
+
+const ROOT: &str = "spring.cloud.stream";
+const AUTO_COMMIT: Key = Key::Config("enable.auto.commit");
+const DEFAULT: &str = "Cloud Stream's default";
+
+/// A listener for each container that the binder starts. The reader holds Boot's consumer properties.
+pub(super) fn read(entries: &[&Entry], reader: &mut Reader) -> Vec<Evidence> {
+    let mut inputs: BTreeMap<String, &Entry> = BTreeMap::new();
+    for &entry in entries {
+        let Some(rest) = under("spring.cloud.stream.bindings", &entry.key) else { continue };
+        let Some(found) = pattern!(r"^(.+?)\.(group|destination|consumer\..*)$").captures(&rest) else { continue };
+        let name = found[1].replace('.', "-");
+        let is_input = &found[2] != "destination" || pattern!(r"-in-\d+$|^input$").is_match(&name);
+        if is_input && !pattern!(r"-out-\d+$").is_match(&name) {
+            inputs.entry(name).or_insert(entry);
+        }
+    }
+    let mut listeners = Vec::new();
+    for (name, first) in inputs.into_iter().take(MOST_LISTENERS) {
+        let (evidence, is_shared) = reader.branch(|reader| read_binding(&name, first, entries, reader));
+        match is_shared {
+            None => {
+                listeners.push(Evidence { notes: evidence.notes, account: evidence.account, ..Evidence::default() })
+            }
+            Some(false) if evidence.topics.len() > 1 => {
+                for topic in evidence.topics.keys().take(MOST_LISTENERS) {
+                    let mut one = evidence.clone();
+                    one.topics.retain(|name, _| name == topic);
+                    listeners.push(one.into_listener());
+                }
+            }
+            Some(_) => listeners.push(evidence.into_listener()),
+        }
+    }
+    listeners
+}
+
+/// Whether the destinations share one container, or `None` if the binding is in no Kafka group.
+fn read_binding(name: &str, first: &Entry, entries: &[&Entry], reader: &mut Reader) -> Option<bool> {
+    let get = |reader: &Reader<'_, '_>, section: &str, key: &str| {
+        let keys = [format!("{ROOT}.{section}bindings.{name}.{key}"), format!("{ROOT}.{section}default.{key}")];
+        reader.first(&keys).cloned()
+    };
+    let common = |reader: &Reader<'_, '_>, key: &str| get(reader, "", key);
+    let kafkas = |reader: &Reader<'_, '_>, key: &str| get(reader, "kafka.", &format!("consumer.{key}"));
+
+    let binder = common(reader, "binder").or(reader.scope.get("spring.cloud.stream.default-binder").cloned());
+    if let Some(binder) = reader.choice(binder.as_ref(), |text| Some(text.to_owned())) {
+        let kind = reader.scope.get(&format!("{ROOT}.binders.{binder}.type"));
+        if !reader.choice(kind, |text| Some(text.to_owned())).unwrap_or(binder).contains("kafka") {
+            reader.evidence.warn(&first.origin, "this binding is left out: its binder is not Kafka's plain one");
+            return None;
+        }
+    }
+    let Some(group) = common(reader, "group") else {
+        let text = "this binding is left out: with no `group`, each process reads it in a group of its own";
+        reader.evidence.warn(&first.origin, text);
+        return None;
+    };
+
+    for prefix in ["configuration", "consumer-properties"] {
+        read_map(&format!("{ROOT}.kafka.binder.{prefix}"), entries, reader);
+    }
+    // The binder takes these two out of Boot's properties and its own.
+    reader.evidence.group = None;
+    reader.evidence.facts.retain(|fact| fact.key != AUTO_COMMIT);
+    for &entry in entries.iter().filter(|entry| pattern!(r"(?i)auto.?commit$|group.?id$").is_match(&entry.key)) {
+        if reader.evidence.account.is_taken(entry) {
+            reader.evidence.account.overrule(entry, "Cloud Stream's binder ignores it");
+        }
+    }
+    reader.default(
+        Key::Config("auto.offset.reset"),
+        "earliest",
+        &group.origin,
+        "Cloud Stream's default for a named group",
+    );
+    for layer in ["default".to_owned(), format!("bindings.{name}")] {
+        read_map(&format!("{ROOT}.kafka.{layer}.consumer.configuration"), entries, reader);
+    }
+    if let Some(entry) = kafkas(reader, "start-offset") {
+        reader.property(property::RESET, &entry, Spelling::Loose);
+    }
+    reader.evidence.group = None;
+    reader.group(&group);
+
+    let is_pattern = reader.switch(kafkas(reader, "destination-is-pattern").as_ref()) == Some(true);
+    match common(reader, "destination") {
+        Some(entry) if is_pattern => reader.evidence.account.not_modelled(&entry, PATTERN),
+        Some(entry) => reader.topics(&entry),
+        None => drop(reader.evidence.topic(name, &first.origin)),
+    }
+    reader.take(common(reader, "consumer.concurrency").as_ref(), Key::Concurrency, concurrency);
+    reader.take(kafkas(reader, "ack-mode").as_ref(), Key::Pool("ack_mode"), ack_mode);
+
+    // With one attempt, or in batches, the binder has no retry template and the container's handler acts.
+    let is_batch = reader.switch(common(reader, "consumer.batch-mode").as_ref()) == Some(true);
+    let attempts = common(reader, "consumer.max-attempts");
+    if !is_batch && reader.choice(attempts.as_ref(), |text| (text == "1").then_some(())).is_none() {
+        reader.default(Key::Errors("retry"), "in_place", &first.origin, "the binder's retry template");
+        let rows: [(_, _, toml::Value, fn(&str) -> _); 4] = [
+            ("max-attempts", "attempts", 3.into(), super::reader::count),
+            ("back-off-initial-interval", "backoff", "1s".into(), time),
+            ("back-off-multiplier", "multiplier", 2.into(), factor),
+            ("back-off-max-interval", "max_backoff", "10s".into(), time),
+        ];
+        for (setting, key, default, read) in rows {
+            reader.default(Key::Errors(key), default, &first.origin, DEFAULT);
+            reader.take(common(reader, &format!("consumer.{setting}")).as_ref(), Key::Errors(key), read);
+        }
+    }
+    super::spring::check_acks(is_batch, reader);
+    Some(reader.switch(common(reader, "consumer.multiplex").as_ref()) == Some(true))
+}

@@ -1,0 +1,72 @@
+//! A Kafka Connect sink as a plain group, after `Worker.baseConsumerConfigs` and `WorkerSinkTask`. Its tasks are the
+//! members. How Connect deals tasks to workers is not modelled.
+
+use super::document::Entry;
+use super::property::{self, Spelling, concurrency};
+use super::reader::{Reader, count};
+use crate::evidence::{Key, Trust};
+use crate::listener::PATTERN;
+use crate::{Error, pattern};
+
+pub(super) fn is_in(entries: &[Entry]) -> bool {
+    let sign = pattern!(r"^(?:(?:config\.)?connector\.class|offset\.storage\.(?:topic|file\.filename))$");
+    entries
+        .iter()
+        .any(|entry| sign.is_match(&entry.key) || entry.key == "kind" && entry.value.as_deref() == Ok("KafkaConnector"))
+}
+
+/// Reads a connector, as properties, as the REST API's JSON or as Strimzi's resource, or else a worker's properties.
+pub(super) fn read(entries: &[&Entry], reader: &mut Reader) -> Result<(), Error> {
+    let setting = |entry: &Entry| pattern!(r"^(?:spec\.)?(?:config\.)?|^").replace(&entry.key, "").into_owned();
+    let get = |keys: &[&str]| entries.iter().copied().rfind(|entry| keys.contains(&&*setting(entry)));
+    let class = get(&["connector.class", "class"]);
+    let Some(origin) = class.or(entries.first().copied()).map(|entry| &entry.origin) else { return Ok(()) };
+    // A connector's overrides win over its worker's file, in whichever order they are given.
+    let (prefix, trust) =
+        if class.is_some() { ("consumer.override.", Trust::Deployed) } else { ("consumer.", Trust::File) };
+    reader.trust = trust;
+    reader.evidence.set(Key::Client, "java", origin, Trust::File).remark("under Kafka Connect");
+    reader.default(Key::Config("enable.auto.commit"), false, origin, "Connect's default");
+    reader.default(Key::Config(property::RESET), "earliest", origin, "Connect's default");
+    reader.default(Key::Pool("commit"), "auto", origin, "a sink task commits on a timer, between polls");
+    let interval = Key::Config("auto.commit.interval.ms");
+    reader.default(interval, 60_000, origin, "Connect's offset.flush.interval.ms");
+    let text = "a Kafka Connect sink is read as a plain group of its tasks; Connect's own rebalances, which move \
+        tasks between workers, are not modelled and can lengthen a restart";
+    reader.evidence.warn(origin, text);
+
+    if let Some(class) = class {
+        match (get(&["topics"]), get(&["topics.regex"])) {
+            (Some(topics), _) => reader.topics(topics),
+            (_, Some(pattern)) => reader.evidence.account.not_modelled(pattern, PATTERN),
+            _ => return Err(Error::OtherKind(origin.clone(), "a Kafka Connect connector that reads no topics".into())),
+        }
+        reader.evidence.account.take(class);
+        let name = get(&["name", "metadata.name"]);
+        if let Some((text, entry)) = reader.choice(name, |text| Some(format!("connect-{text}"))).zip(name) {
+            reader.evidence.name_group(&text, &entry.origin);
+        }
+        reader.default(Key::Replicas, 1, origin, "Connect's default for tasks.max");
+        reader.take(get(&["tasksMax"]).or(get(&["tasks.max"])), Key::Replicas, concurrency);
+    } else {
+        reader.take(get(&["offset.flush.interval.ms"]), interval, count);
+    }
+    for &entry in entries {
+        let key = setting(entry);
+        match key.strip_prefix(prefix) {
+            Some("group.id") => {
+                reader.evidence.group = None;
+                reader.group(entry);
+            }
+            Some(name) => {
+                property::named(name).into_iter().for_each(|name| reader.property(name, entry, Spelling::Java))
+            }
+            None if pattern!(r"^(?:errors|consumer)\.|flush|shutdown|rebalance|batch|retr").is_match(&key) => {}
+            None => {
+                let why = format!("of Connect's settings, only those under `{prefix}` reach a sink's consumer");
+                reader.evidence.account.no_effect(entry, why);
+            }
+        }
+    }
+    Ok(())
+}
