@@ -138,7 +138,9 @@ impl Account {
 /// A broken line can turn a secret into a key, so a key is shown only as far as it looks like a name.
 fn shown(key: &str) -> String {
     let odd = pattern!(r"[^\w.%/@,\[\]#-]|[A-Za-z0-9+/]{48}|[A-Za-z]+\d+[A-Za-z]+\d+[A-Za-z]|[A-Z]{2}[a-z][A-Z]{2}");
-    match odd.find(key).map(|odd| odd.start()).into_iter().chain(secret_from(key)).min() {
+    let words = pattern!(r"^(?:(?:[A-Z]?[a-z]+)+(?:[-_][a-z]+)*|[A-Z_]+|\d+)(?:\[\d+\])?$");
+    let run_on = secret_from(key).filter(|_| !key.split('.').all(|part| words.is_match(part)));
+    match odd.find(key).map(|odd| odd.start()).into_iter().chain(run_on).min() {
         Some(end) => format!("{}*", &key[..end]),
         None => key.to_owned(),
     }
@@ -149,7 +151,7 @@ pub(crate) struct Table(regex::RegexSet, Vec<Fate>);
 
 impl Table {
     pub fn new(not_modelled: &[(&str, &str)], no_effect: &[(&str, &str)]) -> Self {
-        let patterns = not_modelled.iter().chain(no_effect).map(|row| format!("(?ix-u){}", row.0));
+        let patterns = not_modelled.iter().chain(no_effect).map(|row| format!("(?ix){}", row.0));
         let fates = not_modelled.iter().map(|row| Fate::NotModelled(row.1.into()));
         let fates = fates.chain(no_effect.iter().map(|row| Fate::NoEffect(row.1.into())));
         Self(regex::RegexSet::new(patterns).expect("the patterns are valid"), fates.collect())

@@ -55,8 +55,10 @@ pub(super) fn in_force<'a>(
     }
     evidence.account.merge(scope.used);
     let entries = documents.iter().flat_map(|document| &document.entries).chain(environment);
-    let is_choice =
-        |entry: &&Entry| pattern!("^spring(?:profiles|configactivateonprofile)").is_match(&normalize(&entry.key));
+    let is_choice = |entry: &&Entry| {
+        pattern!("^spring(?:profiles(?:active|include|default|group.*)?|configactivateonprofile)$")
+            .is_match(&normalize(&entry.key))
+    };
     entries.filter(is_choice).for_each(|entry| evidence.account.take(entry));
     let is_known = |profile: &String| known.contains(profile) || declared.contains(profile) || profile == "default";
     if chosen.is_some() && !known.is_empty() && !active.iter().any(is_known) {

@@ -88,7 +88,7 @@ impl Sheet {
                 self.events += 1;
                 format!("events.{}.", self.events - 1)
             }
-            path => format!("{path}."),
+            path => format!("{}.", path.replace('"', "")),
         };
         self.blank();
         self.push(header, comment);

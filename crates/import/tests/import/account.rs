@@ -47,6 +47,22 @@ fn with_field(name: &str, text: &str, before: usize, field: &str) -> Option<Stri
     Some(lines.join("\n"))
 }
 
+/// The keys of the YAML maps that a line is in, and the kind of its object.
+fn enclosing(text: &str, line: usize) -> Vec<&str> {
+    let lines: Vec<&str> = text.lines().collect();
+    let start = lines[..line].iter().rposition(|line| *line == "---").unwrap_or(0);
+    let mut keys: Vec<&str> = lines[start..].iter().find_map(|line| line.strip_prefix("kind: ")).into_iter().collect();
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let mut depth = indent(lines[line]);
+    for line in lines[start..line].iter().rev().filter(|line| line.contains(':')) {
+        if indent(line) < depth {
+            depth = indent(line);
+            keys.extend(line[depth..].split(':').next());
+        }
+    }
+    keys
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 2, max_shrink_iters: 0, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
@@ -56,7 +72,9 @@ proptest! {
     fn an_unknown_field_is_in_the_account(field in "zq[a-j]{3,8}") {
         let mut tried = 0;
         for (name, text) in documents() {
-            let Some(clean) = imported(&name, &text) else { continue };
+            if imported(&name, &text).is_none() {
+                continue;
+            }
             for before in 0..text.lines().count() {
                 let Some(changed) = with_field(&name, &text, before, &field) else { continue };
                 let outcome = imported(&name, &changed).expect(&changed);
@@ -66,12 +84,13 @@ proptest! {
                     prop_assert!(outcome.text.contains(&item.key), "{}", outcome.text);
                     continue;
                 }
-                // Or else it is inside something that is accounted for as a whole: the last entry at or before it.
-                let above = |item: &&rebalance_sim_import::Item| *item.origin.file == *name && item.origin.line <= before as u64 + 1;
-                let whole = clean.account.iter().filter(above).max_by_key(|item| item.origin.line);
-                let is_covered = name.ends_with(".yaml") && whole.is_some_and(|item| item.fate != Fate::Taken)
-                    || outcome.account.iter().filter(above).any(|item| item.key.starts_with("ConfigMap/"))
-                        && !changed.lines().take(before).last().is_some_and(|line| line.contains("KAFKA"));
+                // Or else it is inside an object or a field that is accounted for as a whole.
+                let around = enclosing(&changed, before);
+                let is_covered = outcome.account.iter().any(|item| {
+                    let last = item.key.rsplit('.').next().unwrap().split(['[', '/']).next().unwrap();
+                    let is_whole = item.fate != Fate::Taken || last == "ConfigMap" && !around.contains(&"data");
+                    is_whole && around.contains(&last)
+                });
                 prop_assert!(is_covered, "{name}, before line {}:\n{}", before + 1, outcome.text);
             }
         }
