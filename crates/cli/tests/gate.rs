@@ -45,12 +45,17 @@ fn incident<'a>(drill: &'a Value, label: &Value) -> &'a Value {
 #[test]
 fn a_timeout_that_is_changed_badly_fails_the_build_and_its_line_is_named() {
     let sandbox = service(&sound(), GATE);
-    assert!(sandbox.ok("drill orders/gate.toml --seeds 1 --no-files").starts_with("The limits of [drill] hold."));
+    assert!(
+        sandbox.ok("drill orders/gate.toml --seeds 4 --no-files").starts_with("The limits of [drill] hold on all 4")
+    );
     sandbox.ok("check --strict orders/gate.toml");
 
     sandbox.write("orders/application.yml", sound().replace("300000", "10000"));
-    let failed = sandbox.exits(1, "drill orders/gate.toml --seeds 1 --markdown --out out");
-    assert!(failed.stderr.contains("expected verdict = healthy, but seed 1 gave livelock"), "{failed:?}");
+    let failed = sandbox.exits(1, "drill orders/gate.toml --seeds 4 --markdown --out out");
+    assert!(
+        failed.stderr.contains("expected verdict = healthy") && failed.stderr.contains("gave livelock"),
+        "{failed:?}"
+    );
     let blame = "- max.poll.interval.ms = 10000 (application.yml:7): the drill passes once this is changed.";
     assert!(failed.stdout.contains(blame) && failed.stdout.contains("What would help"), "{}", failed.stdout);
     sandbox.ok("check orders/gate.toml");
@@ -59,11 +64,11 @@ fn a_timeout_that_is_changed_badly_fails_the_build_and_its_line_is_named() {
 
     let limits = serde_json::from_str::<Value>(&sandbox.read("out/drill.json")).unwrap()["limits"].take();
     let file = limits["misses"][0]["incident"].as_str().unwrap().to_lowercase().replace(' ', "-");
-    sandbox.exits(1, &format!("run out/{file}.scenario.toml --json --no-files"));
+    sandbox.exits(1, &format!("run out/{file}.scenario.toml --seed {} --json --no-files", limits["misses"][0]["seed"]));
     for finding in limits["findings"].as_array().unwrap() {
-        let replay = format!("drill orders/gate.toml --seeds 1 --json --no-files {}", words(&finding["flags"]));
+        let replay = format!("drill orders/gate.toml --seeds 4 --json --no-files {}", words(&finding["flags"]));
         let again = serde_json::from_str(&sandbox.exits((finding["passes"] == false).into(), &replay).stdout).unwrap();
-        let run = &incident(&again, &finding["incident"])["runs"][0];
+        let run = &incident(&again, &finding["incident"])["runs"][finding["seed"].as_u64().unwrap() as usize - 1];
         assert_eq!(run[finding["figure"].as_str().unwrap()], finding["to"], "{finding}");
     }
 }
@@ -142,7 +147,7 @@ fn a_secret_in_an_imported_file_reaches_no_output_and_its_name_stays_text() {
     let secret = APPLICATION.replace("app.topic", "        sasl.jaas.config: Login password=\"hunter2\";\napp.topic");
     let sandbox = service("", &GATE.replace("application.yml", "<b>*.yml"));
     let printed =
-        sandbox.write("orders/<b>*.yml", secret).exits(1, "drill orders/gate.toml --seeds 1 --markdown --out out");
+        sandbox.write("orders/<b>*.yml", secret).exits(1, "drill orders/gate.toml --seeds 4 --markdown --out out");
     assert!(printed.stdout.contains(r"\<b\>\*.yml:7") && !printed.stdout.contains("<b>"), "{}", printed.stdout);
     let checked = sandbox.ok("check orders/gate.toml");
     let written = sandbox.files("out").into_values().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
