@@ -45,6 +45,8 @@ pub struct Handover {
     pub until: Time,
     /// When their high watermark moves again, which takes a follower's first fetch from the new leader.
     pub replicated: Time,
+    /// Who leads them then.
+    pub successor: Option<u32>,
     pub cause: HandoverCause,
 }
 
@@ -156,7 +158,7 @@ fn handovers_of<'a>(
         let mut add = |from, until, cause| {
             let awaits_follower = has_follower && cause != HandoverCause::DeadFollower;
             let replicated = if awaits_follower { until + first_replica_fetch(chance) } else { until };
-            handovers.push(Handover { preferred, from, until, replicated, cause });
+            handovers.push(Handover { preferred, from, until, replicated, successor, cause });
         };
         match change {
             Change::Dies { .. } if leads => leaderless_since = Some(at),
@@ -179,7 +181,14 @@ fn handovers_of<'a>(
         }
     }
     let (until, cause) = (Time::NEVER, HandoverCause::Leaderless);
-    handovers.extend(leaderless_since.map(|from| Handover { preferred, from, until, replicated: until, cause }));
+    handovers.extend(leaderless_since.map(|from| Handover {
+        preferred,
+        from,
+        until,
+        replicated: until,
+        successor: None,
+        cause,
+    }));
     handovers
 }
 

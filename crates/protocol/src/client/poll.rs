@@ -109,7 +109,8 @@ impl Client {
     pub fn wakes_poll(&mut self) -> bool {
         match &mut self.membership {
             Membership::Consumer(ConsumerMembership { async_poll: Some(poll), .. }) => {
-                self.core.link.is_idle() && std::mem::take(&mut poll.regular_heartbeat)
+                let was_answered = self.core.link.is_idle() && std::mem::take(&mut poll.regular_heartbeat);
+                was_answered && self.core.config.policies.fetch.makes_idle_passes
             }
             _ => true,
         }

@@ -23,14 +23,19 @@ pub struct Outages {
 impl Outages {
     pub fn new(handovers: &[Handover]) -> Self {
         let mut outages = Self::default();
-        for &handover @ Handover { preferred, from, replicated, cause, .. } in handovers {
+        let mut frozen = Vec::new();
+        for &handover @ Handover { preferred, from, until, replicated, successor, cause } in handovers {
             if cause != HandoverCause::DeadFollower {
                 outages.moves.entry(preferred).or_default().push(handover);
             }
-            if replicated > from {
-                add(outages.frozen.entry(preferred).or_default(), from..replicated);
-            }
+            frozen.push((preferred, from..replicated));
+            // A broker serves one request at a time on a connection, so producers wait with its own partitions too.
+            frozen.extend(successor.map(|successor| (successor, until..replicated)));
             add(&mut outages.unusual, from..replicated + REDISCOVERY);
+        }
+        frozen.sort_by_key(|(_, span)| span.start);
+        for (preferred, span) in frozen.into_iter().filter(|(_, span)| !span.is_empty()) {
+            add(outages.frozen.entry(preferred).or_default(), span);
         }
         outages
     }

@@ -70,8 +70,7 @@ impl Consumer {
                 None => no_offset = true,
             }
         }
-        // Polls that returned nothing, and changed nothing, were not played.
-        let times_out = (self.poll.began + self.poll_timeout).next_on_grid(self.poll_timeout, now);
+        let times_out = self.times_out(now);
         let buffered = self.fetcher.has_queued_fetches(self.poll.mid_fetch);
         let kind = if kind == PassKind::Woken && self.fetcher.has_records() && !had_records {
             PassKind::RecordsArrived
@@ -86,6 +85,11 @@ impl Consumer {
             if let PollOutcome::Records { update_positions } = outcome { Some(update_positions) } else { None };
         (self.poll.pass, self.poll.times_out, self.poll.updates_positions) = (kind, times_out, updates_positions);
         (outcome, no_offset)
+    }
+
+    /// Polls that returned nothing, and changed nothing, were not played.
+    fn times_out(&self, now: Time) -> Time {
+        (self.poll.began + self.poll_timeout).next_on_grid(self.poll_timeout, now)
     }
 
     /// Passes that changed nothing were not played, but the poll timer runs from the last of them.
@@ -134,7 +138,7 @@ impl Consumer {
         self.client.set_last_poll(None);
         let mut until = at_most;
         if !blocked && !self.skips_commits() {
-            let Poll { last_pass, times_out, .. } = self.poll;
+            let (last_pass, times_out) = (self.poll.last_pass, self.times_out(now));
             until = until.min(self.client.next_pass(now, last_pass, times_out, self.fetcher.lacks_positions()));
         }
         if !blocked && !self.polls_are_skipped {

@@ -55,7 +55,9 @@ impl Leader {
         let leaves_out = self.asked.len() < self.order.len() && brokers.config.policies.fetch.refills_singly;
         let answered = if leaves_out { answered.min(brokers.long_poll_end(first_sent, asked_at)) } else { answered };
         let answered = brokers.served_at(self.broker, answered);
-        self.fetch = Some(Fetch { sent: first_sent, answered, arrives: (answered + brokers.latency).min(Time::NEVER) });
+        // No two brokers answer at the same instant, so a waiting poll returns the first one's records alone.
+        let arrives = (answered + brokers.latency + Time(self.broker.into())).min(Time::NEVER);
+        self.fetch = Some(Fetch { sent: first_sent, answered, arrives });
     }
 
     pub fn finish_long_poll(&mut self, now: Time, offline_until: Time, brokers: Brokers) {
