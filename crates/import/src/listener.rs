@@ -69,7 +69,11 @@ impl Evidence {
         }
         for name in listeners.iter().flat_map(|listener| &listener.topics) {
             if !self.topics.contains_key(name) {
-                self.note(Severity::Warning, None, format!("the topic {name} stands for what a listener reads"));
+                self.note(
+                    Severity::Warning,
+                    None,
+                    format!("a listener's topics are not known, so the topic {name} stands in"),
+                );
                 self.topics.insert(name.clone(), Topic::default());
             }
         }

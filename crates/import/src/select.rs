@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::config::Settings;
-use crate::evidence::{Evidence, Severity, short_list};
+use crate::evidence::{Evidence, Key, Severity, short_list};
 use crate::manifest::{self, Application, Manifests};
 use crate::{Error, Options};
 
@@ -68,7 +68,18 @@ pub(crate) fn evidence(
         merged.note(Severity::Info, None, format!("left out what concerns other groups: {}", short_list(&others, 5)));
     }
     merged.settle_listeners();
-    if merged.is_empty() { Err(Error::Nothing) } else { Ok(merged) }
+    if merged.is_empty() {
+        let in_code = "of code, only Spring's @KafkaListener is read; give the client's log or its settings";
+        return Err(settings
+            .sources
+            .first()
+            .map_or(Error::Nothing, |code| Error::Malformed(code.file().clone(), in_code)));
+    }
+    let is_running = merged.fact(Key::Members).is_some() || !merged.history.is_empty();
+    if !merged.is_of_a_consumer() && merged.topics.is_empty() && !is_running {
+        merged.note(Severity::Warning, None, "the files show no group and no consumer's setting, so defaults stand in");
+    }
+    Ok(merged)
 }
 
 fn groups<'a>(evidence: impl Iterator<Item = &'a Evidence>) -> BTreeSet<String> {

@@ -15,11 +15,12 @@ use crate::{Fate, pattern};
 static HARMLESS: LazyLock<Table> = LazyLock::new(|| {
     let rows = [
         (
-            r"\b(producers?|outgoing|template|admin|out\.\d+|acks|linger\.ms|serializer|replication|auto\.create\.topics)\b",
+            r"\b(producers?|outgoing|template|admin|out\.\d+|linger\.ms|serializer|replication|auto\.create\.topics)\b
+            | (^|kafka\.|properties\.)acks$",
             "it concerns what the application writes or sets up",
         ),
         (
-            r"\b(bootstrap\.?servers?|brokers|broker\.list|ssl|tls|sasl|security|jaas|(trust|key)\.?store|password|username|secret
+            r"\b(bootstrap(\.?servers?)?|brokers|broker\.list|ssl|tls|sasl|security|jaas|(trust|key)\.?store|password|username|secret
             |basic\.auth|client\.id)\b | kafka\.(hosts?|port|url|servers?|broker|address)$",
             "it says how the client connects",
         ),
@@ -32,6 +33,7 @@ static HARMLESS: LazyLock<Table> = LazyLock::new(|| {
             |monitor\.interval|no\.poll\.threshold|missing\.topics)\b",
             "it is for logs, monitoring or development",
         ),
+        (r"\.(opts|options|args)$|^spring\.application\.json$", "the settings in it are listed by their own names"),
     ];
     Table::new(&[], &rows)
 });
@@ -43,6 +45,10 @@ static DIRECTIONS: LazyLock<Table> = LazyLock::new(|| {
             "settings from elsewhere may replace any here",
         ),
         (r"\b(retry|retries|dlq|dlt|dead\.letter|back\.?off)\b", "retries can lengthen stalls; see `errors`"),
+        (
+            r"\b(replicas?|autoscaling|keda|probe|grace\.period|pre\.stop|rolling\.update|disruption|env\.\d+)\b",
+            "pods and their variables are read from manifests only; if these are a chart's values, render it",
+        ),
         (r"\bshutdown\b", "it can lengthen a stop; see --shutdown-time"),
     ];
     Table::new(&rows, &[])
@@ -62,19 +68,22 @@ pub(super) fn enter(entries: &[&Entry], read: &[Evidence], is_all_kafkas: bool, 
         let is_beside_kafkas = is_all_kafkas || section(entry).is_some_and(|section| sections.contains(&section));
         let fate = match () {
             () if winner.origin != entry.origin => Fate::NoEffect(format!("{} wins over it", winner.origin)),
-            () if is_beside_kafkas || bears_on_consumer(&entry.key) => fate(&entry.key),
+            () if is_beside_kafkas || bears_on_consumer(entry) => fate(&entry.key),
             () => Fate::NoEffect("it is under no prefix of Kafka's or of a framework's".into()),
         };
         account.enter(entry, fate);
     }
 }
 
-fn bears_on_consumer(key: &str) -> bool {
-    let dotted = keys::words(key).join(".");
-    pattern!(
+fn bears_on_consumer(entry: &Entry) -> bool {
+    let dotted = keys::words(&entry.key).join(".");
+    let names_variable = entry.value.as_ref().is_ok_and(|value| pattern!(r"^\w*KAFKA_\w+$").is_match(value));
+    let is_bare_name = keys::split(&entry.key).is_some_and(|(section, _)| section.is_empty());
+    names_variable || is_bare_name || pattern!(
         r"(?x) kafka | \b(?:consumers?|listeners?|topics?|group\.id|poll)\b | ^(?:\w+\.)?(?:mp|smallrye|quarkus)\.messaging
         | ^spring\.(?:cloud\.(?:stream|function|config)|lifecycle|config\.(?:import|location|additional))
-        | ^(?:server|quarkus)\.shutdown"
+        | ^(?:server|quarkus)\.shutdown | ^java\.(?:tool\.)?opt | ^spring\.(?:application\.json|main\.lazy)
+        | \b(?:replica\.count|replicas|autoscaling|keda|probe|grace\.period|pre\.stop|rolling\.update|disruption)\b"
     )
     .is_match(&dotted)
 }
@@ -85,12 +94,14 @@ pub(crate) fn fate(key: &str) -> Fate {
     let dotted = words.join(".");
     let is_ignored = |start| Client::ALL.iter().any(|client| client.ignores(&words[start..].join(".")));
     let is_alike = keys::split(key).is_some_and(|(_, meaning)| meaning != Meaning::Servers);
-    match HARMLESS.fate(&dotted) {
-        Some(fate) => fate,
-        None if is_alike => Fate::NotModelled(OWN_KEY.into()),
-        None if (0..words.len().saturating_sub(1)).any(is_ignored) => {
+    // A binding or a channel may have any name, so only what follows that is judged.
+    let setting = pattern!(r"^.*\b(?:consumers?|listener|incoming\.\w+|in\.\d+)\.").replace(&dotted, "");
+    match HARMLESS.fate(if dotted.starts_with("logging.") { &dotted } else { &setting }) {
+        Some(fate) if !is_alike || keys::is_output(key) => fate,
+        _ if is_alike => Fate::NotModelled(OWN_KEY.into()),
+        _ if (0..words.len().saturating_sub(1)).any(is_ignored) => {
             Fate::NoEffect("it is a client's property that nothing simulated depends on".into())
         }
-        None => DIRECTIONS.fate(&dotted).unwrap_or(Fate::NotModelled(UNKNOWN.into())),
+        _ => DIRECTIONS.fate(&dotted).unwrap_or(Fate::NotModelled(UNKNOWN.into())),
     }
 }

@@ -75,6 +75,13 @@ pub(super) fn in_force<'a>(
         evidence.note(Severity::Info, None, format!("the Spring profile is {}{hint}", active.join(", ")));
     }
 
+    if let Some(absent) = asked_for.iter().find(|profile| !known.contains(*profile) && *profile != "default") {
+        let text = format!(
+            "no file is for the Spring profile {absent}; if there is an application-{absent} file, give it too"
+        );
+        evidence.note(Severity::Info, None, text);
+    }
+
     let rank =
         |document: &Document| file_profile(document).map(|profile| active.iter().position(|one| *one == profile));
     let mut in_force: Vec<&Document> = documents

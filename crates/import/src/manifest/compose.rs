@@ -92,7 +92,11 @@ fn read(object: &Object, loose: &Settings, profile: Option<&str>, rest: &mut Evi
         rest.merge(broker::read(&settings.iter().collect::<Vec<_>>()));
     }
 
-    evidence.set(Key::Replicas, 1, &object.origin, Trust::Guess).remark("one container");
+    let mut application =
+        Application::of_container(Settings { environment, ..Settings::default() }, service, loose, profile);
+    if application.has_consumer || application.affinity > 0 {
+        evidence.set(Key::Replicas, 1, &object.origin, Trust::Guess).remark("one container");
+    }
     if let Some(node) = service.get("deploy.replicas").or(service.get("scale")) {
         let entry = Entry::new("replicas", node.text().unwrap_or(""), object.origin_of(node));
         if let Some(count) = loose.resolve(&entry).and_then(|text| text.parse::<u32>().ok()) {
@@ -101,8 +105,6 @@ fn read(object: &Object, loose: &Settings, profile: Option<&str>, rest: &mut Evi
         }
     }
     object.enter_fields(&mut evidence);
-    let mut application =
-        Application::of_container(Settings { environment, ..Settings::default() }, service, loose, profile);
     (application.name, application.evidence) = (object.name.clone(), evidence);
     application
 }

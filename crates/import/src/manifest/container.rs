@@ -29,10 +29,11 @@ pub(super) fn settings(
     for variable in container.items("env") {
         let Some(key) = variable.text_at("name") else { continue };
         let (value, origin) = value_of(variable, object, all, &values, evidence);
-        ["name", "value", "valueFrom"]
-            .iter()
-            .filter_map(|key| variable.get(key))
-            .for_each(|node| object.hand_over(node));
+        ["name", "value"].iter().filter_map(|key| variable.get(key)).for_each(|node| object.hand_over(node));
+        for (_, source) in variable.get("valueFrom").into_iter().flat_map(Node::pairs) {
+            let known = ["name", "key", "optional", "fieldPath", "apiVersion", "resource", "divisor", "containerName"];
+            known.iter().filter_map(|key| source.get(key)).for_each(|node| object.hand_over(node));
+        }
         values.insert(key.to_owned(), value.clone());
         environment.push(Entry { key: key.to_owned(), value, origin });
     }

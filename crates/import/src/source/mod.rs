@@ -28,6 +28,7 @@ pub(crate) fn enter(sources: &[Rc<Code>], evidence: &mut Evidence) {
         | @(?:KafkaListener|RetryableTopic|Retryable|StreamListener|Incoming|Blocking|Async|Transactional)\b
         | \b(?:\w*(?:ErrorHandler|BackOff\w*|ConsumerFactory|Listener\w*Container\w*|KafkaConsumer|ReceiverOptions))\s*(?:<[^()\n]*>)?\s*\(
         | (?:(?i:factory|container|handler|backoff|properties|props)\w*(?:\(\))?|\n)\s*\.(?:set|add)[A-Z]\w+
+        | \.(?:set|add)\w*(?:Retry|BackOff|Ack|Concurrency|BatchListener|Poll|Commit|Seek|Rebalance|Startup)\w*
         | (?i:factory|containerProperties)\.\w+\s*=[^=]"#
     );
     for code in sources {

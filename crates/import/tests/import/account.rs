@@ -119,6 +119,19 @@ fn an_applications_own_key_is_not_taken_for_kafkas() {
 }
 
 #[test]
+fn a_harmless_word_elsewhere_in_a_key_does_not_excuse_it() {
+    let text = "spring.kafka.consumer.group-id=g\nspring.kafka.listener.async-acks=true\n\
+        app.kafka.metrics.max-poll-records=1\nspring.kafka.producer.acks=1";
+    let run = import("application.properties", text);
+    assert_eq!(run.unmodelled(), ["spring.kafka.listener.async-acks", "app.kafka.metrics.max-poll-records"]);
+}
+
+#[test]
+fn a_charts_values_for_its_pods_are_reported() {
+    assert_eq!(import("values.yaml", "replicaCount: 3\nkafka.groupId: g").unmodelled(), ["replicaCount"]);
+}
+
+#[test]
 fn a_key_that_loses_names_the_winner() {
     let text = "spring.kafka.properties.max.poll.records=1\nspring.kafka.consumer.max-poll-records=2";
     let run = import("a.properties", text);
