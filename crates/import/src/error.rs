@@ -24,6 +24,8 @@ pub enum Error {
     UnknownKind(Arc<str>),
     #[error("the files say nothing of a Kafka consumer")]
     Nothing,
+    #[error("{0}: `{1}` is not read, and nothing else in the files shows a Kafka consumer")]
+    OnlyUnread(Origin, String),
     #[error("{0}: this shows {1}, which is not modelled")]
     OtherKind(Origin, String),
     #[error("{0} would have no effect: none of the files is a log")]
@@ -60,9 +62,12 @@ impl Error {
             Self::Io(..) | Self::Malformed(..) | Self::NoLog(_) | Self::Topics { .. } => return None,
             Self::Template(_) => "render it first: helm template RELEASE CHART | rebalance-sim import -".into(),
             Self::Compressed(_) => "unpack it first: zcat FILE | rebalance-sim import -".into(),
-            Self::Empty(_) | Self::TooLarge(_) | Self::Endless(_) | Self::UnknownKind(_) | Self::Nothing => {
-                KINDS.into()
-            }
+            Self::Empty(_)
+            | Self::TooLarge(_)
+            | Self::Endless(_)
+            | Self::UnknownKind(_)
+            | Self::Nothing
+            | Self::OnlyUnread(..) => KINDS.into(),
             Self::OtherKind(..) => {
                 "only consumer groups are; if the files also have one, name it with --group NAME".into()
             }

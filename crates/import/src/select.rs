@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::config::Settings;
 use crate::evidence::{Evidence, Key, Severity, short_list};
 use crate::manifest::{self, Application, Manifests};
-use crate::{Error, Options};
+use crate::{Error, Fate, Options};
 
 const ANOTHER_WORKLOAD: &str = "it concerns another workload";
 
@@ -69,11 +69,9 @@ pub(crate) fn evidence(
     }
     merged.settle_listeners();
     if merged.is_empty() {
-        let in_code = "of code, only Spring's @KafkaListener is read; give the client's log or its settings";
-        return Err(settings
-            .sources
-            .first()
-            .map_or(Error::Nothing, |code| Error::Malformed(code.file().clone(), in_code)));
+        let unread =
+            merged.account.items(|_, _| Fate::Taken).into_iter().find(|item| matches!(item.fate, Fate::NotModelled(_)));
+        return Err(unread.map_or(Error::Nothing, |item| Error::OnlyUnread(item.origin, item.key)));
     }
     let is_running = merged.fact(Key::Members).is_some() || !merged.history.is_empty();
     if !merged.is_of_a_consumer() && merged.topics.is_empty() && !is_running {

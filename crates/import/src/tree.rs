@@ -144,10 +144,13 @@ pub(crate) fn yaml(text: &str) -> Result<Vec<Rc<Node>>, Malformed> {
 fn invalid_yaml(text: &str, line: usize) -> Malformed {
     let has_tab =
         text.lines().nth(line.saturating_sub(1)).is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
-    Malformed(
-        line as u64,
-        if has_tab { "this is not valid YAML: indent with spaces, not tabs" } else { "this is not valid YAML" },
-    )
+    let problem = match () {
+        () if has_tab => "this is not valid YAML: indent with spaces, not tabs",
+        () if text.starts_with("```") => "this is not valid YAML: take out the Markdown fence",
+        () if text.contains('\u{a0}') => "this is not valid YAML: the file has no-break spaces, here or above",
+        () => "this is not valid YAML",
+    };
+    Malformed(line as u64, problem)
 }
 
 /// `children` are keys and values in turn. What `<<` merges in comes first, so that the map's own keys win.

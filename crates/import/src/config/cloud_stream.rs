@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::document::Entry;
 use super::property::{self, Spelling, concurrency};
-use super::reader::{Reader, ack_mode, factor, time};
+use super::reader::{Parser, Reader, ack_mode, count, factor, time};
 use super::spring::{read_map, under};
 use crate::evidence::{Evidence, Key};
 use crate::listener::{MOST_LISTENERS, PATTERN};
@@ -109,8 +109,8 @@ fn read_binding(name: &str, first: &Entry, entries: &[&Entry], reader: &mut Read
     let attempts = common(reader, "consumer.max-attempts");
     if !is_batch && reader.choice(attempts.as_ref(), |text| (text == "1").then_some(())).is_none() {
         reader.default(Key::Errors("retry"), "in_place", &first.origin, "the binder's retry template");
-        let rows: [(_, _, toml::Value, fn(&str) -> _); 4] = [
-            ("max-attempts", "attempts", 3.into(), super::reader::count),
+        let rows: [(_, _, toml::Value, Parser); 4] = [
+            ("max-attempts", "attempts", 3.into(), count),
             ("back-off-initial-interval", "backoff", "1s".into(), time),
             ("back-off-multiplier", "multiplier", 2.into(), factor),
             ("back-off-max-interval", "max_backoff", "10s".into(), time),

@@ -10,6 +10,8 @@ use super::property::{Spelling, duration, take_group, take_topics, unresolved};
 use crate::Origin;
 use crate::evidence::{Evidence, Key, Severity, Trust, Unusable};
 
+pub(crate) type Parser = fn(&str) -> Option<Value>;
+
 pub(crate) struct Reader<'a, 's> {
     pub scope: &'s mut Scope<'a>,
     pub trust: Trust,

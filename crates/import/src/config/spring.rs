@@ -8,7 +8,7 @@ use super::cloud_stream;
 use super::document::{Entry, normalize};
 use super::keys::property_like;
 use super::property::{self, Spelling, concurrency};
-use super::reader::{Reader, ack_mode, count, time};
+use super::reader::{Parser, Reader, ack_mode, count, time};
 use crate::evidence::{Evidence, Key, Severity, Unusable};
 use crate::pattern;
 use crate::source::{self, Code};
@@ -113,7 +113,7 @@ fn warn_of_spelling(entry: &Entry, rest: &str, why: &str, map: &str, reader: &mu
 
 fn read_container(reader: &mut Reader) {
     let switch = |text: &str| text.to_lowercase().parse().ok().map(Value::Boolean);
-    let rows: [(_, _, fn(&str) -> _); 7] = [
+    let rows: [(_, _, Parser); 7] = [
         ("concurrency", Key::Concurrency, concurrency),
         ("poll-timeout", Key::Pool("poll_timeout"), time),
         ("idle-between-polls", Key::Pool("idle_between_polls"), time),

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::compose;
 use super::fields::FIELDS;
 use crate::account::{Named, UNKNOWN};
+use crate::config::reader::{Parser, count};
 use crate::evidence::{Evidence, Key, Severity, Trust, Unusable, name};
 use crate::tree::{Content, Node};
 use crate::{Error, Fate, Origin, pattern};
@@ -166,7 +167,7 @@ impl Object {
     }
 
     /// Sets `key` from the field at `path` under `parent`, if there is one.
-    pub fn copy(&self, parent: &Node, path: &str, key: Key, read: Reader, evidence: &mut Evidence) {
+    pub fn copy(&self, parent: &Node, path: &str, key: Key, read: Parser, evidence: &mut Evidence) {
         if let Some(node) = parent.get(path) {
             let unusable = || {
                 Unusable(Severity::Warning, format!("is left out: `{path}` has a value that Kubernetes would not take"))
@@ -252,17 +253,11 @@ impl Object {
     }
 }
 
-type Reader = fn(&str) -> Option<toml::Value>;
-
-pub fn number(text: &str) -> Option<toml::Value> {
-    text.parse::<u32>().ok().map(Into::into)
-}
-
 /// Pods, or a percentage of them.
 pub fn amount(text: &str) -> Option<toml::Value> {
     match text.strip_suffix('%') {
         Some(percent) => percent.parse::<u32>().ok().map(|percent| format!("{percent}%").into()),
-        None => number(text),
+        None => count(text),
     }
 }
 

@@ -2,7 +2,8 @@
 
 use toml::Value;
 
-use super::object::{Object, number, seconds};
+use super::object::{Object, seconds};
+use crate::config::reader::count;
 use crate::evidence::{Evidence, Key, Trust, name};
 use crate::pattern;
 use crate::tree::Node;
@@ -78,17 +79,17 @@ fn read_keda(object: &Object, evidence: &mut Evidence) -> Option<()> {
         .set(Key::Autoscale("lag_threshold"), LAG_THRESHOLD, &object.origin_of(first), Trust::Guess)
         .remark("KEDA's default");
     let mut copy = |parent, path, key, read| object.copy(parent, path, Key::Autoscale(key), read, evidence);
-    copy(first, "lagThreshold", "lag_threshold", number);
-    copy(first, "activationLagThreshold", "activation_lag", number);
+    copy(first, "lagThreshold", "lag_threshold", count);
+    copy(first, "activationLagThreshold", "activation_lag", count);
     copy(first, "allowIdleConsumers", "allow_idle_consumers", |text| {
         text.to_lowercase().parse().ok().map(Value::Boolean)
     });
     copy(first, "offsetResetPolicy", "offset_reset_policy", |text| {
         matches!(text, "earliest" | "latest").then(|| text.into())
     });
-    copy(spec, "minReplicaCount", "min", number);
-    copy(spec, "idleReplicaCount", "idle", number);
-    copy(spec, "maxReplicaCount", "max", number);
+    copy(spec, "minReplicaCount", "min", count);
+    copy(spec, "idleReplicaCount", "idle", count);
+    copy(spec, "maxReplicaCount", "max", count);
     copy(spec, "pollingInterval", "polling_interval", seconds);
     copy(spec, "cooldownPeriod", "cooldown", seconds);
     if let Some(behavior) = spec.get("advanced.horizontalPodAutoscalerConfig.behavior") {
@@ -101,7 +102,7 @@ fn read_keda(object: &Object, evidence: &mut Evidence) -> Option<()> {
 fn read_triggers(object: &Object, triggers: &[&Node], evidence: &mut Evidence) -> Option<()> {
     let read = |trigger: &&Node| {
         let topic = trigger.text_at("topic").filter(|topic| scenario::is_legal_name(topic))?;
-        let limit = |key, usual: u32| trigger.text_at(key).map_or(Some(usual.into()), number);
+        let limit = |key, usual: u32| trigger.text_at(key).map_or(Some(usual.into()), count);
         Some((Value::from(topic), [limit("lagThreshold", LAG_THRESHOLD)?, limit("activationLagThreshold", 0)?]))
     };
     let all: Vec<_> = triggers.iter().map(read).collect::<Option<_>>()?;
@@ -145,8 +146,8 @@ fn read_hpa(object: &Object, evidence: &mut Evidence) -> Option<()> {
     let idle = evidence.set(Key::Autoscale("allow_idle_consumers"), true, &object.origin, Trust::Deployed);
     idle.remark("an HPA knows nothing of partitions");
     object.copy(source, target, Key::Autoscale("lag_threshold"), quantity, evidence);
-    object.copy(spec, "minReplicas", Key::Autoscale("min"), number, evidence);
-    object.copy(spec, "maxReplicas", Key::Autoscale("max"), number, evidence);
+    object.copy(spec, "minReplicas", Key::Autoscale("min"), count, evidence);
+    object.copy(spec, "maxReplicas", Key::Autoscale("max"), count, evidence);
     if let Some(behavior) = spec.get("behavior") {
         read_behavior(object, behavior, evidence);
     }
@@ -175,7 +176,7 @@ fn read_behavior(object: &Object, behavior: &Node, evidence: &mut Evidence) {
             let unit = ["pods", "percent"]
                 .into_iter()
                 .find(|unit| policy.text_at("type").is_some_and(|one| one.eq_ignore_ascii_case(unit)))?;
-            let (value, every) = (number(policy.text_at("value")?)?, seconds(policy.text_at("periodSeconds")?)?);
+            let (value, every) = (count(policy.text_at("value")?)?, seconds(policy.text_at("periodSeconds")?)?);
             object.take_all(policy, &["type", "value", "periodSeconds"]);
             Some(Value::Table([(unit.to_owned(), value), ("every".to_owned(), every)].into_iter().collect()))
         };

@@ -1,8 +1,9 @@
 //! A Deployment or a StatefulSet: how its pods are replaced, and which container is the consumer.
 
-use super::object::{Manifests, Object, amount, number, seconds};
+use super::object::{Manifests, Object, amount, seconds};
 use super::{container, lifecycle};
 use crate::config::Settings;
+use crate::config::reader::count;
 use crate::evidence::{Evidence, Key, Severity, Trust, name};
 use crate::tree::Node;
 use crate::{Error, Fate, pattern};
@@ -113,7 +114,7 @@ fn read_updates(object: &Object, evidence: &mut Evidence) {
     evidence.set(Key::Kubernetes("kind"), object.kind.to_lowercase(), &origin, Trust::Deployed);
     object.take_all(&object.node, &["kind"]);
     let mut copy = |path, key, read| object.copy(&object.node, path, key, read, evidence);
-    copy("spec.replicas", Key::Replicas, number);
+    copy("spec.replicas", Key::Replicas, count);
     copy("spec.minReadySeconds", Key::Kubernetes("min_ready"), seconds);
     copy("spec.template.spec.terminationGracePeriodSeconds", Key::Kubernetes("grace_period"), seconds);
     if object.kind == "Deployment" {

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rebalance_sim_import::{Error, Fate, Imported, Options};
 
-use crate::support::{attempt, file, group, import};
+use crate::support::{attempt, file, group, import, refusal};
 
 /// The settings and manifests among the samples and the cases.
 fn documents() -> Vec<(String, String)> {
@@ -35,6 +35,8 @@ fn with_field(name: &str, text: &str, before: usize, field: &str) -> Option<Stri
     let (line, previous) = (&lines[before], before.checked_sub(1).map_or("", |index| &lines[index]));
     let (indent, rest) = line.split_at(line.len() - line.trim_start().len());
     let key = rest.split([':', '=']).next().filter(|key| key.len() < rest.len() && !previous.ends_with('\\'))?;
+    // That is an item of a list, or an option in a longer text.
+    (!key.starts_with('-')).then_some(())?;
     key.chars().all(|letter| letter.is_alphanumeric() || "._-\"".contains(letter)).then_some(())?;
     let section = key.rfind('.').map_or("", |dot| &key[..=dot]);
     let new = match name.rsplit('.').next()? {
@@ -129,6 +131,13 @@ fn a_harmless_word_elsewhere_in_a_key_does_not_excuse_it() {
 #[test]
 fn a_charts_values_for_its_pods_are_reported() {
     assert_eq!(import("values.yaml", "replicaCount: 3\nkafka.groupId: g").unmodelled(), ["replicaCount"]);
+}
+
+#[test]
+fn a_file_with_nothing_that_is_read_is_refused_by_name() {
+    let refused = |name, text| refusal(&[(name, text)], &Options::default());
+    assert!(refused("r.yaml", "apiVersion: argoproj.io/v1alpha1\nkind: Rollout").starts_with("r.yaml:1: `Rollout` is"));
+    assert!(refused("C.java", "var c = new KafkaConsumer<>(p);").starts_with("C.java:1: `KafkaConsumer` is"));
 }
 
 #[test]
