@@ -41,6 +41,7 @@ fn with_field(name: &str, text: &str, before: usize, field: &str) -> Option<Stri
     let section = key.rfind('.').map_or("", |dot| &key[..=dot]);
     let new = match name.rsplit('.').next()? {
         "json" => format!("{indent}\"{field}\": 7,"),
+        "yml" | "yaml" if rest[key.len()..].starts_with('=') => return None,
         "yml" | "yaml" => format!("{indent}{field}: 7"),
         "java" => return None,
         _ => format!("{section}{field}=7"),
