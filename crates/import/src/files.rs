@@ -105,8 +105,9 @@ impl<'a> Files<'a> {
     }
 
     pub fn import(self) -> Result<Imported, Error> {
-        let Options { since, until, no_replay, .. } = self.options;
-        let for_logs = [("--since", since.is_some()), ("--until", until.is_some()), ("--no-replay", *no_replay)];
+        let Options { since, until, no_replay, never_replays, .. } = self.options;
+        let for_logs =
+            [("--since", since.is_some()), ("--until", until.is_some()), ("--no-replay", *no_replay && !never_replays)];
         if let Some((flag, _)) = for_logs.into_iter().find(|&(_, is_given)| is_given && !self.has_log) {
             return Err(Error::NoLog(flag));
         }
@@ -195,6 +196,8 @@ fn is_scenario(text: &str) -> bool {
         pattern!(r"(?m)^\s*duration\s*="),
         pattern!(r"(?m)^[^#\n]*\bprocess_time\s*="),
         pattern!(r"(?m)^\s*\[\[events\]\]"),
+        pattern!(r"(?m)^\s*\[import\]"),
+        pattern!(r"(?m)^\s*files\s*="),
     ];
     signs.iter().filter(|sign| sign.is_match(text)).count() >= 2
 }

@@ -70,6 +70,8 @@ pub struct Options {
     pub until: Option<Moment>,
     /// Leave a log's events out, and describe the group at its full size.
     pub no_replay: bool,
+    /// The command and not the user set `no_replay`, so it is no mistake that there is no log.
+    pub never_replays: bool,
 }
 
 impl Options {

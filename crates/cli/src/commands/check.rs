@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    let options = Options { no_replay: true, ..args.choices.options() };
+    let options = Options { no_replay: true, never_replays: true, ..args.choices.options() };
     let changes = Changes { set: &args.set, ..Changes::default() };
     let mut check = Check::new(changes, args.json);
     let (mut files, mut own) = (Files::new(&options), Vec::new());
