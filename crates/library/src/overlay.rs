@@ -84,6 +84,7 @@ fn options(draft: &Draft, table: &Import) -> Result<Options> {
         since,
         until,
         no_replay,
+        never_replays: false,
     })
 }
 
