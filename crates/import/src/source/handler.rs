@@ -42,10 +42,8 @@ pub(crate) fn read(sources: &[Rc<Code>], reader: &mut Reader) {
             let assigned = pattern!(
                 r"(?m)(?:^\s*|\w\.|[{;]\s*)(initialInterval|interval|multiplier|maxInterval|maxAttempts)\s*=\s*([\w.]+)\s*(?:$|[;}])"
             );
-            let assigned = assigned
-                .captures_iter(&code.text)
-                .filter(|found| !code.text[..found.get_match().start() + 1].ends_with("this"));
-            let assigned = assigned.filter_map(|found| found.get(1).zip(found.get(2)));
+            let assigned = assigned.captures_iter(&code.text).filter_map(|found| found.get(1).zip(found.get(2)));
+            let assigned = assigned.filter(|(name, _)| !code.text[..name.start()].ends_with("this."));
             let assigned = assigned.map(|(name, value)| (name.as_str(), value.as_str(), code.origin(name.start())));
             for (name, text, origin) in setters.chain(assigned).take(100) {
                 let key = match name.trim_start_matches("set").to_lowercase().as_str() {

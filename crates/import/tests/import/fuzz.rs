@@ -36,7 +36,16 @@ const ODD: [&str; 24] = [
 
 fn samples() -> Vec<(String, String)> {
     let mut samples = Vec::new();
-    for folder in ["samples", "real"] {
+    for folder in [
+        "samples",
+        "real",
+        "cases/listeners",
+        "cases/compose",
+        "cases/quarkus",
+        "cases/connector",
+        "cases/rpk",
+        "cases/cloud-stream",
+    ] {
         for entry in std::fs::read_dir(format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
             let name = entry.unwrap().file_name().into_string().unwrap();
             samples.push((name.clone(), crate::support::file(folder, &name)));
