@@ -14,6 +14,7 @@ pub struct ConsumerMembership {
     state: State,
     /// The newest assignment that it was sent, and the last that it reconciled.
     target: Option<Partitions>,
+    retargeted: Time,
     reconciled: Option<Partitions>,
     reconciling: Option<(Step, Partitions)>,
     target_since: Time,
@@ -54,6 +55,7 @@ impl ConsumerMembership {
             identity,
             state: State::Unsubscribed,
             target: None,
+            retargeted: Time::ZERO,
             reconciled: None,
             reconciling: None,
             target_since: Time::ZERO,
@@ -87,9 +89,9 @@ impl ConsumerMembership {
         self.state != State::Member || self.reconciling.is_some() || self.target != self.reconciled
     }
 
-    /// Whether a later assignment has come, and nothing has been done about it yet.
-    pub fn has_new_target(&self) -> bool {
-        self.state == State::Member && self.reconciling.is_none() && self.reconciled.is_some() && self.awaits_polls()
+    /// Whether an assignment other than its first has come since then.
+    pub fn has_target_since(&self, since: Time) -> bool {
+        self.state == State::Member && self.reconciled.is_some() && self.retargeted > since
     }
 
     /// Any pass of `poll()`, whether or not it sends a poll event.
@@ -198,7 +200,7 @@ impl ConsumerMembership {
         if self.target == self.reconciled {
             self.target_since = now;
         }
-        self.target = target;
+        (self.target, self.retargeted) = (target, now);
         let has_work = self.target != self.reconciled || self.reconciling.is_some();
         core.set_rejoining(has_work);
         if !has_work {

@@ -125,7 +125,7 @@ impl Client {
         let tick = match &self.membership {
             _ if lacks_positions => tick,
             Membership::Consumer(consumer) if consumer.awaits_polls() && consumer.async_poll.is_some() => {
-                let sleeps = consumer.has_new_target() && !config.policies.fetch.makes_idle_passes;
+                let sleeps = consumer.has_target_since(since) && !config.policies.fetch.makes_idle_passes;
                 if sleeps { times_out.min(self.core.next_heartbeat).max(tick) } else { tick }
             }
             _ => Time::NEVER,
