@@ -355,3 +355,88 @@ fn a_broker_that_dies_stalls_partitions_and_one_that_shuts_down_does_not() {
         group("1m", 100, "count = 3", "{ at = '10s', action = 'broker_restart', broker = 0 }") + "broker.count = 1";
     assert_tells(&answer(&alone), &["Stalled:", "because a broker that has it is away", "was not back by the end"]);
 }
+
+#[test]
+fn a_lost_zone_is_told_by_the_overload_of_the_rest_and_the_wait_for_new_pods() {
+    let app = "count = 9, process_time = '6ms', startup_time = '20s', kubernetes.schedule_time = '10s'";
+    let events = "{ at = '30s', action = 'node_loss', target = '33%' }, \
+                  { at = '30s', action = 'broker_restart', broker = 0, unclean = true, for = '8m' }";
+    let zone = group("12m", 1200, app, events).replace("partitions = 12", "partitions = 36");
+    // Each of the six gets 200 records a second, of 6 ms each.
+    let overload = "to 390.0 s only 6 of 9 consumers ran; the busiest got 120% of the traffic that it can process";
+    assert_tells(&answer(&zone), &[overload, "and lag grew by 6", "once node_toleration (300 s) had run out"]);
+
+    let removed = group("3m", 100, "count = 3", "{ at = '10s', action = 'node_loss', target = 'app-1', for = '1m' }");
+    let story = story(&removed);
+    assert!(story.contains("to make up for a lost node.") && !story.contains("busiest"), "{story}");
+}
+
+#[test]
+fn evictions_by_back_off_and_their_cause_outlive_a_cut_to_the_screen() {
+    let app = "count = 2, client = 'spring', process_time = '10ms', errors = { attempts = 3, backoff = '6m' }";
+    let poison = group("40m", 40, app, "{ at = '30s', action = 'poison', partition = 1, fails = true }");
+    let app = "count = 2, process_time = '1ms', errors = { attempts = 4, backoff = '1s', multiplier = 2 }";
+    let outage = group("20m", 400, app, "{ at = '30s', action = 'fail', target = 'app', for = '8m' }");
+    for (scenario, cause) in [(poison, "A record that always fails"), (outage, "A downstream outage")] {
+        let row = format!("Evictions {} ", summary(&scenario, "")["evictions"]);
+        assert_tells(&answer(&scenario), &[cause, "retries between two polls outlasted max.poll.interval.ms", &row]);
+    }
+}
+
+/// A group that has never committed, at no pods, with 90 s of work waiting.
+const ASLEEP: &str = "duration = '10m'\nstart = 'cold'\nconfig = { 'auto.offset.reset' = 'earliest' }
+    topics.t = { partitions = 6, rate = 0, backlog = [9000, 10, 10] }
+    consumers.w = { count = 0, process_time = '10ms', autoscale = { lag_threshold = 100, activation_lag = 10 } }";
+
+#[test]
+fn keda_that_counts_one_for_each_uncommitted_partition_is_told() {
+    assert_tells(
+        &story(ASLEEP),
+        &[
+            "KEDA left w at no pods: under offset_reset_policy (latest)",
+            "saw 6, which is not above activation_lag (10)",
+        ],
+    );
+    assert!(!story(&ASLEEP.replace("activation_lag = 10", "activation_lag = 5")).contains("KEDA left"));
+}
+
+#[test]
+fn a_group_is_healthy_from_when_it_caught_up_though_it_scales_in_later() {
+    let woken = ASLEEP.replace("activation_lag = 10", "offset_reset_policy = 'earliest'");
+    let summary = summary(&woken, "");
+    let [caught_up, settled] = ["caught_up_at_ms", "settled_at_ms"].map(|key| summary[key].as_f64().unwrap() / 1e3);
+    assert!(settled > caught_up + 60.0, "{summary}");
+    assert_tells(&answer(&woken), &[&format!("Healthy from {caught_up:.1} s")]);
+}
+
+#[test]
+fn a_new_topic_waits_as_a_whole_and_under_kafkajs_for_a_restart() {
+    let tenants = |client: &str| {
+        answer(&format!(
+            "duration = '5m'\nconsumers.w = {{ count = 3, pattern = 'a.*', client = '{client}' }}
+            topics.a = {{ partitions = 6, rate = 60 }}\ntopics.other = {{ partitions = 3, rate = 1000 }}
+            topics.ab = {{ partitions = 4, rate = 60, exists = false }}
+            events = [{{ at = '30s', action = 'create_topic', target = 'ab' }}]"
+        ))
+    };
+    assert_tells(
+        &tenants("java"),
+        &[
+            "3 consumers, 6 partitions, 60 records/s",
+            "4 new partitions of ab waited for a metadata refresh from 30.0 s",
+        ],
+    );
+    assert_tells(
+        &tenants("kafkajs"),
+        &["of ab waited for a restart from 30.0 s to the end, as kafkajs matches its pattern only when it starts"],
+    );
+}
+
+#[test]
+fn a_clean_restart_takes_a_session_at_least_and_its_delay_is_explained() {
+    let answer = answer(&group("2m", 240, "count = 3", "{ at = '10s', action = 'broker_restart', for = '0s' }"));
+    assert_tells(
+        &answer,
+        &["Records waited up to ", "for 8.3 to 9.1 s each", "a move of leaders held new records for up to 1 s"],
+    );
+}

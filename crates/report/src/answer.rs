@@ -30,7 +30,7 @@ const FIGURES: [(Figure, u8); 22] = [
     (Figure::LongestHandover, 3),
     (Figure::PartitionsMoved, 13),
     (Figure::ThroughputDip, 4),
-    (Figure::Evictions, 8),
+    (Figure::Evictions, 0),
     (Figure::RolloutTime, 1),
     (Figure::Restarts, 9),
     (Figure::PeakReplicas, 11),
@@ -203,7 +203,7 @@ impl<'a> Answer<'a> {
                 Figure::AlertAt | Figure::DrainTime if spread.min.is_none() => true,
                 Figure::AlertAt => self.false_alert.is_some(),
                 Figure::PeakReplicas | Figure::PodSeconds => !autoscales,
-                Figure::GivenUp => spread.max == Some(0.0),
+                Figure::Evictions | Figure::GivenUp => spread.max == Some(0.0),
                 Figure::OldestWaiting => {
                     self.sample.runs.iter().all(|run| run.summary.oldest_waiting_ms <= run.summary.max_delay_ms)
                 }
@@ -276,8 +276,8 @@ impl Contents {
             || fewer(&mut self.assumed, 1)
             || self.fewer_lines(4)
             || fewer(&mut self.findings, 1)
-            || self.fewer_lines(1)
             || self.fewer_remarks(0)
+            || self.fewer_lines(1)
     }
 
     fn fewer_figures(&mut self, keep: usize) -> bool {
@@ -355,15 +355,16 @@ fn over_seeds(figure: Figure, spread: study::Spread) -> String {
     }
 }
 
-/// The group in one line: "crash: 4 consumers, 12 partitions, 1,000 records/s, range (eager), for 70 s".
+/// The group and what it reads at t = 0: "crash: 4 consumers, 12 partitions, 1,000 records/s, range (eager), for 70 s".
 pub fn subject(scenario: &Scenario) -> String {
-    let rate: f64 =
-        scenario.topics.iter().filter(|topic| topic.exists).filter_map(|topic| Some(topic.rates.first()?.1)).sum();
+    let subscribed = scenario.pools.iter().flat_map(|pool| &pool.topics).sorted().dedup();
+    let topics = subscribed.map(|&topic| scenario.topic(topic)).filter(|topic| topic.exists);
+    let rate: f64 = topics.clone().filter_map(|topic| Some(topic.rates.first()?.1)).sum();
     format!(
         "{}: {}, {}, {} records/s, {}, for {}",
         scenario.name,
         counted(scenario.members(), "consumer"),
-        counted(scenario.partitions(), "partition"),
+        counted(topics.map(|topic| topic.partitions).sum::<u32>(), "partition"),
         Unit::Count.show(rate),
         protocols(scenario),
         length(scenario.duration)

@@ -167,6 +167,11 @@ fn magnitude(value: f64) -> i32 {
     format!("{value:e}").rsplit('e').next().and_then(|exponent| exponent.parse().ok()).unwrap_or(0)
 }
 
+/// 100.3% is an overload, and must not read as 100%.
+pub(crate) fn load(percent: f64) -> String {
+    format!("{percent:.*}%", usize::from(percent < 102.0))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,12 +1,16 @@
 //! Which row a partition is on, and who holds it.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use measure::{History, Holding};
+use scenario::Scenario;
 use serde::{Serialize, Serializer};
-use trace::PartitionId;
+use trace::{PartitionId, Time};
 
 use super::marks::{Label, Rows, widening};
 use super::{member_of, shortened};
+use crate::number::count;
 
 const MOST_ROWS: usize = 200;
 /// Up to this many partitions each row has room for its name and its holder's.
@@ -49,20 +53,36 @@ struct Topic {
     widths: Vec<(i64, u32)>,
 }
 
-/// The rows, and for each partition its row and whether it is the first on it.
+/// By partition: its row, and whether it is the first on it. A topic that the group never reads has no rows.
+pub type RowOf = [Option<(u32, bool)>];
+
 ///
 /// Many partitions are sorted by their first holder. Otherwise a sticky assignment is a field of thin stripes, and one
 /// member's stall is spread over all of it.
-pub fn partition_rows(history: &History, name: impl Fn(u32) -> String) -> (Rows, Vec<(u32, bool)>) {
+pub fn partition_rows(scenario: &Scenario, history: &History, name: impl Fn(u32) -> String) -> (Rows, Box<RowOf>) {
     let logs = &history.setup.logs;
-    let mut order: Vec<PartitionId> = logs.partitions().collect();
     let first = |partition| Some(member_of(history, history.holdings.of(partition).next()?.consumer));
     let first_holder: Vec<_> = logs.partitions().map(first).collect();
+    let is_met = |one: &PartitionId| first_holder[one.index()].is_some() || history.stalls.of(*one).next().is_some();
+    let mut read: BTreeSet<_> = logs.partitions().filter(is_met).map(|one| logs.topic_of(one)).collect();
+    read.extend(scenario.pools.iter().flat_map(|pool| &pool.topics));
+    let mut order: Vec<PartitionId> = logs.partitions().filter(|&one| read.contains(&logs.topic_of(one))).collect();
     let by_holder = order.len() > NAMED_ROWS;
     if by_holder {
         order.sort_by_key(|partition| first_holder[partition.index()].unwrap_or(u32::MAX));
     }
     let mut rows = Rows::new("partition", order.len(), MOST_ROWS, |place| shortened(&logs.name_of(order[place])));
+    let has_key = |&one: &PartitionId| {
+        logs.plan(logs.topic_of(one)).hot_keys.get(logs.number_of(one) as usize).is_some_and(|&share| share > 0.0)
+    };
+    let added = order.iter().filter(|&&one| logs.created_at(one) > Time::ZERO).count();
+    for (many, words) in
+        [(added, "of them added later"), (order.iter().filter(|one| has_key(one)).count(), "with a hot key")]
+    {
+        if many > 0 {
+            rows.title += &format!(", {} {words}", count(many as i64));
+        }
+    }
     if by_holder {
         let holders: Vec<_> = order.iter().step_by(rows.per_row).map(|first| first_holder[first.index()]).collect();
         rows.title += ", sorted by first holder";
@@ -73,15 +93,21 @@ pub fn partition_rows(history: &History, name: impl Fn(u32) -> String) -> (Rows,
             rows.labels.push(Label { row, rows: block.len() as u32, text });
         }
     }
-    let mut row_of = vec![(0, false); order.len()];
-    for (place, partition) in order.iter().enumerate() {
-        row_of[partition.index()] = ((place / rows.per_row) as u32, place.is_multiple_of(rows.per_row));
+    for label in &mut rows.labels {
+        let places = order.iter().skip(label.row as usize * rows.per_row);
+        if places.take(label.rows as usize * rows.per_row).any(has_key) {
+            label.text += " (hot key)";
+        }
     }
-    (rows, row_of)
+    let mut row_of = vec![None; first_holder.len()];
+    for (place, partition) in order.iter().enumerate() {
+        row_of[partition.index()] = Some(((place / rows.per_row) as u32, place.is_multiple_of(rows.per_row)));
+    }
+    (rows, row_of.into())
 }
 
 impl Holders {
-    pub fn new(history: &History, row_of: &[(u32, bool)], budget: usize) -> Self {
+    pub fn new(history: &History, row_of: &RowOf, budget: usize) -> Self {
         let logs = &history.setup.logs;
         let exact = |holding: Holding| {
             (holding.partition.0, member_of(history, holding.consumer), holding.start.ms(), holding.end.ms())
@@ -94,24 +120,21 @@ impl Holders {
         // Even one partition can change hands too often to list.
         let (stride, holdings) = if holdings.len() > 2 * most { (0, Vec::new()) } else { (stride, holdings) };
 
-        let drawn = logs.partitions().filter(|partition| row_of[partition.index()].1);
-        let band =
-            |(partition, member, from, to)| Band { row: row_of[partition as usize].0, rows: 1, from, to, member };
+        let drawn = logs.partitions().filter_map(|one| Some((one, row_of[one.index()].filter(|it| it.1)?.0)));
+        let on_row = |(partition, row)| {
+            held(partition).map(|(_, member, from, to)| Band { row, rows: 1, from, to, member }).collect()
+        };
         let topic = |topic| Topic {
             name: shortened(&logs.plan(topic).name),
             first: logs.partition(topic, 0).0,
             widths: logs.plan(topic).widths.iter().map(|&(from, width)| (from.ms(), width)).collect(),
         };
         Self {
-            bands: bands(
-                drawn.map(|partition| held(partition).map(band).collect()),
-                history.setup.duration.ms(),
-                budget / 8,
-            ),
-            by_holder: row_of.len() > NAMED_ROWS,
+            bands: bands(drawn.map(on_row), history.setup.duration.ms(), budget / 8),
+            by_holder: row_of.iter().flatten().count() > NAMED_ROWS,
             holdings,
             stride,
-            topics: logs.topics().map(topic).collect(),
+            topics: logs.topics().filter(|&id| row_of[logs.partition(id, 0).index()].is_some()).map(topic).collect(),
         }
     }
 

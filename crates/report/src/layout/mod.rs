@@ -131,7 +131,7 @@ impl Layout {
     fn new(run: &Shown, budget: usize) -> Self {
         let (history, members) = (run.history(), &run.outcome.summary.members);
         let name = |member: u32| shortened(&members[member as usize].name);
-        let (rows, row_of) = holders::partition_rows(history, name);
+        let (rows, row_of) = holders::partition_rows(run.scenario, history, name);
         let holders = Holders::new(history, &row_of, budget);
         let stalls = tracks::stalls(history, rows, &row_of, budget / 4);
         let states = tracks::members(history, members.len(), name, budget / 8);

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use measure::{History, MemberState, StallCause};
 use trace::GroupState;
 
+use super::holders::RowOf;
 use super::marks::{Key, Mark, Rows, Track};
 use super::member_of;
 use super::palette::*;
@@ -15,7 +16,7 @@ const ABSENCE: u8 = OUTAGE + 1;
 /// More brokers than this that go away share one row.
 const MOST_BROKER_ROWS: usize = 9;
 
-pub fn stalls(history: &History, rows: Rows, row_of: &[(u32, bool)], most: usize) -> Track {
+pub fn stalls(history: &History, rows: Rows, row_of: &RowOf, most: usize) -> Track {
     let key = |cause: StallCause| {
         let colour = match cause {
             StallCause::NoHolder => RED,
@@ -32,7 +33,9 @@ pub fn stalls(history: &History, rows: Rows, row_of: &[(u32, bool)], most: usize
         Key::new(cause.to_string(), colour, false)
     };
     let mut on_row = vec![Vec::new(); rows.names.len()];
-    history.setup.logs.partitions().for_each(|partition| on_row[row_of[partition.index()].0 as usize].push(partition));
+    for (partition, place) in history.setup.logs.partitions().zip(row_of) {
+        place.iter().for_each(|&(row, _)| on_row[row as usize].push(partition));
+    }
     let marks = (0..).zip(on_row).map(|(row, partitions)| {
         let stalls = partitions.into_iter().flat_map(|partition| history.stalls.of(partition));
         let marks = stalls.sorted_by_key(|stall| stall.start).flat_map(|stall| {

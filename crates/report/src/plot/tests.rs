@@ -64,6 +64,28 @@ fn a_stall_of_a_second_in_a_day_is_in_both_formats() {
 }
 
 #[test]
+fn hot_keys_are_marked_and_a_topic_that_nobody_reads_has_no_rows() {
+    let texts = |partitions: u32| {
+        let text = format!(
+            "duration = '20s'\nconsumers.w = {{ count = 1, pattern = 'a.*' }}
+            topics.other = {{ partitions = 3, rate = 10 }}\ntopics.a = {{ partitions = {partitions}, rate = 10, hot_keys = [0.5] }}
+            topics.ab = {{ partitions = 2, rate = 1, exists = false }}
+            events = [{{ at = '5s', action = 'create_topic', target = 'ab' }}]"
+        );
+        let scenario = Scenario::parse("hot.toml", &text).unwrap();
+        let outcome = study::run(&scenario, 1, Detail::Full).unwrap();
+        let run = Shown { label: "", scenario: &scenario, outcome: &outcome, sample: None };
+        legible(&stall_windows("", "", &[run])).join("|")
+    };
+    let few = texts(2);
+    assert!(
+        few.contains("4 partitions, 2 of them added later, 1 with a hot key|a-0 (hot key)|a-1|ab-0|ab-1|"),
+        "{few}"
+    );
+    assert!(!few.contains("other") && texts(50).contains("|w-0 (hot key)|"), "{few}");
+}
+
+#[test]
 fn a_crowd_of_short_stalls_is_pale_and_a_few_are_strong() {
     let opacity = |rebalances| {
         let (scenario, outcome) = churn(3, 2, "24h", rebalances);

@@ -8,7 +8,7 @@ use trace::Time;
 use super::incident::{Kind, Series, is_stranded};
 use super::worst::{hot_partition, is_error};
 use super::{LOOP_TURNS, NOTICEABLE, Run};
-use crate::number::{capitalised, count, counted, length, moment, times};
+use crate::number::{capitalised, count, counted, length, load, moment, times};
 
 pub const STILL_LOOPING: &str = "consumers are still crash-looping";
 
@@ -61,7 +61,7 @@ pub fn title(scenario: &Scenario, summary: &Summary, loose_ends: &[String]) -> S
     let verdict = capitalised(&summary.verdict.to_string());
     match summary.caught_up_at_ms {
         _ if summary.verdict == Verdict::Healthy && !loose_ends.is_empty() => format!("{verdict} otherwise"),
-        Some(at @ 1..) => format!("{verdict} {since} {}", moment(Time::from_ms(at.max(summary.settled_at_ms)))),
+        Some(at @ 1..) => format!("{verdict} {since} {}", moment(Time::from_ms(at))),
         _ => verdict,
     }
 }
@@ -92,11 +92,9 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
         }
         Diagnosis::FallingBehind { overloaded, partition, keeps_losing } => {
             let hot = history.as_ref().and_then(|history| hot_partition(&history.setup.logs, *partition));
-            let who = overloaded.as_ref().map(|(member, load)| {
+            let who = overloaded.as_ref().map(|(member, percent)| {
                 let with = hot.map_or(String::new(), |hot| format!(", with {hot},"));
-                // 100.3% is an overload, and must not read as 100%.
-                let decimals = usize::from(*load < 102.0);
-                format!("{member}{with} gets {load:.decimals$}% of the traffic that it can process; ")
+                format!("{member}{with} gets {} of the traffic that it can process; ", load(*percent))
             });
             let trend = if *keeps_losing { "records go on being lost" } else { "keeps growing" };
             format!("{}lag ends at {lag} and {trend}", who.unwrap_or_default())

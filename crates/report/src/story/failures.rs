@@ -3,9 +3,8 @@
 use itertools::Itertools;
 use measure::Summary;
 use scenario::{Retry, Scenario, Then};
-use trace::Time;
 
-use super::Line;
+use super::{Line, TOTAL};
 use crate::number::{capitalised, counted, times};
 
 /// Follows "retried".
@@ -43,5 +42,5 @@ pub fn line(scenario: &Scenario, summary: &Summary) -> Option<Line> {
         (Some(retried), None) => format!("{retried}, and no record was given up."),
         (Some(retried), Some(given_up)) => format!("{retried}, and {given_up}."),
     };
-    Some(Line { text, detail: String::new(), weight: Time::NEVER })
+    Some(Line { text, detail: String::new(), weight: TOTAL })
 }

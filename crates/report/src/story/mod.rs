@@ -1,5 +1,6 @@
 //! One run in plain words: how it ended, and what happened.
 
+mod capacity;
 mod ending;
 mod failures;
 mod incident;
@@ -7,6 +8,7 @@ mod run;
 mod telling;
 mod worst;
 
+use itertools::Itertools;
 use measure::{LossCause, Outcome, Summary, Verdict};
 use scenario::Scenario;
 use study::SeedRun;
@@ -20,6 +22,10 @@ use crate::number::{capitalised, count, counted, moment};
 const NOTICEABLE: Time = Time::from_ms(100);
 /// What has happened this often is a loop.
 const LOOP_TURNS: usize = 3;
+/// The weight of a line whose number is among the figures too.
+const TOTAL: Time = Time(Time::NEVER.0 / 4);
+/// Added to the weight of what the rest follows from.
+const CAUSE: Time = Time(Time::NEVER.0 / 2);
 /// How long a new member's first join may wait.
 const FIRST_JOIN_LIMIT: &str = "Kafka's fixed limit for a new member (300 s)";
 
@@ -55,8 +61,10 @@ impl Story {
     pub fn judged(scenario: &Scenario, outcome: &Outcome, runs: &[SeedRun]) -> Self {
         let run = outcome.history.as_ref().map(|history| Run { scenario, history });
         let series = run.map(incident::series).unwrap_or_default();
-        let mut lines: Vec<Line> =
-            run.iter().flat_map(|&run| series.iter().map(move |one| telling::line(run, one))).collect();
+        let told = run.iter().flat_map(|&run| {
+            series.iter().map(move |one| (one[0].at, telling::line(run, one))).chain(capacity::lines(run))
+        });
+        let mut lines: Vec<Line> = told.sorted_by_key(|&(at, _)| at).map(|(_, line)| line).collect();
         let cut = run.filter(|run| run.history.is_cut).map(|run| {
             let text = format!(
                 "The run has too many stalls to keep, so the story, the plots and the CSV files end at {}. \
@@ -121,6 +129,7 @@ fn records(summary: &Summary) -> Vec<Line> {
         fate: &str,
         causes: &std::collections::BTreeMap<Cause, i64>,
         detail: String,
+        weight: Time,
     ) -> Option<Line> {
         let mut causes: Vec<(&Cause, i64)> = causes.iter().map(|(cause, &records)| (cause, records)).collect();
         causes.sort_by_key(|&(_, records)| -records);
@@ -137,16 +146,17 @@ fn records(summary: &Summary) -> Vec<Line> {
             1 => format!("1 record was {fate}{}.", why.replace("they were", "it was").replace("them", "it")),
             _ => format!("{} records were {fate}{why}.", count(total)),
         };
-        Some(Line { text, detail, weight: Time::NEVER })
+        Some(Line { text, detail, weight })
     }
     let late = match summary.late_records {
         0 | 1 => String::new(),
         late => format!("Old holders finished {} after the new ones had begun.", counted(late, "record")),
     };
-    let mut lost = line(summary.lost, "lost", &summary.lost_by_cause, String::new());
+    let mut lost = line(summary.lost, "lost", &summary.lost_by_cause, String::new(), Time::NEVER);
     let [deleted, skipped] = [LossCause::Retention, LossCause::OffsetReset].map(|it| summary.lost_by_cause.get(&it));
     if let (Some(lost), Some(&deleted), Some(_)) = (&mut lost, deleted, skipped) {
         lost.text += &format!(" Retention deleted {} unread, and a deleted offset forces a reset.", count(deleted));
     }
-    lost.into_iter().chain(line(summary.duplicates, "processed again", &summary.duplicates_by_cause, late)).collect()
+    let repeated = line(summary.duplicates, "processed again", &summary.duplicates_by_cause, late, TOTAL);
+    lost.into_iter().chain(repeated).collect()
 }

@@ -10,7 +10,7 @@ use super::ending::STILL_LOOPING;
 use super::{LOOP_TURNS, NOTICEABLE, Run, failures};
 use crate::number::{Show, counted, length};
 
-/// A shorter delay is no news.
+/// A shorter delay is no news, unless a still shorter stall would be told in its place.
 const LONG_DELAY: Time = Time::from_secs(1);
 /// A partition is hot if it gets this many times as much as the others of its topic do on average.
 const HOT: f64 = 2.0;
@@ -34,7 +34,7 @@ pub fn harm(scenario: &Scenario, outcome: &Outcome, run: Option<Run>, loose_ends
         if run.and_then(Run::pool_at_zero).is_some() { Time::ZERO } else { Time::from_ms(summary.longest_stall_ms) };
     let delay = Time::from_ms(summary.max_delay_ms.max(summary.oldest_waiting_ms));
     // A stall delays records by as much, and by a little more while they drain.
-    let wait = if delay >= LONG_DELAY && delay > stall * 5 / 4 {
+    let wait = if (delay >= LONG_DELAY || stall >= NOTICEABLE) && delay > stall * 5 / 4 {
         let hot = run.and_then(|run| hot_partition(&run.history.setup.logs, run.history.most_delayed?));
         Some(format!("records waited up to {}{}", length(delay), hot.map_or(String::new(), |hot| format!(" on {hot}"))))
     } else {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use measure::{Detail, LossCause};
 use rebalance_sim_report::story::{Line, Story};
 use scenario::{Action, Kind};
-use trace::{Event, Exit, PartitionId, PodCause, Time, Timeout, Trigger};
+use trace::{Event, Exit, Matcher, PartitionId, PodCause, Time, Timeout, Trigger};
 
 use self::books::{Books, Firing, Happening};
 use self::reading::{Claim, ROUNDING, find, find_all, lengths, moment, numbers, times};
@@ -67,7 +67,7 @@ fn the_story_tells_the_trace() {
         }
         let stalls = outcome.history.iter().flat_map(|history| history.stalls.iter());
         let longest = stalls
-            .max_by_key(|stall| stall.end - stall.start)
+            .max_by_key(|stall| (stall.end - stall.start, stall.start, stall.partition))
             .filter(|stall| stall.end - stall.start >= Time::from_ms(100));
         let Some(stall) = longest else { return Ok(()) };
         told.retain(|(line, _)| line.weight > Time::NEVER);
@@ -172,12 +172,20 @@ fn read_opening<'a>(text: &str, books: &'a Books) -> Option<(Claim, String, Stri
         let phase = lengths(&found[2]);
         let is_phase = move |it: &Happening| it.who.is_some_and(|who| phase.contains(&books.pool(who).shutdown_phase));
         with(&found, &found[1], "halted", Some(Box::new(is_phase)))
-    } else if let Some(found) = find(r"^WHO started WHEN to make up for a lost node(.*)\.$", text) {
-        let replaces = |it: &Happening| {
+    } else if let Some(found) =
+        find(r"^WHO started WHEN to make up for a lost node(?:, once node_toleration \(LENGTH\) had run out)?\.$", text)
+    {
+        let toleration = (!found[3].is_empty()).then(|| lengths(&found[3]));
+        let replaces = move |it: &Happening| {
+            let own = pods(it).map_or(Time::NEVER, |pods| pods.node_toleration);
+            let is_long_ago = |loss: &Happening| loss.verb == "lost with a node" && loss.at + own <= it.at;
             let is_its = |event: &Event| matches!(*event, Event::PodStarted { consumer, cause: PodCause::NodeLoss, .. } if Some(consumer) == it.who);
             books.events.iter().any(|(_, event)| is_its(event))
+                && toleration
+                    .as_ref()
+                    .is_none_or(|told| told.contains(&own) && books.happenings.iter().any(is_long_ago))
         };
-        with(&found, &found[1], "started", Some(Box::new(replaces)))
+        with(&[found[2].clone(), String::new()], &found[1], "started", Some(Box::new(replaces)))
     } else if let Some(found) = find(
         r"^(?:The rollout|Rollouts) of (\S+) (?:began|recreated all pods|replaced all pods at once) WHEN(.*)\.$",
         text,
@@ -357,14 +365,18 @@ fn check_numbers(text: &str, books: &Books) -> Option<bool> {
         let is_scripted =
             |it: &(Time, Event)| matches!(it.1, Event::Action { .. }) && (it.0 - claim.first).0.abs() <= ROUNDING.0;
         Some(if found[1].is_empty() { claim.names.iter().all(is_slowed) } else { books.events.iter().any(is_scripted) })
-    } else if let Some(found) =
-        find(r"^The new partition (\S+) waited for a metadata refresh from (MOMENT)(?: for LENGTH)?", text)
-    {
-        let (start, end) = span(&found[2], &found[3]);
-        let of =
-            |at| logs.topics().flat_map(|topic| logs.partitions_of(topic, at)).find(|&it| logs.name_of(it) == found[1]);
-        let is_new = of(start - ROUNDING * 2).is_none();
-        Some(of(start + ROUNDING).is_some_and(|it| is_new && books.holder(it, end - ROUNDING).is_none()))
+    } else if let Some(found) = find(
+        r"^(?:The new partition (\S+)|([\d,]+) new partitions of (\S+)) waited for a (metadata refresh|restart) from (MOMENT)(?: for LENGTH)?",
+        text,
+    ) {
+        let (start, end) = span(&found[5], &found[6]);
+        let waited = logs.partitions().filter(|&it| {
+            (logs.name_of(it) == found[1] || logs.plan(logs.topic_of(it)).name == found[3])
+                && (start - ROUNDING * 2 + Time(1)..=start + ROUNDING).contains(&logs.created_at(it))
+                && books.holder(it, end - ROUNDING).is_none()
+        });
+        let is_blind = books.scenario.pools.iter().any(|pool| pool.config.pattern == Some(Matcher::ClientAtStart));
+        Some(waited.count() >= times(&found[2]).unwrap_or(1) && (found[4] != "restart" || is_blind))
     } else if let Some(found) = find(r"^(\S+) kept \S+ waiting in its startup_time at (MOMENT)(?: for LENGTH)?", text) {
         let (start, end) = span(&found[2], &found[3]);
         let mut startups = books.startups().filter(|(who, _)| books.name(*who) == found[1]);

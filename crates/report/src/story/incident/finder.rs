@@ -7,7 +7,7 @@ use scenario::{Action, Start};
 use trace::{ConsumerId, Exit, Fault, PodCause, PoolId, Time};
 
 use super::facts::Facts;
-use super::infrastructure::node_loss;
+use super::infrastructure::{node_loss, toleration};
 use super::{Fate, Incident, Kind, Run, Setting};
 
 /// A shorter wait for the coordinator is a lookup or a retry, and is told only if no stall was much longer.
@@ -183,7 +183,9 @@ impl<'a> Finder<'a> {
             let cause = self.facts[consumer.index()].started_by;
             let origin = match self.managed_by(cause, life.pool, life.started).or(last_end) {
                 None if cause == Some(PodCause::NodeLoss) => {
-                    Some(self.add(Kind::Replacement, life.started, None, Some(consumer)))
+                    let index = self.add(Kind::Replacement, life.started, None, Some(consumer));
+                    self.incidents[index].fate.limit = toleration(self.run, consumer);
+                    Some(index)
                 }
                 None if consumer.0 >= scenario.members() => {
                     Some(self.add(Kind::Join, life.started, None, Some(consumer)))

@@ -7,7 +7,7 @@ use scenario::{Action, Kind as Workload};
 use trace::{ConsumerId, PodCause, Time};
 
 use super::finder::Finder;
-use super::{Kind, Run};
+use super::{Kind, Run, Setting};
 
 /// What became of the pods that a drain named. The rest went for another reason.
 #[derive(Clone, Copy, Debug, Default)]
@@ -83,6 +83,16 @@ impl Finder<'_> {
         let in_pod = own.enumerate().take_while(|(nth, it)| *nth == 0 || it.1.started_by == Some(PodCause::Restart));
         in_pod.filter_map(|(_, it)| it.1.stopping).find(|it| it.1 == PodCause::Drain).map(|(at, _)| at)
     }
+}
+
+/// What a lost pod's replacement waited for, unless a node's removal may have cut that short.
+pub fn toleration(run: Run, replacement: ConsumerId) -> Option<Setting> {
+    let started = run.history.lives[replacement.index()].started;
+    let mut losses = run.actions(|action| matches!(action, Action::NodeLoss(_)));
+    let pods = run.pool(replacement).kubernetes.as_ref()?;
+    losses
+        .all(|it| it.until.is_none_or(|removed| removed > started))
+        .then_some(Setting("node_toleration", pods.node_toleration))
 }
 
 /// The kind of a consumer's crash at that moment, if its node was lost then.

@@ -146,11 +146,20 @@ impl Finder<'_> {
                 .next()
                 .is_some_and(|it| it.start <= middle && !matches!(it.state, MemberState::Starting | MemberState::Down))
         });
-        let refreshes = at_work.map(|(_, facts)| {
+        let topic = self.run.history.setup.logs.topic_of(stall.partition);
+        let (blind, others): (Vec<_>, Vec<_>) =
+            at_work.partition(|(_, facts)| is_new_topic && facts.config.pattern == Some(Matcher::ClientAtStart));
+        let any_wants =
+            |members: &[(ConsumerId, _)]| members.iter().any(|it| self.run.pool(it.0).topics.contains(&topic));
+        let refreshes = others.iter().map(|(_, facts)| {
             facts.config.protocol == Protocol::Classic || is_new_topic && facts.config.pattern == Some(Matcher::Client)
         });
-        if refreshes.dedup().eq([true]) && is_much(span.end - part.start, part.end - part.start) {
-            self.add_wait(Kind::Undiscovered, stall, span, None);
+        let kind = match any_wants(&blind) && !any_wants(&others) {
+            true => Some(Kind::Unmatched),
+            false => refreshes.dedup().eq([true]).then_some(Kind::Undiscovered),
+        };
+        if let Some(kind) = kind.filter(|_| is_much(span.end - part.start, part.end - part.start)) {
+            self.add_wait(kind, stall, span, None);
         }
     }
 

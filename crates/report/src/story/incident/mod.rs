@@ -37,6 +37,8 @@ pub enum Kind {
     Startup,
     /// The longest stall is that of a new partition, which the members had not heard of.
     Undiscovered,
+    /// The same for a new topic, where the members match their pattern only when they start.
+    Unmatched,
     Exit(Exit),
     /// It crashed with its node. `stranded` if a StatefulSet waits for that node's removal to the end.
     NodeLoss {
@@ -98,7 +100,7 @@ pub struct Fate {
     pub removal: Option<Removal>,
     /// The member stayed in the group throughout a fault.
     pub survived: bool,
-    /// The grace period or shutdown phase that it outlasted, or the liveness probe that it failed.
+    /// The grace period or shutdown phase that it outlasted, the probe that it failed or the toleration that it awaited.
     pub limit: Option<Setting>,
     /// How it ended after a failed probe.
     pub exit: Option<Exit>,

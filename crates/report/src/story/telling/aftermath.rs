@@ -29,7 +29,7 @@ fn quiet(run: Run, series: &[Incident]) -> String {
     let is_expected = match series[0].kind {
         Kind::Scripted(event) => matches!(run.scenario.events[event].action, Action::AddPartitions { .. }),
         Kind::Retries(_) | Kind::WorkerRetries => false,
-        Kind::Callback | Kind::Startup | Kind::Undiscovered => false,
+        Kind::Callback | Kind::Startup | Kind::Undiscovered | Kind::Unmatched => false,
         Kind::Traffic | Kind::Closing | Kind::Fault(Fault::AwaitingCoordinator) => false,
         _ => true,
     };

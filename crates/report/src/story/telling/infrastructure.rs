@@ -2,12 +2,13 @@
 
 use itertools::Itertools;
 use measure::StallCause;
+use scenario::HandoverCause;
 use trace::Time;
 
 use super::{lasting, lengths, when};
 use crate::number::{counted, length};
-use crate::story::Run;
 use crate::story::incident::{Incident, is_stranded};
+use crate::story::{NOTICEABLE, Run};
 
 pub fn brokers(run: Run, unclean: bool, series: &[Incident]) -> String {
     let brokers = series.iter().filter_map(|it| it.broker).unique().collect_vec();
@@ -25,10 +26,18 @@ pub fn brokers(run: Run, unclean: bool, series: &[Incident]) -> String {
         _ => ", and not all were back by the end",
     };
     let stall = match longest_wait(run, series) {
-        Time::ZERO => "no partition stalled for lack of a broker".to_owned(),
+        Time::ZERO => format!("no partition stalled for lack of a broker{}", held_back(run)),
         wait => format!("partitions stalled for up to {} for lack of a broker", length(wait)),
     };
     format!("{who} {verb}{turns} {}{}{still}; {stall}.", when(series, brokers.len()), lasting(run, series))
+}
+
+/// The wait for a follower after a clean move, which is in the delay and the lag but is no stall.
+fn held_back(run: Run) -> String {
+    let handovers = run.scenario.leadership(run.scenario.seed).handovers;
+    let moves = handovers.iter().filter(|it| matches!(it.cause, HandoverCause::Shutdown | HandoverCause::Election));
+    let longest = moves.map(|it| it.replicated.min(run.end()) - it.until).max().filter(|&wait| wait >= NOTICEABLE);
+    longest.map_or(String::new(), |wait| format!(", but a move of leaders held new records for up to {}", length(wait)))
 }
 
 /// The longest that a partition waited for a broker within one of these absences.

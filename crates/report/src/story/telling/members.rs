@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use measure::MemberState;
-use trace::{Exit, Fault, Time, Timeout};
+use trace::{Exit, Fault, Matcher, Time, Timeout};
 
 use super::infrastructure::unreplaced;
 use super::{lasting, lengths, names, when, who};
@@ -38,11 +38,7 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
         }
         Kind::Callback => fault(&format!("held {} up in a rebalance callback", partition.unwrap_or_default())),
         Kind::Startup => fault(&format!("kept {} waiting in its startup_time", partition.unwrap_or_default())),
-        Kind::Undiscovered => {
-            let until = if series[0].over.is_some() { lasting(run, series) } else { " to the end".to_owned() };
-            let (partition, from) = (partition.unwrap_or_default(), moment(series[0].at));
-            format!("The new partition {partition} waited for a metadata refresh from {from}{until}.")
-        }
+        Kind::Undiscovered | Kind::Unmatched => undiscovered(run, series),
         Kind::Exit(Exit::Closed) => ended(format!("shut down {when}")),
         Kind::Exit(Exit::Crashed) => ended(format!("crashed {when}")),
         Kind::Exit(Exit::Killed) => ended(format!("outlasted {limit} and {were} killed {when}")),
@@ -51,7 +47,10 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
         Kind::Exit(Exit::GaveUp) => ended(format!("exited on a record that ran out of attempts {when}")),
         Kind::Exit(Exit::ShutdownPhase) => ended(format!("outlasted {limit} and {were} halted {when}")),
         Kind::NodeLoss { .. } => ended(format!("{were} lost with a node {when}{}", unreplaced(run, series))),
-        Kind::Replacement => format!("{who} started {when} to make up for a lost node."),
+        Kind::Replacement => {
+            let wait = fate.limit.map(|limit| format!(", once {limit} had run out")).unwrap_or_default();
+            format!("{who} started {when} to make up for a lost node{wait}.")
+        }
         Kind::Probed => ended(match fate.exit {
             Some(Exit::ShutdownPhase) => format!("failed {limit} {when} and {were} halted"),
             Some(Exit::Killed) => format!("failed {limit} {when} and {were} killed"),
@@ -78,6 +77,27 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
         }
         _ => format!("{who} started {when}."),
     }
+}
+
+/// The wait of the longest stall's partition, and of those that came with it and waited as long.
+fn undiscovered(run: Run, series: &[Incident]) -> String {
+    let (Incident { kind, at, over, partition, .. }, logs) = (&series[0], &run.history.setup.logs);
+    let Some(partition) = *partition else { return String::new() };
+    let (topic, end) = (logs.topic_of(partition), over.unwrap_or(run.end()));
+    let waiting = logs.partitions_of(topic, *at).filter(|&other| {
+        logs.created_at(other) == logs.created_at(partition) && run.history.holdings.of(other).all(|it| it.start >= end)
+    });
+    let which = match waiting.count() {
+        0 | 1 => format!("The new partition {}", logs.name_of(partition)),
+        many => format!("{} of {}", counted(many, "new partition"), logs.plan(topic).name),
+    };
+    let span = moment(*at) + &if over.is_some() { lasting(run, series) } else { " to the end".to_owned() };
+    if *kind == Kind::Undiscovered {
+        return format!("{which} waited for a metadata refresh from {span}.");
+    }
+    let pools = run.scenario.pools.iter().filter(|pool| pool.config.pattern == Some(Matcher::ClientAtStart));
+    let clients = pools.map(|pool| pool.client.to_string()).unique().join(" or ");
+    format!("{which} waited for a restart from {span}, as {clients} matches its pattern only when it starts.")
 }
 
 /// " in one process", where listeners of several pools met one fate because they run together.

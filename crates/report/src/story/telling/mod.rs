@@ -7,10 +7,11 @@ mod members;
 
 use std::collections::BTreeSet;
 
+use scenario::Action;
 use trace::{Exit, Time, Unit};
 
 use super::incident::{Incident, Kind};
-use super::{Line, Run};
+use super::{CAUSE, Line, Run};
 use crate::number::{Spread, counted, length, moment};
 
 pub fn line(run: Run, series: &[Incident]) -> Line {
@@ -27,7 +28,8 @@ pub fn line(run: Run, series: &[Incident]) -> Line {
     Line { text, detail: aftermath::tell(run, series), weight: weight(run, series) }
 }
 
-/// What explains the longest stall outweighs all else. Other lines weigh as much as their longest wait.
+/// What explains the longest stall outweighs all else. Then come evictions, and failures that set off
+/// others. Within each rank, lines weigh as much as their longest wait.
 fn weight(run: Run, series: &[Incident]) -> Time {
     let stall = series.iter().fold(Time::ZERO, |sum, incident| sum + incident.stall);
     if stall > Time::ZERO {
@@ -41,12 +43,19 @@ fn weight(run: Run, series: &[Incident]) -> Time {
         | Kind::Outage
         | Kind::Scripted(_) => incident.eviction.map(|it| it.at).or(incident.over).unwrap_or(run.end()) - incident.at,
         Kind::Rollout(_) | Kind::Autoscale(_) | Kind::Traffic => run.end(),
-        Kind::Broker { .. } | Kind::Drain | Kind::NodeLoss { .. } => run.end(),
+        Kind::Broker { .. } | Kind::Drain | Kind::NodeLoss { .. } | Kind::Replacement => run.end(),
         Kind::Overrun(_) | Kind::Probed | Kind::Exit(Exit::Fatal(_) | Exit::GaveUp) => run.end(),
         _ => incident.eviction.map_or(Time::ZERO, |eviction| eviction.at - incident.at),
     });
     let rebalances = series.iter().flat_map(|incident| &incident.rebalances).map(|rebalance| rebalance.length());
-    waits.chain(rebalances).max().unwrap_or_default()
+    let is_cause = match series[0].kind {
+        Kind::Scripted(event) => {
+            matches!(run.scenario.events[event].action, Action::Fail { .. } | Action::Poison { .. })
+        }
+        Kind::NodeLoss { .. } | Kind::Replacement => true,
+        _ => series.iter().any(|incident| incident.eviction.is_some()),
+    };
+    waits.chain(rebalances).max().unwrap_or_default() + if is_cause { CAUSE } else { Time::ZERO }
 }
 
 /// The names in a series, each once.

@@ -15,6 +15,8 @@ pub fn check(text: &str, books: &Books) -> Option<bool> {
         .or_else(|| downstream(text, books))
         .or_else(|| failing_record(text, books))
         .or_else(|| totals(text, books))
+        .or_else(|| too_few(text, books))
+        .or_else(|| never_woken(text, books))
 }
 
 pub fn manner(retry: Retry) -> &'static str {
@@ -44,10 +46,10 @@ fn firings<'a>(books: &'a Books, claim: &Claim, wanted: impl Fn(&Action) -> bool
 
 fn brokers(text: &str, books: &Books) -> Option<bool> {
     let found = find(
-        r"^(?:Brokers? (\d+(?: and \d+)?)|(\d+) brokers) (died|shut down cleanly)( in turn)? WHEN(?:,? for (up to )?LENGTH(?: each)?)?(, and .* back by the end)?; (?:no partition stalled|partitions stalled for up to LENGTH) for lack of a broker\.$",
+        r"^(?:Brokers? (\d+(?: and \d+)?)|(\d+) brokers) (died|shut down cleanly)( in turn)? WHEN(?:,? for (up to )?LENGTH(?: each)?)?(, and .* back by the end)?; (?:no partition stalled|partitions stalled for up to LENGTH) for lack of a broker(?:, but a move of leaders held new records for up to LENGTH)?\.$",
         text,
     )?;
-    let [_, named, counted, verb, in_turn, when, at_most, length, still, stall] = &found[..] else { return None };
+    let [_, named, counted, verb, in_turn, when, at_most, length, still, stall, held] = &found[..] else { return None };
     let (claim, end) = (Claim::new("", when), books.scenario.duration);
     let plan = books.scenario.leadership(books.scenario.seed);
     let absences = plan.absences.iter().filter(|it| it.unclean == (verb == "died") && it.from < end).collect_vec();
@@ -61,6 +63,8 @@ fn brokers(text: &str, books: &Books) -> Option<bool> {
     };
     let waits = books.unavailable().into_iter().cartesian_product(&absences);
     let longest = waits.map(|(wait, it)| wait.end.min(it.until) - wait.start.max(it.from)).fold(Time::ZERO, Time::max);
+    let moves = plan.handovers.iter().filter(|it| it.from == it.until);
+    let longest_hold = moves.map(|it| it.replicated.min(end) - it.until).fold(Time::ZERO, Time::max);
     // Only the partitions of a topic that somebody subscribes to can stall.
     let all_count = books.scenario.topics.iter().all(|topic| topic.exists)
         && books.scenario.pools.iter().all(|pool| pool.topics.len() == books.scenario.topics.len())
@@ -81,6 +85,7 @@ fn brokers(text: &str, books: &Books) -> Option<bool> {
             && is_near(absences.last()?.from, claim.last)
             && (in_turn.is_empty() || absences.windows(2).all(|pair| pair[0].until <= pair[1].from))
             && still.is_empty() == absences.iter().all(|it| it.until < end)
+            && (held.is_empty() || lengths(held).contains(&longest_hold))
             && *told.start() <= longest
             && (!all_count || longest <= *told.end()),
     )
@@ -163,6 +168,27 @@ fn failing_record(text: &str, books: &Books) -> Option<bool> {
         _ => false,
     };
     Some(!firings(books, &Claim::new("", &found[2]), is_it).is_empty())
+}
+
+fn too_few(text: &str, books: &Books) -> Option<bool> {
+    let found = find(r"^From (MOMENT) to (MOMENT) only (\d+) of (\d+) consumers ran; .* got ([\d.]+)% ", text)?;
+    let middle = (moment(&found[1]) + moment(&found[2])) / 2;
+    let steps = books.events.iter().take_while(|it| it.0 <= middle).map(|it| match it.1 {
+        Event::Started { .. } => 1.0,
+        Event::Exited { .. } => -1.0,
+        _ => 0.0,
+    });
+    let [left, all, load] = [3, 4, 5].map(|group| numbers(&found[group])[0]);
+    Some(left == steps.sum::<f64>() && left < all && all == f64::from(books.scenario.members()) && load >= 100.0)
+}
+
+fn never_woken(text: &str, books: &Books) -> Option<bool> {
+    let found = find(r"^KEDA left (\S+) at no pods: .* it saw ([\d,]+), .* activation_lag \(([\d,]+)\)\.$", text)?;
+    let sizes = books.events.iter().filter_map(|it| match it.1 {
+        Event::Replicas { pool, desired, .. } if books.scenario.pool(pool).name == found[1] => Some(desired),
+        _ => None,
+    });
+    Some(sizes.is_sorted_by(|one, next| one >= next) && times(&found[2]) <= times(&found[3]))
 }
 
 fn totals(text: &str, books: &Books) -> Option<bool> {
