@@ -57,8 +57,9 @@ pub struct CommitPolicy {
 pub struct FetchPolicy {
     /// Under KIP-848, `poll()` only sends events to a background thread, as in Java's `AsyncKafkaConsumer`.
     pub asynchronous_poll: bool,
-    /// Such a `poll()` makes a pass after each `retry.backoff.ms`, and does not sleep until its timeout or a heartbeat.
-    pub makes_idle_passes: bool,
+    /// Each pass of such a `poll()` waits until its event is handled. With no records it then sleeps until its timeout
+    /// or the next heartbeat.
+    pub awaits_poll_event: bool,
     /// A classic `poll()` returns no records while it looks for the coordinator.
     pub blocks_on_lookup: bool,
     /// `poll()` asks for missing positions only once the rebalance is over.
@@ -115,7 +116,7 @@ impl Policies {
         },
         fetch: FetchPolicy {
             asynchronous_poll: true,
-            makes_idle_passes: true,
+            awaits_poll_event: false,
             blocks_on_lookup: true,
             positions_await_rebalance: true,
             prefetches: false,
@@ -134,7 +135,7 @@ impl Policies {
         let mut java = Self::JAVA;
         java.membership.static_leader_leads_on = version >= Version::KIP_814;
         java.membership.revoke_awaits_poll = version >= Version(4, 3);
-        java.fetch.makes_idle_passes = version >= Version(4, 2);
+        java.fetch.awaits_poll_event = version < Version(4, 2);
         java.fetch.refills_singly = version < Version(4, 0);
         java.fetch.follows_leader_hints = version >= Version::KIP_951;
         java

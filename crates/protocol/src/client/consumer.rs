@@ -14,7 +14,6 @@ pub struct ConsumerMembership {
     state: State,
     /// The newest assignment that it was sent, and the last that it reconciled.
     target: Option<Partitions>,
-    retargeted: Time,
     reconciled: Option<Partitions>,
     reconciling: Option<(Step, Partitions)>,
     target_since: Time,
@@ -55,7 +54,6 @@ impl ConsumerMembership {
             identity,
             state: State::Unsubscribed,
             target: None,
-            retargeted: Time::ZERO,
             reconciled: None,
             reconciling: None,
             target_since: Time::ZERO,
@@ -91,7 +89,7 @@ impl ConsumerMembership {
 
     /// Whether an assignment other than its first has come since then.
     pub fn has_target_since(&self, since: Time) -> bool {
-        self.state == State::Member && self.reconciled.is_some() && self.retargeted > since
+        self.state == State::Member && self.reconciled.is_some() && self.target_since > since
     }
 
     /// Any pass of `poll()`, whether or not it sends a poll event.
@@ -200,7 +198,7 @@ impl ConsumerMembership {
         if self.target == self.reconciled {
             self.target_since = now;
         }
-        (self.target, self.retargeted) = (target, now);
+        self.target = target;
         let has_work = self.target != self.reconciled || self.reconciling.is_some();
         core.set_rejoining(has_work);
         if !has_work {

@@ -110,7 +110,7 @@ impl Client {
         match &mut self.membership {
             Membership::Consumer(ConsumerMembership { async_poll: Some(poll), .. }) => {
                 let was_answered = self.core.link.is_idle() && std::mem::take(&mut poll.regular_heartbeat);
-                was_answered && self.core.config.policies.fetch.makes_idle_passes
+                was_answered && !self.core.config.policies.fetch.awaits_poll_event
             }
             _ => true,
         }
@@ -125,7 +125,7 @@ impl Client {
         let tick = match &self.membership {
             _ if lacks_positions => tick,
             Membership::Consumer(consumer) if consumer.awaits_polls() && consumer.async_poll.is_some() => {
-                let sleeps = consumer.has_target_since(since) && !config.policies.fetch.makes_idle_passes;
+                let sleeps = consumer.has_target_since(since) && config.policies.fetch.awaits_poll_event;
                 if sleeps { times_out.min(self.core.next_heartbeat).max(tick) } else { tick }
             }
             _ => Time::NEVER,
@@ -160,7 +160,8 @@ impl AsyncPoll {
             // The pass that waited had found nothing, and so had sent a poll event.
             self.sends_poll_event(false);
         }
-        let sends_event = pass.is_new() && self.sends_poll_event(pass.buffered);
+        let awaits_event = core.config.policies.fetch.awaits_poll_event;
+        let sends_event = pass.is_new() && self.sends_poll_event(pass.buffered && !awaits_event);
         if pass.is_new() && !sends_event {
             self.wake_background(now);
         }
@@ -168,7 +169,7 @@ impl AsyncPoll {
         let outcome = match callback {
             // What this callback assigns came too late for this pass's event.
             Some((callback, partitions)) => {
-                self.may_update_positions &= callback != Callback::Assign;
+                self.may_update_positions &= awaits_event || callback != Callback::Assign;
                 PollOutcome::Callback(callback, partitions)
             }
             None => PollOutcome::Records { update_positions: std::mem::take(&mut self.may_update_positions) },
