@@ -16,6 +16,10 @@ const LATE_TOPIC: &str = "duration = '6m'\ntopics.a = { partitions = 2, rate = 1
     topics.ab = { partitions = 2, rate = 10, exists = false }
     consumers.worker = { count = 2, pattern = 'a.*', process_time = '1ms' }
     events = [{ at = '10s', action = 'create_topic', target = 'ab' }]";
+/// With no commits KEDA counts a lag of 6.
+const ASLEEP: &str = "duration = '10m'\nstart = 'cold'\nconfig.auto.offset.reset = 'earliest'
+    topics.t = { partitions = 6, backlog = [9000, 10, 10] }
+    consumers.w = { count = 0, process_time = '10ms', autoscale = { lag_threshold = 100, activation_lag = 10 } }";
 
 /// Three members, each busy a fifth of the time, with these keys and events.
 fn group(keys: &str, events: &str) -> Sandbox {
@@ -84,6 +88,40 @@ fn a_hot_key_loads_its_member_however_many_partitions_there_are_and_none_are_adv
     let advice = one_line(&sandbox.ok("check case.toml --set hot_keys=[0.5] --set rate=30000 --set workers=128"));
     assert_has(&advice, "orders-0 has a hot key");
     assert!(!advice.contains("and partitions"), "{advice}");
+}
+
+#[test]
+fn a_sleep_that_is_longer_than_the_run_does_not_inflate_the_load() {
+    let sandbox = group("client = 'spring'", "");
+    // 20 records a second, and 500 in each poll interval less 5 s.
+    for own in ["idle_between_polls=6m", "idle_between_polls=1h --set duration=2m"] {
+        let load = summary(&sandbox, &format!("--set {own}"))["max_load_percent"].as_f64().unwrap();
+        assert!((load - 1180.0).abs() < 30.0, "{own}: {load}");
+        assert_has(&one_line(&sandbox.ok(&format!("check case.toml --set {own}"))), &format!("needs {load:.0}% "));
+    }
+}
+
+#[test]
+fn a_key_that_a_member_could_take_alone_is_not_blamed_and_gets_more_partitions() {
+    // The key needs 60% of a member, and its partition 110%.
+    let sandbox = group("", "");
+    let own = "--set hot_keys=[0.1667] --set rate=360 --set count=6 --set duration=3m";
+    let (answer, findings) = replayed(&sandbox, own);
+    assert!(!answer.contains("hot key"), "{answer}");
+    let split = findings.iter().find(|it| flags(it) == "--set 'topics.orders.partitions=18' --set 'count=18'");
+    assert_eq!(split.expect(&answer)["to"], "healthy");
+    let advice = one_line(&sandbox.ok(&format!("check case.toml {own}")));
+    assert_has(&advice, "orders-0 is a hot partition, with 110 a second");
+    assert_has(
+        &advice,
+        "workers=2 if records may be handled out of order, or topics.orders.partitions=18 with count=18",
+    );
+
+    let own = "--set hot_keys=[0.5] --set rate=240 --set count=6 --set duration=3m";
+    let (answer, findings) = replayed(&sandbox, own);
+    assert_has(&answer, "a hot key, which more partitions do not split");
+    assert!(findings.iter().all(|it| !flags(it).contains("partitions")), "{findings:?}");
+    assert_has(&one_line(&sandbox.ok(&format!("check case.toml {own}"))), "whose 120 a second alone");
 }
 
 #[test]
@@ -184,6 +222,75 @@ fn keda_is_told_to_watch_the_topic_that_lags_in_the_form_that_the_file_has() {
         );
         assert_has(&best(&Sandbox::holding("case.toml", scenario), "").0, cure);
     }
+}
+
+#[test]
+fn check_does_not_count_on_pods_that_keda_has_no_trigger_for() {
+    let scenario = "duration = '1m'\ntopics = { a = { partitions = 8, rate = 1 }, b = { partitions = 8, rate = 500 } }
+        consumers.w = { count = 4, process_time = '10ms', autoscale = { min = 1, max = 4, lag_threshold = 500, topics = ['a'] } }";
+    let sandbox = Sandbox::holding("case.toml", scenario);
+    let text = one_line(&sandbox.ok("check case.toml"));
+    assert_has(&text, "Played at peak traffic, w-0 needs 501%");
+    assert_has(&text, "KEDA has no trigger for b. change: set autoscale.topics=a,b with autoscale.max=8");
+    assert_has(&sandbox.ok("check case.toml --set autoscale.max=8"), "501%");
+    sandbox.write("case.toml", scenario.replace("min = 1", "min = 0").replace("rate = 1 ", "rate = 0 "));
+    assert_has(&advice(&sandbox, "unwatched_topic"), "goes to zero pods");
+}
+
+#[test]
+fn a_new_group_that_keda_never_wakes_is_foreseen_and_its_idle_time_needs_no_cure() {
+    let sandbox = Sandbox::holding("case.toml", ASLEEP);
+    assert_has(&advice(&sandbox, "never_wakes"), "set autoscale.offset_reset_policy=earliest");
+    assert!(!sandbox.ok("check case.toml --set autoscale.activation_lag=5").contains("zero pods"));
+    let (cure, finding) = best(&sandbox, "");
+    assert_eq!((&cure[..], &finding["to"]), ("--set autoscale.offset_reset_policy=earliest", &"healthy".into()));
+    let (_, findings) = replayed(&sandbox, &cure);
+    assert!(findings.iter().all(|finding| finding["figure"] == "max_delay_ms"), "{findings:?}");
+    assert_has(&sandbox.ok(&format!("run case.toml {cure} --markdown --no-files")), "counting idle time");
+}
+
+#[test]
+fn a_budget_that_spares_no_pod_and_a_pattern_that_starts_at_the_end_are_foreseen() {
+    let budget = |keys| group(&format!("kubernetes.disruption_budget = {{ {keys} }}"), "");
+    for keys in ["min_available = 3", "max_unavailable = 0", "min_available = '90%'"] {
+        assert_has(&advice(&budget(keys), "blocked_drain"), "3 ready pods");
+    }
+    assert!(!budget("min_available = 2").ok("check case.toml").contains("budget"));
+    assert_has(&advice(&Sandbox::holding("case.toml", LATE_TOPIC), "late_topic"), "auto.offset.reset=earliest");
+}
+
+#[test]
+fn only_the_java_client_is_told_to_leave_on_close() {
+    let keys = "startup_time = '20s'\nkubernetes.kind = 'statefulset'\nconfig.group.instance.id = '{member}'";
+    let sandbox = group(keys, "{ at = '10s', action = 'rollout' }");
+    for client in ["java", "spring", "librdkafka", "kafka-python", "franz-go", "sarama"] {
+        replayed(&sandbox, &format!("--set client={client} --set duration=3m"));
+        assert_eq!(sandbox.read("out/findings.json").contains("on_close"), client == "java", "{client}");
+    }
+}
+
+#[test]
+fn a_killed_broker_stalls_partitions_for_its_own_session() {
+    let sandbox = group("", "{ at = '10s', action = 'broker_restart', for = '20s', unclean = true }");
+    let (answer, _) = replayed(&sandbox, "--set duration=3m");
+    assert_has(&answer, "governed by broker.session.timeout.ms (9 s)");
+    assert_has(
+        &tuned(&sandbox, "--set duration=3m --set goal.longest_stall_ms.max=5000"),
+        "broker.session.timeout.ms=",
+    );
+}
+
+#[test]
+fn an_outage_is_drilled_and_priced_on_the_pool_that_retries() {
+    let larger = "errors = { attempts = 4, backoff = '1s' }\nclient = 'spring'\ntopics = ['orders']
+        [topics.refunds]\npartitions = 6\nrate = 6
+        [consumers.refunds]\ncount = 2\nruns_in = 'worker'\ntopics = ['refunds']";
+    let sandbox = group(larger, OUTAGE);
+    let drill = one_line(&sandbox.ok("drill case.toml --seeds 1 --no-files"));
+    assert_has(&drill, "fails in worker");
+    assert_has(&drill, "The incidents hit the pool refunds, and the outage worker");
+    let tune = sandbox.ok("tune case.toml --set goal.given_up=0 --set duration=3m --seeds 3 --no-files");
+    assert_has(&tune, "downstream outage");
 }
 
 #[test]

@@ -20,7 +20,7 @@ struct DrillJson<'a> {
     assumed: &'a Assumptions,
 }
 
-/// The incidents hit `pool`, or else the largest.
+/// The incidents hit `pool`, or else each the one that it tests best.
 pub fn drill(Input { scenario, draft }: &Input, pool: Option<PoolId>, request: &Request) -> Result<Reply<Drill>> {
     let drill = Drill::run(draft, scenario, pool, request.runs(scenario.seed));
     let comparison = &ComparisonJson::new(&drill.comparison, request.seeds.is_some())?;

@@ -64,6 +64,8 @@ pub struct Holder {
     pub load_percent: f64,
     /// How much its lag can vary while it keeps up.
     pub noise: f64,
+    /// The seconds of each batch in which it finishes no record.
+    pub batch_wait: f64,
     pub has_random_costs: bool,
     /// Its oldest record is overdue, which random costs can explain.
     pub is_late: bool,
@@ -107,6 +109,7 @@ impl Measure {
                 rate,
                 load_percent,
                 noise: in_hand + usual.max(rate * one.pace.held_back / 1e6),
+                batch_wait: one.pace.per_batch / 1e6,
                 has_random_costs: one.pace.variability > 0.0,
                 is_late: age > allowed,
                 // Traffic that changes at this very moment is a disturbance too.

@@ -261,8 +261,9 @@ impl Ending {
             match growths.iter().find(|growth| growth.holder.is_some_and(|one| one.consumer == holder.consumer)) {
                 Some(growth) if growth.partitions.len() == holder.partitions.len() => {
                     let load = |growth: f64| percent(came / (came - growth).max(1.0));
-                    let possible =
-                        load(growth.records as f64 - later.noise)..=load(growth.records as f64 + later.noise);
+                    // A look may fall anywhere in the wait before a batch.
+                    let noise = later.noise + holder.batch_wait * holder.rate * 100.0 / expected.max(100.0);
+                    let possible = load(growth.records as f64 - noise)..=load(growth.records as f64 + noise);
                     // A short sequel says less about random costs than their mean does.
                     let is_off = !holder.has_random_costs && !possible.contains(&expected);
                     (is_off || expected <= 100.0).then(|| load(growth.records as f64).max(100.1))

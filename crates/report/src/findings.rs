@@ -160,10 +160,15 @@ impl Help<'_> {
                 None if cost.seed != self.findings.seed => format!(" on seed {}", cost.seed),
                 None => String::new(),
             };
-            let why = if cost.was_hidden { ", as stuck records get through" } else { "" };
+            let why = match cost {
+                Cost { is_idle: true, .. } => ", counting idle time",
+                Cost { was_hidden: true, .. } => ", as stuck records get through",
+                _ => "",
+            };
             movement(cost.figure, cost.from, cost.to) + &place + why
         };
-        let (grave, lesser): (Vec<_>, Vec<_>) = finding.worse.iter().partition(|cost| cost.is_grave());
+        let (grave, lesser): (Vec<_>, Vec<_>) =
+            finding.worse.iter().sorted_by_key(|cost| cost.is_idle).partition(|cost| cost.is_grave());
         let growth = finding.changes.iter().filter_map(|&change| self.growth(change));
         let all = grave.into_iter().map(cost).chain(growth).chain(lesser.into_iter().map(cost)).collect_vec();
         let more = (all.len() > most).then(|| format!("and {} more", all.len() - most));
@@ -212,15 +217,10 @@ pub(crate) fn given(all: &[Given]) -> Option<String> {
 
 /// With what the change gives up that no figure counts.
 fn gain(finding: &Finding) -> String {
-    let given_up = finding.changes.iter().find_map(|change| match change {
-        Change::Number(Knob::CallTimeout, _) => Some(", by giving up on slow records"),
-        Change::Number(Knob::Workers, _) => Some(", if records may be handled out of order"),
-        Change::Number(Knob::Callback(_), _) => Some(", if the callback can be that fast"),
-        _ => None,
-    });
+    let proviso = Change::provisos(&finding.changes).map(|it| format!(", {it}")).unwrap_or_default();
     let is_cramped = finding.to == Found::Verdict(Verdict::Healthy) && finding.max_load_percent >= BUSY_PERCENT;
     let load = if is_cramped { format!(" at {:.0}% load", finding.max_load_percent) } else { String::new() };
-    movement(finding.figure, finding.from, finding.to) + &load + given_up.unwrap_or_default()
+    movement(finding.figure, finding.from, finding.to) + &load + &proviso
 }
 
 fn name(figure: Figure) -> String {

@@ -6,7 +6,10 @@ use trace::Assignor;
 use crate::delivery::Common;
 use crate::input;
 
-/// Put a group through a join, a leave, a crash, a GC pause, a hang, a rollout and a coordinator outage
+/// Put a group through the standard incidents
+///
+/// They are a join, a leave, a crash, a GC pause, a hang, a rollout, a node drain, a downstream outage, a coordinator
+/// outage and a broker restart.
 ///
 /// The scenario needs no events. Each incident is timed from the group's own settings, so that it plays out. It exits
 /// with 1 if one misses the limits of [drill], and says which line of your files is behind that and what would help.
@@ -21,7 +24,7 @@ pub struct Args {
     /// A scenario file, the name of a bundled scenario, or - for standard input
     file: PathBuf,
 
-    /// The pool that the incidents hit [default: the largest]
+    /// The pool that the incidents hit [default: the largest; for the outage, the one whose retries wait longest]
     #[arg(long, value_name = "NAME")]
     pool: Option<String>,
 

@@ -29,7 +29,7 @@ pub fn lines(run: Run) -> impl Iterator<Item = (Time, Line)> {
 fn never_woken(run: Run, id: PoolId, pool: &Pool) -> Option<String> {
     let Run { scenario, history } = run;
     let scaler = pool.autoscale.as_ref().filter(|it| it.offset_reset_policy == OffsetReset::Latest)?;
-    if scenario.start != Start::Cold || run.desired(id, run.end()) > 0 {
+    if scenario.start != Start::Cold || study::desired_pods(scenario, run.history, id, run.end()) > 0 {
         return None;
     }
     let (logs, end, mut hidden) = (&history.setup.logs, run.end(), None);

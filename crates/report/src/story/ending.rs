@@ -91,7 +91,7 @@ pub fn reason(outcome: &Outcome, at_zero: Option<&Pool>, loose_ends: &[String]) 
             format!("lag ends at {lag}{normal}{outlook}")
         }
         Diagnosis::FallingBehind { overloaded, partition, keeps_losing } => {
-            let hot = history.as_ref().and_then(|history| hot_partition(&history.setup.logs, *partition));
+            let hot = history.as_ref().and_then(|history| hot_partition(&history.setup, summary, *partition));
             let who = overloaded.as_ref().map(|(member, percent)| {
                 let with = hot.map_or(String::new(), |hot| format!(", with {hot},"));
                 format!("{member}{with} gets {} of the traffic that it can process; ", load(*percent))

@@ -84,18 +84,8 @@ impl<'a> Run<'a> {
         self.history.stalls.longest.as_ref()
     }
 
-    /// How many pods the pool is to have then.
-    pub fn desired(self, pool: PoolId, at: Time) -> u32 {
-        let latest = self.history.replicas.iter().rfind(|it| it.pool == pool && it.at <= at);
-        latest.map_or(self.scenario.pool(pool).count, |it| it.desired)
-    }
-
-    /// The pool that its autoscaler held at no pods in the middle of the longest stall.
     pub fn pool_at_zero(self) -> Option<&'a Pool> {
-        let stall = self.longest_stall()?;
-        let middle = stall.start + (stall.end - stall.start) / 2;
-        let at_zero = |&(id, pool): &(PoolId, &Pool)| pool.autoscale.is_some() && self.desired(id, middle) == 0;
-        (0..).map(PoolId).zip(&self.scenario.pools).find(at_zero).map(|(_, pool)| pool)
+        study::pool_at_zero(self.scenario, self.history)
     }
 }
 

@@ -1,10 +1,10 @@
 //! How the first line opens: the worst that happened, and what was missed.
 
 use itertools::Itertools;
-use measure::{Diagnosis, History, Outcome};
+use measure::{Diagnosis, History, Outcome, Summary};
 use scenario::{Expectation, Scenario, Wanted};
 use study::{Miss, SeedRun};
-use trace::{Event, Exit, Logs, PartitionId, Time};
+use trace::{Event, Exit, PartitionId, Setup, Time};
 
 use super::ending::STILL_LOOPING;
 use super::{LOOP_TURNS, NOTICEABLE, Run, failures};
@@ -35,7 +35,7 @@ pub fn harm(scenario: &Scenario, outcome: &Outcome, run: Option<Run>, loose_ends
     let delay = Time::from_ms(summary.max_delay_ms.max(summary.oldest_waiting_ms));
     // A stall delays records by as much, and by a little more while they drain.
     let wait = if (delay >= LONG_DELAY || stall >= NOTICEABLE) && delay > stall * 5 / 4 {
-        let hot = run.and_then(|run| hot_partition(&run.history.setup.logs, run.history.most_delayed?));
+        let hot = run.and_then(|run| hot_partition(&run.history.setup, summary, run.history.most_delayed?));
         Some(format!("records waited up to {}{}", length(delay), hot.map_or(String::new(), |hot| format!(" on {hot}"))))
     } else {
         (stall >= NOTICEABLE).then(|| format!("partitions stalled for up to {}", length(stall)))
@@ -66,16 +66,14 @@ fn crash_loop(history: &History, diagnosis: &Diagnosis) -> Option<String> {
     }
 }
 
-/// "the hot partition orders-0", if it is one. Where a hot key makes up most of its traffic, it says so.
-pub fn hot_partition(logs: &Logs, partition: PartitionId) -> Option<String> {
+/// "the hot partition orders-0", if it is one. Where a key alone is too much for a member, it says so.
+pub fn hot_partition(setup: &Setup, summary: &Summary, partition: PartitionId) -> Option<String> {
+    let logs = &*setup.logs;
     let (topic, share) = (logs.topic_of(partition), |one| logs.share(one, Time::NEVER));
     let others = logs.partitions_of(topic, Time::NEVER).filter(|&other| other != partition);
     let (count, rest) = others.fold((0.0, 0.0), |(count, sum), other| (count + 1.0, sum + share(other)));
-    let key = logs.plan(topic).hot_keys.get(logs.number_of(partition) as usize);
-    match (key, logs.name_of(partition)) {
-        (Some(key), name) if key * 2.0 >= share(partition) => {
-            Some(format!("{name} (a hot key, which more partitions do not split)"))
-        }
+    match (study::overloading_key(logs, partition, setup.duration, summary), logs.name_of(partition)) {
+        (Some(_), name) => Some(format!("{name} (a hot key, which more partitions do not split)")),
         (_, name) => {
             (count > 0.0 && share(partition) * count >= HOT * rest).then(|| format!("the hot partition {name}"))
         }

@@ -188,7 +188,9 @@ fn no_stalls<'a>(variants: impl IntoIterator<Item = &'a Variant>) -> &'static st
 /// A sentence for each hot partition whose holder falls behind.
 fn hot_partitions(variants: &[Variant]) -> String {
     let hot = |Variant { scenario, outcome, .. }: &Variant| match outcome.diagnosis {
-        Diagnosis::FallingBehind { partition, .. } => hot_partition(&scenario.setup(scenario.seed).logs, partition),
+        Diagnosis::FallingBehind { partition, .. } => {
+            hot_partition(&scenario.setup(scenario.seed), &outcome.summary, partition)
+        }
         _ => None,
     };
     let found: Vec<_> = variants.iter().filter_map(|variant| Some((hot(variant)?, variant))).collect();

@@ -198,8 +198,10 @@ impl Settings {
         if self.usage.has_pattern && self.matcher() == Matcher::Broker {
             let sides = [(Side::Client, self.usage.version), (Side::Broker, broker.config.version)];
             let what = "patterns that the broker matches";
+            let lacking =
+                sides.iter().filter_map(|(side, own)| side.lacks(*own, what, Version::KIP_848, at("pattern")));
             faults
-                .extend(sides.iter().filter_map(|(side, own)| side.lacks(*own, what, Version::KIP_848, at("pattern"))));
+                .extend(lacking.map(|fault| fault.help("set `pattern_matcher = \"client\"`, or use a later release")));
         }
         faults
     }

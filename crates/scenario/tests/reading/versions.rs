@@ -25,6 +25,10 @@ fn what_a_release_lacks_is_refused_by_name_and_so_is_an_older_one() {
         ("config.'retry.backoff.max.ms' = 500\nclient_version = '3.6'".into(), "came in 3.7"),
         ("config.'auto.offset.reset' = 'by_duration:PT1H'\nclient_version = '3.9'".into(), "`by_duration`"),
         ("on_close = 'leave_group'\nclient_version = '4.0'".into(), "`CloseOptions`, which came in 4.1"),
+        (
+            format!("{kip848}\npattern = '.*'\npattern_matcher = 'broker'\nclient_version = '3.9'"),
+            "`pattern_matcher = \"client\"`",
+        ),
         ("[broker]\nversion = '4.2'\n'group.consumer.assignment.interval.ms' = 5".into(), "came in 4.3"),
     ] {
         assert_says(&complaint(parse(&more)), &["test.toml:", says]);

@@ -5,8 +5,8 @@ use scenario::{Action, Distribution, Guests, Kind, Pin, Scenario};
 use trace::{CommitMode, Committable, Event, Exit, Heartbeats, OnClose, PoolId, Protocol, Time, Timeout};
 
 use super::stage::Miniature;
-use super::{Advice, Reviewer};
-use crate::{Change, Choice, Edit, Knob};
+use super::{Advice, Cure, Reviewer};
+use crate::{Change, Choice, Knob};
 
 const SECOND: Time = Time::from_secs(1);
 
@@ -41,11 +41,11 @@ impl Reviewer<'_> {
     }
 
     /// Of each list, the first change with which it does not happen.
-    pub(super) fn cures<const N: usize>(&mut self, hazard: &Hazard, lists: [Vec<Change>; N]) -> Vec<Vec<Edit>> {
+    pub(super) fn cures<const N: usize>(&mut self, hazard: &Hazard, lists: [Vec<Change>; N]) -> Vec<Cure> {
         let mut works = |change: Change| {
-            let (scenario, edits) = self.with(&change.with_needs(self.scenario))?;
+            let (scenario, cure) = self.with(&change.with_needs(self.scenario))?;
             let outcome = self.play(hazard.id, &(hazard.stage)(Miniature::of(&scenario, hazard.pool)))?;
-            (!(hazard.hurts)(&outcome) && !fails_probe(&outcome)).then_some(edits)
+            (!(hazard.hurts)(&outcome) && !fails_probe(&outcome)).then_some(cure)
         };
         lists.into_iter().filter_map(|list| list.into_iter().find_map(&mut works)).collect()
     }

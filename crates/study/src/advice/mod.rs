@@ -6,6 +6,7 @@ mod facts;
 mod hazards;
 mod retries;
 mod stage;
+mod surroundings;
 #[cfg(test)]
 mod tests;
 
@@ -52,10 +53,14 @@ impl Review {
             Reviewer::slow_batch,
             Reviewer::slow_handler,
             Reviewer::slow_retry,
+            Reviewer::never_wakes,
+            Reviewer::unwatched_topic,
             Reviewer::spare_capacity,
             Reviewer::early_store,
+            Reviewer::late_topic,
             Reviewer::slow_stop,
             Reviewer::instance_ids,
+            Reviewer::blocked_drain,
             Reviewer::idle_members,
             Reviewer::range_skew,
             Reviewer::rare_heartbeat,
@@ -82,6 +87,11 @@ impl Review {
     }
 }
 
+struct Cure {
+    edits: Vec<Edit>,
+    proviso: Option<String>,
+}
+
 struct Reviewer<'a> {
     draft: &'a Draft,
     scenario: &'a Scenario,
@@ -101,20 +111,24 @@ impl Reviewer<'_> {
     }
 
     /// The scenario with these changes, unless they are refused.
-    fn with(&self, changes: &[Change]) -> Option<(Scenario, Vec<Edit>)> {
+    fn with(&self, changes: &[Change]) -> Option<(Scenario, Cure)> {
         let (draft, edits) = Change::apply(changes, self.draft, self.scenario).ok()?;
-        Some((draft.check().ok()?, edits)).filter(|(_, edits)| !edits.is_empty())
+        let cure = Cure { edits, proviso: Change::provisos(changes) };
+        Some((draft.check().ok()?, cure)).filter(|(_, cure)| !cure.edits.is_empty())
     }
 }
 
 impl Advice {
     /// `otherwise` is the change if no cure was found.
-    fn new(id: &'static str, problem: String, cures: Vec<Vec<Edit>>, otherwise: &str) -> Self {
-        let cure = |edits: &Vec<Edit>| edits.iter().map(Edit::to_string).collect::<Vec<_>>().join(" with ");
+    fn new(id: &'static str, problem: String, cures: Vec<Cure>, otherwise: &str) -> Self {
+        let cure = |Cure { edits, proviso }: &Cure| {
+            let edits = edits.iter().map(Edit::to_string).collect::<Vec<_>>().join(" with ");
+            proviso.iter().fold(edits, |edits, proviso| format!("{edits} {proviso}"))
+        };
         let change = match cures.iter().map(cure).collect::<Vec<_>>().join(", or ") {
             none if none.is_empty() => otherwise.to_owned(),
             cures => format!("set {cures}"),
         };
-        Self { id, problem, change, cures }
+        Self { id, problem, change, cures: cures.into_iter().map(|cure| cure.edits).collect() }
     }
 }

@@ -20,13 +20,23 @@ pub(crate) fn steady(scenario: &Scenario, logs: &Logs, at: Time, duration: Time)
     for id in scenario.pool_ids() {
         let Some(scaler) = steady.pools[id.index()].autoscale.take() else { continue };
         let count = scaler.max.min(most_processes(scenario, scenario.pool(id))).max(scaler.min);
-        for pool in scenario.pools_in(id) {
-            let pool = &mut steady.pools[pool.index()];
-            *pool.runs_in.as_mut().map_or(&mut pool.count, |host| &mut host.count) = count;
-        }
-        steady.pins.clear();
+        resize(&mut steady, id, count);
     }
     steady
+}
+
+/// Gives the pool this many processes.
+pub(super) fn resize(scenario: &mut Scenario, id: PoolId, count: u32) {
+    for pool in Vec::from_iter(scenario.pools_in(id)) {
+        let pool = &mut scenario.pools[pool.index()];
+        *pool.runs_in.as_mut().map_or(&mut pool.count, |host| &mut host.count) = count;
+    }
+    scenario.pins.clear();
+}
+
+pub(super) fn event(at: Time, action: Action, lasting: Option<Time>) -> Event {
+    let lasting = lasting.map(|time| Distribution::Constant(time.micros_f64()));
+    Event { at, action, lasting, every: None, until: None }
 }
 
 /// The pool with processes of its own and a plain subscription. Of its failing records only the routine ones stay,
@@ -102,8 +112,7 @@ impl Miniature {
     }
 
     pub fn event(mut self, at: Time, action: Action, lasting: Option<Time>) -> Self {
-        let lasting = lasting.map(|time| Distribution::Constant(time.micros_f64()));
-        self.0.events.push(Event { at, action, lasting, every: None, until: None });
+        self.0.events.push(event(at, action, lasting));
         self
     }
 

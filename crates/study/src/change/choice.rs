@@ -9,7 +9,6 @@ use scenario::{
 use trace::{CommitMode, Committable, OffsetReset, OnClose, TopicId};
 
 use super::Home::{self, Application, Autoscaler, Consumer, Kubernetes};
-use super::drains;
 use crate::failures::can_fail;
 
 macro_rules! choices {
@@ -55,9 +54,13 @@ choices! {
     SkipAfterRetries = (Application, "errors.then", "skip", 5);
     WatchAllTopics = (Autoscaler, "topics", "", 2);
     TriggerForEachTopic = (Autoscaler, "triggers", "", 2);
+    ScalerEarliest = (Autoscaler, "offset_reset_policy", "earliest", 2);
 }
 
 impl Choice {
+    /// A trigger for every topic. A file has one of the two keys, and refuses the other.
+    pub(crate) const TRIGGERS: [Self; 2] = [Self::WatchAllTopics, Self::TriggerForEachTopic];
+
     /// Whether the pool has the setting, with another word today.
     pub fn alters(self, scenario: &Scenario, pool: &Pool) -> bool {
         let (config, spring) = (&pool.config, pool.client == Client::Spring);
@@ -75,7 +78,9 @@ impl Choice {
             Self::StoreAfterWork => config.policies.commit.committable == Committable::Delivered,
             Self::ResetEarliest => config.auto_offset_reset != OffsetReset::Earliest,
             Self::SurviveFailedCommit => pool.on_commit_failure == OnCommitFailure::Exit,
+            // Only Java's `close` takes `CloseOptions`, and Spring's container passes none.
             Self::LeaveOnClose => match config.on_close {
+                _ if pool.client != Client::Java => false,
                 OnClose::Default => config.instance_id.is_some(),
                 other => other == OnClose::RemainInGroup,
             },
@@ -89,23 +94,24 @@ impl Choice {
                 pods(|pods| pods.kind == Kind::StatefulSet && pods.pod_management == PodManagement::Ordered)
             }
             Self::OneAtATime => {
-                drains(scenario)
-                    && pods(|pods| {
-                        pods.disruption_budget.as_ref().and_then(|it| it.max_unavailable) != Some(Amount::Pods(1))
-                    })
+                pods(|pods| pods.disruption_budget.as_ref().and_then(|it| it.max_unavailable) != Some(Amount::Pods(1)))
             }
             Self::ImmediateStop => spring && !pool.immediate_stop,
             Self::RetryPause => retries_between_polls && pool.errors.retry != Retry::Pause,
             Self::RetrySeek => retries_between_polls && pool.errors.retry != Retry::Seek,
             Self::SkipAfterRetries => pool.errors.then == Then::Exit,
-            Self::WatchAllTopics | Self::TriggerForEachTopic => !missing_triggers(scenario, pool).is_empty(),
+            Self::WatchAllTopics | Self::TriggerForEachTopic => !unwatched_topics(scenario, pool).is_empty(),
+            Self::ScalerEarliest => {
+                pool.autoscale.as_ref().is_some_and(|scaler| scaler.offset_reset_policy == OffsetReset::Latest)
+            }
         }
     }
 
     /// The new word, which for KEDA's triggers is a list of the pool's own.
     pub(super) fn word(self, scenario: &Scenario, pool: &Pool) -> String {
-        let triggers =
-            pool.autoscale.iter().flat_map(|scaler| scaler.triggers.clone()).chain(missing_triggers(scenario, pool));
+        let own = pool.autoscale.iter().flat_map(|scaler| scaler.triggers.clone());
+        let like_first = |topic| Some(Trigger { topic: Some(topic), ..own.clone().next()? });
+        let triggers = own.clone().chain(unwatched_topics(scenario, pool).into_iter().filter_map(like_first));
         let named = triggers.filter_map(|trigger| Some((scenario.topic(trigger.topic?).name.as_str(), trigger)));
         let table = |(topic, Trigger { lag_threshold, activation_lag, .. })| {
             format!("{{topic=\"{topic}\",lag_threshold={lag_threshold},activation_lag={activation_lag}}}")
@@ -118,12 +124,11 @@ impl Choice {
     }
 }
 
-/// A trigger like the first for each topic that the pool's pods read and KEDA does not watch.
-fn missing_triggers(scenario: &Scenario, pool: &Pool) -> Vec<Trigger> {
-    let Some(triggers @ [first, ..]) = pool.autoscale.as_ref().map(|scaler| &scaler.triggers[..]) else {
+/// The topics that the pool's pods read and KEDA does not watch.
+pub(crate) fn unwatched_topics(scenario: &Scenario, pool: &Pool) -> Vec<TopicId> {
+    let Some(triggers @ [_, ..]) = pool.autoscale.as_ref().map(|scaler| &scaler.triggers[..]) else {
         return Vec::new();
     };
     let read: BTreeSet<TopicId> = super::in_processes_of(scenario, pool).flat_map(|one| &one.topics).copied().collect();
-    let unwatched = read.into_iter().map(Some).filter(|&topic| triggers.iter().all(|trigger| trigger.topic != topic));
-    unwatched.map(|topic| Trigger { topic, ..first.clone() }).collect()
+    read.into_iter().filter(|&topic| triggers.iter().all(|trigger| trigger.topic != Some(topic))).collect()
 }

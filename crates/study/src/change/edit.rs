@@ -70,6 +70,10 @@ impl Change {
                 };
                 clashes(scenario).into_iter().map(edit).collect()
             }
+            Self::Partitions(topic, count) => {
+                let key = format!("topics.{}.partitions", scenario.topic(topic).name);
+                vec![Edit::new(Home::Broker, None, &key, count.to_string())]
+            }
             Self::Choice(choice) => {
                 let (home, name, ..) = choice.entry();
                 for_pools(scenario, |pool| {

@@ -4,7 +4,7 @@ use scenario::{AckMode, Action, Amount, Client, Kind, Pool, Scenario, Strategy, 
 use trace::{CommitMode, PoolId, Protocol, Time};
 
 use super::Home::{self, Application, Autoscaler, Broker, Consumer, Kubernetes};
-use super::{most_processes, own_pods};
+use super::{SCALE_DOWN_WINDOW, most_processes, own_pods};
 use crate::failures::can_fail;
 
 /// A setting with a number. Times are in milliseconds, and a limit that is not set is [`Knob::UNLIMITED`].
@@ -24,6 +24,8 @@ pub enum Knob {
     GroupSession,
     GroupHeartbeat,
     InitialDelay,
+    /// How long the controller takes to notice that a broker has died.
+    BrokerSession,
     Workers,
     Queue,
     CallTimeout,
@@ -87,7 +89,7 @@ impl Knob {
         let callbacks = self::Callback::ALL.map(Knob::Callback);
         let client = [BatchSize, CommitInterval, Heartbeat, PollInterval, Session, MetadataAge];
         let fetching = [PartitionFetchBytes, FetchMaxBytes, FetchMinBytes, FetchWait];
-        let broker = [GroupSession, GroupHeartbeat, InitialDelay];
+        let broker = [GroupSession, GroupHeartbeat, InitialDelay, BrokerSession];
         let application = [Workers, Queue, CallTimeout, DrainTimeout];
         let retries = [Attempts, Backoff, MaxBackoff];
         let spring = [AckCount, IdleBetweenPolls, ShutdownPhase];
@@ -117,6 +119,7 @@ impl Knob {
             Self::GroupSession => (Broker, "group.consumer.session.timeout.ms", Plain, 5),
             Self::GroupHeartbeat => (Broker, "group.consumer.heartbeat.interval.ms", Plain, 5),
             Self::InitialDelay => (Broker, "group.initial.rebalance.delay.ms", Plain, 6),
+            Self::BrokerSession => (Broker, "broker.session.timeout.ms", Plain, 6),
             Self::Workers => (Application, "workers", Plain, 7),
             Self::Queue => (Application, "queue", Plain, 2),
             Self::CallTimeout => (Application, "call_timeout", Length, 7),
@@ -186,7 +189,7 @@ impl Knob {
         let (config, broker) = (&pool.config, &scenario.broker);
         let (pods, scaler) = (own_pods(pool), pool.autoscale.as_ref());
         let (errors, spring) = (|| can_fail(scenario, pool).then_some(&pool.errors), pool.client == Client::Spring);
-        let goes_to_zero = scaler.filter(|it| it.min == 0 || it.idle.is_some());
+        let goes_to_zero = scaler.filter(|it| super::goes_to_zero(it));
         let rolling = pods.filter(|pods| pods.kind == Kind::Deployment && pods.strategy == Strategy::Rolling);
         let (classic, has_workers) = (config.protocol == Protocol::Classic, pool.workers > 0);
         let ms = |time: Time| time.ms().min(Self::UNLIMITED);
@@ -212,6 +215,11 @@ impl Knob {
             Self::GroupSession => (!classic).then(|| ms(broker.consumer_session_timeout)),
             Self::GroupHeartbeat => (!classic).then(|| ms(broker.consumer_heartbeat_interval)),
             Self::InitialDelay => classic.then(|| ms(broker.initial_rebalance_delay)),
+            Self::BrokerSession => {
+                let kills =
+                    |event: &scenario::Event| matches!(event.action, Action::BrokerRestart { unclean: true, .. });
+                scenario.events.iter().any(kills).then(|| ms(broker.broker_session_timeout))
+            }
             Self::Workers => Some(pool.workers.into()),
             Self::Queue => has_workers.then_some(pool.queue.into()),
             Self::CallTimeout => Some(limit(pool.call_timeout)),
@@ -259,7 +267,7 @@ impl Knob {
             Self::LagThreshold => scaler
                 .filter(|scaler| scaler.effective_triggers().iter().any(|it| it.lag_threshold == scaler.lag_threshold))
                 .map(|scaler| scaler.lag_threshold),
-            Self::ScaleDownWindow => scaler.map(|scaler| scaler.scale_down_window.map_or(300_000, ms)),
+            Self::ScaleDownWindow => scaler.map(|scaler| ms(scaler.scale_down_window.unwrap_or(SCALE_DOWN_WINDOW))),
             Self::ScaleUpWindow => scaler.map(|scaler| scaler.scale_up_window.map_or(0, ms)),
             Self::PollingInterval => goes_to_zero.map(|scaler| ms(scaler.polling_interval)),
             Self::Cooldown => goes_to_zero.map(|scaler| ms(scaler.cooldown)),
@@ -296,6 +304,7 @@ impl Knob {
             Self::GroupSession => seconds(&[10, 15, 20, 30, 45, 60, 90, 120, 180, 300]),
             Self::GroupHeartbeat => seconds(&[1, 2, 3, 5]),
             Self::InitialDelay => seconds(&[0, 3, 10, 30]),
+            Self::BrokerSession => seconds(&[3, 4, 6, 9]),
             Self::Workers => vec![2, 4, 8, 16, 32, 64, 128],
             Self::Queue => vec![10, 20, 50, 100, 200, 500, 1_000, 5_000],
             Self::CallTimeout => seconds(&[1, 2, 5, 10, 20, 30, 60, 120]),

@@ -6,10 +6,11 @@ mod edit;
 mod hits;
 mod knob;
 
-use scenario::{Action, Client, Draft, Kind, Kubernetes, Pool, Scenario};
-use trace::{Assignor, PollLimit, Protocol, Version};
+use scenario::{Action, Autoscale, Client, Draft, Kind, Kubernetes, Pool, Scenario};
+use trace::{Assignor, PollLimit, Protocol, Time, TopicId, Version};
 
 pub use choice::Choice;
+pub(crate) use choice::unwatched_topics;
 pub use edit::{Edit, Home};
 pub(crate) use hits::Hits;
 pub use knob::{Callback, Knob};
@@ -19,6 +20,8 @@ use crate::failures::can_fail;
 
 /// What a grace period leaves after Spring's shutdown phase, for the rest of the shutdown.
 const JVM_EXIT_MS: i64 = 5_000;
+/// The HPA's default.
+pub(crate) const SCALE_DOWN_WINDOW: Time = Time::from_secs(300);
 
 /// In the order of applying: a change of protocol decides which numbers are accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +32,8 @@ pub enum Change {
     /// A rollout to another assignor lists the old one too.
     BothAssignors,
     Choice(Choice),
+    /// A topic has this many from the start.
+    Partitions(TopicId, u32),
     Number(Knob, i64),
 }
 
@@ -44,18 +49,16 @@ impl Change {
     /// Whether `tune` may search it. What needs new code, other than an error handler's arguments, is left out.
     pub fn is_searched(self, scenario: &Scenario) -> bool {
         use Choice::*;
-        let adds_partitions =
-            |event: &scenario::Event| matches!(event.action, Action::CreateTopic(_) | Action::AddPartitions { .. });
         match self {
             // Elsewhere it would have the group read the whole log again.
-            Self::Choice(ResetEarliest) => scenario.events.iter().any(adds_partitions),
+            Self::Choice(ResetEarliest) => adds_partitions(scenario),
+            Self::Choice(ScalerEarliest) => lacks_commits(scenario),
+            Self::Choice(OneAtATime) => drains(scenario),
             Self::Choice(RetryPause | RetrySeek) => scenario.pools.iter().any(|pool| can_fail(scenario, pool)),
-            Self::Choice(ReadyWhenAssigned | ReadyWhenConsuming | ReadyWhenStarted | OneAtATime | ImmediateStop) => {
-                true
-            }
-            Self::Choice(choice) => matches!(choice, WatchAllTopics | TriggerForEachTopic),
+            Self::Choice(ReadyWhenAssigned | ReadyWhenConsuming | ReadyWhenStarted | ImmediateStop) => true,
+            Self::Choice(choice) => Choice::TRIGGERS.contains(&choice),
             Self::Number(Knob::Workers | Knob::CallTimeout | Knob::Liveness | Knob::InitialDelay, _) => false,
-            Self::Number(Knob::Callback(_), _) | Self::BothAssignors => false,
+            Self::Number(Knob::Callback(_), _) | Self::BothAssignors | Self::Partitions(..) => false,
             _ => true,
         }
     }
@@ -73,6 +76,7 @@ impl Change {
             Self::Choice(choice) => Self::Choice(
                 Choice::ALL.into_iter().find(|first| first.entry().1 == choice.entry().1).unwrap_or(choice),
             ),
+            Self::Partitions(topic, _) => Self::Partitions(topic, 0),
             Self::Number(knob, _) => Self::Number(knob, 0),
         }
     }
@@ -95,8 +99,21 @@ impl Change {
             Self::Assignor(Assignor::CooperativeSticky) | Self::BothAssignors => 4,
             Self::Assignor(assignor) if assignor.protocol() == Protocol::Classic => 5,
             Self::Static | Self::Dynamic => 5,
-            Self::Assignor(_) => 6,
+            Self::Assignor(_) | Self::Partitions(..) => 6,
         }
+    }
+
+    /// What these changes give up or take for granted, which no figure counts.
+    pub fn provisos(changes: &[Self]) -> Option<String> {
+        let proviso = |change: &Self| match change {
+            Self::Number(Knob::CallTimeout, _) => Some("by giving up on slow records"),
+            Self::Number(Knob::Workers, _) => Some("if records may be handled out of order"),
+            Self::Number(Knob::Callback(_), _) => Some("if the callback can be that fast"),
+            Self::Number(Knob::BrokerSession, _) => Some("if no broker's heartbeat is ever that late"),
+            Self::Partitions(..) => Some("if keys may move to other partitions"),
+            _ => None,
+        };
+        Some(changes.iter().filter_map(proviso).collect::<Vec<_>>().join(" and ")).filter(|all| !all.is_empty())
     }
 
     /// Whether some pool has the setting, with another value today. The client or the broker may still refuse it.
@@ -110,6 +127,7 @@ impl Change {
             Self::Dynamic => pool.config.instance_id.is_some(),
             Self::BothAssignors => !clashes(scenario).is_empty(),
             Self::Choice(choice) => choice.alters(scenario, pool),
+            Self::Partitions(topic, count) => scenario.topic(topic).partitions != count,
             Self::Number(knob, value) => knob.value(scenario, pool).is_some_and(|now| now != value),
         })
     }
@@ -170,6 +188,7 @@ impl Change {
             Self::Static => old.config.instance_id.is_none() && new.config.instance_id.is_some(),
             Self::Dynamic => old.config.instance_id.is_some(),
             Self::BothAssignors => clashes(after).len() < clashes(before).len(),
+            Self::Partitions(..) => self.applies(before),
             Self::Choice(choice) => choice.alters(before, old) && !choice.alters(after, new),
             Self::Number(knob, _) => knob.value(after, new).is_some_and(|value| Some(value) != knob.value(before, old)),
         })
@@ -235,6 +254,7 @@ impl Change {
             Self::Assignor(assignor) => format!("the {assignor} assignor"),
             Self::Static => "static membership".to_owned(),
             Self::Dynamic => "no group.instance.id".to_owned(),
+            Self::Partitions(..) => self.edits(scenario)[0].to_string(),
             Self::BothAssignors => "both assignors in the rollout".to_owned(),
             Self::Choice(choice) => {
                 let pool =
@@ -263,6 +283,19 @@ impl Change {
 pub(crate) fn before_kip_848(scenario: &Scenario) -> Option<Version> {
     let clients = scenario.pools.iter().map(|pool| pool.usage.version);
     clients.chain([scenario.broker.version]).min().filter(|&oldest| oldest < Version::KIP_848)
+}
+
+fn adds_partitions(scenario: &Scenario) -> bool {
+    scenario.events.iter().any(|event| matches!(event.action, Action::CreateTopic(_) | Action::AddPartitions { .. }))
+}
+
+/// Whether some partition is without a committed offset for a time.
+pub(crate) fn lacks_commits(scenario: &Scenario) -> bool {
+    scenario.start == scenario::Start::Cold || adds_partitions(scenario)
+}
+
+pub(crate) fn goes_to_zero(scaler: &Autoscale) -> bool {
+    scaler.min == 0 || scaler.idle.is_some()
 }
 
 pub(crate) fn drains(scenario: &Scenario) -> bool {

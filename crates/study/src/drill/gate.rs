@@ -60,7 +60,7 @@ type Settings = Vec<(String, String)>;
 pub(super) struct Judge<'a> {
     pub draft: &'a Draft,
     pub scenario: &'a Scenario,
-    pub pool: PoolId,
+    pub pool: Option<PoolId>,
     pub comparison: &'a Comparison,
 }
 

@@ -7,7 +7,7 @@ use std::fmt;
 
 use measure::{Detail, Summary, Verdict};
 use rayon::prelude::*;
-use scenario::{Draft, DrillLimits, INCIDENTS, Kubernetes, Pool, Ready, Scenario};
+use scenario::{Draft, DrillLimits, INCIDENTS, Kubernetes, Pool, Ready, Scenario, Topic};
 use serde::{Serialize, Serializer};
 use trace::{PoolId, Time};
 
@@ -78,10 +78,25 @@ impl Incident {
         Self::ALL.into_iter().filter_map(move |incident| Some((incident, variant(incident.to_string())?)))
     }
 
-    /// The incident for several versions of one group, in its largest pool. Unlike a drill it takes no runs to stage,
+    /// The pool that it hits unless one is chosen: the largest, or for an outage downstream the one whose retries wait
+    /// longest in any of these versions of a group, and of those the one with the most traffic.
+    pub(crate) fn pool(self, groups: &[&Scenario]) -> PoolId {
+        let exposure = |&id: &PoolId| {
+            let (first, backoff) = (groups[0], groups.iter().map(|group| group.pool(id).total_backoff()).max());
+            (
+                backoff,
+                first.topics_of(first.pool(id)).map(Topic::peak_rate).sum::<f64>() as u64,
+                first.pool(id).members(),
+            )
+        };
+        let exposed = groups[0].pool_ids().rev().max_by_key(exposure);
+        exposed.filter(|_| self == Self::DownstreamOutage).unwrap_or_else(|| largest_pool(groups[0]))
+    }
+
+    /// The incident for several versions of one group, in its usual pool. Unlike a drill it takes no runs to stage,
     /// and ends when the group has settled, which may be before it has caught up.
     pub fn briefly<const N: usize>(self, groups: [(&Draft, &Scenario); N]) -> Result<[Scenario; N], String> {
-        let (scene, least) = Scene::new(self, groups, largest_pool(groups[0].1))?;
+        let (scene, least) = Scene::new(self, groups, None)?;
         scene.lasting(least)
     }
 }
@@ -112,9 +127,8 @@ impl fmt::Display for Incident {
 }
 
 impl Drill {
-    /// `scenario` is the checked `draft`. The incidents hit `pool`, or else the largest.
+    /// `scenario` is the checked `draft`. The incidents hit `pool`, or else each the one that it tests best.
     pub fn run(draft: &Draft, scenario: &Scenario, pool: Option<PoolId>, runs: Runs) -> Self {
-        let pool = pool.unwrap_or_else(|| largest_pool(scenario));
         let candidate = |incident: Incident| {
             // The incident's own file then repeats a miss under `run`.
             let (expect, drill) = (scenario.drill.of(incident.key()), DrillLimits::default());
@@ -130,15 +144,19 @@ impl Drill {
         let assumed = assumptions(&comparison, (draft, scenario), pool, runs.first_seed);
 
         let mut notes = Vec::new();
+        let [pool, failing] =
+            [Incident::Crash, Incident::DownstreamOutage].map(|it| pool.unwrap_or_else(|| it.pool(&[scenario])));
+        let (name, host, failing) =
+            (&scenario.pool(pool).name, scenario.pool(scenario.host_of(pool)), scenario.pool(failing));
         if scenario.pools.len() > 1 {
-            notes.push(format!("The incidents hit the pool {}; --pool chooses another.", scenario.pool(pool).name));
+            let but = if failing.name == *name { String::new() } else { format!(", and the outage {}", failing.name) };
+            notes.push(format!("The incidents hit the pool {name}{but}; --pool chooses another."));
         }
-        let (Pool { name, errors, .. }, host) = (scenario.pool(pool), scenario.pool(scenario.host_of(pool)));
         if *name != host.name {
             notes.push(format!("{name} runs in {}, so what hits a process hits both.", host.name));
         }
-        if errors.attempts == 1 {
-            notes.push(format!("{name} gives a failing record up at once; `errors` sets its retries."));
+        if failing.errors.attempts == 1 {
+            notes.push(format!("{} gives a failing record up at once; `errors` sets its retries.", failing.name));
         }
         if host.autoscale.is_some() {
             notes.push("The autoscaler stays on, so each row includes the scaling that follows the incident.".into());
@@ -158,7 +176,7 @@ impl Drill {
 fn assumptions(
     comparison: &Comparison,
     (draft, scenario): (&Draft, &Scenario),
-    pool: PoolId,
+    pool: Option<PoolId>,
     seed: u64,
 ) -> Assumptions {
     let mut cases: Vec<_> = Incident::played_in(comparison)
@@ -197,7 +215,7 @@ pub(crate) fn readiness_wait(pods: &Kubernetes) -> Time {
 pub(crate) fn stage<const N: usize>(
     incident: Incident,
     groups: [(&Draft, &Scenario); N],
-    pool: PoolId,
+    pool: Option<PoolId>,
     runs: Runs,
 ) -> Result<[Scenario; N], String> {
     let play = |scenario: &Scenario| {
@@ -211,7 +229,7 @@ pub(crate) fn stage<const N: usize>(
 fn replay(
     incident: Incident,
     group: (&Draft, &Scenario),
-    pool: PoolId,
+    pool: Option<PoolId>,
     seed: u64,
     budget: &mut Budget,
 ) -> Option<Scenario> {
@@ -228,7 +246,7 @@ fn replay(
 fn stage_by<const N: usize>(
     incident: Incident,
     groups: [(&Draft, &Scenario); N],
-    pool: PoolId,
+    pool: Option<PoolId>,
     mut needed: impl FnMut(&[Scenario; N]) -> Option<Vec<i64>>,
 ) -> Result<[Scenario; N], String> {
     let (scene, least) = Scene::new(incident, groups, pool)?;
@@ -256,7 +274,12 @@ struct Scene<'a, const N: usize> {
 
 impl<'a, const N: usize> Scene<'a, N> {
     /// Also gives the fewest seconds in which it plays out.
-    fn new(incident: Incident, groups: [(&'a Draft, &'a Scenario); N], pool: PoolId) -> Result<(Self, i64), String> {
+    fn new(
+        incident: Incident,
+        groups: [(&'a Draft, &'a Scenario); N],
+        pool: Option<PoolId>,
+    ) -> Result<(Self, i64), String> {
+        let pool = pool.unwrap_or_else(|| incident.pool(&groups.map(|(_, scenario)| scenario)));
         let timers = groups
             .iter()
             .map(|(_, scenario)| Timers::of(scenario, scenario.pool(pool)))

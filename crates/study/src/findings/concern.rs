@@ -1,13 +1,13 @@
 //! What is worth improving in a run, and whether a change did.
 
-use measure::{Summary, Verdict};
+use measure::{Outcome, Summary, Verdict};
 use scenario::{Expectation, Scenario, Wanted};
 use trace::Figure;
 
-use crate::Found;
 use crate::check::breach;
 use crate::failures::hopeless;
 use crate::worse::{NOTICEABLE_MS, NOTICEABLE_RECORDS};
+use crate::{Found, pool_at_zero};
 
 /// A change helps if it leaves no more than this share of a figure.
 const HELPS: f64 = 0.8;
@@ -25,16 +25,18 @@ pub(super) struct Concern {
 }
 
 /// The most serious first. Empty if nothing went wrong.
-pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
+pub(super) fn concerns(scenario: &Scenario, outcome: &Outcome) -> Vec<Concern> {
+    let summary = &outcome.summary;
     let too_high = |line: &&Expectation| match (breach(line, summary), &line.wanted) {
         (Some(found), Wanted::Between { max: Some(max), .. }) => found.level() > *max,
         (Some(_), Wanted::OneOf(verdicts)) => verdicts.iter().any(|&better| better < summary.verdict),
         _ => false,
     };
     let missed: Vec<_> = scenario.goal.iter().chain(&scenario.expect).filter(too_high).collect();
-    let [stall, delay, pause, rebalance] =
-        [summary.longest_stall_ms, summary.max_delay_ms, summary.group_pause_ms, summary.longest_rebalance_ms]
-            .map(|ms| ms as f64);
+    let is_asleep = is_asleep(scenario, outcome);
+    let [stall, pause] =
+        [summary.longest_stall_ms, summary.group_pause_ms].map(|ms| if is_asleep { 0.0 } else { ms as f64 });
+    let [delay, rebalance] = [summary.max_delay_ms, summary.longest_rebalance_ms].map(|ms| ms as f64);
     // A delay of about the stall's length is the stall's doing. One that is a batch's ordinary work is nobody's.
     let slowest = scenario.pools.iter().map(|pool| pool.process_time.quantile(0.99) + pool.batch_time.quantile(0.99));
     let ordinary = 4.0 * slowest.fold(0.0, f64::max) / 1e3 + 2.0 * NOTICEABLE_MS;
@@ -57,7 +59,7 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
         (Figure::MaxDelay, delay > ordinary && stall > 2.0 * weight(summary, Figure::MaxDelay)),
         (Figure::LongestStall, stall >= NOTICEABLE_MS),
         (Figure::MaxDelay, summary.verdict > Verdict::Healthy),
-        (Figure::LongestRebalance, rebalance >= NOTICEABLE_MS && rebalance > 2.0 * stall),
+        (Figure::LongestRebalance, rebalance >= NOTICEABLE_MS && rebalance > 2.0 * summary.longest_stall_ms as f64),
         (Figure::GroupPause, pause >= NOTICEABLE_MS),
         (Figure::Duplicates, summary.duplicates as f64 >= NOTICEABLE_RECORDS),
     ];
@@ -73,6 +75,11 @@ pub(super) fn concerns(scenario: &Scenario, summary: &Summary) -> Vec<Concern> {
         }
     }
     concerns
+}
+
+/// Time at zero pods is meant to be idle, and a slower group has less of it. Only the records' wait counts there.
+pub(super) fn is_asleep(scenario: &Scenario, outcome: &Outcome) -> bool {
+    outcome.history.as_ref().and_then(|history| pool_at_zero(scenario, history)).is_some()
 }
 
 fn is_busy(summary: &Summary) -> bool {

@@ -34,6 +34,9 @@ pub struct Cost {
     /// More records are given up only because more are processed.
     #[serde(skip)]
     pub is_in_proportion: bool,
+    /// It counts time at zero pods, which a group that is done sooner has more of.
+    #[serde(skip)]
+    pub is_idle: bool,
 }
 
 impl Cost {
@@ -43,7 +46,7 @@ impl Cost {
             let (from, to) = (Found::of(before, figure), Found::of(after, figure));
             let was_hidden = weight(after, figure) <= weight(before, figure);
             let is_in_proportion = figure == Figure::GivenUp && !gives_up_more(before, after);
-            Self { figure, from, to, seed, incident, was_hidden, is_in_proportion }
+            Self { figure, from, to, seed, incident, was_hidden, is_in_proportion, is_idle: false }
         };
         let mut grave = Vec::from(GRAVE.map(cost));
         grave.retain(|cost| cost.to.level() > cost.from.level());

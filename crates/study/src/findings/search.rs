@@ -6,7 +6,7 @@ use measure::{Detail, Summary, Verdict};
 use scenario::{Draft, Scenario};
 use trace::Figure;
 
-use super::concern::{Concern, concerns};
+use super::concern::{Concern, concerns, is_asleep};
 use super::suspects::{Suspect, busiest_pool, follow_up, suspects};
 use super::{Cost, Finding, Findings, Played, Stress};
 use crate::budget::Budget;
@@ -54,6 +54,8 @@ struct Winner {
     /// Its place in the concerns.
     concern: usize,
     gain: f64,
+    /// Its gain in the next concern, where the verdict was only that the group was catching up at the end.
+    next_gain: f64,
 }
 
 /// The changes that are no finding, by the list of [`Findings`] that they go in.
@@ -78,7 +80,7 @@ enum Trial {
 impl<'a> Search<'a> {
     pub fn new(draft: &'a Draft, scenario: &'a Scenario, run: &'a Run) -> Self {
         let budget = Budget::new((RUNS * Budget::price(run.steps)).clamp(STEPS[0], STEPS[1]));
-        let concerns = concerns(scenario, &run.outcome.summary);
+        let concerns = concerns(scenario, &run.outcome);
         let queue = suspects(scenario, &run.outcome, &concerns).into_iter().map(|suspect| (suspect, 0)).collect();
         Self { draft, scenario, run, concerns, budget, queue, played: Vec::new() }
     }
@@ -209,6 +211,11 @@ impl<'a> Search<'a> {
         if breaks || drops_records && figure != Figure::Verdict {
             return if concern == 0 { Trial::Harmful } else { Trial::NoHelp };
         }
+        let mut worse = Cost::all(before, &summary, self.run.seed, None);
+        let is_idle = is_asleep(self.scenario, &self.run.outcome) && summary.longest_stall_ms > summary.max_delay_ms;
+        for cost in &mut worse {
+            cost.is_idle = is_idle && matches!(cost.figure, Figure::LongestStall | Figure::GroupPause);
+        }
         let finding = Finding {
             changes: changes.to_vec(),
             flags: Edit::flags(&edits),
@@ -216,12 +223,25 @@ impl<'a> Search<'a> {
             figure,
             from: Found::of(before, figure),
             to: Found::of(&summary, figure),
-            worse: Cost::all(before, &summary, self.run.seed, None),
+            worse,
             max_load_percent: summary.max_load_percent,
             seeds: vec![self.run.seed],
             incidents: Vec::new(),
         };
-        Trial::Helps(Box::new(Winner { finding, draft, edits, scenario, summary, steps: run.steps, concern, gain }))
+        let is_passing = figure == Figure::Verdict && before.verdict == Verdict::CatchingUp;
+        let next = self.concerns.get(concern + 1).filter(|_| is_passing);
+        let next_gain = next.and_then(|next| next.gain(before, &summary)).unwrap_or_default();
+        Trial::Helps(Box::new(Winner {
+            finding,
+            draft,
+            edits,
+            scenario,
+            summary,
+            steps: run.steps,
+            concern,
+            gain,
+            next_gain,
+        }))
     }
 
     /// Whether it helps on the next seeds too, as far as the budget goes.
@@ -278,7 +298,8 @@ fn rank(winners: &mut [Winner], concerns: &[Concern]) {
         let effort: u32 = winner.finding.changes.iter().map(|change| change.effort()).sum();
         let is_last =
             winner.finding.does_harm() && (winner.concern >= best_harmless || !concerns[winner.concern].is_pressing());
-        (is_last, winner.concern, -(winner.gain * GRADES).round() as i64, effort, winner.finding.worse.len())
+        let grades = [winner.gain, winner.next_gain].map(|gain| -(gain * GRADES).round() as i64);
+        (is_last, winner.concern, grades, effort, winner.finding.worse.len())
     });
 }
 

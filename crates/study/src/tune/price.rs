@@ -8,7 +8,7 @@ use scenario::Pool;
 use trace::{Figure, Time};
 
 use super::case::Case;
-use crate::drill::{largest_pool, stage};
+use crate::drill::stage;
 use crate::worse::{GRAVE, has_risen};
 use crate::{Candidate, Change, Comparison, Incident, Runs, Sample, Spread, Variant};
 
@@ -126,10 +126,10 @@ fn is_priced(incident: Incident, pool: &Pool) -> bool {
 pub(super) fn in_drill(case: &Case, changes: &[Change], runs: Runs) -> Result<Vec<Price>, scenario::Error> {
     let (old, new) = (case.draft_with(&[])?, case.draft_with(changes)?);
     let groups = [(&old, &case.before), (&new, &new.check()?)];
-    let pool = largest_pool(&case.before);
     let staged = |incident: Incident| {
+        let pool = incident.pool(&groups.map(|(_, scenario)| scenario));
         groups.iter().find(|(_, scenario)| is_priced(incident, scenario.pool(pool)))?;
-        Some((incident, stage(incident, groups, pool, runs).ok()?))
+        Some((incident, stage(incident, groups, Some(pool), runs).ok()?))
     };
     let mut candidates = Vec::new();
     for (incident, pair) in Incident::ALL.into_par_iter().filter_map(staged).collect::<Vec<_>>() {

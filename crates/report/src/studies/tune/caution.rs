@@ -43,7 +43,7 @@ pub(super) fn caution(change: Change, file: &TunedFile) -> Option<String> {
         }
         Change::Choice(Choice::ReadyWhenConsuming) => "The application has to serve that probe.".into(),
         Change::Choice(Choice::OneAtATime) => "A drain takes longer, and waits while any pod is not ready.".into(),
-        Change::Assignor(_) | Change::BothAssignors | Change::Choice(_) => return None,
+        Change::Assignor(_) | Change::BothAssignors | Change::Choice(_) | Change::Partitions(..) => return None,
         Change::Number(knob, value) => {
             let lowered = change.numbers(&file.before).is_some_and(|(old, new)| new < old);
             match knob {
@@ -76,6 +76,11 @@ pub(super) fn caution(change: Change, file: &TunedFile) -> Option<String> {
                     "Retries end sooner or press harder on what fails, whose recovery is not simulated.".into()
                 }
                 Knob::Attempts if !lowered => "A record that can never succeed holds its partition for longer.".into(),
+                Knob::BrokerSession if lowered => {
+                    "A broker that is silent for that long now loses its partitions, which is not simulated. Keep \
+                     broker.heartbeat.interval.ms at a third of it or less."
+                        .into()
+                }
                 Knob::NodeToleration if lowered => "Pods are now replaced after a shorter loss of contact too.".into(),
                 Knob::GracePeriod if !lowered => "Draining a node waits for the longer grace period too.".into(),
                 Knob::CommitInterval | Knob::Heartbeat if lowered => {

@@ -97,9 +97,13 @@ fn evidence(tuning: &Tuning) -> Option<String> {
     let Some(cure) = tuning.cures.first() else {
         let tried = counted(tuning.tried, "combination");
         let has_hot_key = tuning.files.iter().flat_map(|file| &file.before.topics).any(|it| !it.hot_keys.is_empty());
-        let spread = if has_hot_key { "the choice of keys" } else { "the number of partitions" };
+        let spread = if has_hot_key {
+            ", the number of partitions or the choice of keys"
+        } else {
+            " or the number of partitions"
+        };
         return Some(format!(
-            "It tried {tried}. The cure may need more changes at once, or lie in the handler, the figures or {spread}."
+            "It tried {tried}. The cure may need more changes at once, or lie in the handler, the figures{spread}."
         ));
     };
     let has_numbers = cure.changes.iter().any(|change| matches!(change, Change::Number(..)));

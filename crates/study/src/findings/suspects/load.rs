@@ -1,7 +1,7 @@
 //! Suspects for a group that lacks the capacity: the handler, commits, fetches, or too few members.
 
 use measure::{MemberSummary, Verdict};
-use scenario::{Action, Pool};
+use scenario::{Action, Pool, Topic};
 use trace::{Assignor, CommitMode, PoolId, Time, TopicId};
 
 use super::Suspects;
@@ -13,6 +13,8 @@ const COMFORTABLE: f64 = 0.7;
 const SNUG: f64 = 0.85;
 /// A cost below this share of a record's whole cost is not worth a run.
 const SLIGHT: f64 = 0.1;
+/// The most that a topic's partitions are multiplied by.
+const MOST_SPLITS: u32 = 8;
 
 #[derive(Clone, Copy)]
 enum Work {
@@ -113,6 +115,10 @@ impl Suspects<'_> {
         // No number of members helps a partition that is too much for one.
         if hottest >= 1.0 {
             self.raise(Knob::Workers, pool, workers);
+            let is_handler = pool.process_time.mean() / 1e6 * 2.0 > each;
+            if is_handler && let Some(topic) = pool.topics.iter().max_by(|a, b| heaviest(a).total_cmp(&heaviest(b))) {
+                self.more_partitions(id, *topic, peak(topic) * each);
+            }
         }
         let fewest = self.fewest_pods(pool, whole);
         // A pool that runs in another grows within each process, or with that one's processes.
@@ -145,6 +151,24 @@ impl Suspects<'_> {
             self.add([Assignor::CooperativeSticky, Assignor::RoundRobin].map(|one| vec![Change::Assignor(one)]));
         }
         self.raise(Knob::Workers, pool, workers);
+    }
+
+    /// A multiple of the topic's partitions that leaves none too much, and a member for each. `work` is the topic's, in
+    /// members.
+    fn more_partitions(&mut self, id: PoolId, topic: TopicId, work: f64) {
+        let (scenario, now) = (self.scenario, self.scenario.topic(topic));
+        // New partitions take none of a backlog, and weights do not say how they would be split.
+        if now.backlog > 0 || !now.weights.is_empty() {
+            return;
+        }
+        let load = |partitions| Topic { partitions, ..now.clone() }.heaviest_share() * work;
+        let fewest = |most| (2..=MOST_SPLITS).map(|times| now.partitions * times).find(|&count| load(count) < most);
+        let Some(partitions) = fewest(SNUG).or_else(|| fewest(1.0)) else { return };
+        let (host_id, pods) = (scenario.host_of(id), partitions.div_ceil(scenario.pool(id).consumers_per_pod()).into());
+        let is_short = |knob: &Knob| knob.value(scenario, scenario.pool(host_id)).is_some_and(|now| now < pods);
+        let grown = [Knob::Replicas(host_id), Knob::MaxReplicas].into_iter().filter(is_short);
+        let grown = grown.map(|knob| Change::Number(knob, pods));
+        self.add([[Change::Partitions(topic, partitions)].into_iter().chain(grown).collect()]);
     }
 
     /// The pool's members that run at the end.

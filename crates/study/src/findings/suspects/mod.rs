@@ -10,6 +10,7 @@ use scenario::{Pool, Ready, Scenario};
 use trace::{Exit, Figure, PoolId, Time};
 
 use super::concern::{BUSY_PERCENT, Concern};
+use crate::change::{drains, lacks_commits};
 use crate::{Change, Choice, Knob};
 
 /// A change that leaves no more than this share of the load is worth building on, up to this many changes.
@@ -188,13 +189,13 @@ impl Suspects<'_> {
         let [budget, probe] = [Choice::OneAtATime, Choice::ReadyWhenConsuming].map(Change::Choice);
         // A budget counts ready pods, so it protects nothing while a pod is ready before it consumes.
         let probe = Vec::from_iter(self.is_ready_early().then_some(probe));
-        self.add([[&[budget], &probe[..]].concat()]);
-        if crate::change::drains(self.scenario) && !probe.is_empty() {
-            self.add([probe]);
+        if drains(self.scenario) {
+            self.add([[&[budget], &probe[..]].concat()]);
+            self.add((!probe.is_empty()).then_some(probe));
         }
         self.scenario.pools.iter().for_each(|pool| self.lower(Knob::NodeToleration, pool, [30_000]));
-        // The file has one of the two keys, and refuses the other.
-        self.add([Choice::WatchAllTopics, Choice::TriggerForEachTopic].map(|choice| vec![Change::Choice(choice)]));
+        self.add(Choice::TRIGGERS.map(|choice| vec![Change::Choice(choice)]));
+        self.choose(lacks_commits(self.scenario).then_some(Choice::ScalerEarliest));
     }
 
     /// Whether some pod counts as ready while its application is still starting.

@@ -15,6 +15,7 @@ impl Suspects<'_> {
         for part in longest.into_iter().filter(|part| part.end - part.start >= worth_a_run) {
             // No setting of the group's brings a partition's leader back.
             if part.cause == StallCause::Broker {
+                self.sooner_failover();
                 continue;
             }
             let Some(holder) = part.holder.filter(|_| part.cause != StallCause::NoHolder) else {
@@ -125,7 +126,10 @@ impl Suspects<'_> {
                 self.cooperative();
                 self.faster_callbacks(pool, length);
             }
-            Wait::AwaitingCoordinator => self.choose([Choice::CommitAsync, Choice::CommitAuto]),
+            Wait::AwaitingCoordinator => {
+                self.sooner_failover();
+                self.choose([Choice::CommitAsync, Choice::CommitAuto]);
+            }
             Wait::Paused | Wait::Disconnected => self.shorter_session(pool, length),
             Wait::Down => {
                 self.kills(history);
@@ -154,6 +158,15 @@ impl Suspects<'_> {
                 }
             }
         }
+    }
+
+    /// A dead broker's partitions and coordinator move when its session ends.
+    fn sooner_failover(&mut self) {
+        self.lower(
+            Knob::BrokerSession,
+            &self.scenario.pools[0],
+            [self.scenario.broker.broker_session_timeout.ms() / 2],
+        );
     }
 
     /// Those that can account for a quarter of the wait, the longest first.
