@@ -75,8 +75,11 @@ impl Reviewer<'_> {
         if batch * 4 < limit || pool.config.policies.membership.heartbeats == Heartbeats::BetweenRecords {
             return None;
         }
-        let stage = |miniature: Miniature, joins: bool| {
+        let stage = |mut miniature: Miniature, joins: bool| {
             let (records, batch) = miniature.batch();
+            // Brokers answer one after another, so it takes a single one to make the very first batch a full one.
+            let brokers = std::mem::replace(&mut miniature.0.broker.count, 1);
+            miniature.pool().config.fetch_max_bytes *= u64::from(brokers);
             let miniature = miniature.backlog(records * 8);
             if joins { miniature.scaled(SECOND, 1) } else { miniature }.lasting(batch * 5)
         };
