@@ -113,6 +113,12 @@ impl Account {
         other.0.into_keys().for_each(|place| self.mark(place, Mark::Elsewhere(why.to_owned())));
     }
 
+    /// What `part` took is not played after all.
+    pub fn withdraw(&mut self, part: Self, how: &str) {
+        let taken = part.0.into_iter().filter(|(_, mark)| matches!(mark, Mark::Taken(_)));
+        taken.for_each(|(place, _)| self.mark(place, Mark::NotModelled(how.to_owned())));
+    }
+
     fn mark(&mut self, place: (Origin, String), mark: Mark) {
         // What is supplied here, such as a container's host name, is on no line.
         if place.0.line > 0 && self.0.get(&place).is_none_or(|old| *old < mark) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::account::Account;
 use crate::config::Settings;
 use crate::evidence::{Evidence, Key, Severity, short_list};
 use crate::manifest::{self, Application, Manifests};
@@ -23,8 +24,8 @@ pub(crate) fn evidence(
     let applications = manifest::applications(manifests, &loose, profile, &mut merged)?;
     let application = application(applications, wanted, options, &mut merged)?;
 
-    let (mut settings, mut workload, workload_groups) = match application {
-        Some(Application { settings, evidence, groups, .. }) => (settings, Some(evidence), groups),
+    let (mut settings, mut workload, workload_groups, scaler) = match application {
+        Some(Application { settings, evidence, groups, scaler, .. }) => (settings, Some(evidence), groups, scaler),
         None => Default::default(),
     };
     settings.extend(loose);
@@ -39,6 +40,9 @@ pub(crate) fn evidence(
     let is_anothers = workload_groups.iter().any(|own| in_settings.contains(own));
     if is_anothers && group.as_ref().is_some_and(|group| !workload_groups.contains(group)) {
         workload.take().into_iter().for_each(|other| merged.account.set_aside(other.account, ANOTHER_WORKLOAD));
+    }
+    if let Some((workload, group)) = workload.as_mut().zip(group.as_ref()) {
+        check_scaler(workload, scaler, group, &plain);
     }
 
     let mut others = BTreeSet::new();
@@ -78,6 +82,20 @@ pub(crate) fn evidence(
         merged.note(Severity::Warning, None, "the files show no group and no consumer's setting, so defaults stand in");
     }
     Ok(merged)
+}
+
+/// A workload's own group and topics are its autoscaler's. `configured` are the groups in its settings.
+fn check_scaler(workload: &mut Evidence, scaler: Account, group: &str, configured: &BTreeSet<String>) {
+    let Some((watched, origin)) = workload.group.clone() else { return };
+    if watched != group {
+        workload.facts.retain(|fact| !matches!(fact.key, Key::Autoscale(_)));
+        workload.topics.clear();
+        workload.account.withdraw(scaler, "it scales on another group's lag; real scaling brings rebalances");
+        workload.warn(&origin, format!("the autoscaler is left out: it watches the group {watched}, not {group}"));
+    } else if !configured.is_empty() && !configured.contains(group) {
+        let named = short_list(configured, 5);
+        workload.warn(&origin, format!("conflict: the autoscaler watches {watched}, but the settings name {named}"));
+    }
 }
 
 fn groups<'a>(evidence: impl Iterator<Item = &'a Evidence>) -> BTreeSet<String> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::document::Entry;
+use super::keys::{is_among, words};
 use super::property::{self, Spelling, concurrency};
 use super::reader::{Parser, Reader, ack_mode, count, factor, time};
 use super::spring::{read_map, under};
@@ -46,6 +47,18 @@ pub(super) fn read(entries: &[&Entry], reader: &mut Reader) -> Vec<Evidence> {
     listeners
 }
 
+/// Only code tells the direction of a binding with a free name, and outputs are often given a needless `group`.
+fn looks_like_output(name: &str, entries: &[&Entry]) -> bool {
+    let has = |side: &str| {
+        let prefixes = ["", "kafka."].map(|section| format!("{ROOT}.{section}bindings.{name}.{side}"));
+        entries.iter().any(|entry| prefixes.iter().any(|prefix| under(prefix, &entry.key).is_some()))
+    };
+    let says = |among: &str| words(name).iter().any(|word| is_among(among, word));
+    !says("in input inbound incoming consumer")
+        && !has("consumer")
+        && (says("out output outbound outgoing producer") || has("producer"))
+}
+
 /// Whether the destinations share one container, or `None` if the binding is in no Kafka group.
 fn read_binding(name: &str, first: &Entry, entries: &[&Entry], reader: &mut Reader) -> Option<bool> {
     let get = |reader: &Reader<'_, '_>, section: &str, key: &str| {
@@ -62,6 +75,11 @@ fn read_binding(name: &str, first: &Entry, entries: &[&Entry], reader: &mut Read
             reader.evidence.warn(&first.origin, "this binding is left out: its binder is not Kafka's plain one");
             return None;
         }
+    }
+    if looks_like_output(name, entries) {
+        let how = "the binding looks like an output, so it is left out; if it is read, the group has more members";
+        reader.evidence.account.not_modelled(first, how);
+        return None;
     }
     let Some(group) = common(reader, "group") else {
         let text = "this binding is left out: with no `group`, each process reads it in a group of its own";

@@ -90,10 +90,10 @@ pub(super) fn add_options<'a>(
                 part.text().unwrap_or("").split_whitespace().map(|word| (expand(word), object.origin_of(part))),
             );
         }
-        match words
+        let may_wait = words
             .iter()
-            .any(|(word, _)| pattern!(r"^(?:sleep|until|while)$|wait-for|^-[A-Za-z]$").is_match(word) && word != "-c")
-        {
+            .any(|(word, _)| pattern!(r"^(?:sleep|until|while)$|wait-for|^-[A-Za-z]$").is_match(word) && word != "-c");
+        match may_wait || words.windows(2).any(|pair| is_positional(&pair[0].0, &pair[1].0)) {
             true => object.not_modelled(
                 command,
                 "only its `--key=value` and `-Dkey=value` are read; the rest may set more, or delay the start",
@@ -103,6 +103,13 @@ pub(super) fn add_options<'a>(
     }
     extra.extend(options(words.into_iter()));
     environment.append(&mut extra);
+}
+
+/// Whether a word of a command is neither an option, nor an option's value, nor the program.
+fn is_positional(before: &str, word: &str) -> bool {
+    let is_value = before.starts_with("--") && !before.contains('=');
+    let known = pattern!(r"^-|=|^(?:exec|java|python3?|node|dotnet|\\)$|^\.?/|\.(?:jar|py|js|dll|sh)$");
+    !is_value && !known.is_match(word)
 }
 
 fn absent(map: &str) -> String {

@@ -54,7 +54,9 @@ pub(crate) fn applications(
         };
         if !scaled.iter().any(|other| other.target == target && other.shares_namespace(scaler)) {
             scaled.push(scaler);
-            application.merge(Application::new(scaler::read(scaler)));
+            let evidence = scaler::read(scaler);
+            application.scaler = evidence.account.clone();
+            application.merge(Application::new(evidence));
         } else if scaler.name.starts_with("keda-hpa-") {
             application.evidence.account.no_effect(scaler, "KEDA makes it from the ScaledObject");
         } else {

@@ -2,6 +2,7 @@
 
 use super::object::{Manifests, Object, amount, seconds};
 use super::{container, lifecycle};
+use crate::account::Account;
 use crate::config::Settings;
 use crate::config::reader::count;
 use crate::evidence::{Evidence, Key, Severity, Trust, name};
@@ -15,6 +16,8 @@ pub(crate) struct Application {
     pub evidence: Evidence,
     /// The settings of the container that holds the consumer.
     pub settings: Settings,
+    /// The autoscaler's part of the account.
+    pub scaler: Account,
     /// The group ids in the settings or the autoscaler.
     pub groups: Vec<String>,
     pub has_consumer: bool,

@@ -25,7 +25,7 @@ pub(crate) fn enter(sources: &[Rc<Code>], evidence: &mut Evidence) {
     let signs = pattern!(
         r#"(?x) \bConsumerConfig\.[A-Z_]+ | \b[A-Z_]+_CONFIG\b
         | "(?:group|session|heartbeat|max\.poll|enable\.auto|auto|partition|fetch|isolation)\.[a-z.]+"
-        | @(?:KafkaListener|RetryableTopic|Retryable|StreamListener|Incoming|Blocking|Async|Transactional)\b
+        | @(?:KafkaListener|RetryableTopic|Retryable|StreamListener|Incoming|Blocking|Async|Transactional|Profile|Conditional\w*)\b
         | \b(?:\w*(?:ErrorHandler|BackOff\w*|ConsumerFactory|Listener\w*Container\w*|KafkaConsumer|ReceiverOptions))\s*(?:<[^()\n]*>)?\s*\(
         | (?:(?i:factory|container|handler|backoff|properties|props)\w*(?:\(\))?|\n)\s*\.(?:set|add)[A-Z]\w+
         | \.(?:set|add)\w*(?:Retry|BackOff|Ack|Concurrency|BatchListener|Poll|Commit|Seek|Rebalance|Startup)\w*

@@ -110,3 +110,22 @@ fn a_flag_that_would_be_ignored_is_an_error() {
     assert!(refused(Options { no_replay: true, ..Options::default() }).contains("--no-replay"));
     assert!(refused(Options { profile: Some("prod".into()), ..Options::default() }).contains("no profile `prod`"));
 }
+
+#[test]
+fn an_output_binding_with_a_group_is_no_member() {
+    let text = "spring.cloud.stream.bindings:
+  orders: {destination: a, group: g}
+  check-out: {destination: b, group: g, consumer.concurrency: 2}
+  ordersOutput: {destination: a, group: g}
+  audit: {destination: c, group: g, producer.partition-count: 3}";
+    let run = import("application.yml", text);
+    assert_eq!(run.readers(), [("a", 1), ("b", 2)]);
+    assert!(run.fate("spring.cloud.stream.bindings.ordersOutput.group").contains("looks like an output"));
+}
+
+#[test]
+fn a_condition_on_a_listener_is_reported() {
+    let code = r#"@Profile("eu") @ConditionalOnProperty("on") class L { @KafkaListener(topics = "t") void a() {} }"#;
+    let run = import_with(&[SETTINGS, ("L.java", code)], &Options::default());
+    assert_eq!(run.unmodelled(), ["@ConditionalOnProperty", "@Profile"]);
+}

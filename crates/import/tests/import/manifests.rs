@@ -167,3 +167,29 @@ fn keda_watches_the_topics_of_its_triggers_each_with_its_threshold() {
         assert!(run.line(key).contains("keda.yaml:8") && run.notes(Severity::Warning).is_empty());
     }
 }
+
+#[test]
+fn an_autoscaler_on_another_groups_lag_is_not_played() {
+    let text = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}
+spec: {template: {spec: {containers: [{env: [{name: KAFKA_GROUP_ID, value: g}, {name: KAFKA_TOPIC, value: t}]}]}}}
+---\napiVersion: keda.sh/v1alpha1\nkind: ScaledObject
+spec: {scaleTargetRef: {name: a}, triggers: [{type: kafka, metadata: {consumerGroup: h, topic: u, lagThreshold: '5'}}]}";
+    let run = import_with(&[("all.yaml", text)], &group("g"));
+    assert_eq!((run.topic_names(), run.pool().autoscale.is_some()), (vec!["t"], false));
+    assert!(run.unmodelled().contains(&"spec.triggers[0].metadata.lagThreshold"));
+    run.says("it watches the group h, not g");
+    import_with(&[("all.yaml", text)], &group("h")).says("the autoscaler watches h, but the settings name g");
+}
+
+#[test]
+fn positional_arguments_are_reported() {
+    let reported = |args: &str| {
+        let text = format!(
+            "apiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: a}}
+spec: {{template: {{spec: {{containers: [{{args: [{args}], env: [{{name: KAFKA_GROUP_ID, value: g}}]}}]}}}}}}"
+        );
+        import("a.yaml", &text).unmodelled().contains(&"spec.template.spec.containers[0].args")
+    };
+    assert!(reported("java, -jar, a.jar, orders, '30000'"));
+    assert!(!reported("java, -Xmx1g, -jar, a.jar, --port, '80', --debug=true"));
+}
