@@ -432,7 +432,7 @@ impl Sink for Measure {
     }
 
     fn caught_up(&mut self, at: Time) {
-        let at = at.clamp(Time::ZERO, self.setup.duration);
+        let at = self.records.known_until(at.clamp(Time::ZERO, self.setup.duration));
         self.advance(at);
         for (at, stalled) in self.ownership.any_stalled.drain(..) {
             self.records.throughput.set_stalled(at, stalled);

@@ -344,6 +344,12 @@ impl Records {
         at
     }
 
+    /// How far lag is known at that moment. Retention deletes on the second what has left the lag before then.
+    pub fn known_until(&self, at: Time) -> Time {
+        let expires = self.logs.topics().any(|topic| self.logs.plan(topic).retention.is_some());
+        if expires && at < self.duration { Time::from_secs(at.0 / 1_000_000) } else { at }
+    }
+
     /// Works out lag and throughput up to that moment.
     pub fn play(&mut self, until: Time, counts: impl Fn(TopicId) -> bool) {
         for topic in self.logs.topics().filter(|&topic| counts(topic)) {

@@ -18,6 +18,8 @@ const UNEVEN_ROUNDS: i64 = 8;
 const LEAD: i64 = 3;
 /// Going back to real fetches loses a round trip and part of a record, which fewer are not worth.
 const FEWEST_ROUNDS: i64 = 8;
+/// With workers it also loses how far each of them was, and fewer records than this are quickly played.
+const FEWEST_FOR_WORKERS: f64 = 5_000.0;
 
 /// Measures whole rounds, from one fetch of a partition to a later one.
 #[derive(Default)]
@@ -121,6 +123,8 @@ pub fn plan(
         || assigned.iter().filter(is_deep).count() as u64 * config.max_partition_fetch_bytes > config.fetch_max_bytes
         // What a client has fetched ahead is safe from retention, and would not be when it is fetched again.
         || config.policies.fetch.prefetches && conditions.retention < Time::NEVER
+        // A client that waits behind its own long polls would lose their phase.
+        || config.policies.fetch.refills_singly && deep.is_some() && !assigned.iter().all(|one| is_deep(&one))
         // Workers that wait for a loop of commits and fetches can fall into more than one rhythm.
         || config.commit == CommitMode::Sync && !member.application.is_inline() && member.application.handlers.waiting == 0
         || batch + conditions.worst >= conditions.harmless
@@ -148,6 +152,8 @@ pub fn plan(
         }
     }
     until = until.min(conditions.horizon(&speeds, round * LEAD, member, cx));
+    // Whole rounds leave the later fetches as full as they would have been.
+    until = now + Time::from_micros_f64(((until - now).micros_f64() / micros).floor() * micros);
     // The other partitions' records wait for their turn, and in the queue of a client that fetches ahead.
     let produced = assigned.iter().filter(|one| !is_deep(one)).map(|one| logs.produced_at(one.id, one.position));
     let least = batch + (now - round - produced.min().unwrap_or(now)).max(Time::ZERO);
@@ -158,7 +164,8 @@ pub fn plan(
     let are_equal = deep.is_none() && !conditions.is_random;
     polls.poll_wait = if are_equal { Time::ZERO.next_on_grid(batch, interval) - interval } else { batch / 2 };
     polls.needs_calm = batch > calm.resolution;
-    (until > now + round * FEWEST_ROUNDS).then_some(polls)
+    let is_worth = member.application.is_inline() || (until - now).micros_f64() >= FEWEST_FOR_WORKERS * rounds.each();
+    (until > now + round * FEWEST_ROUNDS && is_worth).then_some(polls)
 }
 
 impl Reading for Backlog {
@@ -169,7 +176,11 @@ impl Reading for Backlog {
             // Counted from the start, so that frequent reports lose no part of a record. A partition with no backlog
             // gets what comes, and stays as far behind as it is.
             let read_by = |at: Time| {
-                if speed > 0.0 { (speed * (at - self.began).micros_f64()) as i64 } else { logs.end(one.id, at) }
+                if speed > 0.0 {
+                    (speed * (at + Time(1) - self.began).micros_f64()) as i64
+                } else {
+                    logs.end(one.id, at)
+                }
             };
             let range = OffsetRange {
                 partition: one.id,

@@ -33,6 +33,8 @@ pub fn plan(pace: Tally, conditions: &Conditions, member: &mut Member, cx: &Cont
     if records < FEWEST_POLLS * batch
         // Commits that are no time apart cannot be told from one another.
         || pace.commits > 0 && pace.time.0 < pace.commits
+        // Nor can those that are more than the records, as when Spring repeats them.
+        || pace.commits > pace.records
         // Retries and counted acks make one poll unlike the next.
         || conditions.failures_to_see > 0
         || application.acks.counted.is_some_and(|(count, _)| count > batch)

@@ -46,6 +46,7 @@ struct KeepingUp {
     batches: Option<(Time, Time)>,
     /// The length of a batch at the end that is too rare for any sample.
     last_batch: Time,
+    pile_up: Option<f64>,
 }
 
 /// For how long the polls that were played may stand for the coming ones.
@@ -135,6 +136,7 @@ pub fn plan(
         ramp,
         batches,
         last_batch,
+        pile_up: pile_up(conditions, member),
     };
     // A quick profile stands for any rate, so its commits are taken to come as often as they can be told apart.
     let commit_every = if conditions.is_quick {
@@ -149,6 +151,18 @@ pub fn plan(
         needs_calm,
         has_batches: batches.is_some(),
         ..polls()
+    })
+}
+
+/// Sampled failures seldom meet in a sample, but do in a run. The wait behind them has the exponential tail of an M/D/1
+/// queue, and this is its scale in microseconds. Workers do not wait for one another.
+fn pile_up(conditions: &Conditions, Member { application, .. }: &Member) -> Option<f64> {
+    let model = &application.handlers.costs.model;
+    (model.failures == Failures::Sampled).then(|| {
+        let failing = conditions.rate * application.pool.errors.rate * model.retries / 1e6;
+        let room = 1.0 + (1.0 - conditions.load) / failing;
+        let exponent = (0..20).fold(room, |exponent, _| libm::log(1.0 + exponent * room));
+        if application.is_inline() { model.retries / exponent } else { 0.0 }
     })
 }
 
@@ -185,11 +199,7 @@ impl KeepingUp {
         if records > 0 {
             costs.skip(records, 0.0);
             let longest = self.batches.map_or(0.0, |_| {
-                self.profile.borrow().longest_delay(
-                    records as f64,
-                    costs.stream.random(),
-                    costs.model.failures == Failures::Sampled,
-                )
+                self.profile.borrow().longest_delay(records as f64, costs.stream.random(), self.pile_up)
             });
             let delays = match self.is_catching_up() && to <= self.span.start + self.ramp {
                 true => Quantiles::even(self.delay(to), self.delay(since)),

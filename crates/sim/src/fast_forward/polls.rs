@@ -102,7 +102,10 @@ impl SkippedPolls {
 
     /// Has the commits wait for their count of records, if they do. One is finished `every` so many microseconds.
     pub fn counting_acks(mut self, every: f64, Member { application, .. }: &Member) -> Self {
-        if let Some((count, longest)) = application.acks.counted.filter(|_| every.is_finite() && every > 0.0) {
+        // A commit that is refused is made again after each poll, whatever the count.
+        let counts =
+            every.is_finite() && every > 0.0 && !(self.commits_are_refused && application.pool.repeats_commits());
+        if let Some((count, longest)) = application.acks.counted.filter(|_| counts) {
             // An empty poll ends the count.
             let count = if every > application.pool.poll_timeout.micros_f64() { 1 } else { count };
             let measured = if self.commit_every.is_finite() { self.commit_every } else { 0.0 };

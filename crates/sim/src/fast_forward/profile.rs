@@ -149,16 +149,18 @@ impl Profile {
     }
 
     /// The longest delay among that many records with random costs, given a uniform `draw`. Above a high threshold the
-    /// windows' peaks fall off exponentially, so the highest of many follows Gumbel's distribution.
-    pub fn longest_delay(&self, records: f64, draw: f64, of_failures: bool) -> f64 {
+    /// windows' peaks fall off exponentially, so the highest of many follows Gumbel's distribution. With
+    /// failing records they fall off no faster than by a factor of e for each `pile_up`.
+    pub fn longest_delay(&self, records: f64, draw: f64, pile_up: Option<f64>) -> f64 {
         // Windows with no failing record say nothing about the peaks of those that have one.
-        let count = if of_failures { PEAKS.min(self.played.given_up as usize * 3 / 4) } else { PEAKS };
+        let count = if pile_up.is_some() { PEAKS.min(self.played.given_up as usize * 3 / 4) } else { PEAKS };
         let Some(peaks @ &[.., threshold]) = self.peaks.get(..count).filter(|_| self.windows() >= 3.0 * PEAKS as f64)
         else {
             return 0.0;
         };
         let scale = peaks.iter().map(|peak| peak - threshold).sum::<f64>() / (count - 1) as f64;
-        threshold + scale * libm::log(count as f64 * records / self.delayed.0 / -libm::log(draw))
+        threshold
+            + scale.max(pile_up.unwrap_or(0.0)) * libm::log(count as f64 * records / self.delayed.0 / -libm::log(draw))
     }
 
     /// From one batch to the next, in microseconds.

@@ -41,6 +41,8 @@ pub struct CostModel {
     pub worst: f64,
     pub usual: f64,
     pub failures: Failures,
+    /// What a sampled failure costs.
+    pub retries: f64,
 }
 
 /// What skipping makes of the records of `errors.rate`.
@@ -93,6 +95,7 @@ impl CostModel {
             worst: of_batch(1.0 - 1e-9) + retries,
             usual: of_batch(0.999) + random(distribution, 0.999) + retries,
             failures,
+            retries,
         };
         if distribution.constant().is_some() {
             return constant;

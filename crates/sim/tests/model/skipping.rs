@@ -13,14 +13,10 @@ const EXCEPTIONS: &[(&str, &[Figure], &str)] = &[
     ("drawn-4", &[MaxDelay], "a slowdown begins within the 5 ms of a `batch_time`, and multiplies them by 30"),
     ("drawn-19", &[CaughtUpAt], NEARLY_ON_TIME),
     ("drawn-49", &[GroupPause, AlertAt], "a record in a worker's hand decides which commit is the first to fail"),
-    ("drain-gives-up.toml", &[CaughtUpAt, DrainTime], EVENED_OUT),
-    ("drain-waits.toml", &[MaxDelay, CaughtUpAt, DrainTime], EVENED_OUT),
-    ("retention-loss.toml", &[PeakLagAt, DrainTime], EQUAL_PEAKS),
     ("random timeout-below-every-cost.toml", &[PeakLagAt], EQUAL_PEAKS),
     ("migration.toml", &[CaughtUpAt], NEARLY_ON_TIME),
     ("uneven-load.toml", &[PeakCommittedLag], "the run ends at another point between two automatic commits"),
 ];
-const EVENED_OUT: &str = "the rounds of a deep backlog are evened out, which moves the end of a long drain by 0.2%";
 const EQUAL_PEAKS: &str = "lag is level for a long time";
 const NEARLY_ON_TIME: &str = "the last long wait is within a resolution of the longest that counts as on time";
 

@@ -56,7 +56,9 @@ impl Leader {
         let answered = if leaves_out { answered.min(brokers.long_poll_end(first_sent, asked_at)) } else { answered };
         let answered = brokers.served_at(self.broker, answered);
         // No two brokers answer at the same instant, so a waiting poll returns the first one's records alone.
-        let arrives = (answered + brokers.latency + Time(self.broker.into())).min(Time::NEVER);
+        // Handlers that each have a partition share no poll.
+        let turn = if brokers.config.policies.fetch.handler_per_partition { 0 } else { self.broker };
+        let arrives = (answered + brokers.latency + Time(turn.into())).min(Time::NEVER);
         self.fetch = Some(Fetch { sent: first_sent, answered, arrives });
     }
 
