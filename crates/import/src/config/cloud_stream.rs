@@ -28,6 +28,13 @@ pub(super) fn read(entries: &[&Entry], reader: &mut Reader) -> Vec<Evidence> {
         }
     }
     let mut listeners = Vec::new();
+    let says_kafka = |text: &str| pattern!("(?i)kafka").is_match(text);
+    let is_kafkas = entries.iter().any(|one| says_kafka(&one.key) || one.value.as_deref().is_ok_and(says_kafka));
+    if let Some(first) = inputs.values().next().filter(|_| !is_kafkas) {
+        let mut doubt = Evidence::default();
+        doubt.warn(&first.origin, "no setting shows that Cloud Stream's binder is Kafka's; it is taken to be");
+        listeners.push(doubt);
+    }
     for (name, first) in inputs.into_iter().take(MOST_LISTENERS) {
         let (evidence, is_shared) = reader.branch(|reader| read_binding(&name, first, entries, reader));
         match is_shared {
@@ -120,10 +127,15 @@ fn read_binding(name: &str, first: &Entry, entries: &[&Entry], reader: &mut Read
         None => drop(reader.evidence.topic(name, &first.origin)),
     }
     reader.take(common(reader, "consumer.concurrency").as_ref(), Key::Concurrency, concurrency);
-    reader.take(kafkas(reader, "ack-mode").as_ref(), Key::Pool("ack_mode"), ack_mode);
+    let is_batch = reader.switch(common(reader, "consumer.batch-mode").as_ref()) == Some(true);
+    match kafkas(reader, "ack-mode") {
+        Some(mode) if is_batch && reader.scope.resolve(&mode).is_ok_and(|text| text.eq_ignore_ascii_case("record")) => {
+            reader.evidence.account.no_effect(&mode, "the binder ignores RECORD in batch mode");
+        }
+        mode => reader.take(mode.as_ref(), Key::Pool("ack_mode"), ack_mode),
+    }
 
     // With one attempt, or in batches, the binder has no retry template and the container's handler acts.
-    let is_batch = reader.switch(common(reader, "consumer.batch-mode").as_ref()) == Some(true);
     let attempts = common(reader, "consumer.max-attempts");
     if !is_batch && reader.choice(attempts.as_ref(), |text| (text == "1").then_some(())).is_none() {
         reader.default(Key::Errors("retry"), "in_place", &first.origin, "the binder's retry template");

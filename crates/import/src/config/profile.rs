@@ -26,7 +26,7 @@ pub(super) fn in_force<'a>(
     let known: BTreeSet<String> = documents.iter().flat_map(of).collect();
     let mentions_kafka =
         |document: &&&Document| document.entries.iter().any(|entry| normalize(&entry.key).contains("kafka"));
-    let matter = documents.iter().filter(mentions_kafka).any(|document| of(document).next().is_some());
+    let matter = documents.iter().filter(mentions_kafka).any(|document| of(document).any(|one| one != "default"));
     let files: BTreeSet<String> = documents.iter().filter_map(|document| file_profile(document)).collect();
     let ask = |unknown| Error::Profiles { unknown, known: known.iter().cloned().collect() };
 

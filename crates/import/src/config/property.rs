@@ -230,7 +230,7 @@ pub(super) fn take_topics(list: Result<String, String>, entry: &Entry, evidence:
 
 pub(super) fn take_group(group: Result<String, String>, entry: &Entry, evidence: &mut Evidence) {
     let origin = &entry.origin;
-    match group {
+    match group.and_then(|group| if group.is_empty() { Err("an empty value or default".into()) } else { Ok(group) }) {
         Ok(group) => {
             evidence.account.take(entry);
             let before = evidence.group.clone();

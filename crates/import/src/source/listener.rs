@@ -74,9 +74,10 @@ fn read_one(call: &Call, code: &Code, all: &[Rc<Code>], reader: &mut Reader) -> 
         reader.group(entry);
         // Listeners whose groups are not known must still be told apart.
         if reader.evidence.group.is_none() {
-            let words = named_by.and_then(|attribute| pattern!(r"[A-Za-z][\w.-]*").find(attribute.1));
-            let name = words.map(|words| words.as_str()).filter(|name| !crate::config::is_secret(name));
-            reader.evidence.name_group(&format!("{{{}}}", name.unwrap_or("unknown")), &entry.origin);
+            let words = pattern!(r"(?-u)\w[\w.-]*").find_iter(named_by.map_or("", |attribute| attribute.1));
+            let name = words.map(|word| word.as_str()).collect::<Vec<_>>().join(".");
+            let name = if name.is_empty() || crate::config::is_secret(&name) { "unknown" } else { &name };
+            reader.evidence.name_group(&format!("{{{name:.200}}}"), &entry.origin);
         }
     }
     get("topics").into_iter().for_each(|entry| reader.topics(entry));

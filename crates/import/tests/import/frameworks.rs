@@ -129,3 +129,38 @@ fn a_condition_on_a_listener_is_reported() {
     let run = import_with(&[SETTINGS, ("L.java", code)], &Options::default());
     assert_eq!(run.unmodelled(), ["@ConditionalOnProperty", "@Profile"]);
 }
+
+#[test]
+fn an_empty_group_is_reported() {
+    let run = import("application.properties", "spring.kafka.consumer.group-id=${GROUP:}");
+    assert_eq!(run.unmodelled(), ["spring.kafka.consumer.group-id"]);
+}
+
+#[test]
+fn groups_that_code_computes_are_not_merged() {
+    let code = r##"@KafkaListener(topics = "a", groupId = "#{own.groups['a']}") void a() {}
+  @KafkaListener(topics = "b", groupId = "#{own.groups['b']}") void b() {}"##;
+    assert!(refusal(&[("L.java", code)], &Options::default()).contains("{own.groups.a}, {own.groups.b}"));
+}
+
+#[test]
+fn the_binder_ignores_record_acks_in_batch_mode() {
+    let text = "spring.cloud.stream:
+  bindings.on-in-0: {destination: t, group: g, consumer.batch-mode: true}
+  kafka.bindings.on-in-0.consumer.ack-mode: RECORD";
+    let run = import("application.yml", text);
+    assert!(run.imported.notes.is_empty(), "{:?}", run.imported.notes);
+    run.says("the binder ignores RECORD in batch mode");
+}
+
+#[test]
+fn a_binder_that_may_not_be_kafkas_gets_a_warning() {
+    let text = "spring.cloud.stream.bindings.on-in-0: {destination: t, group: g}\nspring.rabbitmq.host: mq";
+    import("application.yml", text).says("no setting shows that Cloud Stream's binder is Kafka's");
+}
+
+#[test]
+fn the_default_profile_alone_needs_no_choice() {
+    let text = "spring.config.activate.on-profile: default\nspring.kafka.consumer.group-id: g";
+    assert_eq!(import("application.yml", text).group(), "g");
+}
