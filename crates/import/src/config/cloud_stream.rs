@@ -7,13 +7,15 @@ use super::keys::{is_among, words};
 use super::property::{self, Spelling, concurrency};
 use super::reader::{Parser, Reader, ack_mode, count, factor, time};
 use super::spring::{read_map, under};
-use crate::evidence::{Evidence, Key};
+use crate::evidence::{Evidence, Fact, Key};
 use crate::listener::{MOST_LISTENERS, PATTERN};
 use crate::pattern;
 
 const ROOT: &str = "spring.cloud.stream";
 const AUTO_COMMIT: Key = Key::Config("enable.auto.commit");
 const DEFAULT: &str = "Cloud Stream's default";
+/// The remark that marks a concurrency as the binder's.
+const CAPPED: &str = "the binder starts at most one for each partition";
 
 /// A listener for each container that the binder starts. The reader holds Boot's consumer properties.
 pub(super) fn read(entries: &[&Entry], reader: &mut Reader) -> Vec<Evidence> {
@@ -66,6 +68,23 @@ fn looks_like_output(name: &str, entries: &[&Entry]) -> bool {
         && (says("out output outbound outgoing producer") || has("producer"))
 }
 
+/// Lowers each binding's concurrency to the partitions of its topics, where `partitions` knows them.
+pub(crate) fn cap_concurrency(group: &mut Evidence, partitions: impl Fn(&str) -> Option<u32>) {
+    let cap = |own: &mut Evidence, shared: Option<&Fact>, topics: &[String]| {
+        let fact = own.fact(Key::Concurrency).or(shared).filter(|fact| fact.remark == CAPPED)?.clone();
+        let most = topics.iter().map(|topic| partitions(topic).map(i64::from)).sum::<Option<i64>>()?;
+        let wanted = fact.value.ok()?.as_integer()?;
+        (1..wanted).contains(&most).then(|| own.set(fact.key, most, &fact.origin, fact.trust).remark(CAPPED))
+    };
+    let (shared, topics) = (group.fact(Key::Concurrency).cloned(), Vec::from_iter(group.topics.keys().cloned()));
+    if group.listeners.is_empty() {
+        cap(group, None, &topics);
+    }
+    for listener in &mut group.listeners {
+        cap(&mut listener.own, shared.as_ref(), &listener.topics);
+    }
+}
+
 /// Whether the destinations share one container, or `None` if the binding is in no Kafka group.
 fn read_binding(name: &str, first: &Entry, entries: &[&Entry], reader: &mut Reader) -> Option<bool> {
     let get = |reader: &Reader<'_, '_>, section: &str, key: &str| {
@@ -114,6 +133,9 @@ fn read_binding(name: &str, first: &Entry, entries: &[&Entry], reader: &mut Read
     for layer in ["default".to_owned(), format!("bindings.{name}")] {
         read_map(&format!("{ROOT}.kafka.{layer}.consumer.configuration"), entries, reader);
     }
+    if reader.evidence.value(AUTO_COMMIT) == Some(&true.into()) {
+        reader.default(Key::Config("auto.commit.interval.ms"), 100, &group.origin, DEFAULT);
+    }
     if let Some(entry) = kafkas(reader, "start-offset") {
         reader.property(property::RESET, &entry, Spelling::Loose);
     }
@@ -127,6 +149,9 @@ fn read_binding(name: &str, first: &Entry, entries: &[&Entry], reader: &mut Read
         None => drop(reader.evidence.topic(name, &first.origin)),
     }
     reader.take(common(reader, "consumer.concurrency").as_ref(), Key::Concurrency, concurrency);
+    for fact in reader.evidence.facts.iter_mut().filter(|fact| fact.key == Key::Concurrency && !is_pattern) {
+        fact.remark(CAPPED);
+    }
     let is_batch = reader.switch(common(reader, "consumer.batch-mode").as_ref()) == Some(true);
     match kafkas(reader, "ack-mode") {
         Some(mode) if is_batch && reader.scope.resolve(&mode).is_ok_and(|text| text.eq_ignore_ascii_case("record")) => {

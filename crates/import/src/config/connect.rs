@@ -31,6 +31,13 @@ pub(super) fn read(entries: &[&Entry], reader: &mut Reader) -> Result<(), Error>
     reader.default(Key::Pool("commit"), "auto", origin, "a sink task commits on a timer, between polls");
     let interval = Key::Config("auto.commit.interval.ms");
     reader.default(interval, 60_000, origin, "Connect's offset.flush.interval.ms");
+    // `errors.tolerance` covers converters and transforms only. Any other error of `put` ends the task.
+    let retried = "a sink retries a RetriableException from put(), and skips nothing";
+    reader.default(Key::Errors("retry"), "pause", origin, retried);
+    reader.default(Key::Errors("attempts"), "unlimited", origin, retried);
+    reader.default(Key::Errors("backoff"), "3s", origin, "each connector has its own; this is the JDBC sink's");
+    let auto_commit = get(&[&format!("{prefix}enable.auto.commit")]).and_then(|entry| entry.value.as_deref().ok());
+    let commits_itself = auto_commit.is_some_and(|text| text.eq_ignore_ascii_case("true"));
     let text = "a Kafka Connect sink is read as a plain group of its tasks; Connect's own rebalances, which move \
         tasks between workers, are not modelled and can lengthen a restart";
     reader.evidence.warn(origin, text);
@@ -57,6 +64,9 @@ pub(super) fn read(entries: &[&Entry], reader: &mut Reader) -> Result<(), Error>
             Some("group.id") => {
                 reader.evidence.group = None;
                 reader.group(entry);
+            }
+            Some("auto.commit.interval.ms") if !commits_itself => {
+                reader.evidence.account.no_effect(entry, "a sink commits by its worker's offset.flush.interval.ms");
             }
             Some(name) => {
                 property::named(name).into_iter().for_each(|name| reader.property(name, entry, Spelling::Java))

@@ -1,7 +1,7 @@
 //! An application's settings: files, variables and arguments, in whatever framework's spelling.
 
 pub(crate) mod broker;
-mod cloud_stream;
+pub(crate) mod cloud_stream;
 mod connect;
 pub(crate) mod document;
 mod keys;

@@ -22,6 +22,7 @@ use crate::{Error, Fate, Imported, Item, Options, Source};
 pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Imported, Error> {
     let client = infer::client(&evidence, options);
     infer::settings(&mut evidence, client);
+    crate::config::cloud_stream::cap_concurrency(&mut evidence, |topic| topics::flag_for(&options.partitions, topic));
     loop {
         let mut writer = Writer::new(&evidence, options, client);
         let (sheet, notes, account) = write(&mut writer)?;

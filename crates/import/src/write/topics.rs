@@ -22,7 +22,7 @@ pub(super) struct Load {
 }
 
 /// The last flag for this topic, or else the last for all.
-fn flag_for<T: Copy>(flags: &[(Option<String>, T)], topic: &str) -> Option<T> {
+pub(super) fn flag_for<T: Copy>(flags: &[(Option<String>, T)], topic: &str) -> Option<T> {
     let find = |name: Option<&str>| flags.iter().rfind(|flag| flag.0.as_deref() == name).map(|flag| flag.1);
     find(Some(topic)).or(find(None))
 }

@@ -78,6 +78,36 @@ fn a_connectors_overrides_win_over_its_workers_and_a_source_is_refused() {
 }
 
 #[test]
+fn a_sink_skips_no_record_and_commits_by_its_workers_flush_interval() {
+    let sink = ("s.properties", "name=s\nconnector.class=X\ntopics=t\nconsumer.override.auto.commit.interval.ms=1000");
+    let worker = ("w.properties", "offset.storage.topic=o\noffset.flush.interval.ms=10000");
+    for (files, interval) in [(&[sink][..], 60), (&[sink, worker], 10)] {
+        let run = import_with(files, &Options::default());
+        assert_eq!(run.config().auto_commit_interval, secs(interval));
+        assert_eq!((run.pool().errors.attempts, run.pool().errors.retry), (u32::MAX, scenario::Retry::Pause));
+    }
+}
+
+#[test]
+fn the_binder_has_its_own_rules_for_acks_commits_and_concurrency() {
+    let binding = |common: &str, kafkas: &str| {
+        let text = format!(
+            "spring.cloud.stream:\n  bindings.p-in-0: {{group: g, {common}}}\n  kafka.bindings.p-in-0.consumer: {{{kafkas}}}"
+        );
+        let wide = common.contains("wide").then(|| (Some("wide".into()), 12));
+        let partitions = [(None, 4)].into_iter().chain(wide).collect();
+        import_with(&[("application.yml", &text)], &Options { partitions, ..Options::default() })
+    };
+    let batches = binding("destination: t, consumer.batch-mode: true", "ack-mode: RECORD");
+    assert!(batches.imported.notes.is_empty() && !batches.imported.text.contains("ack_mode ="));
+    let automatic = binding("destination: t", "configuration.enable.auto.commit: true");
+    assert_eq!(automatic.config().auto_commit_interval.ms(), 100);
+    assert_eq!(binding("destination: t, consumer.concurrency: 10", "").members(), 4);
+    assert_eq!(binding("destination: 't,wide', consumer.concurrency: 10", "").readers(), [("t", 4), ("wide", 10)]);
+    assert_eq!(binding("destination: 't,u', consumer: {concurrency: 10, multiplex: true}", "").members(), 8);
+}
+
+#[test]
 fn a_budget_and_a_toleration_give_their_keys() {
     let text = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec:\n  template:
     metadata: {labels: {app: a}}
