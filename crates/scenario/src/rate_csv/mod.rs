@@ -42,9 +42,9 @@ table! {
 /// A topic's rate as steps: when each starts, and its records a second.
 pub(crate) type Rates = Vec<(Time, f64)>;
 
-/// The rates that a scenario's files hold, by file and the way it is read.
+/// The rates that a scenario's files hold, by file and the way it is read. Each has the period of its heading.
 #[derive(Debug, Default)]
-pub(crate) struct RateFiles(BTreeMap<Series, Rates>);
+pub(crate) struct RateFiles(BTreeMap<Series, (Rates, f64)>);
 
 /// The keys of a [`RateFile`] but its scale.
 type Series = (String, Option<String>, Option<Decimal>, Option<DateOrder>);
@@ -68,7 +68,7 @@ impl RateFiles {
                 if is_content { fault } else { fault.help("the path starts at the scenario's folder") }
             })?;
             let rates = named.read(&Sheet::read(file, &table.at, &text)?, limits::RATE_STEPS.saturating_sub(steps))?;
-            steps += rates.len();
+            steps += rates.0.len();
             files.0.insert(key, rates);
         }
         Ok(files)
@@ -80,8 +80,12 @@ impl RateFiles {
         let missing = || {
             table.fault("names a CSV file or column that was not loaded").help("name it in the scenario file itself")
         };
-        let loaded = self.0.get(&named.series()).ok_or_else(missing)?;
-        let rates: Rates = loaded.iter().map(|&(at, rate)| (at, snap_to_zero(rate * named.scale))).collect();
+        let (loaded, period) = self.0.get(&named.series()).ok_or_else(missing)?;
+        if *period > 1.0 && (named.scale * period - 1.0).abs() < 0.05 {
+            let fault = table.fault("would be turned into records a second twice: by its heading and by `scale`");
+            return Err(fault.help("remove `scale`"));
+        }
+        let rates: Rates = loaded.iter().map(|&(at, rate)| (at, snap_to_zero(rate / period * named.scale))).collect();
         if rates.iter().any(|&(_, rate)| rate > limits::RATE) {
             return Err(table.fault(format!("goes above the limit of {} records a second", limits::RATE)));
         }
@@ -95,7 +99,7 @@ impl RateFile {
     }
 
     /// The earliest row is t = 0, and each rate holds until the next row's. A gap in the series changes nothing.
-    fn read(&self, sheet: &Sheet, most_rows: usize) -> Checked<Rates> {
+    fn read(&self, sheet: &Sheet, most_rows: usize) -> Checked<(Rates, f64)> {
         let (time_columns, column) = self.columns(sheet)?;
         let decimal = self.decimal.map_or_else(|| Decimal::of(sheet, &[column, time_columns[0]]), Ok)?;
         let moments = moments::read(sheet, &time_columns, decimal, self.dates)?;
@@ -105,7 +109,7 @@ impl RateFile {
             let rate = decimal.rate(cell).ok_or_else(|| {
                 sheet.cell_fault(row, column, "is not a rate").help(match numbers::either(cell) {
                     Some(_) if decimal.split(cell).is_none() => "write all numbers with the same decimal mark",
-                    None if cell.contains(char::REPLACEMENT_CHARACTER) => "save the file as UTF-8",
+                    None if !cell.is_ascii() => "save the file as UTF-8",
                     _ => {
                         "write records a second, such as 1200, 1200.5 or 1.2K; in Grafana, turn off \"Formatted data\""
                     }
@@ -124,7 +128,10 @@ impl RateFile {
             Some(pair) => Err(sheet
                 .cell_fault(pair[1].1, time_columns[time_columns.len() - 1], "is the time of two rows")
                 .help("export one series, in UTC, and with the seconds")),
-            None => Ok(steps.into_iter().map(|(at, _, rate)| (at, rate)).collect()),
+            None => Ok((
+                steps.into_iter().map(|(at, _, rate)| (at, rate)).collect(),
+                numbers::period(sheet.heading(column)),
+            )),
         }
     }
 
@@ -138,6 +145,15 @@ impl RateFile {
         // A column of labels, such as the topic's name, is no choice of rate.
         let is_label = |cell: &str| cell.starts_with(char::is_alphabetic) && !is_gap(cell);
         others.retain(|column| !time.contains(column) && !sheet.cells(*column).all(is_label));
+        // Nor are the row numbers that pandas and R put first, under no heading.
+        let counts_from = |first: usize| sheet.cells(0).zip(first..).all(|(cell, row)| cell.parse() == Ok(row));
+        if matches!(others[..], [0, _, ..])
+            && sheet.header.is_some()
+            && sheet.heading(0).is_empty()
+            && (0..2).any(counts_from)
+        {
+            others.remove(0);
+        }
         let names = || others.iter().map(|&column| sheet.heading(column)).filter(|name| !name.is_empty());
         match (&self.column, &wanted[..], &others[..]) {
             (Some(_), &[column], _) | (None, _, &[column]) => Ok((time, column)),

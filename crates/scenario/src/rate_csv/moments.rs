@@ -39,8 +39,9 @@ pub(super) fn is_time_heading(heading: &str) -> bool {
     unit_of_heading(heading).is_some()
 }
 
-/// The microseconds that 1 stands for under a heading such as `Time`, `minute` or `elapsed (ms)`.
-fn unit_of_heading(heading: &str) -> Option<f64> {
+/// The microseconds that 1 stands for under a heading such as `Time`, `minute` or `elapsed (ms)`, if it says.
+/// `None` if it is no heading of a time.
+fn unit_of_heading(heading: &str) -> Option<Option<f64>> {
     const NAMES: &str = "t ts time timestamp date datetime epoch unixtime elapsed offset zeit datum temps fecha";
     const FILLERS: &str = "in utc gmt local unix stamp since of start end from to at event";
     let (mut unit, mut is_named) = (None, false);
@@ -54,7 +55,7 @@ fn unit_of_heading(heading: &str) -> Option<f64> {
             unit = Some(parse_micros(&format!("1{word}")).ok().filter(|_| is_unit)?);
         }
     }
-    unit.or(is_named.then_some(1e6))
+    (is_named || unit.is_some()).then_some(unit)
 }
 
 /// The column of the time, or those of the date and of the time of day.
@@ -154,7 +155,8 @@ fn dated(sheet: &Sheet, column: usize, stamps: &[Stamp], order: Option<DateOrder
 
 /// Times that are numbers or lengths.
 fn counted(sheet: &Sheet, column: usize, decimal: Decimal) -> Checked<Vec<f64>> {
-    let unit = unit_of_heading(sheet.heading(column)).unwrap_or(1e6);
+    let stated = unit_of_heading(sheet.heading(column)).flatten();
+    let unit = stated.unwrap_or(1e6);
     let time = |(row, cell): (usize, &str)| match decimal.split(cell).filter(|(_, unit)| unit.is_empty()) {
         Some((number, _)) if row == 0 && unit == 1e6 && SPREADSHEET_DAYS.contains(&number) => Err(sheet
             .cell_fault(row, column, "could be seconds or a spreadsheet's date")
@@ -171,7 +173,21 @@ fn counted(sheet: &Sheet, column: usize, decimal: Decimal) -> Checked<Vec<f64>> 
         Some((number, _)) => Ok(number * unit),
         None => parse_micros(cell).map_err(|_| sheet.cell_fault(row, column, "is not a time").help(SPELLINGS)),
     };
-    sheet.cells(column).enumerate().map(time).collect()
+    let times: Vec<f64> = sheet.cells(column).enumerate().map(time).collect::<Checked<_>>()?;
+    let is_bare = stated.is_none() && !sheet.cells(column).any(is_length);
+    match times.iter().position(|time| time % 1e6 != 0.0) {
+        Some(row) if is_bare && could_be_days(&times) => Err(sheet
+            .cell_fault(row, column, "could be seconds or a fraction of a day, as a spreadsheet keeps a time")
+            .help("format the column as a time, or head it `days` or `seconds`")),
+        _ => Ok(times),
+    }
+}
+
+/// Read as seconds, the rows are under one apart, and all near 0 or else finer than a millisecond.
+fn could_be_days(times: &[f64]) -> bool {
+    let (first, last) = times.iter().fold((f64::MAX, f64::MIN), |(least, most), &at| (least.min(at), most.max(at)));
+    let is_fine = times.iter().any(|time| time.round() % 1e3 != 0.0);
+    last - first < 1e6 * (times.len() - 1) as f64 && (last < 2e6 || is_fine && last < SPREADSHEET_DAYS.end * 1e6)
 }
 
 /// Gives times of day their days, so that rows in either order may pass midnight.

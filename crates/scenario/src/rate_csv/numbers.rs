@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::moments::is_on_calendar_or_clock;
 use super::sheet::Sheet;
 use crate::error::Checked;
 use crate::keys::Words;
@@ -19,7 +20,7 @@ pub enum Decimal {
 impl Decimal {
     pub const WORDS: Words<'static, Self> = &[("point", Self::Point), ("comma", Self::Comma)];
 
-    /// The one mark under which the numbers in `columns` make sense, or else the whole sheet's.
+    /// The one mark under which the numbers in `columns` make sense, or else the whole sheet's. The rates come first.
     pub fn of(sheet: &Sheet, columns: &[usize]) -> Checked<Self> {
         let only = |cell: &str| match (Self::Point.split(cell), Self::Comma.split(cell)) {
             (Some(_), None) => Some(Self::Point),
@@ -31,10 +32,16 @@ impl Decimal {
         if let Some(mark) = own.chain(others).find_map(only) {
             return Ok(mark);
         }
-        // A program that puts commas between cells writes a bare 1.234 for a fraction.
-        let is_unclear = |cell: &str| {
-            (sheet.delimiter != b',' || cell.contains(',')) && Self::Point.split(cell) != Self::Comma.split(cell)
-        };
+        // A program that puts commas between cells writes a bare 1.234 for a fraction. Dates with points tell of
+        // another country's habits, and so does 1.200 beside 950.
+        let has_dotted_date =
+            sheet.example().iter().any(|cell| cell.matches('.').count() > 1 && is_on_calendar_or_clock(cell));
+        let rates = sheet.cells(columns[0]);
+        let is_padded = rates.clone().any(|cell| cell.contains('.') && cell.ends_with('0'));
+        let is_mixed = is_padded && rates.clone().any(|cell| cell.parse::<u32>().is_ok_and(|whole| whole > 0));
+        let may_group = sheet.delimiter != b',' || has_dotted_date || is_mixed;
+        let is_unclear =
+            |cell: &str| (may_group || cell.contains(',')) && Self::Point.split(cell) != Self::Comma.split(cell);
         match columns.iter().find_map(|&column| Some((sheet.cells(column).position(is_unclear)?, column))) {
             Some((row, column)) => Err(sheet
                 .cell_fault(row, column, "could have a decimal mark or a thousands separator")
@@ -73,6 +80,21 @@ impl Decimal {
             ["", "c/s", "ops/s", "req/s", "msg/s", "evt/s", "rec/s", "records/s", "rd/s", "wr/s", "ops", "rps", "mps"];
         (per_second.contains(&unit) && number >= 0.0).then_some(number * factor)
     }
+}
+
+/// The seconds in which a column's records are counted: 60 under `messages per minute` or `msg/min`, and else 1.
+pub(super) fn period(heading: &str) -> f64 {
+    static PER: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?xi) (?: (?: ^ | [^a-z] ) (?: per | pro | par | por ) | (?-i: Per ) | / ) [\s_-]* ([1-9][0-9]{0,3})? [\s_-]*
+            (?: (s | secs? | seconds?) | (m | mins? | minut[eo][ns]?) | (h | hrs? | hours? | std | stunden? | heures? | horas?)
+              | (d | days? | (?-i: Tag ) | jour | d[ií]a) ) \.? (?: $ | [\s)\],_] )";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    let Some(found) = PER.captures(heading) else {
+        return if heading.eq_ignore_ascii_case("rpm") { 60.0 } else { 1.0 };
+    };
+    let unit = (2..).zip([1.0, 60.0, 3_600.0, 86_400.0]).find_map(|(group, unit)| found.get(group).map(|_| unit));
+    unit.unwrap_or(1.0) * found.get(1).and_then(|count| count.as_str().parse().ok()).unwrap_or(1.0)
 }
 
 /// The number in a cell under either mark, with its unit.

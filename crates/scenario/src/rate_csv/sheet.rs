@@ -17,13 +17,17 @@ const SAMPLE: usize = 200;
 /// Rows with no rate are no steps, but take memory.
 const MOST_ROWS: usize = 5 * limits::RATE_STEPS;
 
-/// The text of a CSV in UTF-8, or in UTF-16 with a byte order mark. It stops at the first sign of a binary or endless file.
+/// The text of a CSV in UTF-8, in UTF-16 with a byte order mark, or else in Latin-1, as Excel saves it in the West.
+/// It stops at the first sign of a binary or endless file.
 pub fn decode_csv(source: impl Read) -> io::Result<String> {
     let mut decoded = DecodeReaderBytesBuilder::new().build(source);
     let (mut bytes, mut chunk) = (Vec::new(), [0; 8 << 10]);
     loop {
         match decoded.read(&mut chunk)? {
-            0 => return Ok(String::from_utf8_lossy(&bytes).into_owned()),
+            0 => {
+                return Ok(String::from_utf8(bytes)
+                    .unwrap_or_else(|error| error.into_bytes().into_iter().map(char::from).collect()));
+            }
             length if chunk[..length].contains(&0) => {
                 return Err(io::Error::new(
                     io::ErrorKind::InvalidData,

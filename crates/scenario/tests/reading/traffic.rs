@@ -70,6 +70,7 @@ fn the_forms_of_a_grafana_export_give_the_same_rates() {
 fn a_column_is_chosen_and_scaled() {
     let csv = "Time,orders,refunds\n0,10,1\n60,20,2";
     assert_eq!(rates(&from_csv(", column = 'refunds', scale = 3", csv).unwrap()), [(0, 3.0), (60, 6.0)]);
+    assert_says(&complaint(from_csv(", scale = 0.0167", "Time,per minute\n0,60")), &["twice", "remove `scale`"]);
     assert_says(&complaint(from_csv("", csv)), &["test.toml:4", "`orders`, `refunds`"]);
     assert_says(&complaint(from_csv(", column = 'orders'", "refunds,orders\n1,10\n2,20")), &["sure to be the time"]);
 }
@@ -99,6 +100,11 @@ fn an_ambiguous_csv_is_refused_with_its_line() {
         ("Time,orders\n0,5\n0,6", "two rows"),
         ("Time,orders\n46143.33,5", "a spreadsheet's date (day.csv:2)"),
         ("Time,orders\n", "no rows"),
+        ("Time,orders\n0.333333333,5\n0.334027778,6", "a fraction of a day, as a spreadsheet keeps a time (day.csv:2)"),
+        ("Time;orders\n0;5\n0,25;6\n0,5;7", "a fraction of a day"),
+        ("Time,orders\n2.958333,5\n3,6", "a fraction of a day"),
+        ("Zeit,orders\n01.05.2026 08:00,1.234\n01.05.2026 08:01,4.567", "a thousands separator (day.csv:2)"),
+        ("Time,orders\n0,1.200\n60,950", "a thousands separator (day.csv:2)"),
     ] {
         assert_says(&complaint(from_csv("", csv)), &[reason]);
     }
@@ -146,6 +152,13 @@ fn the_time_may_stand_anywhere_and_in_any_spelling() {
 fn headings_and_marks_tell_how_numbers_are_meant() {
     for (options, csv) in [
         ("", "orders,t\n1200,0\n35.5,60"),
+        ("", "Time,messages per minute\n0,72000\n60,2130"),
+        ("", "Time,orders (msg/min)\n0,72000\n60,2130"),
+        ("", "Time,ordersPerHour\n0,4320000\n60,127800"),
+        ("", "Time,orders_per_5_min\n0,360000\n60,10650"),
+        ("", "Time,upper min of rate(orders[5m]) in msg/s\n0,1200\n60,35.5"),
+        ("", "days,orders\n0.5,1200\n0.500694444445,35.5"),
+        ("", ",orders,Time\n0,1200,08:00\n1,35.5,08:01"),
         ("", "minute,orders\n0,1200\n1,35.5"),
         ("", "orders,Elapsed (ms)\n1200,0\n35.5,60000"),
         ("", "Date,orders,Time\n2026-05-01,1200,23:59\n2026-05-02,35.5,00:00"),
@@ -172,6 +185,8 @@ fn utf_16_is_read_and_binary_or_endless_input_is_not() {
     let text = "Time\tAufträge\r\n0\t5\r\n";
     let utf_16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(decode_csv(&utf_16[..]).unwrap(), text);
+
+    assert_eq!(decode_csv(&b"Heure;D\xe9bit\n08:00;1\xa0200"[..]).unwrap(), "Heure;Débit\n08:00;1\u{a0}200");
 
     let mut zeros = io::repeat(0).take(u64::MAX);
     assert_says(&decode_csv(&mut zeros).unwrap_err().to_string(), &["not text"]);
