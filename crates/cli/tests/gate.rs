@@ -160,7 +160,7 @@ fn import_takes_each_flag_of_the_command() {
     let keys = sandbox.json("schema")["properties"]["import"]["properties"].take();
     let help = sandbox.ok("import -h");
     let flags = help.lines().filter_map(|line| line.trim_start().strip_prefix("--")?.split(' ').next());
-    let mut flags: Vec<_> = flags.chain(["files"]).map(|flag| flag.replace('-', "_")).collect();
+    let mut flags: Vec<_> = flags.chain(["files", "accept"]).map(|flag| flag.replace('-', "_")).collect();
     let mut keys: Vec<_> = keys.as_object().unwrap().keys().cloned().collect();
     [&mut flags, &mut keys].into_iter().for_each(|names| names.sort());
     assert_eq!(keys, flags);
@@ -175,6 +175,64 @@ fn a_strict_check_fails_on_what_is_not_modelled() {
     assert!(sandbox.exits(1, "check --strict crash.toml --set client.rack=a").stderr.contains("not modelled"));
     service(&sound().replace("app.topic", "        client.rack: a\napp.topic"), GATE)
         .exits(1, "check --strict orders/gate.toml");
+}
+
+#[test]
+fn an_ordinary_deployment_passes_a_strict_check_once_the_rest_is_set_or_accepted() {
+    let more = "          livenessProbe: {httpGet: {path: /health, port: 8080}}
+          envFrom: [{secretRef: {name: orders}}]
+          env: [{name: KAFKA_API_KEY, value: x}, {name: KAFKA_TOKEN, value: x}, {name: KAFKA_USER, value: x}]\n";
+    let (sandbox, check) = (service(&sound(), GATE), "check --strict orders/gate.toml");
+    sandbox.write("orders/k8s/deploy.yaml", format!("{DEPLOYMENT}{more}"));
+    assert!(sandbox.exits(1, check).stderr.contains("found 2 things not modelled"));
+    let set = sandbox.exits(1, &format!("{check} --set kubernetes.liveness=60s"));
+    assert!(set.stdout.contains("secretRef") && !set.stdout.contains("livenessProbe"), "{set:?}");
+    assert!(
+        !sandbox
+            .ok("check orders/k8s/deploy.yaml orders/application.yml --set kubernetes.liveness=60s")
+            .contains("livenessProbe")
+    );
+
+    let accepting = |names: &str| GATE.replace("rate =", &format!("accept = [{names}]\nrate ="));
+    sandbox.write("orders/gate.toml", accepting("'secretRef'") + "[consumers.orders.kubernetes]\nliveness = '60s'");
+    assert!(sandbox.ok(check).contains("accepted"));
+    sandbox.write("orders/application.yml", sound().replace("app.topic", "        client.rack: a\napp.topic"));
+    sandbox.write("orders/gate.toml", accepting("'envFrom[0].secretRef', 'livenessProbe', 'client.rack'")).ok(check);
+    let error = sandbox.write("orders/gate.toml", accepting("'Ref'")).exits(2, check).stderr;
+    assert!(error.contains("names nothing") && error.contains("gate.toml:4"), "{error}");
+}
+
+#[test]
+fn a_line_that_the_scenario_overrides_is_named() {
+    let interval = "max.poll.interval.ms = 300000 (application.yml:7) is not played";
+    for (scenario, line) in [
+        (format!("{GATE}[config]\nmax.poll.interval.ms = 200000"), interval),
+        (format!("{GATE}[consumers.orders.config]\nmax.poll.interval.ms = 200000"), interval),
+        (format!("{GATE}[consumers.orders]\ncount = 5"), "count = 4 (k8s/deploy.yaml:5) is not played"),
+        (GATE.replace("rate =", "consumers = 5\nrate ="), "replicas (k8s/deploy.yaml:5) is not played"),
+    ] {
+        let sandbox = service(&sound(), &scenario);
+        for command in ["check --json", "drill --seeds 1 --no-files --markdown"] {
+            let answer = sandbox.ok(&format!("{command} orders/gate.toml"));
+            assert!(answer.contains(line) && answer.matches("is not played").count() == 1, "{answer}");
+        }
+    }
+}
+
+#[test]
+fn the_markdown_tells_of_a_refused_value_and_puts_a_warning_above_the_tables() {
+    let drill = "drill orders/gate.toml --seeds 1 --no-files --markdown";
+    let refused = service(&APPLICATION.replace("10000", "10m"), GATE).exits(2, drill).stdout;
+    assert!(refused.starts_with("Failed:") && refused.contains("application.yml:7"), "{refused}");
+    let answer = service(
+        &sound()
+            .replace("        max.poll.interval", "      max.poll.interval")
+            .replace("        partition.", "      partition."),
+        GATE,
+    )
+    .ok(drill);
+    let (above, tables) = answer.split_once("\n|").unwrap();
+    assert!(above.contains("application.yml:7") && !tables.contains("application.yml:7"), "{answer}");
 }
 
 #[test]

@@ -10,11 +10,8 @@ use serde::Serialize;
 use study::{Advice, Review};
 
 use crate::import::assumptions;
-use crate::overlay::not_modelled;
+use crate::overlay::{NOT_MODELLED, not_modelled, settle};
 use crate::{Changes, Command, Error, Input, Loaded, Reply, Result, json};
-
-/// The words by which a scenario's note says so.
-const NOT_MODELLED: &str = "not modelled";
 
 /// Checks scenarios one at a time. In JSON, one that cannot be read is listed as refused; in text, it ends the check.
 pub struct Check<'a> {
@@ -34,6 +31,7 @@ impl<'a> Check<'a> {
             let checked = Checked::new(name, &input);
             let Some(imported) = imported else { return Ok(checked) };
             let mut checked = checked.with(&imported);
+            checked.notes.extend_from_slice(input.draft.file_notes());
             let assumed = &input.scenario.assumed;
             checked.notes.extend((!assumed.is_empty()).then(|| format!("assumed: {}", assumed.join(", "))));
             Ok(checked)
@@ -43,7 +41,8 @@ impl<'a> Check<'a> {
 
     /// A user's own settings and manifests, which are checked together.
     pub fn own_files(&mut self, name: &str, files: Files) -> Result {
-        let findings = files.import().map_err(Error::from).and_then(|imported| {
+        let findings = files.import().map_err(Error::from).and_then(|mut imported| {
+            settle(&mut imported, &[], self.changes);
             if let Some((key, _)) = self.changes.of_import().next() {
                 return Err(crate::ignored(&format!("--set {key}")).help("your own files take import's flags"));
             }

@@ -84,6 +84,13 @@ impl Error {
         self
     }
 
+    /// For a page that would otherwise stay empty, such as a CI job's summary.
+    pub fn markdown(&self) -> String {
+        let lines = self.reasons.iter().flat_map(|reason| reason.lines());
+        let list: String = lines.map(|line| format!("- {}\n", escape::markdown(line))).collect();
+        format!("Failed: nothing was played.\n\n{list}")
+    }
+
     pub(crate) fn reasons(self) -> Vec<String> {
         self.reasons
     }

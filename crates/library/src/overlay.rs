@@ -1,11 +1,15 @@
 //! `[import]`: a scenario laid over the user's own files.
 
-use import::{Fate, Files, Imported, Item, Options, Severity, Source};
+use import::{Fate, Files, Imported, Item, Note, Options, Origin, Severity, Source};
 use itertools::Itertools;
+use report::escape;
 use report::number::counted;
 use scenario::{Draft, Import, Line};
 
 use crate::{Changes, Error, Result};
+
+/// The words by which a note says so.
+pub(crate) const NOT_MODELLED: &str = "not modelled";
 
 /// A scenario with its `[import]` read, if it has one.
 pub struct Loaded {
@@ -28,9 +32,15 @@ impl Loaded {
         for name in &table.files {
             read(&mut files, name).map_err(|error| located(&draft, Some(name), &error))?;
         }
-        let imported = files.import().map_err(|error| located(&draft, None, &error))?;
+        let mut imported = files.import().map_err(|error| located(&draft, None, &error))?;
+        accept(&mut imported, &table.accept, &draft)?;
+        settle(&mut imported, &draft.paths(), changes);
+        let is_replicas = |item: &&Item| item.fate == Fate::Taken && item.key.ends_with(".replicas");
+        for item in imported.account.iter().filter(is_replicas).filter(|_| table.consumers.is_some()) {
+            draft.hide(&item.key, &line(&item.origin), "import.consumers");
+        }
         let lines = imported.values.iter().filter_map(|value| match &value.source {
-            Source::File(at) => Some((value.path.clone(), Line { file: at.file.to_string(), number: at.line })),
+            Source::File(at) => Some((value.path.clone(), line(at))),
             _ => None,
         });
         draft.lay_over(&imported.text, lines.collect())?;
@@ -45,7 +55,7 @@ impl Loaded {
         if notes(Severity::Refused).next().is_some() {
             return Err(Error::bad_input(notes(Severity::Refused).map(|note| format!("refused: {note}")).join("\n")));
         }
-        notes(Severity::Warning).for_each(|note| draft.note(note.to_string()));
+        notes(Severity::Warning).for_each(|note| draft.warn_of_file(note.to_string()));
         if let count @ 1.. = not_modelled(&imported).count() {
             let keys = counted(count, "key");
             draft.note(format!("Not modelled: {keys} of the imported files, which `rebalance-sim check` lists."));
@@ -60,6 +70,52 @@ pub(crate) fn not_modelled(imported: &Imported) -> impl Iterator<Item = (&Item, 
         Fate::NotModelled(how) => Some((item, how.as_str())),
         _ => None,
     })
+}
+
+fn line(at: &Origin) -> Line {
+    Line { file: at.file.to_string(), number: at.line }
+}
+
+/// Turns what is not modelled, and is named by `accept`, into notes.
+fn accept(imported: &mut Imported, names: &[String], draft: &Draft) -> Result {
+    let is_named = |item: &Item, name: &String| item.key == *name || item.key.ends_with(&format!(".{name}"));
+    if let Some(name) = names.iter().find(|name| !not_modelled(imported).any(|(item, _)| is_named(item, name))) {
+        let keys = not_modelled(imported).map(|(item, _)| &item.key).unique().take(10).join(", ");
+        let help = if keys.is_empty() { "remove it".to_owned() } else { format!("remove it, or choose from {keys}") };
+        let message = format!("`accept` lists `{}`, which names nothing that is left out", escape::line(name));
+        return Err(draft.import_error("accept", Some(name), message, Some(help)).into());
+    }
+    for item in imported.account.iter_mut().filter(|item| names.iter().any(|name| is_named(item, name))) {
+        let Fate::NotModelled(how) = &item.fate else { continue };
+        let (origin, text) = (Some(item.origin.clone()), format!("{} is accepted: {how}", item.key));
+        // A warning may say the same of this line.
+        imported.notes.retain(|note| {
+            note.severity != Severity::Warning || note.origin != origin || !note.text.contains(NOT_MODELLED)
+        });
+        imported.notes.push(Note { severity: Severity::Info, origin, text });
+        item.fate = Fate::NoEffect("it is accepted".into());
+    }
+    Ok(())
+}
+
+/// What is not modelled is so no longer once the user gives the first key or flag that its message points to.
+/// `own` has the paths of the scenario's own values.
+pub(crate) fn settle(imported: &mut Imported, own: &[String], changes: Changes) {
+    let flagged = imported.values.iter().filter(|value| matches!(value.source, Source::Flag(_))).map(|it| &it.path);
+    let paths = own.iter().chain(flagged).chain(changes.set.iter().map(|(key, _)| key));
+    // The names of pools and topics are no keys.
+    let names = |path: &str| if path.starts_with("consumers.") || path.starts_with("topics.") { 2 } else { 0 };
+    let given = Vec::from_iter(paths.flat_map(|path| path.split('.').skip(names(path))));
+    for item in &mut imported.account {
+        let Fate::NotModelled(how) = &item.fate else { continue };
+        let pointer = how.split(' ').tuple_windows().find_map(|(verb, word)| {
+            let key = word.strip_prefix('`').or(word.strip_prefix("--")).filter(|_| matches!(verb, "see" | "set"))?;
+            Some(key.trim_end_matches('`').replace('-', "_"))
+        });
+        if pointer.is_some_and(|key| given.contains(&key.as_str())) {
+            item.fate = Fate::NoEffect("the scenario gives its effect".into());
+        }
+    }
 }
 
 fn options(draft: &Draft, table: &Import) -> Result<Options> {

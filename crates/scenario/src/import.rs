@@ -22,6 +22,8 @@ table! {
     static IMPORT: Table<Import> {
         /// Settings, manifests and logs, read afresh at each run. Paths start at this file's folder.
         files: Vec<String> = Vec::new() => unwritten(Shape::Names, files), required("[\"application.yml\"]");
+        /// What `check` lists as left out and `--strict` may pass: each key, or its last parts.
+        accept: Vec<String> = Vec::new() => unwritten(Shape::Names, names);
         /// The consumer group, if the files have several.
         group: Option<String> = None => text().optional();
         /// The Spring profiles, if not those that the files make active; or the .NET environment.

@@ -37,7 +37,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    let (input, paths) = input::load(&args.file, Command::Drill, args.common.settings.changes(args.assignor))?;
+    let loaded = input::load(&args.file, Command::Drill, args.common.settings.changes(args.assignor));
+    if let (Err(error), true) = (&loaded, args.common.format.markdown) {
+        // The error decides the status, whether or not this can be printed.
+        _ = args.common.format.print(&error.markdown());
+    }
+    let (input, paths) = loaded?;
     let pool = args.pool.map(|name| input.pool(&name)).transpose()?;
     args.common.answer("drill", &input.scenario.name, &paths, |request| library::drill::drill(&input, pool, request))
 }

@@ -21,7 +21,9 @@ static HARMLESS: LazyLock<Table> = LazyLock::new(|| {
         ),
         (
             r"\b(bootstrap(\.?servers?)?|brokers|broker\.list|ssl|tls|sasl|security|jaas|(trust|key)\.?store|password|username|secret
-            |basic\.auth|client\.id)\b | kafka\.(hosts?|port|url|servers?|broker|address)$",
+            |basic\.auth|client\.id)\b | kafka\.(hosts?|port|url|servers?|broker|address|user|key)$
+            | \b((api|access|private|secret)\.?key(\.id)?|token|credentials?|pass(wd|phrase)?|pwd|user\.(name|info)
+            |cert(ificate)?|connection\.?string)(\.(file|path))?$",
             "it says how the client connects",
         ),
         (

@@ -81,6 +81,7 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
     let style = if drill.gate.as_ref().is_some_and(|gate| !gate.passes()) { BAD } else { verdict_style(worst) };
     let mut answer = Answer::new(format!("Drill: {name}"), verdict, style.bold());
     drill.gate.iter().for_each(|gate| gate::add(&mut answer, gate));
+    answer.notes("In your files", drill.file_notes.iter().cloned());
     answer.notes(assumptions::CAPTION, assumptions::sentences(&drill.assumed));
     answer.parts.push(table(name, "Incident", variants, DRILLED, false));
 
@@ -88,7 +89,11 @@ pub fn drill(name: &str, drill: &Drill) -> Answer {
     variants.iter().for_each(|variant| incidents.row([&variant.label, &variant.scenario.description]));
     answer.parts.push(Block::Table(String::new(), incidents, None));
     let remarks = variants.first().map(|variant| remarks(&variant.scenario, &drill.review)).unwrap_or_default();
-    let remarks = remarks.into_iter().take(MOST_REMARKS).map(|(label, text)| format!("{} {text}", capitalised(label)));
+    let remarks = remarks
+        .into_iter()
+        .filter(|(_, text)| !drill.file_notes.contains(text))
+        .take(MOST_REMARKS)
+        .map(|(label, text)| format!("{} {text}", capitalised(label)));
     answer.notes("", left_out(&drill.comparison).into_iter().chain(drill.notes.iter().cloned()).chain(remarks));
     answer
 }

@@ -27,6 +27,7 @@ pub struct Draft {
     notes: Vec<String>,
     /// The lines of the user's own files that values came from, once `[import]` has been read.
     imported: Option<Arc<Vec<Line>>>,
+    file_notes: Vec<String>,
 }
 
 impl Scenario {
@@ -54,7 +55,7 @@ impl Draft {
         let mut root = Node::parse_file(&source.text, is_ours).map_err(|fault| source.error([fault]))?;
         flatten_properties(&mut root);
         let files = RateFiles::load(&root, loader).map_err(|fault| source.error([with_hint(fault)]))?;
-        Ok(Self { source, root, files: Arc::new(files), notes: Vec::new(), imported: None })
+        Ok(Self { source, root, files: Arc::new(files), notes: Vec::new(), imported: None, file_notes: Vec::new() })
     }
 
     pub fn check(&self) -> Result<Scenario, Error> {

@@ -63,6 +63,8 @@ impl Draft {
         let base = Node { at: Origin::Whole, ..laid.map_err(|fault| self.source.error([fault]))? };
         let mut own = std::mem::replace(&mut self.root, base);
         let own_guesses = own.remove(assumed::KEY);
+        self.imported = Some(Arc::new(lines.into_values().collect()));
+        self.note_hidden_by(&own);
         self.make_way_for(&own);
         self.root.merge(own);
         if let Some(own) = own_guesses {
@@ -70,13 +72,52 @@ impl Draft {
             let value = Value::List(all.map_err(|fault| self.source.error([fault]))?.concat());
             *self.root.entry(assumed::KEY, &at) = Node { value, ..own.clone() };
         }
-        self.imported = Some(Arc::new(lines.into_values().collect()));
         Ok(())
+    }
+
+    /// The path of each value that the scenario has.
+    pub fn paths(&self) -> Vec<String> {
+        values(&self.root).into_iter().map(|(path, _)| path).collect()
+    }
+
+    /// The lines of the imported files that the scenario's own values override, and the warnings about those files.
+    pub fn file_notes(&self) -> &[String] {
+        &self.file_notes
+    }
+
+    /// Records that the scenario's value at `path` overrides `what`, which is on this line of an imported file.
+    pub fn hide(&mut self, what: &str, line: &Line, path: &str) {
+        let scenario = printable(&self.source.name);
+        self.file_notes.push(format!("{what} ({line}) is not played: {scenario} overrides it with {path}."));
+    }
+
+    fn note_hidden_by(&mut self, own: &Node) {
+        let own = values(own);
+        let hider = |(path, node): (String, &Node)| {
+            // `[config]` and a pool's `config` each win over the other when it is imported.
+            let is_same_property = |own: &str| {
+                property_of(own).is_some_and(|name| property_of(&path) == Some(name))
+                    && [own, &path].iter().any(|one| one.starts_with("config."))
+            };
+            let (by, _) =
+                own.iter().find(|(own, _)| leads_to(own, &path) || leads_to(&path, own) || is_same_property(own))?;
+            Some((self.given((path, node))?, by))
+        };
+        let imported = values(&self.root).into_iter().filter(|(_, node)| matches!(node.at, Origin::Outside(_)));
+        for (Given { key, value, line }, by) in Vec::from_iter(imported.filter_map(hider)) {
+            self.hide(&format!("{key} = {value}"), &line, by);
+        }
     }
 
     /// Adds what the user should know about how the scenario was read.
     pub fn note(&mut self, note: String) {
         self.notes.push(note);
+    }
+
+    /// As [`Draft::note`], for a warning about the imported files.
+    pub fn warn_of_file(&mut self, warning: String) {
+        self.file_notes.push(warning.clone());
+        self.note(warning);
     }
 
     /// The Kafka properties that the imported files set.

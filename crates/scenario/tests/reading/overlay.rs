@@ -19,6 +19,7 @@ client = "spring"
 since = "2026-03-24 02:00"
 until = "2026-03-24 03:00"
 no_replay = true
+accept = ['secretRef']
 "#;
 
 const IMPORTED: &str = r#"duration = "1m"
@@ -45,6 +46,7 @@ fn every_key_of_import_is_read() {
     assert_eq!(import.rate, [(Some("orders.eu".into()), 40.0)]);
     assert_eq!(import.partitions, [(None, 24), (Some("refunds".into()), 2)]);
     assert_eq!((import.startup_time, import.client, import.no_replay), (Some(30e6), Some(Client::Spring), true));
+    assert_eq!(import.accept, ["secretRef"]);
     assert_says(&Scenario::parse("gate.toml", IMPORTING).unwrap_err().to_string(), &["[import]", "gate.toml:1"]);
 }
 

@@ -30,6 +30,8 @@ pub struct Drill {
     pub comparison: Comparison,
     /// What was changed or chosen to set the scene, a sentence each.
     pub notes: Vec<String>,
+    /// What in the imported files is overridden, or draws a warning.
+    pub file_notes: Vec<String>,
     pub review: Review,
     /// `None` if the scenario has no `[drill]`.
     pub gate: Option<Gate>,
@@ -169,7 +171,14 @@ impl Drill {
         if gate.is_none() && !scenario.expect.is_empty() {
             notes.push("[expect] is for `run`; limits for these incidents go under [drill].".into());
         }
-        Self { comparison, notes, review: Review::of(draft, scenario), gate, assumed }
+        Self {
+            comparison,
+            notes,
+            file_notes: draft.file_notes().to_vec(),
+            review: Review::of(draft, scenario),
+            gate,
+            assumed,
+        }
     }
 }
 
