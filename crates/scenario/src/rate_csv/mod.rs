@@ -109,6 +109,7 @@ impl RateFile {
             let rate = decimal.rate(cell).ok_or_else(|| {
                 sheet.cell_fault(row, column, "is not a rate").help(match numbers::either(cell) {
                     Some(_) if decimal.split(cell).is_none() => "write all numbers with the same decimal mark",
+                    _ if numbers::period(cell) > 1.0 => "move the unit to the heading, as in `orders per minute`",
                     None if !cell.is_ascii() => "save the file as UTF-8",
                     _ => {
                         "write records a second, such as 1200, 1200.5 or 1.2K; in Grafana, turn off \"Formatted data\""

@@ -97,6 +97,7 @@ fn an_ambiguous_csv_is_refused_with_its_line() {
         ("Time,orders\nUTC,per minute\n08:00,5", "neither the header nor a time and a rate (day.csv:2)"),
         ("a,b,orders\n08:00,08:01,5", "`08:00` and `08:01` could each be the time (day.csv:2)"),
         ("Time,orders\n0,5 MB/s", "is not a rate (day.csv:2)"),
+        ("Time,orders\n0,5 ops/min", "move the unit to the heading"),
         ("Time,orders\n0,5\n0,6", "two rows"),
         ("Time,orders\n46143.33,5", "a spreadsheet's date (day.csv:2)"),
         ("Time,orders\n", "no rows"),
