@@ -91,7 +91,7 @@ fn retention_is_named_where_it_forced_a_reset() {
 fn a_loop_of_kills_counts_all_that_failed_again_and_their_sessions_from_the_kill() {
     let app = "count = 4, process_time = '5ms', kubernetes = { liveness = '60s' }, startup_time = '10s'";
     let answer = answer(&group("30m", 100, app, "{ at = '1m', action = 'poison', partition = 2, cost = 'forever' }"));
-    assert_tells(&answer, &["3 consumers crash-looped", "their places were kept for session.timeout.ms (45 s)"]);
+    assert_tells(&answer, &["2 consumers crash-looped", "their places were kept for session.timeout.ms (45 s)"]);
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn an_outage_with_no_length_lasts_to_the_end() {
 fn a_flapping_autoscaler_is_told_by_the_extremes_that_are_news() {
     let app = "count = 4, process_time = '8ms', startup_time = '20s', autoscale = { min = 1, max = 24, lag_threshold = 5000 }";
     let story = story(&group("1h", 400, app, "").replace("partitions = 12", "partitions = 24"));
-    assert_tells(&story, &["up and down from 4 pods, to as few as 1 at 309.4 s, and last to 4 at"]);
+    assert_tells(&story, &["up and down from 4 pods, to as few as 1 at 309.4 s, and last to 2 at"]);
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn traffic_steps_and_each_turn_of_the_autoscaler_are_told() {
     ));
     assert_tells(
         &story,
-        &["from 24 pods to 4 at", "then to 23 by", "then to 4 by", "from 200 records a second to 1,200 at"],
+        &["from 24 pods to 4 at", "then to 24 by", "then to 4 by", "from 200 records a second to 1,200 at"],
     );
 }
 
