@@ -203,6 +203,43 @@ fn an_ordinary_deployment_passes_a_strict_check_once_the_rest_is_set_or_accepted
 }
 
 #[test]
+fn a_connect_sink_passes_a_strict_check_once_its_own_rebalances_are_accepted() {
+    let sink = "name=s\nconnector.class=X\ntopics=t\n\
+        consumer.override.partition.assignment.strategy=org.apache.kafka.clients.consumer.RangeAssignor";
+    let (sandbox, check) = (Sandbox::holding("sink.properties", sink), "check --strict gate.toml");
+    let gate = "[import]\nfiles = ['sink.properties', 'worker.properties']\n";
+    let failed = sandbox.write("worker.properties", "offset.storage.topic=o").write("gate.toml", gate).exits(1, check);
+    assert!(failed.stdout.contains("connect.rebalances"), "{failed:?}");
+    sandbox.write("gate.toml", format!("{gate}accept = ['connect.rebalances']")).ok(check);
+
+    let scenario = sandbox.ok("import sink.properties");
+    let line = |start| scenario.lines().find(|line| line.starts_with(start)).unwrap();
+    assert!(line("backoff = \"3s\"").contains("# assumed") && line("assumed").contains("errors.backoff"), "{scenario}");
+    sandbox.write("mine.toml", &scenario).ok("run mine.toml --seeds 1 --no-files");
+}
+
+#[test]
+fn keys_that_cannot_bear_on_the_group_pass_a_strict_check() {
+    let settings = "spring.cloud.function.definition=placeOrder; audit|store
+spring.kafka.consumer.properties.partition.assignment.strategy=org.apache.kafka.clients.consumer.RangeAssignor
+spring.kafka.consumer.max-poll-records=20
+spring.cloud.stream.kafka.binder.auto-create-topics=false
+spring.cloud.stream.bindings.placeOrder-in-0.group=orders
+spring.cloud.stream.bindings.auditstore-in-0.group=audit
+spring.cloud.stream.bindings.auditstore-in-0.consumer.partitioned=true
+spring.cloud.stream.kafka.bindings.auditstore-in-0.consumer.enable-dlq=true";
+    let check = |status, settings: &str, group: &str| {
+        let sandbox = Sandbox::holding("application.properties", settings);
+        sandbox.exits(status, &format!("check --strict application.properties --group {group}")).stdout
+    };
+    check(0, settings, "orders");
+    let own = check(1, settings, "audit");
+    assert!(own.contains("enable-dlq") && own.contains("partitioned") && !own.contains("definition"), "{own}");
+    check(0, &settings.replace("; audit|store", ""), "orders");
+    assert!(check(1, &settings.replace("placeOrder; ", ""), "orders").contains("function.definition"));
+}
+
+#[test]
 fn a_line_that_the_scenario_overrides_is_named() {
     let interval = "max.poll.interval.ms = 300000 (application.yml:7) is not played";
     for (scenario, line) in [

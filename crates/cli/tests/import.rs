@@ -62,3 +62,33 @@ fn input_that_never_ends_is_given_up_and_a_long_log_is_not() {
     assert!(error("y\n").contains("stdin goes on and on"));
     assert!(!error("2026-03-24 02:00:00 up\n").contains("goes on and on"));
 }
+
+/// A file of `import`'s own cases, imported with these flags as `mine.toml`.
+fn imported(text: &str, flags: &str) -> Sandbox {
+    let sandbox = Sandbox::holding("case", text);
+    sandbox.write("mine.toml", sandbox.ok(&format!("import case {flags}")));
+    sandbox
+}
+
+#[test]
+fn keda_scales_no_further_than_the_partitions_of_its_triggers_topic() {
+    let manifests = include_str!("../../import/tests/cases/keda-topic/manifests.yaml");
+    // Both topics fall behind. The rollout is left out, as its surge pods would count.
+    let flags = "--partitions orders=4 --partitions clicks=30 --rate 1000 --process-time 5ms";
+    let peak = |manifests: &str| {
+        let sandbox = imported(manifests, flags);
+        let scenario = sandbox.read("mine.toml");
+        sandbox.write("mine.toml", scenario.split_once("[[events]]").unwrap().0);
+        sandbox.json("run mine.toml --json --no-files")["peak_replicas"].as_u64().unwrap()
+    };
+    assert_eq!(peak(manifests), 4);
+    assert!(peak(&manifests.replace("topic: orders", "topic: clicks")) > 20);
+}
+
+#[test]
+fn the_lag_of_one_partition_is_drained_by_one_member() {
+    let describe = include_str!("../../import/tests/cases/hot-lag/describe.txt");
+    let summary = imported(describe, "--process-time 1ms --rate 1").json("run mine.toml --json --no-files");
+    assert_eq!(summary["peak_lag"], 200_000);
+    assert!((200_000..205_000).contains(&summary["drain_ms"].as_u64().unwrap()), "{summary}");
+}

@@ -96,6 +96,11 @@ impl Account {
         self.mark(what.place(), Mark::Left(Reverse(fate)));
     }
 
+    /// The key is set aside with this account, if that is. Otherwise any other word on it counts.
+    pub fn claim(&mut self, what: &impl Named) {
+        self.enter(what, Fate::Taken);
+    }
+
     pub fn has(&self, what: &impl Named) -> bool {
         self.0.contains_key(&what.place())
     }

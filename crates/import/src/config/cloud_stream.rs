@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::document::Entry;
+use super::document::{Entry, normalize};
 use super::keys::{is_among, words};
 use super::property::{self, Spelling, concurrency};
 use super::reader::{Parser, Reader, ack_mode, count, factor, time};
@@ -66,6 +66,17 @@ fn looks_like_output(name: &str, entries: &[&Entry]) -> bool {
     !says("in input inbound incoming consumer")
         && !has("consumer")
         && (says("out output outbound outgoing producer") || has("producer"))
+}
+
+/// A function that the definition leaves out is not bound.
+fn check_definition(binding: &str, reader: &mut Reader) {
+    let keys = ["spring.cloud.function.definition".to_owned(), format!("{ROOT}.function.definition")];
+    let Some((entry, found)) = reader.first(&keys).zip(pattern!(r"^(.+)-in-\d+$").captures(binding)) else { return };
+    let functions = reader.scope.resolve(entry).unwrap_or_default();
+    if !functions.split(';').any(|function| normalize(function) == normalize(&found[1])) {
+        let how = "it does not name the function of a binding that is played, so the group may have fewer members";
+        reader.evidence.account.not_modelled(entry, how);
+    }
 }
 
 /// Lowers each binding's concurrency to the partitions of its topics, where `partitions` knows them.
@@ -141,6 +152,11 @@ fn read_binding(name: &str, first: &Entry, entries: &[&Entry], reader: &mut Read
     }
     reader.evidence.group = None;
     reader.group(&group);
+    for prefix in ["", "kafka."].map(|section| format!("{ROOT}.{section}bindings.{name}.consumer")) {
+        let own = entries.iter().filter(|entry| under(&prefix, &entry.key).is_some());
+        own.for_each(|&entry| reader.evidence.account.claim(entry));
+    }
+    check_definition(name, reader);
 
     let is_pattern = reader.switch(kafkas(reader, "destination-is-pattern").as_ref()) == Some(true);
     match common(reader, "destination") {

@@ -35,12 +35,14 @@ pub(super) fn read(entries: &[&Entry], reader: &mut Reader) -> Result<(), Error>
     let retried = "a sink retries a RetriableException from put(), and skips nothing";
     reader.default(Key::Errors("retry"), "pause", origin, retried);
     reader.default(Key::Errors("attempts"), "unlimited", origin, retried);
-    reader.default(Key::Errors("backoff"), "3s", origin, "each connector has its own; this is the JDBC sink's");
+    // `RETRY_BACKOFF_MS_DEFAULT` in kafka-connect-jdbc's `JdbcSinkConfig`.
+    let backoff = "assumed: each connector has its own, and this is the JDBC sink's default";
+    reader.default(Key::Errors("backoff"), "3s", origin, backoff);
     let auto_commit = get(&[&format!("{prefix}enable.auto.commit")]).and_then(|entry| entry.value.as_deref().ok());
     let commits_itself = auto_commit.is_some_and(|text| text.eq_ignore_ascii_case("true"));
     let text = "a Kafka Connect sink is read as a plain group of its tasks; Connect's own rebalances, which move \
-        tasks between workers, are not modelled and can lengthen a restart";
-    reader.evidence.warn(origin, text);
+        tasks between workers, can lengthen a restart";
+    reader.evidence.account.not_modelled(&(origin, "connect.rebalances"), text);
 
     if let Some(class) = class {
         match (get(&["topics"]), get(&["topics.regex"])) {
@@ -49,9 +51,9 @@ pub(super) fn read(entries: &[&Entry], reader: &mut Reader) -> Result<(), Error>
             _ => return Err(Error::OtherKind(origin.clone(), "a Kafka Connect connector that reads no topics".into())),
         }
         reader.evidence.account.take(class);
-        let name = get(&["name", "metadata.name"]);
-        if let Some((text, entry)) = reader.choice(name, |text| Some(format!("connect-{text}"))).zip(name) {
-            reader.evidence.name_group(&text, &entry.origin);
+        if let Some(entry) = get(&["name", "metadata.name"]) {
+            let group = |name: String| if name.is_empty() { name } else { format!("connect-{name}") };
+            property::take_group(reader.scope.resolve(entry).map(group), entry, &mut reader.evidence);
         }
         reader.default(Key::Replicas, 1, origin, "Connect's default for tasks.max");
         reader.take(get(&["tasksMax"]).or(get(&["tasks.max"])), Key::Replicas, concurrency);

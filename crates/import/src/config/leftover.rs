@@ -35,6 +35,7 @@ static HARMLESS: LazyLock<Table> = LazyLock::new(|| {
             |monitor\.interval|no\.poll\.threshold|missing\.topics)\b",
             "it is for logs, monitoring or development",
         ),
+        (r"^spring\.cloud\.(stream\.)?function\.definition$", "it names functions, whose bindings have the settings"),
         (r"\.(opts|options|args)$|^spring\.application\.json$", "the settings in it are listed by their own names"),
     ];
     Table::new(&[], &rows)
@@ -95,7 +96,8 @@ pub(crate) fn fate(key: &str) -> Fate {
     let words = keys::words(key);
     let dotted = words.join(".");
     let is_ignored = |start| Client::ALL.iter().any(|client| client.ignores(&words[start..].join(".")));
-    let is_alike = keys::split(key).is_some_and(|(_, meaning)| meaning != Meaning::Servers);
+    let is_alike = keys::split(key).is_some_and(|(_, meaning)| meaning != Meaning::Servers)
+        && !dotted.ends_with("auto.create.topics");
     // A binding or a channel may have any name, so only what follows that is judged.
     let setting = pattern!(r"^.*\b(?:consumers?|listener|incoming\.\w+|in\.\d+)\.").replace(&dotted, "");
     match HARMLESS.fate(if dotted.starts_with("logging.") { &dotted } else { &setting }) {

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 
 use toml::Value;
 
-use crate::evidence::{Evidence, Fact, Key};
+use crate::evidence::{Evidence, Fact, Key, Trust};
 use crate::{Origin, Source, Written};
 
 /// Comments line up, unless a line is longer than this.
@@ -170,6 +170,9 @@ impl Sheet {
 }
 
 pub(super) fn source(fact: &Fact) -> Basis {
+    if fact.trust == Trust::Guess && fact.remark.starts_with("assumed:") {
+        return Basis::assumed(&fact.remark);
+    }
     let basis = Basis { fact: Some(fact.key), ..Basis::from(&fact.origin) };
     if fact.remark.is_empty() { basis } else { basis.and(format_args!(", {}", fact.remark)) }
 }

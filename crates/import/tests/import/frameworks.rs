@@ -78,6 +78,15 @@ fn a_connectors_overrides_win_over_its_workers_and_a_source_is_refused() {
 }
 
 #[test]
+fn a_connectors_name_is_not_cut_or_lost_in_silence() {
+    let sink = |name| import("s.json", &format!(r#"{{"name": {name}, "connector.class": "X", "topics": "t"}}"#));
+    sink(r#""my sink""#).says("is read only up to those");
+    for name in ["null", r#""""#] {
+        assert!(sink(name).fate("name").contains("the group is not known"));
+    }
+}
+
+#[test]
 fn a_sink_skips_no_record_and_commits_by_its_workers_flush_interval() {
     let sink = ("s.properties", "name=s\nconnector.class=X\ntopics=t\nconsumer.override.auto.commit.interval.ms=1000");
     let worker = ("w.properties", "offset.storage.topic=o\noffset.flush.interval.ms=10000");
