@@ -269,6 +269,9 @@ impl Fetcher {
                         let again = (fetch.arrives + spacing).min(now);
                         self.receive_positions(again, brokers);
                         self.send(again, brokers);
+                        if self.lacks_positions() {
+                            self.finish_long_polls(again, brokers);
+                        }
                     }
                 }
                 _ => break,
