@@ -39,6 +39,11 @@ pub struct ConsumerConfig {
 }
 
 impl ConsumerConfig {
+    /// `retry.backoff.ms`, but never zero.
+    pub fn shortest_backoff(&self) -> Time {
+        self.retry_backoff.max(Time::from_ms(1))
+    }
+
     /// The session timeout in force: its own, or under KIP-848 the broker's.
     pub fn session(&self, broker: &BrokerConfig) -> Time {
         match self.protocol {

@@ -115,29 +115,17 @@ pub fn read(files: &mut Files, path: &Path) -> Result<(), import::Error> {
 
 impl Choices {
     pub fn options(self) -> Options {
-        let Self {
-            group,
-            profile,
-            workload,
-            rate: rates,
-            process_time,
-            startup_time,
-            shutdown_time,
-            partitions,
-            consumers,
-            client,
-        } = self;
         Options {
-            group,
-            profile,
-            workload,
-            rates,
-            process_time,
-            startup_time,
-            shutdown_time,
-            partitions,
-            consumers,
-            client,
+            group: self.group,
+            profile: self.profile,
+            workload: self.workload,
+            rates: self.rate,
+            process_time: self.process_time,
+            startup_time: self.startup_time,
+            shutdown_time: self.shutdown_time,
+            partitions: self.partitions,
+            consumers: self.consumers,
+            client: self.client,
             ..Options::default()
         }
     }

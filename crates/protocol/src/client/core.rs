@@ -217,11 +217,6 @@ impl Core {
         self.out.push_back(Output::Trace(event));
     }
 
-    /// `retry.backoff.ms`, but never zero.
-    pub fn shortest_backoff(&self) -> Time {
-        self.config.retry_backoff.max(Time::from_ms(1))
-    }
-
     /// Doubles with each failure up to its maximum, with jitter.
     pub fn backoff(&mut self, failures: u32) -> Time {
         let plain = (self.config.retry_backoff * (1 << failures.min(16))).min(self.config.retry_backoff_max);

@@ -120,7 +120,7 @@ impl Client {
     /// `lacks_positions` says that positions are missing. Passes that would change nothing are left out.
     pub fn next_pass(&self, now: Time, since: Time, times_out: Time, lacks_positions: bool) -> Time {
         let config = &self.core.config;
-        let tick = self.core.shortest_backoff();
+        let tick = config.shortest_backoff();
         let tick = (since + tick).next_on_grid(tick, now);
         let tick = match &self.membership {
             _ if lacks_positions => tick,

@@ -66,7 +66,7 @@ impl Brokers<'_> {
 
     /// The first try at `until` or later, of a client whose back-off has doubled since `from`.
     fn first_retry_by(&self, mut from: Time, until: Time) -> Time {
-        let (mut backoff, most) = (self.config.retry_backoff.max(Time::from_ms(1)), self.config.retry_backoff_max);
+        let (mut backoff, most) = (self.config.shortest_backoff(), self.config.retry_backoff_max);
         while from < until && backoff < most {
             (from, backoff) = (from + backoff, backoff * 2);
         }

@@ -45,7 +45,7 @@ impl ClassicMembership {
             ErrorCode::RebalanceInProgress => self.round = Round::Releasing,
             _ => {
                 let gap = if api == Api::JoinGroup { core.config.policies.membership.join_gap * 2 } else { Time::ZERO };
-                self.next_join = self.next_join.max(now + gap.max(core.shortest_backoff()));
+                self.next_join = self.next_join.max(now + gap.max(core.config.shortest_backoff()));
                 self.round = Round::BackingOff;
             }
         }
