@@ -3,7 +3,7 @@
 use scenario::{Action, Distribution, Property, Scenario};
 use trace::{Assignor, ConsumerConfig};
 
-use crate::host::{HOSTS, Host};
+use crate::host::Host;
 use crate::load::{BROKERS, Load};
 use crate::{Error, refusals};
 
@@ -21,7 +21,7 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
     let mut fitted = Fitted { scenario: scenario.clone(), changes: Vec::new() };
     for pool in &mut fitted.scenario.pools {
         let stand_in = |host: &'static Host| Some((host, host.stands_in.iter().find(|one| (one.applies)(pool))?));
-        if let Some((host, stand_in)) = HOSTS.into_iter().find_map(stand_in) {
+        if let Some((host, stand_in)) = Host::all().find_map(stand_in) {
             (pool.client, pool.usage.commit) = (host.client, Some(pool.config.commit));
             fitted.changes.push(format!("`{}` plays as {}", pool.name, stand_in.description));
         }

@@ -68,7 +68,7 @@ pub fn play(scenarios: &[&Scenario], options: &Options, watcher: &dyn Watcher) -
     }
     played.runs.iter_mut().for_each(|runs| runs.sort_by_key(|run| run.seed));
     if options.keep_logs {
-        played.logs = tools.logs(host::HOSTS.map(|host| host.client))?;
+        played.logs = tools.logs(host::Host::all().map(|host| host.client))?;
     }
     Ok(played)
 }

@@ -4,7 +4,7 @@ use scenario::{Action, Client, Scenario, Target};
 use trace::{PoolId, Protocol, Version};
 
 use crate::Error;
-use crate::host::{HOSTS, Host};
+use crate::host::Host;
 use crate::load::{BROKERS, Load, MEMBERS, PARTITIONS};
 use crate::release::{RELEASES, Release};
 
@@ -36,14 +36,17 @@ fn check_pool(scenario: &Scenario, id: PoolId) -> Result<(), Error> {
     let pool = scenario.pool(id);
     let name = &pool.name;
     let Some(host) = Host::find(pool.client) else {
-        let why = format!("verify drives {}, and `{name}` uses {}", list(HOSTS.map(|host| host.name)), pool.client);
+        let why = format!("verify does not drive {}, which `{name}` uses", pool.client);
         return refuse(why, format!("to check the rest of the scenario, add --set consumers.{name}.client=java"));
     };
     if let Some(limit) = host.limits.iter().find(|limit| (limit.applies)(pool)) {
         return refuse(limit.why.replace("{pool}", name), limit.help.replace("{pool}", name));
     }
-    check_release(pool.usage.version, &format!("`{name}` has"), &format!("consumers.{name}.client_version"))?;
-    let oldest = pool.usage.version.min(scenario.broker.version);
+    let mut oldest = scenario.broker.version;
+    if matches!(pool.client, Client::Java | Client::Spring) {
+        check_release(pool.usage.version, &format!("`{name}` has"), &format!("consumers.{name}.client_version"))?;
+        oldest = oldest.min(pool.usage.version);
+    }
     let is_consumer_protocol = scenario.settings().any(|(of, it, _)| of == id && it.protocol == Protocol::Consumer);
     if is_consumer_protocol && oldest < Version::KIP_848 {
         let why = format!("verify does not play Kafka {oldest}'s preview of KIP-848, which `{name}` uses");

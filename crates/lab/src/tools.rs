@@ -28,7 +28,10 @@ impl Tools {
     }
 
     pub fn write(&self, files: Files) -> io::Result<()> {
-        files.iter().try_for_each(|(name, text)| fs::write(self.path(name), text))
+        files.iter().try_for_each(|(name, text)| {
+            let path = self.path(name);
+            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text))
+        })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -1,20 +1,25 @@
-//! The programs that run real consumers. All that the lab knows about a client library is its entry in [`HOSTS`].
+//! The programs that run real consumers. All that the lab knows about a client library is its [`Host`].
 
+mod go;
+mod java;
 pub mod key;
+mod node;
 pub mod order;
 pub mod process;
+mod python;
 pub mod runtime;
 
-use scenario::{AckMode, Client, Pool, Retry, Then};
-use trace::{Matcher, Protocol, Time};
+use scenario::{Client, Pool};
+use trace::Version;
 
+use self::runtime::{Launcher, Site};
+use crate::Error;
 use crate::tools::Files;
 
 pub struct Host {
     pub client: Client,
-    /// What messages call the client.
-    pub name: &'static str,
-    pub runtime: Runtime,
+    /// Fetches and builds what it needs for a `client_version`, unless the cache has that.
+    pub install: fn(Version, &Site) -> Result<Launcher, Error>,
     /// The program's source files. They are written to the folder that it runs in, where other hosts may use them.
     pub files: Files,
     /// How many records its consumers can process on two cores with time to spare.
@@ -31,14 +36,6 @@ pub struct Host {
     pub limits: &'static [Limit],
 }
 
-/// How a host is installed and started. Hosts in one language share a variant.
-pub enum Runtime {
-    /// A class that is compiled against Kafka's jars, and perhaps Spring's.
-    Java { class: &'static str, with_spring: bool },
-    /// A script, and the package that pip fetches for it.
-    Python { script: &'static str, package: &'static str, version: &'static str },
-}
-
 /// Pools of another client, which a host can play because that client wraps its own.
 pub struct StandIn {
     pub applies: fn(&Pool) -> bool,
@@ -53,101 +50,13 @@ pub struct Limit {
     pub help: &'static str,
 }
 
-const JAVA: Host = Host {
-    client: Client::Java,
-    name: "the Java client",
-    runtime: Runtime::Java { class: "PollLoop", with_spring: false },
-    files: &[
-        ("Attempts.java", include_str!("../../hosts/Attempts.java")),
-        ("Consumers.java", include_str!("../../hosts/Consumers.java")),
-        ("Member.java", include_str!("../../hosts/Member.java")),
-        ("PollLoop.java", include_str!("../../hosts/PollLoop.java")),
-        ("WatchedConsumer.java", include_str!("../../hosts/WatchedConsumer.java")),
-        ("Workers.java", include_str!("../../hosts/Workers.java")),
-    ],
-    records_a_second: 10_000.0,
-    shared_by_scenarios: true,
-    needs_rehearsal: true,
-    auto_offset_store: None,
-    no_offset_errors: &["NoOffsetForPartitionException", "OffsetOutOfRangeException"],
-    stands_in: &[StandIn {
-        applies: |pool| {
-            let is_plain = pool.usage.ack_mode == AckMode::Batch && pool.idle_between_polls == Time::ZERO;
-            pool.client == Client::Spring && pool.workers > 0 && is_plain && !pool.immediate_stop
-        },
-        description: "the Java client that Spring wraps, committing as Spring does, since it has workers",
-    }],
-    limits: &[],
-};
-
-pub const HOSTS: [&Host; 3] = [
-    &JAVA,
-    &Host {
-        client: Client::Spring,
-        name: "Spring",
-        runtime: Runtime::Java { class: "SpringListener", with_spring: true },
-        files: &[("SpringListener.java", include_str!("../../hosts/SpringListener.java"))],
-        stands_in: &[],
-        limits: &[
-            Limit {
-                applies: |pool| pool.workers > 0,
-                why: "verify's Spring listeners work in the container's thread, and `{pool}` has workers",
-                help: "to check the rest of the scenario, add --set consumers.{pool}.workers=0",
-            },
-            Limit {
-                applies: |pool| pool.config.pattern == Some(Matcher::Broker),
-                why: "Spring's container matches a pattern in the client, and `{pool}` leaves that to the broker",
-                help: "add --set consumers.{pool}.pattern_matcher=client",
-            },
-        ],
-        ..JAVA
-    },
-    &Host {
-        client: Client::Librdkafka,
-        name: "librdkafka",
-        runtime: Runtime::Python { script: "consumers.py", package: "confluent-kafka", version: "2.15.1" },
-        files: &[("consumers.py", include_str!("../../hosts/consumers.py"))],
-        records_a_second: 4_000.0,
-        shared_by_scenarios: false,
-        needs_rehearsal: false,
-        auto_offset_store: Some("enable.auto.offset.store"),
-        no_offset_errors: &["_AUTO_OFFSET_RESET"],
-        stands_in: &[],
-        limits: &[
-            Limit {
-                applies: |pool| pool.errors.retry != Retry::InPlace,
-                why: "verify's librdkafka consumers retry in place, and `{pool}` seeks or pauses",
-                help: "to check the rest of the scenario, add --set consumers.{pool}.errors.retry=in_place",
-            },
-            Limit {
-                applies: |pool| pool.errors.then == Then::Exit,
-                why: "verify's librdkafka consumers skip a record that they give up, and `{pool}` exits",
-                help: "to check the rest of the scenario, add --set consumers.{pool}.errors.then=skip",
-            },
-            Limit {
-                applies: |pool| {
-                    pool.config.protocol == Protocol::Consumer && pool.config.pattern == Some(Matcher::Client)
-                },
-                why: "under KIP-848 librdkafka leaves a pattern to the broker, and `{pool}` matches its own",
-                help: "add --set consumers.{pool}.pattern_matcher=broker",
-            },
-            Limit {
-                applies: |pool| !pool.usage.rebalance_callback,
-                why: "librdkafka's Python binding always has a rebalance callback, and `{pool}` has none",
-                help: "add --set consumers.{pool}.rebalance_callback=true",
-            },
-            Limit {
-                applies: |pool| pool.workers > 0,
-                why: "verify's librdkafka consumers work in the polling thread, and `{pool}` has workers",
-                help: "to check the rest of the scenario, add --set consumers.{pool}.workers=0",
-            },
-        ],
-    },
-];
-
 impl Host {
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        [java::HOSTS, python::HOSTS, go::HOSTS, node::HOSTS].into_iter().flatten()
+    }
+
     pub fn find(client: Client) -> Option<&'static Self> {
-        HOSTS.into_iter().find(|host| host.client == client)
+        Self::all().find(|host| host.client == client)
     }
 
     pub fn of(client: Client) -> &'static Self {
