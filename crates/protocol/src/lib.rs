@@ -5,6 +5,7 @@
 mod assignment;
 pub mod client;
 pub mod coordinator;
+mod member_ids;
 mod sets;
 mod stable_start;
 mod vote;

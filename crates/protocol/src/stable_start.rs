@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use rand::Rng;
 use trace::{Assignor, Event, GroupState, Logs, PartitionId, Protocol, Time};
 
 use crate::assignment::{Claim, assign};
@@ -49,7 +48,7 @@ impl Coordinator {
         let (mut common, mut instances) = (Assignor::ALL.to_vec(), BTreeSet::new());
         let mut starting = Vec::with_capacity(candidates.len());
         for (client, state) in candidates {
-            let (identity, config) = (client.identity_with(self.ids.next_u64()), client.config());
+            let (identity, config) = (client.identity_from(&mut self.ids), client.config());
             let classic = config.protocol == Protocol::Classic;
             let agrees = !classic || config.assignors.iter().any(|one| common.contains(one));
             let room = starting.len() < limit;

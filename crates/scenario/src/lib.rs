@@ -68,7 +68,7 @@ pub use kafka::{
 };
 pub use leadership::{Absence, Handover, HandoverCause, Leadership};
 pub use occurrence::Occurrence;
-pub use pin::Pin;
+pub use pin::{Pin, PinnedStart};
 pub use pods::{Amount, DisruptionBudget, Kind, Kubernetes, PodManagement, Ready, Strategy};
 pub use pool::{Host, OnCommitFailure, Pool, Usage};
 pub use quantity::{Quantity, Unit};

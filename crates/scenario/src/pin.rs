@@ -4,20 +4,21 @@ use std::collections::BTreeSet;
 use toml_edit::{Array, InlineTable, Item};
 use trace::{PoolId, Time, TopicId};
 
-use crate::document::Node;
+use crate::document::{Node, Value};
 use crate::error::{Checked, quote};
 use crate::format::{Format, time};
 use crate::keys::Shape;
-use crate::table::{section, table};
-use crate::{Pool, Topic, target, topic, write};
+use crate::table::{custom, section, table};
+use crate::{Pool, Start, Topic, target, topic, write};
 
 table! {
-    /// The state of one member of a stable start, so that a real run can be replayed.
+    /// What chance made of one member, so that a real run can be replayed.
     pub struct Pin {
         name: String = String::new(),
         pool: PoolId = PoolId(0),
         /// Topics and partition numbers, in order.
         holds: Option<Vec<(TopicId, u32)>> = None,
+        starts: Vec<PinnedStart> = Vec::new(),
     }
     static PIN: Table<Pin, [Topic]> {
         /// When it next sends a heartbeat.
@@ -29,16 +30,52 @@ table! {
             Format::new(Shape::Flag, Node::flag, |&leads| if leads { true.into() } else { Item::None });
         /// Its partitions, by topic.
         holds => section(Shape::Holds, |pin, topics| Some(write_holds(pin.holds.as_ref()?, topics)));
+        /// Each start of its process, in order. In a stable start the first was long ago.
+        starts => custom(Shape::List(&START.keys), read_starts, write_starts);
     }
 }
 
-pub(crate) fn read_all(tables: &[Node], topics: &[Topic], pools: &[Pool]) -> Checked<Vec<Pin>> {
+table! {
+    /// One life of a member.
+    pub struct PinnedStart {}
+    static START: Table<PinnedStart> {
+        /// In place of the pool's.
+        startup_time: Option<Time> = None => time().optional();
+        /// Its member ids, in order. They decide the next leader, and who gets the odd partitions.
+        ids: Vec<String> = Vec::new() => Format::new(Shape::Names, read_ids, |ids: &Vec<String>| Array::from_iter(ids));
+    }
+}
+
+fn read_ids(list: &Node) -> Checked<Vec<String>> {
+    list.items()?.iter().map(|id| id.text().map(str::to_owned)).collect()
+}
+
+fn read_starts(pin: &mut Pin, list: &Node, _: &[Topic]) -> Checked<()> {
+    let Value::List(tables) = &list.value else {
+        return Err(list.fault("must be a list of tables").help("write [{ startup_time = \"2s\" }]"));
+    };
+    let starts = tables.iter().map(|table| START.read_whole(PinnedStart::default(), table, &()));
+    starts.collect::<Checked<_>>().map(|starts| pin.starts = starts)
+}
+
+fn write_starts(pin: &Pin, _: &[Topic]) -> Option<Array> {
+    let tables = pin.starts.iter().map(|start| START.write(start, &()).into_inline_table());
+    (!pin.starts.is_empty()).then(|| tables.collect())
+}
+
+pub(crate) fn read_all(tables: &[Node], start: Start, topics: &[Topic], pools: &[Pool]) -> Checked<Vec<Pin>> {
     let (mut pins, mut held, mut has_leader) = (Vec::new(), BTreeSet::new(), false);
     for table in tables {
         table.only(&PIN.keys)?;
+        // Only `starts` can be said of a member that is not there at t = 0.
+        let has_state = table.entries()?.iter().any(|entry| entry.key != "starts");
+        if has_state && start == Start::Cold {
+            return Err(table.at.fault("only a stable start has members to pin").help("remove [members], or `start`"));
+        }
         let member = target::member(pools, &table.key).filter(|member| {
             let pool = &pools[member.pool.index()];
-            member.number < pool.processes() && member.in_pod.is_some() == (pool.consumers_per_pod() > 1)
+            (member.number < pool.processes() || !has_state)
+                && member.in_pod.is_some() == (pool.consumers_per_pod() > 1)
         });
         let Some(member) = member else {
             let fault = table.at.fault(format!("there is no member {} at t = 0", quote(&table.key)));

@@ -68,7 +68,7 @@ table! {
         consumers => section(Shape::Named(&POOL.keys), |top, _| {
             write::named(top.pools.iter().map(|pool| (&pool.name, POOL.write(pool, &top.topics))))
         }), required("[consumers.worker] with count = 3");
-        /// Pins members of a stable start, to replay a real run.
+        /// Pins what chance decides about members, to replay a real run.
         members => section(Shape::Named(&PIN.keys), |top, _| {
             write::named(top.pins.iter().map(|pin| (&pin.name, PIN.write(pin, &top.topics))))
         });

@@ -1,10 +1,14 @@
+use serde::{Deserialize, Serialize};
+
 use crate::{ConsumerId, ErrorCode, Message, Offset, Pace, PartitionId, PoolId, Time, TopicId};
 
 /// Something that happened at one moment.
 ///
 /// A stable start opens with events before t = 0 that set the scene: `Started`, `Subscribed`, the assign callback,
 /// `Generation` or `Epoch`, and `State`.
-#[derive(Clone, Debug, PartialEq)]
+///
+/// Recordings store events by these names, so a renamed one needs an alias, and a new field a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     /// One of the scenario's `[[events]]` fired. `label` is for people: "crash worker-3".
     Action {
@@ -159,6 +163,7 @@ pub enum Event {
     CoordinatorOutage {
         ongoing: bool,
     },
+    #[serde(skip)]
     Message(Message),
 
     /// A broker went away or came back.
@@ -203,7 +208,7 @@ pub enum Event {
 }
 
 /// Why Kubernetes starts or stops a container.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PodCause {
     /// The scenario set the number of pods.
     Scale,
@@ -217,7 +222,7 @@ pub enum PodCause {
     NodeLoss,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
     Paused,
     Blocked,
@@ -229,7 +234,7 @@ pub enum Fault {
     Retrying,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
     Closed,
     Crashed,
@@ -245,7 +250,7 @@ pub enum Exit {
     ShutdownPhase,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Callback {
     Assign,
     Revoke,
@@ -253,7 +258,7 @@ pub enum Callback {
 }
 
 /// Why the coordinator started a rebalance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Trigger {
     Join,
     Leave,
@@ -269,7 +274,7 @@ pub enum Trigger {
     Migration,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Timeout {
     /// `session.timeout.ms`, or the broker's `group.consumer.session.timeout.ms`.
     Session,
@@ -282,7 +287,7 @@ pub enum Timeout {
 }
 
 /// The states that `kafka-consumer-groups.sh --state` prints.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GroupState {
     Empty,
     PreparingRebalance,

@@ -1,7 +1,7 @@
 use crate::Time;
 
 /// How fast a consumer works on average. Lengths are in microseconds and rates in records a second.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Pace {
     pub per_record: f64,
     /// The variance of a record's cost over its mean squared: 0 if constant, 1 if exponential.

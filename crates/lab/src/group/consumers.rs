@@ -300,6 +300,7 @@ impl<'a> Consumers<'a> {
             first_commit: commit_interval(real.config).and_then(|interval| next(last.commit, interval)),
             leader: self.leader() == Some(id),
             holds: Some(real.holds.iter().map(|&held| (logs.topic_of(held), logs.number_of(held))).collect()),
+            starts: Vec::new(),
         }
     }
 

@@ -37,6 +37,7 @@ pub use self::poll::{Pass, PassKind, PollOutcome};
 pub use self::races::JoinRace;
 pub use self::routine::Series;
 pub use self::stable_start::StartingState;
+use crate::member_ids::MemberIds;
 use crate::wire::{MemberId, Partitions, Request, Response, Topics};
 
 /// Each host's share of `timer_slack`. No two are late alike, so heartbeats that a rebalance lined up slowly part again.
@@ -101,6 +102,17 @@ impl Client {
             connect_time: broker.connect_time,
             started: false,
             offset_fetch_backoff: None,
+        }
+    }
+
+    pub(crate) fn pin_ids(&mut self, all: &mut MemberIds, ids: &[String], members: u32) {
+        let core = &self.core;
+        all.pin(core.consumer, ids, members);
+        // Under KIP-848 a client makes its own.
+        if let Membership::Consumer(membership) = &mut self.membership
+            && let Some(id) = all.next_pinned(core.consumer, Protocol::Consumer)
+        {
+            *membership = ConsumerMembership::new(core.identity(id), membership.async_poll.is_some());
         }
     }
 

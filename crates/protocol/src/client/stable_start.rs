@@ -4,7 +4,8 @@ use trace::Time;
 
 use super::{Client, Membership};
 use crate::coordinator::classic::Settings;
-use crate::wire::{Identity, MemberId, Partitions, Topics};
+use crate::member_ids::MemberIds;
+use crate::wire::{Identity, Partitions, Topics};
 
 /// One member's state at t = 0.
 #[derive(Clone, Debug, Default)]
@@ -19,14 +20,13 @@ pub struct StartingState {
 }
 
 impl Client {
-    /// Its id if it makes its own, as under KIP-848; otherwise one with this random part.
-    pub(crate) fn identity_with(&self, uuid: u64) -> Identity {
+    /// Its id if it makes its own, as under KIP-848; otherwise the next of these.
+    pub(crate) fn identity_from(&self, ids: &mut MemberIds) -> Identity {
         let core = &self.core;
+        let given = ids.next(core.consumer, core.instance_id.as_ref().unwrap_or(&core.client_id));
         match &self.membership {
             Membership::Consumer(consumer) => consumer.identity().clone(),
-            Membership::Classic(_) => {
-                core.identity(MemberId::new(core.consumer, core.instance_id.as_ref().unwrap_or(&core.client_id), uuid))
-            }
+            Membership::Classic(_) => core.identity(given),
         }
     }
 

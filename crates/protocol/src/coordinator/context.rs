@@ -1,6 +1,6 @@
-use rand::Rng;
-use trace::{Api, BrokerConfig, ConsumerId, ErrorCode, Event, Logs, Stream, Time, Timeout};
+use trace::{Api, BrokerConfig, ConsumerId, ErrorCode, Event, Logs, Time, Timeout};
 
+use crate::member_ids::MemberIds;
 use crate::wire::{Caller, MemberId, Response};
 
 /// What the coordinator wants done.
@@ -45,7 +45,7 @@ pub(crate) struct Context<'a> {
     pub now: Time,
     pub config: &'a BrokerConfig,
     pub logs: &'a Logs,
-    pub ids: &'a mut Stream,
+    pub ids: &'a mut MemberIds,
     /// Whether another broker may ever have to load the group.
     pub may_move: bool,
     pub out: &'a mut Vec<Effect>,
@@ -82,6 +82,6 @@ impl Context<'_> {
     }
 
     pub fn new_id(&mut self, consumer: ConsumerId, prefix: &str) -> MemberId {
-        MemberId::new(consumer, prefix, self.ids.next_u64())
+        self.ids.next(consumer, prefix)
     }
 }

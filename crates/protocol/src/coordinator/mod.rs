@@ -13,7 +13,7 @@ mod view;
 
 use std::sync::Arc;
 
-use trace::{BrokerConfig, ErrorCode, Event, Logs, Offset, PartitionId, Purpose, Stream, Time, TopicId, stream};
+use trace::{BrokerConfig, ErrorCode, Event, Logs, Offset, PartitionId, Purpose, Time, TopicId, stream};
 
 use self::classic::ClassicGroup;
 use self::context::Context;
@@ -21,13 +21,15 @@ pub use self::context::{Effect, Timer};
 use self::failover::Failover;
 pub(crate) use self::group::Group;
 pub use self::view::{GroupView, MemberView};
+use crate::Client;
+use crate::member_ids::MemberIds;
 use crate::wire::{Caller, Request, Response};
 
 #[derive(Debug)]
 pub struct Coordinator {
     pub(crate) config: BrokerConfig,
     pub(crate) logs: Arc<Logs>,
-    pub(crate) ids: Stream,
+    pub(crate) ids: MemberIds,
     pub(crate) group: Group,
     offsets: Vec<Option<Offset>>,
     may_move: bool,
@@ -38,9 +40,14 @@ pub struct Coordinator {
 impl Coordinator {
     /// `seed` draws member ids. Only a coordinator that `may_move` keeps the copy that a failover needs.
     pub fn new(config: BrokerConfig, logs: Arc<Logs>, seed: u64, may_move: bool) -> Self {
-        let ids = stream(seed, Purpose::MemberId, 0);
+        let ids = MemberIds::new(stream(seed, Purpose::MemberId, 0));
         let (group, offsets) = (Group::Classic(ClassicGroup::new(0, [])), vec![None; logs.partitions().len()]);
         Self { config, logs, ids, group, offsets, may_move, failover: Failover::default(), effects: Vec::new() }
+    }
+
+    /// A client that has not begun is to have the member ids of a real run, in a group of up to `members`.
+    pub fn pin_ids(&mut self, client: &mut Client, ids: &[String], members: u32) {
+        client.pin_ids(&mut self.ids, ids, members);
     }
 
     pub fn has_effects(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::error::{Checked, Fault};
 use crate::kafka::{Broker, Diagnostics};
 use crate::rate_csv::RateFiles;
 use crate::scenario::TOP;
-use crate::{Action, Scenario, Start, Topic, assumed, expectation, import, limits, pin};
+use crate::{Action, Scenario, Topic, assumed, expectation, import, limits, pin};
 
 pub(crate) fn scenario(name: &str, root: &Node, files: &RateFiles, notes: &[String]) -> Result<Scenario, Vec<Fault>> {
     let mut diagnostics = Diagnostics::default();
@@ -59,10 +59,7 @@ fn read(name: &str, root: &Node, files: &RateFiles, diagnostics: &mut Diagnostic
     }
     group::check_size(&scenario, root)?;
     let members = root.or("members", &[][..], Node::entries)?;
-    if let (Start::Cold, [table, ..]) = (scenario.start, members) {
-        return Err(table.at.fault("only a stable start has members to pin").help("remove [members], or `start`"));
-    }
-    scenario.pins = pin::read_all(members, &scenario.topics, &scenario.pools)?;
+    scenario.pins = pin::read_all(members, scenario.start, &scenario.topics, &scenario.pools)?;
     Ok(scenario)
 }
 

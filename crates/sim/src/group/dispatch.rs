@@ -48,7 +48,7 @@ impl<'a> Group<'a> {
         let coordinator = Coordinator::new(scenario.broker.clone(), logs.clone(), seed, may_move);
         let calm = Calm::new(scenario, &timetable, leadership);
         let shared = Shared { coordinator, listeners: Default::default(), profiles: Default::default(), calm };
-        let (mut members, mut pools) = (Members::new(shared, logs.partitions().len(), seed), BTreeMap::new());
+        let (mut members, mut pools) = (Members::new(shared, scenario, logs.partitions().len(), seed), BTreeMap::new());
         if let Some(first) = timetable.first() {
             world.engine.schedule(first.at, Due::Action(0));
         }

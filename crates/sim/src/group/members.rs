@@ -1,11 +1,13 @@
 //! A group's members and its coordinator, and the carrying out of what they ask for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::slice;
 
 use protocol::client::JoinRace;
 use protocol::coordinator::Effect as CoordinatorEffect;
 use protocol::wire::Caller;
+use scenario::{PinnedStart, Scenario};
 use trace::{Commit, ConsumerConfig, ConsumerId, Event, Leg, Message, PartitionId, PoolId, Time, Work};
 
 use crate::fast_forward::{Gate, Shared};
@@ -22,6 +24,9 @@ pub struct Members<'a> {
     /// Who last came to hold each partition.
     holders: Vec<Option<ConsumerId>>,
     join_race: JoinRace,
+    /// By a member's name, its pinned starts that are yet to come.
+    pinned_starts: BTreeMap<&'a str, slice::Iter<'a, PinnedStart>>,
+    most_members: u32,
     /// Empty between two calls. They are kept for their capacity.
     effects: Effects,
     coordinator_effects: Vec<CoordinatorEffect>,
@@ -44,7 +49,8 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Members<'a> {
-    pub fn new(shared: Shared, partitions: usize, seed: u64) -> Self {
+    pub fn new(shared: Shared, scenario: &'a Scenario, partitions: usize, seed: u64) -> Self {
+        let counts = scenario.largest_counts().into_iter().zip(&scenario.pools);
         let (all, running, effects, coordinator_effects) = Default::default();
         Self {
             shared,
@@ -52,6 +58,8 @@ impl<'a> Members<'a> {
             running,
             holders: vec![None; partitions],
             join_race: JoinRace::new(seed),
+            pinned_starts: scenario.pins.iter().map(|pin| (pin.name.as_str(), pin.starts.iter())).collect(),
+            most_members: counts.map(|(count, pool)| count * pool.consumers_per_pod()).sum(),
             effects,
             coordinator_effects,
         }
@@ -67,7 +75,12 @@ impl<'a> Members<'a> {
         world: &mut World,
     ) -> ConsumerId {
         let (id, now, effects) = (ConsumerId(self.all.len() as u32), world.now(), &mut self.effects);
-        let member = Member::new(&name, config, template, &mut Context { id, now, cluster: &world.cluster, effects });
+        let mut member =
+            Member::new(&name, config, template, &mut Context { id, now, cluster: &world.cluster, effects });
+        if let Some(start) = self.pinned_starts.get_mut(name.as_str()).and_then(Iterator::next) {
+            member.application.pinned_startup = start.startup_time;
+            self.shared.coordinator.pin_ids(&mut member.consumer.client, &start.ids, self.most_members);
+        }
         self.all.push(Entry {
             name: name.into(),
             client_id: member.consumer.client.client_id().clone(),

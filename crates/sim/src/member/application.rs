@@ -34,6 +34,8 @@ pub struct Application<'a> {
     pub uncommitted: bool,
     /// How often the application itself has tried to commit.
     pub commits: i64,
+    /// How long its start-up took in a real run.
+    pub pinned_startup: Option<Time>,
     /// A callback that the client has handed over, and that is about to begin.
     next_callback: Option<(Callback, Partitions)>,
     callback: Option<RunningCallback>,
@@ -92,6 +94,7 @@ impl<'a> Application<'a> {
             next_subscription,
             uncommitted,
             commits: 0,
+            pinned_startup: None,
             next_callback,
             callback,
             paused,
@@ -100,7 +103,8 @@ impl<'a> Application<'a> {
     }
 
     pub fn start(&mut self, now: Time) {
-        self.state = State::Starting(now + self.pool.startup_time.draw_time(&mut self.chance));
+        let drawn = self.pool.startup_time.draw_time(&mut self.chance);
+        self.state = State::Starting(now + self.pinned_startup.unwrap_or(drawn));
     }
 
     /// For a stable start. If `batch_time` keeps the application busy from one batch to the next and it has its

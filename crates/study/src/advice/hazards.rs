@@ -258,7 +258,7 @@ impl Reviewer<'_> {
         let stage = |mut miniature: Miniature| {
             let due = SECOND / 10 + miniature.pool().config.heartbeat_interval;
             let (name, first_heartbeat) = (miniature.first_member(), Some(SECOND / 10));
-            let pin = Pin { name, pool: PoolId(0), first_heartbeat, first_commit: None, leader: false, holds: None };
+            let pin = Pin { name, pool: PoolId(0), first_heartbeat, ..Pin::default() };
             miniature.0.pins.push(pin);
             let pause = Action::GcPause(miniature.target());
             miniature.event(due - Time::from_ms(1), pause, Some(session / 2)).lasting(due)
