@@ -164,12 +164,6 @@ fn seeds_that_end_otherwise_are_in_the_verdict() {
 }
 
 #[test]
-fn a_client_that_no_recording_backs_is_said_to_be_read_from_source() {
-    assert!(told(&[], "--seeds 1 --set client=kafkajs").contains("read from its source"));
-    assert!(!told(&[], "--seeds 1").contains("read from its source"));
-}
-
-#[test]
 fn many_kinds_of_incident_still_fit_and_the_worst_is_kept() {
     let events = [
         r#"at = "1s", action = "scale", target = "worker", count = 6"#,

@@ -3,8 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use scenario::Client;
-use study::accuracy::{bundled_files, headline};
+use study::accuracy::bundled_files;
 
 use crate::support::{CRASH, Sandbox};
 
@@ -30,12 +29,6 @@ fn the_published_accuracy_is_current() {
     for (file, text) in published.iter().zip(&before) {
         assert!(sandbox.read(file) == *text, "{file} is stale: run `cargo run -- verify --recordings --publish`");
     }
-}
-
-#[test]
-fn the_clients_called_recorded_are_those_with_recordings() {
-    let recorded = Client::ALL.into_iter().filter(|client| client.is_recorded());
-    assert_eq!(headline().unwrap().clients, recorded.collect());
 }
 
 #[test]

@@ -388,6 +388,7 @@ fn protocol(scenario: &Scenario, &Pool { ref config, client, usage, .. }: &Pool)
         config.instance_id.is_some().then(|| "static".to_owned()),
         (client != Client::Java).then(|| client.to_string()),
         (usage.version != Version::NEWEST).then(|| format!("client {}", usage.version)),
+        (usage.sarama != Version::SARAMA_NEWEST).then(|| format!("client {}", usage.sarama)),
     ];
     let traits: Vec<String> = traits.into_iter().flatten().collect();
     let name = assignor.map(ToString::to_string).unwrap_or_default();

@@ -8,7 +8,7 @@ use crate::autoscale::AUTOSCALE;
 use crate::document::Node;
 use crate::error::Checked;
 use crate::format::{choice, flag, interval, limit, time, whole};
-use crate::kafka::{refuse_other_groups, version};
+use crate::kafka::{read_sarama_version, read_version, refuse_other_groups};
 use crate::keys::{Shape, Words};
 use crate::parameters::distribution;
 use crate::retry::ERRORS;
@@ -53,8 +53,9 @@ table! {
         pattern_matcher => choice(MATCHERS).optional().at(|pool| &mut pool.usage.matcher), early();
         /// The client library. Default java.
         client: Client = Client::Java => choice(&CLIENTS);
-        /// java and spring: the release of Kafka's client, from 3.0 on. Default: the newest.
-        client_version => version().at(|pool| &mut pool.usage.version), java_only();
+        /// The release of Kafka's client for java and spring, from 3.0 on, or of sarama. Default: the newest.
+        client_version => custom(Shape::Size, read_client_version, |pool, _| Some(pool.client_version()?.to_string())),
+            versioned_only();
         /// Work for each record.
         process_time: Distribution = Distribution::ZERO => distribution();
         /// Work before the records of each poll that returns any.
@@ -70,7 +71,9 @@ table! {
         /// How offsets are committed. Default: by enable.auto.commit.
         commit => choice(COMMITS).optional().at(|pool| &mut pool.usage.commit), early();
         /// What the application does. Default continue.
-        on_commit_failure: OnCommitFailure = OnCommitFailure::Continue => choice(COMMIT_FAILURES);
+        on_commit_failure: OnCommitFailure = OnCommitFailure::Continue => choice(ON_FAILURES);
+        /// What it does with an error that the library hands to its loop. Default: as in the library's README.
+        on_client_error: OnCommitFailure = OnCommitFailure::Continue => choice(ON_FAILURES);
         /// Work in an assign callback that is handed partitions.
         on_assign: Distribution = Distribution::ZERO => distribution();
         /// Work in a revoke callback that is handed partitions.
@@ -132,9 +135,10 @@ impl Field<Pool, [Topic]> {
         self.early()
     }
 
-    fn java_only(mut self) -> Self {
-        self.ignored = Box::new(|&Pool { client, .. }| {
-            (!client.is_java()).then(|| format!("has no effect on the {client} client; only java and spring have it."))
+    fn versioned_only(mut self) -> Self {
+        self.ignored = Box::new(|pool| {
+            let note = || format!("has no effect on the {} client; only java, spring and sarama have it.", pool.client);
+            pool.client_version().is_none().then(note)
         });
         self.early()
     }
@@ -146,9 +150,20 @@ impl Field<Pool, [Topic]> {
     }
 }
 
+fn read_client_version(Pool { client, usage, .. }: &mut Pool, node: &Node, _: &[Topic]) -> Checked<()> {
+    match client {
+        Client::Sarama => usage.sarama = read_sarama_version(node)?.unwrap_or(usage.sarama),
+        _ => usage.version = read_version(node)?,
+    }
+    Ok(())
+}
+
 fn read_pattern(pool: &mut Pool, node: &Node, all: &[Topic]) -> Checked<()> {
-    if pool.client == Client::Sarama {
-        return Err(node.at.fault("the sarama client cannot subscribe by pattern").help("list the `topics`"));
+    if let client @ (Client::Sarama | Client::KafkaGo) = pool.client {
+        return Err(node
+            .at
+            .fault(format!("the {client} client cannot subscribe by pattern"))
+            .help("list the `topics`"));
     }
     (pool.topics, pool.pattern) = (topic::read_pattern(all, node)?, Some(node.text()?.to_owned()));
     pool.usage.has_pattern = true;
@@ -177,7 +192,9 @@ const CLOSES: Words<OnClose> =
 pub struct Usage {
     /// How offsets are committed. With `None`, `enable.auto.commit` decides.
     pub commit: Option<CommitMode>,
+    /// The release of Kafka's own client, and that of sarama. Any other client has the newest of both.
     pub version: Version,
+    pub sarama: Version,
     pub has_pattern: bool,
     pub matcher: Option<Matcher>,
     pub on_close: OnClose,
@@ -194,6 +211,7 @@ impl Default for Usage {
         Self {
             commit: None,
             version: Version::NEWEST,
+            sarama: Version::SARAMA_NEWEST,
             has_pattern: false,
             matcher: None,
             on_close: OnClose::Default,
@@ -206,14 +224,14 @@ impl Default for Usage {
     }
 }
 
+/// What the application does with an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnCommitFailure {
     Continue,
     Exit,
 }
 
-const COMMIT_FAILURES: Words<OnCommitFailure> =
-    &[("continue", OnCommitFailure::Continue), ("exit", OnCommitFailure::Exit)];
+const ON_FAILURES: Words<OnCommitFailure> = &[("continue", OnCommitFailure::Continue), ("exit", OnCommitFailure::Exit)];
 
 impl Pool {
     /// A pool with the name and the client of `table`, and that client's defaults. One that runs in another has the
@@ -222,11 +240,20 @@ impl Pool {
         let client = table.get("client").or_else(|| host?.get("client"));
         let client = client.map(|client| refuse_other_groups(client).and_then(|()| client.choice(&CLIENTS)));
         let (client, topics) = (client.unwrap_or(Ok(Client::Java))?, (0..topics.len() as u32).map(TopicId).collect());
-        let mut pool = Self { name: table.key.clone(), topics, client, ..Self::default() };
+        let mut pool =
+            Self { name: table.key.clone(), topics, client, on_client_error: client.on_error(), ..Self::default() };
         if client == Client::Spring {
             (pool.poll_timeout, pool.shutdown_phase) = (Time::from_secs(5), Time::from_secs(30));
         }
         Ok(pool)
+    }
+
+    /// The release of its client, for one of which several are modelled.
+    pub fn client_version(&self) -> Option<Version> {
+        match self.client {
+            Client::Sarama => Some(self.usage.sarama),
+            client => client.is_java().then_some(self.usage.version),
+        }
     }
 
     /// Its members in each process or pod.

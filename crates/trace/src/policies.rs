@@ -25,6 +25,8 @@ pub struct MembershipPolicy {
     pub poll_timer_tick: Option<Time>,
     /// The least time between two joins, unless the member has revoked since. A failed join waits twice as long.
     pub join_gap: Time,
+    /// The wait after a failed join, if that is not the usual back-off.
+    pub failed_join_backoff: Option<Time>,
     /// Every rebalance stops all partitions, whatever the assignor.
     pub always_eager: bool,
     /// Every member rejoins when it sees new partitions, and not only the leader.
@@ -48,6 +50,8 @@ pub struct CommitPolicy {
     pub failure_advances_timer: bool,
     /// The automatic commit comes after each revoke callback, and not before the rebalance.
     pub after_revoke: bool,
+    /// The call that returns a record first commits it, and waits for the answer.
+    pub before_handover: bool,
     pub mid_join: CommitMidJoin,
     /// How often the application's commit is retried while the coordinator loads. `None` is until its time is up.
     pub retries: Option<u32>,
@@ -99,6 +103,7 @@ impl Policies {
             poll_limit: PollLimit::Leave,
             poll_timer_tick: None,
             join_gap: Time::ZERO,
+            failed_join_backoff: None,
             always_eager: false,
             all_watch_metadata: false,
             leader_refreshes_metadata: false,
@@ -111,6 +116,7 @@ impl Policies {
             assignment_restarts_timer: true,
             failure_advances_timer: true,
             after_revoke: false,
+            before_handover: false,
             mid_join: CommitMidJoin::Fails,
             retries: None,
         },

@@ -15,8 +15,10 @@ pub struct ConsumerConfig {
     /// These two are for the classic protocol. KIP-848 takes the broker's.
     pub session_timeout: Time,
     pub heartbeat_interval: Time,
-    /// Also the rebalance timeout, and only that for clients with no poll limit.
+    /// For clients with no poll limit it is only the rebalance timeout.
     pub max_poll_interval: Time,
+    /// Set if the rebalance timeout is not `max_poll_interval`.
+    pub rebalance_timeout: Option<Time>,
     pub max_poll_records: u32,
     pub commit: CommitMode,
     /// Zero commits at every poll; [`Time::NEVER`] has no timer.
@@ -42,6 +44,11 @@ impl ConsumerConfig {
     /// `retry.backoff.ms`, but never zero.
     pub fn shortest_backoff(&self) -> Time {
         self.retry_backoff.max(Time::from_ms(1))
+    }
+
+    /// How long the coordinator waits for it in a rebalance.
+    pub fn rebalance_timeout(&self) -> Time {
+        self.rebalance_timeout.unwrap_or(self.max_poll_interval)
     }
 
     /// The session timeout in force: its own, or under KIP-848 the broker's.
@@ -79,6 +86,7 @@ impl Default for ConsumerConfig {
             session_timeout: Time::from_secs(45),
             heartbeat_interval: Time::from_secs(3),
             max_poll_interval: Time::from_secs(300),
+            rebalance_timeout: None,
             max_poll_records: 500,
             commit: CommitMode::Auto,
             auto_commit_interval: Time::from_secs(5),

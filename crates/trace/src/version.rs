@@ -1,6 +1,6 @@
 use std::fmt;
 
-/// A release of Kafka, or of its Java client. Patch releases fix bugs, which are not modelled.
+/// A release of Kafka, or of a client. Patch releases fix bugs, which are not modelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u8, pub u8);
 
@@ -15,7 +15,12 @@ impl Version {
     /// KIP-951: a broker that has ceased to lead a partition names the new leader. Broker and client both need it.
     pub const KIP_951: Self = Self(3, 7);
 
-    /// Whether there was such a release, between the oldest and the newest.
+    /// sarama's first release from its present home, its first that rebalances cooperatively, and its newest.
+    pub const SARAMA_OLDEST: Self = Self(1, 40);
+    pub const SARAMA_COOPERATIVE: Self = Self(1, 61);
+    pub const SARAMA_NEWEST: Self = Self(1, 62);
+
+    /// Whether there was such a release of Kafka, between the oldest and the newest.
     pub fn is_known(self) -> bool {
         (Self::OLDEST..=Self(3, 9)).contains(&self) || (Self(4, 0)..=Self::NEWEST).contains(&self)
     }

@@ -9,6 +9,7 @@ use trace::{CommitMidJoin, Committable, HeartbeatAfterJoin, Heartbeats, Policies
 
 use super::property::PropertyKind::{Assignors, Flag, OffsetReset, RemoteAssignor, Text, Whole, Word};
 use super::property::{Definition, INT, PROTOCOLS, RESETS, listed, property};
+use crate::OnCommitFailure;
 use crate::keys::Words;
 
 /// A client library.
@@ -22,6 +23,8 @@ pub enum Client {
     FranzGo,
     Sarama,
     Kafkajs,
+    KafkaGo,
+    Aiokafka,
 }
 
 pub(super) struct Profile {
@@ -29,8 +32,10 @@ pub(super) struct Profile {
     base: &'static [Definition],
     /// Where its defaults differ from those of `base`. An empty one is unset.
     defaults: &'static [(&'static str, &'static str)],
-    /// Properties of `base` that it has nothing like.
+    /// Properties of `base` that it has nothing like. One that is among the `defaults` is fixed at that value.
     lacks: &'static [&'static str],
+    /// Properties that `base` has nothing like, or that take other values.
+    own: &'static [Definition],
     /// Real properties that change nothing here.
     inert: &'static str,
     assignors: &'static [Assignor],
@@ -40,8 +45,8 @@ pub(super) struct Profile {
     /// It refuses a heartbeat interval that compares so with the session timeout, and any longer one.
     pub refuses_heartbeat: Option<Ordering>,
     mixes_assignors: bool,
-    /// The model has been held against recordings of this client.
-    pub recorded: bool,
+    /// What the loop in its README does with an error.
+    pub on_error: OnCommitFailure,
 }
 
 const CLASSIC: &[Assignor] = &[Range, RoundRobin, Sticky, CooperativeSticky];
@@ -50,13 +55,14 @@ const JAVA: Profile = Profile {
     base: JAVA_PROPERTIES,
     defaults: &[],
     lacks: &[],
+    own: &[],
     inert: JAVA_INERT,
     assignors: &Assignor::ALL,
     policies: Policies::JAVA,
     batch: INT as u32,
     refuses_heartbeat: Some(Ordering::Equal),
     mixes_assignors: true,
-    recorded: true,
+    on_error: OnCommitFailure::Continue,
 };
 
 /// The Go clients heartbeat and commit from goroutines, and never watch the application.
@@ -68,7 +74,7 @@ const GO: Policies = {
 };
 
 /// In the order of [`Client::ALL`].
-const PROFILES: [Profile; 7] = [
+static PROFILES: [Profile; Client::ALL.len()] = [
     JAVA,
     // Spring for Apache Kafka 4.2
     Profile { defaults: &[("enable.auto.commit", "false")], ..JAVA },
@@ -102,10 +108,9 @@ const PROFILES: [Profile; 7] = [
         defaults: &[("partition.assignment.strategy", "range,roundrobin")],
         assignors: CLASSIC,
         mixes_assignors: false,
-        recorded: false,
         ..JAVA
     },
-    // franz-go 1.21
+    // franz-go 1.22
     Profile {
         defaults: &[
             ("partition.assignment.strategy", "cooperative-sticky"),
@@ -113,6 +118,7 @@ const PROFILES: [Profile; 7] = [
             ("max.poll.records", ""),
             ("auto.offset.reset", "earliest"),
             ("fetch.max.wait.ms", "5000"),
+            ("request.timeout.ms", "10000"),
             ("retry.backoff.ms", "250"),
             ("retry.backoff.max.ms", "5000"),
         ],
@@ -123,10 +129,10 @@ const PROFILES: [Profile; 7] = [
             it
         },
         refuses_heartbeat: Some(Ordering::Greater),
-        recorded: false,
+        on_error: OnCommitFailure::Exit,
         ..JAVA
     },
-    // sarama 1.60
+    // sarama 1.62
     Profile {
         defaults: &[
             ("partition.assignment.strategy", "range"),
@@ -141,13 +147,12 @@ const PROFILES: [Profile; 7] = [
         assignors: CLASSIC,
         policies: {
             let mut it = GO;
-            it.membership.always_eager = true;
             it.commit.committable = Committable::Processed;
-            (it.fetch.pending_callback_pauses_all, it.fetch.handler_per_partition) = (true, true);
+            it.fetch.handler_per_partition = true;
             it
         },
         batch: 1,
-        recorded: false,
+        on_error: OnCommitFailure::Exit,
         ..JAVA
     },
     // KafkaJS 2.2
@@ -177,7 +182,70 @@ const PROFILES: [Profile; 7] = [
             (it.fetch.batch_per_partition, it.fetch.rebalance_drops_batch) = (true, true);
             it
         },
-        recorded: false,
+        ..JAVA
+    },
+    // kafka-go 0.4.51, through its `Reader`
+    Profile {
+        defaults: &[
+            ("partition.assignment.strategy", "range,roundrobin"),
+            ("session.timeout.ms", "30000"),
+            ("max.poll.interval.ms", "30000"),
+            ("auto.commit.interval.ms", ""),
+            ("fetch.max.wait.ms", "10000"),
+            ("max.partition.fetch.bytes", "1000000"),
+            // Each partition has a fetch of its own.
+            ("fetch.max.bytes", "2147483647"),
+            ("request.timeout.ms", "5000"),
+            ("retry.backoff.ms", "5000"),
+            ("retry.backoff.max.ms", "1000"),
+            ("metadata.max.age.ms", ""),
+        ],
+        lacks: &[
+            "group.instance.id",
+            "group.remote.assignor",
+            "max.poll.records",
+            "fetch.max.bytes",
+            "request.timeout.ms",
+            "default.api.timeout.ms",
+            "retry.backoff.max.ms",
+        ],
+        own: &[property("auto.offset.reset", Word(&[("earliest", "earliest"), ("latest", "latest")]), "earliest")],
+        assignors: &[Range, RoundRobin],
+        policies: {
+            let mut it = GO.rebalancing_in_background(WaitsForApp::Nothing);
+            (it.membership.all_watch_metadata, it.membership.leader_refreshes_metadata) = (true, true);
+            (it.commit.committable, it.commit.mid_join) = (Committable::Delivered, CommitMidJoin::Waits);
+            (it.commit.assignment_restarts_timer, it.commit.retries) = (true, Some(2));
+            (it.fetch.prefetches, it.fetch.follows_leader_hints) = (true, false);
+            it
+        },
+        batch: 1,
+        refuses_heartbeat: None,
+        on_error: OnCommitFailure::Exit,
+        ..JAVA
+    },
+    // aiokafka 0.15
+    Profile {
+        defaults: &[
+            ("partition.assignment.strategy", "roundrobin"),
+            ("session.timeout.ms", "10000"),
+            ("max.poll.records", ""),
+            ("request.timeout.ms", "40000"),
+        ],
+        lacks: &["group.remote.assignor", "default.api.timeout.ms", "retry.backoff.max.ms"],
+        own: &[property("rebalance.timeout.ms", Whole(1, INT), "")],
+        assignors: &[Range, RoundRobin, Sticky],
+        policies: {
+            let mut it = Policies::JAVA.rebalancing_in_background(WaitsForApp::Nothing).committing_in_background();
+            (it.membership.retries_heartbeats, it.membership.all_watch_metadata) = (true, true);
+            it.membership.static_leader_leads_on = false;
+            (it.commit.committable, it.commit.mid_join) = (Committable::Delivered, CommitMidJoin::Queues);
+            it.commit.failure_advances_timer = true;
+            (it.fetch.refills_singly, it.fetch.follows_leader_hints) = (true, false);
+            it
+        },
+        refuses_heartbeat: None,
+        on_error: OnCommitFailure::Exit,
         ..JAVA
     },
 ];
@@ -274,10 +342,11 @@ const LIBRDKAFKA_INERT: &str = "allow.auto.create.topics api.version. bootstrap.
     socket.nagle.disable socket.receive.buffer.bytes socket.send.buffer.bytes ssl. statistics.interval.ms \
     topic.blacklist topic.metadata.propagation.max.ms topic.metadata.refresh.fast. topic.metadata.refresh.sparse";
 
-static PROPERTIES: LazyLock<[Vec<Definition>; 7]> = LazyLock::new(|| {
+static PROPERTIES: LazyLock<[Vec<Definition>; Client::ALL.len()]> = LazyLock::new(|| {
     Client::ALL.map(|client| {
         let profile = client.profile();
-        let kept = profile.base.iter().filter(|definition| !profile.lacks.contains(&definition.name));
+        let is_kept = |name| !profile.lacks.contains(&name) && profile.own.iter().all(|own| own.name != name);
+        let kept = profile.base.iter().filter(|definition| is_kept(definition.name)).chain(profile.own);
         let adapted = kept.map(|&definition| {
             let own = profile.defaults.iter().find(|&&(name, _)| name == definition.name);
             let definition = own.map_or(definition, |&(name, default)| property(name, definition.kind, default));
@@ -294,8 +363,17 @@ static PROPERTIES: LazyLock<[Vec<Definition>; 7]> = LazyLock::new(|| {
 });
 
 impl Client {
-    pub const ALL: [Self; 7] =
-        [Self::Java, Self::Spring, Self::Librdkafka, Self::KafkaPython, Self::FranzGo, Self::Sarama, Self::Kafkajs];
+    pub const ALL: [Self; 9] = [
+        Self::Java,
+        Self::Spring,
+        Self::Librdkafka,
+        Self::KafkaPython,
+        Self::FranzGo,
+        Self::Sarama,
+        Self::Kafkajs,
+        Self::KafkaGo,
+        Self::Aiokafka,
+    ];
 
     pub(super) fn profile(self) -> &'static Profile {
         &PROFILES[self as usize]
@@ -306,9 +384,15 @@ impl Client {
         matches!(self, Self::Java | Self::Spring)
     }
 
-    /// Whether the model has been held against recordings of it. If not, its profile was read from its source.
-    pub fn is_recorded(self) -> bool {
-        self.profile().recorded
+    /// What the loop in its README does with an error.
+    pub fn on_error(self) -> OnCommitFailure {
+        self.profile().on_error
+    }
+
+    /// The values that it has for properties that cannot be set.
+    pub(super) fn fixed(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let Profile { defaults, lacks, .. } = self.profile();
+        defaults.iter().copied().filter(|(name, _)| lacks.contains(name))
     }
 
     pub fn assignors(self) -> &'static [Assignor] {

@@ -24,6 +24,11 @@ const AUTO_COMMIT: &str = "enable.auto.commit";
 const BACKOFF_MAX: &str = "retry.backoff.max.ms";
 const INSTANCE_ID: &str = "group.instance.id";
 
+/// The `CommitInterval` in kafka-go's README, for asynchronous commits that name none.
+const KAFKA_GO_COMMIT_INTERVAL: Time = Time::from_secs(1);
+/// Its first wait after a failed commit or fetch.
+const KAFKA_GO_BACKOFF: Time = Time::from_ms(100);
+
 /// The properties that a client refuses under this protocol, even at their default values.
 pub fn refused_by(protocol: Protocol) -> &'static [&'static str] {
     match protocol {
@@ -42,7 +47,8 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn new(client: Client, usage: Usage) -> Self {
-        Self { client, usage, values: Values::new(client.properties()) }
+        let values = Values { defaults: client.fixed().collect(), ..Values::new(client.properties()) };
+        Self { client, usage, values }
     }
 
     /// Overrides properties with those of `table`. If several `clients` share the table, each ignores the others' own.
@@ -143,6 +149,7 @@ impl Settings {
             session_timeout: time(SESSION),
             heartbeat_interval: time(HEARTBEAT),
             max_poll_interval: time(POLL_INTERVAL),
+            rebalance_timeout: values.time("rebalance.timeout.ms"),
             max_poll_records: batch.unwrap_or(self.client.profile().batch),
             commit: match self.usage.commit {
                 _ if values.is(AUTO_COMMIT, "true") => CommitMode::Auto,
@@ -159,12 +166,9 @@ impl Settings {
             request_timeout: time("request.timeout.ms"),
             default_api_timeout: values.time("default.api.timeout.ms").unwrap_or(java.default_api_timeout),
             retry_backoff: time("retry.backoff.ms"),
-            retry_backoff_max: time(if self.usage.version < since(BACKOFF_MAX) {
-                "retry.backoff.ms"
-            } else {
-                BACKOFF_MAX
-            }),
-            metadata_max_age: time("metadata.max.age.ms"),
+            retry_backoff_max: (values.time(BACKOFF_MAX).filter(|_| self.usage.version >= since(BACKOFF_MAX)))
+                .unwrap_or(time("retry.backoff.ms")),
+            metadata_max_age: values.time("metadata.max.age.ms").unwrap_or(Time::NEVER),
             on_close: self.usage.on_close,
             pattern: self.usage.has_pattern.then(|| self.matcher()),
             policies: if self.client.is_java() {
@@ -233,6 +237,7 @@ impl Settings {
 
     /// Adjusts the parts of a client's behaviour that depend on its settings.
     fn adapt(&self, config: &mut ConsumerConfig) {
+        let is_eager = config.is_eager();
         let (usage, policies) = (&self.usage, &mut config.policies);
         match self.client {
             // With enable.auto.commit the container leaves commits to the Java client.
@@ -262,12 +267,35 @@ impl Settings {
             }
             // `groupConsumer.revoke` waits for the poller, and comes before every rejoin. Nothing else changes.
             Client::FranzGo if usage.block_rebalance_on_poll => policies.membership.waits_for_app = WaitsForApp::Rejoin,
+            Client::Sarama if is_eager || usage.sarama < Version::SARAMA_COOPERATIVE => {
+                (policies.membership.always_eager, policies.fetch.pending_callback_pauses_all) = (true, true);
+            }
+            Client::KafkaGo => Self::adapt_kafka_go(config),
+            Client::Aiokafka => _ = config.rebalance_timeout.get_or_insert(config.session_timeout),
             // Without an interval, its automatic commit follows each batch.
             Client::Kafkajs if config.commit == CommitMode::Auto && config.auto_commit_interval == Time::NEVER => {
                 config.commit = CommitMode::Sync;
             }
             _ => {}
         }
+    }
+
+    /// `ReadMessage` commits a record and then returns it. After `FetchMessage` the application commits. Either commit
+    /// blocks, unless a `CommitInterval` leaves it to a timer.
+    fn adapt_kafka_go(config: &mut ConsumerConfig) {
+        let commit = &mut config.policies.commit;
+        let interval = Some(config.auto_commit_interval).filter(|&it| Time::ZERO < it && it < Time::NEVER);
+        if config.commit != CommitMode::Auto {
+            commit.committable = Committable::Processed;
+        }
+        commit.before_handover = config.commit == CommitMode::Auto && interval.is_none();
+        (config.commit, config.auto_commit_interval) = match (config.commit, interval) {
+            (CommitMode::Sync, _) | (CommitMode::Auto, None) => (CommitMode::Sync, Time::NEVER),
+            (_, interval) => (CommitMode::Auto, interval.unwrap_or(KAFKA_GO_COMMIT_INTERVAL)),
+        };
+        // Its `retry.backoff.ms` is `JoinGroupBackoff`, which no other request waits for.
+        config.policies.membership.failed_join_backoff = Some(config.retry_backoff);
+        config.retry_backoff = KAFKA_GO_BACKOFF;
     }
 
     /// Why the client would not start with `config`, or the broker would not let it join. `pool` is the pool's name.

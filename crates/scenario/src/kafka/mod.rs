@@ -19,4 +19,4 @@ pub use other_groups::other_kind_of_group;
 pub(crate) use other_groups::refuse_other_groups;
 pub(crate) use property::remote_name;
 pub use property::{Definition, Property, PropertyKind, is_legal_name, parse_assignor};
-pub(crate) use versions::version;
+pub(crate) use versions::{read_sarama_version, read_version};

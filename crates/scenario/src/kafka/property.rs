@@ -185,7 +185,7 @@ pub fn is_legal_name(name: &str) -> bool {
 pub(super) struct Values {
     pub definitions: &'static [Definition],
     pub given: BTreeMap<&'static str, (String, Origin)>,
-    /// Defaults that differ from those of the definitions, as an older release's do.
+    /// Defaults that differ from those of the definitions, as an older release's do, and values that cannot be set.
     pub defaults: BTreeMap<&'static str, &'static str>,
 }
 
@@ -200,7 +200,8 @@ impl Values {
     }
 
     pub fn text(&self, role: &str) -> Option<&str> {
-        let default = || self.default(self.definitions.iter().find(|definition| definition.role == role)?);
+        let defined = || self.definitions.iter().find(|definition| definition.role == role)?.default;
+        let default = || self.defaults.get(role).copied().or_else(defined);
         self.given.get(role).map(|(value, _)| value.as_str()).or_else(default)
     }
 

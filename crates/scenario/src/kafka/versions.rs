@@ -45,19 +45,34 @@ impl Side {
 }
 
 pub(crate) fn version() -> Format<Version> {
-    Format::new(Shape::Size, read, Version::to_string)
+    Format::new(Shape::Size, read_version, Version::to_string)
 }
 
-fn read(node: &Node) -> Checked<Version> {
+fn parse(node: &Node, known: &str) -> Checked<Version> {
     let text = node.text()?;
     let numbers: Result<Vec<u8>, _> =
         text.trim_start_matches(['v', 'V']).trim_end_matches(".x").split('.').map(str::parse).collect();
+    match numbers.as_deref() {
+        Ok(&[major]) => Ok(Version(major, 0)),
+        Ok(&[major, minor] | &[major, minor, _]) => Ok(Version(major, minor)),
+        _ => Err(node.fault(format!("must be a version, not {}", quote(text))).help(known)),
+    }
+}
+
+/// None for a release of Kafka, which says nothing of sarama's.
+pub(crate) fn read_sarama_version(node: &Node) -> Checked<Option<Version>> {
+    let (oldest, newest) = (Version::SARAMA_OLDEST, Version::SARAMA_NEWEST);
+    let known = format!("give a release from \"{oldest}\" to \"{newest}\"");
+    match parse(node, &known)? {
+        version if version.is_known() => Ok(None),
+        version if (oldest..=newest).contains(&version) => Ok(Some(version)),
+        version => Err(node.at.fault(format!("there is no model of a sarama {version}")).help(known)),
+    }
+}
+
+pub(crate) fn read_version(node: &Node) -> Checked<Version> {
     let known = format!("give a release from \"{}\" to \"{}\"", Version::OLDEST, Version::NEWEST);
-    let version = match numbers.as_deref() {
-        Ok(&[major]) => Version(major, 0),
-        Ok(&[major, minor] | &[major, minor, _]) => Version(major, minor),
-        _ => return Err(node.fault(format!("must be a version, not {}", quote(text))).help(known)),
-    };
+    let version = parse(node, &known)?;
     match version {
         _ if version.is_known() => Ok(version),
         _ if version < Version::OLDEST => {

@@ -2,7 +2,7 @@ use trace::{CommitMode, PoolId, Time};
 
 use crate::document::Node;
 use crate::error::{Checked, quote};
-use crate::kafka::{Broker, Diagnostics, Settings};
+use crate::kafka::{Broker, Diagnostics, Settings, read_version};
 use crate::pool::POOL;
 use crate::target::numbers_after;
 use crate::{AckMode, Client, Errors, Host, Pool, Topic};
@@ -24,9 +24,7 @@ pub(super) fn read(
     let mut pools = tables.iter().zip(&hosts).map(with_defaults).collect::<Checked<Vec<_>>>()?;
     let clients =
         Vec::from_iter(Client::ALL.into_iter().filter(|&client| pools.iter().any(|pool| pool.client == client)));
-    for client in clients.iter().filter(|client| !client.is_recorded()) {
-        diagnostics.note(format!("The {client} client's profile was read from its source; no recording checks it."));
-    }
+    let are_sarama = Vec::from_iter(pools.iter().map(|pool| pool.client == Client::Sarama));
     let mut all_settings = Vec::new();
     for ((table, pool), host) in tables.iter().zip(&mut pools).zip(&hosts) {
         table.only(&POOL.keys)?;
@@ -35,10 +33,16 @@ pub(super) fn read(
         if let (Some(_), Some(pattern)) = (table.get("topics"), table.get("pattern")) {
             return Err(pattern.fault("and `topics` are both given").help("a consumer subscribes in one way"));
         }
-        for entry in OF_THE_PROCESS.into_iter().filter_map(|key| tables[(*host)?].get(key)) {
+        // One library's release says nothing of another's.
+        let is_sarama = pool.client == Client::Sarama;
+        let is_inherited = |key: &&str| *key != "client_version" || host.is_some_and(|at| are_sarama[at] == is_sarama);
+        for entry in OF_THE_PROCESS.into_iter().filter(is_inherited).filter_map(|key| tables[(*host)?].get(key)) {
             POOL.read_entry(pool, entry, topics).transpose()?;
         }
         POOL.read_early(pool, table, topics)?;
+        if is_sarama && table.get("client_version").is_some_and(|node| read_version(node).is_ok()) {
+            diagnostics.note("`client_version` names a release of Kafka, which has no effect on sarama.".to_owned());
+        }
 
         let mut settings = Settings::new(pool.client, pool.usage);
         settings.apply(root.get("config"), &clients, diagnostics);

@@ -1,5 +1,5 @@
-use rebalance_sim_scenario::{Client, Pool};
-use trace::{Assignor, CommitMode, Committable, OffsetReset, PollLimit, Time, WaitsForApp};
+use rebalance_sim_scenario::{Client, OnCommitFailure, Pool};
+use trace::{Assignor, CommitMode, Committable, OffsetReset, PollLimit, Time, Version, WaitsForApp};
 
 use crate::{assert_repeats, assert_says, complaint, parse, secs, small};
 
@@ -20,6 +20,8 @@ fn each_client_has_its_own_defaults() {
         (45, 60, Assignor::CooperativeSticky, CommitMode::Auto),
         (10, 60, Assignor::Range, CommitMode::Auto),
         (30, 60, Assignor::RoundRobin, CommitMode::Sync),
+        (30, 30, Assignor::Range, CommitMode::Sync),
+        (10, 300, Assignor::RoundRobin, CommitMode::Auto),
     ];
     for (client, (session, poll, assignor, commit)) in Client::ALL.into_iter().zip(expected) {
         let config = pool(&client.to_string(), "").config;
@@ -85,6 +87,10 @@ fn each_client_has_its_own_refusals() {
         ("java", "enable.auto.offset.store = false", "client = \"librdkafka\""),
         ("kafka-python", "group.protocol = 'consumer'", "KIP-848"),
         ("sarama", "group.protocol = 'consumer'", "KIP-848"),
+        ("kafka-go", "group.instance.id = '{member}'", "has no `group.instance.id`"),
+        ("kafka-go", "partition.assignment.strategy = 'cooperative-sticky'", "choose from range, roundrobin"),
+        ("aiokafka", "partition.assignment.strategy = 'cooperative-sticky'", "no `cooperative-sticky` assignor"),
+        ("aiokafka", "group.protocol = 'consumer'", "KIP-848"),
         ("kafkajs", "group.instance.id = '{member}'", "has no `group.instance.id`"),
     ];
     for (client, property, reason) in cases {
@@ -147,4 +153,49 @@ fn loose_properties_are_refused_by_name() {
     ]);
     let names: Vec<_> = refusals.iter().map(|refusal| refusal.property.as_deref().unwrap()).collect();
     assert_eq!(names, ["max.poll.records", "session.timeout.ms"]);
+}
+
+#[test]
+fn sarama_is_cooperative_from_1_61() {
+    let cooperative =
+        |more| pool("sarama", &format!("{more}\nconfig.partition.assignment.strategy = 'cooperative-sticky'"));
+    assert_eq!(cooperative("").client_version(), Some(Version(1, 62)));
+    let eager = ["", "client_version = 'v1.61.1'", "client_version = 1.60"].map(|it| cooperative(it).config.is_eager());
+    assert_eq!(eager, [false, false, true]);
+    assert_says(
+        &complaint(parse("client = 'sarama'\nclient_version = '1.6'")),
+        &["sarama 1.6", "\"1.40\" to \"1.62\""],
+    );
+    assert_says(&small("client = 'sarama'\nclient_version = '3.6'").notes[0], &["no effect on sarama"]);
+}
+
+#[test]
+fn an_error_ends_the_loops_that_end_on_it_in_their_readmes() {
+    let exits = |client: &Client| pool(&client.to_string(), "").on_client_error == OnCommitFailure::Exit;
+    let exiting = Vec::from_iter(Client::ALL.into_iter().filter(exits));
+    assert_eq!(exiting, [Client::FranzGo, Client::Sarama, Client::KafkaGo, Client::Aiokafka]);
+    assert_eq!(pool("sarama", "on_client_error = 'continue'").on_client_error, OnCommitFailure::Continue);
+}
+
+#[test]
+fn kafka_go_commits_each_record_first_unless_told_otherwise() {
+    let commits = |more| {
+        let config = pool("kafka-go", more).config;
+        let policy = config.policies.commit;
+        (config.commit, config.auto_commit_interval, policy.committable, policy.before_handover)
+    };
+    assert_eq!(commits(""), (CommitMode::Sync, Time::NEVER, Committable::Delivered, true));
+    assert_eq!(
+        commits("config.auto.commit.interval.ms = 2000"),
+        (CommitMode::Auto, secs(2), Committable::Delivered, false)
+    );
+    assert_eq!(commits("commit = 'sync'"), (CommitMode::Sync, Time::NEVER, Committable::Processed, false));
+    assert_eq!(commits("commit = 'async'"), (CommitMode::Auto, secs(1), Committable::Processed, false));
+}
+
+#[test]
+fn aiokafkas_rebalance_timeout_follows_its_session() {
+    let timeout = |more| pool("aiokafka", more).config.rebalance_timeout();
+    assert_eq!(timeout("config.session.timeout.ms = 20000"), secs(20));
+    assert_eq!(timeout("config.rebalance.timeout.ms = 70000"), secs(70));
 }

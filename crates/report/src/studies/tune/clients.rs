@@ -8,19 +8,37 @@ use super::yaml::Yaml;
 /// A property's new value, or `None` if it has to go.
 pub(super) type Setting<'a> = (&'static str, Option<&'a str>);
 
-/// A property, and its name in franz-go's `kgo`, in sarama's `Config` and in KafkaJS. An empty name is unknown there.
-const OPTIONS: [(&str, [&str; 3]); 11] = [
-    ("session.timeout.ms", ["SessionTimeout", "Consumer.Group.Session.Timeout", "sessionTimeout"]),
-    ("heartbeat.interval.ms", ["HeartbeatInterval", "Consumer.Group.Heartbeat.Interval", "heartbeatInterval"]),
-    ("max.poll.interval.ms", ["RebalanceTimeout", "Consumer.Group.Rebalance.Timeout", "rebalanceTimeout"]),
-    ("auto.commit.interval.ms", ["AutoCommitInterval", "Consumer.Offsets.AutoCommit.Interval", "autoCommitInterval"]),
-    ("group.instance.id", ["InstanceID", "Consumer.Group.InstanceId", ""]),
-    ("partition.assignment.strategy", ["Balancers", "Consumer.Group.Rebalance.GroupStrategies", ""]),
-    ("max.partition.fetch.bytes", ["FetchMaxPartitionBytes", "Consumer.Fetch.Default", "maxBytesPerPartition"]),
-    ("fetch.max.bytes", ["FetchMaxBytes", "Consumer.Fetch.MaxBytes", "maxBytes"]),
-    ("fetch.min.bytes", ["FetchMinBytes", "Consumer.Fetch.Min", "minBytes"]),
-    ("fetch.max.wait.ms", ["FetchMaxWait", "Consumer.MaxWaitTime", "maxWaitTimeInMs"]),
-    ("metadata.max.age.ms", ["MetadataMaxAge", "Metadata.RefreshFrequency", "metadataMaxAge"]),
+/// A property, and its name in franz-go's `kgo`, in sarama's `Config`, in KafkaJS and in kafka-go's `ReaderConfig`.
+/// An empty name is unknown there.
+const OPTIONS: [(&str, [&str; 4]); 13] = [
+    ("session.timeout.ms", ["SessionTimeout", "Consumer.Group.Session.Timeout", "sessionTimeout", "SessionTimeout"]),
+    (
+        "heartbeat.interval.ms",
+        ["HeartbeatInterval", "Consumer.Group.Heartbeat.Interval", "heartbeatInterval", "HeartbeatInterval"],
+    ),
+    (
+        "max.poll.interval.ms",
+        ["RebalanceTimeout", "Consumer.Group.Rebalance.Timeout", "rebalanceTimeout", "RebalanceTimeout"],
+    ),
+    (
+        "auto.commit.interval.ms",
+        ["AutoCommitInterval", "Consumer.Offsets.AutoCommit.Interval", "autoCommitInterval", "CommitInterval"],
+    ),
+    ("group.instance.id", ["InstanceID", "Consumer.Group.InstanceId", "", ""]),
+    ("partition.assignment.strategy", ["Balancers", "Consumer.Group.Rebalance.GroupStrategies", "", "GroupBalancers"]),
+    (
+        "max.partition.fetch.bytes",
+        ["FetchMaxPartitionBytes", "Consumer.Fetch.Default", "maxBytesPerPartition", "MaxBytes"],
+    ),
+    ("fetch.max.bytes", ["FetchMaxBytes", "Consumer.Fetch.MaxBytes", "maxBytes", ""]),
+    ("fetch.min.bytes", ["FetchMinBytes", "Consumer.Fetch.Min", "minBytes", "MinBytes"]),
+    ("fetch.max.wait.ms", ["FetchMaxWait", "Consumer.MaxWaitTime", "maxWaitTimeInMs", "MaxWait"]),
+    (
+        "metadata.max.age.ms",
+        ["MetadataMaxAge", "Metadata.RefreshFrequency", "metadataMaxAge", "PartitionWatchInterval"],
+    ),
+    ("request.timeout.ms", ["RequestTimeoutOverhead", "Net.ReadTimeout", "", ""]),
+    ("retry.backoff.ms", ["", "Consumer.Group.Rebalance.Retry.Backoff", "", "JoinGroupBackoff"]),
 ];
 
 /// The keys of Spring Boot's `KafkaProperties.Consumer`, with the unit that each is written in. Only late versions
@@ -42,6 +60,8 @@ pub(super) fn place(client: Client) -> &'static str {
         Client::FranzGo => "kgo.NewClient(...)",
         Client::Sarama => "the sarama.Config",
         Client::Kafkajs => "kafka.consumer({...})",
+        Client::KafkaGo => "the kafka.ReaderConfig",
+        Client::Aiokafka => "AIOKafkaConsumer(...)",
     }
 }
 
@@ -53,10 +73,11 @@ pub(super) fn write(client: Client, settings: &[Setting], yaml: &mut Yaml) -> Ve
             spring(name, value, yaml);
             None
         }
-        Client::KafkaPython => Some(kafka_python(name, value)),
+        Client::KafkaPython | Client::Aiokafka => Some(kafka_python(name, value)),
         Client::FranzGo => franz_go(name, value, settings),
         Client::Sarama => Some(sarama(name, value)),
         Client::Kafkajs => Some(kafkajs(name, value)),
+        Client::KafkaGo => Some(kafka_go(name, value)),
     };
     settings.iter().filter_map(line).collect()
 }
@@ -123,6 +144,15 @@ fn kafkajs(name: &str, value: Option<&str>) -> String {
     in_code(name, value, 2, |option, value| match name {
         "auto.commit.interval.ms" => format!("// In consumer.run({{...}}): {option}: {value},"),
         _ => format!("{option}: {},", literal(value)),
+    })
+}
+
+fn kafka_go(name: &str, value: Option<&str>) -> String {
+    let balancer = |assignor| format!("kafka.{assignor:?}GroupBalancer{{}}");
+    in_code(name, value, 3, |field, value| match name {
+        _ if is_strategy(name) => format!("{field}: []kafka.GroupBalancer{{{}}},", assignors(value, balancer)),
+        "metadata.max.age.ms" => format!("WatchPartitionChanges: true, {field}: {},", go_value(name, value)),
+        _ => format!("{field}: {},", go_value(name, value)),
     })
 }
 
