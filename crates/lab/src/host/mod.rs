@@ -3,6 +3,7 @@
 mod go;
 mod java;
 pub mod key;
+mod limits;
 mod node;
 pub mod order;
 pub mod process;

@@ -3,67 +3,83 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use scenario::{Client, Retry, Then};
+use scenario::Client;
 use trace::{Matcher, Protocol};
 
 use super::runtime::{Launcher, Site};
-use super::{Host, Limit};
+use super::{Host, Limit, limits};
 use crate::Error;
 use crate::name::legal_name;
-use crate::tools::cached;
+use crate::tools::{Files, cached};
 
-const GET_PYTHON: &str = "install Python 3.10 or later with pip, such as Debian's python3-pip";
+const GET_PYTHON: &str = "install Python 3.10 or later (3.11 for aiokafka) with pip, such as Debian's python3-pip";
 
-pub const HOSTS: &[Host] = &[Host {
-    client: Client::Librdkafka,
-    install: |_, site| install("consumers.py", "confluent-kafka", "2.15.1", site),
-    files: &[("consumers.py", include_str!("../../hosts/consumers.py"))],
-    records_a_second: 4_000.0,
+const FILES: Files = &[
+    ("python/aiokafka_loop.py", include_str!("../../hosts/python/aiokafka_loop.py")),
+    ("python/consumers.py", include_str!("../../hosts/python/consumers.py")),
+    ("python/host.py", include_str!("../../hosts/python/host.py")),
+    ("python/kafka_python_loop.py", include_str!("../../hosts/python/kafka_python_loop.py")),
+    ("python/librdkafka_loop.py", include_str!("../../hosts/python/librdkafka_loop.py")),
+    ("python/member.py", include_str!("../../hosts/python/member.py")),
+    ("python/pure_python.py", include_str!("../../hosts/python/pure_python.py")),
+];
+
+const KAFKA_PYTHON: Host = Host {
+    client: Client::KafkaPython,
+    install: |_, site| install("python/kafka_python_loop.py", ("kafka-python", "3.0.13"), (3, 10), site),
+    files: FILES,
+    records_a_second: 1_000.0,
     shared_by_scenarios: false,
     needs_rehearsal: false,
-    auto_offset_store: Some("enable.auto.offset.store"),
-    no_offset_errors: &["_AUTO_OFFSET_RESET"],
+    auto_offset_store: None,
+    no_offset_errors: &["NoOffsetForPartitionError", "OffsetOutOfRangeError"],
     stands_in: &[],
-    limits: &[
-        Limit {
-            applies: |pool| pool.errors.retry != Retry::InPlace,
-            why: "verify's librdkafka consumers retry in place, and `{pool}` seeks or pauses",
-            help: "to check the rest of the scenario, add --set consumers.{pool}.errors.retry=in_place",
-        },
-        Limit {
-            applies: |pool| pool.errors.then == Then::Exit,
-            why: "verify's librdkafka consumers skip a record that they give up, and `{pool}` exits",
-            help: "to check the rest of the scenario, add --set consumers.{pool}.errors.then=skip",
-        },
-        Limit {
-            applies: |pool| pool.config.protocol == Protocol::Consumer && pool.config.pattern == Some(Matcher::Client),
-            why: "under KIP-848 librdkafka leaves a pattern to the broker, and `{pool}` matches its own",
-            help: "add --set consumers.{pool}.pattern_matcher=broker",
-        },
-        Limit {
-            applies: |pool| !pool.usage.rebalance_callback,
-            why: "librdkafka's Python binding always has a rebalance callback, and `{pool}` has none",
-            help: "add --set consumers.{pool}.rebalance_callback=true",
-        },
-        Limit {
-            applies: |pool| pool.workers > 0,
-            why: "verify's librdkafka consumers work in the polling thread, and `{pool}` has workers",
-            help: "to check the rest of the scenario, add --set consumers.{pool}.workers=0",
-        },
-    ],
-}];
+    limits: &[limits::RETRY, limits::GIVE_UP, limits::WORKERS],
+};
 
-fn install(script: &'static str, package: &str, version: &str, site: &Site) -> Result<Launcher, Error> {
-    let packages = pip(package, version, site)?;
+pub const HOSTS: &[Host] = &[
+    Host {
+        client: Client::Librdkafka,
+        install: |_, site| install("python/librdkafka_loop.py", ("confluent-kafka", "2.15.1"), (3, 10), site),
+        records_a_second: 4_000.0,
+        auto_offset_store: Some("enable.auto.offset.store"),
+        no_offset_errors: &["_AUTO_OFFSET_RESET"],
+        limits: &[
+            limits::RETRY,
+            limits::GIVE_UP,
+            Limit {
+                applies: |pool| {
+                    pool.config.protocol == Protocol::Consumer && pool.config.pattern == Some(Matcher::Client)
+                },
+                why: "under KIP-848 librdkafka leaves a pattern to the broker, and `{pool}` matches its own",
+                help: "add --set consumers.{pool}.pattern_matcher=broker",
+            },
+            Limit {
+                applies: |pool| !pool.usage.rebalance_callback,
+                why: "librdkafka's Python binding always has a rebalance callback, and `{pool}` has none",
+                help: "add --set consumers.{pool}.rebalance_callback=true",
+            },
+            limits::WORKERS,
+        ],
+        ..KAFKA_PYTHON
+    },
+    KAFKA_PYTHON,
+];
+
+/// `oldest` is the first version of Python that the package runs on.
+fn install(script: &'static str, package: (&str, &str), oldest: (u8, u8), site: &Site) -> Result<Launcher, Error> {
+    let packages = pip(package, oldest, site)?;
     Ok(Box::new(move |tools| {
         let mut python = Command::new("python3");
         python.current_dir(tools.path("")).env("PYTHONPATH", &packages).args(["-u", script]);
+        python.env("LOG_LEVEL", if tools.keep_logs { "INFO" } else { "CRITICAL" });
         python
     }))
 }
 
-fn pip(package: &str, version: &str, &Site { tools, watcher, .. }: &Site) -> Result<PathBuf, Error> {
-    let probe = "import pip, sys; assert sys.version_info >= (3, 10); print(sys.implementation.cache_tag)";
+fn pip((package, version): (&str, &str), oldest: (u8, u8), site: &Site) -> Result<PathBuf, Error> {
+    let &Site { tools, watcher, .. } = site;
+    let probe = &format!("import pip, sys; assert sys.version_info >= {oldest:?}; print(sys.implementation.cache_tag)");
     let python = tools.run(Command::new("python3").args(["-c", probe]), "run Python", watcher);
     let python = python.map_err(|error| match error {
         Error::Interrupted => error,
