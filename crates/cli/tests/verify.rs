@@ -77,7 +77,7 @@ fn a_broken_recording_is_named() {
     copy(&sandbox, "rollout-range", "mine");
     let good = sandbox.read("mine/rollout-range.json");
     let cases = [
-        (good.replace("\"format_version\":1", "\"format_version\":2"), "rollout-range.json has format version 2"),
+        (good.replace("\"format_version\":1", "\"format_version\":3"), "rollout-range.json has format version 3"),
         (good[..good.len() / 2].to_owned(), "rollout-range.json is not a recording"),
         (r#"{"kafka": "4.4.0", "worst_wakeup_delay_ms": 0, "runs": []}"#.to_owned(), "has no runs"),
     ];

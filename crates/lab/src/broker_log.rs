@@ -132,6 +132,11 @@ impl CoordinatorView {
         }
     }
 
+    /// Under KIP-848.
+    pub fn has_member(&self, id: &str) -> bool {
+        self.stable_at.contains_key(id)
+    }
+
     pub fn state(&self) -> GroupState {
         match self.classic_state {
             Some(state) => state,

@@ -90,7 +90,10 @@ fn read_lines(pipe: impl Read + Send + 'static, mut each: impl FnMut(Option<Stri
 pub fn tail(log: &Path) -> String {
     let bytes = fs::read(log).unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
-    let routine = |line: &&str| line.trim().is_empty() || line.starts_with('\t') || line.contains(" INFO ");
+    // A healthy Kafka prints these too.
+    let usual = [" INFO ", " WARN ", "Formatting metadata", "Bootstrap metadata"];
+    let routine =
+        |line: &&str| line.trim().is_empty() || line.starts_with('\t') || usual.iter().any(|it| line.contains(it));
     let lines: Vec<&str> = text.lines().filter(|line| !routine(line)).collect();
     lines[lines.len().saturating_sub(8)..].join("\n")
 }

@@ -1,13 +1,12 @@
 //! Drives one cluster: it starts, its groups form, they play side by side, and it stops.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use scenario::{Action, Client};
+use scenario::Action;
 use trace::Time;
 
 use crate::child::allow_many_sockets;
@@ -15,12 +14,13 @@ use crate::clock::wall_clock;
 use crate::cluster::Cluster;
 use crate::group::{self, Group};
 use crate::host::key::HostKey;
+use crate::host::process::HostProcess;
 use crate::host::runtime::Installed;
 use crate::message::{Line, Message, Source};
 use crate::run::Run;
 use crate::testbed::Testbed;
 use crate::traffic::Traffic;
-use crate::{Error, RealTrace, Watcher};
+use crate::{Error, PlayedRun, Runs, Watcher};
 
 /// Scenarios tend to have events at round times, so their starts are this far apart.
 const STAGGER: Time = Time::from_ms(430);
@@ -29,37 +29,26 @@ const STARTUP_TIMEOUT: Time = Time::from_secs(240);
 const REPORTING_TIME: Time = Time::from_ms(200);
 const TICK: Time = Time::from_ms(20);
 
-/// The versions that really ran.
-#[derive(Clone, Debug, Default)]
-pub struct Versions {
-    pub kafka: String,
-    pub clients: BTreeMap<Client, String>,
-}
-
-#[derive(Debug)]
-pub struct Played {
-    /// These two have an entry for each scenario.
-    pub versions: Vec<Versions>,
-    pub runs: Vec<Vec<RealTrace>>,
-    /// The brokers' and the clients' logs at INFO, by file name, if they were to be kept.
-    pub logs: Vec<(String, Vec<u8>)>,
-}
-
 struct Driver<'a> {
     testbed: Testbed<'a>,
     groups: Vec<Group<'a>>,
     messages: Receiver<Message>,
     watcher: &'a dyn Watcher,
-    played: &'a mut Played,
-    kafka_version: String,
+    played: &'a mut [Result<Runs, Error>],
+    kafka_version: Option<String>,
     /// When something came late, and by how much.
     delays: Vec<(Time, Time)>,
 }
 
-pub fn play(runs: &[Run], installed: &Installed, watcher: &dyn Watcher, played: &mut Played) -> Result<(), Error> {
+/// `played` has an entry for each scenario. An error is one that befell the whole cluster.
+pub fn play(
+    runs: &[Run],
+    installed: &Installed,
+    watcher: &dyn Watcher,
+    played: &mut [Result<Runs, Error>],
+) -> Result<(), Error> {
     allow_many_sockets()?;
     let folder = tempfile::Builder::new().prefix("cluster-").tempdir_in(installed.tools.path(""))?;
-    let played_before: usize = played.runs.iter().map(Vec::len).sum();
     let mut traffics: Vec<(_, Arc<Traffic>)> = Vec::new();
     let (mut topics, mut groups) = (Vec::new(), Vec::new());
     for run in runs {
@@ -77,7 +66,7 @@ pub fn play(runs: &[Run], installed: &Installed, watcher: &dyn Watcher, played: 
             topics.extend(more);
         }
         let traffic = traffics.iter().find(|(known, _)| *known == key).expect("it was just added").1.clone();
-        groups.push(Group::new(run, played_before + groups.len() + 1, traffic));
+        groups.push(Group::new(run, run.number, traffic));
     }
     let (sender, messages) = mpsc::channel();
     let cluster = Cluster::start(&runs[0], topics, folder.path(), installed, &sender)?;
@@ -85,18 +74,13 @@ pub fn play(runs: &[Run], installed: &Installed, watcher: &dyn Watcher, played: 
     for key in HostKey::foreseen(runs) {
         testbed.host(key)?;
     }
-    Driver { testbed, groups, messages, watcher, played, kafka_version: String::new(), delays: Vec::new() }.play()
+    Driver { testbed, groups, messages, watcher, played, kafka_version: None, delays: Vec::new() }.play()
 }
 
 impl Driver<'_> {
     fn play(mut self) -> Result<(), Error> {
-        self.wait("Kafka did not start", |driver| driver.testbed.starting == 0)?;
-        self.watcher.step("forming the group");
-        for group in &mut self.groups {
-            group.form(&mut self.testbed)?;
-        }
-        self.wait("the group did not settle", |driver| driver.groups.iter().all(Group::has_formed))?;
-
+        self.start()?;
+        self.form()?;
         let lead_time =
             self.groups.iter().map(|group| group::lead_time(group.consumers().run.scenario)).max().unwrap_or_default();
         let origin = self.testbed.cluster.begin(lead_time);
@@ -104,22 +88,58 @@ impl Driver<'_> {
             group.begin(origin, &self.testbed);
         }
         let end = self.groups.iter().map(|group| group.consumers().end()).max().unwrap_or(origin) + REPORTING_TIME;
-        while wall_clock() < end {
+        while wall_clock() < end && !self.groups.is_empty() {
             self.watcher.playing(wall_clock() - origin + lead_time, end - origin + lead_time);
             self.step()?;
         }
         self.finish()
     }
 
-    fn wait(&mut self, or_else: &str, done: impl Fn(&Self) -> bool) -> Result<(), Error> {
+    fn start(&mut self) -> Result<(), Error> {
         let deadline = wall_clock() + STARTUP_TIMEOUT;
-        while !done(self) {
-            if wall_clock() > deadline {
-                return Err(self.testbed.failure(Source::Cluster, format!("{or_else} within {STARTUP_TIMEOUT}")));
-            }
+        let is_starting = |host: &HostProcess| host.version.is_none() && !host.has_failed;
+        while wall_clock() < deadline && (self.kafka_version.is_none() || self.testbed.hosts.iter().any(is_starting)) {
             self.step()?;
         }
+        if self.kafka_version.is_none() {
+            return Err(self.testbed.failure(Source::Cluster, format!("Kafka did not start within {STARTUP_TIMEOUT}")));
+        }
+        while let Some(host) = self.testbed.hosts.iter().position(is_starting) {
+            self.host_failed(host, &format!("did not start within {STARTUP_TIMEOUT}"));
+        }
         Ok(())
+    }
+
+    fn form(&mut self) -> Result<(), Error> {
+        self.watcher.step("forming the group");
+        self.groups.iter_mut().try_for_each(|group| group.form(&mut self.testbed))?;
+        let deadline = wall_clock() + STARTUP_TIMEOUT;
+        while !self.groups.iter().all(Group::has_formed) {
+            self.step()?;
+            let is_late = wall_clock() > deadline;
+            self.give_up(|group, _| Some(Error::NotFormed(group.why_not_formed(is_late)?)));
+        }
+        Ok(())
+    }
+
+    /// Ends all the runs of each scenario that has a group with an error. The others play on.
+    fn give_up(&mut self, error: impl Fn(&Group, &Testbed) -> Option<Error>) {
+        let place = |group: &Group| group.consumers().run.index;
+        for group in &self.groups {
+            if let Some(error) = error(group, &self.testbed) {
+                self.played[place(group)] = Err(error);
+            }
+        }
+        let failed = self.groups.extract_if(.., |group| self.played[place(group)].is_err());
+        failed.for_each(|group| group.abandon(&self.testbed));
+    }
+
+    fn host_failed(&mut self, host: usize, how: &str) {
+        self.testbed.hosts[host].has_failed = true;
+        let what = format!("the process of its {} consumers {how}", self.testbed.hosts[host].client);
+        self.give_up(|group, testbed| {
+            testbed.serves(host, group.consumers().run).then(|| testbed.failure(Source::Host(host), what.clone()))
+        });
     }
 
     /// Waits for a message or for the next task that is due, and handles both.
@@ -144,7 +164,10 @@ impl Driver<'_> {
     fn handle(&mut self, message: Message) -> Result<(), Error> {
         match message {
             Message::Ended(source @ Source::Cluster) => Err(self.testbed.failure(source, "Kafka stopped".to_owned())),
-            Message::Ended(source) => Err(self.testbed.failure(source, "the consumers' process stopped".to_owned())),
+            Message::Ended(Source::Host(index)) => {
+                self.host_failed(index, "stopped");
+                Ok(())
+            }
             Message::Logged { at, group, logged } => {
                 let groups = self.groups.iter_mut().filter(|one| one.consumers().group_id == group);
                 groups.for_each(|one| one.logged(at, logged.clone()));
@@ -163,25 +186,25 @@ impl Driver<'_> {
     /// Handles a line that is about the process itself.
     fn handle_own(&mut self, source: Source, line: Line) -> Result<(), Error> {
         let details = line.details.join(" ");
-        self.testbed.starting -= usize::from(line.what == "ready");
         match (line.what.as_str(), source) {
-            ("ready", Source::Cluster) => self.kafka_version = details,
-            ("ready", Source::Host(index)) => self.testbed.hosts[index].version = details,
+            ("ready", Source::Cluster) => self.kafka_version = Some(details),
+            ("ready", Source::Host(index)) => self.testbed.hosts[index].version = Some(details),
             ("late", Source::Host(index)) if self.testbed.hosts[index].pausable => {}
             ("late", _) => self.delays.extend(details.parse().map(|micros| (line.at, Time(micros)))),
-            _ => return Err(self.testbed.failure(source, format!("real Kafka failed: {details}"))),
+            (_, Source::Host(index)) => self.host_failed(index, &format!("failed: {details}")),
+            (_, Source::Cluster) => return Err(self.testbed.failure(source, format!("Kafka failed: {details}"))),
         }
         Ok(())
     }
 
     fn finish(mut self) -> Result<(), Error> {
         self.watcher.step("stopping Kafka");
-        for host in &mut self.testbed.hosts {
+        for host in self.testbed.hosts.iter_mut().filter(|host| !host.has_failed) {
             host.thaw()?;
             host.child.finish(self.watcher)?;
         }
         drop(self.testbed.cluster);
-        for host in &self.testbed.hosts {
+        for host in self.testbed.hosts.iter().filter(|host| !host.has_failed) {
             for line in BufReader::new(File::open(&host.records)?).lines() {
                 let line = line?;
                 if let [at, consumer, partition, offset] = line.split(' ').collect::<Vec<_>>()[..]
@@ -194,10 +217,11 @@ impl Driver<'_> {
         }
         for group in self.groups {
             let consumers = group.pools.consumers;
+            let Ok(played) = &mut self.played[consumers.run.index] else { continue };
             let hosts = consumers.all.iter().map(|real| &self.testbed.hosts[real.host]);
-            let clients = hosts.map(|host| (host.client, host.version.clone())).collect();
-            self.played.versions[consumers.run.index] = Versions { kafka: self.kafka_version.clone(), clients };
-            self.played.runs[consumers.run.index].push(RealTrace::new(consumers, group.pins, &self.delays));
+            played.clients.extend(hosts.filter_map(|host| Some((host.client, host.version.clone()?))));
+            played.kafka = self.kafka_version.clone().unwrap_or_default();
+            played.runs.push(PlayedRun::new(consumers, group.pins, &self.delays));
         }
         Ok(())
     }

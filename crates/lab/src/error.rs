@@ -13,6 +13,9 @@ pub enum Error {
     /// `log` is the end of what the program wrote.
     #[error("{what}\n{log}")]
     Failed { what: String, log: String },
+    /// The real consumers never came to be the stable group that the scenario starts from.
+    #[error("{0}")]
+    NotFormed(String),
     #[error("interrupted; Kafka has been stopped and its folder removed")]
     Interrupted,
     #[error("cannot set up Kafka: {0}")]
@@ -26,6 +29,7 @@ impl Error {
             Self::Refused { help, .. } => Some(help),
             Self::Missing { help, .. } => Some(help),
             Self::NotKafka(_) => Some("name an unpacked Kafka, or leave out --kafka and KAFKA_HOME to have it fetched"),
+            Self::NotFormed(_) => Some("to watch the group form in both, add --set start=cold"),
             _ => None,
         }
     }

@@ -1,7 +1,6 @@
 //! What one machine can play: a scenario is passed, scaled down or refused.
 
 use scenario::{Action, Distribution, Property, Scenario};
-use trace::{Assignor, ConsumerConfig};
 
 use crate::host::Host;
 use crate::load::{BROKERS, Load};
@@ -30,9 +29,6 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
     if !std::mem::take(&mut fitted.scenario.pins).is_empty() {
         fitted.changes.push("[members] is left out, since each real run brings its own starting state".to_owned());
     }
-    if name_members(&mut fitted.scenario) {
-        fitted.changes.push("client.id is {member}, so that both sides sort the members alike".to_owned());
-    }
     let moves = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
     let brokers = scenario.broker.count.clamp(if moves { 3 } else { 1 }, BROKERS);
     if std::mem::replace(&mut fitted.scenario.broker.count, brokers) != brokers {
@@ -49,28 +45,6 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
         ));
     }
     Ok(fitted)
-}
-
-/// Gives members client ids that sort alike on both sides, and says whether that was needed. Range and roundrobin go by
-/// member ids, whose random part no replay can repeat.
-fn name_members(scenario: &mut Scenario) -> bool {
-    let pools = scenario.pools.iter_mut().map(|pool| (&pool.config, &mut pool.properties));
-    let rollouts = scenario.events.iter_mut().filter_map(|event| match &mut event.action {
-        Action::Rollout { config, properties, .. } => Some((&**config, properties)),
-        _ => None,
-    });
-    let all: Vec<_> = pools.chain(rollouts).collect();
-    let is_unnamed = |config: &ConsumerConfig| {
-        [&config.client_id, &config.instance_id].into_iter().flatten().all(|id| !id.contains("{member}"))
-    };
-    let goes_by_id =
-        |config: &ConsumerConfig| matches!(config.assignors[..], [Assignor::Range | Assignor::RoundRobin, ..]);
-    let needed = all.iter().any(|(config, _)| goes_by_id(config) && is_unnamed(config));
-    for (_, properties) in all.into_iter().filter(|(config, _)| needed && is_unnamed(config)) {
-        properties.retain(|property| property.name != "client.id");
-        properties.push(Property { name: "client.id", value: "{member}".into(), given: true });
-    }
-    needed
 }
 
 /// Fewer records that each take longer: every batch, and so every timeout, stays as it was.

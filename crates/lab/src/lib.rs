@@ -27,15 +27,15 @@ mod tools;
 mod traffic;
 mod watcher;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use scenario::Scenario;
+use scenario::{Client, Scenario};
 use trace::Time;
 
-pub use driver::{Played, Versions};
 pub use error::Error;
 pub use fit::{Fitted, fit};
-pub use real_trace::RealTrace;
+pub use real_trace::PlayedRun;
 pub use watcher::Watcher;
 
 /// Threads that wake later than this can move a figure by as much as its slack.
@@ -50,25 +50,49 @@ pub struct Options {
     pub keep_logs: bool,
 }
 
+#[derive(Debug)]
+pub struct Played {
+    /// For each scenario. One that fails takes no other with it, unless what failed is a process that they share.
+    pub scenarios: Vec<Result<Runs, Error>>,
+    /// The brokers' and the clients' logs at INFO, by file name, if they were to be kept.
+    pub logs: Vec<(String, Vec<u8>)>,
+}
+
+/// A scenario's real runs, and the versions that really ran.
+#[derive(Debug, Default)]
+pub struct Runs {
+    pub kafka: String,
+    pub clients: BTreeMap<Client, String>,
+    pub runs: Vec<PlayedRun>,
+}
+
 /// Plays scenarios that [`fit`] has passed. Those that can share a cluster play at once, each run as its own group.
 pub fn play(scenarios: &[&Scenario], options: &Options, watcher: &dyn Watcher) -> Result<Played, Error> {
     let clusters = plan::by_cluster(scenarios, options.runs)?;
     let tools = tools::Tools::new(options.keep_logs)?;
     let jdk = java::Jdk::find(options.kafka.as_deref(), &tools, watcher)?;
     let hosts = host::runtime::Installed::new(scenarios, &tools, &jdk, watcher)?;
-    let mut played = Played {
-        versions: vec![Versions::default(); scenarios.len()],
-        runs: scenarios.iter().map(|_| Vec::new()).collect(),
-        logs: Vec::new(),
-    };
-    for (number, runs) in clusters.iter().enumerate() {
-        let of = if clusters.len() > 1 { format!(" ({} of {})", number + 1, clusters.len()) } else { String::new() };
-        watcher.step(&format!("starting Kafka{of}"));
-        driver::play(runs, &hosts, watcher, &mut played)?;
+    let mut played = Vec::from_iter(scenarios.iter().map(|_| Ok(Runs::default())));
+    let count = clusters.len();
+    for (number, mut runs) in (1..).zip(clusters) {
+        runs.retain(|run| played[run.index].is_ok());
+        if runs.is_empty() {
+            continue;
+        }
+        watcher.step(&if count > 1 {
+            format!("starting Kafka ({number} of {count})")
+        } else {
+            "starting Kafka".into()
+        });
+        match driver::play(&runs, &hosts, watcher, &mut played) {
+            Ok(()) => {}
+            Err(Error::Interrupted) => return Err(Error::Interrupted),
+            Err(error) => runs.iter().for_each(|run| {
+                played[run.index] = Err(Error::Failed { what: error.to_string(), log: String::new() });
+            }),
+        }
     }
-    played.runs.iter_mut().for_each(|runs| runs.sort_by_key(|run| run.seed));
-    if options.keep_logs {
-        played.logs = tools.logs(host::Host::all().map(|host| host.client))?;
-    }
-    Ok(played)
+    played.iter_mut().flatten().for_each(|one| one.runs.sort_by_key(|run| run.seed));
+    let logs = if options.keep_logs { tools.logs(Client::ALL)? } else { Vec::new() };
+    Ok(Played { scenarios: played, logs })
 }

@@ -6,10 +6,10 @@
 //! | A consumer | `subscribed` | Topics |
 //! | | `member` | Its member id |
 //! | | `began`, `ended` | `assign`, `revoke` or `lost`, and each `topic:partition` |
-//! | | `hung`, `resumed` | `blocked`, `poisoned`, `retrying` or `coordinator` |
+//! | | `hung`, `resumed` | `blocked`, `poisoned`, `retrying` or `coordinator`, and perhaps the `topic:partition` |
 //! | | `retries` | `began` or `ended`, and the record's `topic:partition` |
 //! | | `attempt_failed`, `gave_up` | |
-//! | | `commit_failed`, `fatal` | The client's name for the error |
+//! | | `commit_failed`, `client_error`, `fatal` | The client's name for the error |
 //! | | `consuming`, `polled`, `closing`, `closed` | |
 //! | A group | `committed` | `topic:partition` and the offset |
 //! | `*`, for all groups | `absence` | `began` or `ended`, and the broker |

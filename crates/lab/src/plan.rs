@@ -16,11 +16,12 @@ pub fn by_cluster<'a>(scenarios: &[&'a Scenario], runs: Option<u32>) -> Result<V
     for (index, &scenario) in scenarios.iter().enumerate() {
         let seeds = (0..runs.unwrap_or(USUAL_RUNS)).map(|run| scenario.seed.wrapping_add(run.into()));
         let mut own: Vec<_> =
-            seeds.map(|seed| Run { scenario, index, seed, timetable: scenario.timetable(seed) }).collect();
+            seeds.map(|seed| Run { scenario, index, number: 0, seed, timetable: scenario.timetable(seed) }).collect();
         while runs.is_none() && own.len() > 1 && !fit_together(own.iter()) {
             own.pop();
         }
-        for run in own {
+        for mut run in own {
+            run.number = 1 + clusters.iter().map(Vec::len).sum::<usize>();
             if HostKey::foreseen([&run]).len() > MOST_HOSTS {
                 return Err(Error::Refused {
                     why: format!("the GC pauses of {} need more than {MOST_HOSTS} processes", scenario.name),

@@ -4,38 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use scenario::Pin;
 use trace::{
-    Callback, Commit, ConsumerId, Event, Offset, OffsetRange, Order, PartitionId, Protocol, Sink, Time, Timeout,
-    Trigger, Work,
+    Callback, ConsumerId, Event, Offset, PartitionId, PollLimit, Protocol, RealTrace, Seen, Time, Timeout, Trigger,
 };
 
 use crate::broker_log::{CoordinatorView, Logged};
 use crate::group::consumers::{Consumers, Observation};
 
 /// The time of the events that describe the initial state.
-const BEFORE_START: Time = Time(-1);
-/// How often the sink is told that it has everything so far.
-const CATCH_UP: Time = Time::from_secs(1);
+const BEFORE_START: Time = Time::from_ms(-1);
 
 /// One run on real Kafka.
 #[derive(Debug)]
-pub struct RealTrace {
+pub struct PlayedRun {
     pub seed: u64,
-    /// The members' state at t = 0, for the simulator to start from.
+    /// The members' state at t = 0 and their later starts, for the simulator to replay.
     pub pins: Vec<Pin>,
     /// The most that any thread or record came late during the run.
     pub worst_delay: Time,
-    duration: Time,
-    entries: Vec<(Time, Entry)>,
+    pub trace: RealTrace,
 }
 
-#[derive(Debug)]
-enum Entry {
-    Event(Event),
-    Processed(ConsumerId, PartitionId, Offset),
-    Committed(ConsumerId, PartitionId, Offset),
-}
-
-impl RealTrace {
+impl PlayedRun {
     pub(crate) fn new(mut group: Consumers, pins: Vec<Pin>, delays: &[(Time, Time)]) -> Self {
         let mut observed = std::mem::take(&mut group.observed);
         observed.retain(|&(at, _)| at <= group.end());
@@ -51,38 +40,16 @@ impl RealTrace {
         Self {
             seed: group.run.seed,
             worst_delay: during.map(|&(_, delay)| delay).max().unwrap_or_default(),
-            duration: group.run.scenario.duration,
-            entries: builder.entries,
-            pins,
+            trace: RealTrace { duration: group.run.scenario.duration, entries: builder.entries },
+            pins: group.pin_starts(pins),
         }
-    }
-
-    pub fn feed(&self, sink: &mut impl Sink) {
-        let mut told = Time::ZERO;
-        for &(at, ref entry) in &self.entries {
-            if at > told + CATCH_UP {
-                told = at;
-                sink.caught_up(at);
-            }
-            match *entry {
-                Entry::Event(ref event) => sink.event(at, event.clone()),
-                Entry::Processed(consumer, partition, from) => {
-                    let ranges = &[OffsetRange { partition, from, to: from + 1 }];
-                    sink.work(&Work { consumer, start: at, end: at, ranges, order: Order::InTurn });
-                }
-                Entry::Committed(consumer, partition, offset) => {
-                    sink.commit(&Commit { consumer, at, count: 1, every: Time::ZERO, offsets: &[(partition, offset)] });
-                }
-            }
-        }
-        sink.caught_up(self.duration);
     }
 }
 
 /// Fills in what neither the consumers nor the broker say outright.
 #[derive(Default)]
 struct TraceBuilder {
-    entries: Vec<(Time, Entry)>,
+    entries: Vec<(Time, Seen)>,
     now: Time,
     coordinator: CoordinatorView,
     /// The last join or departure, which the rebalance that follows is put down to.
@@ -99,7 +66,7 @@ struct TraceBuilder {
 
 impl TraceBuilder {
     fn push(&mut self, event: Event) {
-        self.entries.push((self.now, Entry::Event(event)));
+        self.entries.push((self.now, Seen::Event(event)));
     }
 
     /// Replaces the events of the group's forming with its state at t = 0.
@@ -107,11 +74,11 @@ impl TraceBuilder {
         let (mut generation, mut commits) = (None, BTreeMap::new());
         for (_, entry) in std::mem::take(&mut self.entries) {
             match entry {
-                Entry::Event(event @ (Event::Started { .. } | Event::Subscribed { .. } | Event::Replicas { .. })) => {
+                Seen::Event(event @ (Event::Started { .. } | Event::Subscribed { .. } | Event::Replicas { .. })) => {
                     self.push(event);
                 }
-                Entry::Event(event @ (Event::Generation { .. } | Event::Epoch { .. })) => generation = Some(event),
-                Entry::Committed(_, partition, _) => _ = commits.insert(partition, entry),
+                Seen::Event(event @ (Event::Generation { .. } | Event::Epoch { .. })) => generation = Some(event),
+                Seen::Committed(_, partition, _) => _ = commits.insert(partition, entry),
                 _ => {}
             }
         }
@@ -130,7 +97,7 @@ impl TraceBuilder {
     }
 
     fn take(&mut self, group: &Consumers, at: Time, observed: Observation) {
-        self.now = (at - group.zero).max(BEFORE_START);
+        self.now = if at < group.zero { BEFORE_START } else { Time::from_ms((at - group.zero).ms()) };
         match observed {
             Observation::Event(event) => self.event(group, event),
             Observation::Logged(logged) => self.logged(group, at, &logged),
@@ -138,13 +105,13 @@ impl TraceBuilder {
                 // A trace takes all that was produced before t = 0 as done, though the last of it is still on its way.
                 let furthest = self.furthest.entry(partition).or_insert(Offset::MIN);
                 if offset >= 0 || offset <= *furthest {
-                    self.entries.push((self.now, Entry::Processed(consumer, partition, offset)));
+                    self.entries.push((self.now, Seen::Processed(consumer, partition, offset)));
                 }
                 *furthest = offset.max(*furthest);
             }
             Observation::Committed(partition, offset) => {
                 let holder = self.holders.get(&partition).copied().unwrap_or(ConsumerId(0));
-                self.entries.push((self.now, Entry::Committed(holder, partition, offset)));
+                self.entries.push((self.now, Seen::Committed(holder, partition, offset)));
             }
         }
     }
@@ -182,11 +149,15 @@ impl TraceBuilder {
 
     fn logged(&mut self, group: &Consumers, at: Time, logged: &Logged) {
         let consumer = |member: &str| group.consumer(member, at);
+        let has_poll_limit =
+            |id: ConsumerId| group.all[id.index()].config.policies.membership.poll_limit != PollLimit::None;
         match *logged {
             Logged::Joined(ref member) => self.cause = Some((Trigger::Join, consumer(member))),
             Logged::Left(ref member) => match consumer(member) {
-                // Only the poll timeout makes a member leave that is not closing.
-                Some(consumer) if !self.closing.contains(&consumer) => self.evicted(group, consumer, Timeout::Poll),
+                // A client with a poll limit leaves for no other reason, unless it is closing.
+                Some(consumer) if !self.closing.contains(&consumer) && has_poll_limit(consumer) => {
+                    self.evicted(group, consumer, Timeout::Poll)
+                }
                 consumer => self.cause = Some((Trigger::Leave, consumer)),
             },
             Logged::LeftTemporarily(ref member) => {
@@ -218,7 +189,7 @@ impl TraceBuilder {
             // The log names a generation's leader only once it has synced.
             Logged::Synced { leader: ref member } => {
                 let latest = self.entries.iter_mut().rev().find_map(|(_, entry)| match entry {
-                    Entry::Event(Event::Generation { leader, .. }) => Some(leader),
+                    Seen::Event(Event::Generation { leader, .. }) => Some(leader),
                     _ => None,
                 });
                 latest.into_iter().for_each(|leader| *leader = consumer(member));
@@ -256,7 +227,8 @@ impl TraceBuilder {
         let config = group.all[consumer.index()].config;
         let length = match timer {
             Timeout::Session => config.session(&group.run.scenario.broker),
-            _ => config.max_poll_interval,
+            Timeout::Poll => config.max_poll_interval,
+            _ => config.rebalance_timeout(),
         };
         self.cause = Some((Trigger::Evicted(timer), Some(consumer)));
         self.push(Event::Evicted { consumer, timer, since: self.now - length });

@@ -43,7 +43,7 @@ fn check_pool(scenario: &Scenario, id: PoolId) -> Result<(), Error> {
         return refuse(limit.why.replace("{pool}", name), limit.help.replace("{pool}", name));
     }
     let mut oldest = scenario.broker.version;
-    if matches!(pool.client, Client::Java | Client::Spring) {
+    if pool.client.is_java() {
         check_release(pool.usage.version, &format!("`{name}` has"), &format!("consumers.{name}.client_version"))?;
         oldest = oldest.min(pool.usage.version);
     }
@@ -53,9 +53,10 @@ fn check_pool(scenario: &Scenario, id: PoolId) -> Result<(), Error> {
         return refuse(why, format!("raise `version` under [broker] and `client_version` to {}", Version::KIP_848));
     }
     let resubscribes = |action: &Action| matches!(action, Action::Subscribe { target, .. } if may_hit(target, id));
-    let is_fixed = pool.client == Client::Spring || pool.pattern.is_some();
+    let is_fixed = matches!(pool.client, Client::Spring | Client::KafkaGo) || pool.pattern.is_some();
     if is_fixed && scenario.events.iter().any(|event| resubscribes(&event.action)) {
-        let why = format!("a `subscribe` event may hit `{name}`, and neither Spring nor a pattern can change topics");
+        let why =
+            format!("a `subscribe` event may hit `{name}`, and Spring, kafka-go and a pattern cannot change topics");
         return refuse(why, "remove the event, or give that pool the Java client and a list of `topics`");
     }
     Ok(())

@@ -7,6 +7,8 @@ pub struct Run<'a> {
     pub scenario: &'a Scenario,
     /// The scenario's place among those given.
     pub index: usize,
+    /// Tells it from all other runs, in the logs too.
+    pub number: usize,
     pub seed: u64,
     pub timetable: Vec<Occurrence>,
 }

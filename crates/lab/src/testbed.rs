@@ -10,13 +10,12 @@ use crate::host::key::HostKey;
 use crate::host::process::HostProcess;
 use crate::host::runtime::Installed;
 use crate::message::{Message, Source};
+use crate::run::Run;
 
 /// The cluster and the host processes, which all the groups on that cluster share.
 pub struct Testbed<'a> {
     pub cluster: Cluster,
     pub hosts: Vec<HostProcess>,
-    /// How many of the processes have not reported `ready` yet.
-    pub starting: usize,
     keys: BTreeMap<HostKey, usize>,
     installed: &'a Installed<'a>,
     folder: &'a Path,
@@ -25,7 +24,7 @@ pub struct Testbed<'a> {
 
 impl<'a> Testbed<'a> {
     pub fn new(cluster: Cluster, installed: &'a Installed, folder: &'a Path, messages: Sender<Message>) -> Self {
-        Self { cluster, hosts: Vec::new(), starting: 1, keys: BTreeMap::new(), installed, folder, messages }
+        Self { cluster, hosts: Vec::new(), keys: BTreeMap::new(), installed, folder, messages }
     }
 
     /// The index in `hosts` of the process for this key, which is started if need be.
@@ -36,9 +35,13 @@ impl<'a> Testbed<'a> {
         let index = self.hosts.len();
         let records = self.folder.join(format!("records-{index}"));
         self.hosts.push(HostProcess::start(&key, index, records, self.installed, &self.messages)?);
-        self.starting += 1;
         self.keys.insert(key, index);
         Ok(index)
+    }
+
+    /// Whether the run has consumers in this host process, or may get some.
+    pub fn serves(&self, host: usize, run: &Run) -> bool {
+        HostKey::foreseen([run]).iter().any(|key| self.keys.get(key) == Some(&host))
     }
 
     pub fn failure(&self, source: Source, what: String) -> Error {

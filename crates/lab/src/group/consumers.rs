@@ -1,11 +1,11 @@
 //! A group's real consumers: starting and stopping them, their faults, and all that has been observed of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kubernetes::{PodId, Revision};
 use rand::Rng;
-use scenario::{Action, Live, Occurrence, Pin};
+use scenario::{Action, Live, Occurrence};
 use trace::{
     CommitMode, ConsumerConfig, ConsumerId, Event, Exit, Fault, Offset, Pace, PartitionId, PoolId, Purpose, Time,
     stream,
@@ -36,8 +36,6 @@ pub struct Consumers<'a> {
     pub all: Vec<RealConsumer<'a>>,
     pub processes: Vec<Process>,
     pub coordinator: CoordinatorView,
-    /// Member ids as the consumers have reported them.
-    pub member_ids: BTreeMap<String, ConsumerId>,
     pub observed: Vec<(Time, Observation)>,
     /// Tells this group from the others that share its hosts.
     number: usize,
@@ -62,11 +60,14 @@ pub struct RealConsumer<'a> {
     pub process: usize,
     /// The host process that has its thread.
     pub host: usize,
-    link: Arc<Link>,
+    pub link: Arc<Link>,
     /// How the consumer is going to exit, once it has been told to stop or has failed.
     pub leaving: Option<Exit>,
     pub holds: BTreeSet<PartitionId>,
-    pub has_polled: bool,
+    /// When the application had started, and first called the client.
+    pub consuming_since: Option<Time>,
+    /// The member ids that it has had, and since when.
+    pub ids: Vec<(Time, String)>,
     pub has_joined: bool,
     pub awaits_coordinator: bool,
     slowdowns: Vec<f64>,
@@ -95,7 +96,6 @@ impl<'a> Consumers<'a> {
             all: Vec::new(),
             processes: Vec::new(),
             coordinator: CoordinatorView::default(),
-            member_ids: BTreeMap::new(),
             observed: Vec::new(),
             number,
         }
@@ -145,7 +145,8 @@ impl<'a> Consumers<'a> {
             host,
             leaving: None,
             holds: BTreeSet::new(),
-            has_polled: false,
+            consuming_since: None,
+            ids: Vec::new(),
             has_joined: false,
             awaits_coordinator: false,
             slowdowns: Vec::new(),
@@ -281,27 +282,12 @@ impl<'a> Consumers<'a> {
         // A classic member's id ends in a dash and a UUID.
         let prefix = member_id.get(..member_id.len().saturating_sub(37));
         let by_prefix = || self.all.iter().rposition(|real| real.started <= at && Some(&*real.id_prefix) == prefix);
-        self.member_ids.get(member_id).copied().or_else(|| Some(ConsumerId(by_prefix()? as u32)))
+        let reported = self.all.iter().position(|real| real.ids.iter().any(|(_, id)| id == member_id));
+        reported.or_else(by_prefix).map(|index| ConsumerId(index as u32))
     }
 
-    fn leader(&self) -> Option<ConsumerId> {
+    pub fn leader(&self) -> Option<ConsumerId> {
         self.consumer(self.coordinator.leader.as_ref()?, wall_clock())
-    }
-
-    pub fn pin(&self, id: ConsumerId) -> Pin {
-        let (real, logs) = (&self.all[id.index()], &self.traffic.logs);
-        let next =
-            |last: Option<Time>, interval: Time| Some((last? + interval - self.zero).clamp(Time::ZERO, interval));
-        let last = real.link.last_sent();
-        Pin {
-            name: real.name.clone(),
-            pool: real.pool,
-            first_heartbeat: next(last.heartbeat, real.config.heartbeat(&self.run.scenario.broker)),
-            first_commit: commit_interval(real.config).and_then(|interval| next(last.commit, interval)),
-            leader: self.leader() == Some(id),
-            holds: Some(real.holds.iter().map(|&held| (logs.topic_of(held), logs.number_of(held))).collect()),
-            starts: Vec::new(),
-        }
     }
 
     pub fn end(&self) -> Time {

@@ -4,15 +4,16 @@ mod actions;
 mod agenda;
 mod brokers;
 pub mod consumers;
+mod forming;
+mod pins;
 mod pools;
 mod rehearsals;
 mod reports;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use scenario::{Pin, Scenario, Start};
-use trace::{GroupState, Time};
+use trace::{Exit, Time};
 
 use self::agenda::Task;
 use self::consumers::{Consumers, Observation, commit_interval};
@@ -27,8 +28,6 @@ use crate::run::{Run, has_broker_pattern};
 use crate::testbed::Testbed;
 use crate::traffic::Traffic;
 
-/// A group has formed when it is stable and nothing has happened for this long.
-const QUIET_TIME: Time = Time::from_ms(700);
 /// The lead time does not wait for a longer commit interval than this.
 const LONGEST_LEAD_TIME: Time = Time::from_secs(60);
 /// The coordinator matches a group's patterns no sooner than this after the last time, which was as the group formed.
@@ -40,12 +39,20 @@ pub struct Group<'a> {
     pub pins: Vec<Pin>,
     rehearsals: Rehearsals,
     last_change: Time,
+    /// The error that ended one of its consumers before t = 0.
+    fatal_while_forming: Option<String>,
 }
 
 impl<'a> Group<'a> {
     pub fn new(run: &'a Run<'a>, number: usize, traffic: Arc<Traffic>) -> Self {
         let pools = Pools::new(Consumers::new(run, number, traffic));
-        Self { pools, pins: Vec::new(), rehearsals: Rehearsals::default(), last_change: wall_clock() }
+        Self {
+            pools,
+            pins: Vec::new(),
+            rehearsals: Rehearsals::default(),
+            last_change: wall_clock(),
+            fatal_while_forming: None,
+        }
     }
 
     pub fn consumers(&self) -> &Consumers<'a> {
@@ -54,22 +61,11 @@ impl<'a> Group<'a> {
 
     /// Starts the members of a stable start, and a rehearsal for each pool that has none yet.
     pub fn form(&mut self, testbed: &mut Testbed) -> Result<(), Error> {
+        self.last_change = wall_clock();
         if self.pools.consumers.run.scenario.start == Start::Stable {
             self.pools.start_all(testbed)?;
         }
         self.rehearsals.start(&self.pools.consumers, testbed)
-    }
-
-    pub fn has_formed(&self) -> bool {
-        let Consumers { run, traffic, all, coordinator, .. } = self.consumers();
-        let logs = &traffic.logs;
-        let topics: BTreeSet<_> = all.iter().flat_map(|real| &run.scenario.pool(real.pool).topics).collect();
-        let wanted: u32 = topics.into_iter().map(|&topic| logs.width(topic, Time::ZERO)).sum();
-        wall_clock() - self.last_change > QUIET_TIME
-            && self.rehearsals.unfinished == 0
-            && (all.is_empty() || coordinator.state() == GroupState::Stable)
-            && all.iter().all(|real| real.has_joined)
-            && all.iter().map(|real| real.holds.len()).sum::<usize>() == wanted as usize
     }
 
     /// Fixes t = 0, and plans the scenario's events.
@@ -81,6 +77,13 @@ impl<'a> Group<'a> {
         consumers.running().into_iter().for_each(|id| consumers.order(id, Order::Begin { work_from: zero }, testbed));
         agenda.begin(zero);
         consumers.run.timetable.iter().for_each(|&event| agenda.plan(zero + event.at, Task::Begin(event)));
+    }
+
+    /// Ends its consumers, so that they do not disturb the groups that play on.
+    pub fn abandon(mut self, testbed: &Testbed) {
+        let consumers = &mut self.pools.consumers;
+        self.rehearsals.stop(consumers, testbed);
+        (0..consumers.processes.len()).for_each(|process| consumers.kill(process, Exit::Killed, testbed));
     }
 
     /// Does all that is due.
@@ -122,8 +125,7 @@ impl<'a> Group<'a> {
         match (line.what.as_str(), consumers.traffic.partition(line.first()), consumers.sender(&line.subject, line.at))
         {
             ("fatal", ..) if line.at < consumers.zero => {
-                let what = format!("a real consumer of {} failed while the group formed", consumers.run.scenario.name);
-                return Err(Error::Failed { what, log: line.first().to_owned() });
+                self.fatal_while_forming = Some(line.details.join(" "));
             }
             ("committed", Some(partition), _) => {
                 let offset = consumers.traffic.offset(partition, line.details[1].parse().unwrap_or_default());

@@ -205,7 +205,7 @@ impl<'a> Pools<'a> {
     pub fn report_consuming(&mut self, process: usize, testbed: &mut Testbed) -> Result<(), Error> {
         match self.consumers.processes[process] {
             Process { pool, pod: Some(pod), ref consumers, .. }
-                if consumers.iter().all(|id| self.consumers.all[id.index()].has_polled) =>
+                if consumers.iter().all(|id| self.consumers.all[id.index()].consuming_since.is_some()) =>
             {
                 self.drive(pool, testbed, |workload, now, out| workload.set_consuming(now, pod, out))
             }

@@ -30,6 +30,11 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
                 if awaits { Event::FaultBegan { consumer, fault } } else { Event::FaultEnded { consumer, fault } };
             (std::mem::replace(&mut real.awaits_coordinator, awaits) != awaits).then_some(event)
         }
+        "hung" | "resumed" if real.config.policies.fetch.handler_per_partition && fault != Fault::Retrying => {
+            let partition = line.details.last().and_then(|name| consumers.traffic.partition(name));
+            partition.map(|partition| Event::HandlerStuck { consumer, partition, stuck: line.what == "hung" })
+        }
+        "hung" | "resumed" if real.config.policies.fetch.handler_per_partition => None,
         "hung" => Some(Event::FaultBegan { consumer, fault }),
         "resumed" => Some(Event::FaultEnded { consumer, fault }),
         "retries" => line.details.last().and_then(|name| consumers.traffic.partition(name)).map(|partition| {
@@ -48,7 +53,7 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
             Some(Event::AttemptsFailed { consumer, retries: 0, given_up: 1 })
         }
         "consuming" => {
-            real.has_polled = true;
+            real.consuming_since = Some(line.at);
             return if line.at > consumers.zero { pools.report_consuming(process, testbed) } else { Ok(()) };
         }
         "closing" => Some(Event::Closing { consumer }),
@@ -57,7 +62,9 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
             topics: line.details.iter().filter_map(|name| consumers.traffic.topic(name)).collect(),
         }),
         "member" => {
-            consumers.member_ids.insert(first.to_owned(), consumer);
+            if real.ids.last().is_none_or(|(_, id)| id != first) && !first.is_empty() {
+                real.ids.push((line.at, first.to_owned()));
+            }
             None
         }
         "polled" => {
@@ -71,6 +78,13 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
                 pools.stop(process, testbed);
             }
             Some(Event::CommitsFailed { consumer, error, count: 1 })
+        }
+        "client_error" => {
+            if pool.on_client_error == OnCommitFailure::Exit && line.at > consumers.zero {
+                real.leaving.get_or_insert(Exit::Fatal(error_code(first)));
+                pools.stop(process, testbed);
+            }
+            None
         }
         "fatal" => {
             let no_offset = Host::of(pool.client).no_offset_errors;
@@ -134,6 +148,9 @@ fn error_code(name: &str) -> ErrorCode {
         ("groupidnotfound", ErrorCode::GroupIdNotFound),
         ("loadinprogress", ErrorCode::CoordinatorLoadInProgress),
         ("notcoordinator", ErrorCode::NotCoordinator),
+        ("notavailable", ErrorCode::NotCoordinator),
+        ("network", ErrorCode::NotCoordinator),
+        ("fencedmemberepoch", ErrorCode::FencedMemberEpoch),
         ("retriable", ErrorCode::NotCoordinator),
         ("time", ErrorCode::RequestTimedOut),
     ];

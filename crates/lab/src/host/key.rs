@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use scenario::{Action, Client, Live, Target};
+use scenario::{Action, Client, Live, Pool, Target};
 use trace::{PoolId, Time, Version};
 
 use super::Host;
@@ -21,6 +21,11 @@ pub struct HostKey {
 }
 
 impl HostKey {
+    /// A client with only one modelled release has one host.
+    pub fn version_of(pool: &Pool) -> Version {
+        pool.client_version().unwrap_or(Version::NEWEST)
+    }
+
     /// The key of a pool's members in the process or pod with this number.
     pub fn of(run: &Run, pool: PoolId, number: u32) -> Self {
         let (scenario, owner) = (run.scenario, run.scenario.host_of(pool));
@@ -30,7 +35,7 @@ impl HostKey {
             .iter()
             .map(|&(pool, ref name)| Live { name, pool, process: (owner, number), leader: false })
             .collect();
-        let (client, version) = (scenario.pool(pool).client, scenario.pool(pool).usage.version);
+        let (client, version) = (scenario.pool(pool).client, Self::version_of(scenario.pool(pool)));
         let mut key = Self { client, version, scenario: None, pauses: Vec::new(), alone: None };
         for occurrence in &run.timetable {
             if let Action::GcPause(target) = run.action(occurrence)

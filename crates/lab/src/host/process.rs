@@ -19,7 +19,8 @@ pub struct HostProcess {
     pub child: Child,
     pub client: Client,
     /// The library's version, once the process has reported it.
-    pub version: String,
+    pub version: Option<String>,
+    pub has_failed: bool,
     pub records: PathBuf,
     /// A GC pause will freeze the process, so its threads wake late by design.
     pub pausable: bool,
@@ -40,7 +41,16 @@ impl HostProcess {
         let mut child = Child::spawn(&mut command)?;
         child.on_output(Line::forward(Source::Host(index), messages.clone()));
         let (client, pausable) = (key.client, !key.pauses.is_empty());
-        Ok(Self { child, client, version: String::new(), records, pausable, rehearsed: BTreeSet::new(), freezes: 0 })
+        Ok(Self {
+            child,
+            client,
+            version: None,
+            has_failed: false,
+            records,
+            pausable,
+            rehearsed: BTreeSet::new(),
+            freezes: 0,
+        })
     }
 
     pub fn order(&self, id: &str, order: Order) {

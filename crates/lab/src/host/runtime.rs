@@ -7,6 +7,7 @@ use scenario::{Client, Scenario};
 use trace::Version;
 
 use super::Host;
+use super::key::HostKey;
 use crate::java::{Jdk, Program};
 use crate::tools::Tools;
 use crate::{Error, Watcher, cluster};
@@ -34,7 +35,7 @@ impl<'a> Installed<'a> {
             installed.clusters.insert(version, jdk.compile("Cluster", version, false, watcher)?);
         }
         let pools = scenarios.iter().flat_map(|scenario| &scenario.pools);
-        for (client, version) in BTreeSet::from_iter(pools.map(|pool| (pool.client, pool.usage.version))) {
+        for (client, version) in BTreeSet::from_iter(pools.map(|pool| (pool.client, HostKey::version_of(pool)))) {
             installed
                 .launchers
                 .insert((client, version), (Host::of(client).install)(version, &Site { tools, jdk, watcher })?);

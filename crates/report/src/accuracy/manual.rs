@@ -26,7 +26,7 @@ pub fn manual(recordings: &[Recording], score: &Score) -> String {
         headline => Headline::new(recordings, score).to_string(),
         runs => count(recordings.iter().map(|one| one.recorded.runs.len() as i64).sum()),
         kafka => versions(|one| Some(&one.recorded.kafka)),
-        librdkafka => versions(|one| one.recorded.librdkafka.as_deref()),
+        librdkafka => versions(|one| one.recorded.clients.get(&scenario::Client::Librdkafka).map(String::as_str)),
         worst_delay => recordings.iter().map(|one| one.recorded.worst_wakeup_delay_ms).max(),
         share => format!("{}%", 100.0 * SHARE),
         slack => format!("{SLACK_MS} ms"),

@@ -66,13 +66,16 @@ impl Verified<'_> {
 
     fn method(&self) -> String {
         let Recording { scenario, recorded, .. } = self.recording;
-        let client = recorded.client_name();
+        let client = recorded.client_names();
         let runs = match recorded.runs.len() {
             1 => "One real run, replayed".to_owned(),
             runs => format!("The medians of {runs} real runs, each replayed"),
         };
         let paired = if self.recording.is_paired_by_rank() { " Runs are compared by rank." } else { "" };
-        format!("{runs} with its timer phases; {} and {client}.{paired}", counted(scenario.broker.count, "broker"))
+        format!(
+            "{runs} with its timer phases and member ids; {} and {client}.{paired}",
+            counted(scenario.broker.count, "broker")
+        )
     }
 
     fn table(&self) -> Table {

@@ -1,9 +1,12 @@
 //! How well the simulator agrees with recordings of real Kafka. `docs/accuracy.md` gives the method.
 
 mod headline;
+mod packed;
+mod real_run;
 mod recording;
 mod score;
 
 pub use headline::{Headline, headline};
-pub use recording::{Family, Figures, RealRun, Recorded, Recording, RecordingError, bundled_files};
+pub use real_run::{Figures, RealRun};
+pub use recording::{Family, Recorded, Recording, RecordingError, UNSEEN, bundled_files};
 pub use score::{Comparison, SHARE, SLACK_MS, Score, Tally, compare};

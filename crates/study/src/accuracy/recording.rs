@@ -3,37 +3,19 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use measure::{Detail, FORMAT_VERSION, Outcome, Summary};
-use scenario::{Client, Draft, Pin, Scenario};
+use itertools::Itertools;
+use measure::{Detail, Outcome};
+use rayon::prelude::*;
+use scenario::{Client, Draft, Scenario};
 use serde::{Deserialize, Serialize};
-use serde_json::Number;
-use trace::{CommitMode, ConsumerConfig, Figure, Protocol, Time};
+use trace::{ConsumerConfig, Protocol, Time};
 
-/// The figures that a real run measures as well as a simulated one does.
-const OBSERVED: [Figure; 20] = [
-    Figure::Generations,
-    Figure::LongestRebalance,
-    Figure::LongestHandover,
-    Figure::PartitionsMoved,
-    Figure::SettledAt,
-    Figure::LongestStall,
-    Figure::StalledPartitionTime,
-    Figure::GroupPause,
-    Figure::ThroughputDip,
-    Figure::PeakLag,
-    Figure::MaxDelay,
-    Figure::P99Delay,
-    Figure::Processed,
-    Figure::Duplicates,
-    Figure::Lost,
-    Figure::LateRecords,
-    Figure::Evictions,
-    Figure::FailedCommits,
-    Figure::Retries,
-    Figure::GivenUp,
-];
+use super::RealRun;
 
-pub type Figures = BTreeMap<String, Number>;
+/// Version 1 has no traces, and pins no member ids or start-up times.
+const VERSION: u32 = 2;
+/// The folder for recordings that the model was never changed for.
+pub const UNSEEN: &str = "unseen";
 
 /// A scenario, `NAME.toml`, with its real runs, `NAME.json`, and perhaps a second playing of them, `repeat/NAME.json`.
 #[derive(Clone)]
@@ -42,6 +24,8 @@ pub struct Recording {
     pub scenario: Scenario,
     pub recorded: Recorded,
     pub repeat: Option<Recorded>,
+    /// It is in the folder [`UNSEEN`].
+    pub is_unseen: bool,
 }
 
 /// `NAME.json`.
@@ -50,13 +34,9 @@ pub struct Recorded {
     #[serde(default = "first_version")]
     pub format_version: u32,
     pub kafka: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub librdkafka: Option<String>,
-    /// The Java client's version, where it is not the brokers'.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub java: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub spring: Option<String>,
+    /// Each real client's version. Java's is left out where it is the brokers'.
+    #[serde(flatten)]
+    pub clients: BTreeMap<Client, String>,
     /// How busy the machine was.
     pub worst_wakeup_delay_ms: i64,
     pub runs: Vec<RealRun>,
@@ -64,28 +44,6 @@ pub struct Recorded {
 
 fn first_version() -> u32 {
     1
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RealRun {
-    /// The seed that drew its timetable. Without one, runs count from 1.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seed: Option<u64>,
-    /// The group's state at t = 0, as `[members]` tables.
-    pub members: BTreeMap<String, Member>,
-    pub summary: Figures,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Member {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    first_heartbeat: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    first_commit: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    holds: Option<BTreeMap<String, Vec<u32>>>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    leader: bool,
 }
 
 /// Which group protocol a scenario's members speak.
@@ -114,8 +72,10 @@ pub enum RecordingError {
     Scenario(#[from] scenario::Error),
     #[error("{} is not a recording: {source}", .file.display())]
     Malformed { file: PathBuf, source: serde_json::Error },
-    #[error("{} has format version {found}, and this program reads version {FORMAT_VERSION}", .file.display())]
+    #[error("{} has format version {found}, and this program reads up to version {VERSION}", .file.display())]
     Version { file: PathBuf, found: u32 },
+    #[error("the trace of run {run} in {} cannot be used: {why}", .file.display())]
+    Trace { file: PathBuf, run: usize, why: String },
     #[error("{} has no runs", .0.display())]
     Empty(PathBuf),
     #[error("{} has no {} beside it", .0.display(), .0.with_extension("json").display())]
@@ -133,15 +93,20 @@ impl Recording {
     /// Every recording among a folder's files, which are given by their paths inside it.
     pub fn all(files: &BTreeMap<PathBuf, String>) -> Result<Vec<Self>, RecordingError> {
         let runs = |file: &Path| files.get(file).map(|text| Recorded::parse(file, text)).transpose();
-        let scenarios = files.iter().filter(|(file, _)| file.extension().is_some_and(|ending| ending == "toml"));
-        scenarios
-            .map(|(file, text)| {
-                let json = file.with_extension("json");
-                let recorded = runs(&json)?.ok_or_else(|| RecordingError::Unrecorded(file.clone()))?;
-                let draft = Draft::parse(&file.to_string_lossy(), text)?;
-                Ok(Self { scenario: draft.check()?, draft, recorded, repeat: runs(&Path::new("repeat").join(json))? })
-            })
-            .collect()
+        let scenarios = files.par_iter().filter(|(file, _)| file.extension().is_some_and(|ending| ending == "toml"));
+        let all = scenarios.map(|(file, text)| {
+            let json = file.with_extension("json");
+            let mut recorded = runs(&json)?.ok_or_else(|| RecordingError::Unrecorded(file.clone()))?;
+            let draft = Draft::parse(&file.to_string_lossy(), text)?;
+            let scenario = draft.check()?;
+            for (run, real) in (1..).zip(&mut recorded.runs) {
+                real.measure_again(&scenario).map_err(|why| RecordingError::Trace { file: json.clone(), run, why })?;
+            }
+            let repeat = runs(&Path::new("repeat").join(json))?;
+            Ok(Self { scenario, draft, recorded, repeat, is_unseen: file.starts_with(UNSEEN) })
+        });
+        // Collected twice, so that the error is the first file's.
+        all.collect::<Vec<_>>().into_iter().collect()
     }
 
     /// Simulates one of the real runs from the state that it started in, and gives the scenario that does so.
@@ -178,27 +143,20 @@ impl Recording {
 }
 
 impl Recorded {
-    pub fn new(kafka: String, clients: &BTreeMap<Client, String>, worst_delay: Time, runs: Vec<RealRun>) -> Self {
-        let version = |client| clients.get(&client).cloned();
-        Self {
-            format_version: FORMAT_VERSION,
-            librdkafka: version(Client::Librdkafka),
-            java: version(Client::Java).filter(|java| *java != kafka),
-            spring: version(Client::Spring),
-            kafka,
-            worst_wakeup_delay_ms: worst_delay.ms(),
-            runs,
-        }
+    pub fn new(kafka: String, mut clients: BTreeMap<Client, String>, worst_delay: Time, runs: Vec<RealRun>) -> Self {
+        clients.retain(|&client, version| client != Client::Java || *version != kafka);
+        Self { format_version: VERSION, kafka, clients, worst_wakeup_delay_ms: worst_delay.ms(), runs }
     }
 
-    /// The real client, in words: "Spring for Apache Kafka 4.1.0".
-    pub fn client_name(&self) -> String {
-        match (&self.librdkafka, &self.spring, &self.java) {
-            (Some(version), ..) => format!("librdkafka {version}"),
-            (_, Some(version), _) => format!("Spring for Apache Kafka {version}"),
-            (.., Some(version)) => format!("the Java client {version}"),
-            _ => "the Java client".to_owned(),
-        }
+    /// The real clients, in words: "Spring for Apache Kafka 4.1.0".
+    pub fn client_names(&self) -> String {
+        let mut names = self.clients.iter().map(|(client, version)| match client {
+            Client::Java => format!("the Java client {version}"),
+            Client::Spring => format!("Spring for Apache Kafka {version}"),
+            Client::Kafkajs => format!("KafkaJS {version}"),
+            other => format!("{other} {version}"),
+        });
+        if self.clients.is_empty() { "the Java client".to_owned() } else { names.join(" and ") }
     }
 
     /// A line for each run.
@@ -211,55 +169,11 @@ impl Recorded {
         let file = file.to_owned();
         match serde_json::from_str::<Self>(text.trim_start_matches('\u{feff}')) {
             Err(source) => Err(RecordingError::Malformed { file, source }),
-            Ok(Self { format_version: found, .. }) if found != FORMAT_VERSION => {
+            Ok(Self { format_version: found, .. }) if !(1..=VERSION).contains(&found) => {
                 Err(RecordingError::Version { file, found })
             }
             Ok(recorded) if recorded.runs.is_empty() => Err(RecordingError::Empty(file)),
             Ok(recorded) => Ok(recorded),
-        }
-    }
-}
-
-impl RealRun {
-    /// Keeps what the lab can observe of this scenario.
-    pub fn new(scenario: &Scenario, seed: u64, pins: &[Pin], summary: &Summary) -> Self {
-        let all = |test: fn(&ConsumerConfig) -> bool| scenario.settings().all(|(_, config, _)| test(config));
-        let classic = all(|config| config.protocol == Protocol::Classic);
-        let observed = |figure: Figure| match figure {
-            // Nothing shows when a KIP-848 member starts to reconcile.
-            Figure::LongestRebalance => classic,
-            Figure::Generations => classic || all(|config| config.protocol == Protocol::Consumer),
-            // The application does not hear of an automatic commit that failed.
-            Figure::FailedCommits => all(|config| config.commit != CommitMode::Auto),
-            Figure::RolloutTime | Figure::Restarts => scenario.pools.iter().any(|pool| pool.kubernetes.is_some()),
-            _ => OBSERVED.contains(&figure),
-        };
-        let (json, figures) = (serde_json::json!(summary), Figure::NUMBERS.iter().filter(|&&figure| observed(figure)));
-        Self {
-            seed: Some(seed),
-            members: pins.iter().map(|pin| (pin.name.clone(), Member::new(scenario, pin))).collect(),
-            summary: figures
-                .filter_map(|figure| Some((figure.to_string(), json[figure.key()].as_number()?.clone())))
-                .collect(),
-        }
-    }
-}
-
-impl Member {
-    fn new(scenario: &Scenario, pin: &Pin) -> Self {
-        let written = |time: Time| format!("{}ms", time.ms());
-        let by_topic = |partitions: &Vec<_>| {
-            let mut topics = BTreeMap::<String, Vec<u32>>::new();
-            for &(topic, number) in partitions {
-                topics.entry(scenario.topic(topic).name.clone()).or_default().push(number);
-            }
-            topics
-        };
-        Self {
-            first_heartbeat: pin.first_heartbeat.map(written),
-            first_commit: pin.first_commit.map(written),
-            holds: pin.holds.as_ref().map(by_topic),
-            leader: pin.leader,
         }
     }
 }

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use lab::{DISTURBING_DELAY, Played, RealTrace, Versions};
+use itertools::Itertools;
+use lab::{DISTURBING_DELAY, Played, PlayedRun, Runs};
 use library::{Error, Result};
-use measure::{Detail, FORMAT_VERSION, Measure, Outcome};
+use measure::{Detail, FORMAT_VERSION};
 use report::accuracy::Verified;
 use report::{escape, number};
-use scenario::{Draft, Scenario};
+use scenario::{Client, Draft, Scenario};
 use serde_json::{Value, json};
 use study::accuracy::{Comparison, RealRun, Recorded, Recording, Tally, compare};
 use trace::Time;
@@ -23,7 +24,7 @@ use crate::input;
 use crate::output::{Folder, OutputArgs};
 use crate::terminal::{self, Progress};
 
-const FILES: [&str; 11] = [
+const FILES: [&str; 8] = [
     "verify.json",
     "scenario.toml",
     "real-trace.csv",
@@ -32,10 +33,9 @@ const FILES: [&str; 11] = [
     "stall-windows.png",
     "report.html",
     "broker.log",
-    "java.log",
-    "spring.log",
-    "librdkafka.log",
 ];
+
+type Logs = Vec<(String, Vec<u8>)>;
 
 /// A scenario as it will be played.
 struct Subject {
@@ -62,16 +62,23 @@ pub fn play(args: &Args) -> Result<Tally> {
         .clone()
         .or_else(|| std::env::var_os("KAFKA_HOME").filter(|home| !home.is_empty()).map(PathBuf::from));
     let options = lab::Options { kafka, runs: args.runs, keep_logs: args.logs };
-    let Played { versions, runs, mut logs } = lab::play(&scenarios, &options, &Waiting::new()?).map_err(explain)?;
+    let Played { scenarios: played, logs } = lab::play(&scenarios, &options, &Waiting::new()?).map_err(explain)?;
 
     // Real runs are dear, so one scenario's failure does not lose the others'.
-    let all = subjects.into_iter().zip(runs).zip(versions);
-    let concluded: Vec<_> =
-        all.map(|((subject, runs), versions)| subject.conclude(&runs, versions, &mut logs, args)).collect();
-    let (comparisons, mut results): (Vec<_>, Vec<_>) = concluded.into_iter().collect::<Result<_>>()?;
-    if args.json {
-        let all = if results.len() == 1 { results.remove(0) } else { results.into() };
-        terminal::print_data(library::json(&all))?;
+    let all = subjects.into_iter().zip(played).enumerate().map(|(index, (subject, played))| match played {
+        Ok(runs) => subject.conclude(runs, if index == 0 { logs.clone() } else { Vec::new() }, args),
+        Err(error) => Err(subject.fail(&error, &logs)),
+    });
+    let (concluded, mut failures): (Vec<_>, Vec<Error>) = all.partition_result();
+    let (comparisons, results): (Vec<_>, Vec<_>) = concluded.into_iter().unzip();
+    match &results[..] {
+        [only] if args.json && args.files.len() == 1 => terminal::print_data(library::json(only))?,
+        [_, ..] if args.json => terminal::print_data(library::json(&results))?,
+        _ => {}
+    }
+    if let Some(last) = failures.pop() {
+        failures.iter().for_each(terminal::tell);
+        return Err(last);
     }
     Ok(Tally::of(comparisons.iter().flatten()))
 }
@@ -90,30 +97,43 @@ impl Subject {
         changes.iter().for_each(|change| terminal::note(format_args!("{}: {change}", scenario.name)));
         let within = |out: &PathBuf| if args.files.len() > 1 { out.join(&scenario.name) } else { out.clone() };
         let output = OutputArgs { out: args.output.out.as_ref().map(within), ..args.output };
-        let folder = output.folder(&format!("{}-verify", scenario.name), &FILES, &paths)?;
+        let files = FILES.map(str::to_owned).into_iter().chain(Client::ALL.map(|client| format!("{client}.log")));
+        let folder = output.folder(&format!("{}-verify", scenario.name), &files.collect_vec(), &paths)?;
         Ok(Self { text, draft, scenario, changes, folder })
     }
 
-    /// Measures and replays the runs, prints the answer and saves the files. The first scenario takes the logs.
+    /// Says why it could not be played, and saves the logs that may tell more.
+    fn fail(self, error: &lab::Error, logs: &Logs) -> Error {
+        let told = Error::failed(format_args!("{}: {error}", self.scenario.name));
+        let told = error.help().into_iter().fold(told, Error::help);
+        match self.folder.filter(|_| !logs.is_empty()).map(|folder| folder.save(logs.clone())) {
+            None => told.help("--logs keeps the brokers' and the clients' logs"),
+            Some(Ok(folder)) => told.help(format_args!("the logs are in {}", folder.display())),
+            Some(Err(unsaved)) => {
+                terminal::tell(unsaved);
+                told
+            }
+        }
+    }
+
+    /// Measures and replays the runs, prints the answer and saves the files.
     fn conclude(
         self,
-        runs: &[RealTrace],
-        versions: Versions,
-        logs: &mut Vec<(String, Vec<u8>)>,
+        Runs { kafka, clients, runs }: Runs,
+        logs: Logs,
         args: &Args,
     ) -> Result<(Vec<Comparison>, Value)> {
         let Self { text, draft, scenario, changes, folder } = self;
         let detail = |run: usize| if run == 0 { Detail::Full } else { Detail::Summary };
-        let real: Vec<Outcome> =
-            runs.iter().enumerate().map(|(index, run)| measure(&scenario, run, detail(index))).collect();
-        let kept =
-            runs.iter().zip(&real).map(|(run, real)| RealRun::new(&scenario, run.seed, &run.pins, &real.summary));
+        let keep =
+            |(index, run): (usize, &PlayedRun)| RealRun::new(&scenario, run.seed, &run.pins, &run.trace, detail(index));
+        let (kept, real): (Vec<_>, Vec<_>) = runs.iter().enumerate().map(keep).unzip();
         let delay = runs.iter().map(|run| run.worst_delay).max().unwrap_or_default();
-        let recorded = Recorded::new(versions.kafka, &versions.clients, delay, kept.collect());
+        let recorded = Recorded::new(kafka, clients, delay, kept);
         if let Some(folder) = &args.record {
             save_recording(folder, &scenario.name, [text, recorded.to_json()])?;
         }
-        let recording = Recording { draft, scenario, recorded, repeat: None };
+        let recording = Recording { draft, scenario, recorded, repeat: None, is_unseen: false };
         let replays = (0..runs.len()).map(|run| recording.replay(run, detail(run)).map_err(Error::failed));
         let replays = replays.collect::<Result<Vec<_>>>()?;
         let comparisons = compare(&recording, |run, figure| replays[run].1.summary.number(figure));
@@ -137,23 +157,23 @@ impl Subject {
         let sides = recording.recorded.runs.iter().zip(&replays).map(|(run, (_, simulated))| {
             json!({ "seed": run.seed, "members": run.members, "real": run.summary, "simulated": simulated.summary })
         });
-        let result = json!({
+        let mut result = json!({
             "format_version": FORMAT_VERSION,
             "name": recording.scenario.name,
             "kafka": recording.recorded.kafka,
-            "librdkafka": recording.recorded.librdkafka,
-            "java": recording.recorded.java,
-            "spring": recording.recorded.spring,
             "changes": changes,
             "disturbed": delay > DISTURBING_DELAY,
             "worst_wakeup_delay_ms": delay.ms(),
             "total": Tally::of(&comparisons),
             "runs": sides.collect::<Vec<_>>(),
         });
+        for client in Client::ALL {
+            result[client.to_string()] = json!(recording.recorded.clients.get(&client));
+        }
         let mut answer = verified.text();
         if let Some(folder) = folder {
             let mut files = verified.files(command_line());
-            files.append(logs);
+            files.extend(logs);
             files.push(("verify.json".into(), library::json(&result).into()));
             answer += &format!("\nFiles are in {}\n", escape::line(&folder.save(files)?.to_string_lossy()));
         }
@@ -162,13 +182,6 @@ impl Subject {
         }
         Ok((comparisons, result))
     }
-}
-
-fn measure(scenario: &Scenario, run: &RealTrace, detail: Detail) -> Outcome {
-    let setup = scenario.setup(run.seed);
-    let mut measure = Measure::new(&setup, detail);
-    run.feed(&mut measure);
-    measure.finish(&study::Baselines::new(scenario, &setup.logs))
 }
 
 fn recording_files(folder: &Path, name: &str) -> [PathBuf; 2] {

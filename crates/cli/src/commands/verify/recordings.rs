@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use library::{Error, Result};
 use report::accuracy;
-use study::accuracy::{Headline, Recording, RecordingError, Score, Tally, bundled_files};
+use study::accuracy::{Headline, Recording, RecordingError, Score, Tally, UNSEEN, bundled_files};
 use trace::Time;
 use wildmatch::WildMatch;
 
@@ -87,7 +87,9 @@ pub fn score(args: &Args, json: bool) -> Result<Tally> {
 
 fn read(folder: &Path) -> Result<Vec<Recording>> {
     let mut files = BTreeMap::new();
-    for inner in ["", "repeat"].map(Path::new).into_iter().filter(|&inner| inner == "" || folder.join(inner).is_dir()) {
+    for inner in
+        ["", "repeat", UNSEEN].map(Path::new).into_iter().filter(|&inner| inner == "" || folder.join(inner).is_dir())
+    {
         for entry in fs::read_dir(folder.join(inner)).map_err(|error| Error::reading(folder, error))? {
             let name = inner.join(entry.map_err(|error| Error::reading(folder, error))?.file_name());
             if name.extension().is_some_and(|ending| ending == "toml" || ending == "json") {
