@@ -1,7 +1,7 @@
 //! What several hosts cannot play.
 
 use scenario::{Retry, Then};
-use trace::CommitMode;
+use trace::{CommitMode, OnClose};
 
 use super::Limit;
 
@@ -36,4 +36,10 @@ pub const ASYNC_COMMIT: Limit = Limit {
     applies: |pool| pool.config.commit == CommitMode::Async,
     why: "this client waits for each commit, and `{pool}` does not",
     help: "add --set consumers.{pool}.commit=sync",
+};
+
+pub const ON_CLOSE: Limit = Limit {
+    applies: |pool| pool.config.on_close != OnClose::Default,
+    why: "this client decides by itself whether to leave when it closes, and `{pool}` has an on_close",
+    help: "add --set consumers.{pool}.on_close=default",
 };

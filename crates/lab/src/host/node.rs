@@ -27,7 +27,7 @@ pub const HOSTS: &[Host] = &[Host {
         ("node/package.json", MANIFEST),
     ],
     records_a_second: 1_000.0,
-    shared_by_scenarios: false,
+    shared_by_scenarios: true,
     needs_rehearsal: false,
     auto_offset_store: None,
     no_offset_errors: &[],
@@ -36,6 +36,7 @@ pub const HOSTS: &[Host] = &[Host {
         limits::RETRY,
         limits::GIVE_UP,
         limits::WORKERS,
+        limits::ON_CLOSE,
         limits::CALLBACK_WORK,
         limits::ASYNC_COMMIT,
         Limit {

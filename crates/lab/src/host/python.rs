@@ -29,12 +29,12 @@ const KAFKA_PYTHON: Host = Host {
     install: |_, site| install("python/kafka_python_loop.py", ("kafka-python", "3.0.13"), (3, 10), site),
     files: FILES,
     records_a_second: 1_000.0,
-    shared_by_scenarios: false,
+    shared_by_scenarios: true,
     needs_rehearsal: false,
     auto_offset_store: None,
     no_offset_errors: &["NoOffsetForPartitionError", "OffsetOutOfRangeError"],
     stands_in: &[],
-    limits: &[limits::RETRY, limits::GIVE_UP, limits::WORKERS],
+    limits: &[limits::RETRY, limits::GIVE_UP, limits::WORKERS, limits::ON_CLOSE],
 };
 
 pub const HOSTS: &[Host] = &[
@@ -64,6 +64,11 @@ pub const HOSTS: &[Host] = &[
         ..KAFKA_PYTHON
     },
     KAFKA_PYTHON,
+    Host {
+        client: Client::Aiokafka,
+        install: |_, site| install("python/aiokafka_loop.py", ("aiokafka", "0.15.0"), (3, 11), site),
+        ..KAFKA_PYTHON
+    },
 ];
 
 /// `oldest` is the first version of Python that the package runs on.
