@@ -9,13 +9,13 @@ import { Member } from "./member.js";
 import { options } from "./options.js";
 
 // `import` would not look in NODE_PATH, which names the cache.
-const require = createRequire(import.meta.url);
+const load = createRequire(import.meta.url);
 /** @type {typeof import("kafkajs")} */
-const { Kafka, logLevel } = require("kafkajs");
+const { Kafka, logLevel } = load("kafkajs");
 /** @type {{ errorCodes: { type: string, message: string }[] }} */
-const { errorCodes } = require("kafkajs/src/protocol/error.js");
+const { errorCodes } = load("kafkajs/src/protocol/error.js");
 /** @type {string} */
-export const VERSION = require("kafkajs/package.json").version;
+export const VERSION = load("kafkajs/package.json").version;
 
 export class KafkajsLoop extends Member {
   #options = options(this.app.config);

@@ -19,7 +19,7 @@ from member import Order
 from pure_python import PurePythonMember, records
 
 # After a batch the client's tasks get this long. An overdue heartbeat needs several passes of the loop to be sent.
-TURN_SECONDS = 0.001
+TURN_SECONDS = 0.002
 
 
 class AiokafkaLoop(PurePythonMember, ConsumerRebalanceListener):
@@ -84,7 +84,8 @@ class AiokafkaLoop(PurePythonMember, ConsumerRebalanceListener):
             self.committed(error)
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        self.identify(self.consumer._coordinator.member_id)
+        coordinator: Any = self.consumer._coordinator
+        self.identify(coordinator.member_id)
         super().on_partitions_assigned(assigned)
 
 

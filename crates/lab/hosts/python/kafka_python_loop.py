@@ -72,11 +72,11 @@ class WatchedCooperativeAssignor(CooperativeStickyAssignor):
     """Tells the member of a cooperative rebalance that adds nothing, which its listener does not hear of."""
 
     def __init__(self, member: KafkaPythonLoop) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.member = member
 
     def on_assignment(self, assignment: Any, generation: int) -> None:  # noqa: ANN401
-        super().on_assignment(assignment, generation)
+        super().on_assignment(assignment, generation)  # type: ignore[no-untyped-call]
         if self.member.held.issuperset(assignment.partitions()):
             self.member.on_partitions_assigned([])
 

@@ -29,7 +29,8 @@ const KAFKA_PYTHON: Host = Host {
     install: |_, site| install("python/kafka_python_loop.py", ("kafka-python", "3.0.13"), (3, 10), site),
     files: FILES,
     records_a_second: 1_000.0,
-    shared_by_scenarios: true,
+    // Each poll passes between two threads several times, and so waits for the other members' hold on the GIL.
+    shared_by_scenarios: false,
     needs_rehearsal: false,
     auto_offset_store: None,
     no_offset_errors: &["NoOffsetForPartitionError", "OffsetOutOfRangeError"],
@@ -67,6 +68,7 @@ pub const HOSTS: &[Host] = &[
     Host {
         client: Client::Aiokafka,
         install: |_, site| install("python/aiokafka_loop.py", ("aiokafka", "0.15.0"), (3, 11), site),
+        shared_by_scenarios: true,
         ..KAFKA_PYTHON
     },
 ];
