@@ -125,9 +125,10 @@ impl TraceBuilder {
                 None => {}
             },
             Event::Closing { consumer } => _ = self.closing.insert(consumer),
-            Event::CallbackBegan { consumer, callback, .. } if !self.closing.contains(&consumer) => {
+            Event::CallbackBegan { consumer, callback, ref partitions } if !self.closing.contains(&consumer) => {
                 let config = group.all[consumer.index()].config;
-                if callback == Callback::Revoke && config.protocol == Protocol::Classic && !config.is_eager() {
+                let is_cooperative = config.protocol == Protocol::Classic && !config.is_eager();
+                if callback == Callback::Revoke && is_cooperative && !partitions.is_empty() {
                     self.revoked.insert(consumer);
                 }
                 if self.rejoining.insert(consumer) {

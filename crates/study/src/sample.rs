@@ -16,7 +16,7 @@ pub const MAX_SEEDS: u32 = 100_000;
 /// The simulated work that an answer may take when nobody asked for a number of seeds.
 const BUDGET: u64 = 400_000;
 /// More seeds than this move a median or a range too little to be worth any wait.
-const MOST_BY_DEFAULT: u32 = 25;
+pub(crate) const MOST_BY_DEFAULT: u32 = 25;
 
 /// How many seeds to run. They count up from the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ mod manual;
 mod score;
 mod verified;
 
-pub use manual::{manual, plot};
+pub use manual::{Published, publish};
 pub use score::{score, score_json};
 pub use verified::Verified;
 

@@ -95,13 +95,14 @@ pub fn files<'a>(scenarios: &[(&'a str, &Scenario)]) -> Vec<(&'a str, String)> {
     files
 }
 
-/// The published score, and the clients here that it does not cover.
+/// The published score, and that of each client here.
 pub fn accuracy(scenarios: &[(&str, &Scenario)]) -> String {
     let Some(headline) = study::accuracy::headline() else {
         return "This build has no published score against real Kafka.".to_owned();
     };
     let clients: BTreeSet<_> = scenarios.iter().flat_map(|(_, one)| &one.pools).map(|pool| pool.client).collect();
-    let unrecorded =
-        |client| format!(" None of them used the {client} client, whose profile was read from its source.");
-    headline.to_string() + &clients.difference(&headline.clients).map(unrecorded).collect::<String>()
+    let own = headline.within_percent_by_client.iter().filter(|(client, _)| clients.contains(client));
+    own.fold(headline.to_string(), |text, (client, percent)| {
+        format!("{text} With the {client} client, {percent:.1}% are within tolerance.")
+    })
 }

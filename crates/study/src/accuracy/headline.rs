@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use scenario::Client;
@@ -10,15 +10,16 @@ use super::{Recording, Score};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Headline {
     pub recordings: usize,
+    /// All of them were drawn at random, and the model was changed for none.
+    pub is_unseen: bool,
     pub figures: usize,
-    /// Both to one decimal.
+    /// These three to one decimal.
     pub within_percent: f64,
     pub median_error_percent: f64,
-    /// The clients that have recordings. The others' profiles were read from their source.
-    pub clients: BTreeSet<Client>,
+    pub within_percent_by_client: BTreeMap<Client, f64>,
 }
 
-/// This version's score on the bundled recordings, or `None` if it has not been published.
+/// This version's score on the unseen recordings, or `None` if it has not been published.
 ///
 /// `verify --recordings --publish` writes it, and a test holds it to be current.
 pub fn headline() -> Option<Headline> {
@@ -29,23 +30,30 @@ impl Headline {
     pub fn new(recordings: &[Recording], score: &Score) -> Self {
         let total = score.total();
         let one_decimal = |percent: f64| (percent * 10.0).round() / 10.0;
+        let by_client = score.by(|one| one.client).into_iter();
         Self {
             recordings: recordings.len(),
+            is_unseen: recordings.iter().all(|recording| recording.is_unseen),
             figures: total.figures,
             within_percent: one_decimal(total.percent()),
             median_error_percent: one_decimal(100.0 * total.median_error.unwrap_or(0.0)),
-            clients: recordings.iter().map(Recording::client).collect(),
+            within_percent_by_client: by_client.map(|(client, it)| (client, one_decimal(it.percent()))).collect(),
         }
     }
 }
 
 impl fmt::Display for Headline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { recordings, within_percent, figures, median_error_percent, .. } = self;
+        let which = if self.is_unseen {
+            "drawn at random and played on real Kafka, which the model was never changed for"
+        } else {
+            "recorded from real Kafka"
+        };
         write!(
             f,
-            "On {} scenarios recorded from real Kafka, {:.1}% of {} figures are within tolerance, and the median error \
-             of the headline figures is {:.1}%.",
-            self.recordings, self.within_percent, self.figures, self.median_error_percent
+            "On {recordings} scenarios {which}, {within_percent:.1}% of {figures} figures are within tolerance, and the \
+             median error of the headline figures is {median_error_percent:.1}%."
         )
     }
 }

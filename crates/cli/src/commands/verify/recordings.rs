@@ -18,8 +18,8 @@ const FILE_BYTES: u64 = 64 << 20;
 /// In a checkout of this project.
 const OWN_RECORDINGS: &str = "crates/study/recordings";
 const HEADLINE: &str = "crates/study/src/accuracy/headline.json";
-/// The line after this one in the README is the headline.
-const README_MARK: &str = "<!-- accuracy -->";
+/// The README has the score between these.
+const README_MARKS: [&str; 2] = ["<!-- accuracy -->", "<!-- /accuracy -->"];
 
 #[derive(clap::Args)]
 #[group(id = "scoring")]
@@ -75,7 +75,7 @@ pub fn score(args: &Args, json: bool) -> Result<Tally> {
     score.failures.iter().for_each(terminal::warn);
     let headline = Headline::new(&recordings, &score);
     if args.publish {
-        publish(&recordings, &score, &headline)?;
+        publish(&recordings)?;
     }
     if json {
         terminal::print_data(library::json(&accuracy::score_json(&score)))?;
@@ -107,17 +107,18 @@ fn parse(files: &BTreeMap<PathBuf, String>) -> Result<Vec<Recording>> {
     })
 }
 
-fn publish(recordings: &[Recording], score: &Score, headline: &Headline) -> Result {
+fn publish(recordings: &[Recording]) -> Result {
+    let accuracy::Published { headline, summary, page, plot } = accuracy::publish(recordings);
     let readme = read_text(Path::new("README.md"), FILE_BYTES)?;
-    let mut lines: Vec<String> = readme.lines().map(str::to_owned).collect();
-    if let Some(line) = lines.iter_mut().skip_while(|line| *line != README_MARK).nth(1) {
-        *line = headline.to_string();
-    }
+    let [opening, closing] = README_MARKS;
+    let around = readme.split_once(opening).and_then(|(before, rest)| Some((before, rest.split_once(closing)?.1)));
+    let (before, after) =
+        around.ok_or_else(|| Error::bad_input(format_args!("README.md lacks {opening} or {closing}")))?;
     let files = [
-        ("README.md", lines.join("\n") + "\n"),
-        ("docs/accuracy.md", accuracy::manual(recordings, score)),
-        ("docs/accuracy.svg", accuracy::plot(score).svg()),
-        (HEADLINE, library::json(headline)),
+        ("README.md", format!("{before}{opening}\n{summary}\n{closing}{after}")),
+        ("docs/accuracy.md", page),
+        ("docs/accuracy.svg", plot.svg()),
+        (HEADLINE, library::json(&headline)),
     ];
     files
         .iter()
