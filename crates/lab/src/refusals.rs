@@ -53,10 +53,11 @@ fn check_pool(scenario: &Scenario, id: PoolId) -> Result<(), Error> {
         return refuse(why, format!("raise `version` under [broker] and `client_version` to {}", Version::KIP_848));
     }
     let resubscribes = |action: &Action| matches!(action, Action::Subscribe { target, .. } if may_hit(target, id));
-    let is_fixed = matches!(pool.client, Client::Spring | Client::KafkaGo) || pool.pattern.is_some();
+    let is_fixed = matches!(pool.client, Client::Spring | Client::KafkaGo | Client::Kafkajs) || pool.pattern.is_some();
     if is_fixed && scenario.events.iter().any(|event| resubscribes(&event.action)) {
-        let why =
-            format!("a `subscribe` event may hit `{name}`, and Spring, kafka-go and a pattern cannot change topics");
+        let why = format!(
+            "a `subscribe` event may hit `{name}`, and Spring, kafka-go, KafkaJS and a pattern cannot change topics"
+        );
         return refuse(why, "remove the event, or give that pool the Java client and a list of `topics`");
     }
     Ok(())
