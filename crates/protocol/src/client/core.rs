@@ -74,6 +74,8 @@ pub struct Core {
     /// When the poll timer started. It does not run while the application waits inside `poll()`.
     pub last_poll: Option<Time>,
     rejoining: bool,
+    /// See [`Client::expect_fetch`](super::Client::expect_fetch).
+    pub has_small_fetch: bool,
     pub chance: Stream,
     /// A stream of its own, so that skipping routine commits shifts no other draw.
     pub snapshot_races: Stream,
@@ -123,6 +125,7 @@ impl Core {
             heartbeat_period: Time::NEVER,
             last_poll: None,
             rejoining: false,
+            has_small_fetch: false,
             chance,
             out: VecDeque::new(),
         }

@@ -65,6 +65,17 @@ fn an_absent_static_member_gets_partitions_at_the_rebalance_timeout_but_loses_th
 }
 
 #[test]
+fn a_restart_between_join_and_sync_causes_a_rebalance_one_rebalance_timeout_later() {
+    let mut group = Group::stable(3, made_static(eager()));
+    // b's join is parked when it dies, and the leader holds the barrier until 5 s.
+    group.work("a", 5.0).start("d", eager()).at(4.0).crash("b");
+    group.at(8.0).start("b", made_static(eager())).at(24.0).assert_settled(&[2, 2, 1, 1]);
+    assert_eq!(group.times("generation"), [5.0]);
+    group.at(30.0).assert_settled(&[2, 2, 1, 1]);
+    assert_eq!((group.times("evicted b: Rebalance"), group.generation()), (vec![25.0], 3));
+}
+
+#[test]
 fn with_only_absent_static_members_the_rebalance_timeout_repeats() {
     let lasting = ConsumerConfig { session_timeout: secs(60.0), ..made_static(eager()) };
     let mut group = Group::of(&[lasting.clone(), eager()]);

@@ -91,6 +91,12 @@ impl Brokers<'_> {
         self.config.max_partition_fetch_bytes.max(self.record_size(partition)) as f64
     }
 
+    /// Whether a commit of this offset names a leader epoch, which the next holder has to validate. A position takes
+    /// its epoch from the record before it, so the start of a log has none.
+    pub fn has_leader_epoch(&self, partition: PartitionId, offset: Offset) -> bool {
+        offset > 0 || self.cluster.has_past && self.logs.created_at(partition) == Time::ZERO
+    }
+
     pub fn reset_offset(&self, partition: PartitionId, at: Time) -> Option<Offset> {
         let start = self.logs.start(partition, at).max(0);
         match self.config.auto_offset_reset {

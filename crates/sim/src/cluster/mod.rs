@@ -7,7 +7,7 @@ mod outages;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use scenario::{Action, Leadership, Occurrence, Scenario};
+use scenario::{Action, Leadership, Occurrence, Scenario, Start};
 use trace::{BrokerConfig, ConsumerConfig, Logs, Offset, OffsetRange, PartitionId, Time};
 
 pub use self::brokers::Brokers;
@@ -21,6 +21,8 @@ pub struct Cluster<'a> {
     pub latency: Time,
     /// Java orders partitions by a hash of the topic's name. This stands for it, and changes with the seed.
     pub topic_hash: u32,
+    /// Records were produced and read before t = 0.
+    has_past: bool,
     pub outages: Outages,
     /// What each poison record costs. One with no cost of its own fails.
     poisons: BTreeMap<(PartitionId, Offset), Option<Time>>,
@@ -51,6 +53,7 @@ impl<'a> Cluster<'a> {
             config: &scenario.broker,
             latency,
             topic_hash,
+            has_past: scenario.start == Start::Stable,
             outages: Outages::new(&leadership.handovers),
             poisons,
         }

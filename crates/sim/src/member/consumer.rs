@@ -129,6 +129,13 @@ impl Consumer {
         }
     }
 
+    pub fn handle_timeout(&mut self, cx: &Context) {
+        if self.client.blocks_poll() {
+            self.client.expect_fetch(self.fetcher.smallest_answer(cx.now, cx.cluster.brokers(&self.config)));
+        }
+        self.client.handle_timeout(cx.now);
+    }
+
     pub fn send_fetches(&mut self, cx: &Context) {
         self.fetcher.send(cx.now, cx.cluster.brokers(&self.config));
     }
@@ -165,11 +172,19 @@ impl Consumer {
     /// Takes the answer of OffsetFetch.
     pub fn set_committed(&mut self, offsets: Vec<(PartitionId, Option<Offset>)>, cx: &mut Context) {
         self.finish_long_polls(cx);
+        let mut has_more_to_fetch = false;
         for (partition, offset) in offsets {
-            let wanted = self.fetcher.set_committed(partition, offset, cx.now, cx.cluster.brokers(&self.config));
+            let brokers = cx.cluster.brokers(&self.config);
+            let wanted = self.fetcher.set_committed(partition, offset, cx.now, brokers);
             if let Some(offset) = offset.filter(|_| wanted) {
+                has_more_to_fetch |= !brokers.has_leader_epoch(partition, offset);
                 cx.trace(Event::Positioned { consumer: cx.id, partition, offset, reset: false });
             }
+        }
+        if has_more_to_fetch && self.client.polls_asynchronously() {
+            // The poll event that asked goes on to fetch, with no new pass.
+            self.send_fetches(cx);
+            self.finish_long_polls(cx);
         }
     }
 

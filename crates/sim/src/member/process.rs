@@ -228,7 +228,7 @@ impl<'a> Member<'a> {
         match step {
             Step::HandlersFinish => application.finish_handlers(consumer, cx),
             Step::ClientTimeout => {
-                consumer.client.handle_timeout(cx.now);
+                consumer.handle_timeout(cx);
                 (self.client_deadline, *unfinished) = (Time::NEVER, Some(Step::NoticeClient));
             }
             Step::ReadResponse => {

@@ -5,7 +5,6 @@ use trace::{HeartbeatAfterJoin, Time, Timeout, Trigger};
 
 use super::{ClassicMembership, Round};
 use crate::client::core::Core;
-use crate::client::races::FETCH_BEATS_HEARTBEAT;
 use crate::wire::Request;
 
 impl ClassicMembership {
@@ -59,8 +58,10 @@ impl ClassicMembership {
         if !core.config.policies.membership.gives_up_when_cut_off {
             self.last_good_heartbeat = now;
         }
-        if core.member.is_some() && core.next_heartbeat <= now && core.chance.random_bool(FETCH_BEATS_HEARTBEAT) {
-            core.next_heartbeat = now + core.config.retry_backoff;
+        if core.member.is_some() && core.next_heartbeat <= now && core.fetch_beats_heartbeat() {
+            // While the application works, only the heartbeat thread's ticks move the new connection on: one for the
+            // handshake, and one for the answer.
+            core.next_heartbeat = now + core.config.retry_backoff * 2;
             core.commits.next_auto = core.commits.next_auto.max(core.next_heartbeat);
         }
     }

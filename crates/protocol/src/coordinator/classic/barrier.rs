@@ -92,6 +92,7 @@ impl ClassicGroup {
             member.renew(cx);
         }
         self.parked = 0;
+        self.replaced_unsynced.clear();
         (self.opened_at, self.sync_deadline) = (cx.now, cx.now + self.rebalance_timeout());
         cx.set_timer(self.sync_deadline, Timer::PendingSync);
     }

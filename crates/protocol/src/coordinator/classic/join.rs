@@ -113,6 +113,7 @@ impl ClassicGroup {
         let (leader, id) = (self.leader, identity.id.clone());
         let Some(replaced) = self.remove(old, ErrorCode::FencedInstanceId, cx) else { return };
         cx.out.push(Effect::NewsFor(replaced.identity.id.consumer));
+        self.replaced_unsynced.extend((!replaced.synced).then_some(replaced.identity.id.consumer));
         let mut member = Member::settled(identity, Settings::of(join), replaced.assignment, cx.now);
         member.renew(cx);
         self.add(member);

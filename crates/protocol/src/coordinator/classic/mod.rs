@@ -32,6 +32,8 @@ pub struct ClassicGroup {
     opened_at: Time,
     /// When members that have not synced since are removed.
     sync_deadline: Time,
+    /// Static members that were replaced before they synced. Kafka still waits for the sync of their old ids.
+    replaced_unsynced: Vec<ConsumerId>,
     /// When the leader's assignment is in the log. No sync is answered before.
     assignment_written: Time,
     /// The group as it was last written, if the coordinator may move.
@@ -102,6 +104,7 @@ impl ClassicGroup {
             barrier: Barrier::default(),
             opened_at: Time::ZERO,
             sync_deadline: Time::NEVER,
+            replaced_unsynced: Vec::new(),
             assignment_written: Time::ZERO,
             stored: None,
         };
@@ -213,8 +216,10 @@ impl ClassicGroup {
 
     fn expire_pending_sync(&mut self, cx: &mut Context) {
         let overdue = self.members.keys_where(|member| !member.synced);
-        let Some(first) = overdue.first().and_then(|&key| self.members.get(key)) else { return };
-        let consumer = first.identity.id.consumer;
+        let replaced = std::mem::take(&mut self.replaced_unsynced);
+        let first = overdue.first().and_then(|&key| self.members.get(key)).map(|member| member.identity.id.consumer);
+        let Some(consumer) = first.or(replaced.first().copied()) else { return };
+        replaced.into_iter().for_each(|consumer| cx.evicted(consumer, Timeout::Rebalance, self.opened_at));
         overdue.into_iter().for_each(|key| self.evict(key, Timeout::Rebalance, self.opened_at, cx));
         self.rebalance(Trigger::Evicted(Timeout::Rebalance), Some(consumer), cx);
     }
@@ -241,6 +246,7 @@ impl ClassicGroup {
     /// A new coordinator has read this group from the log, where requests and pending members are not kept.
     pub fn load(&mut self, cx: &mut Context) {
         self.pending.clear();
+        self.replaced_unsynced.clear();
         for member in self.members.iter_mut() {
             member.synced = true;
             member.session.restart(member.identity.id.uuid, cx);

@@ -128,6 +128,11 @@ impl Fetcher {
             return false;
         };
         match offset {
+            Some(offset) if !brokers.has_leader_epoch(partition, offset) => {
+                self.assigned[slot].move_to(offset);
+                self.assigned[slot].state = FetchState::Fetching;
+                self.count_unready();
+            }
             Some(offset) => {
                 self.assigned[slot].move_to(offset);
                 self.assigned[slot].state = FetchState::AwaitValidation;
@@ -240,6 +245,17 @@ impl Fetcher {
     /// Something has changed, so the long polls in flight are not followed by more of the same.
     pub fn finish_long_polls(&mut self, now: Time, brokers: Brokers) {
         self.leaders.iter_mut().for_each(|leader| leader.finish_long_poll(now, self.offline_until, brokers));
+    }
+
+    /// How many bytes wait at the leader that has the fewest for this consumer, of those that have any.
+    pub fn smallest_answer(&self, now: Time, brokers: Brokers) -> u64 {
+        let bytes = |&slot: &usize| {
+            let held = &self.assigned[slot];
+            let records = (brokers.visible_end(held.id, now) - held.position).clamp(0, held.fetch_limit);
+            records as u64 * brokers.record_size(held.id)
+        };
+        let answers = self.leaders.iter().map(|leader| leader.order.iter().map(bytes).sum());
+        answers.filter(|&bytes| bytes > 0).min().unwrap_or(0)
     }
 
     /// When the next fetch comes back.
