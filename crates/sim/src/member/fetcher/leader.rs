@@ -1,7 +1,9 @@
 //! A broker that leads some of the assigned partitions. A consumer has at most one fetch in flight to it. While it is
 //! away, this stands for the broker that has taken them over.
 
-use trace::Time;
+use std::collections::BTreeMap;
+
+use trace::{PartitionId, Time};
 
 use super::partition::AssignedPartition;
 use crate::cluster::Brokers;
@@ -16,6 +18,10 @@ pub struct Leader {
     pub asked: Vec<usize>,
     /// How many of the buffer's completed fetches came from this broker.
     pub buffered: usize,
+    /// The consumer has a connection to it.
+    pub connected: bool,
+    /// Each partition's place in the fetch session, if the consumer has given them all up and not fetched since.
+    idle_session: BTreeMap<PartitionId, usize>,
 }
 
 /// A fetch, with the empty long polls that came before it.
@@ -29,7 +35,29 @@ pub struct Fetch {
 
 impl Leader {
     pub fn new(broker: u32) -> Self {
-        Self { broker, order: Vec::new(), fetch: None, asked: Vec::new(), buffered: 0 }
+        Self {
+            broker,
+            order: Vec::new(),
+            fetch: None,
+            asked: Vec::new(),
+            buffered: 0,
+            connected: false,
+            idle_session: BTreeMap::new(),
+        }
+    }
+
+    /// A consumer with no partitions sends no fetch, so the broker's session stays as it was.
+    pub fn leave_session_idle(&mut self, assigned: &[AssignedPartition]) {
+        if self.idle_session.is_empty() {
+            self.idle_session = self.order.iter().map(|&slot| assigned[slot].id).zip(0..).collect();
+        }
+    }
+
+    /// Partitions that come back keep their places, and the broker serves new ones after them (`FetchSession.update`).
+    pub fn order_as_in_session(&mut self, partitions: &[PartitionId]) {
+        if !self.idle_session.is_empty() {
+            self.order.sort_by_cached_key(|&slot| self.idle_session.get(&partitions[slot]).unwrap_or(&usize::MAX));
+        }
     }
 
     /// Sends a fetch `at` that time. Empty long polls have followed one another since `first_sent`.
@@ -41,6 +69,8 @@ impl Leader {
         if self.asked.is_empty() || at >= Time::NEVER {
             return;
         }
+        self.connected = true;
+        self.idle_session.clear();
         let (asked_at, mut first) = (at + brokers.latency, Time::NEVER);
         for &slot in &self.asked {
             first = first.min(assigned[slot].next_record(asked_at, brokers));

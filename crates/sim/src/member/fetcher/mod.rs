@@ -66,6 +66,9 @@ impl Fetcher {
         let moved = |slot: usize| partitions.binary_search(&before[slot].id).ok();
         self.drop_buffered(&before, |slot| moved(slot).is_none());
         self.buffer.iter_mut().for_each(|fetch| fetch.slot = moved(fetch.slot).unwrap_or_default());
+        if partitions.is_empty() {
+            self.leaders.iter_mut().for_each(|leader| leader.leave_session_idle(&before));
+        }
         for slots in self.leaders.iter_mut().flat_map(|leader| [&mut leader.order, &mut leader.asked]) {
             slots.retain_mut(|slot| moved(*slot).map(|new| *slot = new).is_some());
         }
@@ -92,6 +95,7 @@ impl Fetcher {
             self.assigned[slot].leader = leader;
             self.leaders[leader].order.push(slot);
         }
+        self.leaders.iter_mut().for_each(|leader| leader.order_as_in_session(partitions));
         self.count_unready();
     }
 
@@ -102,6 +106,7 @@ impl Fetcher {
     /// For a stable start, where everything before t = 0 has been read.
     pub fn start_at_zero(&mut self) {
         self.assigned.iter_mut().for_each(|held| held.state = FetchState::Fetching);
+        self.leaders.iter_mut().for_each(|leader| leader.connected = true);
         (self.unready, self.fresh) = (0, None);
     }
 
@@ -159,7 +164,10 @@ impl Fetcher {
     fn ask_leader(&mut self, slot: usize, reset: bool, now: Time, brokers: Brokers) {
         let (leader, latency) = (&self.leaders[self.assigned[slot].leader], brokers.cluster.latency);
         let free = leader.fetch.map_or(now, |fetch| fetch.arrives + latency);
-        let until = brokers.served_at(leader.broker, (now.max(self.offline_until) + latency).max(free)) + latency;
+        // TCP's, and ApiVersions.
+        let handshake = if leader.connected { Time::ZERO } else { latency * 4 };
+        let asked = now.max(self.offline_until) + handshake + latency;
+        let until = brokers.served_at(leader.broker, asked.max(free)) + latency;
         self.assigned[slot].state = FetchState::AwaitLeader { until, reset };
     }
 
