@@ -54,7 +54,7 @@ const FRANZ_GO: Host = Host {
     limits: &[
         limits::WORKERS,
         limits::RETRY,
-        ON_CLOSE,
+        limits::ON_CLOSE,
         Limit {
             applies: |pool| pool.config.protocol == Protocol::Consumer && pool.config.pattern == Some(Matcher::Client),
             why: "under KIP-848 franz-go leaves a pattern to the broker, and `{pool}` matches its own",
@@ -74,7 +74,7 @@ pub const HOSTS: &[Host] = &[
         limits: &[
             limits::WORKERS,
             limits::ASYNC_COMMIT,
-            ON_CLOSE,
+            limits::ON_CLOSE,
             Limit {
                 applies: |pool| pool.usage.sarama < OLDER_SARAMAS[0].0,
                 why: "verify plays sarama from 1.60 on, and `{pool}` has an older release",
@@ -88,16 +88,10 @@ pub const HOSTS: &[Host] = &[
         install: |_, site| install(Client::KafkaGo, None, site),
         // By default each record has a commit of its own.
         records_a_second: 1_000.0,
-        limits: &[limits::WORKERS, limits::RETRY, limits::CALLBACK_WORK, ON_CLOSE],
+        limits: &[limits::WORKERS, limits::RETRY, limits::CALLBACK_WORK, limits::ON_CLOSE],
         ..FRANZ_GO
     },
 ];
-
-const ON_CLOSE: Limit = Limit {
-    applies: |pool| pool.config.on_close != trace::OnClose::Default,
-    why: "the Go clients leave the group unless they are static, and `{pool}` has `on_close`",
-    help: "add --set consumers.{pool}.on_close=default",
-};
 
 /// `release` takes the place of the one that `go.mod` names.
 fn install(client: Client, release: Option<&str>, site: &Site) -> Result<Launcher, Error> {
