@@ -60,7 +60,7 @@ pub fn play(
             let prefix = if traffics.is_empty() { String::new() } else { format!("t{}.", traffics.len()) };
             // An outage or a restart strikes every group at one moment.
             let is_calm = run.outages().is_empty() && run.restarts().is_empty();
-            let stagger = if is_calm { STAGGER * (run.index - runs[0].index) as i64 } else { Time::ZERO };
+            let stagger = if is_calm { STAGGER * traffics.len() as i64 } else { Time::ZERO };
             let (traffic, more) = Traffic::write(run, prefix, group::lead_time(run.scenario), stagger, folder.path())?;
             traffics.push((key.clone(), Arc::new(traffic)));
             topics.extend(more);
