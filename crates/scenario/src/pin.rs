@@ -25,6 +25,8 @@ table! {
         first_heartbeat: Option<Time> = None => time().optional();
         /// When its auto-commit timer next fires.
         first_commit: Option<Time> = None => time().optional();
+        /// kafkajs: when the fetchers of brokers that lead none of its partitions next wake.
+        first_idle_fetch: Option<Time> = None => time().optional();
         /// It leads the classic group.
         leader: bool = false =>
             Format::new(Shape::Flag, Node::flag, |&leads| if leads { true.into() } else { Item::None });

@@ -135,7 +135,7 @@ export class KafkajsLoop extends Member {
   }
 
   /**
-   * KafkaJS says so only once every fetch has returned, which can be seconds after it stopped reading.
+   * KafkaJS says so only once every fetcher has stopped, which can be seconds after it stopped reading.
    * @param {"revoke" | "lost"} callback
    */
   #release(callback) {
@@ -146,10 +146,12 @@ export class KafkajsLoop extends Member {
 
   /**
    * @param {string} name
-   * @param {number} at
+   * @param {number} began
    */
-  #callback(name, at) {
-    for (const edge of ["began", "ended"]) this.report([edge, name, ...this.#held].join(" "), at);
+  #callback(name, began) {
+    const what = [name, ...this.#held].join(" ");
+    this.report(`began ${what}`, began);
+    this.report(`ended ${what}`);
   }
 }
 

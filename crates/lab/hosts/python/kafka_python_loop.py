@@ -37,15 +37,15 @@ class KafkaPythonLoop(PurePythonMember, ConsumerRebalanceListener):
             self.poll_failed(error)
 
     def poll(self) -> dict[TopicPartition, list[Any]]:
-        self.is_polling = True
+        self.is_polling, batch = True, {}
         try:
-            return dict(self.consumer.poll(self.app["poll_timeout"] / 1000))
+            batch = self.consumer.poll(self.app["poll_timeout"] / 1000)
         except KafkaError as error:
             self.poll_failed(error)
-            return {}
-        finally:
-            self.is_polling = False
-            self.polled()
+        # An empty poll is followed by the next at once.
+        self.is_polling = not batch and not self.stopping
+        self.polled()
+        return batch
 
     def commit(self) -> None:
         try:
@@ -58,7 +58,11 @@ class KafkaPythonLoop(PurePythonMember, ConsumerRebalanceListener):
             self.committed(error)
 
     def awaits_coordinator(self) -> bool:
-        return super().awaits_coordinator() or (self.is_polling and self.consumer._coordinator.coordinator_id is None)
+        """A poll returns nothing while it looks for the coordinator or joins, even from partitions that are kept."""
+        if not self.is_polling:
+            return super().awaits_coordinator()
+        coordinator: Any = self.consumer._coordinator
+        return coordinator.coordinator_id is None or bool(coordinator.rejoining)
 
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self.identify(self.consumer.group_metadata().member_id)

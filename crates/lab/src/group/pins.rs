@@ -1,9 +1,9 @@
 //! What chance decided in a real run, as the pins that let the simulator replay it.
 
 use scenario::{Pin, PinnedStart};
-use trace::{ConsumerId, Time};
+use trace::{ConsumerId, Event, Heartbeats, Time};
 
-use super::consumers::{Consumers, commit_interval};
+use super::consumers::{Consumers, Observation, commit_interval};
 
 impl Consumers<'_> {
     /// A consumer's state now, at t = 0.
@@ -17,10 +17,22 @@ impl Consumers<'_> {
             pool: real.pool,
             first_heartbeat: next(last.heartbeat, real.config.heartbeat(&self.run.scenario.broker)),
             first_commit: commit_interval(real.config).and_then(|interval| next(last.commit, interval)),
+            first_idle_fetch: self.first_idle_fetch(id),
             leader: self.leader() == Some(id),
             holds: Some(real.holds.iter().map(|&held| (logs.topic_of(held), logs.number_of(held))).collect()),
             starts: Vec::new(),
         }
+    }
+
+    /// Such a fetcher sends nothing that the proxy could see, and has slept again and again since the last assignment.
+    fn first_idle_fetch(&self, id: ConsumerId) -> Option<Time> {
+        let config = self.all[id.index()].config;
+        let has_fetchers = config.policies.membership.heartbeats == Heartbeats::BetweenRecords;
+        let is_assignment = |(_, seen): &&(Time, Observation)| {
+            matches!(*seen, Observation::Event(Event::CallbackEnded { consumer, .. }) if consumer == id)
+        };
+        let &(assigned, _) = self.observed.iter().rfind(is_assignment).filter(|_| has_fetchers)?;
+        Some(assigned.next_on_grid(config.fetch_max_wait.max(Time::from_ms(1)), self.zero) - self.zero)
     }
 
     /// Adds each start of a consumer, once the run is over.
