@@ -103,14 +103,14 @@ export class KafkajsLoop extends Member {
     const [consumer, { events }] = [this.#consumer, this.#consumer];
     consumer.on(events.FETCH_START, () => this.polled());
     consumer.on(events.START_BATCH_PROCESS, () => this.beginBatch());
-    consumer.on(events.HEARTBEAT, () => this.#resume());
+    consumer.on(events.HEARTBEAT, () => this.#stopping || (this.#interrupted = Infinity));
     consumer.on(events.REBALANCING, () => this.#release("revoke"));
     consumer.on(events.STOP, () => this.#release("revoke"));
     consumer.on(events.CRASH, ({ payload }) => payload.restart || this.#fail(payload.error));
     consumer.on(events.GROUP_JOIN, ({ payload: { memberId, memberAssignment } }) => {
       // One fetcher can rejoin, for new partitions or a new leader, while the others read on.
       this.#release("revoke");
-      this.#resume();
+      this.#interrupted = this.#stopping ? now() : Infinity;
       this.#held = Object.entries(memberAssignment).flatMap(([topic, all]) => all.map((one) => `${topic}:${one}`));
       this.report(`member ${memberId}`);
       this.#callback("assign", now());
@@ -128,10 +128,6 @@ export class KafkajsLoop extends Member {
 
   #interrupt() {
     this.#interrupted = Math.min(this.#interrupted, now());
-  }
-
-  #resume() {
-    if (!this.#stopping) this.#interrupted = Infinity;
   }
 
   /**
