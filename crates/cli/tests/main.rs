@@ -5,6 +5,7 @@ mod support;
 mod answer;
 mod assign;
 mod check;
+mod clients;
 mod compare;
 mod describe;
 mod docs;

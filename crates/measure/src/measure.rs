@@ -143,12 +143,15 @@ impl Measure {
                 | Event::FaultBegan { .. }
                 | Event::FaultEnded { .. }
                 | Event::HandlerStuck { .. }
+                | Event::HandlerHung { .. }
                 | Event::WorkerStuck { .. }
                 | Event::Retrying { .. }
                 | Event::Broker { .. }
                 | Event::Unavailable { .. }
                 | Event::Closing { .. }
                 | Event::GaveUp { .. }
+                | Event::JoinTimedOut { .. }
+                | Event::ClientError { .. }
                 | Event::PodStarted { .. }
                 | Event::PodStopping { .. }
         );
@@ -192,6 +195,10 @@ impl Measure {
             }
             Event::HandlerStuck { consumer, partition, stuck } => {
                 self.ownership.set_stuck(at, partition, consumer, stuck.then_some(StallCause::Poisoned), &self.members);
+                self.recovery.disturb(at, consumer);
+            }
+            Event::HandlerHung { consumer, partition, hung } => {
+                self.ownership.set_stuck(at, partition, consumer, hung.then_some(StallCause::Blocked), &self.members);
                 self.recovery.disturb(at, consumer);
             }
             Event::Retrying { consumer, holds_all: true, ongoing, .. } => self.change(at, consumer, |one| {
@@ -249,7 +256,7 @@ impl Measure {
             Event::Action { event, ref hit, .. } => {
                 hit.iter().for_each(|&one| *self.hits.entry((event, self.members[one].pool)).or_default() += 1);
             }
-            Event::Message(_) => {}
+            Event::Message(_) | Event::JoinTimedOut { .. } | Event::ClientError { .. } => {}
             Event::GaveUp { .. } | Event::PodStarted { .. } | Event::PodStopping { .. } => {}
             _ if is_scene => {}
             Event::Rebalanced { consumer, latency } => self.members.member_mut(consumer).rebalanced(at, latency),

@@ -121,8 +121,9 @@ impl Process {
             MemberState::Blocked => Some(StallCause::Blocked),
             MemberState::Disconnected => Some(StallCause::Disconnected),
             MemberState::AwaitingCoordinator => Some(StallCause::Coordinator),
-            MemberState::Callback => Some(StallCause::Callback),
-            MemberState::Starting
+            MemberState::Callback if !self.pace.reads_in_callbacks => Some(StallCause::Callback),
+            MemberState::Callback
+            | MemberState::Starting
             | MemberState::Polling
             | MemberState::Joining
             | MemberState::Closing

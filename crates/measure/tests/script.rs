@@ -12,6 +12,7 @@ pub const PACE: Pace = Pace {
     max_batch: 500,
     handlers: 1,
     handler_per_partition: false,
+    reads_in_callbacks: false,
     round_trip: 1_000.0,
     held_back: 0.0,
     slowdown: 1.0,

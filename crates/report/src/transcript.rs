@@ -67,6 +67,12 @@ impl Transcript {
                 let (began, ended) = fault_words(Fault::Poisoned);
                 (if *stuck { began } else { ended }, logs.name_of(*partition))
             }
+            Event::HandlerHung { partition, hung, .. } => {
+                let (began, ended) = fault_words(Fault::Blocked);
+                (if *hung { began } else { ended }, logs.name_of(*partition))
+            }
+            Event::JoinTimedOut { .. } => ("join_timed_out", none()),
+            Event::ClientError { error, .. } => ("client_error", error.to_string()),
             Event::LivenessFailed { .. } => ("liveness_failed", none()),
             Event::Closing { .. } => ("closing", none()),
             Event::Exited { exit, .. } => ("exited", exit_words(*exit)),
@@ -224,6 +230,9 @@ fn concerns(event: &Event) -> Option<ConsumerId> {
         | Event::RecordsLagMax { consumer, .. }
         | Event::LivenessFailed { consumer }
         | Event::GaveUp { consumer, .. }
+        | Event::HandlerHung { consumer, .. }
+        | Event::JoinTimedOut { consumer }
+        | Event::ClientError { consumer, .. }
         | Event::PodStarted { consumer, .. }
         | Event::PodStopping { consumer, .. }
         | Event::CommitsFailed { consumer, .. }

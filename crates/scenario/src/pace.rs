@@ -1,6 +1,6 @@
 //! A pool's costs together with those of the network and the broker.
 
-use trace::{CommitMode, ConsumerConfig, Pace, Time};
+use trace::{CommitMode, ConsumerConfig, Pace, Time, WaitsForApp};
 
 use crate::{Pool, Retry, Scenario, Then, UNLIMITED};
 
@@ -32,6 +32,7 @@ impl Pool {
             max_batch: config.max_poll_records,
             handlers: self.workers.max(1),
             handler_per_partition: config.policies.fetch.handler_per_partition,
+            reads_in_callbacks: config.policies.membership.waits_for_app == WaitsForApp::Nothing,
             round_trip,
             held_back: (filling + open_transaction).micros_f64(),
             slowdown: 1.0,

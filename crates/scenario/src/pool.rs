@@ -109,6 +109,8 @@ table! {
         rebalance_callback => flag().at(|pool| &mut pool.usage.rebalance_callback), only(Client::Librdkafka);
         /// franz-go: rebalances wait for the batch in hand. Default false.
         block_rebalance_on_poll => flag().at(|pool| &mut pool.usage.block_rebalance_on_poll), only(Client::FranzGo);
+        /// aiokafka: the work does not await, so the client stands still during a batch. Default true.
+        blocks_event_loop => flag().at(|pool| &mut pool.usage.blocks_event_loop), only(Client::Aiokafka);
         /// Overrides [config] for this pool.
         config => section(Shape::ConsumerProperties, |pool, _| Some(write::config(&pool.properties)));
         /// Which records fail, and what the application does then.
@@ -204,6 +206,7 @@ pub struct Usage {
     pub batch_size: Option<u32>,
     pub rebalance_callback: bool,
     pub block_rebalance_on_poll: bool,
+    pub blocks_event_loop: bool,
 }
 
 impl Default for Usage {
@@ -220,6 +223,7 @@ impl Default for Usage {
             batch_size: None,
             rebalance_callback: true,
             block_rebalance_on_poll: false,
+            blocks_event_loop: true,
         }
     }
 }

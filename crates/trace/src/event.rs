@@ -50,6 +50,12 @@ pub enum Event {
         partition: PartitionId,
         stuck: bool,
     },
+    /// The same for a handler that hangs.
+    HandlerHung {
+        consumer: ConsumerId,
+        partition: PartitionId,
+        hung: bool,
+    },
     /// One of a pool's workers took a poison record, or finished it. The others go on with all partitions.
     WorkerStuck {
         consumer: ConsumerId,
@@ -95,6 +101,15 @@ pub enum Event {
     GaveUp {
         consumer: ConsumerId,
         timer: Timeout,
+    },
+    /// The client's request timeout ended a JoinGroup that the coordinator may still have been holding.
+    JoinTimedOut {
+        consumer: ConsumerId,
+    },
+    /// The library handed an error to the application's loop. If that ends the loop, [`Exit::Fatal`] follows.
+    ClientError {
+        consumer: ConsumerId,
+        error: ErrorCode,
     },
     /// The client counted one rebalance in its own metrics, with this `rebalance-latency`.
     Rebalanced {

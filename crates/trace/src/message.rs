@@ -52,6 +52,8 @@ pub enum ErrorCode {
     UnsupportedAssignor,
     StaleMemberEpoch,
     RequestTimedOut,
+    /// librdkafka's own, which no broker sends.
+    MaxPollExceeded,
 }
 
 /// Kafka's own spelling: `REBALANCE_IN_PROGRESS`.

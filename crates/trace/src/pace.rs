@@ -13,6 +13,9 @@ pub struct Pace {
     pub handlers: u32,
     /// Each partition has a handler of its own, whatever `handlers` says.
     pub handler_per_partition: bool,
+    /// Callbacks run beside the application, which reads on from the partitions that it keeps.
+    #[serde(default)]
+    pub reads_in_callbacks: bool,
     /// The round trip of a fetch.
     pub round_trip: f64,
     /// The longest that a broker holds a record back, for a transaction or for `fetch.min.bytes`.

@@ -9,6 +9,7 @@ pub struct Policies {
     pub commit: CommitPolicy,
     pub fetch: FetchPolicy,
     pub close: ClosePolicy,
+    pub errors: ErrorPolicy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,20 +18,39 @@ pub struct MembershipPolicy {
     pub heartbeat_after_join: HeartbeatAfterJoin,
     /// A classic heartbeat that did not reach the coordinator is sent again after a backoff, not a whole interval.
     pub retries_heartbeats: bool,
-    /// After a session with no good heartbeat, the client declares its partitions lost by itself.
+    pub session_clock: SessionClock,
+    /// When that clock runs out, the client declares its partitions lost by itself.
     pub gives_up_when_cut_off: bool,
+    /// Once this many connections to the coordinator have failed in a row, it gives everything up and joins again.
+    pub rejoins_after_failures: Option<u32>,
+    /// The wait before it looks for a lost coordinator, if that is not the usual back-off.
+    pub lookup_backoff: Option<Time>,
+    /// A refused commit tells it that it has to rejoin, as a heartbeat does.
+    pub learns_from_commits: bool,
+    /// It drops its member id only when a join is refused, and not when a heartbeat is.
+    pub rejoins_with_refused_id: bool,
+    /// Without one, a member that was evicted runs the revoke callback.
+    pub has_lost_callback: bool,
+    /// The revoke callback also runs before each rejoin or reconciliation that takes nothing away.
+    pub revokes_nothing_first: bool,
+    /// A JoinGroup has the plain request timeout, though the coordinator may hold it for a rebalance timeout.
+    pub join_has_request_timeout: bool,
     pub waits_for_app: WaitsForApp,
     pub poll_limit: PollLimit,
     /// How often the background thread looks at the poll timer, if not every `retry.backoff.ms`.
     pub poll_timer_tick: Option<Time>,
     /// The least time between two joins, unless the member has revoked since. A failed join waits twice as long.
     pub join_gap: Time,
-    /// The wait after a failed join, if that is not the usual back-off.
-    pub failed_join_backoff: Option<Time>,
+    /// After a failed join or sync it waits this long, and then joins as a new member.
+    pub starts_afresh_after: Option<Time>,
+    /// It also backs off when its sync is refused because the next round has begun.
+    pub backs_off_between_rounds: bool,
     /// Every rebalance stops all partitions, whatever the assignor.
     pub always_eager: bool,
     /// Every member rejoins when it sees new partitions, and not only the leader.
     pub all_watch_metadata: bool,
+    /// While a topic that it names does not exist, it asks again after each back-off.
+    pub seeks_missing_topics: bool,
     /// The leader asks for metadata before it assigns.
     pub leader_refreshes_metadata: bool,
     /// A static leader that restarts, and has nothing to assign, takes itself to lead and so watches the metadata.
@@ -55,6 +75,10 @@ pub struct CommitPolicy {
     pub mid_join: CommitMidJoin,
     /// How often the application's commit is retried while the coordinator loads. `None` is until its time is up.
     pub retries: Option<u32>,
+    /// How long a commit goes on once it has failed or finds no coordinator, if not until its time is up.
+    pub retries_for: Option<Time>,
+    /// An application that commits by itself also does so in its revoke callback.
+    pub in_revoke_callback: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,12 +100,17 @@ pub struct FetchPolicy {
     pub follows_leader_hints: bool,
     /// A callback that waits for the application stops delivery from kept partitions too.
     pub pending_callback_pauses_all: bool,
-    /// Each partition has a handler of its own.
+    /// Each partition has a handler of its own. A revoke waits for those, and a cooperative one that outlasts the
+    /// rebalance timeout is an error for the application's loop.
     pub handler_per_partition: bool,
     /// A batch has the records of one partition.
     pub batch_per_partition: bool,
     /// A rebalance ends the batch after the record in hand.
     pub rebalance_drops_batch: bool,
+    /// After a long pause, a fetch times out before its answer is read.
+    pub times_out_in_pause: bool,
+    /// Each partition has a fetch of its own, and giving it up waits for that to come back.
+    pub revoke_awaits_fetches: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +119,35 @@ pub struct ClosePolicy {
     pub timeout: Time,
     /// A classic member goes on with its heartbeats during the last revoke callback.
     pub heartbeats_while_revoking: bool,
+    /// It looks for a lost coordinator in order to leave.
+    pub finds_coordinator: bool,
+}
+
+/// The errors that the library hands to the application's loop, and from which it recovers if the loop goes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ErrorPolicy {
+    pub poll_timeout: bool,
+    /// A join or a sync that gets no answer in time.
+    pub timed_out_join: bool,
+    /// A join or a sync that finds it evicted while it still holds partitions.
+    pub refused_join: bool,
+    /// The last of so many failed attempts to join in a row.
+    pub failed_joins: Option<u32>,
+    /// A heartbeat that finds it evicted, or that it gives up on.
+    pub failed_heartbeat: bool,
+    /// It backs off before it joins again.
+    pub backs_off: bool,
+}
+
+impl ErrorPolicy {
+    pub const NONE: Self = Self {
+        poll_timeout: false,
+        timed_out_join: false,
+        refused_join: false,
+        failed_joins: None,
+        failed_heartbeat: false,
+        backs_off: false,
+    };
 }
 
 impl Policies {
@@ -98,14 +156,24 @@ impl Policies {
             heartbeats: Heartbeats::Background,
             heartbeat_after_join: HeartbeatAfterJoin::Interval,
             retries_heartbeats: true,
+            session_clock: SessionClock::FromLastAnswer,
             gives_up_when_cut_off: false,
+            rejoins_after_failures: None,
+            lookup_backoff: None,
+            learns_from_commits: true,
+            rejoins_with_refused_id: false,
+            has_lost_callback: true,
+            revokes_nothing_first: false,
+            join_has_request_timeout: false,
             waits_for_app: WaitsForApp::Join,
             poll_limit: PollLimit::Leave,
             poll_timer_tick: None,
             join_gap: Time::ZERO,
-            failed_join_backoff: None,
+            starts_afresh_after: None,
+            backs_off_between_rounds: false,
             always_eager: false,
             all_watch_metadata: false,
+            seeks_missing_topics: true,
             leader_refreshes_metadata: false,
             static_leader_leads_on: true,
             revoke_awaits_poll: true,
@@ -119,6 +187,8 @@ impl Policies {
             before_handover: false,
             mid_join: CommitMidJoin::Fails,
             retries: None,
+            retries_for: None,
+            in_revoke_callback: true,
         },
         fetch: FetchPolicy {
             asynchronous_poll: true,
@@ -132,8 +202,11 @@ impl Policies {
             handler_per_partition: false,
             batch_per_partition: false,
             rebalance_drops_batch: false,
+            times_out_in_pause: true,
+            revoke_awaits_fetches: false,
         },
-        close: ClosePolicy { timeout: Time::from_secs(30), heartbeats_while_revoking: false },
+        close: ClosePolicy { timeout: Time::from_secs(30), heartbeats_while_revoking: false, finds_coordinator: false },
+        errors: ErrorPolicy::NONE,
     };
 
     /// The Java client of that release.
@@ -173,6 +246,18 @@ pub enum Heartbeats {
     Background,
     /// Only when the handler returns, or a fetch comes back empty.
     BetweenRecords,
+    /// The client shares an event loop with handlers that do not yield. It does nothing at all during a batch or a
+    /// callback, unless the handler waits for something.
+    BetweenBatches,
+}
+
+/// From when a classic member counts a session of silence from its coordinator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SessionClock {
+    FromLastAnswer,
+    /// From the first heartbeat or lookup that is still unanswered, so a pause does not count.
+    FromFirstTry,
+    None,
 }
 
 /// When a classic member sends its first heartbeat in a new generation.

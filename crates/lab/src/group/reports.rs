@@ -32,7 +32,11 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
         }
         "hung" | "resumed" if real.config.policies.fetch.handler_per_partition && fault != Fault::Retrying => {
             let partition = line.details.last().and_then(|name| consumers.traffic.partition(name));
-            partition.map(|partition| Event::HandlerStuck { consumer, partition, stuck: line.what == "hung" })
+            let began = line.what == "hung";
+            partition.map(|partition| match fault {
+                Fault::Blocked => Event::HandlerHung { consumer, partition, hung: began },
+                _ => Event::HandlerStuck { consumer, partition, stuck: began },
+            })
         }
         "hung" | "resumed" if real.config.policies.fetch.handler_per_partition => None,
         "hung" => Some(Event::FaultBegan { consumer, fault }),
@@ -84,7 +88,7 @@ pub fn handle(pools: &mut Pools, consumer: ConsumerId, line: &Line, testbed: &mu
                 real.leaving.get_or_insert(Exit::Fatal(error_code(first)));
                 pools.stop(process, testbed);
             }
-            None
+            Some(Event::ClientError { consumer, error: error_code(first) })
         }
         "fatal" => {
             let no_offset = Host::of(pool.client).no_offset_errors;
@@ -152,6 +156,7 @@ fn error_code(name: &str) -> ErrorCode {
         ("network", ErrorCode::NotCoordinator),
         ("fencedmemberepoch", ErrorCode::FencedMemberEpoch),
         ("retriable", ErrorCode::NotCoordinator),
+        ("maxpoll", ErrorCode::MaxPollExceeded),
         ("time", ErrorCode::RequestTimedOut),
     ];
     known.into_iter().find(|(part, _)| name.contains(part)).map_or(ErrorCode::UnknownMemberId, |(_, code)| code)

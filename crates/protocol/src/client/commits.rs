@@ -1,6 +1,6 @@
 //! The commit timer, and the commit that somebody waits for.
 
-use trace::Time;
+use trace::{ErrorCode, Time};
 
 #[derive(Debug)]
 pub struct Commits {
@@ -21,6 +21,8 @@ pub struct Blocking {
     pub attempt: Attempt,
     pub failures: u32,
     pub gives_up: Time,
+    /// What it fails with then.
+    pub error: ErrorCode,
     /// Set if it queued behind a join, and so carries the generation from before.
     pub generation: Option<i32>,
 }

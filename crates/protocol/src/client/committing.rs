@@ -50,11 +50,19 @@ impl Core {
         if !self.assigned.is_empty() {
             let queues = self.mid_join && self.config.policies.commit.mid_join == CommitMidJoin::Queues;
             let generation = self.generation().filter(|_| queues);
-            let blocking =
-                Blocking { reason, attempt: Attempt::Due(now), failures: 0, gives_up: now + patience, generation };
-            self.commits.blocking = Some(blocking);
+            let (attempt, error) = (Attempt::Due(now), ErrorCode::RequestTimedOut);
+            let blocking = Blocking { reason, attempt, failures: 0, gives_up: now + patience, error, generation };
+            let is_lost = !self.link.is_known() && !self.holds_commits();
+            self.commits.blocking =
+                Some(if is_lost { self.after_setback(now, blocking, ErrorCode::NotCoordinator) } else { blocking });
             self.retry_commit(now);
         }
+    }
+
+    /// Some clients then have little patience left.
+    fn after_setback(&self, now: Time, blocking: Blocking, error: ErrorCode) -> Blocking {
+        let hurried = |time| Blocking { gives_up: blocking.gives_up.min(now + time), error, ..blocking };
+        self.config.policies.commit.retries_for.map_or(blocking, hurried)
     }
 
     /// Commits once, and waits for nothing.
@@ -93,7 +101,7 @@ impl Core {
     pub fn retry_commit(&mut self, now: Time) {
         let Some(blocking) = self.commits.blocking else { return };
         let due = matches!(blocking.attempt, Attempt::Due(at) if at <= now) && !self.holds_commits();
-        let timed_out = (blocking.gives_up <= now).then_some(ErrorCode::RequestTimedOut);
+        let timed_out = (blocking.gives_up <= now).then_some(blocking.error);
         if let Some(error) = timed_out.or(self.local_commit_error().filter(|_| due)) {
             self.commits.blocking = None;
             self.commit_failed(error, blocking.reason != Reason::Revoking);
@@ -116,7 +124,9 @@ impl Core {
         };
         match blocking {
             Some(blocking) if retriable => {
-                let attempt = Attempt::Due(now + self.backoff(blocking.failures));
+                let backoff = self.config.policies.membership.lookup_backoff;
+                let attempt = Attempt::Due(now + backoff.unwrap_or_else(|| self.backoff(blocking.failures)));
+                let blocking = self.after_setback(now, blocking, error);
                 self.commits.blocking = Some(Blocking { attempt, failures: blocking.failures + 1, ..blocking });
             }
             Some(blocking) => self.commit_failed(error, blocking.reason != Reason::Revoking),

@@ -129,7 +129,9 @@ impl ConsumerMembership {
                 if needs_poll && !poll_event {
                     return false;
                 }
-                core.withhold(revoked);
+                if !(self.reconciled.is_some() && core.revoke_nothing()) {
+                    core.withhold(revoked);
+                }
                 core.commit_before_revoking(now, core.config.max_poll_interval);
                 self.reconciling = Some((Step::Committing, target));
             }

@@ -36,6 +36,8 @@ pub enum Output {
     Offsets(Vec<(PartitionId, Option<Offset>)>),
     /// One of the application's own commits failed.
     CommitFailed(ErrorCode),
+    /// An error for the application's loop. The client goes on if that does.
+    Error(ErrorCode),
     /// `poll()` throws, and the client is of no further use.
     Fatal(ErrorCode),
     Closed,
@@ -159,8 +161,8 @@ impl Core {
 
     pub fn send(&mut self, now: Time, request: Request) {
         let mut timeout = self.config.request_timeout;
-        if request.api() == Api::JoinGroup {
-            timeout = timeout.max(self.config.max_poll_interval + JOIN_TIMEOUT_MARGIN);
+        if request.api() == Api::JoinGroup && !self.config.policies.membership.join_has_request_timeout {
+            timeout = timeout.max(self.config.rebalance_timeout() + JOIN_TIMEOUT_MARGIN);
         }
         let correlation = self.link.send(request.api(), self.generation(), now + timeout);
         self.out.push_back(Output::Send { correlation, request });
@@ -168,10 +170,20 @@ impl Core {
 
     /// Queues the revoke or lost callback, if there is anything to give up.
     pub fn release(&mut self, callback: Callback, partitions: Partitions) {
+        let callback = if self.config.policies.membership.has_lost_callback { callback } else { Callback::Revoke };
         if !partitions.is_empty() {
             self.withhold(partitions.clone());
             self.queue(callback, sets::without(&self.assigned, &partitions), partitions);
         }
+    }
+
+    /// Queues a revoke callback with no partitions, if the client has such. Returns whether it has.
+    pub fn revoke_nothing(&mut self) -> bool {
+        let revokes = self.config.policies.membership.revokes_nothing_first;
+        if revokes {
+            self.queue(Callback::Revoke, self.assigned.clone(), sets::none());
+        }
+        revokes
     }
 
     /// Queues the assign callback, which runs even if it brings nothing new.
@@ -214,6 +226,9 @@ impl Core {
 
     pub fn gave_up(&mut self, timer: Timeout) {
         self.trace(Event::GaveUp { consumer: self.consumer, timer });
+        if timer == Timeout::Poll && self.config.policies.errors.poll_timeout {
+            self.out.push_back(Output::Error(ErrorCode::MaxPollExceeded));
+        }
     }
 
     pub fn trace(&mut self, event: Event) {
@@ -224,6 +239,11 @@ impl Core {
     pub fn backoff(&mut self, failures: u32) -> Time {
         let plain = (self.config.retry_backoff * (1 << failures.min(16))).min(self.config.retry_backoff_max);
         Time::from_micros_f64(plain.micros_f64() * self.chance.random_range(BACKOFF_JITTER)).max(Time::from_ms(1))
+    }
+
+    /// The wait before the next attempt to reach the coordinator.
+    pub fn lookup_backoff(&mut self) -> Time {
+        self.config.policies.membership.lookup_backoff.unwrap_or_else(|| self.backoff(0))
     }
 
     /// When the background thread finds that the poll timer has run out. It looks with each heartbeat, and every

@@ -34,6 +34,13 @@ pub struct Sent {
     deadline: Time,
 }
 
+impl Sent {
+    /// Whether its own time is up. A request also fails with the connection that it shares.
+    pub fn has_timed_out(&self, now: Time) -> bool {
+        self.deadline <= now
+    }
+}
+
 /// What [`Link::handle_timeout`] found due.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Due {

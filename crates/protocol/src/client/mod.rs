@@ -222,6 +222,19 @@ impl Client {
         if free || self.closing.is_some() { self.core.start_callback() } else { None }
     }
 
+    /// Whether the revoke at hand takes only what a cooperative round has moved.
+    pub fn revokes_incrementally(&self) -> bool {
+        matches!(&self.membership, Membership::Classic(classic) if classic.is_revoking()) && self.closing.is_none()
+    }
+
+    /// The handlers of the partitions that are being revoked have outlasted the rebalance timeout.
+    pub fn revoke_timed_out(&mut self) {
+        if let (Membership::Classic(classic), None) = (&mut self.membership, self.closing) {
+            self.core.withhold(self.core.assigned.clone());
+            classic.fail(&mut self.core, ErrorCode::RequestTimedOut);
+        }
+    }
+
     pub fn callback_done(&mut self, now: Time) {
         self.core.commit_after_callback(now);
         self.core.finish_callback();
@@ -344,9 +357,12 @@ impl Client {
 
     /// It keeps its partitions, and consumes them, until a coordinator says otherwise.
     fn lose_coordinator(&mut self, now: Time) {
-        let retry_at = now + self.core.backoff(0);
+        let retry_at = now + self.core.lookup_backoff();
         for sent in self.core.link.lose(retry_at) {
             self.answer(now, sent, Response::Error(sent.api, ErrorCode::RequestTimedOut));
+        }
+        if let Membership::Classic(classic) = &mut self.membership {
+            classic.connection_lost(&mut self.core, now);
         }
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use measure::{Detail, LossCause};
 use rebalance_sim_report::story::{Line, Story};
-use scenario::{Action, Kind};
+use scenario::{Action, Kind, OnCommitFailure};
 use trace::{Event, Exit, Matcher, PartitionId, PodCause, Time, Timeout, Trigger};
 
 use self::books::{Books, Firing, Happening};
@@ -206,7 +206,7 @@ fn read_opening<'a>(text: &str, books: &'a Books) -> Option<(Claim, String, Stri
         with(&found, &found[1], "failed liveness", Some(Box::new(is_limit)))
     } else {
         let found = find(
-            r"^WHO (?:was |were )?(started|joined again|froze|hung|got stuck on a poison record|cut off|crashed|evicted|dropped out|(?:began to )?shut down|stopped reading to wait for the coordinator|died of \w+|died for lack of a committed offset|subscribed to \S+(?: and \S+)?|had a handler stuck|hit a failing record|exited on a record that ran out of attempts|lost with a node)(?: on a poison record)?(?: of \S+)? WHEN(.*)\.$",
+            r"^WHO (?:was |were )?(started|joined again|froze|hung(?: in one handler)?|timed out in a join|got \w+ from the client|got stuck on a poison record|cut off|crashed|evicted|dropped out|(?:began to )?shut down|stopped reading to wait for the coordinator|died of \w+|died for lack of a committed offset|subscribed to \S+(?: and \S+)?|had a handler stuck|hit a failing record|exited on a record that ran out of attempts|lost with a node)(?: on a poison record)?(?: of \S+)? WHEN(.*)\.$",
             text,
         )?;
         with(&found, &found[1], &found[2], None)
@@ -260,6 +260,26 @@ fn read_clauses<'a>(mut rest: &str, books: &'a Books, clauses: &mut Vec<Clause<'
                 }
             };
             (found, (Box::new(stays_gone), None))
+        } else if let Some(found) = find(r"^, after (?:sarama's Net.ReadTimeout, )?request.timeout.ms \(LENGTH\)", rest)
+        {
+            let limit = lengths(&found[1]);
+            (found, (Box::new(move |it| limit.contains(&books.pool(it.who.unwrap()).config.request_timeout)), None))
+        } else if let Some(found) = find(r"^, and went on", rest) {
+            let is_fatal = |it: &Happening| matches!(books.exit(it.who.unwrap()), Some(Exit::Fatal(_)));
+            let exits = |it: &Happening| books.pool(it.who.unwrap()).on_client_error == OnCommitFailure::Exit;
+            (found, (Box::new(move |it| !(exits(it) && is_fatal(it))), None))
+        } else if let Some(found) = find(
+            r"^, as (?:a join outlasted sarama's Net.ReadTimeout, request.timeout.ms \(LENGTH\) and )?the application exits on a client error",
+            rest,
+        ) {
+            let limit = (!found[1].is_empty()).then(|| lengths(&found[1]));
+            let is_so = move |it: &Happening| {
+                let had = |verb: &str| books.happenings.iter().any(|one| one.who == it.who && one.verb.contains(verb));
+                let own = books.pool(it.who.unwrap()).config.request_timeout;
+                had(&it.verb.replace("died of", "got"))
+                    && limit.as_ref().is_none_or(|limit| limit.contains(&own) && had("timed out in a join"))
+            };
+            (found, (Box::new(is_so), None))
         } else if let Some(found) = find(r"^, with no eviction", rest) {
             let during =
                 |it: &Happening, firing: &Firing| (it.at..=it.over.unwrap_or(Time::NEVER)).contains(&firing.at);
@@ -288,8 +308,10 @@ fn timers_agree(text: &str, it: &Happening, books: &Books) -> bool {
     let is_overrun = ["evicted", "dropped out"].contains(&&*it.verb);
     let mut firings = books.firings(it.who);
     firings.retain(|firing| if is_overrun { firing.at <= it.at } else { firing.at >= it.at });
-    let named =
-        find_all(r"(rebalance timeout, )?(session\.timeout\.ms|max\.poll\.interval\.ms|a new member) \(LENGTH\)", text);
+    let named = find_all(
+        r"(rebalance timeout, )?(session\.timeout\.ms|max\.poll\.interval\.ms|rebalance\.timeout\.ms|a new member) \(LENGTH\)",
+        text,
+    );
     let mut named: Vec<_> = (named.iter())
         .map(|found| match (found[1].is_empty(), &*found[2]) {
             (false, _) => (Timeout::Rebalance, Some(lengths(&found[3]))),

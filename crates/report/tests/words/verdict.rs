@@ -323,7 +323,9 @@ impl Sink for Books {
             }
             Event::FaultBegan { consumer, .. } => self.hinder(consumer, true),
             Event::FaultEnded { consumer, .. } => self.hinder(consumer, false),
-            Event::HandlerStuck { consumer, stuck, .. } | Event::WorkerStuck { consumer, stuck, .. } => {
+            Event::HandlerHung { consumer, hung: stuck, .. }
+            | Event::HandlerStuck { consumer, stuck, .. }
+            | Event::WorkerStuck { consumer, stuck, .. } => {
                 self.hinder(consumer, stuck);
             }
             Event::Retrying { consumer, ongoing, .. } => self.hinder(consumer, ongoing),

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 use trace::Assignor::{self, CooperativeSticky, Range, RoundRobin, ServerRange, Sticky, Uniform};
-use trace::{CommitMidJoin, Committable, HeartbeatAfterJoin, Heartbeats, Policies, PollLimit, Time, WaitsForApp};
+use trace::{
+    CommitMidJoin, Committable, ErrorPolicy, HeartbeatAfterJoin, Heartbeats, Policies, PollLimit, SessionClock, Time,
+    WaitsForApp,
+};
 
 use super::property::PropertyKind::{Assignors, Flag, OffsetReset, RemoteAssignor, Text, Whole, Word};
 use super::property::{Definition, INT, PROTOCOLS, RESETS, listed, property};
@@ -68,7 +71,8 @@ const JAVA: Profile = Profile {
 /// The Go clients heartbeat and commit from goroutines, and never watch the application.
 const GO: Policies = {
     let mut go = Policies::JAVA.committing_in_background();
-    (go.membership.poll_limit, go.membership.gives_up_when_cut_off) = (PollLimit::None, true);
+    (go.membership.poll_limit, go.membership.rejoins_with_refused_id) = (PollLimit::None, true);
+    (go.fetch.blocks_on_lookup, go.close.finds_coordinator) = (false, true);
     (go.commit.after_revoke, go.close.heartbeats_while_revoking) = (true, true);
     go
 };
@@ -96,6 +100,7 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             // `RD_KAFKA_REQUEST_DEFAULT_RETRIES`.
             it.commit.retries = Some(2);
             (it.fetch.prefetches, it.fetch.pending_callback_pauses_all) = (true, true);
+            it.errors.poll_timeout = true;
             it
         },
         batch: 1,
@@ -122,10 +127,14 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             ("retry.backoff.ms", "250"),
             ("retry.backoff.max.ms", "5000"),
         ],
+        lacks: &["default.api.timeout.ms"],
         policies: {
             let mut it = GO.rebalancing_in_background(WaitsForApp::Nothing);
             it.membership.heartbeat_after_join = HeartbeatAfterJoin::Early(Time::from_ms(500));
+            (it.membership.session_clock, it.membership.gives_up_when_cut_off) = (SessionClock::FromFirstTry, true);
+            (it.membership.retries_heartbeats, it.membership.revokes_nothing_first) = (true, true);
             it.commit.mid_join = CommitMidJoin::Waits;
+            it.errors = ErrorPolicy { refused_join: true, failed_heartbeat: true, backs_off: true, ..it.errors };
             it
         },
         refuses_heartbeat: Some(Ordering::Greater),
@@ -141,14 +150,25 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             ("auto.commit.interval.ms", "1000"),
             ("metadata.max.age.ms", "600000"),
             ("retry.backoff.ms", "2000"),
-            ("retry.backoff.max.ms", "2000"),
         ],
-        lacks: &["max.poll.records"],
+        lacks: &["max.poll.records", "default.api.timeout.ms", "retry.backoff.max.ms"],
         assignors: CLASSIC,
         policies: {
-            let mut it = GO;
-            it.commit.committable = Committable::Processed;
+            let mut it = GO.rebalancing_in_background(WaitsForApp::Nothing);
+            // `Metadata.Retry`: three more tries, 250 ms apart.
+            (it.membership.session_clock, it.membership.rejoins_after_failures) = (SessionClock::None, Some(4));
+            (it.membership.retries_heartbeats, it.membership.lookup_backoff) = (true, Some(Time::from_ms(250)));
+            it.membership.heartbeat_after_join = HeartbeatAfterJoin::AsDue;
+            (it.membership.learns_from_commits, it.membership.has_lost_callback) = (false, false);
+            (it.membership.join_has_request_timeout, it.membership.backs_off_between_rounds) = (true, true);
+            (it.membership.leader_refreshes_metadata, it.membership.static_leader_leads_on) = (true, false);
+            (it.commit.committable, it.commit.mid_join) = (Committable::Processed, CommitMidJoin::Waits);
+            // `Offsets.Retry`, likewise.
+            it.commit.retries_for = Some(Time::from_ms(750));
             it.fetch.handler_per_partition = true;
+            (it.errors.timed_out_join, it.errors.refused_join) = (true, true);
+            // `Rebalance.Retry.Max` is 4.
+            it.errors.failed_joins = Some(5);
             it
         },
         batch: 1,
@@ -202,7 +222,6 @@ static PROFILES: [Profile; Client::ALL.len()] = [
         ],
         lacks: &[
             "group.instance.id",
-            "group.remote.assignor",
             "max.poll.records",
             "fetch.max.bytes",
             "request.timeout.ms",
@@ -215,8 +234,16 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             let mut it = GO.rebalancing_in_background(WaitsForApp::Nothing);
             (it.membership.all_watch_metadata, it.membership.leader_refreshes_metadata) = (true, true);
             (it.commit.committable, it.commit.mid_join) = (Committable::Delivered, CommitMidJoin::Waits);
-            (it.commit.assignment_restarts_timer, it.commit.retries) = (true, Some(2));
+            (it.membership.session_clock, it.membership.rejoins_after_failures) = (SessionClock::None, Some(1));
+            (it.membership.learns_from_commits, it.membership.has_lost_callback) = (false, false);
+            it.membership.seeks_missing_topics = false;
+            // It retries a commit on the same connection, which a coordinator that has moved refuses again.
+            (it.commit.assignment_restarts_timer, it.commit.retries_for) = (true, Some(Time::ZERO));
+            it.commit.in_revoke_callback = false;
             (it.fetch.prefetches, it.fetch.follows_leader_hints) = (true, false);
+            (it.fetch.times_out_in_pause, it.fetch.revoke_awaits_fetches) = (false, true);
+            // `MaxAttempts`.
+            it.errors.failed_joins = Some(3);
             it
         },
         batch: 1,
@@ -232,15 +259,18 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             ("max.poll.records", ""),
             ("request.timeout.ms", "40000"),
         ],
-        lacks: &["group.remote.assignor", "default.api.timeout.ms", "retry.backoff.max.ms"],
+        lacks: &["default.api.timeout.ms", "retry.backoff.max.ms"],
         own: &[property("rebalance.timeout.ms", Whole(1, INT), "")],
         assignors: &[Range, RoundRobin, Sticky],
         policies: {
             let mut it = Policies::JAVA.rebalancing_in_background(WaitsForApp::Nothing).committing_in_background();
             (it.membership.retries_heartbeats, it.membership.all_watch_metadata) = (true, true);
-            it.membership.static_leader_leads_on = false;
+            (it.membership.heartbeats, it.membership.session_clock) =
+                (Heartbeats::BetweenBatches, SessionClock::FromFirstTry);
+            (it.membership.static_leader_leads_on, it.membership.has_lost_callback) = (false, false);
+            it.membership.join_has_request_timeout = true;
             (it.commit.committable, it.commit.mid_join) = (Committable::Delivered, CommitMidJoin::Queues);
-            it.commit.failure_advances_timer = true;
+            (it.commit.failure_advances_timer, it.commit.in_revoke_callback) = (true, false);
             (it.fetch.refills_singly, it.fetch.follows_leader_hints) = (true, false);
             it
         },
@@ -417,7 +447,9 @@ impl Client {
 
     /// Whether a scenario may set it, though it changes nothing here.
     pub fn ignores(self, name: &str) -> bool {
-        listed(self.profile().inert, name) || name == "max.poll.records" && self.property(name).is_none()
+        let Profile { inert, lacks, .. } = self.profile();
+        // To play a static member as a dynamic one would change the answer.
+        listed(inert, name) || lacks.contains(&name) && name != "group.instance.id"
     }
 
     /// Every name that it takes, but for whole families such as `ssl.*`.

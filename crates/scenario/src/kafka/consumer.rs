@@ -1,8 +1,8 @@
 //! From layers of properties to a [`ConsumerConfig`], refusing what the real client or broker would.
 
 use trace::{
-    Assignor, CommitMode, Committable, ConsumerConfig, Matcher, OffsetReset, OnClose, Policies, PollLimit, Protocol,
-    Time, Version, WaitsForApp,
+    Assignor, CommitMode, Committable, ConsumerConfig, HeartbeatAfterJoin, Heartbeats, Matcher, OffsetReset, OnClose,
+    Policies, PollLimit, Protocol, Time, Version, WaitsForApp,
 };
 
 use super::Diagnostics;
@@ -267,11 +267,20 @@ impl Settings {
             }
             // `groupConsumer.revoke` waits for the poller, and comes before every rejoin. Nothing else changes.
             Client::FranzGo if usage.block_rebalance_on_poll => policies.membership.waits_for_app = WaitsForApp::Rejoin,
+            // Each generation is a session, which the application starts with a call of `Consume`.
             Client::Sarama if is_eager || usage.sarama < Version::SARAMA_COOPERATIVE => {
-                (policies.membership.always_eager, policies.fetch.pending_callback_pauses_all) = (true, true);
+                policies.membership.always_eager = usage.sarama < Version::SARAMA_COOPERATIVE;
+                policies.membership.waits_for_app = WaitsForApp::Join;
+                policies.membership.heartbeat_after_join = HeartbeatAfterJoin::Interval;
+                policies.commit.assignment_restarts_timer = true;
             }
             Client::KafkaGo => Self::adapt_kafka_go(config),
-            Client::Aiokafka => _ = config.rebalance_timeout.get_or_insert(config.session_timeout),
+            Client::Aiokafka => {
+                config.rebalance_timeout.get_or_insert(config.session_timeout);
+                if !usage.blocks_event_loop {
+                    policies.membership.heartbeats = Heartbeats::Background;
+                }
+            }
             // Without an interval, its automatic commit follows each batch.
             Client::Kafkajs if config.commit == CommitMode::Auto && config.auto_commit_interval == Time::NEVER => {
                 config.commit = CommitMode::Sync;
@@ -294,7 +303,7 @@ impl Settings {
             (_, interval) => (CommitMode::Auto, interval.unwrap_or(KAFKA_GO_COMMIT_INTERVAL)),
         };
         // Its `retry.backoff.ms` is `JoinGroupBackoff`, which no other request waits for.
-        config.policies.membership.failed_join_backoff = Some(config.retry_backoff);
+        config.policies.membership.starts_afresh_after = Some(config.retry_backoff);
         config.retry_backoff = KAFKA_GO_BACKOFF;
     }
 

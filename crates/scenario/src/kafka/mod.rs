@@ -4,6 +4,7 @@ mod broker;
 mod clients;
 mod consumer;
 mod diagnostics;
+mod options;
 mod other_groups;
 mod property;
 mod versions;

@@ -22,7 +22,10 @@ fn every_key_is_read_and_written_back() {
         scenario.topics.iter().map(|topic| &topic.name).collect::<Vec<_>>(),
         ["orders.eu", "refunds", "returns"]
     );
-    assert_eq!(scenario.pools.iter().map(|pool| &pool.name).collect::<Vec<_>>(), ["worker", "audit", "go", "listener"]);
+    assert_eq!(
+        scenario.pools.iter().map(|pool| &pool.name).collect::<Vec<_>>(),
+        ["worker", "audit", "go", "python", "listener"]
+    );
     assert_eq!(scenario.topics[0].record_size, 2048);
     let worker = &scenario.pools[0];
     assert_eq!((worker.config.session_timeout, worker.members(), worker.commit_each_record), (secs(20), 6, true));

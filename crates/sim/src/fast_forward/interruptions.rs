@@ -2,7 +2,6 @@
 //! new input or step does not compile until it is listed. When in doubt, list it as [`Interrupts::Everything`].
 
 use protocol::client::{Output, PassKind};
-use scenario::OnCommitFailure;
 
 use crate::member::{Input, Member, Step};
 
@@ -56,12 +55,11 @@ impl Interrupts {
     }
 
     fn of_output(output: &Output, member: &Member) -> Self {
-        let survives_failed_commits = member.application.pool.on_commit_failure == OnCommitFailure::Continue;
         match output {
             Output::Assign(partitions) if member.consumer.fetcher.has_exactly(partitions) => Self::Nothing,
             Output::Assign(_) => Self::PollsAndPlans,
-            Output::CommitFailed(_) if survives_failed_commits => Self::Nothing,
-            Output::Withhold(_) | Output::CommitFailed(_) | Output::Fatal(_) => Self::Polls,
+            Output::CommitFailed(_) if member.survives_failed_commits() => Self::Nothing,
+            Output::Withhold(_) | Output::CommitFailed(_) | Output::Error(_) | Output::Fatal(_) => Self::Polls,
             Output::Send { .. } | Output::Commit(_) | Output::Offsets(_) | Output::Closed | Output::Trace(_) => {
                 Self::Nothing
             }

@@ -2,7 +2,6 @@
 
 use protocol::Coordinator;
 use protocol::client::Series;
-use scenario::OnCommitFailure;
 use trace::{CommitMode, ErrorCode, Event, Offset, PartitionId, Time};
 
 use crate::member::{AssignedPartition, Consumer, Context, Effect, Member, State};
@@ -240,8 +239,7 @@ fn wait_in_poll(Member { application, consumer, .. }: &mut Member, now: Time) {
 
 /// Whether the client would treat every poll and commit as it did the last.
 pub fn polls_are_alike(member: &Member) -> bool {
-    let survives = member.application.pool.on_commit_failure == OnCommitFailure::Continue;
-    member.consumer.client.delivers_freely() && (survives || commit_refusal(member).is_none())
+    member.consumer.client.delivers_freely() && (member.survives_failed_commits() || commit_refusal(member).is_none())
 }
 
 /// Why the application's own commits would fail without being sent.

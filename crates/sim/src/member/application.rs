@@ -3,9 +3,10 @@
 use protocol::client::{PassKind, PollOutcome};
 use protocol::wire::{Partitions, Topics};
 use rand::RngExt;
-use scenario::{Pool, Ready};
+use scenario::{OnCommitFailure, Pool, Ready};
 use trace::{
-    Callback, CommitMode, CommitTimer, Committable, Event, Exit, Offset, OffsetRange, Pace, PartitionId, Stream, Time,
+    Callback, CommitMode, CommitTimer, Committable, ErrorCode, Event, Exit, Heartbeats, Offset, OffsetRange, Pace,
+    PartitionId, Stream, Time,
 };
 
 use super::acks::Acks;
@@ -55,6 +56,8 @@ pub enum State {
     /// Inside `poll()`, unless something wakes it sooner.
     Waiting(Time),
     InCallback,
+    /// The library commits the records before it returns them.
+    HandingOver,
     /// `batch_time`.
     Preparing(Time),
     Working,
@@ -125,6 +128,18 @@ impl<'a> Application<'a> {
         callback.min(self.state.deadline()).min(self.handlers.deadline())
     }
 
+    /// Whether it keeps the event loop that it shares with the client.
+    #[inline]
+    pub fn blocks_client(&self, consumer: &Consumer) -> bool {
+        let is_in_batch = || match self.state {
+            State::Preparing(_) => true,
+            State::Working => !self.handlers.is_awaiting(),
+            _ => false,
+        };
+        consumer.config.policies.membership.heartbeats == Heartbeats::BetweenBatches
+            && (is_in_batch() || self.callback.as_ref().is_some_and(RunningCallback::is_working))
+    }
+
     /// What the thread can do now, if anything.
     #[inline]
     pub fn next_step(&mut self, consumer: &mut Consumer, now: Time) -> Option<Step> {
@@ -132,7 +147,9 @@ impl<'a> Application<'a> {
             Some(running) if running.can_continue(consumer, &self.handlers, now) => {
                 return Some(Step::ContinueCallback);
             }
-            None if let Some(callback) = consumer.client.take_callback() => {
+            None if !self.blocks_client(consumer)
+                && let Some(callback) = consumer.client.take_callback() =>
+            {
                 let has_partitions = !self.next_callback.insert(callback).1.is_empty();
                 return Some(Step::BeginCallback { has_partitions });
             }
@@ -143,7 +160,7 @@ impl<'a> Application<'a> {
             State::Polling(_) => Step::ContinueLoop,
             State::InCallback if self.callback.is_none() => Step::ContinueLoop,
             State::Working if !self.handlers.is_running() => Step::ContinueLoop,
-            State::Committing if !consumer.client.is_committing() => Step::ContinueLoop,
+            State::Committing | State::HandingOver if !consumer.client.is_committing() => Step::ContinueLoop,
             State::Starting(_) if self.stopping.is_some() => Step::Exit(Exit::Closed),
             State::Sleeping(_) if self.stopping.is_some() => Step::ContinueLoop,
             state if state.deadline() > now => return None,
@@ -158,6 +175,8 @@ impl<'a> Application<'a> {
             State::Polling(_) => self.shut_down(consumer, cx),
             State::Waiting(_) => State::Polling(PassKind::Woken),
             State::InCallback => State::Polling(PassKind::Resumed),
+            State::HandingOver if self.handlers.waiting == 0 => State::Polling(PassKind::First),
+            State::HandingOver => State::Preparing(cx.now + self.handlers.costs.batch_time()),
             State::Preparing(_) if self.is_inline() => self.start_handler(cx),
             State::Preparing(_) => {
                 self.handlers.start(i64::MAX, cx);
@@ -227,7 +246,8 @@ impl<'a> Application<'a> {
         let finished = std::mem::take(&mut self.handlers.counts.finished);
         let has_worked = if self.is_inline() { finished > 0 } else { std::mem::take(&mut self.uncommitted) };
         self.acks.pending += finished;
-        let worth_committing = self.acks.take_commit(has_worked, matches!(self.state, State::Polling(_)), now);
+        let worth_committing = self.acks.take_commit(has_worked, matches!(self.state, State::Polling(_)), now)
+            && !consumer.config.policies.commit.before_handover;
         self.commits += i64::from(worth_committing);
         match consumer.config.commit {
             CommitMode::Sync if worth_committing => consumer.client.commit_sync(now),
@@ -267,7 +287,8 @@ impl<'a> Application<'a> {
     ) -> Vec<(PartitionId, Offset)> {
         let (policies, mut positions) = (consumer.config.policies, consumer.fetcher.positions());
         let automatic = consumer.config.commit == CommitMode::Auto && self.pool.workers == 0;
-        if automatic && (after_poll || policies.commit.committable == Committable::Delivered) {
+        let is_early = after_poll || policies.commit.committable == Committable::Delivered;
+        if automatic && is_early || policies.commit.before_handover {
             return positions;
         }
         self.handlers.report_progress(cx.now, cx);
@@ -341,22 +362,34 @@ impl<'a> Application<'a> {
             self.commits += 1;
             consumer.client.commit_async(cx.now);
         }
-        self.state = State::Preparing(cx.now + self.handlers.costs.batch_time());
+        self.state = if consumer.config.policies.commit.before_handover {
+            self.commits += 1;
+            consumer.client.commit_sync(cx.now);
+            State::HandingOver
+        } else {
+            State::Preparing(cx.now + self.handlers.costs.batch_time())
+        };
         None
     }
 
-    fn pause_full_partitions(&mut self, Consumer { client, fetcher, .. }: &mut Consumer) {
-        if !client.delivers_freely() || !client.is_steady() {
-            return;
-        }
+    fn pause_full_partitions(&mut self, Consumer { fetcher, .. }: &mut Consumer) {
         let mut queued = vec![0; fetcher.assigned.len()];
         for range in self.handlers.unfinished() {
             fetcher.slot(range.partition).into_iter().for_each(|slot| queued[slot] += range.records());
         }
-        fetcher.assigned.iter_mut().for_each(|partition| partition.withheld = false);
-        let full = fetcher.assigned.iter().zip(queued).filter(|&(_, queued)| queued >= PARTITION_QUEUE);
+        for partition in &mut fetcher.assigned {
+            partition.withheld &= self.paused.binary_search(&partition.id).is_err();
+        }
+        let full =
+            fetcher.assigned.iter().zip(queued).filter(|&(one, queued)| queued >= PARTITION_QUEUE && !one.withheld);
         self.paused = full.map(|(partition, _)| partition.id).collect();
         fetcher.withhold(&self.paused);
+    }
+
+    /// The client holds these back, so the application cannot resume them.
+    pub fn withhold(&mut self, partitions: &[PartitionId], consumer: &mut Consumer) {
+        self.paused.retain(|partition| partitions.binary_search(partition).is_err());
+        consumer.fetcher.withhold(partitions);
     }
 
     /// A new assignment resumes every partition.
@@ -410,7 +443,8 @@ impl<'a> Application<'a> {
 
     /// Returns the next step if the callback has returned.
     pub fn continue_callback(&mut self, consumer: &mut Consumer, cx: &mut Context) -> Option<Step> {
-        let returned = self.callback.take_if(|running| running.advance(self.pool, &mut self.chance, consumer, cx.now));
+        let returned =
+            self.callback.take_if(|running| running.advance(self.pool, &mut self.chance, consumer, &self.handlers, cx));
         let RunningCallback { callback, partitions, .. } = returned?;
         if callback == Callback::Assign {
             cx.push(Effect::Acquired(partitions.clone()));
@@ -437,6 +471,22 @@ impl<'a> Application<'a> {
             *at += now - since;
         }
         self.wake_poll();
+    }
+
+    /// The commit before a hand-over has failed, so the call returns the error in place of its record.
+    pub fn fail_handover(&mut self, error: ErrorCode, cx: &mut Context) {
+        self.handlers.abandon((self.handlers.waiting - 1).max(0));
+        self.take_error(error, cx);
+    }
+
+    /// The library has handed an error to the loop, unless that is over.
+    pub fn take_error(&mut self, error: ErrorCode, cx: &mut Context) {
+        if self.stopping.is_none() {
+            cx.trace(Event::ClientError { consumer: cx.id, error });
+            if self.pool.on_client_error == OnCommitFailure::Exit {
+                self.stop(Exit::Fatal(error));
+            }
+        }
     }
 
     /// The first reason to stop decides how the process exits.

@@ -11,6 +11,10 @@ use super::connection::Connection;
 use super::effects::Context;
 use super::fetcher::{AssignedPartition, Fetcher};
 
+/// kafka-go's `QueueCapacity`, and by how much less than `MaxWait` it has the broker wait.
+const SHARED_QUEUE: i64 = 100;
+const FETCH_MARGIN: Time = Time::from_secs(1);
+
 pub struct Consumer {
     pub config: Rc<ConsumerConfig>,
     pub client: Client,
@@ -207,6 +211,22 @@ impl Consumer {
         self.finish_long_polls(cx);
         let patience = cx.now + self.config.fetch_max_wait + cx.cluster.latency * 2;
         self.fetcher.last_fetch().map_or(cx.now, |last| last.min(patience))
+    }
+
+    /// When the last partition's own fetch comes back: with its next record, or at the end of a long poll. None is in
+    /// flight for a partition whose records wait for room in the queue.
+    pub fn end_of_partitions_fetches(&self, cx: &Context) -> Time {
+        let (brokers, wait) = (cx.cluster.brokers(&self.config), self.config.fetch_max_wait);
+        let long_poll = (wait - FETCH_MARGIN.min(wait / 4)).max(Time::from_ms(1));
+        let end = |one: &AssignedPartition| brokers.visible_end(one.id, cx.now);
+        let is_full = self.fetcher.assigned.iter().map(|one| end(one) - one.position).sum::<i64>() > SHARED_QUEUE;
+        let comes_back = |one: &AssignedPartition| {
+            let [last, next] = [-1, 0].map(|place| brokers.logs.produced_at(one.id, end(one) + place));
+            let times_out = last.clamp(Time::ZERO, cx.now).next_on_grid(long_poll, cx.now);
+            brokers.visible_at(one.id, next).min(times_out)
+        };
+        let fetching = self.fetcher.assigned.iter().filter(|one| !is_full || end(one) <= one.position);
+        fetching.map(comes_back).fold(cx.now, Time::max)
     }
 
     /// Whether a waiting `poll()` can return nothing until the coordinator answers. An eager member delivers nothing

@@ -70,6 +70,8 @@ struct Task {
     start: Time,
     end: Time,
     poisoned: bool,
+    /// It is one partition's handler, which hangs until the start.
+    hung: bool,
     outcome: Outcome,
 }
 
@@ -151,6 +153,12 @@ impl<'a> Handlers<'a> {
         !self.tasks.is_empty() || self.hung_until.is_some()
     }
 
+    /// Whether the handler waits for something, rather than works: in a hang, a poison record or a back-off.
+    pub fn is_awaiting(&self) -> bool {
+        let waits = |task: &Task| task.poisoned || matches!(task.outcome, Outcome::Retry(_));
+        self.hung_until.is_some() || self.tasks.front().is_some_and(waits)
+    }
+
     /// Nothing but ordinary records is in hand or lies ahead.
     pub fn is_ordinary(&self, now: Time) -> bool {
         let ordinary = |task: &Task| task.end <= now + self.resolution.max(Time::from_micros_f64(self.costs.ceiling()));
@@ -183,13 +191,18 @@ impl<'a> Handlers<'a> {
     pub fn start(&mut self, most: i64, cx: &mut Context) {
         while self.waiting > 0 && self.hung_until.is_none() && self.setback.is_none() && self.bring_forward() {
             let mut most = most.min(self.share());
-            // What hangs one handler of a pool hangs them all.
-            if let Some(length) = self.block.take() {
-                self.costs.surprises += 1;
-                (self.hung_until, most) = (Some((cx.now + length.min(self.call_timeout)).min(Time::NEVER)), 1);
-                cx.trace(Event::FaultBegan { consumer: cx.id, fault: Fault::Blocked });
+            let hang = self.block.take().map(|length| (cx.now + length.min(self.call_timeout)).min(Time::NEVER));
+            let (start, hung) = (hang.unwrap_or(cx.now), hang.is_some() && self.layout == Layout::PerPartition);
+            if hang.is_some() {
+                (self.costs.surprises, most) = (self.costs.surprises + 1, 1);
+                if hung {
+                    cx.trace(Event::HandlerHung { consumer: cx.id, partition: self.queue[0].partition, hung });
+                } else {
+                    // What hangs one of a pool's workers hangs them all.
+                    self.hung_until = hang;
+                    cx.trace_fault(Fault::Blocked, true);
+                }
             }
-            let start = self.hung_until.unwrap_or(cx.now);
             let ahead = self.ahead(most, cx.cluster);
             let (most, outcome) = self.decide(&ahead, cx);
             let (records, mut cost, poisoned) = match ahead {
@@ -217,7 +230,7 @@ impl<'a> Handlers<'a> {
             self.waiting -= records;
             let end = (start + cost).min(Time::NEVER);
             let place = self.tasks.partition_point(|task| task.end <= end);
-            self.tasks.insert(place, Task { ranges, records, start, end, poisoned, outcome });
+            self.tasks.insert(place, Task { ranges, records, start, end, poisoned, hung, outcome });
         }
     }
 
@@ -319,6 +332,9 @@ impl<'a> Handlers<'a> {
             if task.poisoned {
                 self.trace_poison(partition, false, cx);
             }
+            if task.hung {
+                cx.trace(Event::HandlerHung { consumer, partition, hung: false });
+            }
             if self.layout == Layout::PerPartition {
                 self.busy.remove(&partition);
             }
@@ -356,7 +372,11 @@ impl<'a> Handlers<'a> {
     /// The process was paused `since` then. Work stood still, but what a `block` waits for did not.
     pub fn resume(&mut self, since: Time, now: Time) {
         for task in &mut self.tasks {
-            let waited_until = self.hung_until.filter(|&until| until == task.start).unwrap_or(since);
+            let waited_until = self
+                .hung_until
+                .or(task.hung.then_some(task.start))
+                .filter(|&until| until == task.start)
+                .unwrap_or(since);
             let by = (now - waited_until.max(since)).max(Time::ZERO);
             (task.start, task.end) = (task.start + by, (task.end + by).min(Time::NEVER));
         }

@@ -35,6 +35,10 @@ impl RunningCallback {
         cx.trace(Event::CallbackBegan { consumer: cx.id, callback, partitions: partitions.to_vec() });
         let patience = match (handlers.layout(), callback) {
             (Layout::Workers(_), Callback::Revoke) => pool.drain_timeout,
+            // The handlers of a cooperative revoke first finish what they have been sent.
+            (Layout::PerPartition, Callback::Revoke) if consumer.client.revokes_incrementally() => {
+                consumer.config.rebalance_timeout()
+            }
             // sarama cancels its handlers, and waits for each to return.
             (Layout::PerPartition, Callback::Revoke | Callback::Lost) => {
                 handlers.interrupt(cx.now, cx);
@@ -53,6 +57,10 @@ impl RunningCallback {
         }
     }
 
+    pub fn is_working(&self) -> bool {
+        matches!(self.stage, Stage::Working(_))
+    }
+
     pub fn can_continue(&self, consumer: &Consumer, handlers: &Handlers, now: Time) -> bool {
         match self.stage {
             Stage::Draining(until) => until <= now || !handlers.has_work_for(&self.partitions),
@@ -62,16 +70,33 @@ impl RunningCallback {
     }
 
     /// Goes on until it has to wait. Returns whether the callback has returned.
-    pub fn advance(&mut self, pool: &Pool, chance: &mut Stream, consumer: &mut Consumer, now: Time) -> bool {
+    pub fn advance(
+        &mut self,
+        pool: &Pool,
+        chance: &mut Stream,
+        consumer: &mut Consumer,
+        handlers: &Handlers,
+        cx: &Context,
+    ) -> bool {
+        let (now, policies) = (cx.now, consumer.config.policies);
         if let Stage::Draining(_) = self.stage {
-            self.stage = Stage::Working(now + self.draw_length(pool, chance));
+            let is_revoke = self.callback == Callback::Revoke;
+            if is_revoke && handlers.layout() == Layout::PerPartition && handlers.has_work_for(&self.partitions) {
+                consumer.client.revoke_timed_out();
+                self.stage = Stage::Draining(Time::NEVER);
+                return false;
+            }
+            let awaits_fetches = is_revoke && policies.fetch.revoke_awaits_fetches;
+            let start = if awaits_fetches { consumer.end_of_partitions_fetches(cx) } else { now };
+            self.stage = Stage::Working(start + self.draw_length(pool, chance));
         }
         if let Stage::Working(until) = self.stage {
             if until > now {
                 return false;
             }
             self.stage = Stage::Committing;
-            if self.callback == Callback::Revoke && (consumer.config.commit != CommitMode::Auto || pool.workers > 0) {
+            let by_hand = consumer.config.commit != CommitMode::Auto && policies.commit.in_revoke_callback;
+            if self.callback == Callback::Revoke && (by_hand || pool.workers > 0 && !policies.commit.before_handover) {
                 consumer.client.commit_sync(now);
                 return false;
             }
@@ -88,7 +113,7 @@ impl RunningCallback {
 
     fn draw_length(&self, pool: &Pool, chance: &mut Stream) -> Time {
         let (once, each) = match self.callback {
-            _ if self.partitions.is_empty() => return Time::ZERO,
+            Callback::Assign if self.partitions.is_empty() => return Time::ZERO,
             Callback::Assign => (&pool.on_assign, &pool.on_assign_per_partition),
             Callback::Revoke => (&pool.on_revoke, &pool.on_revoke_per_partition),
             Callback::Lost => return Time::ZERO,

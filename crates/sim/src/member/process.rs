@@ -108,6 +108,12 @@ impl<'a> Member<'a> {
         self.application.state == State::Exited
     }
 
+    /// Whether the application reads on as before when one of its commits fails.
+    pub fn survives_failed_commits(&self) -> bool {
+        self.application.pool.on_commit_failure == OnCommitFailure::Continue
+            && !self.consumer.config.policies.commit.before_handover
+    }
+
     pub fn is_paused(&self) -> bool {
         self.faults.paused.is_some()
     }
@@ -199,6 +205,8 @@ impl<'a> Member<'a> {
             Some(Step::HandlersFinish)
         } else if self.faults.halts_at.is_some_and(|at| at <= now) {
             Some(Step::Exit(Exit::ShutdownPhase))
+        } else if self.application.blocks_client(&self.consumer) {
+            self.application.next_step(&mut self.consumer, now)
         } else if self.client_deadline <= now {
             Some(Step::ClientTimeout)
         } else if self.consumer.connection.has_response() {
@@ -268,7 +276,11 @@ impl<'a> Member<'a> {
                 application.forget_paused();
                 application.handlers.retries.keep_only(&partitions, cx);
             }
-            Output::Withhold(partitions) => consumer.fetcher.withhold(&partitions),
+            Output::Withhold(partitions) => application.withhold(&partitions, consumer),
+            Output::CommitFailed(error) if consumer.config.policies.commit.before_handover => {
+                application.fail_handover(error, cx);
+            }
+            Output::Error(error) => application.take_error(error, cx),
             Output::Offsets(offsets) => consumer.set_committed(offsets, cx),
             Output::CommitFailed(error) if application.pool.on_commit_failure == OnCommitFailure::Continue => {
                 application.acks.was_refused |=
@@ -312,7 +324,7 @@ impl<'a> Member<'a> {
             (Heartbeats::BetweenRecords, State::Working) => application.handlers.next_gap(deadline),
             _ => deadline,
         };
-        self.client_deadline <= now
+        self.client_deadline <= now && !application.blocks_client(consumer)
     }
 
     /// Reports what can be seen from outside, and sets the timer for what comes next, or for `at_latest`.
@@ -326,7 +338,8 @@ impl<'a> Member<'a> {
             cx.push(Effect::Probe(Probe::LivenessFailed));
         }
         let at_latest = at_latest.min(self.faults.halts_at.unwrap_or(Time::NEVER));
-        let threads = || at_latest.min(self.application.deadline()).min(self.client_deadline);
+        let client = if self.application.blocks_client(&self.consumer) { Time::NEVER } else { self.client_deadline };
+        let threads = || at_latest.min(self.application.deadline()).min(client);
         let reconnects = self.consumer.connection.down_until.unwrap_or(Time::NEVER);
         let next =
             self.faults.paused.map_or_else(threads, |(_, until)| until).min(reconnects).min(self.liveness_deadline());

@@ -31,6 +31,8 @@ struct Writer {
     is_wider: bool,
     /// The number of brokers, and the release of them and of the Java client.
     brokers: u32,
+    /// The records a second of each topic.
+    rate: u32,
     version: &'static str,
 }
 
@@ -41,6 +43,7 @@ pub fn scenario(seed: u64, style: Style) -> String {
         style,
         is_wider: seed >= WIDER,
         brokers: 3,
+        rate: 0,
         version: "4.4",
     };
     writer.scenario();
@@ -134,6 +137,7 @@ impl Writer {
                 self.pick(&[(2, 400_000), (10, 150_000), (40, 30_000), (60, 5000), (300, 1000), (900, 100)])
             }
         };
+        self.rate = rate;
         let topics: Vec<u32> = (0..self.up_to(2)).map(|_| self.up_to(12)).collect();
         for (index, &partitions) in topics.iter().enumerate() {
             self.topic(index, partitions, rate);
@@ -225,9 +229,11 @@ impl Writer {
             1 => ("spring", self.pick(&all)),
             2 | 3 => ("librdkafka", self.pick(&["range", "cooperative-sticky", "uniform"])),
             4 => ("kafka-python", self.pick(&["range", "cooperative-sticky"])),
-            5 => ("franz-go", self.pick(&["range", "cooperative-sticky"])),
-            6 => ("sarama", self.pick(&["range", "sticky"])),
+            5 => ("franz-go", self.pick(&["range", "cooperative-sticky", "uniform"])),
+            6 => ("sarama", self.pick(&["range", "sticky", "cooperative-sticky"])),
             7 => ("kafkajs", "roundrobin"),
+            8 => ("kafka-go", self.pick(&["range", "roundrobin"])),
+            9 => ("aiokafka", self.pick(&["roundrobin", "sticky"])),
             _ => ("java", self.pick(&all)),
         }
     }
@@ -244,6 +250,7 @@ impl Writer {
             let version = self.version;
             self.line(format_args!("client_version = \"{version}\""));
         }
+        self.other_client(client);
         if client == "spring" {
             self.widen(2, "ack_mode", &["\"count\"", "\"count_time\"", "\"manual\"", "\"time\""]);
             self.widen(2, "ack_count", &["7", "250"]);
@@ -258,13 +265,13 @@ impl Writer {
         } else {
             self.line(format_args!("process_time = \"{cost}us\""));
         }
-        if client != "sarama" && client != "kafkajs" && self.wider_one_in(3) {
+        if !["sarama", "kafkajs", "kafka-go"].contains(&client) && self.wider_one_in(3) {
             self.line("pattern = \"t\\\\d\"");
         } else if index > 0 && topics > 1 {
             self.sometimes(2, "topics", &["[\"t0\"]"]);
         }
         let mut has_handlers = client == "sarama";
-        if matches!(client, "java" | "kafka-python") {
+        if matches!(client, "java" | "kafka-python" | "aiokafka") {
             self.sometimes(3, "commit", &["\"sync\"", "\"async\""]);
             self.sometimes(8, "batch_time", &["\"200us\"", "\"1ms\""]);
             if self.wild_one_in(6) {
@@ -307,6 +314,20 @@ impl Writer {
             self.strain(5, &autoscaler, &thresholds);
         }
         (count, pods)
+    }
+
+    /// The keys that only the clients other than Java's have.
+    fn other_client(&mut self, client: &str) {
+        if ["franz-go", "sarama", "kafka-go"].contains(&client) {
+            self.sometimes(2, "on_client_error", &["\"continue\""]);
+        }
+        match client {
+            "librdkafka" if self.is_wider => self.sometimes(4, "on_client_error", &["\"exit\""]),
+            "franz-go" => self.sometimes(4, "block_rebalance_on_poll", &["true"]),
+            "sarama" => self.sometimes(4, "client_version", &["\"1.60\""]),
+            "aiokafka" => self.sometimes(4, "blocks_event_loop", &["false"]),
+            _ => {}
+        }
     }
 
     /// Unless the run is strained, every failing record is passed in the end, and there is time for them all.
@@ -365,10 +386,19 @@ impl Writer {
             self.sometimes(3, "\"heartbeat.interval.ms\"", &["700", "2000"]);
         }
         self.line("\"max.poll.interval.ms\" = 20000\n\"metadata.max.age.ms\" = 9000");
-        if client != "kafkajs" {
+        match client {
+            "sarama" | "aiokafka" => self.sometimes(2, "\"request.timeout.ms\"", &["8000"]),
+            // A commit of each record is too slow for the highest rates.
+            "kafka-go" if self.style != Style::Strained && self.rate > 30 => {
+                self.line("\"auto.commit.interval.ms\" = 1000")
+            }
+            "kafka-go" => self.sometimes(3, "\"auto.commit.interval.ms\"", &["1000"]),
+            _ => {}
+        }
+        if client != "kafkajs" && client != "kafka-go" {
             self.sometimes(4, "\"group.instance.id\"", &["\"{member}\""]);
         }
-        if matches!(client, "java" | "spring" | "kafka-python") {
+        if matches!(client, "java" | "spring" | "kafka-python" | "aiokafka") {
             self.line("\"max.poll.records\" = 100");
             self.sometimes(8, "\"isolation.level\"", &["\"read_committed\""]);
         }

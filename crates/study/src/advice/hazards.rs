@@ -70,9 +70,15 @@ impl Reviewer<'_> {
 
     pub(super) fn slow_batch(&mut self, id: PoolId) -> Option<Advice> {
         let (pool, miniature) = (self.scenario.pool(id), Miniature::of(self.scenario, id));
-        let ((records, batch), limit) = (miniature.batch(), pool.config.max_poll_interval);
+        let ((records, batch), heartbeats) = (miniature.batch(), pool.config.policies.membership.heartbeats);
+        let (knob, limit, why) = match (pool.config.session_timeout, pool.config.max_poll_interval) {
+            (session, poll) if heartbeats == Heartbeats::BetweenBatches && session < poll => {
+                (Knob::Session, session, ", as heartbeats share their event loop")
+            }
+            (_, poll) => (Knob::PollInterval, poll, ""),
+        };
         // Under KIP-848, Java's client takes up to three polls to give up a partition.
-        if batch * 4 < limit || pool.config.policies.membership.heartbeats == Heartbeats::BetweenRecords {
+        if batch * 4 < limit || heartbeats == Heartbeats::BetweenRecords {
             return None;
         }
         let stage = |mut miniature: Miniature, joins: bool| {
@@ -98,12 +104,13 @@ impl Reviewer<'_> {
             size += &format!(", and {} a batch", Time::from_micros_f64(pool.batch_time.mean()));
         }
         let problem = format!(
-            "Played with a backlog{when}, full batches of {} ({size}) {} max.poll.interval.ms ({limit}), and \
-             a member is evicted.",
+            "Played with a backlog{when}, full batches of {} ({size}) {} {} ({limit}), and \
+             a member is evicted{why}.",
             pool.name,
-            if batch < limit { "add up to more than" } else { "outlast" }
+            if batch < limit { "add up to more than" } else { "outlast" },
+            knob.place(pool).1
         );
-        let longer = self.at_least(Knob::PollInterval, [(batch * 2).max(limit + SECOND), batch * 5]);
+        let longer = self.at_least(knob, [(batch * 2).max(limit + SECOND), batch * 5]);
         let cures = self.cures(&joined, [self.batches_within(id, limit / 2), longer]);
         Some(Advice::new(alone.id, problem, cures, "do less work between two polls"))
     }
@@ -129,13 +136,42 @@ impl Reviewer<'_> {
         Some(Advice::new(hazard.id, problem, cures, "call heartbeat() inside the handler"))
     }
 
+    /// The others' joins time out while a rebalance waits for one member.
+    pub(super) fn short_join(&mut self, id: PoolId) -> Option<Advice> {
+        let pool = self.scenario.pool(id);
+        let (patience, wait) = (pool.config.request_timeout, pool.config.rebalance_timeout());
+        // A cooperative member joins without its handlers.
+        if !pool.config.policies.errors.timed_out_join || patience > wait || !pool.config.is_eager() {
+            return None;
+        }
+        let stage = |mut miniature: Miniature| {
+            miniature.0.topics[0].rates[0].1 = 8.0;
+            (miniature.pool().call_timeout, miniature.pool().kubernetes) = (None, None);
+            let hang = Action::Block(miniature.target());
+            miniature.event(SECOND, hang, None).scaled(SECOND * 3, 1).lasting(wait)
+        };
+        let hurts = |outcome: &Outcome| exits(outcome, |exit| matches!(exit, Exit::Fatal(_)));
+        let hazard = Hazard { id: "short_join", pool: id, stage: &stage, hurts };
+        self.befalls(&hazard)?;
+        let problem = format!(
+            "{} gives up on a join after request.timeout.ms ({patience}), though a rebalance may take {wait}. Played \
+             with one hung handler and a new member, the healthy members of {} exit on that error.",
+            pool.client, pool.name
+        );
+        let longer = self.at_least(Knob::RequestTimeout, [wait + SECOND]);
+        let cures = self.cures(&hazard, [longer, vec![Change::Choice(Choice::SurviveClientError)]]);
+        Some(Advice::new(hazard.id, problem, cures, "call Consume again after an error"))
+    }
+
     pub(super) fn early_store(&mut self, id: PoolId) -> Option<Advice> {
         let pool = self.scenario.pool(id);
-        if pool.config.commit != CommitMode::Auto || pool.config.policies.commit.committable != Committable::Delivered {
+        let (policy, is_automatic) = (pool.config.policies.commit, pool.config.commit == CommitMode::Auto);
+        if !(is_automatic || policy.before_handover) || policy.committable != Committable::Delivered {
             return None;
         }
         // The crash comes after a commit, with a record in the handler.
-        let crash = pool.config.auto_commit_interval.min(Time::from_secs(3_600)) + SECOND * 3;
+        let interval = if is_automatic { pool.config.auto_commit_interval } else { Time::ZERO };
+        let crash = interval.min(Time::from_secs(3_600)) + SECOND * 3;
         let stage = |mut miniature: Miniature| {
             miniature.0.topics[0].rates[0].1 = 8.0;
             (miniature.pool().call_timeout, miniature.pool().kubernetes) = (None, None);
@@ -146,13 +182,17 @@ impl Reviewer<'_> {
         let hazard = Hazard { id: "early_store", pool: id, stage: &stage, hurts: |outcome| outcome.summary.lost > 0 };
         self.befalls(&hazard)?;
         let problem = format!(
-            "{} stores an offset when it hands the record over. Played with a crash in a slow handler, that record is \
-             lost.",
-            pool.client
+            "{} {} an offset when it hands the record over. Played with a crash in a slow handler, that record is lost.",
+            pool.client,
+            if is_automatic { "stores" } else { "commits" }
         );
-        let cures = self.cures(&hazard, [vec![Change::Choice(Choice::StoreAfterWork)]]);
+        let can_store = Choice::StoreAfterWork.alters(self.scenario, pool);
+        let cure = if can_store { Choice::StoreAfterWork } else { Choice::CommitSync };
+        let cures = self.cures(&hazard, [vec![Change::Choice(cure)]]);
         let mut advice = Advice::new(hazard.id, problem, cures, "commit by hand");
-        advice.change += ", and store each offset after the work";
+        if can_store {
+            advice.change += ", and store each offset after the work";
+        }
         Some(advice)
     }
 
@@ -166,7 +206,7 @@ impl Reviewer<'_> {
         let in_hand = |miniature: &Miniature| match pool.config.policies.membership.heartbeats {
             // It stops after any record.
             Heartbeats::BetweenRecords => Time::from_micros_f64(pool.process_time.mean()),
-            Heartbeats::Background => miniature.batch().1,
+            Heartbeats::Background | Heartbeats::BetweenBatches => miniature.batch().1,
         };
         let others = shutdown + pool.drain_timeout + Time::from_micros_f64(pool.on_revoke.mean());
         let needed = others + in_hand(&Miniature::of(self.scenario, id));

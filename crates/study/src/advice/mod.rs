@@ -52,6 +52,7 @@ impl Review {
         let checks = [
             Reviewer::slow_batch,
             Reviewer::slow_handler,
+            Reviewer::short_join,
             Reviewer::slow_retry,
             Reviewer::never_wakes,
             Reviewer::unwatched_topic,

@@ -6,7 +6,7 @@ use scenario::{
     AckMode, Amount, Client, Kind, OnCommitFailure, PodManagement, Pool, Ready, Retry, Scenario, Strategy, Then,
     Trigger,
 };
-use trace::{CommitMode, Committable, OffsetReset, OnClose, TopicId};
+use trace::{CommitMode, Committable, ErrorPolicy, Heartbeats, OffsetReset, OnClose, TopicId};
 
 use super::Home::{self, Application, Autoscaler, Consumer, Kubernetes};
 use crate::failures::can_fail;
@@ -39,6 +39,8 @@ choices! {
     StoreAfterWork = (Consumer, "enable.auto.offset.store", "false", 4);
     ResetEarliest = (Consumer, "auto.offset.reset", "earliest", 2);
     SurviveFailedCommit = (Application, "on_commit_failure", "continue", 4);
+    SurviveClientError = (Application, "on_client_error", "continue", 4);
+    AwaitInHandlers = (Application, "blocks_event_loop", "false", 7);
     LeaveOnClose = (Application, "on_close", "leave_group", 4);
     BlockRebalanceOnPoll = (Application, "block_rebalance_on_poll", "true", 4);
     ReadyWhenAssigned = (Kubernetes, "ready", "assigned", 4);
@@ -69,15 +71,22 @@ impl Choice {
         let retries_between_polls = retries && pool.workers == 0 && !config.policies.fetch.handler_per_partition;
         // Spring's container commits for the application, unless auto-commit is on.
         let acks = spring && (config.commit != CommitMode::Auto || pool.usage.ack_mode == AckMode::Time);
+        let commits_first = config.policies.commit.before_handover;
         match self {
-            Self::CommitAuto => !spring && config.commit != CommitMode::Auto,
-            Self::CommitAsync => config.commit == CommitMode::Sync,
-            Self::CommitSync => config.commit != CommitMode::Sync,
+            Self::CommitAuto => !spring && config.commit != CommitMode::Auto && !commits_first,
+            Self::CommitAsync => config.commit == CommitMode::Sync && pool.client != Client::Sarama,
+            Self::CommitSync => config.commit != CommitMode::Sync || commits_first,
             Self::AckBatch => acks && pool.usage.ack_mode != AckMode::Batch,
             Self::AckRecord => acks && pool.usage.ack_mode != AckMode::Record,
-            Self::StoreAfterWork => config.policies.commit.committable == Committable::Delivered,
+            Self::StoreAfterWork => {
+                config.policies.commit.committable == Committable::Delivered && pool.client == Client::Librdkafka
+            }
             Self::ResetEarliest => config.auto_offset_reset != OffsetReset::Earliest,
             Self::SurviveFailedCommit => pool.on_commit_failure == OnCommitFailure::Exit,
+            Self::SurviveClientError => {
+                pool.on_client_error == OnCommitFailure::Exit && config.policies.errors != ErrorPolicy::NONE
+            }
+            Self::AwaitInHandlers => config.policies.membership.heartbeats == Heartbeats::BetweenBatches,
             // Only Java's `close` takes `CloseOptions`, and Spring's container passes none.
             Self::LeaveOnClose => match config.on_close {
                 _ if pool.client != Client::Java => false,
@@ -104,6 +113,16 @@ impl Choice {
             Self::ScalerEarliest => {
                 pool.autoscale.as_ref().is_some_and(|scaler| scaler.offset_reset_policy == OffsetReset::Latest)
             }
+        }
+    }
+
+    /// What the word stands for in a client's own code, if that is not plain.
+    pub(super) fn in_code(self, client: Client) -> Option<&'static str> {
+        match (self, client) {
+            (Self::CommitAuto, Client::KafkaGo) => Some("ReadMessage"),
+            (Self::CommitSync, Client::KafkaGo) => Some("FetchMessage, then CommitMessages"),
+            (Self::CommitAsync, Client::KafkaGo) => Some("CommitMessages with a CommitInterval"),
+            _ => None,
         }
     }
 

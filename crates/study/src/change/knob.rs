@@ -15,6 +15,10 @@ pub enum Knob {
     Heartbeat,
     PollInterval,
     Session,
+    /// Where it is not the poll interval.
+    RebalanceTimeout,
+    /// Where it limits a join.
+    RequestTimeout,
     PartitionFetchBytes,
     FetchMaxBytes,
     FetchMinBytes,
@@ -87,7 +91,16 @@ impl Knob {
     pub fn all(scenario: &Scenario) -> impl Iterator<Item = Self> + use<> {
         use Knob::*;
         let callbacks = self::Callback::ALL.map(Knob::Callback);
-        let client = [BatchSize, CommitInterval, Heartbeat, PollInterval, Session, MetadataAge];
+        let client = [
+            BatchSize,
+            CommitInterval,
+            Heartbeat,
+            PollInterval,
+            Session,
+            RebalanceTimeout,
+            RequestTimeout,
+            MetadataAge,
+        ];
         let fetching = [PartitionFetchBytes, FetchMaxBytes, FetchMinBytes, FetchWait];
         let broker = [GroupSession, GroupHeartbeat, InitialDelay, BrokerSession];
         let application = [Workers, Queue, CallTimeout, DrainTimeout];
@@ -111,6 +124,8 @@ impl Knob {
             Self::Heartbeat => (Consumer, "heartbeat.interval.ms", Plain, 2),
             Self::PollInterval => (Consumer, "max.poll.interval.ms", Plain, 3),
             Self::Session => (Consumer, "session.timeout.ms", Plain, 3),
+            Self::RebalanceTimeout => (Consumer, "rebalance.timeout.ms", Plain, 3),
+            Self::RequestTimeout => (Consumer, "request.timeout.ms", Plain, 2),
             Self::PartitionFetchBytes => (Consumer, "max.partition.fetch.bytes", Plain, 1),
             Self::FetchMaxBytes => (Consumer, "fetch.max.bytes", Plain, 1),
             Self::FetchMinBytes => (Consumer, "fetch.min.bytes", Plain, 1),
@@ -207,6 +222,8 @@ impl Knob {
             Self::Heartbeat => classic.then(|| ms(config.heartbeat_interval)),
             Self::PollInterval => Some(ms(config.max_poll_interval)),
             Self::Session => classic.then(|| ms(config.session_timeout)),
+            Self::RebalanceTimeout => config.rebalance_timeout.map(ms),
+            Self::RequestTimeout => config.policies.errors.timed_out_join.then(|| ms(config.request_timeout)),
             Self::PartitionFetchBytes => Some(config.max_partition_fetch_bytes as i64),
             Self::FetchMaxBytes => Some(config.fetch_max_bytes as i64),
             Self::FetchMinBytes => Some(config.fetch_min_bytes as i64),
@@ -296,6 +313,8 @@ impl Knob {
             Self::Heartbeat => vec![500, 1_000, 2_000, 3_000, 5_000, 10_000],
             Self::PollInterval => seconds(&[10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600, 900, 1_200, 1_800, 3_600]),
             Self::Session => seconds(&[6, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600]),
+            Self::RebalanceTimeout => seconds(&[10, 30, 60, 120, 300, 600]),
+            Self::RequestTimeout => seconds(&[30, 45, 70, 100, 130, 310, 610]),
             Self::PartitionFetchBytes => [1, 2, 5, 10, 20, 50].map(|size| size * MIB).into(),
             Self::FetchMaxBytes => [10, 50, 100, 200].map(|size| size * MIB).into(),
             Self::FetchMinBytes => vec![1],

@@ -110,6 +110,7 @@ impl Change {
             Self::Number(Knob::Workers, _) => Some("if records may be handled out of order"),
             Self::Number(Knob::Callback(_), _) => Some("if the callback can be that fast"),
             Self::Number(Knob::BrokerSession, _) => Some("if no broker's heartbeat is ever that late"),
+            Self::Choice(Choice::AwaitInHandlers) => Some("if all the handler's work can be awaited"),
             Self::Partitions(..) => Some("if keys may move to other partitions"),
             _ => None,
         };
@@ -261,9 +262,10 @@ impl Change {
                     scenario.pools.iter().find(|pool| choice.alters(scenario, pool)).unwrap_or(&scenario.pools[0]);
                 let (home, name, ..) = choice.entry();
                 format!(
-                    "{}{name}={}",
+                    "{}{name}={}{}",
                     if home == Home::Autoscaler { "autoscale." } else { "" },
-                    choice.word(scenario, pool)
+                    choice.word(scenario, pool),
+                    choice.in_code(pool.client).map(|code| format!(" ({code})")).unwrap_or_default()
                 )
             }
             Self::Number(knob, value) => {
@@ -272,6 +274,10 @@ impl Change {
                 match knob {
                     Knob::Replicas(_) if scenario.pools.len() > 1 => format!("consumers.{}.{name}={value}", pool.name),
                     _ if home == Home::Autoscaler => format!("autoscale.{name}={value}"),
+                    Knob::MetadataAge if pool.client == Client::KafkaGo => {
+                        format!("{name}={value} (WatchPartitionChanges, at that PartitionWatchInterval)")
+                    }
+                    _ if let Some(option) = pool.client.option(name) => format!("{name}={value} ({option})"),
                     _ => format!("{name}={value}"),
                 }
             }

@@ -18,7 +18,7 @@ impl ClassicMembership {
             Response::SyncGroup(assignment) if matches!(self.round, Round::Syncing) => {
                 let latency = now - self.joining_since.take().unwrap_or(now);
                 core.trace(Event::Rebalanced { consumer: core.consumer, latency });
-                (core.mid_join, self.round) = (false, Round::Synced(assignment));
+                (core.mid_join, self.round, self.failures.joins) = (false, Round::Synced(assignment), 0);
             }
             Response::Heartbeat => self.heard_at(now),
             Response::Error(
@@ -30,24 +30,19 @@ impl ClassicMembership {
             ) => core.out.push_back(Output::Fatal(error)),
             Response::Error(api, error) => match (api, &self.round) {
                 (Api::JoinGroup, Round::Joining) | (Api::SyncGroup, Round::Syncing) => {
-                    self.round_failed(core, now, api, error)
+                    self.round_failed(core, now, sent, error)
                 }
+                // A client that counts its attempts to join counts this as one.
+                (Api::FindCoordinator, Round::Releasing)
+                    if core.config.policies.errors.failed_joins.is_some() && !core.is_busy() =>
+                {
+                    self.round_failed(core, now, sent, error)
+                }
+                (Api::OffsetCommit, _) if !core.config.policies.membership.learns_from_commits => {}
                 (Api::Heartbeat | Api::OffsetCommit, _) => self.request_failed(core, now, sent, error),
                 _ => {}
             },
             _ => {}
-        }
-    }
-
-    fn round_failed(&mut self, core: &mut Core, now: Time, api: Api, error: ErrorCode) {
-        match error {
-            ErrorCode::UnknownMemberId | ErrorCode::IllegalGeneration => self.rejected(core, error),
-            ErrorCode::RebalanceInProgress => self.round = Round::Releasing,
-            _ => {
-                let gap = if api == Api::JoinGroup { core.config.policies.membership.join_gap * 2 } else { Time::ZERO };
-                self.next_join = self.next_join.max(now + gap.max(core.config.shortest_backoff()));
-                self.round = Round::BackingOff;
-            }
         }
     }
 
@@ -56,7 +51,7 @@ impl ClassicMembership {
         let outdated = sent.generation != core.generation() || matches!(self.round, Round::Joining | Round::Joined(_));
         let heartbeat = sent.api == Api::Heartbeat;
         match error {
-            ErrorCode::UnknownMemberId | ErrorCode::IllegalGeneration if !outdated => self.rejected(core, error),
+            ErrorCode::UnknownMemberId | ErrorCode::IllegalGeneration if !outdated => self.evicted(core, error),
             ErrorCode::RebalanceInProgress => {
                 self.heard_at(now);
                 let about_to_join =
@@ -69,7 +64,7 @@ impl ClassicMembership {
             ErrorCode::NotCoordinator | ErrorCode::RequestTimedOut
                 if heartbeat && core.config.policies.membership.retries_heartbeats =>
             {
-                core.next_heartbeat = core.next_heartbeat.min(now + core.backoff(0));
+                core.next_heartbeat = core.next_heartbeat.min(now + core.lookup_backoff());
             }
             _ => {}
         }
@@ -78,6 +73,7 @@ impl ClassicMembership {
     /// The coordinator has taken a heartbeat or a join.
     pub fn heard_at(&mut self, at: Time) {
         (self.last_good_heartbeat, self.blind_since) = (self.last_good_heartbeat.max(at), None);
+        (self.is_unanswered, self.failures.connections) = (false, 0);
     }
 
     /// A loading coordinator answers every heartbeat as if it were good. An outage of more than a session stands for
@@ -87,11 +83,6 @@ impl ClassicMembership {
         let gives_up =
             core.config.policies.membership.gives_up_when_cut_off && now > since + core.config.session_timeout;
         self.last_good_heartbeat = if gives_up { since } else { now };
-    }
-
-    /// A wrong generation leaves the member its id.
-    fn rejected(&mut self, core: &mut Core, error: ErrorCode) {
-        self.id.take_if(|_| error == ErrorCode::UnknownMemberId);
-        self.drop_out(core);
+        (self.is_unanswered, self.failures.connections) = (gives_up, 0);
     }
 }

@@ -1,7 +1,7 @@
 //! The classic heartbeat thread, which also watches the session, the poll timer and the metadata.
 
 use rand::RngExt;
-use trace::{HeartbeatAfterJoin, Time, Timeout, Trigger};
+use trace::{Api, ErrorCode, HeartbeatAfterJoin, SessionClock, Time, Timeout, Trigger};
 
 use super::{ClassicMembership, Round};
 use crate::client::core::Core;
@@ -34,8 +34,9 @@ impl ClassicMembership {
         if self.session_deadline(core) <= now {
             if core.config.policies.membership.gives_up_when_cut_off {
                 core.gave_up(Timeout::Session);
-                self.id = None;
+                self.id.take_if(|_| !core.config.policies.membership.rejoins_with_refused_id);
                 self.drop_out(core);
+                self.heartbeats_failed(core, ErrorCode::RequestTimedOut);
             }
             return true;
         }
@@ -49,16 +50,27 @@ impl ClassicMembership {
             self.drop_out(core);
         } else if Self::heartbeat_deadline(core) <= now {
             core.next_heartbeat = now + core.heartbeat_period;
+            self.note_try(core, now);
             core.send(now, Request::Heartbeat { member, generation });
         }
         false
+    }
+
+    /// It sends a heartbeat, or has to look for the coordinator.
+    pub(super) fn note_try(&mut self, core: &Core, now: Time) {
+        let is_first = !std::mem::replace(&mut self.is_unanswered, true);
+        if is_first && core.config.policies.membership.session_clock == SessionClock::FromFirstTry {
+            self.last_good_heartbeat = now;
+        }
     }
 
     pub fn reconnected(&mut self, core: &mut Core, now: Time) {
         if !core.config.policies.membership.gives_up_when_cut_off {
             self.last_good_heartbeat = now;
         }
-        if core.member.is_some() && core.next_heartbeat <= now && core.fetch_beats_heartbeat() {
+        // The others are in the middle of retrying their heartbeat.
+        let is_on_timer = core.config.policies.membership.session_clock == SessionClock::FromLastAnswer;
+        if is_on_timer && core.member.is_some() && core.next_heartbeat <= now && core.fetch_beats_heartbeat() {
             // While the application works, only the heartbeat thread's ticks move the new connection on: one for the
             // handshake, and one for the answer.
             core.next_heartbeat = now + core.config.retry_backoff * 2;
@@ -90,13 +102,21 @@ impl ClassicMembership {
     }
 
     fn heartbeat_deadline(core: &Core) -> Time {
-        if core.link.is_known() { core.next_heartbeat } else { Time::NEVER }
+        // A client with no clock for its session waits for each answer.
+        let is_waiting =
+            core.config.policies.membership.session_clock == SessionClock::None && core.link.awaits(Api::Heartbeat);
+        if core.link.is_known() && !is_waiting { core.next_heartbeat } else { Time::NEVER }
     }
 
     fn session_deadline(&self, core: &Core) -> Time {
         let watched =
             if core.config.policies.membership.gives_up_when_cut_off { !core.mid_join } else { core.link.is_known() };
-        if watched { self.last_good_heartbeat + core.config.session_timeout } else { Time::NEVER }
+        let is_running = match core.config.policies.membership.session_clock {
+            SessionClock::FromLastAnswer => true,
+            SessionClock::FromFirstTry => self.is_unanswered,
+            SessionClock::None => false,
+        };
+        if watched && is_running { self.last_good_heartbeat + core.config.session_timeout } else { Time::NEVER }
     }
 
     fn poll_deadline(core: &Core) -> Time {
@@ -107,7 +127,8 @@ impl ClassicMembership {
     fn metadata_deadline(&self, core: &Core) -> Time {
         let watches = self.leader || core.config.policies.membership.all_watch_metadata;
         if watches && self.is_steady() {
-            core.metadata.outdated_at(&core.topics, core.config.retry_backoff_max)
+            let seeks = core.config.policies.membership.seeks_missing_topics;
+            core.metadata.outdated_at(&core.topics, if seeks { core.config.retry_backoff_max } else { Time::NEVER })
         } else {
             Time::NEVER
         }

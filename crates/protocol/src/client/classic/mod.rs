@@ -1,12 +1,14 @@
 //! Membership under the classic protocol, after the Java client's `AbstractCoordinator` and `ConsumerCoordinator`.
 
 mod answers;
+mod failures;
 mod heartbeat;
 
 use std::rc::Rc;
 
 use trace::{Api, Assignor, Callback, HeartbeatAfterJoin, PartitionId, Time, Trigger, WaitsForApp};
 
+use self::failures::Failures;
 use super::core::Core;
 use crate::assignment::{Claim, assign};
 use crate::sets;
@@ -34,6 +36,9 @@ pub struct ClassicMembership {
     pub last_good_heartbeat: Time,
     /// While a loading coordinator answers heartbeats blindly: the last good one before that.
     blind_since: Option<Time>,
+    /// It has tried to reach the coordinator since then.
+    is_unanswered: bool,
+    failures: Failures,
 }
 
 /// One round of a rebalance, step by step. A step that queued a callback or a commit waits for it.
@@ -70,6 +75,8 @@ impl ClassicMembership {
             next_join: Time::ZERO,
             last_good_heartbeat: Time::ZERO,
             blind_since: None,
+            is_unanswered: false,
+            failures: Failures::default(),
         }
     }
 
@@ -81,6 +88,10 @@ impl ClassicMembership {
 
     pub fn is_steady(&self) -> bool {
         self.rejoin.is_none() && matches!(self.round, Round::None)
+    }
+
+    pub fn is_revoking(&self) -> bool {
+        matches!(self.round, Round::Revoking(_))
     }
 
     pub fn request_rejoin(&mut self, core: &mut Core, reason: Trigger) {
@@ -99,7 +110,8 @@ impl ClassicMembership {
 
     fn step(&mut self, core: &mut Core, now: Time, in_poll: bool) -> bool {
         // Java does nothing about its membership while it does not know the coordinator.
-        if core.joins_in_poll() && !(in_poll && core.link.is_known()) {
+        let is_looking = core.config.policies.fetch.blocks_on_lookup && !core.link.is_known();
+        if core.joins_in_poll() && (!in_poll || is_looking) {
             return false;
         }
         let may_rejoin = in_poll || core.config.policies.membership.waits_for_app != WaitsForApp::Rejoin;
@@ -118,15 +130,19 @@ impl ClassicMembership {
             }
             Round::Committing => {
                 let lost = core.member.is_none();
-                let given_up = |partition| lost || self.eager || !Self::subscribes_to(core, partition);
-                let partitions = sets::filtered(&core.assigned, given_up);
-                if lost || self.eager || self.rejoin == Some(Trigger::SecondRound) {
-                    self.next_join = now;
+                let all = std::mem::take(&mut self.failures.give_up_all) || lost || self.eager;
+                let partitions =
+                    sets::filtered(&core.assigned, |partition| all || !Self::subscribes_to(core, partition));
+                if all || self.rejoin == Some(Trigger::SecondRound) {
+                    self.next_join = now.max(self.failures.not_before);
+                }
+                if partitions.is_empty() && !lost {
+                    core.revoke_nothing();
                 }
                 core.release(if lost { Callback::Lost } else { Callback::Revoke }, partitions);
                 Round::Releasing
             }
-            Round::Releasing if now < self.next_join => Round::BackingOff,
+            Round::Releasing if self.hand_over_error(core, now) || now < self.next_join => Round::BackingOff,
             Round::Releasing if core.link.is_known() && !self.stale => self.send_join(core, now),
             Round::Joined(joined) => self.send_sync(core, now, &joined),
             Round::Synced(assignment) => self.apply(core, assignment),
@@ -160,7 +176,7 @@ impl ClassicMembership {
             instance_id: core.instance_id.clone(),
             client_id: core.client_id.clone(),
             session_timeout: core.config.session_timeout,
-            rebalance_timeout: core.config.max_poll_interval,
+            rebalance_timeout: core.config.rebalance_timeout(),
             assignors: self.assignors.clone(),
             subscription: Subscription {
                 topics: core.topics.clone(),
@@ -205,7 +221,7 @@ impl ClassicMembership {
     /// Empty for a member that was told of nobody: a follower, or a static leader that is back.
     fn assign_as_leader(&self, core: &Core, joined: &Joined, metadata_at: Time) -> Vec<(MemberId, Partitions)> {
         let Some(mut assignor) = joined.assignor.filter(|_| !joined.members.is_empty()) else { return Vec::new() };
-        // sarama's cooperative-sticky stops everything all the same, so it has nothing to withhold.
+        // An older sarama's cooperative-sticky stops everything all the same, so it has nothing to withhold.
         let all_stopped = core.config.policies.membership.always_eager
             && joined.members.iter().all(|(_, told)| told.owned.is_empty());
         if assignor == Assignor::CooperativeSticky && all_stopped {
@@ -252,6 +268,10 @@ impl ClassicMembership {
     /// a leave waits behind a parked join or sync. A member that sends none waits for their answers all the same.
     pub fn leave(&mut self, core: &mut Core, now: Time) -> bool {
         if core.link.awaits(Api::JoinGroup) || core.link.awaits(Api::SyncGroup) {
+            return false;
+        }
+        let has_to_leave = self.id.is_some() && core.leaves_on_close();
+        if has_to_leave && core.config.policies.close.finds_coordinator && !core.link.is_known() {
             return false;
         }
         if let Some(id) = self.id.take().filter(|_| core.leaves_on_close() && core.link.is_known()) {

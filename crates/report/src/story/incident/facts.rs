@@ -1,7 +1,7 @@
 //! What the trace says of each consumer.
 
 use scenario::Scenario;
-use trace::{ConsumerConfig, Event, Fault, PartitionId, PodCause, Protocol, Time, Timeout, TopicId};
+use trace::{ConsumerConfig, ErrorCode, Event, Fault, PartitionId, PodCause, Protocol, Time, Timeout, TopicId};
 
 use super::{Kind, Run, Setting};
 
@@ -12,6 +12,9 @@ pub struct Facts<'a> {
     pub failed_probe: Option<Time>,
     pub closing: Option<Time>,
     pub gave_up: Vec<(Time, Timeout)>,
+    pub join_timeouts: Vec<Time>,
+    /// Those that its library handed to its loop.
+    pub errors: Vec<(Time, ErrorCode)>,
     /// The one that it started with is the first.
     pub subscriptions: Vec<(Time, &'a [TopicId])>,
     /// In order of start.
@@ -44,6 +47,11 @@ impl<'a> Facts<'a> {
                 Event::LivenessFailed { consumer } => _ = all[consumer.index()].failed_probe.get_or_insert(at),
                 Event::Closing { consumer } => all[consumer.index()].closing = Some(at),
                 Event::GaveUp { consumer, timer } => all[consumer.index()].gave_up.push((at, timer)),
+                Event::JoinTimedOut { consumer } => all[consumer.index()].join_timeouts.push(at),
+                Event::ClientError { consumer, error } => all[consumer.index()].errors.push((at, error)),
+                Event::HandlerHung { consumer, partition, hung } => {
+                    all[consumer.index()].note(at, Kind::HungHandler, Some(partition), hung);
+                }
                 Event::Subscribed { consumer, ref topics } => all[consumer.index()].subscriptions.push((at, topics)),
                 // `Retrying` tells the same retries, record by record.
                 Event::FaultBegan { fault: Fault::Retrying, .. } | Event::FaultEnded { fault: Fault::Retrying, .. } => {
@@ -71,7 +79,19 @@ impl<'a> Facts<'a> {
 
     fn new(config: &'a ConsumerConfig) -> Self {
         let (started_by, stopping, failed_probe, closing, gave_up, subscriptions, troubles) = Default::default();
-        Self { config, started_by, stopping, failed_probe, closing, gave_up, subscriptions, troubles }
+        let (join_timeouts, errors) = Default::default();
+        Self {
+            config,
+            started_by,
+            stopping,
+            failed_probe,
+            closing,
+            gave_up,
+            join_timeouts,
+            errors,
+            subscriptions,
+            troubles,
+        }
     }
 
     fn note(&mut self, at: Time, kind: Kind, partition: Option<PartitionId>, began: bool) {
@@ -89,6 +109,9 @@ impl<'a> Facts<'a> {
         match (timer, self.config.protocol) {
             (Timeout::Session, Protocol::Classic) => Some(Setting("session.timeout.ms", session)),
             (Timeout::Session, Protocol::Consumer) => Some(Setting("group.consumer.session.timeout.ms", session)),
+            (Timeout::Rebalance, _) if let Some(own) = self.config.rebalance_timeout => {
+                Some(Setting("rebalance.timeout.ms", own))
+            }
             (Timeout::Poll | Timeout::Rebalance, _) => {
                 Some(Setting("max.poll.interval.ms", self.config.max_poll_interval))
             }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use scenario::{Action, Start};
-use trace::{ConsumerId, Exit, Fault, PodCause, PoolId, Time};
+use scenario::{Action, OnCommitFailure, Start};
+use trace::{ConsumerId, ErrorCode, Exit, Fault, PodCause, PoolId, Time};
 
 use super::facts::Facts;
 use super::infrastructure::{node_loss, toleration};
@@ -214,6 +214,7 @@ impl<'a> Finder<'a> {
 
             let ending = self.find_ending(consumer);
             self.endings.push(ending);
+            self.find_errors(consumer, ending);
             ended_by.extend(ending.filter(|&end| self.incidents[end].consumer.is_some()).map(|end| (life.member, end)));
         }
     }
@@ -253,6 +254,38 @@ impl<'a> Finder<'a> {
         };
         self.mark(consumer, since, ending);
         Some(ending)
+    }
+
+    /// Joins that timed out and errors in the application's loop. The one that ended it is told with its `ending`.
+    fn find_errors(&mut self, consumer: ConsumerId, ending: Option<usize>) {
+        let facts = &mut self.facts[consumer.index()];
+        let (mut joins, mut errors) = (std::mem::take(&mut facts.join_timeouts), std::mem::take(&mut facts.errors));
+        let limit = Some(Setting("request.timeout.ms", facts.config.request_timeout));
+        // A join that times out is the cause of the next error, if that is a timeout.
+        let (is_handed_over, mut since) = (facts.config.policies.errors.timed_out_join, Time::ZERO);
+        let of_join = Vec::from_iter(errors.iter().map(|&(at, error)| {
+            let span = std::mem::replace(&mut since, at + Time(1))..=at;
+            is_handed_over && error == ErrorCode::RequestTimedOut && joins.iter().any(|join| span.contains(join))
+        }));
+        if let Some(ending) = ending.map(|index| &mut self.incidents[index])
+            && self.run.pool(consumer).on_client_error == OnCommitFailure::Exit
+            && errors.pop_if(|&mut (_, error)| ending.kind == Kind::Exit(Exit::Fatal(error))).is_some()
+        {
+            ending.fate.exits_on_error = true;
+            ending.fate.limit = limit.filter(|_| of_join[errors.len()] && joins.pop().is_some());
+        }
+        for at in joins {
+            let index = self.add(Kind::JoinTimeout, at, None, Some(consumer));
+            self.incidents[index].fate.limit = limit;
+        }
+        // The eviction tells of a poll timeout.
+        for ((at, error), _) in errors
+            .into_iter()
+            .zip(of_join)
+            .filter(|&((_, error), of_join)| !of_join && error != ErrorCode::MaxPollExceeded)
+        {
+            self.add(Kind::ClientError(error), at, None, Some(consumer));
+        }
     }
 
     /// The rollout, drain or autoscaler's step for which a pod starts or stops.

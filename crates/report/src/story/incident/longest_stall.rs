@@ -68,7 +68,10 @@ impl Finder<'_> {
             self.credit(owner, overlap);
             let Some(held_up) = self.run.hold_up(rebalance) else { continue };
             match held_up.doing {
-                Wait::Heartbeat | Wait::Batch | Wait::Callback | Wait::InitialDelay => {}
+                Wait::Heartbeat | Wait::Batch | Wait::InitialDelay => {}
+                Wait::Callback => self.credit_fault(held_up.consumer, &span, held_up.waited.min(overlap), |kind| {
+                    *kind == Kind::HungHandler
+                }),
                 Wait::Down | Wait::Closing => {
                     self.credit(self.endings[held_up.consumer.index()], held_up.waited.min(overlap))
                 }
@@ -209,7 +212,7 @@ fn causes(kind: &Kind, cause: StallCause) -> bool {
     matches!(
         (kind, cause),
         (Kind::Fault(Fault::Paused), StallCause::Paused)
-            | (Kind::Fault(Fault::Blocked), StallCause::Blocked)
+            | (Kind::Fault(Fault::Blocked) | Kind::HungHandler, StallCause::Blocked)
             | (Kind::Fault(Fault::Poisoned) | Kind::StuckHandler, StallCause::Poisoned)
             | (Kind::Fault(Fault::Disconnected), StallCause::Disconnected)
             | (Kind::Fault(Fault::AwaitingCoordinator), StallCause::Coordinator)

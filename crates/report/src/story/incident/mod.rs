@@ -9,7 +9,7 @@ mod timers;
 
 use measure::{Eviction, MemberState, Rebalance};
 use scenario::Retry;
-use trace::{ConsumerId, Exit, Fault, PartitionId, PoolId, Time, Timeout, TopicId};
+use trace::{ConsumerId, ErrorCode, Exit, Fault, PartitionId, PoolId, Time, Timeout, TopicId};
 
 use self::finder::Finder;
 use self::infrastructure::Drained;
@@ -27,6 +27,12 @@ pub enum Kind {
     Fault(Fault),
     /// One of several handlers took a poison record.
     StuckHandler,
+    /// One partition's handler hung.
+    HungHandler,
+    /// The client gave up on a join, and then tried again.
+    JoinTimeout,
+    /// The application's loop got this error, and went on.
+    ClientError(ErrorCode),
     /// From a record's first failing attempt to its last.
     Retries(Retry),
     /// The same in one of a pool's workers. Several can be at it in one partition, so the lengths are not known.
@@ -100,12 +106,17 @@ pub struct Fate {
     pub removal: Option<Removal>,
     /// The member stayed in the group throughout a fault.
     pub survived: bool,
-    /// The grace period or shutdown phase that it outlasted, the probe that it failed or the toleration that it awaited.
+    /// The grace period or shutdown phase that it outlasted, the probe that it failed, the toleration that it awaited or
+    /// the timeout that ended its join.
     pub limit: Option<Setting>,
     /// How it ended after a failed probe.
     pub exit: Option<Exit>,
     /// Only every second poll of its client may count for the poll timer.
     pub skips_polls: bool,
+    /// Its client sends no heartbeat during a batch.
+    pub shares_event_loop: bool,
+    /// It died of an error that its application could have survived.
+    pub exits_on_error: bool,
     /// The coordinator was away because of a broker's restart.
     pub follows_broker: bool,
 }

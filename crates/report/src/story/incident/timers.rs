@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use measure::{Eviction, MemberState};
-use trace::{ConsumerId, Exit, Fault, Protocol, Time, Timeout};
+use trace::{ConsumerId, Exit, Fault, Heartbeats, Protocol, Time, Timeout};
 
 use super::finder::Finder;
 use super::{Kind, Removal, TimerStart};
@@ -135,7 +135,12 @@ impl<'a> Finder<'a> {
         let is_silent =
             |index: usize| matches!(self.incidents[index].kind, Kind::Fault(Fault::Paused | Fault::Disconnected));
         (place(span.start - self.longest_trouble[consumer.index()])..place(span.end))
-            .filter(|&index| matches!(self.incidents[index].kind, Kind::Fault(_)))
+            .filter(|&index| match self.incidents[index].kind {
+                Kind::Fault(_) => true,
+                // A revoke waits for each partition's handler.
+                Kind::HungHandler => timer == Timeout::Rebalance,
+                _ => false,
+            })
             .map(|index| (is_silent(index) == (timer == Timeout::Session), self.overlap(index, span), index))
             .filter(|&(_, overlap, _)| overlap * 2 >= span.end - span.start)
             .max()
@@ -155,6 +160,8 @@ impl<'a> Finder<'a> {
         let config = self.facts[consumer.index()].config;
         self.incidents[index].fate.skips_polls =
             config.protocol == Protocol::Consumer && config.policies.fetch.asynchronous_poll;
+        self.incidents[index].fate.shares_event_loop =
+            config.policies.membership.heartbeats == Heartbeats::BetweenBatches;
         index
     }
 

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use measure::MemberState;
+use scenario::{Client, Pool};
 use trace::{Exit, Fault, Matcher, Time, Timeout};
 
 use super::infrastructure::unreplaced;
@@ -17,7 +18,12 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
     let limit = fate.limit.map(|limit| limit.to_string()).unwrap_or_default();
     let partition = series.iter().map(|it| it.partition).all_equal_value().ok().flatten();
     let partition = partition.map(|partition| run.history.setup.logs.name_of(partition));
-    let of = partition.as_ref().map(|partition| format!(" of {partition}")).unwrap_or_default();
+    // A count would run into the partition's number.
+    let of = partition
+        .as_ref()
+        .filter(|_| !when.starts_with(char::is_numeric))
+        .map(|partition| format!(" of {partition}"))
+        .unwrap_or_default();
     let ended = |what: String| format!("{who} {what}{}{}.", restart(series), last_place(run, series, is_one));
     let fault = |verb: &str| format!("{who} {verb} {when}{}{}.", lasting(run, series), outcome(series, is_one));
     match kind {
@@ -27,9 +33,17 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
         Kind::Fault(Fault::Disconnected) => fault(&format!("{were} cut off")),
         Kind::Fault(Fault::AwaitingCoordinator) => fault("stopped reading to wait for the coordinator"),
         Kind::StuckHandler => fault(&format!("had a handler stuck on a poison record{of}")),
+        Kind::HungHandler => fault(&format!("hung in one handler{of}")),
+        Kind::JoinTimeout => format!("{who} timed out in a join {when}, after {}.", request_timeout(run, series)),
+        Kind::ClientError(error) => format!("{who} got {error} from the client {when}, and went on."),
+        Kind::Exit(Exit::Fatal(error)) if fate.exits_on_error => {
+            let join = fate.limit.map(|_| format!("a join outlasted {} and ", request_timeout(run, series)));
+            ended(format!(
+                "died of {error} {when}, as {}the application exits on a client error",
+                join.unwrap_or_default()
+            ))
+        }
         Kind::Retries(_) | Kind::WorkerRetries => {
-            // A count would run into the partition's number.
-            let of = if when.starts_with(char::is_numeric) { "" } else { &of };
             format!(
                 "{who} hit a failing record{of} {when} and {}{}.",
                 retries(run, series, were),
@@ -79,6 +93,14 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
     }
 }
 
+/// The timeout that ended a join, with the client's own name for it.
+fn request_timeout(run: Run, series: &[Incident]) -> String {
+    let client = series.iter().filter_map(|it| Some(run.pool(it.consumer?).client)).all_equal_value().ok();
+    let own = client.and_then(|client| Some(format!("{client}'s {}, ", client.option("request.timeout.ms")?)));
+    let limit = series[0].fate.limit.map(|limit| limit.to_string());
+    own.unwrap_or_default() + &limit.unwrap_or_default()
+}
+
 /// The wait of the longest stall's partition, and of those that came with it and waited as long.
 fn undiscovered(run: Run, series: &[Incident]) -> String {
     let (Incident { kind, at, over, partition, .. }, logs) = (&series[0], &run.history.setup.logs);
@@ -93,6 +115,10 @@ fn undiscovered(run: Run, series: &[Incident]) -> String {
     };
     let span = moment(*at) + &if over.is_some() { lasting(run, series) } else { " to the end".to_owned() };
     if *kind == Kind::Undiscovered {
+        let is_blind = |pool: &Pool| pool.client == Client::KafkaGo && pool.config.metadata_max_age == Time::NEVER;
+        if run.scenario.pools.iter().all(is_blind) {
+            return format!("{which} waited for a rebalance from {span}, as kafka-go has WatchPartitionChanges off.");
+        }
         return format!("{which} waited for a metadata refresh from {span}.");
     }
     let pools = run.scenario.pools.iter().filter(|pool| pool.config.pattern == Some(Matcher::ClientAtStart));
@@ -225,6 +251,9 @@ fn overrun(state: MemberState, fate: &Fate) -> String {
         }
         (Timeout::Rebalance, ..) => format!("a rebalance waited in vain {}", ended_by(removal, "until")),
         (Timeout::FirstJoin, ..) => format!("the first join was not answered within {FIRST_JOIN_LIMIT}"),
+        (_, Some(session), _) if fate.shares_event_loop && state == MemberState::Polling => {
+            format!("a batch kept the event loop, so no heartbeat arrived for {session}")
+        }
         (_, Some(session), _) if state == MemberState::Joining => {
             format!("in mid-rebalance, no heartbeat arrived for {session}")
         }

@@ -38,12 +38,14 @@ fn weight(run: Run, series: &[Incident]) -> Time {
     let waits = series.iter().map(|incident| match incident.kind {
         Kind::Fault(_)
         | Kind::StuckHandler
+        | Kind::HungHandler
         | Kind::Retries(_)
         | Kind::WorkerRetries
         | Kind::Outage
         | Kind::Scripted(_) => incident.eviction.map(|it| it.at).or(incident.over).unwrap_or(run.end()) - incident.at,
         Kind::Rollout(_) | Kind::Autoscale(_) | Kind::Traffic => run.end(),
         Kind::Broker { .. } | Kind::Drain | Kind::NodeLoss { .. } | Kind::Replacement => run.end(),
+        Kind::JoinTimeout | Kind::ClientError(_) => run.end(),
         Kind::Overrun(_) | Kind::Probed | Kind::Exit(Exit::Fatal(_) | Exit::GaveUp) => run.end(),
         _ => incident.eviction.map_or(Time::ZERO, |eviction| eviction.at - incident.at),
     });

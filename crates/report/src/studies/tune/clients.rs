@@ -8,39 +8,6 @@ use super::yaml::Yaml;
 /// A property's new value, or `None` if it has to go.
 pub(super) type Setting<'a> = (&'static str, Option<&'a str>);
 
-/// A property, and its name in franz-go's `kgo`, in sarama's `Config`, in KafkaJS and in kafka-go's `ReaderConfig`.
-/// An empty name is unknown there.
-const OPTIONS: [(&str, [&str; 4]); 13] = [
-    ("session.timeout.ms", ["SessionTimeout", "Consumer.Group.Session.Timeout", "sessionTimeout", "SessionTimeout"]),
-    (
-        "heartbeat.interval.ms",
-        ["HeartbeatInterval", "Consumer.Group.Heartbeat.Interval", "heartbeatInterval", "HeartbeatInterval"],
-    ),
-    (
-        "max.poll.interval.ms",
-        ["RebalanceTimeout", "Consumer.Group.Rebalance.Timeout", "rebalanceTimeout", "RebalanceTimeout"],
-    ),
-    (
-        "auto.commit.interval.ms",
-        ["AutoCommitInterval", "Consumer.Offsets.AutoCommit.Interval", "autoCommitInterval", "CommitInterval"],
-    ),
-    ("group.instance.id", ["InstanceID", "Consumer.Group.InstanceId", "", ""]),
-    ("partition.assignment.strategy", ["Balancers", "Consumer.Group.Rebalance.GroupStrategies", "", "GroupBalancers"]),
-    (
-        "max.partition.fetch.bytes",
-        ["FetchMaxPartitionBytes", "Consumer.Fetch.Default", "maxBytesPerPartition", "MaxBytes"],
-    ),
-    ("fetch.max.bytes", ["FetchMaxBytes", "Consumer.Fetch.MaxBytes", "maxBytes", ""]),
-    ("fetch.min.bytes", ["FetchMinBytes", "Consumer.Fetch.Min", "minBytes", "MinBytes"]),
-    ("fetch.max.wait.ms", ["FetchMaxWait", "Consumer.MaxWaitTime", "maxWaitTimeInMs", "MaxWait"]),
-    (
-        "metadata.max.age.ms",
-        ["MetadataMaxAge", "Metadata.RefreshFrequency", "metadataMaxAge", "PartitionWatchInterval"],
-    ),
-    ("request.timeout.ms", ["RequestTimeoutOverhead", "Net.ReadTimeout", "", ""]),
-    ("retry.backoff.ms", ["", "Consumer.Group.Rebalance.Retry.Backoff", "", "JoinGroupBackoff"]),
-];
-
 /// The keys of Spring Boot's `KafkaProperties.Consumer`, with the unit that each is written in. Only late versions
 /// have one for the poll interval, so that goes under `properties` with the rest.
 const SPRING_KEYS: [(&str, &str, &str); 5] = [
@@ -128,20 +95,20 @@ fn franz_go(name: &str, value: Option<&str>, all: &[Setting]) -> Option<String> 
         (_, Some(value)) if is_strategy(name) => {
             format!("kgo.Balancers({}),", assignors(value, |assignor| format!("kgo.{assignor:?}Balancer()")))
         }
-        _ => in_code(name, value, 0, |option, value| format!("kgo.{option}({}),", go_value(name, value))),
+        _ => in_code(name, value, Client::FranzGo, |option, value| format!("kgo.{option}({}),", go_value(name, value))),
     })
 }
 
 fn sarama(name: &str, value: Option<&str>) -> String {
     let strategy = |assignor| format!("sarama.NewBalanceStrategy{assignor:?}()");
-    in_code(name, value, 1, |field, value| match is_strategy(name) {
+    in_code(name, value, Client::Sarama, |field, value| match is_strategy(name) {
         true => format!("config.{field} = []sarama.BalanceStrategy{{{}}}", assignors(value, strategy)),
         false => format!("config.{field} = {}", go_value(name, value)),
     })
 }
 
 fn kafkajs(name: &str, value: Option<&str>) -> String {
-    in_code(name, value, 2, |option, value| match name {
+    in_code(name, value, Client::Kafkajs, |option, value| match name {
         "auto.commit.interval.ms" => format!("// In consumer.run({{...}}): {option}: {value},"),
         _ => format!("{option}: {},", literal(value)),
     })
@@ -149,17 +116,15 @@ fn kafkajs(name: &str, value: Option<&str>) -> String {
 
 fn kafka_go(name: &str, value: Option<&str>) -> String {
     let balancer = |assignor| format!("kafka.{assignor:?}GroupBalancer{{}}");
-    in_code(name, value, 3, |field, value| match name {
+    in_code(name, value, Client::KafkaGo, |field, value| match name {
         _ if is_strategy(name) => format!("{field}: []kafka.GroupBalancer{{{}}},", assignors(value, balancer)),
         "metadata.max.age.ms" => format!("WatchPartitionChanges: true, {field}: {},", go_value(name, value)),
         _ => format!("{field}: {},", go_value(name, value)),
     })
 }
 
-/// `column` is the client's in [`OPTIONS`].
-fn in_code(name: &str, value: Option<&str>, column: usize, set: impl Fn(&str, &str) -> String) -> String {
-    let option = OPTIONS.iter().find(|(property, _)| *property == name).map(|(_, options)| options[column]);
-    match (option.filter(|option| !option.is_empty()), value) {
+fn in_code(name: &str, value: Option<&str>, client: Client, set: impl Fn(&str, &str) -> String) -> String {
+    match (client.option(name), value) {
         (Some(option), Some(value)) => set(option, value),
         (None, Some(value)) => format!("// Its equivalent of {name}={value}"),
         (option, None) => format!("// Remove {}", option.unwrap_or(name)),
@@ -204,6 +169,12 @@ mod tests {
         );
         assert_eq!(written(Client::FranzGo, &strategy), "kgo.Balancers(kgo.RoundRobinBalancer()),");
         assert!(written(Client::Sarama, &strategy).ends_with("Strategy{sarama.NewBalanceStrategyRoundRobin()}"));
+    }
+
+    #[test]
+    fn kafka_go_has_to_be_told_to_watch_its_partitions() {
+        let watching = written(Client::KafkaGo, &[("metadata.max.age.ms", Some("30000"))]);
+        assert_eq!(watching, "WatchPartitionChanges: true, PartitionWatchInterval: 30 * time.Second,");
     }
 
     #[test]

@@ -113,6 +113,13 @@ impl<'a> Books<'a> {
                 Some(consumer),
                 until(Event::HandlerStuck { consumer, partition, stuck: false }),
             ),
+            Event::HandlerHung { consumer, partition, hung: true } => (
+                "hung in one handler".into(),
+                Some(consumer),
+                until(Event::HandlerHung { consumer, partition, hung: false }),
+            ),
+            Event::JoinTimedOut { consumer } => ("timed out in a join".into(), Some(consumer), None),
+            Event::ClientError { consumer, error } => (format!("got {error} from the client"), Some(consumer), None),
             Event::WorkerStuck { consumer, partition, stuck: true, failing } => (
                 if failing { "hit a failing record" } else { "had a handler stuck" }.into(),
                 Some(consumer),

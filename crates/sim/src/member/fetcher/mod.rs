@@ -452,7 +452,7 @@ impl Fetcher {
 
     /// After a long pause the client times its requests out before it reads their answers, and has to reconnect.
     pub fn time_out(&mut self, now: Time, config: &ConsumerConfig) {
-        for leader in &mut self.leaders {
+        for leader in self.leaders.iter_mut().filter(|_| config.policies.fetch.times_out_in_pause) {
             if leader.fetch.take_if(|fetch| fetch.sent + config.request_timeout < now).is_some() {
                 self.offline_until = self.offline_until.max(now + config.retry_backoff);
             }

@@ -37,6 +37,7 @@ pub(super) fn suspects(scenario: &Scenario, outcome: &Outcome, concerns: &[Conce
     let mut list = Suspects { scenario, summary, all: Vec::new() };
     let Some(history) = outcome.history.as_ref().filter(|_| !concerns.is_empty()) else { return Vec::new() };
     list.exits_on_failure(history);
+    list.exits_on_client_error(history);
     for concern in concerns {
         match concern.figure {
             Figure::Verdict if summary.verdict == Verdict::Livelock => list.removals(history),

@@ -2,7 +2,7 @@
 
 use measure::{Eviction, History, MemberState};
 use scenario::Pool;
-use trace::{ConsumerId, Event, Exit, Heartbeats, Time, Timeout};
+use trace::{ConsumerConfig, ConsumerId, Event, Exit, Heartbeats, Time, Timeout};
 
 use super::{Suspects, exited};
 use crate::{Choice, Knob};
@@ -44,6 +44,23 @@ impl<'a> Suspects<'a> {
         }
     }
 
+    /// All that follows from such an exit goes with it.
+    pub(super) fn exits_on_client_error(&mut self, history: &History) {
+        let has_died = |consumer: ConsumerId| matches!(history.lives[consumer.index()].exit, Some((_, Exit::Fatal(_))));
+        let first = |wanted: fn(&Event) -> Option<ConsumerId>| {
+            history.events.iter().filter_map(|(_, event)| wanted(event)).find(|&consumer| has_died(consumer))
+        };
+        if let Some(consumer) =
+            first(|it| if let Event::JoinTimedOut { consumer } = *it { Some(consumer) } else { None })
+        {
+            let pool = self.pool_of(history, consumer);
+            self.raise(Knob::RequestTimeout, pool, [pool.config.rebalance_timeout().ms() + 1]);
+        }
+        if first(|it| if let Event::ClientError { consumer, .. } = *it { Some(consumer) } else { None }).is_some() {
+            self.choose([Choice::SurviveClientError]);
+        }
+    }
+
     fn eviction(&mut self, history: &History, eviction: &Eviction) {
         let pool = self.pool_of(history, eviction.consumer);
         let limit = eviction.at - eviction.since;
@@ -51,7 +68,8 @@ impl<'a> Suspects<'a> {
         let spans = history.lives.iter().flat_map(|life| &life.states).filter(|span| span.state == eviction.state);
         let away = spans.map(|span| span.end - span.start).max().unwrap_or(limit).max(limit).ms();
         let in_handler = matches!(eviction.state, MemberState::Blocked | MemberState::Poisoned);
-        let is_silent = pool.config.policies.membership.heartbeats == Heartbeats::BetweenRecords;
+        let heartbeats = pool.config.policies.membership.heartbeats;
+        let is_silent = heartbeats != Heartbeats::Background;
         let is_working =
             in_handler || matches!(eviction.state, MemberState::Polling | MemberState::Joining | MemberState::Retrying);
         let has_timer = matches!(eviction.state, MemberState::Paused | MemberState::Disconnected) || in_handler;
@@ -61,6 +79,10 @@ impl<'a> Suspects<'a> {
         }
         // A static member that overruns its poll interval stops its heartbeats, and its session does the rest.
         if eviction.timer == Timeout::Session && (is_silent || !is_working) {
+            if heartbeats == Heartbeats::BetweenBatches && !has_timer {
+                self.smaller_batches(pool, limit);
+                self.choose([Choice::AwaitInHandlers]);
+            }
             self.raise(Knob::Session, pool, aims);
             self.raise(Knob::GroupSession, pool, aims);
         } else {
@@ -68,12 +90,17 @@ impl<'a> Suspects<'a> {
             if !has_timer {
                 self.smaller_batches(pool, interval);
             }
-            self.raise(Knob::PollInterval, pool, aims.map(|aim| aim.max(interval.ms() * 2)));
+            if eviction.timer == Timeout::Rebalance && pool.config.rebalance_timeout.is_some() {
+                self.raise(Knob::RebalanceTimeout, pool, aims);
+            } else {
+                self.raise(Knob::PollInterval, pool, aims.map(|aim| aim.max(interval.ms() * 2)));
+            }
         }
         if in_handler {
             self.call_timeout(pool, limit);
         } else if eviction.state == MemberState::Callback {
             self.shorter_drain(pool);
+            self.faster_callbacks(pool, limit);
         }
     }
 
@@ -97,6 +124,10 @@ impl<'a> Suspects<'a> {
     pub(super) fn smaller_batches(&mut self, pool: &Pool, limit: Time) {
         let fit = (limit.micros_f64() / 3.0 / pool.process_time.mean().max(1.0)) as i64;
         let aim = fit.min(i64::from(pool.config.max_poll_records) / 5);
+        // Where a poll has no limit to speak of, Java's default is the first to try.
+        let usual = i64::from(ConsumerConfig::default().max_poll_records);
+        let aim =
+            if pool.config.policies.membership.heartbeats == Heartbeats::BetweenBatches { aim.min(usual) } else { aim };
         if pool.workers == 0 {
             self.lower(Knob::BatchSize, pool, [aim, aim / 10]);
         }

@@ -43,11 +43,14 @@ impl Suspects<'_> {
 
     /// A worker can be stuck on a record while the others go on, so that no partition stalls.
     pub(super) fn stuck_workers(&mut self) {
-        let sticks = |event: &scenario::Event| matches!(event.action, Action::Poison { .. } | Action::Block(_));
-        if self.scenario.events.iter().any(sticks) {
+        if self.has_stuck_handlers() {
             let wait = Time::from_ms(self.summary.max_delay_ms.max(self.summary.oldest_waiting_ms));
             self.scenario.pools.iter().filter(|pool| pool.workers > 0).for_each(|pool| self.call_timeout(pool, wait));
         }
+    }
+
+    fn has_stuck_handlers(&self) -> bool {
+        self.scenario.events.iter().any(|event| matches!(event.action, Action::Poison { .. } | Action::Block(_)))
     }
 
     /// A partition that nobody held.
@@ -123,6 +126,12 @@ impl Suspects<'_> {
             Wait::InitialDelay => self.lower(Knob::InitialDelay, pool, [0]),
             Wait::Callback | Wait::Closing => {
                 self.shorter_drain(pool);
+                if config.policies.fetch.handler_per_partition && self.has_stuck_handlers() {
+                    self.call_timeout(pool, length);
+                }
+                if config.policies.fetch.revoke_awaits_fetches {
+                    self.lower(Knob::FetchWait, pool, [500]);
+                }
                 self.cooperative();
                 self.faster_callbacks(pool, length);
             }
@@ -170,7 +179,7 @@ impl Suspects<'_> {
     }
 
     /// Those that can account for a quarter of the wait, the longest first.
-    fn faster_callbacks(&mut self, pool: &Pool, wait: Time) {
+    pub(super) fn faster_callbacks(&mut self, pool: &Pool, wait: Time) {
         let held = i64::from(self.scenario.partitions_of(pool).div_ceil(pool.members().max(1)));
         let timed = |callback| {
             let ms = Knob::Callback(callback).value(self.scenario, pool)?;
