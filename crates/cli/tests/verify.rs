@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use scenario::Client;
 use study::accuracy::bundled_files;
 
 use crate::support::{CRASH, Sandbox};
@@ -52,6 +53,20 @@ fn a_recording_that_disagrees_is_listed_and_fails_a_need() {
     sandbox.write("mine/join-range.json", format!("\u{feff}{}", altered.replace('\n', "\r\n")));
     assert!(sandbox.ok("verify --recordings mine --misses").contains("join-range generations (real/simulated): 7/1"));
     assert!(sandbox.exits(1, "verify --recordings mine --need 99").stderr.contains("--need asks for 99%"));
+}
+
+#[test]
+fn a_recording_with_a_trace_is_measured_again() {
+    let sandbox = Sandbox::new();
+    copy(&sandbox, "spring-join-range", "mine");
+    let (score, runs) = (sandbox.ok("verify --recordings mine --json"), sandbox.read("mine/spring-join-range.json"));
+    assert!(runs.contains("\"generations\":1,"));
+    sandbox.write("mine/spring-join-range.json", runs.replace("\"generations\":1,", "\"generations\":7,"));
+    assert_eq!(sandbox.ok("verify --recordings mine --json"), score);
+
+    let narrower = sandbox.read("mine/spring-join-range.toml").replace("partitions = 8", "partitions = 4");
+    let printed = sandbox.write("mine/spring-join-range.toml", narrower).exits(2, "verify --recordings mine");
+    assert!(printed.stderr.contains("the trace of run 1 in spring-join-range.json"), "{printed:?}");
 }
 
 #[test]
@@ -108,7 +123,11 @@ fn what_one_machine_cannot_play_is_refused_or_scaled_down() {
         sandbox.write("crash.toml", CRASH).exits(2, &format!("verify crash.toml --kafka . --set {set}")).stderr
     };
     assert!(said("consumers.worker.count=1000").contains("one machine plays up to 250 members"));
-    assert!(said("consumers.worker.client=sarama").contains("--set consumers.worker.client=java"));
+    for client in Client::ALL {
+        assert!(said(&format!("consumers.worker.client={client}")).contains("holds no Kafka"), "{client}");
+    }
+    let old = "consumers.worker.client=sarama --set consumers.worker.client_version=1.43";
+    assert!(said(old).contains("--set consumers.worker.client_version=1.60"));
     assert!(said("broker.version=3.6").contains("plays Kafka 3.9, 4.0 and 4.4, and the brokers have 3.6"));
     assert!(said("consumers.worker.client_version=4.2").contains("--set consumers.worker.client_version=4.4"));
     let seeks = "consumers.worker.client=librdkafka --set consumers.worker.errors.retry=seek";

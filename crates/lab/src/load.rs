@@ -65,6 +65,7 @@ impl Load {
     pub fn share(&self) -> f64 {
         let members = f64::from(self.members) / f64::from(MEMBERS);
         let partitions = f64::from(self.partitions) / f64::from(PARTITIONS);
-        self.traffic.max(self.fetches_a_second / FETCHES_A_SECOND).max(members).max(partitions)
+        // The hosts and the brokers share the cores.
+        (self.traffic + self.fetches_a_second / FETCHES_A_SECOND).max(members).max(partitions)
     }
 }

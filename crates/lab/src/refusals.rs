@@ -35,11 +35,7 @@ pub fn check(scenario: &Scenario) -> Result<(), Error> {
 fn check_pool(scenario: &Scenario, id: PoolId) -> Result<(), Error> {
     let pool = scenario.pool(id);
     let name = &pool.name;
-    let Some(host) = Host::find(pool.client) else {
-        let why = format!("verify does not drive {}, which `{name}` uses", pool.client);
-        return refuse(why, format!("to check the rest of the scenario, add --set consumers.{name}.client=java"));
-    };
-    if let Some(limit) = host.limits.iter().find(|limit| (limit.applies)(pool)) {
+    if let Some(limit) = Host::of(pool.client).limits.iter().find(|limit| (limit.applies)(pool)) {
         return refuse(limit.why.replace("{pool}", name), limit.help.replace("{pool}", name));
     }
     let mut oldest = scenario.broker.version;

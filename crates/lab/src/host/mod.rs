@@ -56,11 +56,7 @@ impl Host {
         [java::HOSTS, python::HOSTS, go::HOSTS, node::HOSTS].into_iter().flatten()
     }
 
-    pub fn find(client: Client) -> Option<&'static Self> {
-        Self::all().find(|host| host.client == client)
-    }
-
     pub fn of(client: Client) -> &'static Self {
-        Self::find(client).expect("`fit` refuses a client that has no host")
+        Self::all().find(|host| host.client == client).expect("every client has a host")
     }
 }
