@@ -29,7 +29,7 @@ impl Error {
             Self::Refused { help, .. } => Some(help),
             Self::Missing { help, .. } => Some(help),
             Self::NotKafka(_) => Some("name an unpacked Kafka, or leave out --kafka and KAFKA_HOME to have it fetched"),
-            Self::NotFormed(_) => Some("to watch the group form in both, add --set start=cold"),
+            Self::NotFormed(_) => Some("add --set start=cold, which makes the forming part of the run"),
             _ => None,
         }
     }
