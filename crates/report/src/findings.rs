@@ -44,8 +44,9 @@ impl Help<'_> {
         let mut text = wrap("", &format!("{opening}{}{asides}:", paint(STRONG, "What would help")));
         for (place, finding) in (1..).zip(shown.into_iter().map(|index| &findings[index])) {
             let mut line = format!(
-                "{}{}: {}.",
+                "{}{}{}: {}.",
                 paint(STRONG, flags(&finding.flags)),
+                Change::in_code(&finding.changes, self.scenario),
                 in_place_of(&finding.replaces),
                 gain(finding)
             );
@@ -69,7 +70,9 @@ impl Help<'_> {
             let played =
                 [counted(finding.seeds.len(), "seed")].into_iter().chain(finding.incidents.iter().map(|it| a(*it)));
             table.row([
-                flags(&finding.flags) + &in_place_of(&finding.replaces),
+                flags(&finding.flags)
+                    + &Change::in_code(&finding.changes, self.scenario)
+                    + &in_place_of(&finding.replaces),
                 capitalised(&gain(finding)),
                 capitalised(&worse),
                 listed(&played.collect_vec()),

@@ -28,9 +28,7 @@ impl Consumers<'_> {
     fn first_idle_fetch(&self, id: ConsumerId) -> Option<Time> {
         let config = self.all[id.index()].config;
         let has_fetchers = config.policies.membership.heartbeats == Heartbeats::BetweenRecords;
-        let is_assignment = |(_, seen): &&(Time, Observation)| {
-            matches!(*seen, Observation::Event(Event::CallbackEnded { consumer, .. }) if consumer == id)
-        };
+        let is_assignment = |(_, seen): &&(Time, Observation)| matches!(*seen, Observation::Event(Event::CallbackEnded { consumer, .. }) if consumer == id);
         let &(assigned, _) = self.observed.iter().rfind(is_assignment).filter(|_| has_fetchers)?;
         Some(assigned.next_on_grid(config.fetch_max_wait.max(Time::from_ms(1)), self.zero) - self.zero)
     }

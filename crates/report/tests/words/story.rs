@@ -269,7 +269,7 @@ fn read_clauses<'a>(mut rest: &str, books: &'a Books, clauses: &mut Vec<Clause<'
             let exits = |it: &Happening| books.pool(it.who.unwrap()).on_client_error == OnCommitFailure::Exit;
             (found, (Box::new(move |it| !(exits(it) && is_fatal(it))), None))
         } else if let Some(found) = find(
-            r"^, as (?:a join outlasted sarama's Net.ReadTimeout, request.timeout.ms \(LENGTH\) and )?the application exits on a client error",
+            r"^, as (?:a join outlasted sarama's Net.ReadTimeout, request.timeout.ms \(LENGTH\), and )?the application exits on a client error",
             rest,
         ) {
             let limit = (!found[1].is_empty()).then(|| lengths(&found[1]));

@@ -77,7 +77,8 @@ fn check_records(
         let config = &pool.config;
         let early =
             config.policies.commit.committable == Committable::Delivered || config.protocol == Protocol::Consumer;
-        (config.commit != CommitMode::Auto || !early) && config.auto_offset_reset == OffsetReset::Earliest
+        let is_automatic = config.commit == CommitMode::Auto || config.policies.commit.before_handover;
+        !(is_automatic && early) && config.auto_offset_reset == OffsetReset::Earliest
     });
     if commits_after_work && scenario.topics.iter().all(|topic| topic.retention.is_none()) {
         require(summary.lost == 0, || format!("{} records were lost", summary.lost))?;

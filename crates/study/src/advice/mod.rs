@@ -90,6 +90,7 @@ impl Review {
 
 struct Cure {
     edits: Vec<Edit>,
+    in_code: String,
     proviso: Option<String>,
 }
 
@@ -114,7 +115,7 @@ impl Reviewer<'_> {
     /// The scenario with these changes, unless they are refused.
     fn with(&self, changes: &[Change]) -> Option<(Scenario, Cure)> {
         let (draft, edits) = Change::apply(changes, self.draft, self.scenario).ok()?;
-        let cure = Cure { edits, proviso: Change::provisos(changes) };
+        let cure = Cure { edits, in_code: Change::in_code(changes, self.scenario), proviso: Change::provisos(changes) };
         Some((draft.check().ok()?, cure)).filter(|(_, cure)| !cure.edits.is_empty())
     }
 }
@@ -122,8 +123,8 @@ impl Reviewer<'_> {
 impl Advice {
     /// `otherwise` is the change if no cure was found.
     fn new(id: &'static str, problem: String, cures: Vec<Cure>, otherwise: &str) -> Self {
-        let cure = |Cure { edits, proviso }: &Cure| {
-            let edits = edits.iter().map(Edit::to_string).collect::<Vec<_>>().join(" with ");
+        let cure = |Cure { edits, in_code, proviso }: &Cure| {
+            let edits = edits.iter().map(Edit::to_string).collect::<Vec<_>>().join(" with ") + in_code;
             proviso.iter().fold(edits, |edits, proviso| format!("{edits} {proviso}"))
         };
         let change = match cures.iter().map(cure).collect::<Vec<_>>().join(", or ") {

@@ -241,6 +241,23 @@ impl Change {
         }
     }
 
+    /// What they are in the code of the clients that have names of their own, in brackets after a space.
+    pub fn in_code(changes: &[Self], scenario: &Scenario) -> String {
+        let name = |change: &Self, pool: &Pool| match *change {
+            Self::Choice(choice) => choice.in_code(pool.client),
+            Self::Number(Knob::MetadataAge, _) if pool.client == Client::KafkaGo => {
+                Some("WatchPartitionChanges and PartitionWatchInterval")
+            }
+            Self::Number(knob, _) => pool.client.option(knob.place(pool).1),
+            _ => None,
+        };
+        let mut names = Vec::new();
+        for name in changes.iter().flat_map(|change| scenario.pools.iter().filter_map(|pool| name(change, pool))) {
+            names.extend((!names.contains(&name)).then_some(name));
+        }
+        if names.is_empty() { String::new() } else { format!(" ({})", names.join(", ")) }
+    }
+
     /// Changes that go together, as `a with b`.
     pub fn labels(changes: &[Self], scenario: &Scenario) -> String {
         changes.iter().map(|change| change.label(scenario)).collect::<Vec<_>>().join(" with ")
@@ -262,10 +279,9 @@ impl Change {
                     scenario.pools.iter().find(|pool| choice.alters(scenario, pool)).unwrap_or(&scenario.pools[0]);
                 let (home, name, ..) = choice.entry();
                 format!(
-                    "{}{name}={}{}",
+                    "{}{name}={}",
                     if home == Home::Autoscaler { "autoscale." } else { "" },
-                    choice.word(scenario, pool),
-                    choice.in_code(pool.client).map(|code| format!(" ({code})")).unwrap_or_default()
+                    choice.word(scenario, pool)
                 )
             }
             Self::Number(knob, value) => {
@@ -274,10 +290,6 @@ impl Change {
                 match knob {
                     Knob::Replicas(_) if scenario.pools.len() > 1 => format!("consumers.{}.{name}={value}", pool.name),
                     _ if home == Home::Autoscaler => format!("autoscale.{name}={value}"),
-                    Knob::MetadataAge if pool.client == Client::KafkaGo => {
-                        format!("{name}={value} (WatchPartitionChanges, at that PartitionWatchInterval)")
-                    }
-                    _ if let Some(option) = pool.client.option(name) => format!("{name}={value} ({option})"),
                     _ => format!("{name}={value}"),
                 }
             }

@@ -17,6 +17,9 @@ const ENOUGH: f64 = 0.6;
 pub const BUSY_PERCENT: f64 = 90.0;
 
 /// A figure that should be lower.
+/// What has happened this often is no accident.
+const REPEATED: i64 = 3;
+
 #[derive(Clone, Debug)]
 pub(super) struct Concern {
     pub figure: Figure,
@@ -54,6 +57,8 @@ pub(super) fn concerns(scenario: &Scenario, outcome: &Outcome) -> Vec<Concern> {
         (Figure::RolloutTime, summary.rollout_ms.is_none()),
     ];
     let lesser = [
+        // With no fault to blame, the settings alone keep evicting members.
+        (Figure::Evictions, scenario.events.is_empty() && summary.evictions >= REPEATED),
         (Figure::MaxDelay, delay > 2.0 * stall + ordinary),
         // Partitions with no traffic can stall for long, and nobody waits.
         (Figure::MaxDelay, delay > ordinary && stall > 2.0 * weight(summary, Figure::MaxDelay)),

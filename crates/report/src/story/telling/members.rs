@@ -37,7 +37,7 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
         Kind::JoinTimeout => format!("{who} timed out in a join {when}, after {}.", request_timeout(run, series)),
         Kind::ClientError(error) => format!("{who} got {error} from the client {when}, and went on."),
         Kind::Exit(Exit::Fatal(error)) if fate.exits_on_error => {
-            let join = fate.limit.map(|_| format!("a join outlasted {} and ", request_timeout(run, series)));
+            let join = fate.limit.map(|_| format!("a join outlasted {}, and ", request_timeout(run, series)));
             ended(format!(
                 "died of {error} {when}, as {}the application exits on a client error",
                 join.unwrap_or_default()
