@@ -15,6 +15,8 @@ pub struct Policies {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MembershipPolicy {
     pub heartbeats: Heartbeats,
+    /// The rebalance callbacks run on the thread that sends them.
+    pub callbacks_block_client: bool,
     pub heartbeat_after_join: HeartbeatAfterJoin,
     /// A classic heartbeat that did not reach the coordinator is sent again after a backoff, not a whole interval.
     pub retries_heartbeats: bool,
@@ -43,6 +45,8 @@ pub struct MembershipPolicy {
     pub join_gap: Time,
     /// After a failed join or sync it waits this long, and then joins as a new member.
     pub starts_afresh_after: Option<Time>,
+    /// The back-off doubles with each failed join.
+    pub doubles_join_backoff: bool,
     /// It also backs off when its sync is refused because the next round has begun.
     pub backs_off_between_rounds: bool,
     /// Every rebalance stops all partitions, whatever the assignor.
@@ -90,6 +94,8 @@ pub struct FetchPolicy {
     pub awaits_poll_event: bool,
     /// A classic `poll()` returns no records while it looks for the coordinator.
     pub blocks_on_lookup: bool,
+    /// Nor does it during a rebalance, even from kept partitions or when its time is up.
+    pub blocks_on_join: bool,
     /// `poll()` asks for missing positions only once the rebalance is over.
     pub positions_await_rebalance: bool,
     /// Fetches go on whatever the application does, until one shared queue is full.
@@ -121,6 +127,10 @@ pub struct ClosePolicy {
     pub heartbeats_while_revoking: bool,
     /// It looks for a lost coordinator in order to leave.
     pub finds_coordinator: bool,
+    /// It waits for the fetches in flight, in order to close their sessions.
+    pub awaits_fetches: bool,
+    /// A rebalance that it has heard of runs to its end first.
+    pub finishes_rebalance: bool,
 }
 
 /// The errors that the library hands to the application's loop, and from which it recovers if the loop goes on.
@@ -154,6 +164,7 @@ impl Policies {
     pub const JAVA: Self = Self {
         membership: MembershipPolicy {
             heartbeats: Heartbeats::Background,
+            callbacks_block_client: false,
             heartbeat_after_join: HeartbeatAfterJoin::Interval,
             retries_heartbeats: true,
             session_clock: SessionClock::FromLastAnswer,
@@ -170,6 +181,7 @@ impl Policies {
             poll_timer_tick: None,
             join_gap: Time::ZERO,
             starts_afresh_after: None,
+            doubles_join_backoff: false,
             backs_off_between_rounds: false,
             always_eager: false,
             all_watch_metadata: false,
@@ -194,6 +206,7 @@ impl Policies {
             asynchronous_poll: true,
             awaits_poll_event: false,
             blocks_on_lookup: true,
+            blocks_on_join: false,
             positions_await_rebalance: true,
             prefetches: false,
             refills_singly: false,
@@ -205,7 +218,13 @@ impl Policies {
             times_out_in_pause: true,
             revoke_awaits_fetches: false,
         },
-        close: ClosePolicy { timeout: Time::from_secs(30), heartbeats_while_revoking: false, finds_coordinator: false },
+        close: ClosePolicy {
+            timeout: Time::from_secs(30),
+            heartbeats_while_revoking: false,
+            finds_coordinator: false,
+            awaits_fetches: true,
+            finishes_rebalance: false,
+        },
         errors: ErrorPolicy::NONE,
     };
 
@@ -244,7 +263,7 @@ impl Policies {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Heartbeats {
     Background,
-    /// Only when the handler returns, or a fetch comes back empty.
+    /// Only when the handler returns, or a fetch comes back empty. The first refusal ends them.
     BetweenRecords,
     /// The client shares an event loop with handlers that do not yield. It does nothing at all during a batch or a
     /// callback, unless the handler waits for something.
@@ -267,6 +286,7 @@ pub enum HeartbeatAfterJoin {
     Interval,
     /// When it was due anyway, or at once if that has passed.
     AsDue,
+    AtOnce,
     /// A cooperative member checks this soon for a second round.
     Early(Time),
 }

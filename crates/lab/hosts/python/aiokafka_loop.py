@@ -1,4 +1,4 @@
-"""aiokafka, with an event loop for each member. Work does not yield to that loop; hangs and back-offs are awaited.
+"""aiokafka, with an event loop for each member. Hangs and back-offs are awaited, and by default work is not.
 
 It calls `getmany()`, since `async for record in consumer` hides where a batch ends and ignores `max_poll_records`.
 """

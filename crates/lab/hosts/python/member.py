@@ -95,8 +95,8 @@ class Member(ABC):
             self.report("polled")
 
     def begin_batch(self) -> None:
+        """Its cost is spent with the first record."""
         self.due = now() + int(self.draw("batch") * self.factor)
-        sleep_until(self.due)
 
     def handle(self, record: Record) -> None:
         for end in self.attempts(record):
@@ -105,8 +105,9 @@ class Member(ABC):
     def attempts(self, record: Record) -> Iterator[int]:
         """Retries a record in place until it succeeds or is skipped.
 
-        Work sleeps here. A hang or a back-off is yielded as the time of its end, so that an event loop can await it.
+        A hang or a back-off is yielded as the time of its end, so that an event loop can await it.
         """
+        yield from self.finish_work()
         errors, partition = self.app["errors"], f"{record.topic}:{record.partition}"
         # A poison record carries its cost, or a negative one if it fails.
         poison = int.from_bytes((record.value or b"")[:8], "big", signed=True)
@@ -122,7 +123,9 @@ class Member(ABC):
                 self.report(f"{'resumed' if is_last else 'hung'} retrying")
             if poison > 0:
                 yield from self.hang("poisoned", poison)
-            self.spend(0 if poison > 0 else int(self.draw("record") * self.factor))
+            cost = 0 if poison > 0 else min(int(self.draw("record") * self.factor), self.app["call_timeout"])
+            self.due = (now() if now() - self.due > 50_000 else self.due) + cost
+            yield from self.finish_work()
             if fails:
                 self.report("gave_up" if is_last else "attempt_failed")
             if is_last:
@@ -131,9 +134,11 @@ class Member(ABC):
             yield self.due
         write(self.processed, self.app["id"], f"{partition} {record.offset}")
 
-    def spend(self, micros: int) -> None:
-        self.due = (now() if now() - self.due > 50_000 else self.due) + min(micros, self.app["call_timeout"])
-        sleep_until(self.due)
+    def finish_work(self) -> Iterator[int]:
+        if self.app["blocks_event_loop"]:
+            sleep_until(self.due)
+        elif self.due > now():
+            yield self.due
 
     def hang(self, fault: str, micros: int) -> Iterator[int]:
         self.report(f"hung {fault}")

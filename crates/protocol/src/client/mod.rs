@@ -222,6 +222,24 @@ impl Client {
         if free || self.closing.is_some() { self.core.start_callback() } else { None }
     }
 
+    pub fn is_closing(&self) -> bool {
+        self.closing.is_some()
+    }
+
+    /// Whether closing has to wait for a rebalance. One that meets errors is given up.
+    pub fn finishes_rebalance_first(&self) -> bool {
+        let Membership::Classic(classic) = &self.membership else { return false };
+        let is_under_way = classic.is_in_round() && classic.failures.joins == 0 && self.core.link.is_known();
+        self.core.config.policies.close.finishes_rebalance && is_under_way
+    }
+
+    /// How long the fetcher holds up a join that follows one which met a loading coordinator.
+    pub fn set_rejoin_time(&mut self, time: Time) {
+        if let Membership::Classic(classic) = &mut self.membership {
+            classic.failures.rejoin_time = time;
+        }
+    }
+
     /// Whether the revoke at hand takes only what a cooperative round has moved.
     pub fn revokes_incrementally(&self) -> bool {
         matches!(&self.membership, Membership::Classic(classic) if classic.is_revoking()) && self.closing.is_none()

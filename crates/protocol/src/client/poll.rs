@@ -44,7 +44,7 @@ impl Pass {
 pub enum PollOutcome {
     /// Run this callback, call [`Client::callback_done`], and resume the pass.
     Callback(Callback, Partitions),
-    /// Take no records: it is looking for the coordinator.
+    /// Take no records: it is looking for the coordinator, or joining.
     Wait,
     /// Take records or wait for them. If `update_positions`, look up missing positions first.
     Records { update_positions: bool },
@@ -86,7 +86,7 @@ impl Client {
         {
             return PollOutcome::Callback(callback, partitions);
         }
-        if self.blocks_poll() && !pass.last {
+        if self.blocks_poll() && (!pass.last || self.core.config.policies.fetch.blocks_on_join) {
             return PollOutcome::Wait;
         }
         let steady = self.is_steady();
@@ -97,11 +97,12 @@ impl Client {
         PollOutcome::Records { update_positions: steady || !self.core.config.policies.fetch.positions_await_rebalance }
     }
 
-    /// Whether `poll()` returns no records because it is looking for the coordinator.
+    /// Whether `poll()` returns no records because it is looking for the coordinator, or joining.
     pub fn blocks_poll(&self) -> bool {
-        matches!(self.membership, Membership::Classic(_))
-            && self.core.config.policies.fetch.blocks_on_lookup
-            && !self.core.link.is_known()
+        let (Membership::Classic(classic), policy) = (&self.membership, &self.core.config.policies.fetch) else {
+            return false;
+        };
+        policy.blocks_on_lookup && !self.core.link.is_known() || policy.blocks_on_join && classic.is_in_round()
     }
 
     /// Whether an application that waits in `poll()` notices what the background has just done. An asynchronous

@@ -29,7 +29,7 @@ impl Client {
         let undisturbed = match &self.membership {
             Membership::Classic(_) => {
                 let waits_to_commit = self.core.holds_commits() && !self.core.commits_automatically();
-                self.core.member.is_some() && !waits_to_commit
+                self.core.member.is_some() && !waits_to_commit && !self.blocks_poll()
             }
             Membership::Consumer(consumer) => !consumer.awaits_polls(),
         };

@@ -111,7 +111,19 @@ static PROFILES: [Profile; Client::ALL.len()] = [
     // kafka-python 3
     Profile {
         defaults: &[("partition.assignment.strategy", "range,roundrobin")],
+        lacks: &["default.api.timeout.ms", "retry.backoff.max.ms"],
         assignors: CLASSIC,
+        policies: {
+            let mut it = Policies::JAVA;
+            it.membership.callbacks_block_client = true;
+            // The heartbeat loop sleeps from one heartbeat to the next.
+            (it.membership.poll_timer_tick, it.membership.static_leader_leads_on) = (Some(Time::NEVER), false);
+            // A listener cannot wait for the thread that it runs on.
+            it.commit.in_revoke_callback = false;
+            (it.fetch.blocks_on_join, it.fetch.refills_singly) = (true, true);
+            (it.fetch.follows_leader_hints, it.close.awaits_fetches) = (false, false);
+            it
+        },
         mixes_assignors: false,
         ..JAVA
     },
@@ -188,16 +200,22 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             ("retry.backoff.ms", "300"),
             ("retry.backoff.max.ms", "30000"),
         ],
-        lacks: &["max.poll.records", "group.instance.id"],
+        lacks: &["max.poll.records", "group.instance.id", "default.api.timeout.ms"],
         assignors: &[RoundRobin],
         policies: {
             let mut it = Policies::JAVA;
             it.membership.heartbeats = Heartbeats::BetweenRecords;
-            (it.membership.poll_limit, it.membership.gives_up_when_cut_off) = (PollLimit::None, true);
+            it.membership.heartbeat_after_join = HeartbeatAfterJoin::AtOnce;
+            (it.membership.poll_limit, it.membership.session_clock) = (PollLimit::None, SessionClock::None);
+            // `isRebalancing` is also true of NOT_COORDINATOR.
+            (it.membership.rejoins_after_failures, it.commit.retries_for) = (Some(1), Some(Time::ZERO));
+            (it.membership.doubles_join_backoff, it.membership.backs_off_between_rounds) = (true, true);
             it.membership.always_eager = true;
             (it.membership.all_watch_metadata, it.membership.leader_refreshes_metadata) = (true, true);
             it.commit.committable = Committable::Processed;
-            (it.commit.after_revoke, it.close.heartbeats_while_revoking) = (true, true);
+            it.commit.in_revoke_callback = false;
+            (it.close.finishes_rebalance, it.close.awaits_fetches) = (true, false);
+            (it.fetch.blocks_on_lookup, it.fetch.follows_leader_hints) = (false, false);
             it.fetch.pending_callback_pauses_all = true;
             (it.fetch.batch_per_partition, it.fetch.rebalance_drops_batch) = (true, true);
             it

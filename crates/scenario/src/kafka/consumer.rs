@@ -281,6 +281,7 @@ impl Settings {
                     policies.membership.heartbeats = Heartbeats::Background;
                 }
             }
+            Client::KafkaPython => config.default_api_timeout = config.request_timeout,
             // Without an interval, its automatic commit follows each batch.
             Client::Kafkajs if config.commit == CommitMode::Auto && config.auto_commit_interval == Time::NEVER => {
                 config.commit = CommitMode::Sync;

@@ -54,7 +54,7 @@ impl<'a> Gate<'a> {
     pub fn run(&mut self, shared: &mut Shared, cx: &mut Context) {
         self.member.end_faults(cx);
         if self.member.is_paused() {
-            self.member.client_is_due(self.heartbeats.are_on(), cx.now);
+            self.member.client_is_due(self.heartbeats.are_on(), cx);
         } else if !self.run_threads(shared, cx) {
             return;
         }
@@ -86,7 +86,7 @@ impl<'a> Gate<'a> {
                 self.resume_polls(shared, cx);
             } else {
                 self.review_heartbeats(shared, cx);
-                if !self.member.client_is_due(self.heartbeats.are_on(), cx.now) {
+                if !self.member.client_is_due(self.heartbeats.are_on(), cx) {
                     return true;
                 }
             }
@@ -183,7 +183,11 @@ impl<'a> Gate<'a> {
 
     fn review_heartbeats(&mut self, Shared { coordinator, listeners, calm, .. }: &mut Shared, cx: &mut Context) {
         let consumer = &mut self.member.consumer;
-        let timely = consumer.config.policies.membership.heartbeats == Heartbeats::Background || self.polls.is_some();
+        let timely = match consumer.config.policies.membership.heartbeats {
+            Heartbeats::Background => true,
+            Heartbeats::BetweenBatches => self.polls.is_some(),
+            Heartbeats::BetweenRecords => self.polls.is_some() && !consumer.fetcher.assigned.is_empty(),
+        };
         self.heartbeats.review(timely && calm.resolution > Time::ZERO, consumer, (coordinator, listeners), cx);
     }
 
@@ -229,7 +233,8 @@ impl<'a> Gate<'a> {
     }
 
     /// For a stable start, where the coordinator forms the group without a request.
-    pub fn client_to_form(&mut self) -> &mut Client {
+    pub fn client_to_form(&mut self, first_idle_fetch: Time) -> &mut Client {
+        self.member.consumer.loops.first_wake = first_idle_fetch;
         &mut self.member.consumer.client
     }
 

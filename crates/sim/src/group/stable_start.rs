@@ -26,11 +26,13 @@ pub fn form_group(scenario: &Scenario, seed: u64, members: &mut Members, world: 
     for (entry, id) in members.all.iter_mut().zip((0..).map(ConsumerId)) {
         let (Some(gate), pin) = (&mut entry.gate, pins.get(&*entry.name).copied()) else { continue };
         let config = &gate.member().consumer.config;
-        let state = starting_state(config, pin, &world.cluster, stream(seed, Purpose::Phase, id.0));
+        let mut phases = stream(seed, Purpose::Phase, id.0);
+        let state = starting_state(config, pin, &world.cluster, &mut phases);
+        let idle_fetch = pin.and_then(|pin| pin.first_idle_fetch).unwrap_or(phase(config.fetch_max_wait, &mut phases));
         let last_commit = (state.first_commit - config.auto_commit_interval).clamp(OLDEST_COMMIT, -Time(1));
         // A replayed run's traffic began for all its members at once, so their batches were in step.
         pasts.push((id, last_commit, pin.is_none_or(|pin| pin.first_heartbeat.is_none())));
-        clients.push((gate.client_to_form(), state));
+        clients.push((gate.client_to_form(idle_fetch), state));
     }
     members.shared.coordinator.form(clients);
     members.carry_out_for_coordinator(world);
@@ -45,10 +47,9 @@ pub fn form_group(scenario: &Scenario, seed: u64, members: &mut Members, world: 
 }
 
 /// A rebalance lines the members' timers up, and days of drift part them again: each has its own phase.
-fn starting_state(config: &ConsumerConfig, pin: Option<&Pin>, cluster: &Cluster, mut phases: Stream) -> StartingState {
+fn starting_state(config: &ConsumerConfig, pin: Option<&Pin>, cluster: &Cluster, phases: &mut Stream) -> StartingState {
     let periods = [config.heartbeat(cluster.config), config.auto_commit_interval, config.metadata_max_age];
-    let [heartbeat, commit, metadata_age] =
-        periods.map(|period| Time::from_micros_f64(period.micros_f64() * phases.random::<f64>()));
+    let [heartbeat, commit, metadata_age] = periods.map(|period| phase(period, phases));
     let holds = pin.and_then(|pin| pin.holds.as_ref());
     StartingState {
         first_heartbeat: pin.and_then(|pin| pin.first_heartbeat).unwrap_or(heartbeat),
@@ -57,4 +58,8 @@ fn starting_state(config: &ConsumerConfig, pin: Option<&Pin>, cluster: &Cluster,
         leader: pin.is_some_and(|pin| pin.leader),
         holds: holds.map(|holds| holds.iter().map(|&(topic, number)| cluster.logs.partition(topic, number)).collect()),
     }
+}
+
+fn phase(period: Time, phases: &mut Stream) -> Time {
+    Time::from_micros_f64(period.micros_f64() * phases.random::<f64>())
 }

@@ -128,7 +128,7 @@ impl<'a> Application<'a> {
         callback.min(self.state.deadline()).min(self.handlers.deadline())
     }
 
-    /// Whether it keeps the event loop that it shares with the client.
+    /// Whether it keeps the event loop or the thread that it shares with the client.
     #[inline]
     pub fn blocks_client(&self, consumer: &Consumer) -> bool {
         let is_in_batch = || match self.state {
@@ -136,8 +136,11 @@ impl<'a> Application<'a> {
             State::Working => !self.handlers.is_awaiting(),
             _ => false,
         };
-        consumer.config.policies.membership.heartbeats == Heartbeats::BetweenBatches
-            && (is_in_batch() || self.callback.as_ref().is_some_and(RunningCallback::is_working))
+        let policy = &consumer.config.policies.membership;
+        let shares_loop = policy.heartbeats == Heartbeats::BetweenBatches;
+        shares_loop && is_in_batch()
+            || (shares_loop || policy.callbacks_block_client)
+                && self.callback.as_ref().is_some_and(RunningCallback::is_working)
     }
 
     /// What the thread can do now, if anything.
@@ -156,7 +159,7 @@ impl<'a> Application<'a> {
             _ => {}
         }
         Some(match self.state {
-            State::Polling(kind) if kind == PassKind::Resumed || !self.may_shut_down() => Step::Poll(kind),
+            State::Polling(kind) if kind == PassKind::Resumed || !self.may_shut_down(consumer) => Step::Poll(kind),
             State::Polling(_) => Step::ContinueLoop,
             State::InCallback if self.callback.is_none() => Step::ContinueLoop,
             State::Working if !self.handlers.is_running() => Step::ContinueLoop,
@@ -223,7 +226,7 @@ impl<'a> Application<'a> {
 
     /// Whether the batch ends after the record in hand, as the application is stopping.
     pub fn stops_immediately(&self) -> bool {
-        self.pool.immediate_stop && self.stopping.is_some()
+        self.stopping.is_some() && (self.pool.immediate_stop || self.pool.config.policies.fetch.rebalance_drops_batch)
     }
 
     /// Whether the polling thread does the work itself.
@@ -403,7 +406,7 @@ impl<'a> Application<'a> {
         let has_routine = !consumer.polls_are_skipped && (self.acks.are_waiting() || self.idles(consumer));
         let must_return = blocked || self.next_subscription.is_some() || self.uncommitted || has_routine;
         let resumes = self.backoff.resumes_at(cx.now).unwrap_or(Time::NEVER);
-        self.state = if self.may_shut_down() {
+        self.state = if self.may_shut_down(consumer) {
             self.shut_down(consumer, cx)
         } else if must_return && times_out == cx.now {
             self.end_batch(consumer, cx.now)
@@ -448,6 +451,7 @@ impl<'a> Application<'a> {
         let RunningCallback { callback, partitions, .. } = returned?;
         if callback == Callback::Assign {
             cx.push(Effect::Acquired(partitions.clone()));
+            consumer.loops.restart(cx.now, cx.cluster.brokers(&consumer.config));
         }
         cx.trace(Event::CallbackEnded { consumer: cx.id, callback, partitions: partitions.to_vec() });
         consumer.client.callback_done(cx.now);
@@ -495,8 +499,8 @@ impl<'a> Application<'a> {
         self.wake_poll();
     }
 
-    fn may_shut_down(&self) -> bool {
-        self.stopping.is_some() && self.callback.is_none()
+    fn may_shut_down(&self, consumer: &Consumer) -> bool {
+        self.stopping.is_some() && self.callback.is_none() && !consumer.client.finishes_rebalance_first()
     }
 
     fn shut_down(&mut self, consumer: &mut Consumer, cx: &mut Context) -> State {

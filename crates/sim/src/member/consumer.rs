@@ -5,10 +5,11 @@ use std::rc::Rc;
 use protocol::Client;
 use protocol::client::{self, PassKind, PendingCommit, PollOutcome};
 use protocol::wire::{Request, Topics};
-use trace::{CommitMode, ConsumerConfig, Event, Offset, OffsetRange, PartitionId, Time};
+use trace::{CommitMode, ConsumerConfig, Event, Heartbeats, Offset, OffsetRange, PartitionId, Time};
 
 use super::connection::Connection;
 use super::effects::Context;
+use super::fetch_loops::FetchLoops;
 use super::fetcher::{AssignedPartition, Fetcher};
 
 /// kafka-go's `QueueCapacity`, and by how much less than `MaxWait` it has the broker wait.
@@ -19,6 +20,7 @@ pub struct Consumer {
     pub config: Rc<ConsumerConfig>,
     pub client: Client,
     pub fetcher: Fetcher,
+    pub loops: FetchLoops,
     pub connection: Connection,
     pub poll: Poll,
     /// Somebody else makes the routine polls, or commits, so nothing has to wake for them.
@@ -50,8 +52,8 @@ pub struct Poll {
 
 impl Consumer {
     pub fn new(config: Rc<ConsumerConfig>, client: Client, poll_timeout: Time) -> Self {
-        let (fetcher, connection, poll, polls_are_skipped, commits_are_skipped) = Default::default();
-        Self { config, client, fetcher, connection, poll, polls_are_skipped, commits_are_skipped, poll_timeout }
+        let (fetcher, loops, connection, poll, polls_are_skipped, commits_are_skipped) = Default::default();
+        Self { config, client, fetcher, loops, connection, poll, polls_are_skipped, commits_are_skipped, poll_timeout }
     }
 
     pub fn begin_poll(&mut self, subscription: Option<Topics>, cx: &mut Context) {
@@ -193,6 +195,9 @@ impl Consumer {
     }
 
     pub fn send(&mut self, correlation: u32, request: Request, cx: &mut Context) {
+        if self.has_fetch_loops() && self.client.is_steady() {
+            self.loops.last_request = cx.now;
+        }
         self.connection.send(correlation, request, &self.client, cx);
     }
 
@@ -208,6 +213,9 @@ impl Consumer {
 
     /// Closing the fetch sessions waits for the fetches in flight. Returns when `close()` returns.
     pub fn close_fetch_sessions(&mut self, cx: &Context) -> Time {
+        if !self.config.policies.close.awaits_fetches {
+            return cx.now;
+        }
         self.finish_long_polls(cx);
         let patience = cx.now + self.config.fetch_max_wait + cx.cluster.latency * 2;
         self.fetcher.last_fetch().map_or(cx.now, |last| last.min(patience))
@@ -227,6 +235,17 @@ impl Consumer {
         };
         let fetching = self.fetcher.assigned.iter().filter(|one| !is_full || end(one) <= one.position);
         fetching.map(comes_back).fold(cx.now, Time::max)
+    }
+
+    pub fn has_fetch_loops(&self) -> bool {
+        self.config.policies.membership.heartbeats == Heartbeats::BetweenRecords
+    }
+
+    /// Returns when the last of them has come back.
+    pub fn stop_fetch_loops(&mut self, cx: &Context) -> Time {
+        let brokers = cx.cluster.brokers(&self.config);
+        self.client.set_rejoin_time(FetchLoops::shortest_run(&self.fetcher, brokers));
+        self.loops.stopped_at(self.client.is_closing(), cx.now, &self.fetcher, brokers)
     }
 
     /// Whether a waiting `poll()` can return nothing until the coordinator answers. An eager member delivers nothing

@@ -173,12 +173,12 @@ impl<'a> Handlers<'a> {
         self.tasks.front().map_or(Time::NEVER, |task| task.end).min(self.hung_until.unwrap_or(Time::NEVER))
     }
 
-    /// The first moment from `at` on at which the handler is between two records.
+    /// The first moment from `at` on at which the handler has finished a record.
     pub fn next_gap(&self, at: Time) -> Time {
         match self.tasks.front() {
-            Some(task) if at > task.start => task.end_of((task.done_by(at - Time(1)) + 1).min(task.records)).max(at),
-            Some(task) if self.hung_until.is_some() => task.end,
-            _ => at,
+            Some(Task { outcome: Outcome::Retry(_), .. }) if self.retries.mode() == Retry::InPlace => Time::NEVER,
+            Some(task) => task.end_of((task.done_by(at - Time(1)) + 1).min(task.records)).max(at),
+            None => at,
         }
     }
 

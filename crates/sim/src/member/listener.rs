@@ -86,8 +86,11 @@ impl RunningCallback {
                 self.stage = Stage::Draining(Time::NEVER);
                 return false;
             }
-            let awaits_fetches = is_revoke && policies.fetch.revoke_awaits_fetches;
-            let start = if awaits_fetches { consumer.end_of_partitions_fetches(cx) } else { now };
+            let start = match self.callback {
+                Callback::Revoke | Callback::Lost if consumer.has_fetch_loops() => consumer.stop_fetch_loops(cx),
+                Callback::Revoke if policies.fetch.revoke_awaits_fetches => consumer.end_of_partitions_fetches(cx),
+                _ => now,
+            };
             self.stage = Stage::Working(start + self.draw_length(pool, chance));
         }
         if let Stage::Working(until) = self.stage {

@@ -11,6 +11,7 @@ mod consumer;
 mod costs;
 mod effects;
 mod faults;
+mod fetch_loops;
 mod fetcher;
 mod handlers;
 mod listener;

@@ -6,10 +6,7 @@ use protocol::Client;
 use protocol::client::{ClientSpec, Output, PendingCommit, Skipped};
 use protocol::wire::Topics;
 use scenario::{OnCommitFailure, Pool, Scenario};
-use trace::{
-    Callback, CommitMode, ConsumerConfig, ErrorCode, Event, Exit, Fault, Heartbeats, Logs, PoolId, Purpose, Time,
-    stream,
-};
+use trace::{Callback, CommitMode, ConsumerConfig, ErrorCode, Event, Exit, Fault, Logs, PoolId, Purpose, Time, stream};
 
 use super::acks::Acks;
 use super::application::{Application, State};
@@ -193,6 +190,7 @@ impl<'a> Member<'a> {
         if let Some((since, _)) = self.faults.paused.take_if(|&mut (_, until)| until <= cx.now) {
             cx.trace(Event::FaultEnded { consumer: cx.id, fault: Fault::Paused });
             self.consumer.fetcher.time_out(cx.now, &self.consumer.config);
+            self.consumer.loops.resume(since, cx.now, cx.cluster.brokers(&self.consumer.config));
             self.note_waiting_poll(cx.now);
             self.application.resume(since, cx.now);
         }
@@ -315,16 +313,34 @@ impl<'a> Member<'a> {
     }
 
     /// Once no thread has a step left, asks the client for its next deadline. Returns whether that has come already.
-    pub fn client_is_due(&mut self, skips_heartbeats: bool, now: Time) -> bool {
-        let Self { application, consumer, .. } = self;
+    pub fn client_is_due(&mut self, skips_heartbeats: bool, cx: &Context) -> bool {
+        let consumer = &self.consumer;
         let deadline =
             consumer.client.deadline(Skipped { heartbeats: skips_heartbeats, commits: consumer.skips_commits() });
-        self.client_deadline = match (consumer.config.policies.membership.heartbeats, application.state) {
-            (Heartbeats::BetweenRecords, State::Preparing(until) | State::Sleeping(until)) => deadline.max(until),
-            (Heartbeats::BetweenRecords, State::Working) => application.handlers.next_gap(deadline),
-            _ => deadline,
+        self.client_deadline = if consumer.has_fetch_loops() { self.next_turn(deadline, cx) } else { deadline };
+        self.client_deadline <= cx.now && !self.application.blocks_client(&self.consumer)
+    }
+
+    /// When a client that has no timer gets round to what is `due`: after a record, or a fetch that brings none.
+    fn next_turn(&self, due: Time, cx: &Context) -> Time {
+        let Self { application, consumer, .. } = self;
+        let brokers = cx.cluster.brokers(&consumer.config);
+        let is_reading = consumer.client.is_steady();
+        let at_latest = match application.state {
+            State::Preparing(until) | State::Sleeping(until) => due.max(until),
+            State::Working => application.handlers.next_gap(due),
+            State::Waiting(_)
+                if is_reading && (!consumer.polls_are_skipped || consumer.fetcher.assigned.is_empty()) =>
+            {
+                due + brokers.longest_wait()
+            }
+            _ => return due,
         };
-        self.client_deadline <= now && !application.blocks_client(consumer)
+        if !is_reading || due > application.deadline() {
+            return at_latest;
+        }
+        let is_in_hand = |partition| application.handlers.has_work_for(&[partition]);
+        at_latest.min(consumer.loops.next_empty(due.max(cx.now), &consumer.fetcher, is_in_hand, brokers))
     }
 
     /// Reports what can be seen from outside, and sets the timer for what comes next, or for `at_latest`.

@@ -103,7 +103,7 @@ fn give(member: &mut Member, input: Input, second: i64, cx: &mut Context) -> Vec
     while !member.is_paused() && !member.has_exited() {
         match member.follow_up().or_else(|| member.next_step(cx.now)) {
             Some(step) => member.take(step, cx),
-            None if member.client_is_due(false, cx.now) => {}
+            None if member.client_is_due(false, cx) => {}
             None => break,
         }
     }

@@ -19,6 +19,9 @@ pub struct Failures {
     pub give_up_all: bool,
     /// The end of a back-off that a revoke does not cut short.
     pub not_before: Time,
+    /// What a join that meets a loading coordinator costs beside the back-off. KafkaJS then starts its fetch loops with
+    /// the old assignment, and has to stop them again.
+    pub rejoin_time: Time,
     /// The application gets this once the partitions are given up.
     error: Option<ErrorCode>,
 }
@@ -46,6 +49,12 @@ impl ClassicMembership {
             }
             _ if is_refused => self.rejected(core, error),
             _ if is_handed_over => {}
+            _ if policy.doubles_join_backoff => {
+                let is_loading = error == ErrorCode::CoordinatorLoadInProgress;
+                let restart = if is_loading { self.failures.rejoin_time } else { Time::ZERO };
+                (self.next_join, self.round) =
+                    (now + core.backoff(self.failures.joins - 1) + restart, Round::BackingOff);
+            }
             _ => {
                 let gap = if sent.api == Api::JoinGroup { policy.join_gap * 2 } else { Time::ZERO };
                 self.next_join = self.next_join.max(now + gap.max(core.config.shortest_backoff()));

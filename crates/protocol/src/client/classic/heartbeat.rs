@@ -1,7 +1,7 @@
 //! The classic heartbeat thread, which also watches the session, the poll timer and the metadata.
 
 use rand::RngExt;
-use trace::{Api, ErrorCode, HeartbeatAfterJoin, SessionClock, Time, Timeout, Trigger};
+use trace::{Api, ErrorCode, HeartbeatAfterJoin, Heartbeats, SessionClock, Time, Timeout, Trigger};
 
 use super::{ClassicMembership, Round};
 use crate::client::core::Core;
@@ -98,7 +98,8 @@ impl ClassicMembership {
 
     /// The heartbeat thread is off from sending JoinGroup until the answer is read.
     fn is_beating(&self, core: &Core) -> bool {
-        core.member.is_some() && (!core.mid_join || matches!(self.round, Round::Syncing))
+        let has_stopped = core.config.policies.membership.heartbeats == Heartbeats::BetweenRecords && !self.is_steady();
+        core.member.is_some() && !has_stopped && (!core.mid_join || matches!(self.round, Round::Syncing))
     }
 
     fn heartbeat_deadline(core: &Core) -> Time {

@@ -38,7 +38,7 @@ pub struct ClassicMembership {
     blind_since: Option<Time>,
     /// It has tried to reach the coordinator since then.
     is_unanswered: bool,
-    failures: Failures,
+    pub failures: Failures,
 }
 
 /// One round of a rebalance, step by step. A step that queued a callback or a commit waits for it.
@@ -88,6 +88,10 @@ impl ClassicMembership {
 
     pub fn is_steady(&self) -> bool {
         self.rejoin.is_none() && matches!(self.round, Round::None)
+    }
+
+    pub fn is_in_round(&self) -> bool {
+        !matches!(self.round, Round::None)
     }
 
     pub fn is_revoking(&self) -> bool {
@@ -205,6 +209,7 @@ impl ClassicMembership {
         self.heard_at(now);
         core.next_heartbeat = match core.config.policies.membership.heartbeat_after_join {
             HeartbeatAfterJoin::AsDue => core.next_heartbeat.max(now),
+            HeartbeatAfterJoin::AtOnce => now,
             HeartbeatAfterJoin::Early(soon) if !self.eager => now + soon.min(core.config.heartbeat_interval),
             _ => now + core.heartbeat_period,
         };
