@@ -54,6 +54,10 @@ impl FetchLoops {
 
     /// When the last loop has come back, if the member `is_closing` or its last request was refused.
     pub fn stopped_at(&self, is_closing: bool, now: Time, fetcher: &Fetcher, brokers: Brokers) -> Time {
+        // They do not start again after a join that closing has waited for.
+        if is_closing && self.first_wake == now + brokers.longest_wait() {
+            return now;
+        }
         let since = if is_closing { now } else { self.last_request };
         let mut loops = loops(fetcher, |_| false, brokers);
         // The loop that sent that request has not fetched again.
