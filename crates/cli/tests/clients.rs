@@ -32,7 +32,7 @@ fn group(client: &str, events: &str) -> String {
 
 #[test]
 fn saramas_join_ends_at_its_read_timeout_and_so_does_a_loop_that_exits_on_errors() {
-    let (answer, findings) = replayed(&case(LONG_JOIN), "--seeds 1");
+    let (answer, findings) = replayed(&case(LONG_JOIN), "");
     assert_has(&answer, "died of REQUEST_TIMED_OUT");
     assert_has(&answer, "a join outlasted sarama's Net.ReadTimeout, request.timeout.ms (30 s)");
     assert_has(&answer, "request.timeout.ms=70000 (Net.ReadTimeout)");
@@ -66,7 +66,7 @@ fn franz_gos_revoke_before_a_rejoin_gets_it_evicted_though_it_reads_on() {
 
 #[test]
 fn kafka_go_finds_new_partitions_only_if_it_watches_for_them() {
-    let (answer, findings) = replayed(&case(NEW_PARTITIONS), "--seeds 1");
+    let (answer, findings) = replayed(&case(NEW_PARTITIONS), "");
     assert_has(&answer, "4 new partitions of invoices waited for a rebalance from 10.0 s to the end");
     assert_has(&answer, "metadata.max.age.ms=30000 (WatchPartitionChanges");
     assert_eq!([&findings[0]["from"], &findings[0]["to"]], ["stalled", "healthy"]);
@@ -74,7 +74,7 @@ fn kafka_go_finds_new_partitions_only_if_it_watches_for_them() {
 
 #[test]
 fn a_large_batch_ends_aiokafkas_session_and_500_records_a_poll_cure_it() {
-    let (answer, findings) = replayed(&case(LARGE_BATCHES), "--seeds 1");
+    let (answer, findings) = replayed(&case(LARGE_BATCHES), "");
     assert_has(&answer, "a batch kept the event loop, so no heartbeat arrived for session.timeout.ms (60 s)");
     assert_eq!(flags(&findings[0]), "--set 'max.poll.records=500'");
     for cure in ["max.poll.records=500", "blocks_event_loop=false"] {
