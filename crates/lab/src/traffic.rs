@@ -222,7 +222,7 @@ mod tests {
             events = [{ at = "1s", action = "poison", target = "orders", partition = 0, cost = "3s" }]
         "#;
         let scenario = &Scenario::parse("small.toml", text).unwrap();
-        let run = Run { scenario, index: 0, seed: 1, timetable: scenario.timetable(1) };
+        let run = Run { scenario, index: 0, number: 1, seed: 1, timetable: scenario.timetable(1) };
         let folder = tempfile::tempdir().unwrap();
         let (traffic, topics) =
             Traffic::write(&run, "t1.".into(), Time::from_secs(1), Time::ZERO, folder.path()).unwrap();
