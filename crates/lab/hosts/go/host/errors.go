@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -54,7 +55,7 @@ func (m *Member) Fatal(err error) {
 
 // Committed reports the application's commit, if it failed.
 func (m *Member) Committed(err error) {
-	if err != nil {
+	if err != nil && !errors.Is(err, context.Canceled) {
 		m.report("commit_failed", name(err))
 	}
 }

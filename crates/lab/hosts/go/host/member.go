@@ -105,8 +105,8 @@ func (m *Member) Identify(memberID string) {
 	}
 }
 
-// AwaitCommit makes a commit that blocks the application.
-func (m *Member) AwaitCommit(commit func() error) {
+// AwaitCommit makes a commit that blocks the application, and reports it if it fails.
+func (m *Member) AwaitCommit(commit func() error) error {
 	counted := make(chan struct{})
 	patience := time.AfterFunc(m.CommitPatience.Duration(), func() {
 		m.countOverdue(1)
@@ -118,6 +118,7 @@ func (m *Member) AwaitCommit(commit func() error) {
 		m.countOverdue(-1)
 	}
 	m.Committed(err)
+	return err
 }
 
 func (m *Member) countOverdue(change int) {

@@ -20,13 +20,15 @@ func main() {
 func consume(m *host.Member) {
 	ctx, topics := m.Subscribe()
 	reader, handler := kafka.NewReader(configure(m, topics)), m.Handler()
-	// ReadMessage commits the message before it returns it.
-	read, commits := reader.ReadMessage, !m.CommitsOnDelivery
-	if commits {
-		read = reader.FetchMessage
+	commit := func(ctx context.Context, message kafka.Message) error {
+		return m.AwaitCommit(func() error { return coded(reader.CommitMessages(ctx, message)) })
 	}
 	for m.Running() {
-		message, err := read(ctx)
+		message, err := reader.FetchMessage(ctx)
+		// That makes ReadMessage, which is spelled out so that the wait for its commit shows.
+		if err == nil && m.CommitsOnDelivery {
+			err = commit(ctx, message)
+		}
 		if err != nil {
 			if m.Running() {
 				m.Failed(coded(err))
@@ -36,8 +38,8 @@ func consume(m *host.Member) {
 		record := host.Record{
 			Topic: message.Topic, Partition: int32(message.Partition), Offset: message.Offset, Value: message.Value,
 		}
-		if handler.Process(record) && commits {
-			m.AwaitCommit(func() error { return coded(reader.CommitMessages(context.Background(), message)) })
+		if handler.Process(record) && !m.CommitsOnDelivery {
+			commit(context.Background(), message)
 		}
 	}
 	m.ShutDown()
