@@ -28,6 +28,7 @@ mod assignment;
 mod group;
 mod holders;
 pub mod json;
+mod kafka_go;
 mod range;
 mod round_robin;
 mod sticky;
