@@ -66,6 +66,16 @@ pub enum Protocol {
     Consumer,
 }
 
+/// Whose code runs an assignor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// Kafka's own, or code that gives the same answers.
+    Kafka,
+    /// kafka-go's `range` spreads the longer runs evenly, up to the last member. Its `roundrobin` starts each topic
+    /// at the first member.
+    KafkaGo,
+}
+
 impl Assignor {
     /// The client's four, then the broker's two.
     pub const ALL: [Self; 6] =
@@ -93,11 +103,17 @@ impl Assignor {
     /// `topics` holds each topic's partition count, in the order of the topics' names. Where Kafka walks a hash map
     /// of members, this walks `members`, so their order can decide which of them gets a spare partition.
     pub fn assign(self, topics: &[u32], members: &[Member]) -> Assignment {
+        self.assign_in(Dialect::Kafka, topics, members)
+    }
+
+    /// As [`Self::assign`], for a leader whose library may have its own version of this assignor.
+    pub fn assign_in(self, dialect: Dialect, topics: &[u32], members: &[Member]) -> Assignment {
         if members.is_empty() {
             return Assignment::default();
         }
         let group = Group::new(topics, members);
         let holders = match self {
+            Self::Range | Self::RoundRobin if dialect == Dialect::KafkaGo => kafka_go::assign(self, &group),
             Self::Range | Self::ServerRange => return range::assign(&group),
             Self::RoundRobin => round_robin::assign(&group),
             Self::Sticky => sticky::assign(&group, sticky::Handover::AtOnce),

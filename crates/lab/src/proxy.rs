@@ -12,6 +12,7 @@ use trace::Time;
 
 use crate::clock::wall_clock;
 
+const METADATA: i16 = 3;
 const OFFSET_COMMIT: i16 = 8;
 const HEARTBEAT: i16 = 12;
 const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
@@ -49,6 +50,7 @@ struct State {
 pub struct LastSent {
     pub heartbeat: Option<Time>,
     pub commit: Option<Time>,
+    pub metadata: Option<Time>,
 }
 
 pub fn loopback(port: u16) -> SocketAddr {
@@ -184,6 +186,7 @@ impl Link {
             length = end;
             let mut state = lock(&self.state);
             match i16::from_be_bytes([high, low]) {
+                METADATA => state.last.metadata = Some(wall_clock()),
                 OFFSET_COMMIT => state.last.commit = Some(wall_clock()),
                 HEARTBEAT | CONSUMER_GROUP_HEARTBEAT => state.last.heartbeat = Some(wall_clock()),
                 _ => {}

@@ -1,7 +1,7 @@
 //! Runs an assignor for a leader or a coordinator.
 
 use assignors::TopicPartition;
-use trace::{Assignor, Logs, PartitionId, Time, TopicId};
+use trace::{Assignor, Dialect, Logs, PartitionId, Time, TopicId};
 
 use crate::wire::{Identity, Partitions, Topics};
 
@@ -14,7 +14,13 @@ pub struct Claim<'a> {
 }
 
 /// Each claimant's partitions, among those that exist at `metadata_at`. The claims come in hash order.
-pub fn assign(assignor: Assignor, logs: &Logs, metadata_at: Time, claims: &[Claim]) -> Vec<Partitions> {
+pub fn assign(
+    assignor: Assignor,
+    dialect: Dialect,
+    logs: &Logs,
+    metadata_at: Time,
+    claims: &[Claim],
+) -> Vec<Partitions> {
     let widths: Vec<u32> = logs.topics().map(|topic| logs.width(topic, metadata_at)).collect();
     let mut owned = Vec::with_capacity(logs.partitions().len());
     let numbered = |&id: &PartitionId| TopicPartition { topic: logs.topic_of(id).0, partition: logs.number_of(id) };
@@ -43,7 +49,7 @@ pub fn assign(assignor: Assignor, logs: &Logs, metadata_at: Time, claims: &[Clai
             }
         })
         .collect();
-    let assignment = assignor.assign(&widths, &members);
+    let assignment = assignor.assign_in(dialect, &widths, &members);
     (claims.iter().zip(&members).enumerate())
         .map(|(index, (claim, member))| {
             if assignment.of(index).eq(member.owned.iter().copied()) {

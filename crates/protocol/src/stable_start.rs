@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use trace::{Assignor, Event, GroupState, Logs, PartitionId, Protocol, Time};
+use trace::{Assignor, Dialect, Event, GroupState, Logs, PartitionId, Protocol, Time};
 
 use crate::assignment::{Claim, assign};
 use crate::client::StartingState;
@@ -121,7 +121,9 @@ fn shares(assignor: Assignor, logs: &Logs, starting: &[StartingMember]) -> Vec<P
             generation: 0,
         })
         .collect();
-    let assigned = assign(assignor, logs, -Time(1), &claims);
+    let leader = starting.iter().find(|member| member.state.leader).or(starting.first());
+    let dialect = leader.map_or(Dialect::Kafka, |leader| leader.client.config().policies.membership.dialect);
+    let assigned = assign(assignor, dialect, logs, -Time(1), &claims);
     let pinned: BTreeSet<PartitionId> = claims.iter().flat_map(|claim| claim.partitions.iter().copied()).collect();
     let is_free = |index: usize| starting[index].state.holds.is_none();
     if (0..starting.len()).all(is_free) {

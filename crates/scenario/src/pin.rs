@@ -27,6 +27,8 @@ table! {
         first_commit: Option<Time> = None => time().optional();
         /// kafkajs: when the fetchers of brokers that lead none of its partitions next wake.
         first_idle_fetch: Option<Time> = None => time().optional();
+        /// How long ago it refreshed its metadata.
+        metadata_age: Option<Time> = None => time().optional();
         /// It leads the classic group.
         leader: bool = false =>
             Format::new(Shape::Flag, Node::flag, |&leads| if leads { true.into() } else { Item::None });

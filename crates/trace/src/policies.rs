@@ -1,7 +1,7 @@
 //! How one client library differs from another. All are one state machine under these switches, and each switch
 //! decides one thing, so no code has to ask which client it is.
 
-use crate::{Time, Version};
+use crate::{Dialect, Time, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Policies {
@@ -49,6 +49,11 @@ pub struct MembershipPolicy {
     pub doubles_join_backoff: bool,
     /// It also backs off when its sync is refused because the next round has begun.
     pub backs_off_between_rounds: bool,
+    /// Each generation starts its timers, the metadata's too, and they never drift. So all members' fire together.
+    pub timers_keep_step: bool,
+    pub dialect: Dialect,
+    /// It tells the sticky assignor only what it still owns, which after an eager revoke is nothing.
+    pub forgets_revoked: bool,
     /// Every rebalance stops all partitions, whatever the assignor.
     pub always_eager: bool,
     /// Every member rejoins when it sees new partitions, and not only the leader.
@@ -81,6 +86,8 @@ pub struct CommitPolicy {
     pub retries: Option<u32>,
     /// How long a commit goes on once it has failed or finds no coordinator, if not until its time is up.
     pub retries_for: Option<Time>,
+    /// It retries whatever the error, and never looks for another coordinator.
+    pub retries_blindly: bool,
     /// An application that commits by itself also does so in its revoke callback.
     pub in_revoke_callback: bool,
 }
@@ -183,6 +190,9 @@ impl Policies {
             starts_afresh_after: None,
             doubles_join_backoff: false,
             backs_off_between_rounds: false,
+            timers_keep_step: false,
+            dialect: Dialect::Kafka,
+            forgets_revoked: false,
             always_eager: false,
             all_watch_metadata: false,
             seeks_missing_topics: true,
@@ -200,6 +210,7 @@ impl Policies {
             mid_join: CommitMidJoin::Fails,
             retries: None,
             retries_for: None,
+            retries_blindly: false,
             in_revoke_callback: true,
         },
         fetch: FetchPolicy {

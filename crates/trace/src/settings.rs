@@ -1,6 +1,6 @@
 //! Kafka's settings as the model reads them. The `scenario` crate fills them in, with each client's defaults.
 
-pub use assignors::{Assignor, Protocol};
+pub use assignors::{Assignor, Dialect, Protocol};
 
 use crate::{PartitionId, Policies, Time, Version};
 

@@ -18,6 +18,7 @@ impl Consumers<'_> {
             first_heartbeat: next(last.heartbeat, real.config.heartbeat(&self.run.scenario.broker)),
             first_commit: commit_interval(real.config).and_then(|interval| next(last.commit, interval)),
             first_idle_fetch: self.first_idle_fetch(id),
+            metadata_age: last.metadata.map(|last| (self.zero - last).max(Time::ZERO)),
             leader: self.leader() == Some(id),
             holds: Some(real.holds.iter().map(|&held| (logs.topic_of(held), logs.number_of(held))).collect()),
             starts: Vec::new(),

@@ -117,6 +117,7 @@ impl Core {
         let most = self.config.policies.commit.retries.unwrap_or(u32::MAX);
         let is_last = blocking.is_some_and(|it| it.reason == Reason::Application && it.failures >= most);
         let retriable = match error {
+            _ if self.config.policies.commit.retries_blindly => true,
             ErrorCode::CoordinatorLoadInProgress if is_last => false,
             ErrorCode::NotCoordinator | ErrorCode::CoordinatorLoadInProgress | ErrorCode::RequestTimedOut => true,
             ErrorCode::StaleMemberEpoch => blocking.is_some_and(|blocking| blocking.reason == Reason::Revoking),

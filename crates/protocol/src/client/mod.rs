@@ -94,6 +94,7 @@ impl Client {
             }
         };
         let slack = Time::from_micros_f64(broker.timer_slack.micros_f64() * core.chance.random_range(SLACK_SPREAD));
+        let slack = if core.config.policies.membership.timers_keep_step { Time::ZERO } else { slack };
         core.heartbeat_period = slack + core.config.heartbeat(broker);
         Self {
             core,
@@ -267,7 +268,8 @@ impl Client {
 
     pub fn handle_response(&mut self, now: Time, correlation: u32, response: Response) {
         let Some(sent) = self.core.link.answered(correlation) else { return };
-        let moved = response.error() == Some(ErrorCode::NotCoordinator);
+        let is_heeded = sent.api != Api::OffsetCommit || !self.core.config.policies.commit.retries_blindly;
+        let moved = is_heeded && response.error() == Some(ErrorCode::NotCoordinator);
         self.answer(now, sent, response);
         if moved {
             self.lose_coordinator(now);

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use trace::Assignor::{self, CooperativeSticky, Range, RoundRobin, ServerRange, Sticky, Uniform};
 use trace::{
-    CommitMidJoin, Committable, ErrorPolicy, HeartbeatAfterJoin, Heartbeats, Policies, PollLimit, SessionClock, Time,
-    WaitsForApp,
+    CommitMidJoin, Committable, Dialect, ErrorPolicy, HeartbeatAfterJoin, Heartbeats, Policies, PollLimit,
+    SessionClock, Time, WaitsForApp,
 };
 
 use super::property::PropertyKind::{Assignors, Flag, OffsetReset, RemoteAssignor, Text, Whole, Word};
@@ -145,7 +145,8 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             it.membership.heartbeat_after_join = HeartbeatAfterJoin::Early(Time::from_ms(500));
             (it.membership.session_clock, it.membership.gives_up_when_cut_off) = (SessionClock::FromFirstTry, true);
             (it.membership.retries_heartbeats, it.membership.revokes_nothing_first) = (true, true);
-            it.commit.mid_join = CommitMidJoin::Waits;
+            it.membership.forgets_revoked = true;
+            (it.commit.mid_join, it.commit.in_revoke_callback) = (CommitMidJoin::Waits, false);
             it.errors = ErrorPolicy { refused_join: true, failed_heartbeat: true, backs_off: true, ..it.errors };
             it
         },
@@ -255,9 +256,10 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             (it.membership.session_clock, it.membership.rejoins_after_failures) = (SessionClock::None, Some(1));
             (it.membership.learns_from_commits, it.membership.has_lost_callback) = (false, false);
             it.membership.seeks_missing_topics = false;
-            // It retries a commit on the same connection, which a coordinator that has moved refuses again.
-            (it.commit.assignment_restarts_timer, it.commit.retries_for) = (true, Some(Time::ZERO));
-            it.commit.in_revoke_callback = false;
+            (it.membership.timers_keep_step, it.membership.dialect) = (true, Dialect::KafkaGo);
+            // `commitOffsetsWithRetry` waits 100 ms and 400 ms.
+            (it.commit.retries_blindly, it.commit.retries_for) = (true, Some(Time::from_ms(500)));
+            (it.commit.assignment_restarts_timer, it.commit.in_revoke_callback) = (true, false);
             (it.fetch.prefetches, it.fetch.follows_leader_hints) = (true, false);
             (it.fetch.times_out_in_pause, it.fetch.revoke_awaits_fetches) = (false, true);
             // `MaxAttempts`.

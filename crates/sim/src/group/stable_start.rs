@@ -26,7 +26,8 @@ pub fn form_group(scenario: &Scenario, seed: u64, members: &mut Members, world: 
     for (entry, id) in members.all.iter_mut().zip((0..).map(ConsumerId)) {
         let (Some(gate), pin) = (&mut entry.gate, pins.get(&*entry.name).copied()) else { continue };
         let config = &gate.member().consumer.config;
-        let mut phases = stream(seed, Purpose::Phase, id.0);
+        let is_in_step = config.policies.membership.timers_keep_step;
+        let mut phases = stream(seed, Purpose::Phase, if is_in_step { 0 } else { id.0 });
         let state = starting_state(config, pin, &world.cluster, &mut phases);
         let idle_fetch = pin.and_then(|pin| pin.first_idle_fetch).unwrap_or(phase(config.fetch_max_wait, &mut phases));
         let last_commit = (state.first_commit - config.auto_commit_interval).clamp(OLDEST_COMMIT, -Time(1));
@@ -46,7 +47,7 @@ pub fn form_group(scenario: &Scenario, seed: u64, members: &mut Members, world: 
     members.carry_out_for_coordinator(world);
 }
 
-/// A rebalance lines the members' timers up, and days of drift part them again: each has its own phase.
+/// A rebalance lines the members' timers up, and days of drift part them again: each has a phase.
 fn starting_state(config: &ConsumerConfig, pin: Option<&Pin>, cluster: &Cluster, phases: &mut Stream) -> StartingState {
     let periods = [config.heartbeat(cluster.config), config.auto_commit_interval, config.metadata_max_age];
     let [heartbeat, commit, metadata_age] = periods.map(|period| phase(period, phases));
@@ -54,7 +55,7 @@ fn starting_state(config: &ConsumerConfig, pin: Option<&Pin>, cluster: &Cluster,
     StartingState {
         first_heartbeat: pin.and_then(|pin| pin.first_heartbeat).unwrap_or(heartbeat),
         first_commit: pin.and_then(|pin| pin.first_commit).unwrap_or(commit),
-        metadata_age,
+        metadata_age: pin.and_then(|pin| pin.metadata_age).unwrap_or(metadata_age),
         leader: pin.is_some_and(|pin| pin.leader),
         holds: holds.map(|holds| holds.iter().map(|&(topic, number)| cluster.logs.partition(topic, number)).collect()),
     }

@@ -59,6 +59,8 @@ pub struct Member {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     first_idle_fetch: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    metadata_age: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     holds: Option<BTreeMap<String, Vec<u32>>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     leader: bool,
@@ -132,6 +134,7 @@ impl Member {
             first_heartbeat: pin.first_heartbeat.map(written),
             first_commit: pin.first_commit.map(written),
             first_idle_fetch: pin.first_idle_fetch.map(written),
+            metadata_age: pin.metadata_age.map(written),
             holds: pin.holds.as_ref().map(by_topic),
             leader: pin.leader,
             starts: pin.starts.iter().map(start).collect(),

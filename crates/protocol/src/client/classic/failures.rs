@@ -83,9 +83,10 @@ impl ClassicMembership {
         self.heartbeats_failed(core, error);
     }
 
-    pub(super) fn heartbeats_failed(&mut self, core: &mut Core, error: ErrorCode) {
+    /// It has dropped out. While a callback is still running, it reads on.
+    pub(super) fn heartbeats_failed(&mut self, core: &Core, error: ErrorCode) {
         if core.config.policies.errors.failed_heartbeat {
-            self.fail(core, error);
+            self.failures.error.get_or_insert(error);
         }
     }
 

@@ -175,6 +175,7 @@ impl ClassicMembership {
 
     pub fn join_request(&self, core: &Core) -> JoinGroup {
         let (last_assignment, generation) = self.last_assignment.clone();
+        let forgets = core.config.policies.membership.forgets_revoked;
         JoinGroup {
             id: self.id.clone(),
             instance_id: core.instance_id.clone(),
@@ -185,7 +186,7 @@ impl ClassicMembership {
             subscription: Subscription {
                 topics: core.topics.clone(),
                 owned: core.assigned.clone(),
-                last_assignment,
+                last_assignment: if forgets { core.assigned.clone() } else { last_assignment },
                 generation,
             },
             reason: self.rejoin.unwrap_or(Trigger::Rejoin),
@@ -213,7 +214,8 @@ impl ClassicMembership {
             HeartbeatAfterJoin::Early(soon) if !self.eager => now + soon.min(core.config.heartbeat_interval),
             _ => now + core.heartbeat_period,
         };
-        if core.config.policies.membership.leader_refreshes_metadata && joined.leader {
+        let policy = core.config.policies.membership;
+        if policy.leader_refreshes_metadata && joined.leader || policy.timers_keep_step {
             core.metadata.refreshed = now;
         }
         core.metadata.group_topics = joined.topics.clone();
@@ -240,7 +242,8 @@ impl ClassicMembership {
                 generation: told.generation,
             })
             .collect();
-        let shares = assign(assignor, &core.metadata.logs, metadata_at, &claims);
+        let shares =
+            assign(assignor, core.config.policies.membership.dialect, &core.metadata.logs, metadata_at, &claims);
         joined.members.iter().map(|(member, _)| member.id.clone()).zip(shares).collect()
     }
 

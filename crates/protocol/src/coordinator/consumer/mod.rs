@@ -6,8 +6,8 @@ mod heartbeat;
 mod member;
 
 use trace::{
-    Assignor, BrokerConfig, ConsumerId, ErrorCode, Event, GroupState, Logs, MigrationPolicy, Offset, PartitionId, Time,
-    Timeout, TopicId, Trigger, Version,
+    Assignor, BrokerConfig, ConsumerId, Dialect, ErrorCode, Event, GroupState, Logs, MigrationPolicy, Offset,
+    PartitionId, Time, Timeout, TopicId, Trigger, Version,
 };
 
 use self::member::Grant;
@@ -234,7 +234,7 @@ impl ConsumerGroup {
                 generation,
             })
             .collect();
-        let targets = assign(self.assignor(cx.config), cx.logs, cx.now, &claims);
+        let targets = assign(self.assignor(cx.config), Dialect::Kafka, cx.logs, cx.now, &claims);
         for (member, target) in self.members.iter_mut().zip(targets) {
             member.target = target;
             // Where a commit needs the newest epoch, the heartbeat that brings it matters.
