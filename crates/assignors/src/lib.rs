@@ -74,6 +74,8 @@ pub enum Dialect {
     /// kafka-go's `range` spreads the longer runs evenly, up to the last member. Its `roundrobin` starts each topic
     /// at the first member.
     KafkaGo,
+    /// franz-go's sticky assignors pick other partitions. Where subscriptions differ, Kafka's stand in for them.
+    FranzGo,
 }
 
 impl Assignor {
@@ -116,8 +118,8 @@ impl Assignor {
             Self::Range | Self::RoundRobin if dialect == Dialect::KafkaGo => kafka_go::assign(self, &group),
             Self::Range | Self::ServerRange => return range::assign(&group),
             Self::RoundRobin => round_robin::assign(&group),
-            Self::Sticky => sticky::assign(&group, sticky::Handover::AtOnce),
-            Self::CooperativeSticky => sticky::assign(&group, sticky::Handover::AfterRevoke),
+            Self::Sticky => sticky::assign(&group, dialect, sticky::Handover::AtOnce),
+            Self::CooperativeSticky => sticky::assign(&group, dialect, sticky::Handover::AfterRevoke),
             Self::Uniform => uniform::assign(&group),
         };
         holders.into_assignment(members.len())

@@ -1,5 +1,6 @@
 //! The crate's tests, as one binary.
 
+mod franz_go;
 mod kafka;
 mod properties;
 mod sticky;

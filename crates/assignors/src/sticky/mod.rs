@@ -2,9 +2,11 @@
 
 mod balance;
 mod equal;
+mod franz_go;
 mod sweeper;
 mod unequal;
 
+use crate::Dialect;
 use crate::group::Group;
 use crate::holders::Holders;
 
@@ -16,9 +18,11 @@ pub(crate) enum Handover {
     AfterRevoke,
 }
 
-pub(crate) fn assign(group: &Group, handover: Handover) -> Holders {
+pub(crate) fn assign(group: &Group, dialect: Dialect, handover: Handover) -> Holders {
     let claims = Claims::settle(group);
-    if group.same_subscriptions {
+    if group.same_subscriptions && dialect == Dialect::FranzGo {
+        franz_go::assign(group, &claims.winners, handover)
+    } else if group.same_subscriptions {
         equal::assign(group, claims, handover)
     } else {
         unequal::assign(group, claims.winners, handover)
