@@ -27,13 +27,14 @@ const (
 
 var (
 	// Log is for a library's own log, which is kept only under `verify --logs`.
-	Log       = log.New(io.Discard, "", log.Ltime|log.Lmicroseconds)
+	Log       = log.New(io.Discard, "INFO ", log.Ltime|log.Lmicroseconds|log.Lmsgprefix)
 	writing   sync.Mutex
 	processed *bufio.Writer
 )
 
 // Run obeys the driver until its orders end. Each consumer is one call of consume, which returns once it has closed.
 func Run(module string, consume func(*Member)) {
+	defer onFailure(func(err error) { write(os.Stdout, "-", "failed", err.Error()) })
 	logs := flag.Bool("logs", false, "write the library's log to standard error")
 	flag.Parse()
 	if *logs {
@@ -55,16 +56,28 @@ func Run(module string, consume func(*Member)) {
 		}
 	}
 	writing.Lock()
-	if err := processed.Flush(); err != nil {
-		log.Fatal(err)
+	defer writing.Unlock()
+	Check(processed.Flush())
+	os.Exit(0)
+}
+
+type failure struct{ error }
+
+// Check ends the calling member if there is an error, such as a setting that its library refuses.
+func Check(err error) {
+	if err != nil {
+		panic(failure{err})
 	}
 }
 
-// Check ends the host, and tells the driver why, if there is an error.
-func Check(err error) {
-	if err != nil {
-		write(os.Stdout, "-", "failed", err.Error())
-		os.Exit(1)
+// onFailure is deferred, and takes the error of a [Check].
+func onFailure(handle func(error)) {
+	switch cause := recover().(type) {
+	case nil:
+	case failure:
+		handle(cause.error)
+	default:
+		panic(cause)
 	}
 }
 

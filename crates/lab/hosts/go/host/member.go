@@ -56,6 +56,7 @@ func (m *Member) obey(next order) {
 }
 
 func (m *Member) live(consume func(*Member)) {
+	defer onFailure(func(err error) { m.report("failed", err.Error()) })
 	if locked(m, m.isForming) {
 		// Some timers run from the consumer's creation.
 		sleep(rand.N(2500 * millisecond))

@@ -46,12 +46,13 @@ type Setters map[string]func(Value)
 // Configure calls the setter of each property that is given. One without a setter is an error.
 func (app *App) Configure(setters Setters) {
 	for name, value := range app.Config {
-		set, known := setters[name]
-		if !known {
-			Check(fmt.Errorf("this client has no option for %s", name))
-		}
-		set(value)
+		setters.set(name, value)
 	}
+}
+
+func (setters Setters) set(name string, value Value) {
+	defer onFailure(func(err error) { Check(fmt.Errorf("%s = %s: %w", name, value, err)) })
+	Pick(name, setters)(value)
 }
 
 // Only is the setter of a property in which a library has no choice.
@@ -78,10 +79,10 @@ func (value Value) List() []string {
 }
 
 // Pick gives the choice that a value names.
-func Pick[T any](value Value, choices map[Value]T) T {
+func Pick[Name ~string, T any](value Name, choices map[Name]T) T {
 	choice, known := choices[value]
 	if !known {
-		Check(fmt.Errorf("this client has no option for the value %q", value))
+		Check(fmt.Errorf("this client has no option for %q", value))
 	}
 	return choice
 }

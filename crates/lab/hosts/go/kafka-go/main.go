@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"reflect"
@@ -86,6 +87,8 @@ func configure(m *host.Member, topics []string) kafka.ReaderConfig {
 			})
 		},
 	})
+	// NewReader holds MinBytes against MaxBytes before it fills in this default.
+	c.MaxBytes = cmp.Or(c.MaxBytes, 1e6)
 	host.Check(c.Validate())
 	return c
 }
