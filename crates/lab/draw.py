@@ -1,13 +1,11 @@
 """Draws scenarios that nobody chose, for `verify --record`: a client, a plausible group, and one to three incidents.
 
-usage: draw.py FOLDER FIRST_SEED COUNT
-
 The clients take turns, and the seed decides all else.
 """
 
+import argparse
 import json
 import random
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,11 +33,17 @@ class Client:
 
 
 JAVA_ASSIGNORS = ["range", "roundrobin", "sticky", "cooperative-sticky", "cooperative-sticky", *["uniform"] * 4]
+JAVA_VARIANTS: list[Table] = [
+    *[{}] * 3,
+    {"workers": 3, "queue": 50},
+    {"on_close": "remain_in_group"},
+    {"client_version": "4.0"},
+]
 ON_ERROR: list[Table] = [{}, {"on_client_error": "continue"}]
 ACKS: list[Table] = [{}, {}, {"ack_mode": "record"}, {"ack_mode": "time"}, {"ack_mode": "count", "ack_count": 20}]
 WAITING = ("auto", "auto", "sync")
 CLIENTS = [
-    Client("java", [*JAVA_ASSIGNORS, "server-range"], variants=[{}, {}, {}, {"workers": 3, "queue": 50}]),
+    Client("java", [*JAVA_ASSIGNORS, "server-range"], variants=JAVA_VARIANTS),
     Client("spring", JAVA_ASSIGNORS, commits=[], subscribes=False, variants=[*ACKS, {"immediate_stop": True}]),
     Client(
         "librdkafka",
@@ -102,6 +106,8 @@ class Drawing:
         self.pool = self.draw_pool()
         self.config = self.draw_config()
         self.events = self.draw_events()
+        self.pools = {"worker": self.pool} | self.draw_second_pool()
+        self.network: Table = {"latency": "5ms"} if self.chance(0.1) else {}
 
     def one_of(self, options: Sequence[T]) -> T:
         return self.dice.choice(options)
@@ -120,6 +126,8 @@ class Drawing:
             topic["backlog"] = self.rates[name] * 10
         if self.chance(0.05):
             topic["transaction_interval"] = "1s"
+        if self.chance(0.05):
+            topic["retention"] = "20s"
         return topic
 
     def draw_pool(self) -> Table:
@@ -138,8 +146,11 @@ class Drawing:
             pool["batch_time"] = self.seconds(0.02, 0.2)
         if client.patterns and self.chance(0.08):
             pool["pattern"] = "orders|refunds"
+        if self.chance(0.06):
+            pool["errors"] = {"rate": 0.01, "attempts": 3, "backoff": "100ms"}
         if self.has_pods:
-            pool["kubernetes"] = {
+            probes = {"liveness": "10s"} if self.chance(0.15) else {}
+            pool["kubernetes"] = probes | {
                 "kind": "statefulset" if self.is_static else "deployment",
                 "grace_period": self.seconds(5, 10, 30),
                 "min_ready": self.seconds(0, 2, 4),
@@ -149,6 +160,14 @@ class Drawing:
             pool["autoscale"] = {"min": self.members, "max": self.members + 2, "lag_threshold": 100}
         return pool
 
+    def draw_second_pool(self) -> dict[str, Table]:
+        """Another listener in the same processes, or a Java service in the same group."""
+        if not self.chance(0.15):
+            return {}
+        other = {"count": 1, "process_time": self.pool["process_time"]}
+        mixes = self.client.name in ("spring", "librdkafka", "franz-go") and self.assignor in ("range", "uniform")
+        return {"other": other | ({"client": "java"} if mixes else {"runs_in": "worker"})}
+
     def draw_config(self) -> Table:
         config: Table = {"max.poll.interval.ms": self.one_of([20_000, 30_000, 300_000])}
         if self.assignor in ("uniform", "server-range"):
@@ -157,6 +176,8 @@ class Drawing:
             config["partition.assignment.strategy"] = self.assignor
             config["session.timeout.ms"] = self.one_of([8_000, 10_000, 15_000])
             config["heartbeat.interval.ms"] = self.one_of([1_000, 2_000, 3_000])
+        if self.client.name == "aiokafka" and self.chance(0.3):
+            config["rebalance.timeout.ms"] = 30_000
         if self.client.batches:
             config["max.poll.records"] = self.one_of([10, 50, 500])
         if self.is_static:
@@ -174,7 +195,7 @@ class Drawing:
         victims = self.dice.sample(range(self.members), self.members)
         events, at = [], 15.0 if self.is_cold else 4.0
         for place, action in enumerate(dict.fromkeys(self.dice.sample(actions, self.one_of([1, 2, 2, 3])))):
-            victim = f"worker-{victims[place % self.members]}"
+            victim = "leader" if self.chance(0.1) else f"worker-{victims[place % self.members]}"
             events.append({"at": f"{at:g}s", "action": action} | self.draw_details(action, victim))
             at = round(at + self.dice.uniform(0.5, 9), 1)
         return events
@@ -192,7 +213,10 @@ class Drawing:
             case "set_rate":
                 return {"target": "orders", "rate": self.rates["orders"] * 3} | lasts
             case "fail":
-                self.pool["errors"] = {"attempts": self.one_of([3, 10]), "backoff": self.seconds(0.1, 0.5)}
+                errors: Table = {"attempts": self.one_of([3, 10]), "backoff": self.seconds(0.1, 0.5)}
+                if self.client.name in ("java", "spring") and "workers" not in self.pool:
+                    errors["retry"] = self.one_of(["in_place", "seek", "pause"])
+                self.pool["errors"] = errors
                 return {"target": "worker"} | lasts
             case "poison":
                 return {"target": "orders", "partition": 1, "cost": self.seconds(3, 12, 25)}
@@ -211,7 +235,9 @@ class Drawing:
     def toml(self) -> str:
         tables = [("", {"duration": "75s"} | ({"start": "cold"} if self.is_cold else {}))]
         headed = [(f"[topics.{name}]", topic) for name, topic in self.topics.items()]
-        headed += [("[consumers.worker]", self.pool), ("[config]", self.config), ("[broker]", BROKER)]
+        headed += [(f"[consumers.{name}]", pool) for name, pool in self.pools.items()]
+        headed += [("[config]", self.config), ("[broker]", BROKER)]
+        headed += [("[network]", self.network)] if self.network else []
         headed += [("[[events]]", event) for event in self.events]
         return "\n".join("\n".join([heading, *pairs(dict(table)), ""]) for heading, table in tables + headed).lstrip()
 
@@ -224,10 +250,16 @@ def pairs(table: Table) -> list[str]:
 
 
 def main() -> None:
-    folder, first, count = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
-    folder.mkdir(parents=True, exist_ok=True)
-    for drawing in map(Drawing, range(first, first + count)):
-        (folder / f"{drawing.name}.toml").write_text(drawing.toml())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="it must be new, so that no earlier draw gets among these")
+    parser.add_argument("first_seed", type=int)
+    parser.add_argument("count", type=int)
+    given = parser.parse_args()
+    if given.folder.exists():
+        parser.error(f"{given.folder} is there already")
+    given.folder.mkdir(parents=True)
+    for drawing in map(Drawing, range(given.first_seed, given.first_seed + given.count)):
+        (given.folder / f"{drawing.name}.toml").write_text(drawing.toml())
 
 
 if __name__ == "__main__":

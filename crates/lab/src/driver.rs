@@ -154,6 +154,7 @@ impl Driver<'_> {
             self.handle(message)?;
             next = self.messages.try_recv().ok();
         }
+        self.give_up(|group, _| Some(Error::Failed { what: group.failure.clone()?, log: String::new() }));
         let now = wall_clock();
         if now - due > TICK {
             self.delays.push((now, now - due));
@@ -165,7 +166,7 @@ impl Driver<'_> {
         match message {
             Message::Ended(source @ Source::Cluster) => Err(self.testbed.failure(source, "Kafka stopped".to_owned())),
             Message::Ended(Source::Host(index)) => {
-                self.host_failed(index, "stopped");
+                self.host_failed(index, "ended unasked");
                 Ok(())
             }
             Message::Logged { at, group, logged } => {

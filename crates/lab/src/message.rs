@@ -9,6 +9,7 @@
 //! | | `hung`, `resumed` | `blocked`, `poisoned`, `retrying` or `coordinator`, and perhaps the `topic:partition` |
 //! | | `retries` | `began` or `ended`, and the record's `topic:partition` |
 //! | | `attempt_failed`, `gave_up` | |
+//! | | `failed` | Why it cannot be played |
 //! | | `commit_failed`, `client_error`, `fatal` | The client's name for the error |
 //! | | `consuming`, `polled`, `closing`, `closed` | |
 //! | A group | `committed` | `topic:partition` and the offset |

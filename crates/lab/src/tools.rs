@@ -55,6 +55,20 @@ impl Tools {
     pub fn run(&self, command: &mut Command, what: &str, watcher: &dyn Watcher) -> Result<String, Error> {
         Child::run(command.current_dir(self.folder.path()), what, &self.path("tool.log"), watcher)
     }
+
+    /// Runs a command that fails if the user has something to install.
+    pub fn need(
+        &self,
+        probe: &mut Command,
+        what: String,
+        help: &'static str,
+        watcher: &dyn Watcher,
+    ) -> Result<String, Error> {
+        self.run(probe, "run it", watcher).map_err(|error| match error {
+            Error::Interrupted => error,
+            _ => Error::Missing { what, help },
+        })
+    }
 }
 
 pub fn append(log: &Path) -> io::Result<File> {

@@ -72,7 +72,7 @@ pub(crate) fn read_all(tables: &[Node], start: Start, topics: &[Topic], pools: &
     for table in tables {
         table.only(&PIN.keys)?;
         // Only `starts` can be said of a member that is not there at t = 0.
-        let has_state = table.entries()?.iter().any(|entry| entry.key != "starts");
+        let has_state = !matches!(table.entries()?, [only] if only.key == "starts");
         if has_state && start == Start::Cold {
             return Err(table.at.fault("only a stable start has members to pin").help("remove [members], or `start`"));
         }
@@ -82,7 +82,8 @@ pub(crate) fn read_all(tables: &[Node], start: Start, topics: &[Topic], pools: &
                 && member.in_pod.is_some() == (pool.consumers_per_pod() > 1)
         });
         let Some(member) = member else {
-            let fault = table.at.fault(format!("there is no member {} at t = 0", quote(&table.key)));
+            let when = if has_state { " at t = 0" } else { "" };
+            let fault = table.at.fault(format!("there is no member {}{when}", quote(&table.key)));
             return Err(
                 fault.help(format!("members go by their pool and a number below its count: {}-0", pools[0].name))
             );

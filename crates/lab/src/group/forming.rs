@@ -53,7 +53,7 @@ impl Group<'_> {
         } else if !all.is_empty() && coordinator.state() != GroupState::Stable {
             Some(format!("its state is {:?}", coordinator.state()))
         } else if held != wanted as usize {
-            Some(format!("its members hold {held} partitions, and their topics have {wanted}"))
+            Some(format!("its members hold {held} of {wanted} partitions"))
         } else {
             (self.rehearsals.unfinished > 0).then(|| "a consumer that only warms its client up never joined".to_owned())
         }

@@ -37,6 +37,8 @@ pub struct Group<'a> {
     pub pools: Pools<'a>,
     /// The members' state at t = 0.
     pub pins: Vec<Pin>,
+    /// Why a host cannot play one of its consumers, such as a setting that the library refuses.
+    pub failure: Option<String>,
     rehearsals: Rehearsals,
     last_change: Time,
     /// The error that ended one of its consumers before t = 0.
@@ -49,6 +51,7 @@ impl<'a> Group<'a> {
         Self {
             pools,
             pins: Vec::new(),
+            failure: None,
             rehearsals: Rehearsals::default(),
             last_change: wall_clock(),
             fatal_while_forming: None,
@@ -124,6 +127,7 @@ impl<'a> Group<'a> {
         let Pools { consumers, committed, .. } = &mut self.pools;
         match (line.what.as_str(), consumers.traffic.partition(line.first()), consumers.sender(&line.subject, line.at))
         {
+            ("failed", ..) => self.failure = Some(format!("a consumer cannot be played: {}", line.details.join(" "))),
             ("fatal", ..) if line.at < consumers.zero => {
                 self.fatal_while_forming = Some(line.details.join(" "));
             }

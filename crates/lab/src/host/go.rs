@@ -115,10 +115,7 @@ fn build(client: Client, release: Option<&str>, into: &Path, site: &Site) -> Res
         go
     };
     // It fails if Go is older than `go.mod` asks, and cannot fetch a newer one by itself.
-    tools.run(&mut go(&["list", "-m"]), "run Go", watcher).map_err(|error| match error {
-        Error::Interrupted => error,
-        _ => Error::Missing { what: format!("Go to drive {client}"), help: GET_GO },
-    })?;
+    tools.need(&mut go(&["list", "-m"]), format!("Go to drive {client}"), GET_GO, watcher)?;
     watcher.step(&format!("fetching and building {client} with Go, once"));
     // `go get` rewrites the list of modules, which the next build needs as it was.
     for ending in ["mod", "sum"] {

@@ -48,12 +48,8 @@ pub const HOSTS: &[Host] = &[Host {
 }];
 
 fn install(&Site { tools, watcher, .. }: &Site) -> Result<Launcher, Error> {
-    let need = |command: &mut Command| {
-        tools.run(command, "run Node.js", watcher).map_err(|error| match error {
-            Error::Interrupted => error,
-            _ => Error::Missing { what: "Node.js with npm to drive KafkaJS".to_owned(), help: GET_NODE },
-        })
-    };
+    let need =
+        |probe: &mut Command| tools.need(probe, "Node.js with npm to drive KafkaJS".to_owned(), GET_NODE, watcher);
     need(Command::new("node").args(["-e", "process.exit(parseInt(process.versions.node) >= 18 ? 0 : 1)"]))?;
     let manifest: serde_json::Value = serde_json::from_str(MANIFEST).expect("package.json is JSON");
     let version = manifest["dependencies"]["kafkajs"].as_str().expect("package.json pins KafkaJS");

@@ -87,11 +87,8 @@ fn install(script: &'static str, package: (&str, &str), oldest: (u8, u8), site: 
 fn pip((package, version): (&str, &str), oldest: (u8, u8), site: &Site) -> Result<PathBuf, Error> {
     let &Site { tools, watcher, .. } = site;
     let probe = &format!("import pip, sys; assert sys.version_info >= {oldest:?}; print(sys.implementation.cache_tag)");
-    let python = tools.run(Command::new("python3").args(["-c", probe]), "run Python", watcher);
-    let python = python.map_err(|error| match error {
-        Error::Interrupted => error,
-        _ => Error::Missing { what: format!("python3 with pip to drive {package}"), help: GET_PYTHON },
-    })?;
+    let what = format!("python3 with pip to drive {package}");
+    let python = tools.need(Command::new("python3").args(["-c", probe]), what, GET_PYTHON, watcher)?;
     // A wheel serves one version of Python.
     cached(&format!("{package}-{version}-{}", legal_name(python.trim())), |into| {
         watcher.step(&format!("fetching {package} {version} with pip, once"));

@@ -50,9 +50,10 @@ impl fmt::Display for Headline {
         } else {
             "recorded from real Kafka"
         };
+        let plural = if *recordings == 1 { "" } else { "s" };
         write!(
             f,
-            "On {recordings} scenarios {which}, {within_percent:.1}% of {figures} figures are within tolerance, and the \
+            "On {recordings} scenario{plural} {which}, {within_percent:.1}% of {figures} figures are within tolerance, and the \
              median error of the headline figures is {median_error_percent:.1}%."
         )
     }

@@ -81,22 +81,28 @@ pub fn unpack(text: &str, scenario: &Scenario, seed: u64) -> Result<RealTrace, B
     if all.shape != Shape::of(scenario, seed) {
         return Err("the scenario's duration, pools or partitions have changed since it was recorded".into());
     }
+    let started = all.events.iter().filter(|event| matches!(event, Event::Started { .. })).count();
+    let (mut gaps, partitions) = (all.gaps.into_iter(), all.shape.partitions);
     let (mut events, mut steps) = (all.events.into_iter(), izip!(all.partitions, all.consumers, all.offsets));
     let (mut now, mut last) = (0, Last::new());
-    let entries = all.kinds.chars().zip(all.gaps).map(|(kind, gap)| {
-        now += gap;
+    let entries = all.kinds.chars().map(|kind| {
+        now += gaps.next()?;
         let seen = if kind == 'e' {
             Seen::Event(events.next()?)
         } else {
-            let (partition, to_consumer, to_offset) = steps.next()?;
+            let (partition, to_consumer, to_offset) = steps.next().filter(|step| step.0.index() < partitions)?;
             let (consumer, offset) = last.entry((kind, partition)).or_default();
             (*consumer, *offset) = (*consumer + to_consumer, *offset + to_offset);
             let seen = if kind == 'p' { Seen::Processed } else { Seen::Committed };
-            seen(ConsumerId(u32::try_from(*consumer).ok()?), partition, *offset)
+            let consumer = u32::try_from(*consumer).ok().map(ConsumerId).filter(|id| id.index() < started)?;
+            seen(consumer, partition, *offset)
         };
         Some((Time::from_ms(now), seen))
     });
-    Ok(RealTrace { duration: scenario.duration, entries: entries.collect::<Option<_>>().ok_or("it is cut short")? })
+    Ok(RealTrace {
+        duration: scenario.duration,
+        entries: entries.collect::<Option<_>>().ok_or("its columns do not fit together")?,
+    })
 }
 
 #[cfg(test)]
@@ -110,7 +116,13 @@ mod tests {
             Scenario::parse("small.toml", &format!("duration = \"9s\"\n{text}")).unwrap()
         };
         let (first, second, partition) = (ConsumerId(0), ConsumerId(1), PartitionId(2));
+        let pace = Box::new(scenario(3).pools[0].pace(&scenario(3).pools[0].config, &scenario(3)));
+        let started = |consumer| {
+            Seen::Event(Event::Started { consumer, name: "a".into(), pool: trace::PoolId(0), pace: pace.clone() })
+        };
         let entries = [
+            (-1, started(first)),
+            (-1, started(second)),
             (-1, Seen::Committed(second, partition, -4)),
             (0, Seen::Processed(second, partition, 0)),
             (7, Seen::Event(Event::Closing { consumer: second })),

@@ -86,7 +86,8 @@ impl RealRun {
 
     /// Gives its figures today's definitions, if it has a trace.
     pub(super) fn measure_again(&mut self, scenario: &Scenario) -> Result<(), String> {
-        if let (Some(packed), Some(seed)) = (&self.trace, self.seed) {
+        if let Some(packed) = &self.trace {
+            let seed = self.seed.ok_or("the run has no seed")?;
             let trace = unpack(packed, scenario, seed).map_err(|error| error.to_string())?;
             self.summary = observed(scenario, &measure(scenario, seed, &trace, Detail::Summary).summary);
         }

@@ -34,7 +34,7 @@ pub struct Recorded {
     #[serde(default = "first_version")]
     pub format_version: u32,
     pub kafka: String,
-    /// Each real client's version. Java's is left out where it is the brokers'.
+    /// Each real client's version. Java's is left out where it is the brokers', and the only one.
     #[serde(flatten)]
     pub clients: BTreeMap<Client, String>,
     /// How busy the machine was.
@@ -92,16 +92,12 @@ pub fn bundled_files() -> BTreeMap<PathBuf, String> {
 impl Recording {
     /// Every recording among a folder's files, which are given by their paths inside it.
     pub fn all(files: &BTreeMap<PathBuf, String>) -> Result<Vec<Self>, RecordingError> {
-        let runs = |file: &Path| files.get(file).map(|text| Recorded::parse(file, text)).transpose();
         let scenarios = files.par_iter().filter(|(file, _)| file.extension().is_some_and(|ending| ending == "toml"));
         let all = scenarios.map(|(file, text)| {
-            let json = file.with_extension("json");
-            let mut recorded = runs(&json)?.ok_or_else(|| RecordingError::Unrecorded(file.clone()))?;
             let draft = Draft::parse(&file.to_string_lossy(), text)?;
-            let scenario = draft.check()?;
-            for (run, real) in (1..).zip(&mut recorded.runs) {
-                real.measure_again(&scenario).map_err(|why| RecordingError::Trace { file: json.clone(), run, why })?;
-            }
+            let (json, scenario) = (file.with_extension("json"), draft.check()?);
+            let runs = |file: &Path| files.get(file).map(|text| Recorded::parse(file, text, &scenario)).transpose();
+            let recorded = runs(&json)?.ok_or_else(|| RecordingError::Unrecorded(file.clone()))?;
             let repeat = runs(&Path::new("repeat").join(json))?;
             Ok(Self { scenario, draft, recorded, repeat, is_unseen: file.starts_with(UNSEEN) })
         });
@@ -144,7 +140,9 @@ impl Recording {
 
 impl Recorded {
     pub fn new(kafka: String, mut clients: BTreeMap<Client, String>, worst_delay: Time, runs: Vec<RealRun>) -> Self {
-        clients.retain(|&client, version| client != Client::Java || *version != kafka);
+        if clients.iter().eq([(&Client::Java, &kafka)]) {
+            clients.clear();
+        }
         Self { format_version: VERSION, kafka, clients, worst_wakeup_delay_ms: worst_delay.ms(), runs }
     }
 
@@ -156,7 +154,7 @@ impl Recorded {
             Client::Kafkajs => format!("KafkaJS {version}"),
             other => format!("{other} {version}"),
         });
-        if self.clients.is_empty() { "the Java client".to_owned() } else { names.join(" and ") }
+        if self.clients.is_empty() { "the Java client".to_owned() } else { names.join(", ") }
     }
 
     /// A line for each run.
@@ -165,15 +163,21 @@ impl Recorded {
         json.replace(r#"{"seed":"#, "\n{\"seed\":") + "\n"
     }
 
-    fn parse(file: &Path, text: &str) -> Result<Self, RecordingError> {
-        let file = file.to_owned();
-        match serde_json::from_str::<Self>(text.trim_start_matches('\u{feff}')) {
-            Err(source) => Err(RecordingError::Malformed { file, source }),
-            Ok(Self { format_version: found, .. }) if !(1..=VERSION).contains(&found) => {
-                Err(RecordingError::Version { file, found })
-            }
-            Ok(recorded) if recorded.runs.is_empty() => Err(RecordingError::Empty(file)),
-            Ok(recorded) => Ok(recorded),
+    fn parse(file: &Path, text: &str, scenario: &Scenario) -> Result<Self, RecordingError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: Option<u32>,
         }
+        let text = text.trim_start_matches('\u{feff}');
+        let malformed = |source| RecordingError::Malformed { file: file.to_owned(), source };
+        let Versioned { format_version } = serde_json::from_str(text).map_err(malformed)?;
+        if let Some(found) = format_version.filter(|found| !(1..=VERSION).contains(found)) {
+            return Err(RecordingError::Version { file: file.to_owned(), found });
+        }
+        let mut recorded: Self = serde_json::from_str(text).map_err(malformed)?;
+        for (run, real) in (1..).zip(&mut recorded.runs) {
+            real.measure_again(scenario).map_err(|why| RecordingError::Trace { file: file.to_owned(), run, why })?;
+        }
+        if recorded.runs.is_empty() { Err(RecordingError::Empty(file.to_owned())) } else { Ok(recorded) }
     }
 }

@@ -73,11 +73,11 @@ pub fn play(args: &Args) -> Result<Tally> {
     let (comparisons, results): (Vec<_>, Vec<_>) = concluded.into_iter().unzip();
     match &results[..] {
         [only] if args.json && args.files.len() == 1 => terminal::print_data(library::json(only))?,
-        [_, ..] if args.json => terminal::print_data(library::json(&results))?,
+        _ if args.json && args.files.len() > 1 => terminal::print_data(library::json(&results))?,
         _ => {}
     }
     if let Some(last) = failures.pop() {
-        failures.iter().for_each(terminal::tell);
+        failures.iter().for_each(|failure| terminal::tell(failure.styled()));
         return Err(last);
     }
     Ok(Tally::of(comparisons.iter().flatten()))
@@ -110,7 +110,7 @@ impl Subject {
             None => told.help("--logs keeps the brokers' and the clients' logs"),
             Some(Ok(folder)) => told.help(format_args!("the logs are in {}", folder.display())),
             Some(Err(unsaved)) => {
-                terminal::tell(unsaved);
+                terminal::tell(unsaved.styled());
                 told
             }
         }
