@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use crate::account::UNKNOWN;
+use crate::config::property::with_whole_ids;
 use crate::evidence::{Evidence, Key, Lag, Severity, Trust, name};
 use crate::unmodelled::{SHARE, STREAMS};
 use crate::{Fate, MOST_GROUPS, Origin, pattern};
@@ -72,6 +73,7 @@ impl Tables {
             return true;
         }
         let Some(header) = &self.header else { return false };
+        let line = with_whole_ids(line);
         let words: Vec<&str> = line.split_whitespace().map(|word| word.trim_end_matches(',')).collect();
         let (group, cells) = match words.split_first() {
             Some((group, cells)) if header.columns[0] == "GROUP" => (name(group).map(str::to_owned), cells),

@@ -49,6 +49,7 @@ const KINDS: &str = "\
 these kinds of file are read:
   consumer properties for Java or librdkafka, INI, .env and .NET appsettings.json
   Spring's and Quarkus's application.yml and application.properties, and Java or Kotlin files with @KafkaListener
+  Go files for kafka-go, sarama or franz-go, go.mod, and Python files for aiokafka or kafka-python
   a Kafka Connect sink's settings and its worker's
   Kubernetes Deployments, StatefulSets, ConfigMaps, budgets, HPAs and KEDA ScaledObjects, and Compose files
   the output of kafka-consumer-groups.sh --describe, kafka-topics.sh --describe and rpk group describe

@@ -10,7 +10,7 @@ use crate::describe::Tables;
 use crate::evidence::{Evidence, Severity};
 use crate::log::{self, Log};
 use crate::manifest::{self, Manifests};
-use crate::source::{self, Code};
+use crate::source::{self, Code, Program, go_module};
 use crate::topic_list::TopicList;
 use crate::{Error, Imported, Options, Origin, pattern, select, write};
 
@@ -65,6 +65,16 @@ impl<'a> Files<'a> {
     fn read_with(&mut self, name: &str, reader: impl Read, give_up: GiveUp) -> Result<(), Error> {
         let file = Origin { file: name.replace(char::is_control, " ").into(), line: 1 };
         let (text, observed) = self.scan(reader, &file, give_up)?;
+        if let Some(text) = text.as_ref().filter(|text| !text.contains('\0')) {
+            if let Some(program) = Program::new(name, text, &file) {
+                self.settings.programs.push(program.into());
+                return Ok(());
+            }
+            if let Some(module) = go_module::read(text, &file) {
+                self.observed.push(module);
+                return Ok(());
+            }
+        }
         if text.as_ref().is_some_and(|text| is_scenario(text)) {
             return Err(Error::Scenario(file.file, text.unwrap_or_default()));
         }

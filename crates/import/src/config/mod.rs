@@ -20,13 +20,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use document::{Document, Entry};
-use placeholder::Scope;
-pub(crate) use placeholder::{is_secret, secret_from};
+pub(crate) use placeholder::{RANDOM, Scope, is_secret, secret_from};
 use reader::Reader;
 use sections::Own;
 
 use crate::evidence::{Evidence, Key, Trust};
-use crate::source::{self, Code};
+use crate::source::{self, Code, Program};
 use crate::unmodelled::streams_setting;
 use crate::{Error, Fate};
 
@@ -37,6 +36,7 @@ pub(crate) struct Settings {
     /// A container's variables and arguments, in rising order of precedence.
     pub environment: Vec<Entry>,
     pub sources: Vec<Rc<Code>>,
+    pub programs: Vec<Rc<Program>>,
 }
 
 /// Who reads an application's files, and so by whose rules they are read here.
@@ -73,6 +73,7 @@ impl Settings {
         self.documents.extend(other.documents);
         self.environment.extend(other.environment);
         self.sources.extend(other.sources);
+        self.programs.extend(other.programs);
     }
 
     pub fn has_profiles(&self) -> bool {
@@ -107,6 +108,9 @@ impl Settings {
         for layers in self.layers(&in_force, &environment) {
             found.extend(layers.read(&environment, profile, &mut own, &mut rest)?);
         }
+        let (mut scope, trust) = (Scope::new(&environment), trust_with(&environment));
+        let in_code = source::read_programs(&self.programs, &mut scope, trust, &mut rest);
+        rest.account.merge(scope.used);
 
         // What a placeholder has read means what its key says, whatever the variable is called.
         let mut by_file: BTreeMap<_, Vec<&Entry>> = BTreeMap::new();
@@ -119,6 +123,7 @@ impl Settings {
             rest.account.merge(scope.used);
         }
         leftover::enter(&environment.iter().collect::<Vec<_>>(), &[], false, &mut rest.account);
+        found.extend(in_code);
         found.push(rest);
         Ok(found)
     }
@@ -172,8 +177,7 @@ impl Layers<'_> {
         };
         let all: Vec<&Entry> = entries.iter().chain(environment).collect();
         let (entries, mut scope) = (&all[..entries.len()], Scope::new(all.iter().copied()));
-        let trust = if environment.is_empty() { Trust::File } else { Trust::Deployed };
-        let mut reader = Reader { scope: &mut scope, trust, evidence: Evidence::default() };
+        let mut reader = Reader { scope: &mut scope, trust: trust_with(environment), evidence: Evidence::default() };
         let mut found = match self.framework {
             Some(Framework::Spring) => spring::read(&all, self.sources, &mut reader),
             Some(Framework::Quarkus) => quarkus::read(&all, &mut reader),
@@ -203,6 +207,11 @@ impl Layers<'_> {
         rest.account.merge(scope.used);
         Ok(found)
     }
+}
+
+/// Of files that are read together with this environment.
+fn trust_with(environment: &[Entry]) -> Trust {
+    if environment.is_empty() { Trust::File } else { Trust::Deployed }
 }
 
 fn enter_inactive(all: &[&Document], in_force: &[&Document], rest: &mut Evidence) {

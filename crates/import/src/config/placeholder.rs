@@ -11,7 +11,7 @@ use crate::{Origin, pattern};
 const MOST_LOOKUPS: u32 = 50;
 
 /// What [`Scope::resolve`] says of a value with `${random.uuid}` or the like in it.
-pub(super) const RANDOM: &str = "a random value, new at every start";
+pub(crate) const RANDOM: &str = "a random value, new at every start";
 
 pub(crate) struct Scope<'a> {
     /// By normalized key, in rising order of precedence.

@@ -3,6 +3,7 @@
 //! A value is kept only if it has the form that its key calls for. Any other text may have run on into a secret, so it
 //! is described and not quoted.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use jiff::SignedDuration;
@@ -17,6 +18,9 @@ use crate::{Origin, pattern};
 
 pub(crate) const RESET: &str = "auto.offset.reset";
 pub(crate) const INSTANCE_ID: &str = "group.instance.id";
+pub(crate) const REBALANCE_TIMEOUT: &str = "rebalance.timeout.ms";
+/// What [`with_whole_ids`] leaves in kafka-go's default client id.
+const KAFKA_GO_MARK: &str = "@kafka-go";
 
 /// Who parses the value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +35,8 @@ pub(crate) enum Spelling {
 
 /// The consumer properties that are taken. A client id changes only the order of members, and may be a credential.
 pub(crate) fn definitions() -> impl Iterator<Item = &'static Definition> + Clone {
-    [Client::Java, Client::Librdkafka].into_iter().flat_map(Client::properties).filter(|one| one.name != "client.id")
+    let clients = [Client::Java, Client::Librdkafka, Client::Aiokafka];
+    clients.into_iter().flat_map(Client::properties).filter(|one| one.name != "client.id")
 }
 
 pub(crate) fn named(name: &str) -> Option<&'static str> {
@@ -125,11 +130,18 @@ impl Evidence {
             ("kafka-python-", Client::KafkaPython),
             ("kafkajs-", Client::Kafkajs),
             ("kgo-", Client::FranzGo),
+            ("aiokafka-", Client::Aiokafka),
         ];
-        if let Some((_, client)) = marks.into_iter().find(|(mark, _)| id.starts_with(mark)) {
+        let marked = marks.into_iter().find(|(mark, _)| id.starts_with(mark)).map(|(_, client)| client);
+        if let Some(client) = marked.or(id.contains(KAFKA_GO_MARK).then_some(Client::KafkaGo)) {
             self.set(Key::Client, client.to_string(), origin, Trust::Guess).remark("by its member ids");
         }
     }
+}
+
+/// kafka-go's default client id has a space and brackets in it, where logs and tables are read by their words.
+pub(crate) fn with_whole_ids(text: &str) -> Cow<'_, str> {
+    pattern!(r" \(github\.com/segmentio/kafka-go\)").replace_all(text, KAFKA_GO_MARK)
 }
 
 pub(crate) fn unresolved(source: &str) -> Unusable {
@@ -215,7 +227,7 @@ fn size(text: &str) -> Option<i64> {
     Some(found[1].parse::<i64>().ok()? << (10 * power))
 }
 
-pub(super) fn take_topics(list: Result<String, String>, entry: &Entry, evidence: &mut Evidence) {
+pub(crate) fn take_topics(list: Result<String, String>, entry: &Entry, evidence: &mut Evidence) {
     let items = list.iter().flat_map(|list| list.split([',', '[', ']', '"', '\''])).map(str::trim);
     let items: Vec<&str> = items.filter(|item| !item.is_empty()).collect();
     let is_taken = |item: &&&str| name(item) == Some(item) && evidence.topic(item, &entry.origin).is_some();
@@ -228,7 +240,7 @@ pub(super) fn take_topics(list: Result<String, String>, entry: &Entry, evidence:
     }
 }
 
-pub(super) fn take_group(group: Result<String, String>, entry: &Entry, evidence: &mut Evidence) {
+pub(crate) fn take_group(group: Result<String, String>, entry: &Entry, evidence: &mut Evidence) {
     let origin = &entry.origin;
     match group.and_then(|group| if group.is_empty() { Err("an empty value or default".into()) } else { Ok(group) }) {
         Ok(group) => {

@@ -6,7 +6,7 @@ use regex::{Captures, Regex, RegexSet};
 
 use super::groups::Groups;
 use super::line::Line;
-use crate::config::property::Spelling;
+use crate::config::property::{REBALANCE_TIMEOUT, Spelling};
 use crate::evidence::{Evidence, Key, Trust};
 use crate::history::{What, widen, without_uuid};
 use crate::{Origin, pattern};
@@ -119,7 +119,9 @@ fn take_settings(evidence: &mut Evidence, found: &Captures, text: &str, origin: 
     let metadata =
         pattern!(r"sessionTimeoutMs=(\d+), rebalanceTimeoutMs=(\d+),.*supportedProtocols=\w*[(\[]([\w, -]*)[)\]]");
     if let Some(metadata) = metadata.captures(text) {
-        let names = ["session.timeout.ms", "max.poll.interval.ms", "partition.assignment.strategy"];
+        let is_aiokafka = text.contains("clientId=aiokafka-");
+        let rebalance_timeout = if is_aiokafka { REBALANCE_TIMEOUT } else { "max.poll.interval.ms" };
+        let names = ["session.timeout.ms", rebalance_timeout, "partition.assignment.strategy"];
         for (name, value) in names.into_iter().zip(metadata.extract::<3>().1) {
             evidence.set_property(name, Ok(value), Spelling::Loose, origin, Trust::Observed);
         }

@@ -4,6 +4,7 @@ use trace::{Protocol, Time};
 
 use super::groups::Groups;
 use super::line::Line;
+use super::process::ProcessReader;
 use crate::evidence::{Key, Trust, name};
 use crate::history::{History, What, widen};
 use crate::{Origin, pattern};
@@ -14,6 +15,7 @@ pub(super) struct ClientReader {
     pub version: Option<(String, Origin)>,
     /// The group that librdkafka named last, to which its warnings are put down.
     librdkafka_group: Option<String>,
+    processes: ProcessReader,
 }
 
 impl ClientReader {
@@ -34,7 +36,7 @@ impl ClientReader {
                 groups.record_client(group.as_deref(), line, &found[1], What::Left);
             }
         } else {
-            return self.read_librdkafka(groups, line).is_some();
+            return self.read_librdkafka(groups, line).or_else(|| self.processes.read(groups, line)).is_some();
         }
         true
     }

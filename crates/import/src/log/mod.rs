@@ -5,6 +5,7 @@ mod client;
 mod dump;
 mod groups;
 mod line;
+mod process;
 
 use std::borrow::Cow;
 
@@ -14,6 +15,7 @@ use self::client::ClientReader;
 use self::dump::DumpReader;
 use self::groups::Groups;
 use self::line::Line;
+use crate::config::property::with_whole_ids;
 use crate::evidence::{Evidence, Key, Severity, Trust};
 use crate::{MOST_GROUPS, Moment, Options, Origin, pattern};
 
@@ -30,7 +32,10 @@ fn is_of_interest(text: &str) -> bool {
          to rebalance group|Stabilized group|joins group|in group |left group|removed dynamic|is now empty|\
          Subscribed to |joined group|joining group|Finished assignment|assigned partitions|poll timeout|LeaveGroup|\
          UNKNOWN_MEMBER_ID|is not valid|transitioned |OffsetCommit|commit failed|App info kafka\\.consumer|\
-         maximum poll interval|session timed out|changed join state|received heartbeat interval|Static member "
+         maximum poll interval|session timed out|changed join state|received heartbeat interval|Static member |\
+         entering loop for|Joined group|balancer to assign|found topic/partition|subscribed to topics and|\
+         heartbeat for group|partition watcher for|Leaving group|Failed to join group|\
+         Updating subscribed topics|Elected group leader|Metadata for topic has|member_id was not recognized"
     )
     .is_match(text)
 }
@@ -89,7 +94,8 @@ impl<'a> Log<'a> {
             }
             return;
         }
-        let text = &*uncoloured(text);
+        let text = uncoloured(text);
+        let text = &*with_whole_ids(&text);
         let head = &text[..text.floor_char_boundary(200)];
         let own = Moment::find(head);
         let source = if source.is_empty() { source_in(head) } else { source };

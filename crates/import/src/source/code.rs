@@ -8,7 +8,7 @@ use crate::config::is_secret;
 use crate::{Origin, pattern};
 
 /// Constants can refer to each other in a circle.
-const MOST_STEPS: u32 = 200;
+pub(super) const MOST_STEPS: u32 = 200;
 pub(super) const COMPUTED: &str = "code that is no literal, constant or placeholder";
 
 pub(crate) struct Code {
@@ -50,8 +50,13 @@ impl Code {
         for found in injected.captures_iter(&text) {
             constants.insert(found[2].to_owned(), vec![found[1].to_owned()]);
         }
+        Self { constants, ..Self::of_plain(text, file) }
+    }
+
+    /// For a text of any language that has no comments left.
+    pub(super) fn of_plain(text: String, file: &Origin) -> Self {
         let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
-        Self { file: file.clone(), text, line_ends, constants }
+        Self { file: file.clone(), text, line_ends, constants: BTreeMap::new() }
     }
 
     pub fn file(&self) -> &Origin {
@@ -136,7 +141,7 @@ pub(super) fn list(expression: &str) -> Option<&str> {
 pub(super) fn split(text: &str, separator: char) -> Vec<(usize, &str)> {
     let text = &text[..text.floor_char_boundary(LONGEST_VALUE)];
     let (mut ends, mut depth, mut last) = (Vec::new(), 0, text.len());
-    for token in pattern!(r#""(?:[^"\\]|\\.)*"|[(){}\[\],+]"#).find_iter(text) {
+    for token in pattern!(r#""(?:[^"\\]|\\.)*"|[(){}\[\],+*\n]"#).find_iter(text) {
         match token.as_str() {
             "(" | "{" | "[" => depth += 1,
             ")" | "}" | "]" if depth == 0 => {

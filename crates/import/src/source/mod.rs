@@ -1,15 +1,18 @@
-//! Java and Kotlin files: Spring's `@KafkaListener` and error handler, where they are literals or placeholders.
-//! Whatever else sets up a consumer in code is reported.
+//! Source files. Of Java and Kotlin, Spring's `@KafkaListener` and error handler are read, where they are literals or
+//! placeholders, and whatever else sets up a consumer is reported. Go and Python are each a [`Program`].
 
 mod code;
+pub(crate) mod go_module;
 mod handler;
 mod listener;
+mod program;
 
 use std::rc::Rc;
 
 pub(crate) use self::code::Code;
 pub(crate) use self::handler::read as read_error_handler;
 pub(crate) use self::listener::read as read_listeners;
+pub(crate) use self::program::{Program, read as read_programs};
 use crate::config::leftover;
 use crate::evidence::Evidence;
 use crate::{Fate, pattern};

@@ -2,13 +2,14 @@
 
 use scenario::{Client, parse_assignor};
 use toml::Value;
-use trace::{Assignor, BrokerConfig, ConsumerConfig, Protocol, Time};
+use trace::{Assignor, BrokerConfig, Protocol, Time};
 
 use crate::Options;
 use crate::config::property::is_classic_only;
 use crate::evidence::{Evidence, Fact, Key, Note, Severity, Trust, Unusable, release};
 use crate::history::What;
 use crate::replay::Timeline;
+use crate::source::go_module;
 
 const PROTOCOL: Key = Key::Config("group.protocol");
 const STRATEGY: Key = Key::Config("partition.assignment.strategy");
@@ -31,6 +32,10 @@ pub(super) fn client(evidence: &Evidence, options: &Options) -> Client {
 
 pub(super) fn settings(evidence: &mut Evidence, client: Client) {
     infer_assignor(evidence);
+    let is_saramas = |fact: &mut Fact| fact.key == Key::Pool("client_version") && client != Client::Sarama;
+    for fact in evidence.facts.extract_if(.., is_saramas) {
+        evidence.account.overrule(&(&fact.origin, go_module::SARAMA), "another client is played");
+    }
     // A client logs every key, those of the other protocol too.
     let protocol = evidence.protocol();
     evidence.facts.retain(|fact| match (fact.key, protocol) {
@@ -54,15 +59,19 @@ pub(super) fn settings(evidence: &mut Evidence, client: Client) {
     {
         evidence.set(Key::Pool("client_version"), release, &fact.origin, Trust::Guess);
     }
-    infer_timeouts(evidence);
+    infer_timeouts(evidence, client);
     evidence.allow_what_ran(client);
     if let Some((each @ 2.., origin)) = Timeline::concurrency(&evidence.history) {
         evidence.set(Key::Concurrency, each.min(1_000), &origin, Trust::Guess).remark("the consumers in the log");
     }
 }
 
+pub(super) fn default_number(client: Client, name: &str) -> Option<i64> {
+    client.property(name)?.default?.parse().ok()
+}
+
 /// A timeout that came sooner than the default allows shows that the setting is lower.
-fn infer_timeouts(evidence: &mut Evidence) {
+fn infer_timeouts(evidence: &mut Evidence, client: Client) {
     let timeline = Timeline::new(&evidence.history);
     let estimate = |timeout, least: i64, default: Time| {
         let (bound, origin) = timeline.bound(timeout)?;
@@ -72,10 +81,11 @@ fn infer_timeouts(evidence: &mut Evidence) {
             format!("an estimate, and the most that it can be: this timeout came {bound} after a sign of life");
         (rounded < default.ms()).then_some((rounded.max(least), origin, remark))
     };
-    let (client, broker) = (ConsumerConfig::default(), BrokerConfig::default());
-    let mut guesses = vec![(POLL_INTERVAL, estimate(What::PollTimeout, 0, client.max_poll_interval))];
-    let session = estimate(What::SessionExpired, broker.min_session_timeout.ms(), client.session_timeout)
-        .or_else(|| estimate(What::Expelled, broker.min_session_timeout.ms(), client.session_timeout));
+    let default = |key: Key| Time::from_ms(default_number(client, &key.to_string()).unwrap_or(0));
+    let broker = BrokerConfig::default();
+    let mut guesses = vec![(POLL_INTERVAL, estimate(What::PollTimeout, 0, default(POLL_INTERVAL)))];
+    let session = estimate(What::SessionExpired, broker.min_session_timeout.ms(), default(SESSION))
+        .or_else(|| estimate(What::Expelled, broker.min_session_timeout.ms(), default(SESSION)));
     if evidence.protocol() == Protocol::Classic {
         guesses.push((SESSION, session));
     } else if let Some((ms, origin, remark)) = session

@@ -1,6 +1,6 @@
 //! The consumer pools and their `[config]`.
 
-use scenario::{format_micros, parse_assignor};
+use scenario::{Client, format_micros, parse_assignor};
 use toml::Value;
 use trace::Protocol;
 
@@ -10,7 +10,7 @@ use super::sheet::{Basis, Sheet, source};
 use super::size::Size;
 use super::topics::Load;
 use super::writer::Writer;
-use crate::config::property::{INSTANCE_ID, is_classic_only};
+use crate::config::property::{INSTANCE_ID, REBALANCE_TIMEOUT, is_classic_only};
 use crate::evidence::{Fact, Key, Severity};
 
 /// These properties are shown at their defaults too, since they decide most outcomes.
@@ -94,7 +94,11 @@ pub(super) fn write_config(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
         // An application's own key may use Java's name whatever its client.
         let by_role =
             || writer.evidence.fact(Key::Config(definition.role)).filter(|_| !writer.client.ignores(definition.role));
-        match (writer.evidence.fact(Key::Config(name)).or_else(by_role), definition.default) {
+        // A client with no limit on its polls has that name for its rebalance timeout.
+        let is_rebalance_timeout = name == "max.poll.interval.ms"
+            && matches!(writer.client, Client::FranzGo | Client::Sarama | Client::Kafkajs | Client::KafkaGo);
+        let by_own_name = || writer.evidence.fact(Key::Config(REBALANCE_TIMEOUT)).filter(|_| is_rebalance_timeout);
+        match (writer.evidence.fact(Key::Config(name)).or_else(by_role).or_else(by_own_name), definition.default) {
             (Some(_), _) if name == INSTANCE_ID && size.dynamic > 0 => {}
             (Some(fact), _) if name == INSTANCE_ID => write_instance_id(writer, fact, size, sheet),
             (Some(fact), _) => sheet.state(name, fact),

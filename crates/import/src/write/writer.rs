@@ -1,6 +1,7 @@
 use scenario::Client;
 use trace::{BrokerConfig, Protocol, Time};
 
+use super::infer::default_number;
 use super::sheet::Basis;
 use crate::Options;
 use crate::evidence::{Evidence, Key, Severity};
@@ -45,7 +46,7 @@ impl<'a> Writer<'a> {
 
     /// A consumer property as the files give it, or else the client's default.
     fn milliseconds(&self, name: &'static str) -> Time {
-        let default = || self.client.property(name)?.default?.parse().ok();
+        let default = || default_number(self.client, name);
         Time::from_ms(self.evidence.number(Key::Config(name)).or_else(default).unwrap_or(0).clamp(0, i32::MAX.into()))
     }
 

@@ -43,7 +43,9 @@ fn with_field(name: &str, text: &str, before: usize, field: &str) -> Option<Stri
         "json" => format!("{indent}\"{field}\": 7,"),
         "yml" | "yaml" if rest[key.len()..].starts_with('=') => return None,
         "yml" | "yaml" => format!("{indent}{field}: 7"),
-        "java" => return None,
+        "go" if line.ends_with(',') => format!("{indent}{field}: 7,"),
+        "py" if line.ends_with(',') => format!("{indent}{field}=7,"),
+        "java" | "go" | "py" => return None,
         _ => format!("{section}{field}=7"),
     };
     lines.insert(before, new);

@@ -11,11 +11,11 @@ fn with_files<T>(folder: &str, names: &str, read: impl Fn(&[(&str, &str)]) -> T)
     read(&texts.iter().map(|(name, text)| (*name, text.as_str())).collect::<Vec<_>>())
 }
 
-fn case_with(folder: &str, names: &str, options: &Options) -> Run {
+pub fn case_with(folder: &str, names: &str, options: &Options) -> Run {
     with_files(folder, names, |files| import_with(files, options))
 }
 
-fn case(folder: &str, names: &str) -> Run {
+pub fn case(folder: &str, names: &str) -> Run {
     case_with(folder, names, &Options::default())
 }
 

@@ -45,6 +45,10 @@ fn samples() -> Vec<(String, String)> {
         "cases/connector",
         "cases/rpk",
         "cases/cloud-stream",
+        "cases/kafka-go",
+        "cases/sarama",
+        "cases/franz-go",
+        "cases/aiokafka",
     ] {
         for entry in std::fs::read_dir(format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
             let name = entry.unwrap().file_name().into_string().unwrap();

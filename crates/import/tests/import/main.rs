@@ -6,6 +6,7 @@ mod layouts;
 mod letter_case;
 mod logs;
 mod manifests;
+mod programs;
 mod real;
 mod samples;
 mod settings;

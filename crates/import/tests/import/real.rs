@@ -1,4 +1,6 @@
-//! Excerpts of what Kafka 4.4's broker and Java client logged under `verify`, held against what was done to them.
+//! Excerpts of what Kafka 4.4's broker and real clients logged, held against what was done to them.
+
+use scenario::Client;
 
 use crate::support::{Run, file, group, import_with, secs};
 
@@ -53,4 +55,48 @@ fn a_client_that_was_dropped_is_taken_to_have_paused() {
     let cut_off = real(&["silence-clients.log"], "disconnect-uniform-5");
     assert_eq!((cut_off.events().len(), cut_off.imported.scenario.broker.consumer_heartbeat_interval), (1, secs(2)));
     assert!(cut_off.events()[0].starts_with("gc_pause") && cut_off.summary.evictions == 1);
+}
+
+/// Of three kafka-go processes, one was stopped for 10 s. Another was frozen from 22 s to 38 s after that stop.
+#[test]
+fn kafka_gos_own_log_has_its_settings_a_restart_and_an_eviction() {
+    let run = real(&["kafka-go.log"], "billing");
+    assert_eq!((run.pool().client, run.members(), run.assignors().as_str()), (Client::KafkaGo, 3, "roundrobin"));
+    assert_eq!(run.topics(), [("credits", 2, 0), ("invoices", 4, 0)]);
+    assert_eq!((run.config().heartbeat_interval, run.config().metadata_max_age), (secs(2), secs(5)));
+    let events = run.events();
+    assert!(
+        matches!(&events[..], [stop, pause] if stop.ends_with("for 10") && pause.starts_with("gc_pause")),
+        "{events:?}"
+    );
+}
+
+#[test]
+fn kafka_gos_member_ids_have_a_space_in_them() {
+    let run = real(&["kafka-go-broker.log"], "billing");
+    run.says("5 joins, 1 clean leave, 1 session timeout");
+    assert_eq!((run.pool().client, run.members()), (Client::KafkaGo, 3));
+
+    let id = "app@pod (github.com/segmentio/kafka-go)";
+    let table =
+        format!("GROUP CONSUMER-ID HOST CLIENT-ID #PARTITIONS\ng {id}-1 /10.0.0.1 {id} 2\ng {id}-2 /10.0.0.1 {id} 2\n");
+    let run = import_with(&[("members.txt", &table)], &group("g"));
+    assert_eq!((run.pool().client, run.members(), run.sets("group.instance.id")), (Client::KafkaGo, 2, false));
+}
+
+/// One of two aiokafka processes was frozen for longer than its session.
+#[test]
+fn aiokafkas_log_has_an_eviction_and_tells_a_stop_from_a_poll_timeout() {
+    let run = real(&["aiokafka.log"], "scoring");
+    assert_eq!((run.pool().client, run.members(), run.topic_names()), (Client::Aiokafka, 2, vec!["orders"]));
+    assert_eq!((run.events().len(), run.summary.evictions, run.assignors().as_str()), (1, 1, "range"));
+
+    let last_action = |messages: &[&str]| {
+        let lines = messages.iter().map(|message| format!("scoring-0  | 2027-01-03 02:40:00,000 INFO {message}\n"));
+        let text = file("real", "aiokafka.log") + &lines.collect::<String>();
+        import_with(&[("aiokafka.log", &text)], &group("scoring")).imported.scenario.events.pop().unwrap().action.name()
+    };
+    let (leave, revoke) =
+        ("LeaveGroup request succeeded", "Revoking previously assigned partitions set() for group scoring");
+    assert_eq!((last_action(&[leave]), last_action(&[leave, revoke])), ("stop", "block"));
 }
