@@ -69,9 +69,9 @@ fn a_restart_between_join_and_sync_causes_a_rebalance_one_rebalance_timeout_late
     let mut group = Group::stable(3, made_static(eager()));
     // b's join is parked when it dies, and the leader holds the barrier until 5 s.
     group.work("a", 5.0).start("d", eager()).at(4.0).crash("b");
-    group.at(8.0).start("b", made_static(eager())).at(24.0).assert_settled(&[2, 2, 1, 1]);
+    group.at(8.0).start("b", made_static(eager())).at(24.0).assert_settled(&[1, 1, 2, 2]);
     assert_eq!(group.times("generation"), [5.0]);
-    group.at(30.0).assert_settled(&[2, 2, 1, 1]);
+    group.at(30.0).assert_settled(&[1, 1, 2, 2]);
     assert_eq!((group.times("evicted b: Rebalance"), group.generation()), (vec![25.0], 3));
 }
 

@@ -270,11 +270,15 @@ impl<'a> Member<'a> {
             Output::Commit(commit) => self.commit = Some(commit),
             Output::Assign(partitions) if consumer.fetcher.has_exactly(&partitions) => {}
             Output::Assign(partitions) => {
+                consumer.fetcher.sleep_through_resume(cx.now, consumer.client.next_heartbeat(), &consumer.config);
                 consumer.assign(&partitions, cx);
                 application.forget_paused();
                 application.handlers.retries.keep_only(&partitions, cx);
             }
-            Output::Withhold(partitions) => application.withhold(&partitions, consumer),
+            Output::Withhold(partitions) => {
+                consumer.fetcher.catch_up(cx.now, cx.cluster.brokers(&consumer.config));
+                application.withhold(&partitions, consumer);
+            }
             Output::CommitFailed(error) if consumer.config.policies.commit.before_handover => {
                 application.fail_handover(error, cx);
             }

@@ -20,6 +20,10 @@ pub struct Leader {
     pub buffered: usize,
     /// The consumer has a connection to it.
     pub connected: bool,
+    /// Its last fetch came back when there was nothing left to ask for.
+    pub is_idle: bool,
+    /// No fetch is sent before this time.
+    pub asleep_until: Time,
     /// Each partition's place in the fetch session, if the consumer has given them all up and not fetched since.
     idle_session: BTreeMap<PartitionId, usize>,
 }
@@ -35,15 +39,8 @@ pub struct Fetch {
 
 impl Leader {
     pub fn new(broker: u32) -> Self {
-        Self {
-            broker,
-            order: Vec::new(),
-            fetch: None,
-            asked: Vec::new(),
-            buffered: 0,
-            connected: false,
-            idle_session: BTreeMap::new(),
-        }
+        let (order, fetch, asked, buffered, connected, is_idle, asleep_until, idle_session) = Default::default();
+        Self { broker, order, fetch, asked, buffered, connected, is_idle, asleep_until, idle_session }
     }
 
     /// A consumer with no partitions sends no fetch, so the broker's session stays as it was.
@@ -69,7 +66,8 @@ impl Leader {
         if self.asked.is_empty() || at >= Time::NEVER {
             return;
         }
-        self.connected = true;
+        let (at, first_sent) = (at.max(self.asleep_until), first_sent.max(self.asleep_until));
+        (self.connected, self.is_idle) = (true, false);
         self.idle_session.clear();
         let (asked_at, mut first) = (at + brokers.latency, Time::NEVER);
         for &slot in &self.asked {

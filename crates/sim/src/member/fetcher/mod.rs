@@ -17,6 +17,8 @@ use crate::cluster::{Brokers, Cluster};
 /// librdkafka's `queued.min.messages` and `queued.max.messages.kbytes`.
 const PREFETCH_RECORDS: i64 = 100_000;
 const PREFETCH_BYTES: u64 = 64 << 20;
+/// librdkafka's `rd_kafka_max_block_ms`.
+const BROKER_TURN: Time = Time::from_secs(1);
 /// The fetches that went on between two polls are played as this many, which keeps their records nearly in order.
 const PREFETCHES_PLAYED: i64 = 64;
 
@@ -94,9 +96,34 @@ impl Fetcher {
             });
             self.assigned[slot].leader = leader;
             self.leaders[leader].order.push(slot);
+            self.leaders[leader].asleep_until = Time::ZERO;
         }
         self.leaders.iter_mut().for_each(|leader| leader.order_as_in_session(partitions));
         self.count_unready();
+    }
+
+    /// Before a pause, takes in what librdkafka's threads have fetched since the last poll.
+    pub fn catch_up(&mut self, now: Time, brokers: Brokers) {
+        if pauses_its_threads(brokers.config) {
+            self.receive(now, brokers);
+            self.finish_long_polls(now, brokers);
+        }
+    }
+
+    /// librdkafka's thread for a broker goes to sleep if a fetch comes back while its partitions are paused. To resume
+    /// them does not wake it, so it sleeps to the end of its turn (`rd_kafka_broker_consumer_serve`). Its turns began
+    /// with an assignment, and so are taken to be in step with the `heartbeat`.
+    pub fn sleep_through_resume(&mut self, now: Time, heartbeat: Time, config: &ConsumerConfig) {
+        if !pauses_its_threads(config) {
+            return;
+        }
+        let wakes = Time(heartbeat.0 % BROKER_TURN.0).next_on_grid(BROKER_TURN, now);
+        for leader in &mut self.leaders {
+            let is_idle = leader.fetch.map_or(leader.is_idle, |fetch| fetch.arrives <= now);
+            if is_idle && leader.order.iter().all(|&slot| self.assigned[slot].withheld) {
+                leader.asleep_until = wakes;
+            }
+        }
     }
 
     fn count_unready(&mut self) {
@@ -315,7 +342,7 @@ impl Fetcher {
     fn receive_fetch(&mut self, index: usize, answered: Time, brokers: Brokers) {
         let leader = &mut self.leaders[index];
         let (mut room, first) = (brokers.config.fetch_max_bytes, self.buffer.len());
-        leader.fetch = None;
+        (leader.fetch, leader.is_idle) = (None, leader.asked.is_empty());
         for &slot in &leader.asked {
             let held = &mut self.assigned[slot];
             if held.is_known_empty(answered) {
@@ -466,6 +493,11 @@ impl Fetcher {
             !is_dropped
         });
     }
+}
+
+/// Whether the client fetches from threads of its own, and pauses them for each callback.
+fn pauses_its_threads(config: &ConsumerConfig) -> bool {
+    config.policies.fetch.prefetches && config.policies.fetch.pending_callback_pauses_all
 }
 
 fn slot_in(assigned: &[AssignedPartition], partition: PartitionId) -> Option<usize> {
