@@ -124,6 +124,8 @@ pub struct FetchPolicy {
     pub times_out_in_pause: bool,
     /// Each partition has a fetch of its own, and giving it up waits for that to come back.
     pub revoke_awaits_fetches: bool,
+    /// It has one connection to each broker, so the coordinator's is also that of the fetches from its broker.
+    pub shares_connections: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -138,6 +140,10 @@ pub struct ClosePolicy {
     pub awaits_fetches: bool,
     /// A rebalance that it has heard of runs to its end first.
     pub finishes_rebalance: bool,
+    /// So does a join that it has sent, with its sync.
+    pub finishes_join: bool,
+    /// The application gives its partitions up before its own shutdown, and leaves after that.
+    pub revokes_first: bool,
 }
 
 /// The errors that the library hands to the application's loop, and from which it recovers if the loop goes on.
@@ -228,6 +234,7 @@ impl Policies {
             rebalance_drops_batch: false,
             times_out_in_pause: true,
             revoke_awaits_fetches: false,
+            shares_connections: false,
         },
         close: ClosePolicy {
             timeout: Time::from_secs(30),
@@ -235,6 +242,8 @@ impl Policies {
             finds_coordinator: false,
             awaits_fetches: true,
             finishes_rebalance: false,
+            finishes_join: false,
+            revokes_first: false,
         },
         errors: ErrorPolicy::NONE,
     };

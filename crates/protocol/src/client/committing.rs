@@ -102,7 +102,12 @@ impl Core {
         let Some(blocking) = self.commits.blocking else { return };
         let due = matches!(blocking.attempt, Attempt::Due(at) if at <= now) && !self.holds_commits();
         let timed_out = (blocking.gives_up <= now).then_some(blocking.error);
-        if let Some(error) = timed_out.or(self.local_commit_error().filter(|_| due)) {
+        let refused = self.local_commit_error().filter(|_| due && timed_out.is_none());
+        if let Some(error) = refused.filter(|_| self.config.policies.commit.retries_for > Some(Time::ZERO)) {
+            // Such a client goes through its retries whatever the error.
+            let blocking = self.after_setback(now, blocking, error);
+            self.commits.blocking = Some(Blocking { attempt: Attempt::Due(blocking.gives_up), ..blocking });
+        } else if let Some(error) = timed_out.or(refused) {
             self.commits.blocking = None;
             self.commit_failed(error, blocking.reason != Reason::Revoking);
         } else if due && self.link.is_known() {

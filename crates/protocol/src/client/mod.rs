@@ -48,6 +48,7 @@ pub struct Client {
     core: Core,
     membership: Membership,
     closing: Option<Closing>,
+    pause_in_close: Time,
     connect_time: Time,
     started: bool,
     /// Set if the last OffsetFetch failed: there is no other before this time.
@@ -100,6 +101,7 @@ impl Client {
             core,
             membership,
             closing: None,
+            pause_in_close: Time::ZERO,
             connect_time: broker.connect_time,
             started: false,
             offset_fetch_backoff: None,
@@ -230,8 +232,10 @@ impl Client {
     /// Whether closing has to wait for a rebalance. One that meets errors is given up.
     pub fn finishes_rebalance_first(&self) -> bool {
         let Membership::Classic(classic) = &self.membership else { return false };
-        let is_under_way = classic.is_in_round() && classic.failures.joins == 0 && self.core.link.is_known();
-        self.core.config.policies.close.finishes_rebalance && is_under_way
+        let policy = self.core.config.policies.close;
+        let is_under_way =
+            policy.finishes_rebalance && classic.is_in_round() || policy.finishes_join && self.core.mid_join;
+        is_under_way && classic.failures.joins == 0 && self.core.link.is_known()
     }
 
     /// How long the fetcher holds up a join that follows one which met a loading coordinator.
@@ -262,8 +266,13 @@ impl Client {
 
     /// It ends with [`Output::Closed`]. On the way, [`Client::take_callback`] gives the last callback.
     pub fn close(&mut self, now: Time) {
-        self.closing = Some(Closing::begin(&mut self.core, now));
+        self.closing = Some(Closing::begin(&mut self.core, now, self.pause_in_close));
         self.advance(now);
+    }
+
+    /// Has [`Client::close`] wait this long between its revoke and its leave.
+    pub fn pause_in_close(&mut self, pause: Time) {
+        self.pause_in_close = pause;
     }
 
     pub fn handle_response(&mut self, now: Time, correlation: u32, response: Response) {
@@ -287,7 +296,7 @@ impl Client {
         };
         let in_background = core.config.policies.commit.timer == CommitTimer::Background && !skipped.commits;
         let auto_commit = if in_background { core.commits.next_auto } else { Time::NEVER };
-        let closing = self.closing.and_then(|closing| closing.gives_up).unwrap_or(Time::NEVER);
+        let closing = self.closing.as_ref().map_or(Time::NEVER, Closing::deadline);
         let timers = membership.min(auto_commit).min(closing).min(self.new_topic_deadline());
         timers.min(core.link.deadline()).min(core.commit_deadline())
     }

@@ -1,6 +1,6 @@
 //! Heartbeats and commits that change only a deadline or an offset need not be played one by one.
 
-use trace::{CommitTimer, ErrorCode, Time};
+use trace::{Api, CommitTimer, ErrorCode, Time};
 
 use super::consumer::ConsumerMembership;
 use super::{Client, Membership};
@@ -29,11 +29,16 @@ impl Client {
         let undisturbed = match &self.membership {
             Membership::Classic(_) => {
                 let waits_to_commit = self.core.holds_commits() && !self.core.commits_automatically();
-                self.core.member.is_some() && !waits_to_commit && !self.blocks_poll()
+                self.core.member.is_some() && !waits_to_commit && !self.holds_up_fetches() && !self.blocks_poll()
             }
             Membership::Consumer(consumer) => !consumer.awaits_polls(),
         };
         undisturbed && self.closing.is_none() && self.core.link.is_known() && self.core.callback.is_none()
+    }
+
+    /// Whether its join has the connection that the fetches from the coordinator's broker need.
+    pub fn holds_up_fetches(&self) -> bool {
+        self.core.config.policies.fetch.shares_connections && self.core.link.awaits(Api::JoinGroup)
     }
 
     /// Whether its heartbeats are all that it would send, and come well within its session.

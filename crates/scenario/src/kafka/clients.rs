@@ -73,6 +73,7 @@ const GO: Policies = {
     let mut go = Policies::JAVA.committing_in_background();
     (go.membership.poll_limit, go.membership.rejoins_with_refused_id) = (PollLimit::None, true);
     (go.fetch.blocks_on_lookup, go.close.finds_coordinator) = (false, true);
+    go.close.finishes_join = true;
     (go.commit.after_revoke, go.close.heartbeats_while_revoking) = (true, true);
     go
 };
@@ -178,7 +179,8 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             (it.commit.committable, it.commit.mid_join) = (Committable::Processed, CommitMidJoin::Waits);
             // `Offsets.Retry`, likewise.
             it.commit.retries_for = Some(Time::from_ms(750));
-            it.fetch.handler_per_partition = true;
+            (it.fetch.handler_per_partition, it.fetch.shares_connections) = (true, true);
+            (it.close.revokes_first, it.close.awaits_fetches) = (true, false);
             (it.errors.timed_out_join, it.errors.refused_join) = (true, true);
             // `Rebalance.Retry.Max` is 4.
             it.errors.failed_joins = Some(5);
@@ -289,6 +291,7 @@ static PROFILES: [Profile; Client::ALL.len()] = [
                 (Heartbeats::BetweenBatches, SessionClock::FromFirstTry);
             (it.membership.static_leader_leads_on, it.membership.has_lost_callback) = (false, false);
             it.membership.join_has_request_timeout = true;
+            (it.close.finishes_join, it.close.awaits_fetches) = (true, false);
             (it.commit.committable, it.commit.mid_join) = (Committable::Delivered, CommitMidJoin::Queues);
             (it.commit.failure_advances_timer, it.commit.in_revoke_callback) = (true, false);
             (it.fetch.refills_singly, it.fetch.follows_leader_hints) = (true, false);

@@ -269,7 +269,11 @@ impl Settings {
             Client::FranzGo if usage.block_rebalance_on_poll => policies.membership.waits_for_app = WaitsForApp::Rejoin,
             // Each generation is a session, which the application starts with a call of `Consume`.
             Client::Sarama if is_eager || usage.sarama < Version::SARAMA_COOPERATIVE => {
-                policies.membership.always_eager = usage.sarama < Version::SARAMA_COOPERATIVE;
+                if usage.sarama < Version::SARAMA_COOPERATIVE {
+                    // It tries its last commit again with no wait, and does not follow a coordinator that moves.
+                    (policies.membership.always_eager, policies.membership.rejoins_after_failures) = (true, Some(1));
+                    policies.commit.retries_for = Some(Time::ZERO);
+                }
                 policies.membership.waits_for_app = WaitsForApp::Join;
                 policies.membership.heartbeat_after_join = HeartbeatAfterJoin::Interval;
                 policies.commit.assignment_restarts_timer = true;

@@ -51,6 +51,13 @@ pub(super) fn read(
         (pool.config, pool.properties) = (settings.config(), settings.properties());
         diagnostics.faults.extend(settings.refusals(&pool.config, broker, &pool.name));
         diagnostics.faults.extend(settings.lacking_in_usage(table, broker));
+        if pool.config.policies.fetch.shares_connections && pool.config.commit != CommitMode::Auto {
+            diagnostics.note(format!(
+                "Each of {}'s commits waits behind its fetch from the coordinator's broker, for up to \
+                 fetch.max.wait.ms. That is not modelled: a handler that commits each record is far slower than here.",
+                pool.client
+            ));
+        }
         settings.note_preview(broker, diagnostics);
         all_settings.push(settings);
 

@@ -58,6 +58,8 @@ impl Interrupts {
         match output {
             Output::Assign(partitions) if member.consumer.fetcher.has_exactly(partitions) => Self::Nothing,
             Output::Assign(_) => Self::PollsAndPlans,
+            // A join on a shared connection waits for the fetch in flight, and the next fetch for it.
+            Output::Send { .. } if member.consumer.client.holds_up_fetches() => Self::Polls,
             Output::CommitFailed(_) if member.survives_failed_commits() => Self::Nothing,
             Output::Withhold(_) | Output::CommitFailed(_) | Output::Error(_) | Output::Fatal(_) => Self::Polls,
             Output::Send { .. } | Output::Commit(_) | Output::Offsets(_) | Output::Closed | Output::Trace(_) => {

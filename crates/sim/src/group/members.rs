@@ -170,6 +170,10 @@ impl<'a> Members<'a> {
         self.all[consumer.index()].is_reporting = true;
         for effect in effects.list.drain(..) {
             match effect {
+                Effect::ConnectionBusy(until) => {
+                    let last = &mut self.all[consumer.index()].last_request_arrives;
+                    *last = until.max(*last);
+                }
                 Effect::Send(correlation, request) => {
                     let arrives =
                         world.network.arrival(world.now(), &mut self.all[consumer.index()].last_request_arrives);

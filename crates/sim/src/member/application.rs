@@ -40,7 +40,7 @@ pub struct Application<'a> {
     /// A callback that the client has handed over, and that is about to begin.
     next_callback: Option<(Callback, Partitions)>,
     callback: Option<RunningCallback>,
-    /// Partitions that are paused because their own handler is behind.
+    /// Partitions that are paused because their own handler is behind, or their fetch is held up.
     paused: Vec<PartitionId>,
     backoff: Backoff,
     /// Draws the lengths of the start-up, the callbacks and the shutdown.
@@ -338,7 +338,7 @@ impl<'a> Application<'a> {
             // An application with workers pauses its partitions while their queue is full, and polls on.
             Layout::Workers(_) if self.queue_is_full() => None,
             Layout::PerPartition => {
-                self.pause_full_partitions(consumer);
+                self.pause_full_partitions(consumer, cx);
                 Some(PARTITION_QUEUE)
             }
             _ => Some(consumer.config.max_poll_records.into()),
@@ -375,7 +375,8 @@ impl<'a> Application<'a> {
         None
     }
 
-    fn pause_full_partitions(&mut self, Consumer { fetcher, .. }: &mut Consumer) {
+    fn pause_full_partitions(&mut self, consumer: &mut Consumer, cx: &Context) {
+        let fetcher = &mut consumer.fetcher;
         let mut queued = vec![0; fetcher.assigned.len()];
         for range in self.handlers.unfinished() {
             fetcher.slot(range.partition).into_iter().for_each(|slot| queued[slot] += range.records());
@@ -383,10 +384,11 @@ impl<'a> Application<'a> {
         for partition in &mut fetcher.assigned {
             partition.withheld &= self.paused.binary_search(&partition.id).is_err();
         }
-        let full =
-            fetcher.assigned.iter().zip(queued).filter(|&(one, queued)| queued >= PARTITION_QUEUE && !one.withheld);
+        let full = (consumer.fetcher.assigned.iter().zip(queued)).filter(|&(one, queued)| {
+            !one.withheld && (queued >= PARTITION_QUEUE || consumer.waits_behind_join(one.id, cx))
+        });
         self.paused = full.map(|(partition, _)| partition.id).collect();
-        fetcher.withhold(&self.paused);
+        consumer.fetcher.withhold(&self.paused);
     }
 
     /// The client holds these back, so the application cannot resume them.
@@ -506,7 +508,12 @@ impl<'a> Application<'a> {
     fn shut_down(&mut self, consumer: &mut Consumer, cx: &mut Context) -> State {
         cx.trace(Event::Closing { consumer: cx.id });
         consumer.client.ensure_poll_timer(cx.now);
-        State::ShuttingDown(cx.now + self.pool.shutdown_time.draw_time(&mut self.chance))
+        let length = self.pool.shutdown_time.draw_time(&mut self.chance);
+        if consumer.config.policies.close.revokes_first {
+            consumer.client.pause_in_close(length);
+            return State::ShuttingDown(cx.now);
+        }
+        State::ShuttingDown(cx.now + length)
     }
 
     /// The pace under the `slow` events in force, which do not touch the round trip of a commit.

@@ -8,7 +8,7 @@ use protocol::wire::{Request, Topics};
 use trace::{CommitMode, ConsumerConfig, Event, Heartbeats, Offset, OffsetRange, PartitionId, Time};
 
 use super::connection::Connection;
-use super::effects::Context;
+use super::effects::{Context, Effect};
 use super::fetch_loops::FetchLoops;
 use super::fetcher::{AssignedPartition, Fetcher};
 
@@ -197,6 +197,9 @@ impl Consumer {
     pub fn send(&mut self, correlation: u32, request: Request, cx: &mut Context) {
         if self.has_fetch_loops() && self.client.is_steady() {
             self.loops.last_request = cx.now;
+        }
+        if self.config.policies.fetch.shares_connections {
+            cx.push(Effect::ConnectionBusy(self.turn_of(&request, cx)));
         }
         self.connection.send(correlation, request, &self.client, cx);
     }

@@ -29,6 +29,8 @@ pub struct Effects {
 pub enum Effect {
     /// A request for the coordinator, with its correlation id.
     Send(u32, Request),
+    /// No later request reaches the coordinator before this time.
+    ConnectionBusy(Time),
     /// The member now holds these partitions too.
     Acquired(Partitions),
     Probe(Probe),

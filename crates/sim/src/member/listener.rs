@@ -89,6 +89,12 @@ impl RunningCallback {
             let start = match self.callback {
                 Callback::Revoke | Callback::Lost if consumer.has_fetch_loops() => consumer.stop_fetch_loops(cx),
                 Callback::Revoke if policies.fetch.revoke_awaits_fetches => consumer.end_of_partitions_fetches(cx),
+                Callback::Revoke if policies.fetch.shares_connections => {
+                    consumer.end_of_fetches_for(&self.partitions, cx)
+                }
+                Callback::Assign if policies.fetch.shares_connections && !self.partitions.is_empty() => {
+                    consumer.after_metadata(cx)
+                }
                 _ => now,
             };
             self.stage = Stage::Working(start + self.draw_length(pool, chance));

@@ -17,6 +17,7 @@ mod handlers;
 mod listener;
 mod process;
 mod retries;
+mod shared_connections;
 mod steps;
 #[cfg(test)]
 mod tests;

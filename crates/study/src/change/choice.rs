@@ -75,6 +75,8 @@ impl Choice {
         match self {
             Self::CommitAuto => !spring && config.commit != CommitMode::Auto && !commits_first,
             Self::CommitAsync => config.commit == CommitMode::Sync && pool.client != Client::Sarama,
+            // What a commit costs on a shared connection is not modelled.
+            Self::CommitSync if config.policies.fetch.shares_connections => false,
             Self::CommitSync => config.commit != CommitMode::Sync || commits_first,
             Self::AckBatch => acks && pool.usage.ack_mode != AckMode::Batch,
             Self::AckRecord => acks && pool.usage.ack_mode != AckMode::Record,

@@ -227,13 +227,7 @@ impl ClassicMembership {
 
     /// Empty for a member that was told of nobody: a follower, or a static leader that is back.
     fn assign_as_leader(&self, core: &Core, joined: &Joined, metadata_at: Time) -> Vec<(MemberId, Partitions)> {
-        let Some(mut assignor) = joined.assignor.filter(|_| !joined.members.is_empty()) else { return Vec::new() };
-        // An older sarama's cooperative-sticky stops everything all the same, so it has nothing to withhold.
-        let all_stopped = core.config.policies.membership.always_eager
-            && joined.members.iter().all(|(_, told)| told.owned.is_empty());
-        if assignor == Assignor::CooperativeSticky && all_stopped {
-            assignor = Assignor::Sticky;
-        }
+        let Some(assignor) = joined.assignor.filter(|_| !joined.members.is_empty()) else { return Vec::new() };
         let claims: Vec<Claim> = (joined.members.iter())
             .map(|(member, told)| Claim {
                 member,
