@@ -204,6 +204,37 @@ fn the_first_heartbeat_after_a_join_sets_how_soon_a_second_round_is_noticed() {
     }
 }
 
+/// librdkafka with a rebalance callback and automatic commits.
+fn ticking(config: ConsumerConfig) -> ConsumerConfig {
+    let policies = changed(CALLBACKS.committing_in_background(), |it| {
+        (it.membership.heartbeat_after_join, it.membership.gives_up_when_cut_off) = (HeartbeatAfterJoin::AsDue, true);
+    });
+    auto_committing(behaving(policies, config))
+}
+
+#[test]
+fn an_assignment_moves_the_heartbeat_to_the_next_check_of_the_poll_interval() {
+    let mut group = Group::of(&[ticking(eager()), eager()]);
+    // The barrier opens at 2.2 s. The heartbeat is due at 4 s, and the checks come at 2.7 s, 3.2 s and so on.
+    group.work("b", 2.2).start("c", eager()).at(5.0).assert_settled(&[2, 2, 2]);
+    assert_eq!(group.times("a -> Heartbeat 2"), [4.2]);
+}
+
+#[test]
+fn a_heartbeat_that_is_overdue_after_a_join_waits_for_the_sync() {
+    let mut group = Group::stable(2, cooperative());
+    // The leader reads its join answer only after its next batch.
+    group.start("c", ticking(cooperative())).at(1.5).work("a", 4.0).at(6.0);
+    assert_eq!((group.when("c -> SyncGroup"), group.when("c -> Heartbeat")), (2.0, 5.5));
+}
+
+#[test]
+fn a_member_that_wakes_to_an_ended_session_has_its_next_heartbeat_an_interval_later() {
+    let mut group = Group::stable(2, ticking(eager()));
+    group.pause("a", 15.2).at(20.0).assert_settled(&[3, 3]);
+    assert_eq!(group.when("a -> Heartbeat 3"), 18.2);
+}
+
 #[test]
 fn a_heartbeat_clock_that_a_join_does_not_reset_runs_on_while_the_lost_callback_waits() {
     // The commit timer fires at 1.5 s, so the clock moves to the half second: 22.5 s, 25.5 s and so on.

@@ -1,8 +1,8 @@
 //! The classic heartbeat thread, which also watches the session, the poll timer and the metadata.
 
-use rand::RngExt;
-use trace::{Api, ErrorCode, HeartbeatAfterJoin, Heartbeats, SessionClock, Time, Timeout, Trigger};
+use trace::{Api, ErrorCode, Heartbeats, SessionClock, Time, Timeout, Trigger};
 
+use super::ticks::keeps_heartbeat_clock;
 use super::{ClassicMembership, Round};
 use crate::client::core::Core;
 use crate::wire::Request;
@@ -34,6 +34,7 @@ impl ClassicMembership {
         if self.session_deadline(core) <= now {
             if core.config.policies.membership.gives_up_when_cut_off {
                 core.gave_up(Timeout::Session);
+                self.ticks.session_ended(core, now);
                 self.id.take_if(|_| !core.config.policies.membership.rejoins_with_refused_id);
                 self.drop_out(core);
                 self.heartbeats_failed(core, ErrorCode::RequestTimedOut);
@@ -78,24 +79,6 @@ impl ClassicMembership {
         }
     }
 
-    /// librdkafka's heartbeat clock runs on while the lost callback of a poll timeout waits, though nothing is sent.
-    /// Only the timer that fires each second then wakes it, and that was started together with the commit timer.
-    pub(super) fn run_heartbeat_clock_to(core: &mut Core, now: Time) {
-        const SECOND: Time = Time::from_secs(1);
-        if core.config.policies.membership.heartbeat_after_join != HeartbeatAfterJoin::AsDue {
-            return;
-        }
-        let phase = match core.commits.next_auto {
-            Time::NEVER => core.chance.random_range(0..SECOND.0),
-            commit => commit.0 % SECOND.0,
-        };
-        let first = Time(phase).next_on_grid(SECOND, core.next_heartbeat);
-        let every = SECOND.next_on_grid(SECOND, core.config.heartbeat_interval);
-        if first < now {
-            core.next_heartbeat = first.next_on_grid(every, now) - every + core.heartbeat_period;
-        }
-    }
-
     /// The heartbeat thread is off from sending JoinGroup until the answer is read.
     fn is_beating(&self, core: &Core) -> bool {
         let has_stopped = core.config.policies.membership.heartbeats == Heartbeats::BetweenRecords && !self.is_steady();
@@ -106,7 +89,9 @@ impl ClassicMembership {
         // A client with no clock for its session waits for each answer.
         let is_waiting =
             core.config.policies.membership.session_clock == SessionClock::None && core.link.awaits(Api::Heartbeat);
-        if core.link.is_known() && !is_waiting { core.next_heartbeat } else { Time::NEVER }
+        // A clock that a join does not reset is not looked at until the sync is answered.
+        let is_syncing = core.mid_join && keeps_heartbeat_clock(core);
+        if core.link.is_known() && !is_waiting && !is_syncing { core.next_heartbeat } else { Time::NEVER }
     }
 
     fn session_deadline(&self, core: &Core) -> Time {

@@ -3,12 +3,14 @@
 mod answers;
 mod failures;
 mod heartbeat;
+mod ticks;
 
 use std::rc::Rc;
 
 use trace::{Api, Assignor, Callback, HeartbeatAfterJoin, PartitionId, Time, Trigger, WaitsForApp};
 
 use self::failures::Failures;
+use self::ticks::Ticks;
 use super::core::Core;
 use crate::assignment::{Claim, assign};
 use crate::sets;
@@ -39,6 +41,7 @@ pub struct ClassicMembership {
     /// It has tried to reach the coordinator since then.
     is_unanswered: bool,
     pub failures: Failures,
+    ticks: Ticks,
 }
 
 /// One round of a rebalance, step by step. A step that queued a callback or a commit waits for it.
@@ -77,6 +80,7 @@ impl ClassicMembership {
             blind_since: None,
             is_unanswered: false,
             failures: Failures::default(),
+            ticks: Ticks::default(),
         }
     }
 
@@ -106,7 +110,7 @@ impl ClassicMembership {
     /// Takes the rebalance as far as it can go without waiting.
     pub fn advance(&mut self, core: &mut Core, now: Time, in_poll: bool) {
         if self.stale && in_poll && core.callback.is_some() {
-            Self::run_heartbeat_clock_to(core, now);
+            self.ticks.run_heartbeat_clock_to(core, now);
         }
         self.stale &= !in_poll;
         while !core.is_busy() && self.step(core, now, in_poll) {}
@@ -146,7 +150,10 @@ impl ClassicMembership {
                 core.release(if lost { Callback::Lost } else { Callback::Revoke }, partitions);
                 Round::Releasing
             }
-            Round::Releasing if self.hand_over_error(core, now) || now < self.next_join => Round::BackingOff,
+            Round::Releasing if self.hand_over_error(core, now) || now < self.next_join => {
+                self.next_join = self.ticks.next(core, self.next_join);
+                Round::BackingOff
+            }
             Round::Releasing if core.link.is_known() && !self.stale => self.send_join(core, now),
             Round::Joined(joined) => self.send_sync(core, now, &joined),
             Round::Synced(assignment) => self.apply(core, assignment),
@@ -158,6 +165,7 @@ impl ClassicMembership {
                 Round::Assigning
             }
             Round::Assigning => {
+                self.ticks.assigned(core, now);
                 core.set_rejoining(self.rejoin.is_some());
                 Round::None
             }
