@@ -189,6 +189,7 @@ impl Member {
                     log.note(now, format!("{name} dies of {error}"));
                     self.app = App::Gone;
                 }
+                Output::Error(error) => log.note(now, format!("{name} is handed {error}")),
                 Output::Closed => {
                     log.note(now, format!("{name} has closed"));
                     self.app = App::Gone;
