@@ -116,6 +116,8 @@ pub struct FetchPolicy {
     /// Each partition has a handler of its own. A revoke waits for those, and a cooperative one that outlasts the
     /// rebalance timeout is an error for the application's loop.
     pub handler_per_partition: bool,
+    /// Partitions with a backlog take turns record by record, and not fetch by fetch.
+    pub interleaves: bool,
     /// A batch has the records of one partition.
     pub batch_per_partition: bool,
     /// A rebalance ends the batch after the record in hand.
@@ -142,6 +144,8 @@ pub struct ClosePolicy {
     pub finishes_rebalance: bool,
     /// So does a join that it has sent, with its sync.
     pub finishes_join: bool,
+    /// Those waits are inside `close()`, so they come after the application's shutdown.
+    pub finishes_in_close: bool,
     /// The application gives its partitions up before its own shutdown, and leaves after that.
     pub revokes_first: bool,
 }
@@ -230,6 +234,7 @@ impl Policies {
             follows_leader_hints: true,
             pending_callback_pauses_all: false,
             handler_per_partition: false,
+            interleaves: false,
             batch_per_partition: false,
             rebalance_drops_batch: false,
             times_out_in_pause: true,
@@ -243,6 +248,7 @@ impl Policies {
             awaits_fetches: true,
             finishes_rebalance: false,
             finishes_join: false,
+            finishes_in_close: false,
             revokes_first: false,
         },
         errors: ErrorPolicy::NONE,

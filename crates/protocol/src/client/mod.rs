@@ -48,6 +48,8 @@ pub struct Client {
     core: Core,
     membership: Membership,
     closing: Option<Closing>,
+    /// `close()` has been called, and waits for a rebalance.
+    is_to_close: bool,
     pause_in_close: Time,
     connect_time: Time,
     started: bool,
@@ -101,6 +103,7 @@ impl Client {
             core,
             membership,
             closing: None,
+            is_to_close: false,
             pause_in_close: Time::ZERO,
             connect_time: broker.connect_time,
             started: false,
@@ -229,8 +232,13 @@ impl Client {
         self.closing.is_some()
     }
 
-    /// Whether closing has to wait for a rebalance. One that meets errors is given up.
+    /// Whether the application's shutdown has to wait for a rebalance.
     pub fn finishes_rebalance_first(&self) -> bool {
+        !self.core.config.policies.close.finishes_in_close && self.has_rebalance_to_finish()
+    }
+
+    /// One that meets errors is given up.
+    fn has_rebalance_to_finish(&self) -> bool {
         let Membership::Classic(classic) = &self.membership else { return false };
         let policy = self.core.config.policies.close;
         let is_under_way =
@@ -266,8 +274,17 @@ impl Client {
 
     /// It ends with [`Output::Closed`]. On the way, [`Client::take_callback`] gives the last callback.
     pub fn close(&mut self, now: Time) {
-        self.closing = Some(Closing::begin(&mut self.core, now, self.pause_in_close));
+        self.is_to_close = true;
+        self.begin_closing(now);
         self.advance(now);
+    }
+
+    /// A round that it had to finish ends with the sync: it does not take the partitions.
+    fn begin_closing(&mut self, now: Time) {
+        let is_assigned = self.core.callback.as_ref().is_some_and(|queued| queued.callback == Callback::Assign);
+        if !self.core.config.policies.close.finishes_in_close || is_assigned || !self.has_rebalance_to_finish() {
+            (self.closing, self.is_to_close) = (Some(Closing::begin(&mut self.core, now, self.pause_in_close)), false);
+        }
     }
 
     /// Has [`Client::close`] wait this long between its revoke and its leave.
@@ -354,6 +371,12 @@ impl Client {
 
     /// What the background may do about the group.
     fn advance(&mut self, now: Time) {
+        if self.is_to_close
+            && let Membership::Classic(classic) = &mut self.membership
+        {
+            classic.advance(&mut self.core, now, false);
+            self.begin_closing(now);
+        }
         match (&mut self.closing, &mut self.membership) {
             (Some(closing), membership) => closing.advance(&mut self.core, now, |core| match membership {
                 Membership::Classic(classic) => classic.leave(core, now),

@@ -141,12 +141,15 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             ("retry.backoff.max.ms", "5000"),
         ],
         lacks: &["default.api.timeout.ms"],
+        own: &[property("auto.commit.interval.ms", Whole(100, INT), "5000")],
         policies: {
             let mut it = GO.rebalancing_in_background(WaitsForApp::Nothing);
             it.membership.heartbeat_after_join = HeartbeatAfterJoin::Early(Time::from_ms(500));
             (it.membership.session_clock, it.membership.gives_up_when_cut_off) = (SessionClock::FromFirstTry, true);
             (it.membership.retries_heartbeats, it.membership.revokes_nothing_first) = (true, true);
-            it.membership.forgets_revoked = true;
+            (it.membership.dialect, it.membership.forgets_revoked) = (Dialect::FranzGo, true);
+            (it.close.finishes_in_close, it.close.awaits_fetches) = (true, false);
+            it.fetch.times_out_in_pause = false;
             (it.commit.mid_join, it.commit.in_revoke_callback) = (CommitMidJoin::Waits, false);
             it.errors = ErrorPolicy { refused_join: true, failed_heartbeat: true, backs_off: true, ..it.errors };
             it
@@ -166,6 +169,10 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             ("retry.backoff.ms", "2000"),
         ],
         lacks: &["max.poll.records", "default.api.timeout.ms", "retry.backoff.max.ms"],
+        own: &[
+            property("auto.offset.reset", Word(LOG_ENDS), "latest"),
+            property("fetch.min.bytes", Whole(1, INT), "1"),
+        ],
         assignors: CLASSIC,
         policies: {
             let mut it = GO.rebalancing_in_background(WaitsForApp::Nothing);
@@ -249,7 +256,7 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             "default.api.timeout.ms",
             "retry.backoff.max.ms",
         ],
-        own: &[property("auto.offset.reset", Word(&[("earliest", "earliest"), ("latest", "latest")]), "earliest")],
+        own: &[property("auto.offset.reset", Word(LOG_ENDS), "earliest")],
         assignors: &[Range, RoundRobin],
         policies: {
             let mut it = GO.rebalancing_in_background(WaitsForApp::Nothing);
@@ -264,6 +271,8 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             (it.commit.assignment_restarts_timer, it.commit.in_revoke_callback) = (true, false);
             (it.fetch.prefetches, it.fetch.follows_leader_hints) = (true, false);
             (it.fetch.times_out_in_pause, it.fetch.revoke_awaits_fetches) = (false, true);
+            (it.fetch.interleaves, it.close.awaits_fetches) = (true, false);
+            (it.close.finishes_rebalance, it.close.finishes_in_close) = (true, true);
             // `MaxAttempts`.
             it.errors.failed_joins = Some(3);
             it
@@ -303,6 +312,7 @@ static PROFILES: [Profile; Client::ALL.len()] = [
     },
 ];
 
+const LOG_ENDS: Words<&str> = &[("earliest", "earliest"), ("latest", "latest")];
 const ISOLATION: Words<&str> = &[("read_uncommitted", "read_uncommitted"), ("read_committed", "read_committed")];
 
 /// Kafka 4.4's `ConsumerConfig`.

@@ -21,6 +21,8 @@ const PREFETCH_BYTES: u64 = 64 << 20;
 const BROKER_TURN: Time = Time::from_secs(1);
 /// The fetches that went on between two polls are played as this many, which keeps their records nearly in order.
 const PREFETCHES_PLAYED: i64 = 64;
+/// Where partitions take turns, a turn is played as this part of all that is buffered, or else as one record.
+const TURNS_PLAYED: i64 = 256;
 
 #[derive(Debug, Default)]
 pub struct Fetcher {
@@ -29,6 +31,7 @@ pub struct Fetcher {
     leaders: Vec<Leader>,
     /// First in, first out. A poll empties one before the next.
     buffer: VecDeque<CompletedFetch>,
+    interleaves: bool,
     /// How many partitions have no valid position.
     unready: usize,
     /// No request gets through before this time.
@@ -64,6 +67,7 @@ impl Fetcher {
 
     /// Kept partitions keep their positions and their buffered records.
     pub fn assign(&mut self, partitions: &[PartitionId], cluster: &Cluster, brokers: Brokers) {
+        self.interleaves = brokers.config.policies.fetch.interleaves;
         let before = std::mem::take(&mut self.assigned);
         let moved = |slot: usize| partitions.binary_search(&before[slot].id).ok();
         self.drop_buffered(&before, |slot| moved(slot).is_none());
@@ -329,6 +333,26 @@ impl Fetcher {
             }
         }
         self.receive_positions(now, brokers);
+        self.limit_turn();
+    }
+
+    /// Sends what is more than a turn's worth of the first fetch to the back of the buffer.
+    #[inline]
+    fn limit_turn(&mut self) {
+        if !self.interleaves || self.buffer.len() < 2 || self.first_fetch_records() < 2 {
+            return;
+        }
+        let buffered: i64 = self.assigned.iter().map(|held| held.fetched - held.position).sum();
+        let (whole, held) = (self.buffer[0], &self.assigned[self.buffer[0].slot]);
+        let to = held.position + (buffered / TURNS_PLAYED).max(1);
+        if to < whole.to {
+            self.buffer[0].to = to;
+            // A later fetch of the partition starts at its position, and so has the rest.
+            if whole.to == held.fetched {
+                self.leaders[held.leader].buffered += 1;
+                self.buffer.push_back(whole);
+            }
+        }
     }
 
     #[inline]
@@ -440,6 +464,7 @@ impl Fetcher {
             }
             self.leaders[held.leader].buffered -= 1;
             self.buffer.pop_front();
+            self.limit_turn();
         }
         (fresh, false)
     }
