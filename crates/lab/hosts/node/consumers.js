@@ -15,7 +15,15 @@ async function watchWakeUps() {
   }
 }
 
-process.on("uncaughtException", (error) => report("-", `failed ${String(error).replaceAll("\n", " ")}`));
+/**
+ * @param {string} subject
+ * @param {unknown} error
+ */
+function fail(subject, error) {
+  report(subject, `failed ${String(error).replaceAll("\n", " ")}`);
+}
+
+process.on("uncaughtException", (error) => fail("-", error));
 const processed = openSync(process.argv[2], "w");
 /** @type {Map<string, KafkajsLoop>} */
 const members = new Map();
@@ -24,7 +32,12 @@ report("-", `ready ${VERSION}`);
 for await (const line of createInterface(process.stdin)) {
   /** @type {import("./member.js").Order} */
   const order = JSON.parse(line);
-  if (order.order === "start") members.set(order.id, new KafkajsLoop(order, processed));
+  try {
+    if (order.order === "start") members.set(order.id, new KafkajsLoop(order, processed));
+  } catch (error) {
+    // Such as a setting that KafkaJS refuses. The process may serve other scenarios.
+    fail(order.id, error);
+  }
   members.get(order.id)?.obey(order);
 }
 process.exit(0);

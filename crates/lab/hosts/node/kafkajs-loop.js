@@ -88,7 +88,7 @@ export class KafkajsLoop extends Member {
     return new Kafka({
       ...client,
       retry,
-      logLevel: env.LOG_LEVEL === "INFO" ? logLevel.INFO : logLevel.ERROR,
+      logLevel: env.LOG_LEVEL === "INFO" ? logLevel.INFO : logLevel.WARN,
       logCreator: () => (entry) => this.#log(entry),
       socketFactory: ({ host, port, onConnect }) => {
         if (this.#closed) throw new Error("The process has exited");
@@ -108,7 +108,7 @@ export class KafkajsLoop extends Member {
     consumer.on(events.STOP, () => this.#release("revoke"));
     consumer.on(events.CRASH, ({ payload }) => payload.restart || this.#fail(payload.error));
     consumer.on(events.GROUP_JOIN, ({ payload: { memberId, memberAssignment } }) => {
-      // One fetcher can rejoin, for new partitions or a new leader, while the others read on.
+      // One fetcher can rejoin by itself, for new partitions or a new leader, and no event says so.
       this.#release("revoke");
       this.#interrupted = this.#stopping ? now() : Infinity;
       this.#held = Object.entries(memberAssignment).flatMap(([topic, all]) => all.map((one) => `${topic}:${one}`));
@@ -118,10 +118,10 @@ export class KafkajsLoop extends Member {
   }
 
   /** @param {import("kafkajs").LogEntry} entry */
-  #log({ namespace, log: { timestamp, message, error } }) {
+  #log({ namespace, label, log: { timestamp, message, error } }) {
     if (this.#closed) return;
-    stderr.write(`${timestamp} ${this.app.name} ${namespace}: ${message} ${error ?? ""}\n`);
-    if (/^Response (Heartbeat|OffsetCommit)/.test(message)) this.#interrupt();
+    stderr.write(`${timestamp} ${label} ${this.app.name} ${namespace}: ${message} ${error ?? ""}\n`);
+    if (/^Response (Heartbeat|OffsetCommit)|resync group$/.test(message)) this.#interrupt();
     if (message.startsWith("Response OffsetCommit")) this.report(`commit_failed ${errorName(error)}`);
     if (namespace === "Runner" && message.startsWith("The coordinator is not aware")) this.#release("lost");
   }

@@ -12,7 +12,7 @@ from member import Member
 
 
 def serve(kind: type[Member], version: str) -> None:
-    logging.basicConfig(level=os.environ["LOG_LEVEL"], format="%(asctime)s %(threadName)s %(message)s")
+    logging.basicConfig(level=os.environ["LOG_LEVEL"], format="%(asctime)s %(levelname)s %(threadName)s %(message)s")
     threading.excepthook = lambda failure: write(sys.stdout, "-", f"failed {failure.exc_value!r}")
     members: dict[str, Member] = {}
     with open(sys.argv[1], "w", encoding="utf-8") as processed:

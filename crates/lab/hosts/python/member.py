@@ -68,8 +68,12 @@ class Member(ABC):
         if now() < self.work_from:
             time.sleep(random.uniform(0, 2.5))  # The commit timer runs from the consumer's creation.
         sleep_until(now() + self.draw("startup"))
-        self.consume()
-        self.report("closed")
+        try:
+            self.consume()
+        except Exception as error:  # Such as a setting that the library refuses. The process may serve other scenarios.
+            self.report(f"failed {error!r}")
+        else:
+            self.report("closed")
 
     def shut_down(self) -> None:
         self.report("closing")

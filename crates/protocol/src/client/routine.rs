@@ -1,6 +1,6 @@
 //! Heartbeats and commits that change only a deadline or an offset need not be played one by one.
 
-use trace::{Api, CommitTimer, ErrorCode, Time};
+use trace::{Api, CommitTimer, ErrorCode, Time, Trigger};
 
 use super::consumer::ConsumerMembership;
 use super::{Client, Membership};
@@ -22,6 +22,12 @@ impl Client {
             Membership::Consumer(consumer) => consumer.is_steady(),
         };
         steady && self.closing.is_none() && self.core.link.is_known() && self.core.callback.is_none()
+    }
+
+    /// Whether it joins again because it has seen new partitions.
+    pub fn rejoins_for_metadata(&self) -> bool {
+        let Membership::Classic(classic) = &self.membership else { return false };
+        self.closing.is_none() && classic.join_request(&self.core).reason == Trigger::Metadata
     }
 
     /// Whether records reach the application as they come, with no poll needing special care.

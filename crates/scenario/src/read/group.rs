@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use trace::{MigrationPolicy, Protocol};
 
+use super::Diagnostics;
 use crate::document::Node;
 use crate::error::{Checked, quote};
 use crate::kafka::Settings;
-use crate::{Action, Scenario, Start, limits};
+use crate::{Action, Client, Scenario, Start, limits};
 
 /// A stable start claims that the group has formed, so the broker must have let all of its members in.
 pub(super) fn check_start(scenario: &Scenario, root: &Node, settings: &[Settings]) -> Checked<()> {
@@ -55,6 +56,20 @@ pub(super) fn check_start(scenario: &Scenario, root: &Node, settings: &[Settings
         return Err(fault.help(format!("raise {name}, {cold}")));
     }
     Ok(())
+}
+
+/// Groups that real KafkaJS breaks, and that are played as if its assignor were Java's.
+pub(super) fn note_kafkajs(scenario: &Scenario, diagnostics: &mut Diagnostics) {
+    let Some(own) = scenario.pools.iter().find(|pool| pool.client == Client::Kafkajs) else { return };
+    let harm = if let Some(other) = scenario.pools.iter().find(|pool| pool.client != Client::Kafkajs) {
+        format!("its assignor has a name of its own, so the broker refuses either it or {}", other.client)
+    } else if let Some(other) = scenario.pools.iter().find(|pool| pool.topics != own.topics) {
+        let (own, other) = (&own.name, &other.name);
+        format!("its leader deals only its own topics, to {own} and {other} alike, so partitions go unread")
+    } else {
+        return;
+    };
+    diagnostics.note(format!("This group does not work with real KafkaJS, which the run does not show: {harm}."));
 }
 
 /// The limits on totals, which no single value breaks.

@@ -57,6 +57,7 @@ fn read(name: &str, root: &Node, files: &RateFiles, diagnostics: &mut Diagnostic
             diagnostics.note(format!("No create_topic event makes {}, so it never has a record.", topic.name));
         }
     }
+    group::note_kafkajs(&scenario, diagnostics);
     group::check_size(&scenario, root)?;
     let members = root.or("members", &[][..], Node::entries)?;
     scenario.pins = pin::read_all(members, scenario.start, &scenario.topics, &scenario.pools)?;

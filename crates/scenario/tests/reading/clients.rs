@@ -199,3 +199,20 @@ fn aiokafkas_rebalance_timeout_follows_its_session() {
     assert_eq!(timeout("config.session.timeout.ms = 20000"), secs(20));
     assert_eq!(timeout("config.rebalance.timeout.ms = 70000"), secs(70));
 }
+
+#[test]
+fn a_group_that_kafkajs_cannot_form_has_a_note() {
+    let notes = |second: &str| {
+        let text = format!(
+            "duration = '1m'
+            topics = {{ a = {{ partitions = 2 }}, b = {{ partitions = 2 }} }}
+            config = {{ 'partition.assignment.strategy' = 'roundrobin' }}
+            consumers.one = {{ count = 1, process_time = '1ms', client = 'kafkajs' }}
+            consumers.two = {{ count = 1, process_time = '1ms', {second} }}"
+        );
+        parse(&text).notes.join(" ")
+    };
+    assert_says(&notes("client = 'java'"), &["KafkaJS", "refuses either it or java"]);
+    assert_says(&notes("client = 'kafkajs', topics = ['a']"), &["one and two", "go unread"]);
+    assert_eq!(notes("client = 'kafkajs'"), "");
+}

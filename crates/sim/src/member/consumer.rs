@@ -244,8 +244,11 @@ impl Consumer {
         self.config.policies.membership.heartbeats == Heartbeats::BetweenRecords
     }
 
-    /// Returns when the last of them has come back.
+    /// Returns when the last of them has come back. One that sees new partitions rejoins without waiting for the others.
     pub fn stop_fetch_loops(&mut self, cx: &Context) -> Time {
+        if self.client.rejoins_for_metadata() {
+            return cx.now;
+        }
         let brokers = cx.cluster.brokers(&self.config);
         self.client.set_rejoin_time(FetchLoops::shortest_run(&self.fetcher, brokers));
         self.loops.stopped_at(self.client.is_closing(), cx.now, &self.fetcher, brokers)

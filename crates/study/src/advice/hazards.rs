@@ -123,13 +123,15 @@ impl Reviewer<'_> {
         }
         let stage = |mut miniature: Miniature| {
             miniature.pool().process_time = Distribution::Constant(slowest.micros_f64());
+            // The fetcher of a broker with no records for it would send the heartbeats.
+            miniature.0.broker.count = 1;
             miniature.backlog(2).lasting(slowest * 2)
         };
         let hazard = Hazard { id: "slow_handler", pool: id, stage: &stage, hurts: evicts };
         self.befalls(&hazard)?;
         let problem = format!(
-            "{} sends no heartbeat during a handler. Played with a record of {slowest}, its member is evicted after \
-             session.timeout.ms ({session}).",
+            "{} sends no heartbeat during a handler if every broker has records for it. Played so with a record of \
+             {slowest}, its member is evicted after session.timeout.ms ({session}).",
             pool.client
         );
         let cures = self.cures(&hazard, [self.at_least(Knob::Session, [slowest * 2])]);
