@@ -25,6 +25,7 @@ mod history;
 mod listener;
 mod log;
 mod manifest;
+mod measured;
 mod moment;
 mod origin;
 mod replay;
