@@ -13,9 +13,9 @@ use crate::terminal;
 /// Print a runnable scenario made from your own settings, manifests and logs
 ///
 /// Reads any mix of: Java and librdkafka properties, .NET appsettings.json, Spring's and Quarkus's settings, Java
-/// and Kotlin files with @KafkaListener, Connect sinks, Compose files, Kubernetes manifests, the output of `kafka-consumer-groups.sh
-/// --describe` and `kafka-topics.sh --describe`, and client and broker logs, whose joins, leaves and timeouts
-/// become events.
+/// and Kotlin files with @KafkaListener, Go and Python files that make a consumer, go.mod, Connect sinks, Compose
+/// files, Kubernetes manifests, the output of `kafka-consumer-groups.sh --describe` and `kafka-topics.sh --describe`,
+/// and client and broker logs, whose joins, leaves and timeouts become events.
 ///
 /// A comment gives the file and line of each value. Every other key is listed, as having no effect or as not
 /// modelled, and never with its value.
@@ -85,7 +85,7 @@ pub struct Choices {
     #[arg(value_parser = clap::value_parser!(u32).range(..=i64::from(limits::MEMBERS)))]
     consumers: Option<u32>,
 
-    /// The client library: java, spring, librdkafka, kafka-python, franz-go, sarama or kafkajs
+    /// The client library: java, spring, librdkafka, kafka-python, aiokafka, franz-go, sarama, kafka-go or kafkajs
     #[arg(long, value_name = "NAME", value_parser = client, help_heading = UNTOLD)]
     client: Option<Client>,
 }
