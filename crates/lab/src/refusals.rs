@@ -63,7 +63,7 @@ fn may_hit(target: &Target, pool: PoolId) -> bool {
     match target {
         Target::Named(names) => names.iter().any(|named| named.pool() == pool),
         Target::Share(share) => share.pool.is_none_or(|of| of == pool),
-        Target::Leader | Target::Random => true,
+        Target::Leader | Target::Random | Target::Holders(_) => true,
     }
 }
 

@@ -43,6 +43,7 @@ impl Command {
             (_, "drill") => "only `drill` holds a group to [drill]",
             (_, "expect" | "goal") => "it judges by no limits; `run` does",
             (Drill, "events" | "duration" | "start" | "description") => "the drill makes its own for each incident",
+            (Drill | Describe | Check | Verify, "observed") => "it does not look at [observed]; `run` does",
             (Drill, _) if is_backlog => "each incident meets a settled group, with no backlog",
             (Compare { sets_assignor: true }, _) if study::Axis::chooses_assignor(key) => {
                 "each row has its own assignor and protocol; choose them with --assignors"

@@ -1,5 +1,6 @@
 //! The scenarios that a command is given, with the user's changes made.
 
+use itertools::Itertools;
 use report::studies::set_flag;
 use scenario::{Draft, Scenario};
 use trace::{Assignor, PoolId};
@@ -19,7 +20,9 @@ impl Changes<'_> {
         if let Some(assignor) = self.assignor {
             draft.set_assignor(assignor);
         }
-        self.set.iter().filter(|(key, _)| !is_of_import(key)).try_for_each(|(key, value)| draft.set(key, value))?;
+        // Other changes make a what-if of the run, so the user's own word on that comes after them.
+        let own = self.set.iter().filter(|(key, _)| !is_of_import(key));
+        own.sorted_by_key(|(key, _)| key == "observed.what_if").try_for_each(|(key, value)| draft.set(key, value))?;
         if let Some(seed) = self.seed {
             if self.set.iter().any(|(key, value)| key == "seed" && value.parse() != Ok(seed)) {
                 return Err(crate::ignored("--set seed").help("--seed gives another; keep one"));

@@ -311,7 +311,7 @@ pub(crate) struct Group<'a> {
 
 impl Group<'_> {
     fn members(&self, table: &Node) -> Checked<Target> {
-        target::read_members(table, self.pools)
+        target::read_members(table, self.pools, self.topics, &self.partitions)
     }
 
     /// Lays a rollout's `config` over a pool's settings.

@@ -11,7 +11,7 @@ use crate::error::{Checked, quote};
 use crate::keys::{Key, NEVER, Shape, has, key, required};
 use crate::parameters::{self, distribution};
 use crate::table::{custom, keys};
-use crate::{Action, Distribution, Pool, Target, Topic, topic, write};
+use crate::{Action, Distribution, Pool, Target, Topic, target, topic, write};
 
 /// One `[[events]]` table. [`Scenario::timetable`](crate::Scenario::timetable) says when it happens.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +32,7 @@ static ACTION: LazyLock<Key> = LazyLock::new(|| {
 const TARGET: Key = key(
     "target",
     Shape::Names,
-    "A member, a pool, a list of either, leader, random, or a share such as 33%. For topic actions, a topic.",
+    "A member, a pool, a list of either, leader, random, a share such as 33%, or holder of TOPIC-N. For topic actions, a topic.",
 );
 
 keys! {
@@ -82,6 +82,8 @@ impl Event {
             Subject::Members(Target::Share(share)) => Some(share.name(pools).into()),
             Subject::Members(Target::Named(names)) if names.len() == 1 => Some(names[0].name(pools).into()),
             Subject::Members(Target::Named(names)) => Some(names.iter().map(|named| named.name(pools)).collect()),
+            Subject::Members(Target::Holders(all)) if all.len() == 1 => Some(target::holder_name(topics, all[0]).into()),
+            Subject::Members(Target::Holders(all)) => Some(all.iter().map(|&one| target::holder_name(topics, one)).collect()),
             Subject::Pool(pool) => Some(Value::from(&pools[pool.index()].name)),
             Subject::Topic(topic) => Some(Value::from(&topics[topic.index()].name)),
             Subject::Cluster => None,

@@ -24,6 +24,7 @@ pub(crate) enum Shape {
     /// A whole number, or a word for no limit.
     Count,
     Names,
+    /// One for each partition: a list, or a table by number.
     Numbers,
     /// A whole number, or one for each partition.
     Backlog,

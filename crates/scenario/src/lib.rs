@@ -29,6 +29,7 @@ mod keys;
 mod leadership;
 pub mod limits;
 mod misplaced;
+mod observed;
 mod occurrence;
 mod pace;
 mod parameters;
@@ -44,6 +45,7 @@ mod scenario;
 mod schema;
 mod secrets;
 mod spring;
+mod steps;
 mod table;
 mod target;
 mod timetable;
@@ -67,6 +69,7 @@ pub use kafka::{
     other_kind_of_group, parse_assignor, refused_by,
 };
 pub use leadership::{Absence, Handover, HandoverCause, Leadership};
+pub use observed::Observed;
 pub use occurrence::Occurrence;
 pub use pin::{Pin, PinnedStart};
 pub use pods::{Amount, DisruptionBudget, Kind, Kubernetes, PodManagement, Ready, Strategy};

@@ -1,7 +1,7 @@
 //! Hints for a key that is valid, but in another table.
 
 use crate::error::{Fault, quote};
-use crate::{autoscale, event, kafka, keys, pin, pods, pool, retry, scenario, topic};
+use crate::{autoscale, event, kafka, keys, observed, pin, pods, pool, retry, scenario, topic};
 
 /// The table that has a key of this name.
 pub(crate) fn home_of(name: &str) -> Option<&'static str> {
@@ -15,6 +15,7 @@ pub(crate) fn home_of(name: &str) -> Option<&'static str> {
         (&*event::KEYS, "under [[events]]"),
         (&pin::PIN.keys, "under [members.NAME]"),
         (&scenario::NETWORK.keys, "under [network]"),
+        (&observed::OBSERVED.keys, "under [observed]"),
     ];
     homes.into_iter().find(|(keys, _)| keys::has(keys, name)).map(|(_, home)| home)
 }

@@ -10,6 +10,7 @@ use crate::format::{Format, choice, interval, nested, time, whole};
 use crate::import::IMPORT;
 use crate::kafka::BROKER;
 use crate::keys::Shape;
+use crate::observed::OBSERVED;
 use crate::parameters::distribution;
 use crate::pin::PIN;
 use crate::pool::POOL;
@@ -17,7 +18,7 @@ use crate::rate_csv::RateFiles;
 use crate::table::{custom, keys, section, table};
 use crate::topic::TOPIC;
 use crate::{
-    Action, Distribution, DrillLimits, Event, Expectation, Pin, Pool, Property, Topic, assumed, event, expectation,
+    Action, Distribution, DrillLimits, Event, Expectation, Observed, Pin, Pool, Property, Topic, assumed, event, expectation,
     limits, pool, write,
 };
 
@@ -41,6 +42,7 @@ table! {
         expect: Vec<Expectation> = Vec::new(),
         /// `[goal]`, or else `[expect]`.
         goal: Vec<Expectation> = Vec::new(),
+        observed: Option<Observed> = None,
         /// What the user should know about how the file was read, a sentence each.
         notes: Vec<String> = Vec::new(),
     }
@@ -99,6 +101,10 @@ table! {
         /// Limits for every incident of drill, and in [drill.NAME] for one. A miss exits with 1.
         drill: DrillLimits = DrillLimits::default() =>
             Format::new(Shape::Expectations, DrillLimits::read, |limits| limits.write().map_or(Item::None, Item::from));
+        /// What the real group did. run draws it over its own curves, and states the error.
+        observed => section(Shape::Table(&OBSERVED.keys), |top, _| {
+            Some(OBSERVED.write(top.observed.as_ref()?, &RateFiles::default()))
+        });
     }
 }
 

@@ -72,6 +72,10 @@ fn table(keys: &[Key]) -> Value {
 
 fn shape(shape: Shape) -> Value {
     let list = |items: Value| json!({ "type": "array", "items": items });
+    let by_partition = |types: &[&str], each: &str| {
+        let (each, names) = (json!({ "type": each, "minimum": 0 }), json!({ "pattern": "^[0-9]+$" }));
+        json!({ "type": types, "minimum": 0, "items": each, "additionalProperties": each, "propertyNames": names })
+    };
     match shape {
         Shape::Text => json!({ "type": "string" }),
         Shape::Flag => json!({ "type": "boolean" }),
@@ -82,9 +86,9 @@ fn shape(shape: Shape) -> Value {
         Shape::Size => json!({ "type": ["string", "number"] }),
         Shape::Amount => json!({ "type": ["string", "integer"], "pattern": "^[0-9]+%?$" }),
         Shape::Count => json!({ "type": ["integer", "string"], "minimum": 1 }),
-        Shape::Backlog => json!({ "type": ["integer", "array"], "minimum": 0, "items": { "type": "integer" } }),
+        Shape::Backlog => by_partition(&["integer", "array", "object"], "integer"),
         Shape::Names => json!({ "type": ["string", "array"], "items": { "type": "string" } }),
-        Shape::Numbers => list(json!({ "type": "number", "minimum": 0 })),
+        Shape::Numbers => by_partition(&["array", "object"], "number"),
         Shape::Rate(file) => {
             let pair = json!([reference("time"), { "type": "number" }]);
             let step = json!({ "type": "array", "items": pair, "minItems": 2, "maxItems": 2 });

@@ -1,11 +1,13 @@
 use std::collections::BTreeSet;
 
-use trace::{PoolId, scramble};
+use trace::{Logs, PartitionId, PoolId, Time, TopicId, scramble};
 
 use crate::document::Node;
 use crate::error::{Checked, quote, suggest};
 use crate::units::parse_number;
-use crate::{Occurrence, Pool};
+use crate::{Occurrence, Pool, Topic, topic};
+
+const HOLDER: &str = "holder of ";
 
 /// The members that an event acts on.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,6 +17,8 @@ pub enum Target {
     Leader,
     Random,
     Share(Share),
+    /// Whoever holds each of these partitions, given by topic and number, at that moment.
+    Holders(Vec<(TopicId, u32)>),
 }
 
 /// A share of one pool's processes, or of each pool's, picked at random.
@@ -39,6 +43,8 @@ pub struct Live<'a> {
     /// The pool that has its process or pod, and the number of that.
     pub process: (PoolId, u32),
     pub leader: bool,
+    /// It holds one of the target's [`Target::partitions`], and no other member has come to hold that since.
+    pub holder: bool,
 }
 
 impl Target {
@@ -47,6 +53,13 @@ impl Target {
         let names = if let Self::Named(names) = self { names.as_slice() } else { &[] };
         let whole = names.iter().filter(|named| matches!(named, Named::Pool(_)));
         whole.map(Named::pool).collect::<BTreeSet<_>>().into_iter()
+    }
+
+    /// The partitions whose holders it names, as far as they exist at that moment.
+    pub fn partitions<'a>(&'a self, logs: &'a Logs, at: Time) -> impl Iterator<Item = PartitionId> + 'a {
+        let named = if let Self::Holders(named) = self { named.as_slice() } else { &[] };
+        let existing = named.iter().filter(move |&&(topic, number)| number < logs.width(topic, at));
+        existing.map(|&(topic, number)| logs.partition(topic, number))
     }
 
     /// The indexes in `live` of the members that are hit. The order of `live` does not change who is hit.
@@ -58,6 +71,7 @@ impl Target {
                 all.retain(|&index| names.iter().any(|named| named.covers(&live[index])));
                 all
             }
+            Self::Holders(_) => all.into_iter().filter(|&index| live[index].holder).collect(),
             _ if live.is_empty() => all,
             Self::Leader => Vec::from_iter(all.into_iter().min_by_key(|index| (!live[*index].leader, rank(index)))),
             Self::Random => {
@@ -127,8 +141,34 @@ impl Named {
     }
 }
 
-/// The members that the `target` of an event's table names.
-pub(crate) fn read_members(table: &Node, pools: &[Pool]) -> Checked<Target> {
+/// As a scenario writes it: `holder of orders-3`.
+pub(crate) fn holder_name(topics: &[Topic], (topic, number): (TopicId, u32)) -> String {
+    format!("{HOLDER}{}-{number}", topics[topic.index()].name)
+}
+
+/// `None` if it has not the form of a holder. `partitions` is how many each topic has by then.
+fn read_holder(node: &Node, topics: &[Topic], partitions: &[u32]) -> Option<Checked<(TopicId, u32)>> {
+    let (_, name) = node.text().ok()?.split_at_checked(HOLDER.len()).filter(|it| it.0.eq_ignore_ascii_case(HOLDER))?;
+    let parts = name.trim().rsplit_once('-').and_then(|(topic, number)| Some((topic, number.parse::<u32>().ok()?)));
+    let Some((name, number)) = parts else {
+        let help = format!("write \"{}\"", holder_name(topics, (TopicId(0), 0)));
+        return Some(Err(node.fault("names no partition").help(help)));
+    };
+    Some(topic::find(topics, name, &node.at).and_then(|topic| {
+        let fault = node.at.fault(format!("there is no partition {name}-{number} at that time"));
+        match partitions[topic.index()] {
+            0 => Err(fault.help("put a create_topic event before this one")),
+            count if number >= count => Err(fault.help(format!("the topic's are 0 to {}", count - 1))),
+            _ => Ok((topic, number)),
+        }
+    }))
+}
+
+/// The members that the `target` of an event's table names. `partitions` is how many each topic has by then.
+pub(crate) fn read_members(table: &Node, pools: &[Pool], topics: &[Topic], partitions: &[u32]) -> Checked<Target> {
+    let holder = |item: &Node| {
+        read_holder(item, topics, partitions).filter(|_| item.text().is_ok_and(|name| Named::find(pools, name).is_none()))
+    };
     let named = |item: &Node| {
         let name = item.text()?;
         Named::find(pools, name).ok_or_else(|| {
@@ -136,6 +176,7 @@ pub(crate) fn read_members(table: &Node, pools: &[Pool]) -> Checked<Target> {
             let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
             let fault = item.at.unknown("target", name, names().chain(["leader", "random"]));
             match (suggest(stem.trim_end_matches(['-', '_', ' ']), names()), name[stem.len()..].parse::<u32>()) {
+                _ if holder(item).is_some() => fault.help("holders cannot share a list with names: give them an event of their own"),
                 _ if item.says(&["leader", "random"]) || Share::read(item, pools).is_some() => {
                     fault.help("it cannot stand in a list: give it an event of its own")
                 }
@@ -150,6 +191,7 @@ pub(crate) fn read_members(table: &Node, pools: &[Pool]) -> Checked<Target> {
         [only] if let (None, Some(share)) = (Named::find(pools, only.text()?), Share::read(only, pools)) => {
             share.map(Target::Share)
         }
+        items if let Some(holders) = items.iter().map(holder).collect::<Option<Checked<_>>>() => holders.map(Target::Holders),
         items => items.iter().map(named).collect::<Checked<_>>().map(Target::Named),
     }
 }

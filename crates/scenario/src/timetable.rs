@@ -2,7 +2,7 @@ use rand::Rng;
 use trace::{Purpose, Time, stream};
 
 use crate::action::{Argument, Definition, Subject};
-use crate::{Action, Distribution, Occurrence, Scenario, Target};
+use crate::{Action, Distribution, Occurrence, Scenario, Target, target};
 
 impl Scenario {
     /// Every firing before the end of the run, in order of time and then of the file.
@@ -62,6 +62,10 @@ impl Scenario {
             Target::Named(names) => short_list(&names.iter().map(|named| named.name(&self.pools)).collect::<Vec<_>>()),
             _ if !hit.is_empty() => short_list(hit),
             Target::Leader => "the leader".to_owned(),
+            Target::Holders(all) => {
+                let names = Vec::from_iter(all.iter().map(|&one| format!("the {}", target::holder_name(&self.topics, one))));
+                short_list(&Vec::from_iter(names.iter().map(String::as_str)))
+            }
             Target::Share(share) => share.name(&self.pools),
             Target::Random => "a random member".to_owned(),
         };

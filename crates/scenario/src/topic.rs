@@ -1,7 +1,7 @@
 //! `[topics.NAME]`.
 
 use regex::Regex;
-use toml_edit::Array;
+use toml_edit::{Array, InlineTable};
 use trace::{Time, TopicId, TopicPlan};
 
 use crate::document::{Node, Value};
@@ -9,7 +9,8 @@ use crate::error::{Checked, Origin, quote};
 use crate::format::{Format, flag, limit, whole};
 use crate::kafka::is_legal_name;
 use crate::keys::Shape;
-use crate::rate_csv::{RATE_FILE, RateFiles, Rates};
+use crate::rate_csv::{RATE_FILE, RateFiles};
+use crate::steps::{self, Measure, Steps};
 use crate::table::{custom, table};
 use crate::values::snap_to_zero;
 use crate::{limits, write};
@@ -19,7 +20,7 @@ table! {
     pub struct Topic {
         name: String = String::new(),
         /// Each step's start and its records a second. The first is at t = 0, and a plain `rate` has no other.
-        rates: Rates = vec![(Time::ZERO, 0.0)],
+        rates: Steps = vec![(Time::ZERO, 0.0)],
         weights: Vec<f64> = Vec::new(),
         hot_keys: Vec<f64> = Vec::new(),
         /// The records that wait at t = 0, over all partitions.
@@ -31,17 +32,17 @@ table! {
         /// How many partitions it has at t = 0, or when it is created.
         partitions: u32 = 0 => whole(1..=limits::PARTITIONS), required("12");
         /// Records a second: a number, a list of [time, rate] steps, or a CSV file. Default 0.
-        rate => custom(Shape::Rate(&RATE_FILE.keys), read_rates, |topic, _| Some(write_rates(&topic.rates)));
+        rate => custom(Shape::Rate(&RATE_FILE.keys), read_rates, |topic, _| Some(steps::write(&topic.rates)));
         /// Bytes a record. Default 1KB.
         record_size: u64 = 1_000 => Format::new(Shape::Size, record_size, |size| format!("{size}B"));
         /// With false, a create_topic event makes it. Default true.
         exists: bool = true => flag();
-        /// Records that wait at t = 0: a total, or a list for the first partitions.
+        /// Records that wait at t = 0: a total, a list for the first partitions, or a table by partition number.
         backlog => custom(Shape::Backlog, read_backlog, |topic, _| Some(write_backlog(topic)));
-        /// Relative traffic of the first partitions. The rest weigh 1.
-        weights => custom(Shape::Numbers, read_weights, |topic, _| write_numbers(&topic.weights));
-        /// Shares of the traffic that each stay on one partition, however many there are.
-        hot_keys => custom(Shape::Numbers, read_hot_keys, |topic, _| write_numbers(&topic.hot_keys));
+        /// Relative traffic of the first partitions, or a table by partition number. The rest weigh 1.
+        weights => custom(Shape::Numbers, read_weights, |topic, _| topic.write_each(&topic.weights, 1.0));
+        /// Shares of the traffic that each stay on one partition, however many there are: a list, or a table by partition number.
+        hot_keys => custom(Shape::Numbers, read_hot_keys, |topic, _| topic.write_each(&topic.hot_keys, 0.0));
         /// Older records are deleted.
         retention: Option<Time> = None => limit();
         /// How often the producer commits, which read_committed waits for.
@@ -78,6 +79,17 @@ impl Topic {
         weights.into_iter().fold(0.0, f64::max) / total
     }
 
+    /// A table if a list would be long and mostly `usual`, and the table reads back as the same list.
+    fn write_each(&self, each: &[f64], usual: f64) -> Option<toml_edit::Value> {
+        let unusual = || each.iter().enumerate().filter(|&(_, &value)| value != usual);
+        let reads_back = *each.last()? != usual && each.len() <= self.partitions as usize;
+        Some(if reads_back && each.len() > 8 * unusual().count() {
+            InlineTable::from_iter(unusual().map(|(number, &value)| (number.to_string(), write::number(value)))).into()
+        } else {
+            each.iter().copied().map(write::number).collect()
+        })
+    }
+
     /// As it would be with no event.
     pub(crate) fn plan(&self) -> TopicPlan {
         TopicPlan {
@@ -100,19 +112,37 @@ fn record_size(size: &Node) -> Checked<u64> {
     bytes.ok_or_else(|| size.fault("is out of range").help("give from \"1B\" to the limit of \"1GiB\""))
 }
 
-/// The items of a list that has one for each of the first partitions.
-fn for_partitions(list: &Node, partitions: u32) -> Checked<Vec<Node>> {
-    let items = list.items()?;
-    if items.len() > partitions as usize {
-        let fault = list.fault(format!("has {} entries for {partitions} partitions", items.len()));
+/// A value for each of the first partitions, from a list or from a table by partition number, which leaves the others
+/// at `usual`.
+fn read_each<T: Copy>(node: &Node, partitions: u32, usual: T, read: impl Fn(&Node) -> Checked<T>) -> Checked<Vec<T>> {
+    if !node.is_table() {
+        return node.items()?.iter().map(read).collect();
+    }
+    let mut each = Vec::new();
+    for entry in node.children() {
+        let number = entry.key.parse::<u32>().ok().filter(|&number| number < partitions).ok_or_else(|| {
+            let fault = entry.key_at.fault(format!("{} has no partition {}", quote(&node.key), quote(&entry.key)));
+            fault.help(format!("the topic's are 0 to {}", partitions - 1))
+        })? as usize;
+        each.resize(each.len().max(number + 1), None);
+        if each[number].replace(read(&Node { key: node.key.clone(), ..entry.clone() })?).is_some() {
+            return Err(entry.key_at.fault(format!("{} has partition {number} twice", quote(&node.key))));
+        }
+    }
+    Ok(each.into_iter().map(|value| value.unwrap_or(usual)).collect())
+}
+
+fn check_length<T>(each: Vec<T>, list: &Node, partitions: u32) -> Checked<Vec<T>> {
+    if each.len() > partitions as usize {
+        let fault = list.fault(format!("has {} entries for {partitions} partitions", each.len()));
         return Err(fault.help("give at most one for each partition"));
     }
-    Ok(items)
+    Ok(each)
 }
 
 fn read_weights(Topic { weights, partitions, .. }: &mut Topic, list: &Node, _: &RateFiles) -> Checked<()> {
-    *weights =
-        for_partitions(list, *partitions)?.iter().map(|item| item.divisor(limits::FACTOR)).collect::<Checked<_>>()?;
+    let each = read_each(list, *partitions, 1.0, |item| item.divisor(limits::FACTOR))?;
+    *weights = check_length(each, list, *partitions)?;
     if weights.len() == *partitions as usize && weights.iter().all(|&weight| weight == 0.0) {
         return Err(list.fault("are all zero").help("for a topic with no traffic, set rate = 0"));
     }
@@ -120,7 +150,7 @@ fn read_weights(Topic { weights, partitions, .. }: &mut Topic, list: &Node, _: &
 }
 
 fn read_hot_keys(topic: &mut Topic, list: &Node, _: &RateFiles) -> Checked<()> {
-    topic.hot_keys = list.items()?.iter().map(|item| item.share().map(snap_to_zero)).collect::<Checked<_>>()?;
+    topic.hot_keys = read_each(list, topic.partitions, 0.0, |item| item.share().map(snap_to_zero))?;
     match topic.hot_keys.iter().sum::<f64>() {
         sum if sum > 1.0 + 1e-9 => {
             Err(list.fault(format!("add up to {sum:.3}, which is more than all the traffic")).help("keep the sum to 1"))
@@ -131,8 +161,8 @@ fn read_hot_keys(topic: &mut Topic, list: &Node, _: &RateFiles) -> Checked<()> {
 
 fn read_backlog(topic: &mut Topic, node: &Node, _: &RateFiles) -> Checked<()> {
     let records = |node: &Node| node.whole(0..=limits::RECORDS as i64);
-    if let Value::List(_) = node.value {
-        let each = for_partitions(node, topic.partitions)?.iter().map(records).collect::<Checked<Vec<_>>>()?;
+    if let Value::List(_) | Value::Table(_) = node.value {
+        let each = check_length(read_each(node, topic.partitions, 0, records)?, node, topic.partitions)?;
         topic.backlog = each.iter().fold(0, |sum, &records| sum.saturating_add(records));
         topic.backlog_weights = each.iter().filter(|_| topic.backlog > 0).map(|&records| records as f64).collect();
     } else {
@@ -144,50 +174,14 @@ fn read_backlog(topic: &mut Topic, node: &Node, _: &RateFiles) -> Checked<()> {
     Ok(())
 }
 
-fn write_backlog(Topic { backlog, backlog_weights, .. }: &Topic) -> toml_edit::Value {
+fn write_backlog(topic @ Topic { backlog, backlog_weights, .. }: &Topic) -> toml_edit::Value {
     let each = *backlog as f64 / backlog_weights.iter().sum::<f64>();
     let parts: Vec<f64> = backlog_weights.iter().map(|weight| (weight * each).round()).collect();
-    write_numbers(&parts).map_or_else(|| write::whole(*backlog), Into::into)
-}
-
-fn write_numbers(numbers: &[f64]) -> Option<Array> {
-    (!numbers.is_empty()).then(|| numbers.iter().copied().map(write::number).collect())
+    topic.write_each(&parts, 0.0).unwrap_or_else(|| write::whole(*backlog))
 }
 
 fn read_rates(topic: &mut Topic, node: &Node, files: &RateFiles) -> Checked<()> {
-    let example = "write steps such as [[\"0s\", 100], [\"1m\", 500]]";
-    topic.rates = match &node.value {
-        Value::Scalar(_) => vec![(Time::ZERO, node.divisor(limits::RATE)?)],
-        Value::List(steps) if steps.is_empty() => return Err(node.fault("is empty").help(example)),
-        Value::List(steps) => {
-            let mut rates: Rates = Vec::new();
-            for step in steps {
-                let ([from, level], false) = (step.children(), step.is_table()) else {
-                    return Err(step.fault("has a step that is not a time and a rate").help(example));
-                };
-                let at = from.time()?;
-                if rates.last().map_or(at != Time::ZERO, |&(last, _)| at <= last) {
-                    return Err(from.fault("has times that do not rise from \"0s\"").help(example));
-                }
-                rates.push((at, level.divisor(limits::RATE)?));
-            }
-            rates
-        }
-        Value::Table(_) => files.rates(node)?,
-    };
-    Ok(())
-}
-
-/// One number, or a list with a step on each line.
-fn write_rates(rates: &[(Time, f64)]) -> toml_edit::Value {
-    if let [(_, rate)] = rates {
-        return write::number(*rate);
-    }
-    let step = |&(from, rate): &(Time, f64)| toml_edit::Value::from_iter([write::time(from), write::number(rate)]);
-    let mut steps: Array = rates.iter().map(|rate| step(rate).decorated("\n  ", "")).collect();
-    steps.set_trailing_comma(true);
-    steps.set_trailing("\n");
-    steps.into()
+    steps::read(node, Measure::Rate, files).map(|rates| topic.rates = rates)
 }
 
 pub(crate) fn find(topics: &[Topic], name: &str, at: &Origin) -> Checked<TopicId> {

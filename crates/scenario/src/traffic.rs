@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use trace::{Logs, Setup, Time, TopicPlan};
 
-use crate::rate_csv::Rates;
+use crate::steps::Steps;
 use crate::{Action, Scenario, Topic};
 
 /// A ramp is a staircase of this many steps, each at the ramp's mean over the step.
@@ -89,8 +89,8 @@ impl Layer {
 
 /// The latest change that is still in force sets the rate; under them all lies the topic's own. The rate at the `end`
 /// holds ever after.
-fn overlay(base: &[(Time, f64)], changes: &[Change], end: Time) -> Rates {
-    let mut rates = Rates::new();
+fn overlay(base: &[(Time, f64)], changes: &[Change], end: Time) -> Steps {
+    let mut rates = Steps::new();
     let mut layers: Vec<Layer> = Vec::new();
     let mut coming = changes.iter().copied().peekable();
     let mut now = Time::ZERO;

@@ -7,7 +7,7 @@ use kubernetes::{PodId, Revision};
 use rand::Rng;
 use scenario::{Action, Live, Occurrence};
 use trace::{
-    CommitMode, ConsumerConfig, ConsumerId, Event, Exit, Fault, Offset, Pace, PartitionId, PoolId, Purpose, Time,
+    Callback, CommitMode, ConsumerConfig, ConsumerId, Event, Exit, Fault, Offset, Pace, PartitionId, PoolId, Purpose, Time,
     stream,
 };
 
@@ -238,13 +238,27 @@ impl<'a> Consumers<'a> {
         Pace { per_record: pace.per_record * slowdown, per_batch: pace.per_batch * slowdown, slowdown, ..pace }
     }
 
+    /// The last consumer to have come to hold the partition, if it still does.
+    fn holder(&self, partition: PartitionId) -> Option<ConsumerId> {
+        let last = self.observed.iter().rev().find_map(|(_, seen)| match seen {
+            Observation::Event(Event::CallbackEnded { consumer, callback: Callback::Assign, partitions }) => {
+                partitions.contains(&partition).then_some(*consumer)
+            }
+            _ => None,
+        });
+        last.filter(|id| self.all[id.index()].holds.contains(&partition))
+    }
+
     /// Whom an event hits.
     pub fn resolve(&self, occurrence: &Occurrence) -> Vec<ConsumerId> {
         let (action, running, leader) = (self.run.action(occurrence), self.running(), self.leader());
+        let named = action.target().into_iter().flat_map(|it| it.partitions(&self.traffic.logs, occurrence.at));
+        let holders: BTreeSet<_> = named.filter_map(|partition| self.holder(partition)).collect();
         let live = running.iter().map(|&id| {
             let real = &self.all[id.index()];
             let Process { pool, number, .. } = self.processes[real.process];
-            Live { name: &real.name, pool: real.pool, process: (pool, number), leader: leader == Some(id) }
+            let (leader, holder) = (leader == Some(id), holders.contains(&id));
+            Live { name: &real.name, pool: real.pool, process: (pool, number), leader, holder }
         });
         let live: Vec<_> = live.collect();
         let mut hit = action.target().map(|target| target.resolve(occurrence, &live)).unwrap_or_default();

@@ -33,7 +33,7 @@ impl HostKey {
         let inside: Vec<_> = scenario.pools_in(owner).flat_map(names).collect();
         let live: Vec<_> = inside
             .iter()
-            .map(|&(pool, ref name)| Live { name, pool, process: (owner, number), leader: false })
+            .map(|&(pool, ref name)| Live { name, pool, process: (owner, number), leader: false, holder: true })
             .collect();
         let (client, version) = (scenario.pool(pool).client, Self::version_of(scenario.pool(pool)));
         let mut key = Self { client, version, scenario: None, pauses: Vec::new(), alone: None };

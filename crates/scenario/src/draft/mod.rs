@@ -1,4 +1,5 @@
 mod overlay;
+mod what_if;
 
 use std::io;
 use std::path::Path;
@@ -28,6 +29,8 @@ pub struct Draft {
     /// The lines of the user's own files that values came from, once `[import]` has been read.
     imported: Option<Arc<Vec<Line>>>,
     file_notes: Vec<String>,
+    /// The draft without the changes that made a what-if of its `[observed]`.
+    as_observed: Option<Arc<Draft>>,
 }
 
 impl Scenario {
@@ -55,7 +58,8 @@ impl Draft {
         let mut root = Node::parse_file(&source.text, is_ours).map_err(|fault| source.error([fault]))?;
         flatten_properties(&mut root);
         let files = RateFiles::load(&root, loader).map_err(|fault| source.error([with_hint(fault)]))?;
-        Ok(Self { source, root, files: Arc::new(files), notes: Vec::new(), imported: None, file_notes: Vec::new() })
+        let (notes, imported, file_notes, as_observed) = Default::default();
+        Ok(Self { source, root, files: Arc::new(files), notes, imported, file_notes, as_observed })
     }
 
     pub fn check(&self) -> Result<Scenario, Error> {
@@ -108,6 +112,7 @@ impl Draft {
 
     /// Gives every pool this assignor and its protocol, rollouts included, and drops what that protocol refuses.
     pub fn set_assignor(&mut self, assignor: Assignor) {
+        self.depart_from_observed();
         let chosen = match assignor.protocol() {
             Protocol::Classic => {
                 [("group.protocol", "classic".into()), ("partition.assignment.strategy", assignor.to_string())]
@@ -134,6 +139,7 @@ impl Draft {
 
     /// Gives each member that has no instance id its own name as one.
     pub fn make_static(&mut self) {
+        self.depart_from_observed();
         let (name, at) = ("group.instance.id", Origin::Outside("--static".into()));
         let config = self.root.entry("config", &at);
         if config.is_table() && config.get(name).is_none() {
@@ -157,6 +163,7 @@ impl Draft {
     }
 
     fn change(&mut self, key: &str, value: Option<Value>, at: &Origin) -> Checked<()> {
+        self.follow_observed(key, &value, at);
         let (head, rest) = key.split_once('.').unwrap_or((key, ""));
         let within =
             [("topics", &TOPIC.keys), ("consumers", &POOL.keys)].into_iter().find(|(_, keys)| keys::has(keys, head));

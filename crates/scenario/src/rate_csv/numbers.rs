@@ -8,6 +8,7 @@ use super::moments::is_on_calendar_or_clock;
 use super::sheet::Sheet;
 use crate::error::Checked;
 use crate::keys::Words;
+use crate::steps::Measure;
 use crate::units::parse_number;
 
 /// The decimal mark. The other one separates thousands.
@@ -69,8 +70,8 @@ impl Decimal {
         unit.chars().all(|sign| sign.is_alphabetic() || " /".contains(sign)).then_some((number, unit))
     }
 
-    /// Records a second, perhaps as Grafana formats them: `1.2 K`, `35 ops/s`, `1.2K msg/s`.
-    pub fn rate(self, cell: &str) -> Option<f64> {
+    /// Records a second or a count, perhaps as Grafana formats them: `1.2 K`, `35 ops/s`, `1.2K msg/s`.
+    pub fn value(self, cell: &str, measure: Measure) -> Option<f64> {
         let (number, unit) = self.split(cell)?;
         let prefixes = [("Mil", 1e6), ("K", 1e3), ("k", 1e3), ("M", 1e6)];
         let scaled =
@@ -78,7 +79,8 @@ impl Decimal {
         let (unit, factor) = scaled.unwrap_or((unit, 1.0));
         let per_second =
             ["", "c/s", "ops/s", "req/s", "msg/s", "evt/s", "rec/s", "records/s", "rd/s", "wr/s", "ops", "rps", "mps"];
-        (per_second.contains(&unit) && number >= 0.0).then_some(number * factor)
+        let fits = if measure == Measure::Rate { per_second.contains(&unit) } else { unit.is_empty() };
+        (fits && number >= 0.0).then_some(number * factor)
     }
 }
 

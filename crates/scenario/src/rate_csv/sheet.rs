@@ -9,6 +9,7 @@ use super::moments::{self, is_time_heading};
 use super::numbers::{is_gap, is_number};
 use crate::error::{Checked, Fault, Origin, quote};
 use crate::limits;
+use crate::steps::Measure;
 
 /// On a tie the first is taken, since a comma may also be part of a number.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
@@ -51,6 +52,7 @@ pub struct Sheet<'a> {
     /// Where the scenario names the file.
     pub at: &'a Origin,
     text: &'a str,
+    pub measure: Measure,
     pub delimiter: u8,
     pub header: Option<StringRecord>,
     pub rows: Vec<StringRecord>,
@@ -59,9 +61,9 @@ pub struct Sheet<'a> {
 }
 
 impl<'a> Sheet<'a> {
-    pub fn read(file: &'a str, at: &'a Origin, text: &'a str) -> Checked<Self> {
+    pub fn read(file: &'a str, at: &'a Origin, text: &'a str, measure: Measure) -> Checked<Self> {
         let text = text.trim_start_matches('\u{feff}');
-        let mut sheet = Self { file, at, text, delimiter: b',', header: None, rows: Vec::new(), full: 0 };
+        let mut sheet = Self { file, at, text, measure, delimiter: b',', header: None, rows: Vec::new(), full: 0 };
         if text.len() > limits::FILE_BYTES {
             return Err(sheet.fault(&too_large()));
         }
@@ -72,7 +74,7 @@ impl<'a> Sheet<'a> {
             return Err(sheet.fault(&format!("has more than the limit of {MOST_ROWS} rows")));
         }
         let full = rows.iter().position(is_full).ok_or_else(|| {
-            sheet.fault("has no rows of a time and a rate").help("put commas, semicolons or tabs between the two")
+            sheet.no_rows().help("put commas, semicolons or tabs between the two")
         })?;
         // A series may start with rows that have no rate. Above them is the header, and above that any titles.
         let has_time = |row: &StringRecord| !is_header(row) && row.iter().any(moments::is_time);
@@ -85,15 +87,18 @@ impl<'a> Sheet<'a> {
             && !is_header(header)
             && above.len() == header.len()
         {
-            let fault = sheet.place(header).fault("the row is neither the header nor a time and a rate");
-            return Err(fault.help("remove it; if it gives a unit other than records a second, convert with `scale`"));
+            let fault = sheet.place(header).fault(format!("the row is neither the header nor a time and a {}", measure.noun()));
+            return Err(fault.help(match measure {
+                Measure::Rate => "remove it; if it gives a unit other than records a second, convert with `scale`",
+                Measure::Count => "remove it",
+            }));
         }
         let width = sheet.header.as_ref().unwrap_or(sheet.example()).len();
         match sheet.rows.iter().find(|row| row.iter().skip(width).any(|cell| !cell.is_empty())) {
             Some(row) => {
                 let other = if sheet.header.is_some() { "header" } else { "first" };
                 let fault = sheet.place(row).fault(format!("the row has more cells than the {other}"));
-                Err(fault.help("put quotes around a rate with a comma in it"))
+                Err(fault.help(format!("put quotes around a {} with a comma in it", measure.noun())))
             }
             None => Ok(sheet),
         }
@@ -122,6 +127,10 @@ impl<'a> Sheet<'a> {
 
     pub fn fault(&self, complaint: &str) -> Fault {
         self.at.fault(format!("{} {complaint}", quote(self.file)))
+    }
+
+    pub fn no_rows(&self) -> Fault {
+        self.fault(&format!("has no rows of a time and a {}", self.measure.noun()))
     }
 
     pub fn cell_fault(&self, row: usize, column: usize, complaint: &str) -> Fault {

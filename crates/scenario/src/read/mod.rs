@@ -13,7 +13,7 @@ use crate::error::{Checked, Fault};
 use crate::kafka::{Broker, Diagnostics};
 use crate::rate_csv::RateFiles;
 use crate::scenario::TOP;
-use crate::{Action, Scenario, Topic, assumed, expectation, import, limits, pin};
+use crate::{Action, Observed, Scenario, Topic, assumed, expectation, import, limits, observed, pin};
 
 pub(crate) fn scenario(name: &str, root: &Node, files: &RateFiles, notes: &[String]) -> Result<Scenario, Vec<Fault>> {
     let mut diagnostics = Diagnostics::default();
@@ -61,16 +61,23 @@ fn read(name: &str, root: &Node, files: &RateFiles, diagnostics: &mut Diagnostic
     group::check_size(&scenario, root)?;
     let members = root.or("members", &[][..], Node::entries)?;
     scenario.pins = pin::read_all(members, scenario.start, &scenario.topics, &scenario.pools)?;
+    let observed = |table| Observed::read(table, files, scenario.duration, diagnostics);
+    scenario.observed = root.optional(observed::KEY, observed)?;
     Ok(scenario)
 }
 
 fn topics(root: &Node, files: &RateFiles) -> Checked<Vec<Topic>> {
-    let (mut topics, mut steps) = (Vec::new(), 0);
+    let (mut topics, mut steps, mut listed) = (Vec::new(), 0, 0);
     for table in named_tables(root, "topics", limits::TOPICS)? {
         let topic = Topic::read(table, files)?;
         steps += topic.rates.len() - 1;
         if steps > limits::RATE_STEPS {
             return Err(table.at.fault(format!("the rates have more than the limit of {} steps", limits::RATE_STEPS)));
+        }
+        // A table by partition number is short to write and long to hold, so this cannot wait for the total.
+        listed += topic.weights.len().max(topic.backlog_weights.len()).max(topic.hot_keys.len().min(topic.partitions as usize));
+        if listed > limits::PARTITIONS as usize {
+            return Err(table.at.fault(format!("the topics have more than the limit of {} partitions", limits::PARTITIONS)));
         }
         topics.push(topic);
     }

@@ -5,6 +5,7 @@ mod errors;
 mod fuzz;
 mod incidents;
 mod keys;
+mod observed;
 mod overlay;
 mod timetable;
 mod traffic;

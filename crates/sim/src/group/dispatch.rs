@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kubernetes::PodId;
 use protocol::Coordinator;
 use scenario::{Action, Leadership, Live, Occurrence, Scenario, Start};
-use trace::{Commit, ConsumerId, Event, Exit, Matcher, PoolId, Time, TopicId};
+use trace::{Commit, ConsumerId, Event, Exit, Logs, Matcher, PoolId, Time, TopicId};
 
 use super::launcher::{Launcher, Process, hit_downstream};
 use super::members::Members;
@@ -126,7 +126,7 @@ impl<'a> Group<'a> {
             world.engine.schedule(next.at, Due::Action(index + 1));
         }
         let action = &self.scenario.events[occurrence.event].action;
-        let (hit, named) = self.targets(action, &occurrence);
+        let (hit, named) = self.targets(action, &occurrence, world.cluster.logs);
         let Self { members, pools, scenario, .. } = self;
         world.engine.steps += (members.running.len() / MEMBERS_PER_STEP) as u64;
         let names: Vec<&str> = hit[..named].iter().map(|id| &*members.all[id.index()].name).collect();
@@ -201,14 +201,15 @@ impl<'a> Group<'a> {
     }
 
     /// The members that the action hits, and how many of them, from the first, its target names.
-    fn targets(&self, action: &Action, occurrence: &Occurrence) -> (Vec<ConsumerId>, usize) {
+    fn targets(&self, action: &Action, occurrence: &Occurrence, logs: &Logs) -> (Vec<ConsumerId>, usize) {
         let Some(target) = action.target() else { return (Vec::new(), 0) };
         let (leader, ids) =
             (self.members.shared.coordinator.leader(), Vec::from_iter(self.members.running.iter().copied()));
+        let holders: BTreeSet<_> = target.partitions(logs, occurrence.at).filter_map(|it| self.members.holder(it)).collect();
         let live = |&id: &ConsumerId| {
             let entry = &self.members.all[id.index()];
             let process = (entry.process.0, entry.process.1 as u32);
-            Live { name: &entry.name, pool: entry.pool, process, leader: leader == Some(id) }
+            Live { name: &entry.name, pool: entry.pool, process, leader: leader == Some(id), holder: holders.contains(&id) }
         };
         let live: Vec<Live> = ids.iter().map(live).collect();
         let mut hit = target.resolve(occurrence, &live);

@@ -105,6 +105,12 @@ impl<'a> Members<'a> {
         self.all[id.index()].gate.as_deref().map(Gate::member)
     }
 
+    /// The last member to have come to hold the partition, if it still runs and has it.
+    pub fn holder(&self, partition: PartitionId) -> Option<ConsumerId> {
+        let has_it = |member: &Member| member.consumer.client.assigned().contains(&partition);
+        self.holders[partition.index()].filter(|&id| self.get(id).is_some_and(has_it))
+    }
+
     /// Gives a member an input, and carries out what follows. What comes for a process that is gone is lost.
     pub fn send(&mut self, id: ConsumerId, input: Input, world: &mut World) {
         self.call(id, world, |gate, shared, cx| gate.handle(input, shared, cx));

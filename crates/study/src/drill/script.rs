@@ -187,7 +187,7 @@ impl Script {
         let mut draft = draft.clone();
         let top = format!("description = {}\nduration = \"{seconds}s\"\nstart = \"stable\"\n", json!(self.description));
         draft.replace_events(&(top + &self.events))?;
-        ["expect", "goal"].into_iter().try_for_each(|key| draft.unset(key))?;
+        ["expect", "goal", "observed"].into_iter().try_for_each(|key| draft.unset(key))?;
         drained_topics(scenario).into_iter().try_for_each(|topic| draft.unset(&format!("topics.{topic}.backlog")))?;
         if self.hits_one
             && let Some(pin) = pin_to_work(scenario, scenario.pool(pool))
