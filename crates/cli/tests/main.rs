@@ -20,6 +20,7 @@ mod golden;
 mod headroom;
 mod import;
 mod incidents;
+mod observed;
 mod run;
 mod scenarios;
 mod secrets;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use study::{Comparison, Runs, Sample, SeedRun};
 use trace::Assignor;
 
-use crate::{Error, Reply, Request, Result, Scenarios, json};
+use crate::{Error, Format, Reply, Request, Result, Scenarios, json, warning};
 
 /// With none `named`, one scenario is played under all assignors, and several each under its own.
 pub fn chosen(scenarios: usize, named: &[Assignor]) -> Vec<Assignor> {
@@ -26,7 +26,8 @@ pub fn compare(
     let candidates = study::lineup(drafts, &chosen(drafts.len(), assignors), with_static);
     let comparison = Comparison::run(candidates, request.runs(scenarios.seed));
     let data = ComparisonJson::new(&comparison, request.seeds.is_some())?;
-    let answer = studies::compare(&drafts.iter().map(|(name, _)| name).join(", "), &comparison);
+    let answer =
+        studies::compare(&drafts.iter().map(|(name, _)| name).join(", "), &comparison).checked(scenarios.check());
     Ok(data.reply("compare", &answer, &data, request).with(comparison))
 }
 
@@ -83,6 +84,9 @@ impl<'a> ComparisonJson<'a> {
     /// `data` is the command's whole JSON, which has this comparison in it.
     pub fn reply(&self, kind: &'static str, answer: &Answer, data: &impl Serialize, request: &Request) -> Reply<()> {
         let ((comparison, all_seeds), mut reply) = (self.source, Reply::new((), request.text(answer, data)));
+        if request.format == Format::Json {
+            reply.remarks = answer.warnings().iter().map(warning).collect();
+        }
         if request.page.is_some() {
             reply.files = answer.comparison_files(kind, comparison, &request.command);
             reply.files.extend(

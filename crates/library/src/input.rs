@@ -1,8 +1,10 @@
 //! The scenarios that a command is given, with the user's changes made.
 
 use itertools::Itertools;
+use report::observed::Check;
 use report::studies::set_flag;
 use scenario::{Draft, Scenario};
+use study::Fit;
 use trace::{Assignor, PoolId};
 
 use crate::{Error, Result};
@@ -83,5 +85,11 @@ impl Scenarios {
         };
         let first = &inputs[0].1.scenario;
         Self { drafts: inputs.iter().map(named).collect(), seed: first.seed, name: first.name.clone() }
+    }
+
+    /// Warns of each that does not match its `[observed]` as it is written.
+    pub(crate) fn check(&self) -> Check {
+        let fits = self.drafts.iter().filter_map(|(name, draft)| Some((&**name, Fit::as_observed(draft, self.seed)?)));
+        Check::of_study(fits)
     }
 }

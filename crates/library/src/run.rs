@@ -6,11 +6,12 @@ use std::io;
 use measure::{Detail, History};
 use report::answer::Answer;
 use report::number::count;
+use report::observed::Check;
 use report::page::{Files, RUN_FILES};
 use report::records;
 use report::transcript::{Filter, Tracer};
 use scenario::Scenario;
-use study::{FalseAlert, Findings, Miss, Review, Sample, Seeds};
+use study::{FalseAlert, Findings, Fit, Grade, Miss, Review, Sample, Seeds};
 use trace::{Figure, Time};
 
 use crate::{Changes, Error, Format, Input, Reply, Request, Result, json, note};
@@ -64,8 +65,20 @@ pub fn run(Input { scenario, draft }: &Input, request: &Request, reached: impl F
         let review = &Review::of(draft, scenario).held_against(scenario, &outcome.summary);
         let fired_at = sample.spread(Figure::AlertAt).min.map(|ms| Time::from_ms(ms as i64));
         let false_alert = fired_at.and_then(|at| FalseAlert::find(scenario, at));
-        let answer =
-            Answer { scenario, outcome, sample: &sample, judged, misses: &misses, findings, review, false_alert };
+        let is_what_if = first.observed.as_ref().is_some_and(|fit| fit.grade == Grade::WhatIf);
+        let as_observed = is_what_if.then(|| Fit::as_observed(draft, scenario.seed)).flatten();
+        let check = &Check::of_run(&sample, as_observed.as_ref());
+        let answer = Answer {
+            scenario,
+            outcome,
+            sample: &sample,
+            judged,
+            misses: &misses,
+            findings,
+            review,
+            false_alert,
+            check,
+        };
         match format {
             Format::Styled => text = answer.text(page.as_deref()),
             Format::Markdown => text = answer.markdown(command),

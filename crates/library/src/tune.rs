@@ -18,7 +18,8 @@ pub fn tune(scenarios: &Scenarios, request: &Request) -> Result<Reply<Tuning>> {
         TuneError::Simulation(error) => error.into(),
     })?;
     let data = TuningJson::new(&tuning, ComparisonJson::new(&tuning.comparison, false)?);
-    let mut reply = data.comparison.reply("tune", &report::studies::tune(&tuning), &data, request);
+    let answer = report::studies::tune(&tuning).checked(scenarios.check());
+    let mut reply = data.comparison.reply("tune", &answer, &data, request);
     if !data.met {
         reply.status = Err(Error::missed("no settings that were tried meet the goal"));
     } else if request.page.is_some() && !data.properties.is_empty() {

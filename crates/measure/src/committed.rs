@@ -9,6 +9,8 @@ use crate::timeline::Line;
 
 /// Commits this close together are taken as a slope.
 const FINE: Time = Time::from_ms(20);
+/// The line is as detailed as the readings that it is drawn beside, up to this many.
+const MOST_DRAWN_READINGS: usize = 1_000;
 
 #[derive(Clone, Copy)]
 enum Change {
@@ -47,6 +49,9 @@ pub struct CommittedLag {
     pub peak: f64,
     pub alert_at: Option<Time>,
     pub line: Option<Line>,
+    /// The moments at which lag is yet to be read, and the readings so far.
+    pub to_read: VecDeque<Time>,
+    pub readings: Vec<(Time, f64)>,
 }
 
 impl CommittedLag {
@@ -66,6 +71,8 @@ impl CommittedLag {
             peak: 0.0,
             alert_at: None,
             line,
+            to_read: VecDeque::new(),
+            readings: Vec::new(),
         }
     }
 
@@ -101,6 +108,7 @@ impl CommittedLag {
         let ready = changes.partition_point(|change| change.0 <= until);
         for moment in changes[..ready].chunk_by(|a, b| a.0 == b.0) {
             let at = moment[0].0;
+            self.read_before(at);
             self.advance(at);
             for &(_, change) in moment {
                 match change {
@@ -115,9 +123,21 @@ impl CommittedLag {
             }
             self.look();
         }
+        self.read_before(until + Time(1));
         self.advance(until);
         changes.drain(..ready);
         self.changes = changes;
+    }
+
+    fn read_before(&mut self, end: Time) {
+        while let Some(at) = self.to_read.pop_front_if(|at| *at < end) {
+            self.advance(at);
+            self.readings.push((at, self.lag.max(0.0)));
+            let stride = (self.readings.len() + self.to_read.len()).div_ceil(MOST_DRAWN_READINGS);
+            if let Some(line) = self.line.as_mut().filter(|_| self.readings.len().is_multiple_of(stride)) {
+                line.end_bucket(at);
+            }
+        }
     }
 
     fn advance(&mut self, to: Time) {

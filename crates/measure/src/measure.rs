@@ -108,6 +108,16 @@ impl Measure {
         Self { history_rows, ..self }
     }
 
+    /// Committed lag is to be read at these moments, which rise and lie within the run.
+    pub fn read_lag_at(&mut self, moments: Vec<Time>) {
+        self.records.committed.to_read = moments.into();
+    }
+
+    /// Those readings, as far as the trace has been told.
+    pub fn lag_readings(&self) -> &[(Time, f64)] {
+        &self.records.committed.readings
+    }
+
     /// Books what happens by itself up to that moment.
     #[inline]
     fn advance(&mut self, to: Time) {

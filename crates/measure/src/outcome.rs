@@ -119,6 +119,7 @@ impl Measure {
             outages: outages(&self.events, end),
             replicas,
             rollouts,
+            group_size: Vec::new(),
             actions: std::mem::take(&mut self.actions),
             timeline: Vec::new(),
             most_delayed: None,

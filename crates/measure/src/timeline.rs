@@ -52,6 +52,13 @@ impl Line {
         }
     }
 
+    /// What comes after that moment starts a new bucket.
+    pub fn end_bucket(&mut self, at: Time) {
+        if let Some(open) = &mut self.open {
+            open.until = open.until.min(at + Time(1));
+        }
+    }
+
     fn close(&mut self) {
         if let Some(Open { first, low, high, last, .. }) = self.open.take() {
             let mut kept = vec![first, low, high, last];

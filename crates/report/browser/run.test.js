@@ -110,6 +110,21 @@ test("the keyboard reaches stalls, zoom, the cursor and rebalances", async (t) =
   assert.ok(await page.isVisible(".list button:focus"));
 });
 
+test("what was observed is drawn over the run, also when zoomed, and a poor fit comes first", async (t) => {
+  const lag = '[["5s", 900], ["20s", 900], ["30s", 30000], ["40s", 12000], ["50s", 900]]';
+  const page = await open(t, report("run", `${INCIDENTS}[observed]\ncommitted_lag = ${lag}\nmembers = 3\n`));
+  assert.match(await page.textContent(".fit.poor:has(+ .verdict)"), /^Poor fit.* against 30,000 observed/);
+  assert.match(await page.innerText(".heading:has(+ .committed-lag-chart)"), /observed\s+simulated/);
+  const panel = page.locator(".committed-lag-chart");
+  await page.mouse.move(...(await pointAt(panel, 1)));
+  assert.doesNotMatch(await page.innerText("#tip"), /observed/);
+  await page.mouse.move(...(await pointAt(page.locator(".group-size-chart"), 45)));
+  assert.match(await page.innerText("#tip"), /observed: 3\nsimulated: 2/);
+  await drag(panel, 15, 40);
+  await page.mouse.move(...(await pointAt(panel, 32)));
+  assert.match(await page.innerText("#tip"), /observed: 30,000 at 30\.0+ s\nsimulated: /);
+});
+
 test("it follows the system's theme, and a button turns it", async (t) => {
   const page = await open(t, path, { colorScheme: "dark" });
   const paper = () => page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);

@@ -10,6 +10,7 @@ use trace::{Figure, Protocol, Unit, Version};
 use crate::findings::Help;
 use crate::layout::Shown;
 use crate::number::{self, Show, Spread, counted, length};
+use crate::observed::Check;
 use crate::page::{Block, Files, Page};
 use crate::story::{Line, Story};
 use crate::studies;
@@ -59,6 +60,7 @@ pub struct Answer<'a> {
     pub findings: &'a Findings,
     pub review: &'a Review,
     pub false_alert: Option<FalseAlert>,
+    pub check: &'a Check,
 }
 
 /// What is shown, while it is cut down to fit.
@@ -95,7 +97,8 @@ impl<'a> Answer<'a> {
     pub fn markdown(&self, command: &str) -> String {
         let story = self.story();
         let mut answer =
-            studies::Answer::new(subject(self.scenario), story.verdict() + &self.dissent(Style::new()), Style::new());
+            studies::Answer::new(subject(self.scenario), story.verdict() + &self.dissent(Style::new()), Style::new())
+                .checked(self.check.clone());
         answer.notes("", story.sentences());
         self.add_findings(&mut answer);
         let mut table = Table::new(["Figure", "Value"]);
@@ -109,7 +112,8 @@ impl<'a> Answer<'a> {
     pub fn page_files(&self, sample: Option<&Sample>, command: &str) -> Files {
         let (story, label) = (self.story(), format!("{}, seed {}", protocols(self.scenario), self.scenario.seed));
         let run = Shown { label: &label, scenario: self.scenario, outcome: self.outcome, sample };
-        let mut answer = studies::Answer::new(self.scenario.name.clone(), story.verdict(), Style::new());
+        let mut answer =
+            studies::Answer::new(self.scenario.name.clone(), story.verdict(), Style::new()).checked(self.check.clone());
         self.add_findings(&mut answer);
         self.add_remarks(&mut answer);
         let (description, page) = (self.scenario.description.clone(), answer.page("run", self.scenario.seed, command));
@@ -125,7 +129,8 @@ impl<'a> Answer<'a> {
     }
 
     fn add_findings(&self, answer: &mut studies::Answer) {
-        let (caption, table) = (format!("What would help, on seed {}", self.findings.seed), self.help().table());
+        let caption = format!("What would help, on seed {}{}", self.findings.seed, self.check.doubt());
+        let table = self.help().table();
         let notes_caption = if table.is_some() { "" } else { &caption };
         answer.parts.extend(table.map(|table| Block::Table(caption.clone(), table, None)));
         answer.notes(notes_caption, self.help().notes());
@@ -134,7 +139,7 @@ impl<'a> Answer<'a> {
 
     fn add_remarks(&self, answer: &mut studies::Answer) {
         let remarks = remarks(self.scenario, self.review).into_iter().map(|(_, remark)| remark);
-        answer.notes("Notes and advice", self.alert().into_iter().chain(remarks));
+        answer.notes(&format!("Notes and advice{}", self.check.doubt()), self.alert().into_iter().chain(remarks));
     }
 
     /// A false alert's note takes the place of the alert's time, which would read as the incident's.
@@ -154,14 +159,17 @@ impl<'a> Answer<'a> {
             _ => BAD,
         };
         let title = paint(style, format_args!("{}:", story.title));
-        let mut text = wrap("", &format!("{title} {}{}", escape::line(&story.reason), self.dissent(WARNING)));
-        text += &format!("{}\n\n", paint(FAINT, clipped(&escape::line(&subject(self.scenario)), WIDTH)));
+        let mut text = self.check.styled_warnings();
+        text += &wrap("", &format!("{title} {}{}", escape::line(&story.reason), self.dissent(WARNING)));
+        text += &format!("{}\n", paint(FAINT, clipped(&escape::line(&subject(self.scenario)), WIDTH)));
+        text.extend(self.check.remark.iter().map(|remark| wrap("", remark)));
+        text.push('\n');
 
         let mut told: String = story.lines.iter().map(|line| wrap("- ", &escape::line(&line.full()))).collect();
         if *untold > 0 {
             told += &format!("- And {} of less weight, in report.html.\n", counted(*untold, "more incident"));
         }
-        told += &self.help().text(contents.findings, contents.costs);
+        told += &self.help().text(contents.findings, contents.costs, self.check.doubt());
         if !told.is_empty() {
             text += &(told + "\n");
         }
@@ -171,7 +179,11 @@ impl<'a> Answer<'a> {
         let assumed = assumptions::briefly(&self.findings.assumed, contents.assumed);
         let assumed = assumed.into_iter().map(|text| ("assumed:", text)).collect_vec();
         let mut foot: String = (assumed.iter().chain(&alert).chain(remarks))
-            .map(|(label, remark)| wrap(&format!("{} ", paint(WARNING, label)), &escape::line(remark)))
+            .map(|(label, remark)| {
+                let label =
+                    if *label == "advice:" && !self.check.warnings.is_empty() { "advice (poor fit):" } else { label };
+                wrap(&format!("{} ", paint(WARNING, label)), &escape::line(remark))
+            })
             .collect();
         foot += &self.footer(*unshown, report);
         if foot.is_empty() { text } else { format!("{text}\n{foot}") }

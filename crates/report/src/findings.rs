@@ -24,7 +24,8 @@ pub(crate) struct Help<'a> {
 
 impl Help<'_> {
     /// For the terminal, with the first `most` findings and up to `costs` costs of each. Empty if nothing went wrong.
-    pub fn text(self, most: usize, costs: usize) -> String {
+    /// `doubt` follows the heading.
+    pub fn text(self, most: usize, costs: usize, doubt: &str) -> String {
         let Findings { findings, untried, .. } = self.findings;
         let failure = Some(self.rejections(MOST_NAMED).join(" ")).filter(|it| !it.is_empty() && !self.has_cure());
         if findings.is_empty() {
@@ -41,7 +42,7 @@ impl Help<'_> {
         let asides = asides.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} more {what}")).join(", ");
         let asides = if asides.is_empty() { asides } else { paint(FAINT, format_args!(" ({asides})")) };
         let opening = governor.or(failure).map(|text| escape::line(&text) + " ").unwrap_or_default();
-        let mut text = wrap("", &format!("{opening}{}{asides}:", paint(STRONG, "What would help")));
+        let mut text = wrap("", &format!("{opening}{}{doubt}{asides}:", paint(STRONG, "What would help")));
         for (place, finding) in (1..).zip(shown.into_iter().map(|index| &findings[index])) {
             let mut line = format!(
                 "{}{}{}: {}.",

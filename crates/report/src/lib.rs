@@ -9,6 +9,7 @@ pub mod escape;
 mod findings;
 pub mod layout;
 pub mod number;
+pub mod observed;
 pub mod page;
 pub mod plot;
 pub mod records;

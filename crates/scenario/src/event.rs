@@ -82,8 +82,12 @@ impl Event {
             Subject::Members(Target::Share(share)) => Some(share.name(pools).into()),
             Subject::Members(Target::Named(names)) if names.len() == 1 => Some(names[0].name(pools).into()),
             Subject::Members(Target::Named(names)) => Some(names.iter().map(|named| named.name(pools)).collect()),
-            Subject::Members(Target::Holders(all)) if all.len() == 1 => Some(target::holder_name(topics, all[0]).into()),
-            Subject::Members(Target::Holders(all)) => Some(all.iter().map(|&one| target::holder_name(topics, one)).collect()),
+            Subject::Members(Target::Holders(all)) if all.len() == 1 => {
+                Some(target::holder_name(topics, all[0]).into())
+            }
+            Subject::Members(Target::Holders(all)) => {
+                Some(all.iter().map(|&one| target::holder_name(topics, one)).collect())
+            }
             Subject::Pool(pool) => Some(Value::from(&pools[pool.index()].name)),
             Subject::Topic(topic) => Some(Value::from(&topics[topic.index()].name)),
             Subject::Cluster => None,

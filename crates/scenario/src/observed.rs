@@ -19,14 +19,43 @@ pub(crate) const WHAT_IF: &str = "what_if";
 
 /// Tables and keys at the top of a file that change nothing which the real group's owner chose.
 const NO_CHOICES: &[&str] = &[
-    KEY, "description", "duration", "seed", "resolution", "assumed", "members", "alert", "network", "expect", "goal",
+    KEY,
+    "description",
+    "duration",
+    "seed",
+    "resolution",
+    "assumed",
+    "members",
+    "alert",
+    "network",
+    "expect",
+    "goal",
     "drill",
 ];
 /// Keys of topics, pools, events and brokers whose values are measured or guessed, and not chosen.
 const MEASURED: &[&str] = &[
-    "rate", "weights", "hot_keys", "backlog", "record_size", "process_time", "batch_time", "startup_time",
-    "shutdown_time", "schedule_time", "on_assign", "on_revoke", "on_assign_per_partition", "on_revoke_per_partition",
-    "at", "for", "target", "factor", "share", "cost", "log_write", "load_time",
+    "rate",
+    "weights",
+    "hot_keys",
+    "backlog",
+    "record_size",
+    "process_time",
+    "batch_time",
+    "startup_time",
+    "shutdown_time",
+    "schedule_time",
+    "on_assign",
+    "on_revoke",
+    "on_assign_per_partition",
+    "on_revoke_per_partition",
+    "at",
+    "for",
+    "target",
+    "factor",
+    "share",
+    "cost",
+    "log_write",
+    "load_time",
 ];
 
 table! {
@@ -69,6 +98,12 @@ fn write_steps(steps: &Steps) -> Option<toml_edit::Value> {
 }
 
 impl Observed {
+    /// Until when the last count of `members` holds, in a run of this duration.
+    pub fn end(&self, duration: Time) -> Time {
+        let last_count = self.members.last().map_or(Time::ZERO, |&(at, _)| at);
+        self.committed_lag.last().map_or(duration, |&(at, _)| at.max(last_count).min(duration))
+    }
+
     pub(crate) fn read(table: &Node, files: &RateFiles, end: Time, diagnostics: &mut Diagnostics) -> Checked<Self> {
         let observed = OBSERVED.read_whole(Self::default(), table, files)?;
         if observed.committed_lag.is_empty() && observed.members.is_empty() {

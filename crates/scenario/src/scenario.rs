@@ -18,8 +18,8 @@ use crate::rate_csv::RateFiles;
 use crate::table::{custom, keys, section, table};
 use crate::topic::TOPIC;
 use crate::{
-    Action, Distribution, DrillLimits, Event, Expectation, Observed, Pin, Pool, Property, Topic, assumed, event, expectation,
-    limits, pool, write,
+    Action, Distribution, DrillLimits, Event, Expectation, Observed, Pin, Pool, Property, Topic, assumed, event,
+    expectation, limits, pool, write,
 };
 
 table! {

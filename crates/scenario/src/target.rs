@@ -167,7 +167,8 @@ fn read_holder(node: &Node, topics: &[Topic], partitions: &[u32]) -> Option<Chec
 /// The members that the `target` of an event's table names. `partitions` is how many each topic has by then.
 pub(crate) fn read_members(table: &Node, pools: &[Pool], topics: &[Topic], partitions: &[u32]) -> Checked<Target> {
     let holder = |item: &Node| {
-        read_holder(item, topics, partitions).filter(|_| item.text().is_ok_and(|name| Named::find(pools, name).is_none()))
+        read_holder(item, topics, partitions)
+            .filter(|_| item.text().is_ok_and(|name| Named::find(pools, name).is_none()))
     };
     let named = |item: &Node| {
         let name = item.text()?;
@@ -176,7 +177,9 @@ pub(crate) fn read_members(table: &Node, pools: &[Pool], topics: &[Topic], parti
             let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
             let fault = item.at.unknown("target", name, names().chain(["leader", "random"]));
             match (suggest(stem.trim_end_matches(['-', '_', ' ']), names()), name[stem.len()..].parse::<u32>()) {
-                _ if holder(item).is_some() => fault.help("holders cannot share a list with names: give them an event of their own"),
+                _ if holder(item).is_some() => {
+                    fault.help("holders cannot share a list with names: give them an event of their own")
+                }
                 _ if item.says(&["leader", "random"]) || Share::read(item, pools).is_some() => {
                     fault.help("it cannot stand in a list: give it an event of its own")
                 }
@@ -191,7 +194,9 @@ pub(crate) fn read_members(table: &Node, pools: &[Pool], topics: &[Topic], parti
         [only] if let (None, Some(share)) = (Named::find(pools, only.text()?), Share::read(only, pools)) => {
             share.map(Target::Share)
         }
-        items if let Some(holders) = items.iter().map(holder).collect::<Option<Checked<_>>>() => holders.map(Target::Holders),
+        items if let Some(holders) = items.iter().map(holder).collect::<Option<Checked<_>>>() => {
+            holders.map(Target::Holders)
+        }
         items => items.iter().map(named).collect::<Checked<_>>().map(Target::Named),
     }
 }

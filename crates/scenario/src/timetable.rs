@@ -63,7 +63,8 @@ impl Scenario {
             _ if !hit.is_empty() => short_list(hit),
             Target::Leader => "the leader".to_owned(),
             Target::Holders(all) => {
-                let names = Vec::from_iter(all.iter().map(|&one| format!("the {}", target::holder_name(&self.topics, one))));
+                let names =
+                    Vec::from_iter(all.iter().map(|&one| format!("the {}", target::holder_name(&self.topics, one))));
                 short_list(&Vec::from_iter(names.iter().map(String::as_str)))
             }
             Target::Share(share) => share.name(&self.pools),

@@ -46,6 +46,7 @@ pub struct Simulation<'a> {
     group: Group<'a>,
     duration: Time,
     next_audit: u64,
+    sizes: Option<Vec<(Time, u32)>>,
 }
 
 impl<'a> Simulation<'a> {
@@ -62,7 +63,18 @@ impl<'a> Simulation<'a> {
         );
         let mut world = World::new(engine, cluster, Network::new(scenario.latency, seed), sink);
         let group = Group::start(scenario, seed, timetable, &leadership, &mut world);
-        Self { world, group, duration, next_audit: 0 }
+        Self { world, group, duration, next_audit: 0, sizes: None }
+    }
+
+    /// From here on it notes each change in how many members the coordinator counts.
+    pub fn watch_size(&mut self) {
+        self.sizes =
+            Some(vec![(self.world.now().max(Time::ZERO), self.group.members.shared.coordinator.size() as u32)]);
+    }
+
+    /// Ends the watch, and gives each size with the time from which it held.
+    pub fn take_sizes(&mut self) -> Vec<(Time, u32)> {
+        self.sizes.take().unwrap_or_default()
     }
 
     /// Plays everything up to that time, or to the end if that comes first.
@@ -78,6 +90,10 @@ impl<'a> Simulation<'a> {
             && let Some(due) = self.world.engine.next(until)
         {
             self.group.handle(due, &mut self.world);
+            if let Some(sizes) = &mut self.sizes {
+                let size = self.group.members.shared.coordinator.size() as u32;
+                sizes.extend(sizes.last().is_none_or(|last| last.1 != size).then(|| (self.world.now(), size)));
+            }
             let running = self.group.members.running.len();
             if self.world.reported > REPORTS_BETWEEN_CHECKPOINTS + 2 * running + partitions {
                 self.tell_progress();

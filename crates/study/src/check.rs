@@ -48,7 +48,7 @@ impl Serialize for Found {
 pub fn misses(expectations: &[Expectation], runs: &[SeedRun]) -> Vec<Miss> {
     let miss = |expectation: &Expectation| {
         let mut broken = runs.iter().filter(|run| breach(expectation, &run.summary).is_some());
-        let SeedRun { seed, summary } = broken.next()?;
+        let SeedRun { seed, summary, .. } = broken.next()?;
         let (figure, found) = judged(expectation, |figure| Found::of(summary, figure));
         Some(Miss { expectation: expectation.clone(), seed: *seed, found, figure, seeds: 1 + broken.count() })
     };

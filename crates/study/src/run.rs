@@ -6,9 +6,10 @@ use scenario::Scenario;
 use sim::{Limits, Simulation};
 use trace::{Setup, Time};
 
-use crate::Baselines;
 use crate::baseline::cycles::evened_logs;
 use crate::change::Hits;
+use crate::observed::Yardstick;
+use crate::{Baselines, Fit};
 
 /// A run is played on for three times its own work, within these bounds, or for an eighth of it if that is more.
 const SEQUEL_STEPS: [u64; 2] = [20_000, 200_000];
@@ -20,6 +21,8 @@ pub struct Run {
     pub outcome: Outcome,
     /// The simulated work that it took, which is the same on every machine.
     pub steps: u64,
+    /// How it compares with the scenario's `[observed]`.
+    pub observed: Option<Fit>,
     pub(crate) hits: Hits,
 }
 
@@ -56,11 +59,17 @@ impl Run {
         reached: impl FnMut(Time),
     ) -> Result<Self, sim::Error> {
         let (measure, baselines) = (RefCell::new(Measure::new(setup, detail)), Baselines::new(scenario, &setup.logs));
-        let mut sink = &measure;
+        let (mut sink, yardstick) = (&measure, Yardstick::new(scenario, &setup.logs));
+        measure.borrow_mut().read_lag_at(yardstick.as_ref().map(Yardstick::moments).unwrap_or_default());
         let mut simulation = Simulation::within(limits, scenario, setup, seed, &mut sink);
+        if yardstick.is_some() {
+            simulation.watch_size();
+        }
         simulation.run_watched(Time::NEVER, reached)?;
         let own_steps = simulation.steps();
         simulation.finish()?;
+        let sizes = simulation.take_sizes();
+        let observed = yardstick.map(|yardstick| yardstick.judge(measure.borrow().lag_readings(), &sizes));
 
         let mut ending = measure.borrow_mut().close(&baselines);
         let budget = (own_steps * 3).clamp(SEQUEL_STEPS[0], SEQUEL_STEPS[1]).max(own_steps / 8);
@@ -72,11 +81,15 @@ impl Run {
             }
             ending.look(&mut measure.borrow_mut(), &baselines);
         }
-        let (steps, outcome) = (simulation.steps(), ending.outcome(&measure.borrow(), &baselines));
+        let (steps, mut outcome) = (simulation.steps(), ending.outcome(&measure.borrow(), &baselines));
+        if let Some(history) = &mut outcome.history {
+            history.group_size = sizes;
+        }
         // The simulator counts events. Setting up and each new assignment also touch every partition.
         let partitions = u64::from(scenario.partitions());
         let hits = Hits::of(scenario, &measure.borrow());
-        Ok(Self { seed, hits, steps: steps + partitions * (1 + outcome.summary.generations.unsigned_abs()), outcome })
+        let steps = steps + partitions * (1 + outcome.summary.generations.unsigned_abs());
+        Ok(Self { seed, outcome, steps, observed, hits })
     }
 }
 

@@ -8,7 +8,7 @@ use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 use trace::Figure;
 
-use crate::{Found, Miss, Progress, Run, Spread, misses};
+use crate::{Fit, Found, Miss, Progress, Run, Spread, misses};
 
 /// The most seeds that a study takes.
 pub const MAX_SEEDS: u32 = 100_000;
@@ -59,11 +59,17 @@ pub struct SeedRun {
     pub seed: u64,
     #[serde(flatten)]
     pub summary: Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Fit>,
 }
 
 impl SeedRun {
     pub fn new(scenario: &Scenario, seed: u64) -> Result<Self, sim::Error> {
-        Ok(Self { seed, summary: crate::run(scenario, seed, Detail::Summary)?.summary })
+        Run::new(scenario, seed, Detail::Summary).map(|run| Self::of(&run))
+    }
+
+    pub(crate) fn of(run: &Run) -> Self {
+        Self { seed: run.seed, summary: run.outcome.summary.clone(), observed: run.observed.clone() }
     }
 }
 
@@ -76,7 +82,7 @@ impl Sample {
     /// Keeps a run that was made already, and adds the seeds that follow it.
     pub fn after(first: &Run, scenario: &Scenario, seeds: Seeds, progress: &dyn Progress) -> Result<Self, sim::Error> {
         let mut runs = play(scenario, first.seed.wrapping_add(1), seeds.count(first.steps) - 1, progress)?;
-        runs.insert(0, SeedRun { seed: first.seed, summary: first.outcome.summary.clone() });
+        runs.insert(0, SeedRun::of(first));
         Ok(Self { runs })
     }
 

@@ -7,8 +7,8 @@ use kubernetes::{PodId, Revision};
 use rand::Rng;
 use scenario::{Action, Live, Occurrence};
 use trace::{
-    Callback, CommitMode, ConsumerConfig, ConsumerId, Event, Exit, Fault, Offset, Pace, PartitionId, PoolId, Purpose, Time,
-    stream,
+    Callback, CommitMode, ConsumerConfig, ConsumerId, Event, Exit, Fault, Offset, Pace, PartitionId, PoolId, Purpose,
+    Time, stream,
 };
 
 use crate::Error;

@@ -73,6 +73,14 @@ impl Coordinator {
         }
     }
 
+    /// How many members [`Coordinator::view`] would list.
+    pub fn size(&self) -> usize {
+        match &self.group {
+            Group::Classic(group) => group.members.len(),
+            Group::Consumer(group) => group.members.len(),
+        }
+    }
+
     /// A consumer group has no leader.
     pub fn leader(&self) -> Option<ConsumerId> {
         match &self.group {

@@ -1,13 +1,17 @@
-//! The lines under the rows: throughput, lag, and where they apply, stalled partitions and replicas.
+//! The lines under the rows: throughput, lag, and where they apply, stalled partitions, replicas and what
+//! was observed.
 
 use std::collections::BTreeMap;
 
 use measure::{History, Point, Replicas};
+use scenario::Observed;
 use serde::Serialize;
+use trace::Time;
 
 use super::palette::*;
 
 const LAG: &str = "Lag";
+const COMMITTED_LAG: &str = "Committed lag";
 
 #[derive(Serialize)]
 pub struct Chart {
@@ -24,6 +28,8 @@ pub struct Line {
     pub colour: Colour,
     /// The area beneath it is shaded.
     pub filled: bool,
+    /// Each point is a reading, with nothing known between two.
+    pub dotted: bool,
     pub points: Vec<(i64, f64)>,
 }
 
@@ -40,9 +46,15 @@ impl Chart {
 }
 
 /// Each line has at most about `most` points. `grouped` rows do not show how many partitions stall, so a line does.
-pub fn all(history: &History, grouped: bool, most: usize) -> Vec<Chart> {
+pub fn all(history: &History, observed: Option<&Observed>, grouped: bool, most: usize) -> Vec<Chart> {
     let duration = history.setup.duration.ms();
-    let line = |name, colour, filled, points| Line { name, colour, filled, points: thin(points, duration, most) };
+    let line = |name, colour, filled, points| Line {
+        name,
+        colour,
+        filled,
+        dotted: false,
+        points: thin(points, duration, most),
+    };
     let timeline = |value: fn(&Point) -> f64| -> Vec<_> {
         history.timeline.iter().map(|point| (point.at.ms(), (value(point) * 100.0).round() / 100.0)).collect()
     };
@@ -54,9 +66,25 @@ pub fn all(history: &History, grouped: bool, most: usize) -> Vec<Chart> {
     if usual > 0.0 && throughput.ceiling > 1.6 * usual {
         throughput.ceiling = usual;
     }
-    let committed = line("committed", FAINT, false, timeline(|point| point.committed_lag as f64));
-    let lag = Chart::new(LAG, vec![committed, line("true", RED, true, timeline(|point| point.lag as f64))]);
-    let mut charts = vec![throughput, lag];
+    let committed = timeline(|point| point.committed_lag as f64);
+    let real = line("true", RED, true, timeline(|point| point.lag as f64));
+    let mut charts = vec![throughput];
+    match observed.map_or(Vec::new(), |observed| within(&observed.committed_lag, history.setup.duration)) {
+        readings if readings.is_empty() => {
+            charts.push(Chart::new(LAG, vec![line("committed", FAINT, false, committed), real]))
+        }
+        readings => charts.extend([Chart::new(LAG, vec![real]), beside_readings(committed, readings, duration, most)]),
+    }
+    if let Some(observed) = observed
+        && let counts @ [_, ..] = &within(&observed.members, history.setup.duration)[..]
+    {
+        let sizes = within(&history.group_size, history.setup.duration);
+        let lines = vec![
+            line("simulated", BLUE, true, staircase(&sizes, duration)),
+            line("observed", INK, false, staircase(counts, observed.end(history.setup.duration).ms())),
+        ];
+        charts.push(Chart::new("Group size", lines));
+    }
 
     if grouped {
         let changes = history.stalls.iter().flat_map(|stall| [(stall.start.ms(), 1), (stall.end.ms() + 1, -1)]);
@@ -81,17 +109,42 @@ pub fn all(history: &History, grouped: bool, most: usize) -> Vec<Chart> {
     charts
 }
 
+/// Readings are densest in an incident, and the run's line keeps as much detail there, for when the page is zoomed.
+fn beside_readings(simulated: Vec<(i64, f64)>, readings: Vec<(i64, f64)>, duration: i64, most: usize) -> Chart {
+    let readings = if readings.len() > most { thin(readings, duration, most) } else { readings };
+    let stride = readings.len().div_ceil(most / 4);
+    let gap = |at: i64| readings.partition_point(|reading| reading.0 < at) / stride;
+    let stretch = stretch(simulated.len(), duration, most);
+    let simulated = extremes(&simulated, |at| (at / stretch, gap(at)));
+    let lines = vec![
+        Line { name: "simulated", colour: BLUE, filled: true, dotted: false, points: simulated },
+        Line { name: "observed", colour: INK, filled: false, dotted: true, points: readings },
+    ];
+    Chart::new(COMMITTED_LAG, lines)
+}
+
+fn within<T: Copy + Into<f64>>(values: &[(Time, T)], end: Time) -> Vec<(i64, f64)> {
+    values.iter().take_while(|(at, _)| *at <= end).map(|&(at, value)| (at.ms(), value.into())).collect()
+}
+
+/// Each value holds until the next, and the last until `end`.
+fn staircase(values: &[(i64, f64)], end: i64) -> Vec<(i64, f64)> {
+    let ends = values.iter().skip(1).map(|&(at, _)| at).chain([end]);
+    values.iter().zip(ends).flat_map(|(&(from, value), to)| [(from, value), (to, value)]).collect()
+}
+
 /// Gives committed lag a chart of its own in every run, if its scale would flatten true lag in all of them.
 pub fn separate_lags(mut runs: Vec<&mut Vec<Chart>>) {
-    let lags = || runs.iter().flat_map(|charts| charts.iter()).filter(|chart| chart.title == LAG);
+    let has_both = |chart: &Chart| chart.title == LAG && chart.lines.len() == 2;
+    let lags = || runs.iter().flat_map(|charts| charts.iter()).filter(|chart| has_both(chart));
     let [committed, real] = [0, 1].map(|line| lags().map(|chart| chart.lines[line].peak()).fold(0.0, f64::max));
     // Beyond that, true lag is a few records in flight, which a chart of its own would make look like trouble.
     let flattened = (4.0 * real..300.0 * real).contains(&committed);
     for charts in runs.iter_mut().filter(|_| flattened) {
-        let Some(place) = charts.iter().position(|chart| chart.title == LAG) else { continue };
+        let Some(place) = charts.iter().position(has_both) else { continue };
         let mut lines = charts.remove(place).lines;
         let real = Chart::new(LAG, lines.split_off(1));
-        charts.splice(place..place, [real, Chart::new("Committed lag", lines)]);
+        charts.splice(place..place, [real, Chart::new(COMMITTED_LAG, lines)]);
     }
 }
 
@@ -123,11 +176,20 @@ fn steps(changes: impl Iterator<Item = (i64, i64)>, duration: i64) -> Vec<(i64, 
     points
 }
 
-/// Keeps the first, lowest, highest and last point of each stretch of time, so that no peak or dip is lost.
 fn thin(points: Vec<(i64, f64)>, duration: i64, most: usize) -> Vec<(i64, f64)> {
-    let stretch = if points.len() > most { duration * 4 / most as i64 + 1 } else { 1 };
+    let stretch = stretch(points.len(), duration, most);
+    extremes(&points, |at| at / stretch)
+}
+
+/// The length of time that may keep four points.
+fn stretch(points: usize, duration: i64, most: usize) -> i64 {
+    if points > most { duration * 4 / most as i64 + 1 } else { 1 }
+}
+
+/// Keeps the first, lowest, highest and last point of each stretch of time, so that no peak or dip is lost.
+fn extremes<K: PartialEq>(points: &[(i64, f64)], stretch_of: impl Fn(i64) -> K) -> Vec<(i64, f64)> {
     let mut kept: Vec<(i64, f64)> = Vec::new();
-    for chunk in points.chunk_by(|one, next| one.0 / stretch == next.0 / stretch) {
+    for chunk in points.chunk_by(|one, next| stretch_of(one.0) == stretch_of(next.0)) {
         let by_value = |one: &usize, other: &usize| chunk[*one].1.total_cmp(&chunk[*other].1);
         let (lowest, highest) = ((0..chunk.len()).min_by(by_value), (0..chunk.len()).max_by(by_value));
         let mut places = [Some(0), lowest, highest, Some(chunk.len() - 1)];

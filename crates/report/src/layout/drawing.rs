@@ -16,6 +16,8 @@ pub(crate) struct Drawing {
     /// Up to this many events each have a label, and a guide of this opacity.
     pub few_events: usize,
     pub guide: f64,
+    /// Readings get a dot each if there are this many pixels for each.
+    pub dot_room: f64,
     /// A longer time is written in minutes and hours.
     pub most_in_seconds_ms: i64,
     /// The milliseconds that ticks may be apart.
@@ -32,6 +34,7 @@ pub(crate) const DRAWING: Drawing = Drawing {
     ruled_height: 6.0,
     few_events: 12,
     guide: 0.3,
+    dot_room: 6.0,
     most_in_seconds_ms: Time::MOST_IN_SECONDS.ms(),
     time_steps: [
         1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000, 10_000, 30_000, 60_000, 120_000, 300_000, 600_000,

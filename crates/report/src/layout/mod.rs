@@ -150,7 +150,12 @@ impl Layout {
             axis: duration,
             names,
             events: events(run.scenario, history, (budget / 50).clamp(50, 1_000)),
-            charts: charts::all(history, stalls.rows.per_row > 1, (budget / 16).clamp(400, 4_000)),
+            charts: charts::all(
+                history,
+                run.scenario.observed.as_ref(),
+                stalls.rows.per_row > 1,
+                (budget / 16).clamp(400, 4_000),
+            ),
             stalls,
             holders,
             members: states,

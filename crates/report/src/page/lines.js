@@ -1,6 +1,6 @@
-// The panels that have lines: throughput, lag, stalled partitions and replicas.
+// The panels that have lines: throughput, lag, stalled partitions, replicas and what was observed.
 
-import { canvasColour, data } from "./data.js";
+import { canvasColour, data, drawing } from "./data.js";
 import { heading, html } from "./dom.js";
 import { brief, count, moment, roundTop } from "./format.js";
 import { view } from "./view.js";
@@ -17,7 +17,8 @@ function valueAt(points, at) {
 }
 
 /** The part of a line that lies within a stretch of time. @param {Point[]} points @param {Span} span @returns {Point[]} */
-function within(points, [from, to]) {
+function within(points, [start, to]) {
+  const from = Math.max(start, points.at(0)?.[0] ?? 0);
   const last = Math.min(to, points.at(-1)?.[0] ?? -1);
   if (last < from) return [];
   const inner = points.filter(([at]) => from < at && at <= last);
@@ -62,7 +63,7 @@ export function linesPanel(run, chart, small) {
       context.lineWidth = 1.5;
       context.lineJoin = "round";
       let peak = 0;
-      for (const { points, colour, filled } of chart.lines) {
+      for (const { points, colour, filled, dotted } of chart.lines) {
         const shown = within(points, [surface.from, surface.to]);
         const path = new Path2D();
         for (const [at, value] of shown) {
@@ -71,6 +72,12 @@ export function linesPanel(run, chart, small) {
         }
         context.strokeStyle = context.fillStyle = canvasColour(colour);
         context.stroke(path);
+        const readings = dotted ? points.filter(([at]) => surface.shows(at, at)) : [];
+        for (const [at, value] of readings.length * drawing.dot_room <= right - left ? readings : []) {
+          context.beginPath();
+          context.arc(surface.x(at), y(value), 2.5, 0, 2 * Math.PI);
+          context.fill();
+        }
         if (!filled) continue;
         path.lineTo(surface.x(shown.at(-1)?.[0] ?? surface.from), y(0));
         path.lineTo(left, y(0));
@@ -86,8 +93,14 @@ export function linesPanel(run, chart, small) {
     describe(surface, x) {
       const at = surface.time(x);
       if (at > run.duration) return undefined;
-      const values = listed.map(({ name, points }) => `${name}: ${count(valueAt(points, at))}`);
-      return [`${chart.title} at ${moment(at, surface.to - surface.from)}`, ...values];
+      const width = surface.to - surface.from;
+      const known = listed.filter(({ points }) => within(points, [at, at]).length);
+      const values = known.map(({ name, points, dotted }) => {
+        if (!dotted) return `${name}: ${count(valueAt(points, at))}`;
+        const [read, value] = points.reduce((best, one) => (Math.abs(one[0] - at) < Math.abs(best[0] - at) ? one : best));
+        return `${name}: ${count(value)} at ${moment(read, width)}`;
+      });
+      return [`${chart.title} at ${moment(at, width)}`, ...values];
     },
   };
 }

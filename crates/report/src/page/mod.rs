@@ -15,6 +15,7 @@ use study::Grid;
 
 use crate::layout::palette::{self, Colour};
 use crate::layout::{DRAWING, Drawing, Layout, MOST_RUNS, Shown};
+use crate::observed::Check;
 use crate::plot::{self, sweep_panels};
 use crate::story::Story;
 use crate::style::{self, Style};
@@ -60,6 +61,7 @@ pub struct Page<'a> {
     pub description: String,
     /// The answer, in one line.
     pub verdict: String,
+    pub check: Check,
     pub story: Vec<String>,
     pub blocks: Vec<Block>,
     pub runs: Vec<Shown<'a>>,
@@ -85,7 +87,7 @@ impl Page<'_> {
     pub fn files(&self, subtitle: &str) -> Files {
         let (names, picture) = match self.grid {
             Some(grid) => (GRID_FILES, plot::sweep(grid)),
-            None => (RUN_FILES, plot::stall_windows(&self.title, subtitle, &self.runs)),
+            None => (RUN_FILES, plot::stall_windows(&self.title, &self.check.before(subtitle), &self.runs)),
         };
         let (html, png) = rayon::join(|| self.html(), || picture.png());
         names.map(String::from).into_iter().zip([picture.svg().into(), png, html.into()]).collect()
@@ -114,6 +116,8 @@ impl Page<'_> {
             title => self.title.as_str(),
             description => self.description.as_str(),
             verdict => self.verdict.as_str(),
+            warnings => Serde(&self.check.warnings),
+            fit => self.check.remark.as_deref(),
             tone => alone.map_or("", |_| tone(&stories[0])),
             story => Serde(&self.story),
             tiles => Serde(alone.map(figures::tiles).unwrap_or_default()),

@@ -20,6 +20,7 @@ interface Drawing {
   ruled_height: number;
   few_events: number;
   guide: number;
+  dot_room: number;
   most_in_seconds_ms: number;
   time_steps: number[];
   small_tops: number[];
@@ -73,7 +74,7 @@ interface Holders {
 interface Chart {
   title: string;
   ceiling: number;
-  lines: { name: string; colour: Colour; filled: boolean; points: Point[] }[];
+  lines: { name: string; colour: Colour; filled: boolean; dotted: boolean; points: Point[] }[];
 }
 
 type Point = [at: number, value: number];

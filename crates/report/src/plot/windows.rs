@@ -231,6 +231,9 @@ fn lines(picture: &mut Picture, chart: &Chart, grid: Grid, top: f64, left: f64) 
         let fits = line.peak() <= top;
         let parts = points.chunk_by(|one, next| fits || one.1.max(next.1) > area.top);
         parts.filter(|part| part.len() > 1).for_each(|part| picture.line(part.to_vec(), line.colour));
+        if line.dotted && points.len() as f64 * DRAWING.dot_room <= area.width() {
+            points.iter().for_each(|&point| picture.dot(point, line.colour, 1.0));
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use study::{Comparison, Goals, Grid, Miss, Variant};
 
 use crate::escape;
 use crate::layout::Shown;
+use crate::observed::Check;
 use crate::page::{Block, Files, Page};
 use crate::style::{FAINT, STRONG, Style, paint, wrap};
 
@@ -12,11 +13,22 @@ pub struct Answer {
     pub(crate) title: String,
     pub(crate) verdict: (String, Style),
     pub(crate) parts: Vec<Block>,
+    check: Check,
 }
 
 impl Answer {
     pub(crate) fn new(title: String, verdict: String, style: Style) -> Self {
-        Self { title, verdict: (verdict, style), parts: Vec::new() }
+        Self { title, verdict: (verdict, style), parts: Vec::new(), check: Check::default() }
+    }
+
+    /// Adds how the model compares with what was observed.
+    pub fn checked(self, check: Check) -> Self {
+        Self { check, ..self }
+    }
+
+    /// Those of a poor fit.
+    pub fn warnings(&self) -> &[String] {
+        &self.check.warnings
     }
 
     pub(crate) fn notes(&mut self, caption: &str, notes: impl IntoIterator<Item = String>) {
@@ -34,7 +46,7 @@ impl Answer {
 
     /// `report` is where the page was written.
     pub fn text(&self, report: Option<&str>) -> String {
-        let mut text = wrap("", &paint(self.verdict.1, escape::line(&self.verdict.0)));
+        let mut text = self.check.styled_warnings() + &wrap("", &paint(self.verdict.1, escape::line(&self.verdict.0)));
         for part in &self.parts {
             let (caption, style, body) = match part {
                 Block::Table(caption, wide, narrow) => (caption, FAINT, narrow.as_ref().unwrap_or(wide).text()),
@@ -55,7 +67,11 @@ impl Answer {
 
     /// `command` repeats the study.
     pub fn markdown(&self, command: &str) -> String {
-        let mut text = format!("### {}\n\n{}\n", escape::markdown(&self.title), escape::markdown(&self.verdict.0));
+        let mut text = format!("### {}\n", escape::markdown(&self.title));
+        text.extend(self.check.warnings.iter().map(|warning| format!("\n**{}**\n", escape::markdown(warning))));
+        text.extend(
+            [&self.verdict.0].into_iter().chain(&self.check.remark).map(|it| format!("\n{}\n", escape::markdown(it))),
+        );
         let repeat = Block::Code(format!("Simulated by rebalance-sim {}", env!("CARGO_PKG_VERSION")), command.into());
         for part in self.parts.iter().chain([&repeat]) {
             let (caption, body) = match part {
@@ -95,7 +111,8 @@ impl Answer {
     /// A page with this answer on top, for the caller to add runs or a grid to.
     pub(crate) fn page<'a>(&self, kind: &'static str, seed: u64, command: &str) -> Page<'a> {
         let (title, verdict, command) = (self.title.clone(), self.verdict.0.clone(), command.to_owned());
-        Page { kind, title, verdict, blocks: self.parts.clone(), seed, command, ..Page::default() }
+        let (check, blocks) = (self.check.clone(), self.parts.clone());
+        Page { kind, title, verdict, check, blocks, seed, command, ..Page::default() }
     }
 }
 

@@ -111,7 +111,9 @@ impl RateFile {
             let value = decimal.value(cell, sheet.measure).ok_or_else(|| {
                 sheet.cell_fault(row, column, &format!("is not a {noun}")).help(match numbers::either(cell) {
                     Some(_) if decimal.split(cell).is_none() => "write all numbers with the same decimal mark",
-                    _ if !is_rate => "write a number with no unit and no sign, such as 1200 or 1.2K, or leave the cell empty",
+                    _ if !is_rate => {
+                        "write a number with no unit and no sign, such as 1200 or 1.2K, or leave the cell empty"
+                    }
                     _ if numbers::period(cell) > 1.0 => "move the unit to the heading, as in `orders per minute`",
                     None if !cell.is_ascii() => "save the file as UTF-8",
                     _ => {

@@ -73,9 +73,10 @@ impl<'a> Sheet<'a> {
         if rows.len() > MOST_ROWS {
             return Err(sheet.fault(&format!("has more than the limit of {MOST_ROWS} rows")));
         }
-        let full = rows.iter().position(is_full).ok_or_else(|| {
-            sheet.no_rows().help("put commas, semicolons or tabs between the two")
-        })?;
+        let full = rows
+            .iter()
+            .position(is_full)
+            .ok_or_else(|| sheet.no_rows().help("put commas, semicolons or tabs between the two"))?;
         // A series may start with rows that have no rate. Above them is the header, and above that any titles.
         let has_time = |row: &StringRecord| !is_header(row) && row.iter().any(moments::is_time);
         let header = rows[..full].iter().rposition(|row| !has_time(row));
@@ -87,7 +88,8 @@ impl<'a> Sheet<'a> {
             && !is_header(header)
             && above.len() == header.len()
         {
-            let fault = sheet.place(header).fault(format!("the row is neither the header nor a time and a {}", measure.noun()));
+            let fault =
+                sheet.place(header).fault(format!("the row is neither the header nor a time and a {}", measure.noun()));
             return Err(fault.help(match measure {
                 Measure::Rate => "remove it; if it gives a unit other than records a second, convert with `scale`",
                 Measure::Count => "remove it",

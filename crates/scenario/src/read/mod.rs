@@ -75,9 +75,15 @@ fn topics(root: &Node, files: &RateFiles) -> Checked<Vec<Topic>> {
             return Err(table.at.fault(format!("the rates have more than the limit of {} steps", limits::RATE_STEPS)));
         }
         // A table by partition number is short to write and long to hold, so this cannot wait for the total.
-        listed += topic.weights.len().max(topic.backlog_weights.len()).max(topic.hot_keys.len().min(topic.partitions as usize));
+        listed += topic
+            .weights
+            .len()
+            .max(topic.backlog_weights.len())
+            .max(topic.hot_keys.len().min(topic.partitions as usize));
         if listed > limits::PARTITIONS as usize {
-            return Err(table.at.fault(format!("the topics have more than the limit of {} partitions", limits::PARTITIONS)));
+            return Err(table
+                .at
+                .fault(format!("the topics have more than the limit of {} partitions", limits::PARTITIONS)));
         }
         topics.push(topic);
     }

@@ -47,12 +47,16 @@ fn bad_readings_are_refused() {
 
 #[test]
 fn a_choice_makes_a_what_if_and_a_mended_guess_does_not() {
-    let text = format!("process_time = {{ p50 = '1ms', p99 = '2ms' }}\n[[events]]\nat = '9s'\naction = 'scale'\ncount = 5\n{READINGS}");
+    let text = format!(
+        "process_time = {{ p50 = '1ms', p99 = '2ms' }}\n[[events]]\nat = '9s'\naction = 'scale'\ncount = 5\n{READINGS}"
+    );
     let is_what_if = |key, value| changed(&text, &[(key, value)]).unwrap().observed.unwrap().what_if;
-    for (key, value) in [("seed", "2"), ("process_time.p99", "3ms"), ("topics.orders.rate", "7"), ("events.0.at", "8s")] {
+    for (key, value) in [("seed", "2"), ("process_time.p99", "3ms"), ("topics.orders.rate", "7"), ("events.0.at", "8s")]
+    {
         assert!(!is_what_if(key, value), "{key}");
     }
-    for (key, value) in [("session.timeout.ms", "9000"), ("count", "5"), ("events.0.count", "6"), ("partitions", "24")] {
+    for (key, value) in [("session.timeout.ms", "9000"), ("count", "5"), ("events.0.count", "6"), ("partitions", "24")]
+    {
         assert!(is_what_if(key, value), "{key}");
     }
 

@@ -8,7 +8,13 @@ const NAMES: [&str; 4] = ["worker-10", "worker-1", "worker-2", "worker-0"];
 fn live(names: &[&'static str]) -> Vec<Live<'static>> {
     (0..)
         .zip(names)
-        .map(|(number, &name)| Live { name, pool: PoolId(0), process: (PoolId(0), number), leader: name == "worker-2", holder: false })
+        .map(|(number, &name)| Live {
+            name,
+            pool: PoolId(0),
+            process: (PoolId(0), number),
+            leader: name == "worker-2",
+            holder: false,
+        })
         .collect()
 }
 

@@ -205,11 +205,18 @@ impl<'a> Group<'a> {
         let Some(target) = action.target() else { return (Vec::new(), 0) };
         let (leader, ids) =
             (self.members.shared.coordinator.leader(), Vec::from_iter(self.members.running.iter().copied()));
-        let holders: BTreeSet<_> = target.partitions(logs, occurrence.at).filter_map(|it| self.members.holder(it)).collect();
+        let holders: BTreeSet<_> =
+            target.partitions(logs, occurrence.at).filter_map(|it| self.members.holder(it)).collect();
         let live = |&id: &ConsumerId| {
             let entry = &self.members.all[id.index()];
             let process = (entry.process.0, entry.process.1 as u32);
-            Live { name: &entry.name, pool: entry.pool, process, leader: leader == Some(id), holder: holders.contains(&id) }
+            Live {
+                name: &entry.name,
+                pool: entry.pool,
+                process,
+                leader: leader == Some(id),
+                holder: holders.contains(&id),
+            }
         };
         let live: Vec<Live> = ids.iter().map(live).collect();
         let mut hit = target.resolve(occurrence, &live);

@@ -12,7 +12,8 @@ const MOST_PARTITIONS: u32 = 64;
 /// The whole group, settled and with no events, under the traffic that `logs` have `at` that moment. An autoscaled pool
 /// is as large as it can get.
 pub(crate) fn steady(scenario: &Scenario, logs: &Logs, at: Time, duration: Time) -> Scenario {
-    let mut steady = Scenario { duration, start: Start::Stable, events: Vec::new(), ..scenario.clone() };
+    let mut steady =
+        Scenario { duration, start: Start::Stable, events: Vec::new(), observed: None, ..scenario.clone() };
     for (topic, id) in steady.topics.iter_mut().zip(logs.topics()) {
         (topic.rates, topic.backlog, topic.retention) = (vec![(Time::ZERO, logs.topic_rate(id, at))], 0, None);
         (topic.exists, topic.backlog_weights) = (logs.width(id, at) > 0, Vec::new());
@@ -82,7 +83,15 @@ impl Miniature {
         pool.config.instance_id = pool.config.instance_id.map(|_| "{member}".to_owned());
         pool.kubernetes.iter_mut().for_each(|pods| pods.consumers_per_pod = 1);
         let (topics, pools) = (vec![topic], vec![pool]);
-        Self(Scenario { start: Start::Stable, topics, pools, pins: Vec::new(), events: Vec::new(), ..scenario.clone() })
+        Self(Scenario {
+            start: Start::Stable,
+            topics,
+            pools,
+            pins: Vec::new(),
+            events: Vec::new(),
+            observed: None,
+            ..scenario.clone()
+        })
     }
 
     pub fn pool(&mut self) -> &mut Pool {

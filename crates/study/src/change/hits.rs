@@ -14,7 +14,12 @@ pub(crate) struct Hits(BTreeMap<(usize, PoolId), u64>);
 impl Hits {
     pub fn of(scenario: &Scenario, measure: &Measure) -> Self {
         let named = |(&(event, pool), &count): (&(usize, PoolId), &u64)| {
-            let target = scenario.events.get(event)?.action.target().filter(|it| matches!(it, Target::Named(_) | Target::Holders(_)))?;
+            let target = scenario
+                .events
+                .get(event)?
+                .action
+                .target()
+                .filter(|it| matches!(it, Target::Named(_) | Target::Holders(_)))?;
             // A pool is one target, whatever its size, and so are the holders of some partitions, however few.
             let is_one = matches!(target, Target::Holders(_)) || target.pools().any(|whole| whole == pool);
             Some(((event, pool), if is_one { 1 } else { count }))

@@ -195,9 +195,8 @@ impl Judge<'_> {
     ) -> Option<Vec<SeedRun>> {
         let seeds = &variant.sample.runs;
         let staged = replay(incident, group, self.pool, seeds[0].seed, budget)?;
-        let play = |&SeedRun { seed, .. }: &SeedRun| {
-            Some(SeedRun { seed, summary: budget.afford(&staged, seed, Detail::Summary)?.outcome.summary })
-        };
+        let play =
+            |&SeedRun { seed, .. }: &SeedRun| Some(SeedRun::of(&budget.afford(&staged, seed, Detail::Summary)?));
         seeds.iter().map(play).collect()
     }
 }

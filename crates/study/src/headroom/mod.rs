@@ -99,7 +99,7 @@ impl Search<'_> {
     fn play(&self, scenario: &Scenario, seed: u64) -> Result<u64, Breach> {
         let run = crate::run::counted(self.progress, || Run::new(scenario, seed, Detail::Summary))
             .map_err(|error| Breach::Refused(error.to_string()))?;
-        let missed = misses(self.wanted, &[SeedRun { seed, summary: run.outcome.summary }]);
+        let missed = misses(self.wanted, &[SeedRun::of(&run)]);
         if missed.is_empty() { Ok(run.steps) } else { Err(Breach::Missed(missed)) }
     }
 
