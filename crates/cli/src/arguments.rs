@@ -6,17 +6,33 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use itertools::Itertools;
 use report::escape;
 use scenario::Client;
 use study::Axis;
 
 use crate::bundled;
 
-const MASK: &str = "REDACTED";
+pub const MASK: &str = "REDACTED";
+/// Flags whose values are needed as they are, and so are fetched past the parser with [`unmasked`].
+const PRIVATE: [&str; 2] = ["--prometheus", "--header"];
+/// These flags alone take an `=` or a `:` in a name of the user's.
+const NAMING: [&str; 5] = ["--out", "--rate", "--partitions", "--group", "--selector"];
 
 /// The words of this command, from the program's name on.
 pub fn words() -> Vec<OsString> {
     masked(std::env::args_os())
+}
+
+/// Each value of a private flag, as it was typed.
+pub fn unmasked(flag: &str) -> Vec<String> {
+    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).take_while(|word| word != "--");
+    let value = |(previous, word): (String, String)| match word.split_once('=') {
+        _ if previous == flag => Some(word),
+        Some((name, value)) if name == flag => Some(value.to_owned()),
+        _ => None,
+    };
+    words.tuple_windows().filter_map(value).collect()
 }
 
 /// This command as it was typed, less the flags that only say where its output goes.
@@ -54,13 +70,15 @@ fn masked(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
                 let (rest, is_secret) = setting(flag, rest);
                 (format!("{flag}={rest}"), is_secret)
             }
+            (flag, _) if PRIVATE.contains(&flag) && !text.starts_with("--") => (MASK.to_owned(), flag == "--header"),
+            (_, Some((flag, _))) if PRIVATE.contains(&flag) => (format!("{flag}={MASK}"), flag == "--header"),
             _ if text.starts_with('-') || is_file => (text.clone(), false),
             // The rest of a value that lacked its quotes.
             _ if after_secret => (MASK.to_owned(), true),
-            // A setting whose flag is missing or mistyped. These flags alone take an `=` in a name of the user's.
-            (flag, Some(_)) if !["--out", "--rate", "--partitions", "--group"].contains(&flag) => {
-                setting("--set", &text)
-            }
+            // A URL or a header whose flag is missing or mistyped.
+            (flag, _) if !NAMING.contains(&flag) && is_private(&text) => (MASK.to_owned(), true),
+            // A setting whose flag is missing or mistyped.
+            (flag, Some(_)) if !NAMING.contains(&flag) => setting("--set", &text),
             _ => (text.clone(), false),
         };
         let word = if new == text { word } else { new.into() };
@@ -68,6 +86,12 @@ fn masked(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
         word
     };
     words.map(mask).collect()
+}
+
+fn is_private(text: &str) -> bool {
+    let (name, rest) = text.split_once(':').unwrap_or_default();
+    let is_name = !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '-');
+    is_name && (rest.starts_with(' ') || rest.contains(['@', '?']) || name.eq_ignore_ascii_case("authorization"))
 }
 
 /// What follows `flag`, and whether its key may have a secret.

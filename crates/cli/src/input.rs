@@ -12,6 +12,7 @@ use scenario::Draft;
 use trace::{Assignor, Unit};
 
 use crate::bundled;
+use crate::terminal::Reading;
 
 const FILE_BYTES: u64 = scenario::limits::FILE_BYTES as u64;
 /// Each file is held in memory with its runs.
@@ -45,11 +46,16 @@ pub fn load(file: &Path, command: Command, changes: Changes) -> Result<(Input, V
 
 /// Reads the files of a scenario's `[import]`, and adds them to `paths`.
 pub fn import_beside(file: &Path, draft: Draft, changes: Changes, paths: &mut Vec<PathBuf>) -> Result<Loaded> {
-    Loaded::new(draft, changes, |files, name| {
-        let path = paths.push_mut(file.with_file_name(name));
-        let source = File::open(&path).map_err(|error| import::Error::Io(name.into(), error))?;
-        if path.is_file() { files.read(name, source) } else { files.read_stream(name, source) }
-    })
+    Loaded::new(draft, changes, |files, name| read_own(files, name, paths.push_mut(file.with_file_name(name))))
+}
+
+/// Gives one of the user's own files to `import`, with a bar if that takes long.
+pub fn read_own(files: &mut import::Files, name: &str, path: &Path) -> Result<(), import::Error> {
+    let source = File::open(path).map_err(|error| import::Error::Io(name.into(), error))?;
+    match source.metadata() {
+        Ok(about) if about.is_file() => files.read(name, Reading::new(source, about.len())),
+        _ => files.read_stream(name, source),
+    }
 }
 
 pub fn load_all(files: &[PathBuf], command: Command, changes: Changes) -> Result<(Scenarios, Vec<PathBuf>)> {

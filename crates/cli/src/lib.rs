@@ -39,6 +39,7 @@ mod commands;
 mod delivery;
 mod input;
 mod output;
+mod prometheus;
 mod staging;
 mod terminal;
 

@@ -1,7 +1,7 @@
 //! Answers go to standard output; warnings and progress to standard error.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -95,5 +95,27 @@ impl study::Progress for Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+    }
+}
+
+/// A file that shows how much of it has been read.
+pub struct Reading<R> {
+    source: R,
+    bytes: u64,
+    progress: Progress,
+}
+
+impl<R> Reading<R> {
+    pub fn new(source: R, length: u64) -> Self {
+        Self { source, bytes: 0, progress: Progress::new(length.div_ceil(1 << 20), "MiB") }
+    }
+}
+
+impl<R: Read> Read for Reading<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (before, count) = (self.bytes >> 20, self.source.read(buffer)?);
+        self.bytes += count as u64;
+        self.progress.advance((self.bytes >> 20) - before);
+        Ok(count)
     }
 }

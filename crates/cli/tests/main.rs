@@ -24,6 +24,7 @@ mod observed;
 mod run;
 mod scenarios;
 mod secrets;
+mod server;
 mod story;
 mod sweep;
 mod tune;

@@ -22,6 +22,31 @@ pub(crate) struct Tables {
     summary: Option<String>,
     /// The latest table of each group and form.
     tables: BTreeMap<Option<String>, BTreeMap<Form, Table>>,
+    /// What the last line adds to a series of outputs.
+    pub sightings: Vec<Sighting>,
+}
+
+pub(crate) struct Sighting {
+    pub group: Option<String>,
+    pub row: Row,
+    pub origin: Origin,
+}
+
+pub(crate) enum Row {
+    /// A table of offsets starts.
+    First,
+    Offsets {
+        topic: String,
+        partition: u32,
+        committed: Option<i64>,
+        end: Option<i64>,
+        is_held: bool,
+    },
+    Member {
+        id: String,
+        host: String,
+    },
+    Size(u32),
 }
 
 struct Header {
@@ -48,11 +73,13 @@ struct Table {
     members: BTreeSet<String>,
     static_members: u32,
     partitions_held: u32,
+    /// What its last row showed.
+    rows: Vec<Row>,
 }
 
 impl Tables {
-    /// Whether the line is a row of a table.
-    pub fn read(&mut self, line: &str, origin: &Origin) -> bool {
+    /// Whether the line is a row of a table. `admits` says whether a table here is of a time that is wanted.
+    pub fn read(&mut self, line: &str, origin: &Origin, admits: impl FnOnce() -> bool) -> bool {
         if pattern!(
             "(?:CURRENT|START)[ -]OFFSET|OFFSET-LAG|ASSIGNMENTS|#PARTITIONS|#MEMBERS|--group|Consumer group |-groups"
         )
@@ -64,6 +91,13 @@ impl Tables {
             let named = pattern!(r#"--group[ =]+['"]?([^\s'"]+)|Consumer group ['`"]([^'`"]+)"#).captures(line);
             if let Some(named) = named {
                 self.named = named.iter().skip(1).flatten().find_map(|group| name(group.as_str())).map(str::to_owned);
+                if line.contains("has no active members") && admits() {
+                    self.sightings.push(Sighting {
+                        group: self.named.clone(),
+                        row: Row::Size(0),
+                        origin: origin.clone(),
+                    });
+                }
             } else if let Some(header) = Header::parse(line, self.tool, origin) {
                 self.header = Some(header);
             }
@@ -81,15 +115,20 @@ impl Tables {
         };
         if !header.fits(cells) || self.tables.len() > MOST_GROUPS {
             return false;
+        } else if !admits() {
+            return true;
         }
         let fresh = || {
             let mut table = Table { header_line: header.origin.line, first_row: origin.clone(), ..Table::default() };
             header.columns.iter().for_each(|column| enter_column(column, &header.origin, &mut table.evidence));
             table
         };
-        let table = self.tables.entry(group).or_default().entry(header.form).or_insert_with(fresh);
+        let table = self.tables.entry(group.clone()).or_default().entry(header.form).or_insert_with(fresh);
         if table.header_line != header.origin.line {
             *table = fresh();
+        }
+        if header.form == Form::Offsets && table.first_row == *origin {
+            table.rows.push(Row::First);
         }
         match header.form {
             Form::Offsets => table.read_offsets(header, cells, origin),
@@ -101,6 +140,8 @@ impl Tables {
                 self.header.take().map(drop)
             }
         };
+        let sighting = |row| Sighting { group: group.clone(), row, origin: origin.clone() };
+        self.sightings.extend(table.rows.drain(..).map(sighting));
         true
     }
 
@@ -170,7 +211,11 @@ impl Header {
     fn fits(&self, cells: &[&str]) -> bool {
         let figure = |cell: &str| matches!(cell, "-" | "unknown") || cell.parse::<i64>().is_ok();
         match self.form {
-            Form::Offsets => ["PARTITION", "LAG"].iter().all(|column| self.cell(cells, column).is_some_and(figure)),
+            // A line from `date` has figures in the places of the first two.
+            Form::Offsets => {
+                ["PARTITION", "LAG"].iter().all(|column| self.cell(cells, column).is_some_and(figure))
+                    && self.cell(cells, "CURRENT-OFFSET").is_none_or(figure)
+            }
             Form::Members => cells
                 .iter()
                 .take(5)
@@ -211,10 +256,14 @@ impl Table {
         let owned = owner.first().is_some_and(|id| !matches!(*id, "-" | "none"));
         if owned {
             self.saw_member(owner[0], owner.join(" "), origin);
+            let host = owner.iter().find(|cell| is_host(cell)).unwrap_or(&"");
+            self.rows.push(Row::Member { id: owner[0].to_owned(), host: (*host).to_owned() });
         }
         let (name, partition) = (header.cell(cells, "TOPIC")?, header.cell(cells, "PARTITION")?.parse().ok()?);
         self.evidence.saw_partition(name, partition, true, origin);
         let topic = self.evidence.topic(name, origin)?;
+        let [committed, end] = ["CURRENT-OFFSET", "LOG-END-OFFSET"].map(|it| header.cell(cells, it)?.parse().ok());
+        self.rows.push(Row::Offsets { topic: name.to_owned(), partition, committed, end, is_held: owned });
         topic.abandoned = !owned && (topic.abandoned || topic.lag.is_none());
         let (lag, _) = topic.lag.get_or_insert_with(|| (Lag::default(), origin.clone()));
         match header.cell(cells, "LAG")?.parse::<i64>() {
@@ -228,6 +277,7 @@ impl Table {
     fn read_member(&mut self, header: &Header, cells: &[&str], origin: &Origin) -> Option<()> {
         let host = cells.iter().position(|cell| is_host(cell))?;
         self.saw_member(cells[0], cells[..=host].join(" "), origin);
+        self.rows.push(Row::Member { id: cells[0].to_owned(), host: cells[host].to_owned() });
         // A dynamic member's instance id is blank in some versions and `-` in others.
         if header.position("GROUP-INSTANCE-ID").is_some() && host >= 2 && cells[host - 1] != "-" {
             self.static_members += 1;
@@ -249,6 +299,7 @@ impl Table {
     fn read_state(&mut self, header: &Header, cells: &[&str], origin: &Origin) -> Option<()> {
         let members: u32 = cells.last()?.parse().ok()?;
         self.evidence.set(Key::Members, members, origin, Trust::Observed);
+        self.rows.push(Row::Size(members));
         let states =
             ["Stable", "Empty", "Dead", "PreparingRebalance", "CompletingRebalance", "Assigning", "Reconciling"];
         let at = cells.iter().position(|cell| states.contains(cell))?;

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use crate::Origin;
 
-/// Why no scenario can be made. No message quotes a file.
+/// Why no scenario can be made. No message quotes a file, but for labels and a server's own reason.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read {0}: {1}")]
@@ -28,8 +28,16 @@ pub enum Error {
     OnlyUnread(Origin, String),
     #[error("{0}: this shows {1}, which is not modelled")]
     OtherKind(Origin, String),
-    #[error("{0} would have no effect: none of the files is a log")]
+    #[error("{0} would have no effect: none of the files is a log, or has measurements with times")]
     NoLog(&'static str),
+    /// What is wrong with measurements or their server, and what to do next.
+    #[error("{0}")]
+    Measurements(String, Option<String>),
+    #[error("{0} brings the measurements past the limit of 100,000 series or partitions, or 32 MiB of labels")]
+    TooManySeries(Arc<str>),
+    /// The label's values, and a selector for one of them.
+    #[error("the measurements are of several clusters: {listed}")]
+    Clusters { listed: String, selector: String },
     /// The file's name and its text, for a caller that can use a scenario.
     #[error("{0} is a scenario already")]
     Scenario(Arc<str>, String),
@@ -53,6 +61,7 @@ these kinds of file are read:
   a Kafka Connect sink's settings and its worker's
   Kubernetes Deployments, StatefulSets, ConfigMaps, budgets, HPAs and KEDA ScaledObjects, and Compose files
   the output of kafka-consumer-groups.sh --describe, kafka-topics.sh --describe and rpk group describe
+  Prometheus' answers and exporters' scrapes, and scrapes or --describe outputs that each follow a line from `date`
   logs of a client, with its `ConsumerConfig values:` block, and of a broker
   a broker's server.properties";
 
@@ -61,6 +70,11 @@ impl Error {
     pub fn help(&self) -> Option<String> {
         Some(match self {
             Self::Io(..) | Self::Malformed(..) | Self::NoLog(_) | Self::Topics { .. } => return None,
+            Self::Measurements(_, help) => return help.clone(),
+            Self::TooManySeries(_) => "narrow them with --group NAME, or --selector 'topic=\"NAME\"'".into(),
+            Self::Clusters { selector, .. } => {
+                format!("choose one, as with --selector '{}'", selector.replace('\'', r"'\''"))
+            }
             Self::Template(_) => "render it first: helm template RELEASE CHART | rebalance-sim import -".into(),
             Self::Compressed(_) => "unpack it first: zcat FILE | rebalance-sim import -".into(),
             Self::Empty(_)

@@ -12,6 +12,7 @@ use crate::Origin;
 use crate::account::Account;
 use crate::history::History;
 use crate::listener::Listener;
+use crate::measured::Measured;
 
 /// Something that the user should know about their files.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,6 +62,7 @@ pub(crate) struct Evidence {
     pub notes: Vec<Note>,
     pub account: Account,
     pub listeners: Vec<Listener>,
+    pub measured: Option<Measured>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -310,6 +312,7 @@ impl Evidence {
             }
         }
         self.history.merge(other.history);
+        self.measured = other.measured.or(self.measured.take());
         self.account.merge(other.account);
         self.listeners.extend(other.listeners);
         for note in other.notes {

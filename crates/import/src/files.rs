@@ -1,6 +1,6 @@
 //! Tells a file's kind by what it holds, and hands it to that kind's reader.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -9,12 +9,14 @@ use crate::config::{self, Settings};
 use crate::describe::Tables;
 use crate::evidence::{Evidence, Severity};
 use crate::log::{self, Log};
+use crate::lookahead::Lookahead;
 use crate::manifest::{self, Manifests};
+use crate::measured::{Intake, Lines, Measurements, answer};
 use crate::source::{self, Code, Program, go_module};
 use crate::topic_list::TopicList;
-use crate::{Error, Imported, Options, Origin, pattern, select, write};
+use crate::{Error, Imported, Options, Origin, Server, pattern, select, write};
 
-/// Logs and tables are read a line at a time and may be of any size. Other kinds are parsed whole.
+/// Logs, tables and measurements are read a piece at a time and may be of any size. Other kinds are parsed whole.
 const LARGEST_DOCUMENT: usize = 16 << 20;
 /// The rest of a longer line is skipped. A leader's assignment of 100,000 partitions fits.
 const LONGEST_LINE: u64 = 8 << 20;
@@ -29,6 +31,15 @@ struct GiveUp {
     lines: u64,
 }
 
+struct Scanned {
+    /// The whole text, if it is small.
+    text: Option<String>,
+    /// Whatever logs and tables are in it.
+    observed: Vec<Evidence>,
+    /// It has answers, scrapes, or tables that `--since` and `--until` leave out.
+    is_measured: bool,
+}
+
 /// The files read so far.
 pub struct Files<'a> {
     options: &'a Options,
@@ -36,6 +47,7 @@ pub struct Files<'a> {
     manifests: Manifests,
     /// The evidence from logs and tables.
     observed: Vec<Evidence>,
+    measurements: Measurements<'a>,
     topics: TopicList,
     has_log: bool,
 }
@@ -47,6 +59,7 @@ impl<'a> Files<'a> {
             settings: Settings::default(),
             manifests: Manifests::default(),
             observed: Vec::new(),
+            measurements: Measurements { intake: Intake::new(options), server: None },
             topics: TopicList::default(),
             has_log: false,
         }
@@ -62,9 +75,14 @@ impl<'a> Files<'a> {
         self.read_with(name, reader, STREAM_LIMIT)
     }
 
+    /// [`Files::import`] will ask this server for the group's measurements.
+    pub fn ask(&mut self, server: impl Server + 'a) {
+        self.measurements.server = Some(Box::new(server));
+    }
+
     fn read_with(&mut self, name: &str, reader: impl Read, give_up: GiveUp) -> Result<(), Error> {
         let file = Origin { file: name.replace(char::is_control, " ").into(), line: 1 };
-        let (text, observed) = self.scan(reader, &file, give_up)?;
+        let Scanned { text, observed, is_measured } = self.scan(reader, &file, give_up)?;
         if let Some(text) = text.as_ref().filter(|text| !text.contains('\0')) {
             if let Some(program) = Program::new(name, text, &file) {
                 self.settings.programs.push(program.into());
@@ -83,7 +101,7 @@ impl<'a> Files<'a> {
             return Ok(());
         }
         let lists_topics = text.as_ref().is_some_and(|text| self.topics.read(text, &file));
-        if lists_topics || !observed.is_empty() {
+        if lists_topics || is_measured || !observed.is_empty() {
             self.observed.extend(observed);
             let settings = pattern!(r"(?m)^(?:apiVersion:|spring:|spring\.kafka\.|group\.id=|bootstrap\.servers=)");
             if text.is_some_and(|text| settings.is_match(&text)) {
@@ -115,42 +133,67 @@ impl<'a> Files<'a> {
     }
 
     pub fn import(self) -> Result<Imported, Error> {
+        let options = self.options;
+        write::scenario(self.evidence()?, options)
+    }
+
+    pub(crate) fn evidence(self) -> Result<Evidence, Error> {
         let Options { since, until, no_replay, never_replays, .. } = self.options;
+        let Measurements { intake, server } = &self.measurements;
+        if !self.options.selectors.is_empty() && !intake.has_metrics() && server.is_none() {
+            return Err(Error::Measurements(
+                "--selector would have no effect: none of the files has metrics".into(),
+                None,
+            ));
+        }
+        let has_times = self.has_log || intake.has_times() || server.is_some();
         let for_logs =
             [("--since", since.is_some()), ("--until", until.is_some()), ("--no-replay", *no_replay && !never_replays)];
-        if let Some((flag, _)) = for_logs.into_iter().find(|&(_, is_given)| is_given && !self.has_log) {
+        if let Some((flag, _)) = for_logs.into_iter().find(|&(_, is_given)| is_given && !has_times) {
             return Err(Error::NoLog(flag));
         }
-        let mut evidence = select::evidence(self.settings, &self.manifests, self.observed, self.options)?;
+        let mut evidence =
+            select::evidence(self.settings, &self.manifests, self.observed, self.measurements, self.options)?;
         self.topics.fill_in(&mut evidence, self.options);
-        write::scenario(evidence, self.options)
+        Ok(evidence)
     }
 
     fn warn(&mut self, text: String) {
         self.observed.push_mut(Evidence::default()).note(Severity::Warning, None, text);
     }
 
-    /// The whole text if it is small, and whatever logs and tables are in it.
-    fn scan(
-        &mut self,
-        reader: impl Read,
-        file: &Origin,
-        give_up: GiveUp,
-    ) -> Result<(Option<String>, Vec<Evidence>), Error> {
+    fn scan(&mut self, reader: impl Read, file: &Origin, give_up: GiveUp) -> Result<Scanned, Error> {
         let failure = |error: io::Error| Error::Io(file.file.clone(), error);
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        let mut reader = BufReader::with_capacity(1 << 16, decoded).take(give_up.bytes);
+        let mut reader = Lookahead::new(decoded).take(give_up.bytes);
         let mut last_known = 0;
         let (mut log, mut tables) = (Log::new(self.options), Tables::default());
         let (mut text, mut bytes, mut origin) = (Some(String::new()), Vec::new(), file.clone());
-        while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).map_err(failure)? > 0 {
+        let (intake, mut measured, mut is_measured) = (&mut self.measurements.intake, Lines::default(), false);
+        loop {
+            while answer::is_next(reader.get_mut()).map_err(failure)? {
+                answer::read_saved(intake, reader.get_mut(), &mut origin)?;
+                (text, last_known, is_measured) = (None, origin.line, true);
+                reader.set_limit(give_up.bytes);
+            }
+            if reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes).map_err(failure)? == 0 {
+                break;
+            }
             if bytes.len() as u64 == LONGEST_LINE && !bytes.ends_with(b"\n") {
                 reader.skip_until(b'\n').map_err(failure)?;
                 text = None;
             }
             let lines = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
             for line in log::uncoloured(lines.trim_end_matches(['\r', '\n'])).split('\r') {
-                let is_known = log.read(line, &origin) | tables.read(line, &origin);
+                let admits = || {
+                    let is_admitted = measured.admits(intake);
+                    is_measured |= !is_admitted;
+                    is_admitted
+                };
+                let is_known = log.read(line, &origin)
+                    | tables.read(line, &origin, admits)
+                    | measured.read(intake, line, &origin)?;
+                tables.sightings.drain(..).try_for_each(|sighting| measured.take(intake, sighting))?;
                 let head = &line[..line.floor_char_boundary(200)];
                 if is_known || origin.line % TIME_SOUGHT_EVERY == 0 && log::has_time(head) {
                     last_known = origin.line;
@@ -164,9 +207,10 @@ impl<'a> Files<'a> {
             }
             bytes.clear();
         }
+        is_measured |= measured.finish(intake, file)?;
         let logged: Vec<Evidence> = log.finish().into_iter().collect();
         self.has_log |= !logged.is_empty();
-        Ok((text, logged.into_iter().chain(tables.finish()).collect()))
+        Ok(Scanned { text, observed: logged.into_iter().chain(tables.finish()).collect(), is_measured })
     }
 
     /// Reads settings or manifests, and says whether the text was either.

@@ -24,6 +24,7 @@ mod files;
 mod history;
 mod listener;
 mod log;
+mod lookahead;
 mod manifest;
 mod measured;
 mod moment;
@@ -42,6 +43,7 @@ pub use account::{Fate, Item, Source, Written};
 pub use error::Error;
 pub use evidence::{Note, Severity};
 pub use files::Files;
+pub use measured::{Query, Refusal, Selector, Server};
 pub use moment::Moment;
 pub use origin::Origin;
 
@@ -66,7 +68,9 @@ pub struct Options {
     /// From the start of a process to its first poll, and from its last batch to `close()`, in microseconds.
     pub startup_time: Option<f64>,
     pub shutdown_time: Option<f64>,
-    /// The part of the logs to replay.
+    /// Which series of the measurements count.
+    pub selectors: Vec<Selector>,
+    /// The part of the logs and the measurements to replay.
     pub since: Option<Moment>,
     pub until: Option<Moment>,
     /// Leave a log's events out, and describe the group at its full size.

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use jiff::civil::{self, Date};
 use trace::Time;
 
-use crate::pattern;
+use crate::measured::date;
+use crate::{Options, pattern};
 
 const DAY: Time = Time::from_secs(86_400);
 
@@ -23,15 +24,30 @@ impl FromStr for Moment {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let text = text.trim().trim_end_matches('Z');
+        let text = text.trim();
+        if let Some(moment) = text.parse().ok().and_then(date::epoch).and_then(|at| Self::from_epoch_ms(at.ms())) {
+            return Ok(moment);
+        }
+        let zoned = pattern!(r"^(.*:[0-9.,]+) ?(Z|UTC|[+-][0-9:]{2,5})$").captures(text);
+        let (text, minutes) = zoned.as_ref().map_or((text, Some(0)), |found| (&found[1], date::offset(&found[2])));
+        let help = "write it as the log does, such as \"2026-03-24 08:30\" or 08:30:15, or in RFC 3339 or Unix seconds";
         let (date, time) = match text.parse::<civil::DateTime>() {
             Ok(both) => (Some(both.date()), both.time()),
-            Err(_) => {
-                (None, text.parse().or(Err("write it as the log does, such as \"2026-03-24 08:30\" or 08:30:15"))?)
-            }
+            Err(_) => (None, text.parse().or(Err(help))?),
         };
-        Ok(Self { date, time, offset: Time::ZERO })
+        Ok(Self { date, time, offset: Time::from_secs(i64::from(minutes.ok_or(help)?) * 60) })
     }
+}
+
+/// `--since` and `--until` as times since the Unix epoch. One with no date is put on the day that goes with the other,
+/// or else on the day that brings it nearest to `near`.
+pub(crate) fn window(options: &Options, near: Time) -> (Time, Time) {
+    let epoch = Moment::from_epoch_ms(0).map_or(Time::ZERO, |epoch| epoch.absolute(None));
+    let place = |moment: Moment, near: Time| moment.absolute(Some(near + epoch)) - epoch;
+    let dated_end = options.until.filter(|until| until.date.is_some()).map(|until| place(until, near));
+    let since = options.since.map(|since| place(since, dated_end.map_or(near, |end| end - DAY / 2)));
+    let until = options.until.map(|until| place(until, since.map_or(near, |since| since + DAY / 2)));
+    (since.unwrap_or(-Time::NEVER), until.unwrap_or(Time::NEVER))
 }
 
 impl std::fmt::Display for Moment {
@@ -64,7 +80,7 @@ impl Moment {
         Some(Self { date, time, offset })
     }
 
-    pub(crate) fn from_epoch_ms(ms: i64) -> Option<Self> {
+    pub fn from_epoch_ms(ms: i64) -> Option<Self> {
         let utc = jiff::tz::Offset::UTC.to_datetime(Timestamp::from_millisecond(ms).ok()?);
         Some(Self { date: Some(utc.date()), time: utc.time(), offset: Time::ZERO })
     }

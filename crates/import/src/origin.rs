@@ -10,11 +10,14 @@ pub struct Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
+        if self.line == Self::WHOLE { f.write_str(&self.file) } else { write!(f, "{}:{}", self.file, self.line) }
     }
 }
 
 impl Origin {
+    /// The line of what has none, such as a server.
+    pub const WHOLE: u64 = u64::MAX;
+
     pub(crate) fn at(&self, line: u64) -> Self {
         Self { file: self.file.clone(), line }
     }

@@ -6,6 +6,7 @@ use crate::account::Account;
 use crate::config::Settings;
 use crate::evidence::{Evidence, Key, Severity, short_list};
 use crate::manifest::{self, Application, Manifests};
+use crate::measured::{Measurements, Wanted};
 use crate::{Error, Fate, Options};
 
 const ANOTHER_WORKLOAD: &str = "it concerns another workload";
@@ -13,7 +14,8 @@ const ANOTHER_WORKLOAD: &str = "it concerns another workload";
 pub(crate) fn evidence(
     mut loose: Settings,
     manifests: &Manifests,
-    observed: Vec<Evidence>,
+    mut observed: Vec<Evidence>,
+    mut measurements: Measurements,
     options: &Options,
 ) -> Result<Evidence, Error> {
     let profile = options.profile.as_deref();
@@ -35,7 +37,11 @@ pub(crate) fn evidence(
     let configured = settings.read(profile)?;
     let in_settings = groups(configured.iter().chain(&workload));
     let plain = groups(configured.iter());
-    let group = group(&in_settings, &observed, options)?;
+    let is_named = !in_settings.is_empty() || observed.iter().any(|one| one.group.is_some());
+    observed.splice(..0, measurements.groups(is_named)?);
+    // A server may have any group.
+    let chosen = options.group.clone().filter(|_| measurements.server.is_some());
+    let group = chosen.map_or_else(|| group(&in_settings, &observed, options), |group| Ok(Some(group)))?;
     // Another file may have changed the workload's group, through a placeholder.
     let is_anothers = workload_groups.iter().any(|own| in_settings.contains(own));
     if is_anothers && group.as_ref().is_some_and(|group| !workload_groups.contains(group)) {
@@ -50,6 +56,15 @@ pub(crate) fn evidence(
         group: workload.group.filter(|(name, _)| Some(name) == group.as_ref()),
         ..workload
     });
+    let may_be_ours = |one: &&Evidence| one.group_name().is_none_or(|name| Some(name) == group.as_deref());
+    let named = configured.iter().chain(&workload).chain(&observed).filter(may_be_ours);
+    let wanted = Wanted {
+        group: group.as_deref(),
+        topics: named.flat_map(|one| one.topics.keys().cloned()).collect(),
+        workload: workload.as_ref().and_then(|workload| workload.workload.as_deref()),
+    };
+    let measured = measurements.evidence(&wanted, &mut observed)?;
+    observed.push(measured);
     let is_ours = |evidence: &&Evidence| evidence.group_name() == group.as_deref();
     let consumed: BTreeSet<String> =
         observed.iter().filter(is_ours).flat_map(|one| one.topics.keys().cloned()).collect();

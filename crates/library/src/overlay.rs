@@ -126,6 +126,11 @@ fn options(draft: &Draft, table: &Import) -> Result<Options> {
     let Import { group, profile, workload, rate: rates, partitions, since, until, .. } = table.clone();
     let &Import { process_time, startup_time, shutdown_time, consumers, client, no_replay, .. } = table;
     let (since, until) = (moment("since", since)?, moment("until", until)?);
+    let selectors = table.selector.iter().map(|text| {
+        let refuse =
+            |help: &str| draft.import_error("selector", None, "`selector` cannot be read".into(), Some(help.into()));
+        text.parse().map_err(refuse)
+    });
     Ok(Options {
         group,
         workload,
@@ -137,6 +142,7 @@ fn options(draft: &Draft, table: &Import) -> Result<Options> {
         process_time,
         startup_time,
         shutdown_time,
+        selectors: selectors.collect::<Result<_, _>>()?,
         since,
         until,
         no_replay,
@@ -154,6 +160,9 @@ fn located(draft: &Draft, file: Option<&str>, error: &import::Error) -> Error {
     };
     let help = match (choice, error) {
         (Some(key), _) => Some(format!("choose with {key} = \"NAME\" under [import]")),
+        (_, import::Error::Clusters { selector, .. }) => {
+            Some(format!("choose with selector = {selector:?} under [import]"))
+        }
         (_, import::Error::Io(..)) => Some("paths start at the scenario's folder".to_owned()),
         (_, import::Error::Template(_)) => Some("render it into a file first, with helm template".to_owned()),
         (_, import::Error::Scenario(..)) => Some("[import] takes a service's own settings, manifests and logs".into()),

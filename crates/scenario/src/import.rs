@@ -46,9 +46,11 @@ table! {
         consumers: Option<u32> = None => whole(0..=limits::MEMBERS).optional();
         /// The client library.
         client: Option<Client> = None => unwritten(Shape::Text, client);
-        /// Replay the logs from this time on, written as they write it.
+        /// Which series of the measurements count, such as `cluster="eu"`.
+        selector: Option<String> = None => text().optional();
+        /// Replay the logs and measurements from this time on, written as the logs write it, or else in UTC.
         since: Option<String> = None => text().optional();
-        /// Read the logs up to this time.
+        /// Read them up to this time.
         until: Option<String> = None => text().optional();
         /// Take the group's shape and settings from the logs, but not their events.
         no_replay: bool = false => flag();

@@ -63,8 +63,8 @@ pub fn run(args: Args) -> Result {
     Format { json: args.json, markdown: false }.print(&reply.text).and(reply.status)
 }
 
-fn chooses(Options { group, profile, workload, client, .. }: &Options) -> bool {
-    group.is_some() || profile.is_some() || workload.is_some() || client.is_some()
+fn chooses(Options { group, profile, workload, client, selectors, .. }: &Options) -> bool {
+    group.is_some() || profile.is_some() || workload.is_some() || client.is_some() || !selectors.is_empty()
 }
 
 /// The scenario at `path`, or `None` if it is one of the user's own files and has gone into `files`.

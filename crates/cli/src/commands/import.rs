@@ -1,14 +1,14 @@
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use import::{Files, Moment, Options};
+use import::{Files, Moment, Options, Selector};
 use itertools::Itertools;
 use library::Result;
 use scenario::{Client, limits, parse_micros};
 
-use crate::terminal;
+use crate::prometheus::{self, Prometheus};
+use crate::{arguments, input, terminal};
 
 /// Print a runnable scenario made from your own settings, manifests and logs
 ///
@@ -17,6 +17,9 @@ use crate::terminal;
 /// files, Kubernetes manifests, the output of `kafka-consumer-groups.sh --describe` and `kafka-topics.sh --describe`,
 /// and client and broker logs, whose joins, leaves and timeouts become events.
 ///
+/// Measurements give the traffic, the cost and the incidents: a Prometheus server, its saved answers, scrapes, or several
+/// outputs of `--describe`, each after a line from `date`.
+///
 /// A comment gives the file and line of each value. Every other key is listed, as having no effect or as not
 /// modelled, and never with its value.
 #[derive(clap::Args)]
@@ -24,25 +27,36 @@ use crate::terminal;
 Examples:
   rebalance-sim import consumer.properties deployment.yaml --rate 2000 --process-time 3ms > mine.toml
   kubectl get deploy,cm,hpa,scaledobject -o yaml | rebalance-sim import - --group orders
+  rebalance-sim import application.yml --prometheus http://localhost:9090 --group orders --since 2h > mine.toml
   rebalance-sim import server.log describe.txt --group orders --since '2026-03-24 02:00' > night.toml")]
 pub struct Args {
     /// Files of any of those kinds; - is standard input
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "prometheus", value_name = "FILE")]
     files: Vec<PathBuf>,
 
     #[command(flatten)]
     choices: Choices,
 
-    /// Replay the logs from this time on, written as they write it
-    #[arg(long, value_name = "TIME", help_heading = "Logs")]
+    /// Ask this Prometheus, Thanos, Mimir or VictoriaMetrics for the group's metrics. A bearer token comes from
+    /// PROMETHEUS_TOKEN, and basic auth from the URL
+    #[arg(long, value_name = "URL", help_heading = TIMED)]
+    prometheus: Option<String>,
+
+    /// Send this header to it, such as 'X-Scope-OrgID: shop' (repeatable)
+    #[arg(long, value_name = "HEADER", requires = "prometheus", help_heading = TIMED)]
+    header: Vec<String>,
+
+    /// Start at this time: as the logs write it, in UTC or RFC 3339, in Unix seconds, or so long ago, such as 2h
+    /// [default for a server: an hour before --until]
+    #[arg(long, value_name = "TIME", value_parser = moment, help_heading = TIMED)]
     since: Option<Moment>,
 
-    /// Read the logs up to this time
-    #[arg(long, value_name = "TIME", help_heading = "Logs")]
+    /// End at this time
+    #[arg(long, value_name = "TIME", value_parser = moment, help_heading = TIMED)]
     until: Option<Moment>,
 
-    /// Take the group's shape and settings from the logs, but not their events
-    #[arg(long, help_heading = "Logs")]
+    /// Take the group's shape and settings from them, but not their events
+    #[arg(long, help_heading = TIMED)]
     no_replay: bool,
 }
 
@@ -59,6 +73,10 @@ pub struct Choices {
     /// The Deployment or StatefulSet, if the group does not tell which
     #[arg(long, value_name = "NAME")]
     workload: Option<String>,
+
+    /// Take only the metrics with this label, such as 'cluster="eu"' (repeatable)
+    #[arg(long, value_name = "LABEL=VALUE")]
+    selector: Vec<Selector>,
 
     /// Records a second, in each topic or in one (repeatable)
     #[arg(long, value_name = "[TOPIC=]N", value_parser = rate, help_heading = UNTOLD)]
@@ -90,11 +108,16 @@ pub struct Choices {
     client: Option<Client>,
 }
 
+const TIMED: &str = "Logs and measurements";
 const UNTOLD: &str = "What the files may not tell";
 
 pub fn run(args: Args) -> Result {
     let options = Options { since: args.since, until: args.until, no_replay: args.no_replay, ..args.choices.options() };
     let mut files = Files::new(&options);
+    // The parser saw only masks of these.
+    if let Some(url) = arguments::unmasked("--prometheus").pop().filter(|_| args.prometheus.is_some()) {
+        files.ask(Prometheus::new(&url, &arguments::unmasked("--header"))?);
+    }
     for path in &args.files {
         read(&mut files, path)?;
     }
@@ -108,9 +131,7 @@ pub fn read(files: &mut Files, path: &Path) -> Result<(), import::Error> {
     if path == Path::new("-") {
         return files.read_stream("stdin", io::stdin().lock());
     }
-    let name = path.to_string_lossy();
-    let file = File::open(path).map_err(|error| import::Error::Io(name.as_ref().into(), error))?;
-    if path.is_file() { files.read(&name, file) } else { files.read_stream(&name, file) }
+    input::read_own(files, &path.to_string_lossy(), path)
 }
 
 impl Choices {
@@ -119,6 +140,7 @@ impl Choices {
             group: self.group,
             profile: self.profile,
             workload: self.workload,
+            selectors: self.selector,
             rates: self.rate,
             process_time: self.process_time,
             startup_time: self.startup_time,
@@ -129,6 +151,17 @@ impl Choices {
             ..Options::default()
         }
     }
+}
+
+/// A time, or `now`, `2h` or `now-2h`.
+fn moment(text: &str) -> Result<Moment, String> {
+    let ago = match text.trim() {
+        "now" => Some(0.0),
+        _ if text.contains(':') || text.ends_with(|last: char| last.is_ascii_digit()) => None,
+        text => parse_micros(text.strip_prefix("now-").unwrap_or(text)).ok(),
+    };
+    let relative = ago.and_then(|micros| Moment::from_epoch_ms(prometheus::now().ms() - (micros / 1e3) as i64));
+    relative.map_or_else(|| text.parse().map_err(|help| format!("{help}, or as 2h or now-2h")), Ok)
 }
 
 fn for_topic<T: FromStr + PartialOrd>(text: &str, least: T, most: T) -> Option<(Option<String>, T)> {

@@ -1,10 +1,37 @@
 //! One group as its measurements show it, whichever tool took them.
 
+pub(crate) mod answer;
+mod clusters;
+pub(crate) mod date;
+mod feeds;
+mod finish;
+mod grid;
+mod group;
+mod intake;
+mod lines;
+mod mend;
+mod metrics;
+mod offsets;
+mod packed;
+mod queries;
+mod scrape;
+mod selector;
+mod series;
+mod store;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use trace::Time;
 
+pub(crate) use self::finish::{Measurements, Wanted};
+pub(crate) use self::intake::Intake;
+pub(crate) use self::lines::Lines;
+use self::packed::Packed;
+pub use self::queries::{Query, Refusal, Server};
+pub use self::selector::Selector;
 use crate::Origin;
 
 /// Every time in it counts from `start`.
@@ -42,7 +69,9 @@ pub(crate) struct TopicOffsets {
 pub(crate) struct LogOffsets {
     /// `None` for a topic's sums.
     pub partition: Option<u32>,
-    readings: Vec<Reading>,
+    ends: Packed,
+    /// -1 where it is not known.
+    lags: Packed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,12 +84,20 @@ pub(crate) struct Reading {
 
 impl LogOffsets {
     pub fn new(partition: Option<u32>, readings: impl IntoIterator<Item = Reading>) -> Self {
-        Self { partition, readings: readings.into_iter().collect() }
+        let (mut ends, mut lags) = (Packed::default(), Packed::default());
+        for Reading { end, committed } in readings {
+            ends.push(end);
+            lags.push(committed.map_or(-1, |committed| (end - committed).max(0)));
+        }
+        Self { partition, ends, lags }
     }
 
     /// One for each of [`Measured::times`].
     pub fn readings(&self) -> impl Iterator<Item = Reading> {
-        self.readings.iter().copied()
+        self.ends
+            .iter()
+            .zip(self.lags.iter())
+            .map(|(end, lag)| Reading { end, committed: (lag >= 0).then(|| end - lag) })
     }
 }
 

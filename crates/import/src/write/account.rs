@@ -46,7 +46,10 @@ pub(super) fn write(items: &[Item], wanted: impl Fn(&Fate) -> bool, sheet: &mut 
         for (file, items) in files {
             let mut line = format!("  {file}");
             let more = (items.len() > most).then(|| format!("and {} more", items.len() - most));
-            let names = items.iter().take(most).map(|item| format!(":{} {}", item.origin.line, item.key));
+            let names = items.iter().take(most).map(|item| match item.origin.line {
+                Origin::WHOLE => format!(" {}", item.key),
+                line => format!(":{line} {}", item.key),
+            });
             for (index, name) in names.chain(more).enumerate() {
                 if index > 0 {
                     line += ",";

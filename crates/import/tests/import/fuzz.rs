@@ -51,8 +51,11 @@ fn samples() -> Vec<(String, String)> {
         "cases/aiokafka",
     ] {
         for entry in std::fs::read_dir(format!("{}/tests/{folder}", env!("CARGO_MANIFEST_DIR"))).unwrap() {
-            let name = entry.unwrap().file_name().into_string().unwrap();
-            samples.push((name.clone(), crate::support::file(folder, &name)));
+            let entry = entry.unwrap();
+            let name = entry.file_name().into_string().unwrap();
+            if entry.path().is_file() {
+                samples.push((name.clone(), crate::support::file(folder, &name)));
+            }
         }
     }
     samples.sort();
