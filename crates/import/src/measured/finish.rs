@@ -2,13 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use trace::Time;
+
+use super::application::{self, Subject};
 use super::date::shown;
 use super::feeds::Feeds;
 use super::intake::Intake;
 use super::metrics::{Metric, Role, Tool, group_in_client_id};
 use super::queries::Asking;
 use super::selector::equal;
-use super::{Server, clusters, group};
+use super::{Measured, Server, clusters, group};
 use crate::evidence::{Evidence, Key, Severity, short_list};
 use crate::{Error, Fate, Origin};
 
@@ -73,15 +76,45 @@ impl Measurements<'_> {
         } else {
             evidence.group = wanted.group.map(str::to_owned).zip(first);
         }
-        if let Some(measured) = evidence.measured.take() {
+        if let Some(mut measured) = evidence.measured.take() {
             for table in &mut tables {
                 table.topics.retain(|name, _| !names.contains(name));
                 table.facts.retain(|fact| fact.key != Key::Members || measured.members.is_none());
             }
+            read_application(&mut measured, intake, asking.as_mut(), wanted, &mut evidence)?;
             evidence.measured = Some(measured);
         }
         self.intake.close(wanted, evidence)
     }
+}
+
+fn read_application(
+    measured: &mut Measured,
+    intake: &mut Intake,
+    asking: Option<&mut Asking>,
+    wanted: &Wanted,
+    remarks: &mut Evidence,
+) -> Result<(), Error> {
+    let start = Time(measured.start.as_microsecond());
+    let committed = measured.topics.values().flat_map(|topic| &topic.value.logs).map(|log| {
+        let mut commits = log.readings().filter_map(|reading| reading.committed);
+        commits.next().zip(commits.last()).map_or(0, |(first, last)| (last - first).max(0))
+    });
+    let subject = Subject {
+        group: wanted.group.unwrap_or_default(),
+        topics: measured.topics.keys().map(String::as_str).collect(),
+        workload: wanted.workload,
+        start,
+        end: start + measured.times.last().copied().unwrap_or_default(),
+        records: committed.sum(),
+    };
+    if let Some(asking) = asking {
+        asking.application(intake, &subject)?;
+    }
+    let (application, lives) = application::read(&intake.store, &subject, remarks);
+    measured.application = application;
+    measured.lives = measured.lives.take().or(lives);
+    Ok(())
 }
 
 impl Intake<'_> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use trace::Time;
 
+use super::application;
 use super::date::Date;
 use super::metrics::{Metric, Tool};
 use super::selector::Matcher;
@@ -71,7 +72,7 @@ impl<'a> Intake<'a> {
     }
 
     pub(super) fn is_known(name: &str) -> bool {
-        Metric::named(name).is_some()
+        Metric::named(name).is_some() || application::is_read(&name.to_ascii_lowercase())
     }
 
     pub(super) fn matchers(&self) -> impl Iterator<Item = &'a Matcher> + use<'a> {

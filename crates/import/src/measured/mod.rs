@@ -1,6 +1,7 @@
 //! One group as its measurements show it, whichever tool took them.
 
 pub(crate) mod answer;
+mod application;
 mod clusters;
 pub(crate) mod date;
 mod feeds;

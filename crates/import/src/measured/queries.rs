@@ -7,6 +7,7 @@ use std::io::{BufReader, Read};
 use trace::Time;
 
 use super::answer::{self, Answer, quote};
+use super::application::{self, Subject};
 use super::date::shown;
 use super::finish::Wanted;
 use super::intake::{Intake, must_have};
@@ -139,6 +140,21 @@ impl<'s> Asking<'s> {
         }
         self.of_group(intake, tool, Role::Members, group)?;
         self.of_group(intake, tool, Role::Readers, group).map(drop)
+    }
+
+    /// Each round is narrowed by what the last one found.
+    pub fn application(&mut self, intake: &mut Intake, subject: &Subject) -> Result<(), Error> {
+        for round in 0..application::ROUNDS {
+            for query in application::queries(round, &intake.store, subject) {
+                let step = if query.is_coarse { self.coarse_step(200) } else { self.step() };
+                let matchers = Vec::from_iter(query.matchers.iter().map(|(label, regex)| like(label, regex)));
+                for metric in query.metrics {
+                    self.ask(intake, metric, matchers.clone(), step)?;
+                }
+            }
+            intake.store.settle();
+        }
+        Ok(())
     }
 
     /// Whether the clients' own metrics were found. If so, `topics` gains theirs.
