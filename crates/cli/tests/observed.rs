@@ -131,7 +131,7 @@ fn readings_with_no_episode_do_not_confirm_the_cost() {
     assert_eq!(fit(&observing(calm, flat.map(|(at, lag)| (at, lag + 5000)), ""), "")["fit"], "poor");
 
     let text = told(&observing(GROUP, flat, ""), "run group.toml");
-    assert!(text.starts_with("Poor fit") && text.contains("1 simulated episode was not observed at 75.0 s"), "{text}");
+    assert!(text.starts_with("Poor fit") && text.contains("1 simulated episode was not observed at 90.0 s"), "{text}");
 }
 
 #[test]
@@ -145,12 +145,16 @@ fn another_episode_that_is_missed_and_members_that_disagree_are_named() {
 
 #[test]
 fn a_late_recovery_does_not_take_the_whole_gap_to_the_next_reading() {
-    let week =
-        GROUP.replace("4m", "7d").replace(r#""60s""#, r#""3d""#).replace("orders-6\"", "orders-6\", for = \"1h\"");
-    let dense = readings(GROUP, (55..=110).step_by(5)).into_iter().map(|(secs, lag)| (secs + 3 * 86_400 - 60, lag));
+    let week = GROUP.replace("4m", "7d").replace(r#""60s""#, r#""3d""#);
+    let short = readings(GROUP, (50..=240).step_by(5));
+    let calm_again = short.iter().rposition(|&(_, lag)| lag > 1_000).unwrap() + 1;
+    let dense = short[..=calm_again].iter().map(|&(secs, lag)| (secs + 3 * 86_400 - 60, lag));
     let sparse = (0..336).map(|half_hours| (half_hours * 1_800 + 900, 15));
     let sandbox = observing(&week, dense.merge(sparse), "");
-    assert_eq!(fit(&sandbox, "")["fit"], "close");
-    let recovery = fit(&sandbox, "--set process_time=2.3ms")["episode"]["recovery_ms"].take();
-    assert!((60_000..100_000).contains(&recovery["simulated"].as_i64().unwrap()), "{recovery}");
+    let slower = "--set process_time=2.3ms";
+    let recovery = |sandbox: &Sandbox| fit(sandbox, slower)["episode"]["recovery_ms"]["simulated"].as_f64().unwrap();
+    let with_no_gap = recovery(&real());
+    assert!((recovery(&sandbox) / with_no_gap - 1.0).abs() < 0.2, "{} against {with_no_gap}", recovery(&sandbox));
+    sandbox.ok("run group.toml --out out");
+    assert!(sandbox.read("out/stall-windows.svg").contains("Committed lag from 72 h on"));
 }

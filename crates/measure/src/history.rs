@@ -25,8 +25,10 @@ pub struct History {
     pub outages: Vec<Range<Time>>,
     pub replicas: Vec<Replicas>,
     pub rollouts: Vec<Rollout>,
-    /// From when the coordinator counted how many members. A trace does not tell, so it is empty unless filled in.
+    /// These two are filled in where a run is held against readings: from when the coordinator counted how many
+    /// members, and the episode that the run is judged by.
     pub group_size: Vec<(Time, u32)>,
+    pub episode: Option<Range<Time>>,
     pub actions: Vec<Action>,
     /// From t = 0 to the end, in a few thousand points at most. They are not evenly spaced: every peak and dip is kept.
     pub timeline: Vec<Point>,

@@ -120,6 +120,7 @@ impl Measure {
             replicas,
             rollouts,
             group_size: Vec::new(),
+            episode: None,
             actions: std::mem::take(&mut self.actions),
             timeline: Vec::new(),
             most_delayed: None,

@@ -125,6 +125,17 @@ test("what was observed is drawn over the run, also when zoomed, and a poor fit 
   assert.match(await page.innerText("#tip"), /observed: 30,000 at 30\.0+ s\nsimulated: /);
 });
 
+test("a button zooms a long run to the observed episode", async (t) => {
+  const lag = '[["5s", 900], ["20s", 900], ["30s", 9000], ["40s", 900], ["30m", 900]]';
+  const page = await open(
+    t,
+    report("run", `${INCIDENTS.replace('"60s"', '"1h"')}[observed]\ncommitted_lag = ${lag}\n`),
+  );
+  await page.getByRole("button", { name: "Observed episode" }).click();
+  const [from, to] = await shown(page);
+  assert.ok(10 < from && from < 20 && 35 < to && to < 60, `${from} to ${to}`);
+});
+
 test("it follows the system's theme, and a button turns it", async (t) => {
   const page = await open(t, path, { colorScheme: "dark" });
   const paper = () => page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);

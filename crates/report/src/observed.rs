@@ -117,7 +117,7 @@ fn episode(
         (None, None) => format!("never recovers, like the real one: {last}"),
     };
     let (from, error) = (moment(Time::from_ms(start_ms)), off(peak_error_percent, ["low", "high"]));
-    format!("From {from}, committed lag peaks at {}{error}, and {recovery}.", against(peak_lag))
+    format!("From {from}, committed lag at the readings peaks at {}{error}, and {recovery}.", against(peak_lag))
 }
 
 fn peaks(all: &[Peak], one_is: &str, several_are: &str, kind: &str) -> Option<String> {
@@ -139,11 +139,13 @@ fn against(Pair { observed, simulated }: Pair<i64>) -> String {
 /// The real group had timer phases of its own, so one seed may fit better or worse by chance.
 fn over_seeds(sample: &Sample) -> Option<String> {
     let grades = sample.runs.iter().filter_map(|run| Some(run.observed.as_ref()?.grade)).sorted().dedup_with_count();
-    let word = |(seeds, grade)| match grade {
-        Grade::Close => format!("close on {seeds}"),
-        Grade::Rough => format!("rough on {seeds}"),
-        Grade::Poor => format!("poor on {seeds}"),
-        Grade::Unconfirmed | Grade::WhatIf => format!("not in doubt on {seeds}"),
+    let example = sample.runs.iter().position(|run| run.observed.as_ref().is_some_and(|fit| fit.grade == Grade::Close));
+    let word = |(seeds, grade)| match (grade, example) {
+        (Grade::Close, Some(index @ 1..)) => format!("close on {seeds} (such as --seed {})", sample.runs[index].seed),
+        (Grade::Close, _) => format!("close on {seeds}"),
+        (Grade::Rough, _) => format!("rough on {seeds}"),
+        (Grade::Poor, _) => format!("poor on {seeds}"),
+        (Grade::Unconfirmed | Grade::WhatIf, _) => format!("unconfirmed on {seeds}"),
     };
     let words = grades.map(word).collect_vec();
     (words.len() > 1).then(|| format!("Of {} seeds, the fit is {}.", sample.runs.len(), listed(&words)))

@@ -84,6 +84,7 @@ impl Run {
         let (steps, mut outcome) = (simulation.steps(), ending.outcome(&measure.borrow(), &baselines));
         if let Some(history) = &mut outcome.history {
             history.group_size = sizes;
+            history.episode = observed.as_ref().and_then(|fit| fit.episode?.span());
         }
         // The simulator counts events. Setting up and each new assignment also touch every partition.
         let partitions = u64::from(scenario.partitions());

@@ -37,11 +37,31 @@ impl Line {
     pub fn peak(&self) -> f64 {
         self.points.iter().fold(0.0, |peak, point| point.1.max(peak))
     }
+
+    /// Its part between two moments, with times that count from the first. Readings get no points at the edges.
+    fn during(&self, from: i64, to: i64) -> Self {
+        let edge = |at: i64| {
+            let pair = self.points.windows(2).find(|pair| pair[0].0 < at && at < pair[1].0 && !self.dotted)?;
+            let share = (at - pair[0].0) as f64 / (pair[1].0 - pair[0].0) as f64;
+            Some((at, pair[0].1 + (pair[1].1 - pair[0].1) * share))
+        };
+        let inner = self.points.iter().copied().filter(|point| (from..=to).contains(&point.0));
+        let points = edge(from).into_iter().chain(inner).chain(edge(to));
+        Self { points: points.map(|(at, value)| (at - from, value)).collect(), ..*self }
+    }
 }
 
 impl Chart {
     fn new(title: &'static str, lines: Vec<Line>) -> Self {
         Self { title, ceiling: lines.iter().map(Line::peak).fold(0.0, f64::max), lines }
+    }
+
+    pub fn has_readings(&self) -> bool {
+        self.lines.iter().any(|line| line.dotted)
+    }
+
+    pub fn during(&self, from: i64, to: i64) -> Self {
+        Self::new(self.title, self.lines.iter().map(|line| line.during(from, to)).collect())
     }
 }
 

@@ -90,6 +90,8 @@ pub(crate) struct Layout {
     pub members: Track,
     pub coordinator: Track,
     pub charts: Vec<Chart>,
+    /// The observed episode, if it is too short to be seen on the whole axis.
+    pub episode: Option<Episode>,
     pub rebalances: Vec<Rebalance>,
     /// How many there were, listed or not.
     pub rebalance_count: usize,
@@ -104,6 +106,23 @@ pub(crate) struct Event {
     pub count: u32,
 }
 
+/// An episode's start, and a stretch of time that shows it with some calm on either side.
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Episode {
+    pub start: i64,
+    pub from: i64,
+    pub to: i64,
+}
+
+impl Episode {
+    fn of(history: &History) -> Option<Self> {
+        let (span, duration) = (history.episode.as_ref()?, history.setup.duration.ms());
+        let (start, length) = (span.start.ms(), (span.end - span.start).ms().max(1));
+        let (from, to) = ((start - length / 4).max(0), (start + length * 3 / 2).min(duration));
+        (start < to && length * 20 < duration).then_some(Self { start, from, to })
+    }
+}
+
 impl Layout {
     /// Lays out runs on shared axes. Each gets about `budget` marks, holdings, points and messages in all.
     pub fn all(runs: &[Shown], budget: usize) -> Vec<Self> {
@@ -112,6 +131,11 @@ impl Layout {
         // A much shorter run would shrink to a sliver, so then each keeps its own axis.
         if layouts.iter().all(|layout| layout.duration * 4 >= longest) {
             layouts.iter_mut().for_each(|layout| layout.axis = longest);
+        }
+        let episodes = Vec::from_iter(layouts.iter().filter_map(|layout| layout.episode));
+        for episode in layouts.iter_mut().filter_map(|layout| layout.episode.as_mut()) {
+            let same = episodes.iter().filter(|other| other.start == episode.start);
+            *episode = *same.max_by_key(|other| other.to).unwrap_or(&*episode);
         }
         charts::separate_lags(layouts.iter_mut().map(|layout| &mut layout.charts).collect());
         layouts
@@ -156,6 +180,7 @@ impl Layout {
                 stalls.rows.per_row > 1,
                 (budget / 16).clamp(400, 4_000),
             ),
+            episode: Episode::of(history),
             stalls,
             holders,
             members: states,

@@ -39,7 +39,7 @@ view.addEventListener("zoom", () => topsInView.clear());
 
 /** @param {Layout} run @param {Chart} chart @param {boolean} small @returns {Panel} */
 export function linesPanel(run, chart, small) {
-  const height = small ? 70 : 96;
+  const height = (small ? 70 : 96) * (chart.lines.some(({ dotted }) => dotted) ? 2 : 1);
   const listed = chart.lines.toReversed();
   return {
     kind: `${chart.title.toLowerCase().replaceAll(" ", "-")}-chart`,
@@ -97,7 +97,9 @@ export function linesPanel(run, chart, small) {
       const known = listed.filter(({ points }) => within(points, [at, at]).length);
       const values = known.map(({ name, points, dotted }) => {
         if (!dotted) return `${name}: ${count(valueAt(points, at))}`;
-        const [read, value] = points.reduce((best, one) => (Math.abs(one[0] - at) < Math.abs(best[0] - at) ? one : best));
+        const [read, value] = points.reduce((best, one) =>
+          Math.abs(one[0] - at) < Math.abs(best[0] - at) ? one : best,
+        );
         return `${name}: ${count(value)} at ${moment(read, width)}`;
       });
       return [`${chart.title} at ${moment(at, width)}`, ...values];

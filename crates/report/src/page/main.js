@@ -14,6 +14,9 @@ function connectToolbar() {
   button("zoom-in").addEventListener("click", () => view.scale(0.5));
   button("zoom-out").addEventListener("click", () => view.scale(2));
   button("whole").addEventListener("click", () => view.reset());
+  const episode = data.runs.find((run) => run.episode)?.episode;
+  button("episode").hidden = !episode;
+  if (episode) button("episode").addEventListener("click", () => view.zoom(episode.from, episode.to));
   slider.addEventListener("input", () => view.point(slider.valueAsNumber));
   // Its own step is a millisecond, which would take all day.
   slider.addEventListener("keydown", (event) => {

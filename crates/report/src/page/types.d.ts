@@ -37,6 +37,7 @@ interface Layout {
   members: Track;
   coordinator: Track;
   charts: Chart[];
+  episode: { start: number; from: number; to: number } | null;
   rebalances: Rebalance[];
   rebalance_count: number;
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use measure::{Diagnosis, Verdict};
-use trace::{Figure, Unit};
+use trace::{Figure, Time, Unit};
 
 use super::axes::{brief, round_top, time_ticks};
 use super::font::Pen;
@@ -11,8 +11,8 @@ use super::picture::{Area, Picture};
 use super::rows::{self, Grid};
 use super::{HEADING, MARGIN, SMALL};
 use crate::layout::palette::*;
-use crate::layout::{Chart, DRAWING, Key, Layout, Line, Shown, headline};
-use crate::number::{Show, count};
+use crate::layout::{Chart, DRAWING, Episode, Key, Layout, Line, Shown, headline};
+use crate::number::{Show, count, moment};
 
 /// About as many marks as a picture has room to show.
 const BUDGET: usize = 96_000;
@@ -180,15 +180,31 @@ fn panel(picture: &mut Picture, layout: &Layout, frame: &Frame, (left, top): (f6
 
     let mut last = below(frame.server_strips);
     for chart in &layout.charts {
-        let area = across(last.bottom + 38.0, frame.chart_height);
+        let is_tall = chart.has_readings() && layout.episode.is_none();
+        let area = across(last.bottom + 38.0, frame.chart_height * if is_tall { 2.0 } else { 1.0 });
         Grid { area, ..strip }.guides(picture, layout);
-        lines(picture, chart, Grid { area, ..strip }, frame.tops[chart.title], left);
+        lines(picture, chart.title, chart, Grid { area, ..strip }, frame.tops[chart.title], left);
         last = area;
     }
     let ticks = time_ticks(layout.axis, frame.width / 60.0);
     picture.bottom_axis(last, ticks.into_iter().map(|(at, label)| (at as f64 / layout.axis as f64, label)));
     events(picture, layout, Grid { area: lanes, ..strip });
-    last.bottom + 24.0
+    close_up(picture, layout, frame, (left, across(last.bottom + 62.0, 2.0 * frame.chart_height)))
+        .unwrap_or(last)
+        .bottom
+        + 24.0
+}
+
+/// The observed episode of a long run, on an axis that counts from its start. Returns the area if it drew one.
+fn close_up(picture: &mut Picture, layout: &Layout, frame: &Frame, (left, area): (f64, Area)) -> Option<Area> {
+    let Episode { start, from, to } = layout.episode?;
+    let chart = layout.charts.iter().find(|chart| chart.has_readings())?.during(from, to);
+    let title = format!("{} from {} on", chart.title, moment(Time::from_ms(start)));
+    lines(picture, &title, &chart, Grid { area, axis: to - from, rows: 1 }, frame.tops[chart.title], left);
+    let share = |at: i64| (start + at - from) as f64 / (to - from) as f64;
+    let ticks = time_ticks(to - start, frame.width / 70.0);
+    picture.bottom_axis(area, ticks.into_iter().map(|(at, label)| (share(at), format!("+{label}"))));
+    Some(area)
 }
 
 fn server_strips(layout: &Layout) -> usize {
@@ -210,16 +226,16 @@ fn server(picture: &mut Picture, layout: &Layout, row: usize, strip: Grid) {
     }
 }
 
-fn lines(picture: &mut Picture, chart: &Chart, grid: Grid, top: f64, left: f64) {
+fn lines(picture: &mut Picture, title: &str, chart: &Chart, grid: Grid, top: f64, left: f64) {
     let area = grid.area;
-    picture.text((left, area.top - 16.0), chart.title, HEADING);
+    picture.text((left, area.top - 16.0), title, HEADING);
     let entry = |line: &Line| match line.peak() {
         peak if peak > top => (format!("{} (peak {})", line.name, count(peak.round() as i64)), vec![line.colour]),
         _ => (line.name.to_owned(), vec![line.colour]),
     };
     let named = |line: &&Line| chart.lines.len() > 1 || line.filled;
     let entries: Vec<_> = chart.lines.iter().rev().filter(named).map(entry).collect();
-    picture.legend((left + HEADING.width(chart.title) + 14.0, area.top - 24.0), area.right, &entries);
+    picture.legend((left + HEADING.width(title) + 14.0, area.top - 24.0), area.right, &entries);
     picture.value_axis(area, top, Unit::Count);
     for line in &chart.lines {
         let points = line.points.iter().map(|&(at, value)| (grid.x(at), area.at(0.0, value / top).1));

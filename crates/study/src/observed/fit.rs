@@ -1,6 +1,9 @@
 //! `observed` in a run's summary. `docs/results.md` defines each key.
 
+use std::ops::Range;
+
 use serde::Serialize;
+use trace::Time;
 
 /// How a run compares with `[observed]`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -64,6 +67,15 @@ pub struct Headcount {
     pub to_ms: i64,
     #[serde(flatten)]
     pub members: Pair<i64>,
+}
+
+impl Episode {
+    /// Until both curves have recovered, unless the simulated one takes several times as long.
+    pub(crate) fn span(&self) -> Option<Range<Time>> {
+        let observed = self.recovery_ms.observed?;
+        let length = self.recovery_ms.simulated.unwrap_or(i64::MAX).clamp(observed, 4 * observed);
+        Some(Time::from_ms(self.start_ms)..Time::from_ms(self.start_ms + length))
+    }
 }
 
 impl Grade {

@@ -8,6 +8,7 @@ mod fit;
 mod members;
 
 use std::cmp::Reverse;
+use std::iter::successors;
 
 use itertools::Itertools;
 use measure::Detail;
@@ -58,20 +59,15 @@ impl<'a> Yardstick<'a> {
     /// When a run's lag is to be read: at the observed moments, and in the wide gaps after the worst episode, as a run
     /// that recovers a little later would otherwise seem to take the whole gap.
     pub fn moments(&self) -> Vec<Time> {
-        let is_in_gap = |at: Time, step: Time| {
+        let observed = self.curve.iter().map(|one| one.at);
+        let Some(&Stretch { until, back: Some((_, step)), .. }) = self.worst() else { return observed.collect() };
+        let is_in_gap = |&at: &Time| {
             let next = self.curve.partition_point(|one| one.at < at);
             self.curve[next].at - self.curve[next - 1].at > step * 2
         };
-        let later =
-            self.worst().and_then(|worst| Some((worst.until, worst.back?.1))).into_iter().flat_map(|(from, step)| {
-                let last = self.curve[self.curve.len() - 1].at;
-                let steps = std::iter::successors(Some(1), |steps| Some(steps + 1 + steps / 20));
-                steps
-                    .map(move |steps| from + step * steps)
-                    .take_while(move |&at| at < last)
-                    .filter(move |&at| is_in_gap(at, step))
-            });
-        self.curve.iter().map(|one| one.at).merge(later).dedup().collect()
+        let later = successors(Some(1), |steps| Some(steps + 1 + steps / 20)).map(|steps| until + step * steps);
+        let last = self.curve[self.curve.len() - 1].at;
+        observed.merge(later.take_while(|&at| at < last).filter(is_in_gap)).dedup().collect()
     }
 
     /// `lag` is at [`Yardstick::moments`], and `sizes` has each change of the group's size.
@@ -87,7 +83,7 @@ impl<'a> Yardstick<'a> {
         let is_unseen =
             |one: &&Stretch| one.is_episode && !meeting(&self.stretches, one).iter().any(|it| it.is_episode);
         let beside = |one: &Stretch| Pair::rounded(highest(&self.curve, one.start, one.until), one.peak.lag);
-        let unobserved = far_off(simulated.stretches.iter().filter(is_unseen).map(|one| (one, beside(one))));
+        let unobserved = self.far_off(simulated.stretches.iter().filter(is_unseen).map(|one| (one, beside(one))));
 
         let step = self.curve.windows(2).map(|pair| pair[1].at - pair[0].at).min().unwrap_or(USUAL_STEP);
         let members = members::disagreement(&self.observed.members, sizes, self.end, (step * 2).max(LEAST_TOLERANCE));
@@ -96,7 +92,7 @@ impl<'a> Yardstick<'a> {
             grade: judged.map_or(usual.map_or(Grade::Unconfirmed, |(_, grade)| grade), |(_, grade)| grade),
             usual_lag: usual.map(|(lag, _)| lag),
             episode: judged.map(|(episode, _)| episode),
-            missed: far_off(missed),
+            missed: self.far_off(missed),
             unobserved,
             members,
         };
@@ -161,12 +157,27 @@ impl<'a> Yardstick<'a> {
         )
     }
 
+    /// In a small episode, the moment of a commit alone can make a large error.
+    fn far_off<'s>(&self, episodes: impl Iterator<Item = (&'s Stretch, Pair<i64>)>) -> Vec<Peak> {
+        let is_far_off = |&(episode, peaks): &(&Stretch, Pair<i64>)| {
+            Grade::of(peaks.error_percent()) == Grade::Poor && self.teeth(peaks, episode.peak.rate) > 0.5
+        };
+        let peaks =
+            episodes.filter(is_far_off).map(|(episode, peak_lag)| Peak { at_ms: episode.peak.at.ms(), peak_lag });
+        peaks.sorted_by_key(|one| Reverse(one.peak_lag.difference().abs())).collect()
+    }
+
+    fn teeth(&self, lag: Pair<i64>, rate: f64) -> f64 {
+        lag.difference().abs() as f64 / self.band.tooth(rate)
+    }
+
     /// With the grade that it gives where there is no episode. Within half a tooth, a difference tells nothing.
     fn usual_lag(&self, simulated: &Simulated) -> Option<(Pair<i64>, Grade)> {
-        let is_calm = |one: &Reading| self.reading_at(one.at).is_some_and(|seen| seen.lag <= seen.top);
+        let is_quiet = self.worst().is_none();
+        let is_calm = |one: &Reading| is_quiet || self.reading_at(one.at).is_some_and(|seen| seen.lag <= seen.top);
         let median = |curve, value: fn(&Reading) -> f64| over_time(curve, 0.5, |one| is_calm(one).then(|| value(one)));
         let lag = Pair::rounded(median(&self.curve, |one| one.lag)?, median(&simulated.curve, |one| one.lag)?);
-        let most = match lag.difference().abs() as f64 / self.band.tooth(median(&self.curve, |one| one.rate)?) {
+        let most = match self.teeth(lag, median(&self.curve, |one| one.rate)?) {
             ..=0.5 => Grade::Unconfirmed,
             ..=1.0 => Grade::Rough,
             _ => Grade::Poor,
@@ -185,12 +196,6 @@ fn grade_of_the_rest(fit: &Fit) -> Grade {
     } else {
         Grade::Rough
     }
-}
-
-fn far_off<'a>(episodes: impl Iterator<Item = (&'a Stretch, Pair<i64>)>) -> Vec<Peak> {
-    let wrong = episodes.filter(|(_, peaks)| Grade::of(peaks.error_percent()) == Grade::Poor);
-    let peaks = wrong.map(|(episode, peak_lag)| Peak { at_ms: episode.peak.at.ms(), peak_lag });
-    peaks.sorted_by_key(|one| Reverse(one.peak_lag.difference().abs())).collect()
 }
 
 /// Those of the stretches, which are in order, that share a moment with `other`.
