@@ -1,4 +1,4 @@
-//! The time for a record.
+//! The time for a record, from Spring's timer.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,7 +22,6 @@ const FEWEST_CALLS_FOR_A_RECORD: f64 = 0.85;
 const HUNG_RECORD: f64 = 5.0;
 const HUNG_BATCH: f64 = 30.0;
 
-/// From Spring's timer.
 pub fn timed(
     store: &Store,
     subject: &Subject,
@@ -57,7 +56,7 @@ pub fn timed(
     let in_batches = records.filter(|records| calls + failed < FEWEST_CALLS_FOR_A_RECORD * records);
     let excess: Vec<f64> = match in_batches {
         // A batch's time follows its size, which is not known, but a thread cannot work for longer than a step.
-        Some(_) => steps.iter().map(|(_, step)| step.seconds - length(step)).collect(),
+        Some(_) => steps.iter().map(|(_, step)| step.seconds - step.length()).collect(),
         None => {
             let usual = percentile(steps.iter().map(|(_, step)| step.seconds / step.count), 0.5)?;
             steps.iter().map(|(_, step)| step.seconds - usual * step.count).collect()
@@ -93,10 +92,6 @@ pub fn timed(
     mean.is_finite().then(|| told(cost, series, "spring_kafka_listener_seconds"))
 }
 
-fn length(step: &Step) -> f64 {
-    (step.to - step.from).secs_f64()
-}
-
 /// How many records the listeners were given.
 fn records_given(subject: &Subject, owners: &Owners) -> Option<f64> {
     let listeners = Vec::from_iter(&owners.listeners);
@@ -125,27 +120,4 @@ fn leave_out_warm_up(steps: &mut Vec<(Target, Step)>, processes: &[Process]) {
     if 2.0 * warm >= counter::total(steps.iter().map(|(_, step)| step)) {
         steps.retain(is_warm);
     }
-}
-
-/// From the share of time that the clients spend outside `poll()`, which includes commits and callbacks.
-pub fn rough(subject: &Subject, owners: &Owners) -> Option<Told<Cost>> {
-    let (mut seconds, mut records, mut source) = (0.0, 0.0, None);
-    for client in &owners.clients {
-        let idle = client.series.iter().filter(|(metric, _)| metrics::POLL_IDLE.contains(metric));
-        let ratios = idle.clone().flat_map(|(_, series)| subject.samples(series)).map(|(_, ratio)| ratio);
-        let Some(ratio) = percentile(ratios, 0.5) else { continue };
-        let by_time: BTreeMap<_, _> = client.done.iter().map(|step| (step.from, length(step))).collect();
-        seconds += busy_share(ratio) * by_time.values().sum::<f64>();
-        records += counter::total(&client.done);
-        source = source.or(idle.clone().next());
-    }
-    let cost = Cost { mean: 1e6 * seconds / records, quantiles: None, records: records as u64, is_rough: true };
-    let (metric, series) = source?;
-    (cost.mean.is_finite() && cost.mean > 0.0).then(|| told(cost, series, metric))
-}
-
-/// The client divides a poll's time by itself plus the time since the previous poll began, so idle is a half, not one.
-fn busy_share(idle_ratio: f64) -> f64 {
-    let ratio = idle_ratio.clamp(0.0, 0.5);
-    1.0 - ratio / (1.0 - ratio)
 }

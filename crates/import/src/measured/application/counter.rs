@@ -17,6 +17,13 @@ pub struct Step {
     pub is_reset: bool,
 }
 
+impl Step {
+    /// In seconds.
+    pub fn length(&self) -> f64 {
+        (self.to - self.from).secs_f64()
+    }
+}
+
 /// A time, a count and a timer's seconds.
 pub type Sample = (Time, f64, f64);
 

@@ -13,6 +13,13 @@ pub const CONSUMED: &[&str] = &[
 ];
 pub const POLL_IDLE: &[&str] =
     &["kafka_consumer_poll_idle_ratio_avg", "kafka_consumer_consumer_metrics_poll_idle_ratio_avg"];
+pub const IO_WAIT: &[&str] =
+    &["kafka_consumer_io_wait_time_ns_total", "kafka_consumer_consumer_metrics_io_wait_time_ns_total"];
+/// Only a consumer under KIP-848 has it.
+pub const NETWORK_THREAD: &[&str] = &[
+    "kafka_consumer_time_between_network_thread_poll_avg",
+    "kafka_consumer_consumer_metrics_time_between_network_thread_poll_avg",
+];
 /// It has a value for as long as the consumer exists, which the averages do not.
 pub const LAST_POLL: &[&str] =
     &["kafka_consumer_last_poll_seconds_ago", "kafka_consumer_consumer_metrics_last_poll_seconds_ago"];
@@ -39,7 +46,7 @@ pub const CONTAINER_STARTED: &str = "kube_pod_container_state_started";
 pub const POD_READY: &str = "kube_pod_status_ready_time";
 
 pub fn of_clients() -> impl Iterator<Item = &'static str> {
-    [LAST_POLL, CONSUMED, POLL_IDLE].into_iter().flatten().copied()
+    [LAST_POLL, CONSUMED, POLL_IDLE, IO_WAIT, NETWORK_THREAD].into_iter().flatten().copied()
 }
 
 /// Those of a process that are needed at every step.

@@ -1,5 +1,6 @@
 //! What the application's own metrics and Kubernetes' tell about one group.
 
+mod busy;
 mod cost;
 mod counter;
 mod metrics;
@@ -41,7 +42,8 @@ pub(super) fn read(store: &Store, subject: &Subject, remarks: &mut Evidence) -> 
     owners.mark_as_taken(store, remarks);
     let application = Application {
         is_spring: owners.is_spring(),
-        cost: cost::timed(store, subject, &owners, &processes, remarks).or_else(|| cost::rough(subject, &owners)),
+        cost: cost::timed(store, subject, &owners, &processes, remarks)
+            .or_else(|| busy::cost(store, subject, &owners.clients)),
         startups: processes::startups(store, subject, &processes).or_else(|| workload.as_ref()?.startups(subject)),
         workload: workload.and_then(|found| found.read(subject)),
     };

@@ -178,7 +178,7 @@ fn agrees(threads: &[&Thread], subject: &Subject) -> bool {
 pub fn committed_meanwhile(threads: &[&Thread], subject: &Subject) -> Option<(f64, f64)> {
     let steps = || threads.iter().flat_map(|one| &one.done);
     let span = (steps().map(|step| step.to).max()? - steps().map(|step| step.from).min()?).secs_f64();
-    let step = percentile(steps().map(|step| (step.to - step.from).secs_f64()), 0.5)?;
+    let step = percentile(steps().map(|step| step.length()), 0.5)?;
     let records = subject.records as f64 * span / (subject.end - subject.start).secs_f64();
     // Records are done twice in incidents, and the scrapes at the two ends are not those of the offsets.
     (span > 0.0).then(|| (records, (0.05 + step / span).min(0.2)))

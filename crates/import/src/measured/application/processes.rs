@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use trace::Time;
 
-use super::target::{Target, first_label};
-use super::threads::{CLIENT_LABELS, Thread};
+use super::target::Target;
+use super::threads::Thread;
 use super::{Life, Series, Store, Subject, Told, from_seconds, metrics, told};
+use crate::measured::metrics::client_id;
 
 /// For so long a query repeats the last sample of a series that nobody marked as stale, as after a federation.
 const LOOKBACK: Time = Time::from_secs(300);
@@ -179,7 +180,7 @@ pub fn startups(store: &Store, subject: &Subject, processes: &[Process]) -> Opti
     let of_clients = metrics::CLIENT_STARTS.iter().find_map(|&(metric, unit)| {
         told_by(metric, &|process, series, value| {
             // Producers and other groups' consumers have the same metric.
-            process.consumers.get(first_label(series, &CLIENT_LABELS)?)?;
+            process.consumers.get(client_id(series))?;
             Some(from_seconds(value * unit) - process.started?)
         })
     });

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use regex::escape;
 
 use super::owners::{Owners, services};
-use super::threads::{self, CLIENT_LABELS, Claim, GROUP_LABEL, without_dots};
+use super::threads::{self, Claim, GROUP_LABEL, without_dots};
 use super::{Store, Subject, metrics, workload};
 use crate::evidence::Evidence;
+use crate::measured::metrics::CLIENT_IDS;
 
 pub const ROUNDS: usize = 4;
 /// More services than this read the group's topics only where the search has gone wrong.
@@ -45,7 +46,7 @@ fn search(subject: &Subject) -> Vec<Query> {
         coarse(&[metrics::CALLS], vec![(GROUP_LABEL, group.clone())]),
         coarse(metrics::CONSUMED, vec![("topic", Vec::from_iter(topics).join("|"))]),
     ];
-    queries.extend(CLIENT_LABELS.map(|label| coarse(metrics::CONSUMED, vec![(label, format!("consumer-{group}-.+"))])));
+    queries.extend(CLIENT_IDS.map(|label| coarse(metrics::CONSUMED, vec![(label, format!("consumer-{group}-.+"))])));
     queries
 }
 

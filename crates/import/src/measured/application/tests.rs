@@ -193,6 +193,15 @@ fn clients_with_ids_of_their_own_are_found_by_topic_in_the_jmx_exporters_spellin
 }
 
 #[test]
+fn the_time_not_spent_waiting_gives_a_cost_unless_another_thread_waits() {
+    let (client, mut scraped) = (format!("{POD} client_id=consumer-orders-1"), Scraped::with_a_client());
+    let hung_for_100_s = |t: f64| t.min(500.0) + (t - 600.0).max(0.0);
+    scraped.add(IO_WAIT[0], &client, |t| 0.7e9 * hung_for_100_s(t)).add(POLL_IDLE[0], &client, |_| 1.0 / 3.0);
+    assert!(scraped.read().costs(3.0).cost().is_rough);
+    scraped.add(NETWORK_THREAD[0], &client, |_| 50.0).read().costs(5.0);
+}
+
+#[test]
 fn two_replicas_of_prometheus_count_once_and_fill_each_others_gaps() {
     let mut scraped = Scraped::default();
     scraped.timer(&format!("{POD} name=c-0 prometheus_replica=0"), within(0.0, 800.0, steady), 0.004);

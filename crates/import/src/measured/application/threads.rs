@@ -5,13 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::counter::{self, Counters, Step};
 use super::target::{Target, first_label, labels, own_labels};
 use super::{Series, Store, Subject, metrics};
+use crate::measured::metrics::{client_id, group_in_client_id};
 use crate::pattern;
 
 /// Spring's observations have it.
 pub const GROUP_LABEL: &str = "messaging_kafka_consumer_group";
-/// Micrometer's and the JMX exporter's spelling, and that of the exporter's rules for Kafka Connect.
-pub const CLIENT_LABELS: [&str; 2] = ["client_id", "clientId"];
-const LISTENER_LABELS: [&str; 2] = ["spring_kafka_listener_id", "name"];
 /// Tags that people add. They may also mean something else, so only the group's name in them counts.
 const OWN_GROUP_LABELS: [&str; 3] = ["group", "group_id", "consumer_group"];
 
@@ -39,12 +37,15 @@ pub enum Claim {
 
 type Grouped<'a> = BTreeMap<(Target<'a>, &'a str), Vec<(&'static str, &'a Series)>>;
 
-fn by_thread<'a>(store: &'a Store, metrics: impl IntoIterator<Item = &'static str>, names: &[&str]) -> Grouped<'a> {
+fn by_thread<'a>(
+    store: &'a Store,
+    metrics: impl IntoIterator<Item = &'static str>,
+    name: fn(&Series) -> &str,
+) -> Grouped<'a> {
     let mut threads = Grouped::new();
     for metric in metrics {
         for series in store.series(metric) {
-            let name = first_label(series, names).unwrap_or_default();
-            threads.entry((Target::of(series), name)).or_default().push((metric, series));
+            threads.entry((Target::of(series), name(series))).or_default().push((metric, series));
         }
     }
     threads
@@ -56,7 +57,7 @@ pub fn clients<'a>(store: &'a Store, subject: &Subject) -> Vec<Thread<'a>> {
     let client = |((target, name), series): ((Target<'a>, &'a str), Vec<(&'static str, &'a Series)>)| {
         let read: Vec<_> = series.iter().filter_map(|(_, one)| one.label("topic")).map(without_dots).collect();
         let reads_its_topics = read.iter().any(|topic| topics.contains(topic));
-        let claim = match claim_of_client_id(name, subject.group).max(claim_of_tags(&series, subject.group)) {
+        let claim = match claim_of_client_id(series[0].1, subject.group).max(claim_of_tags(&series, subject.group)) {
             _ if !read.is_empty() && !reads_its_topics => Claim::OfAnother,
             Claim::None if reads_its_topics => Claim::ReadsItsTopics,
             claim => claim,
@@ -67,7 +68,7 @@ pub fn clients<'a>(store: &'a Store, subject: &Subject) -> Vec<Thread<'a>> {
         let family = Vec::from_iter(words).join("-");
         Thread { target, name, family, claim, done: consumed(&series, counters), failed: Vec::new(), series }
     };
-    by_thread(store, metrics::of_clients(), &CLIENT_LABELS).into_iter().map(client).collect()
+    by_thread(store, metrics::of_clients(), client_id).into_iter().map(client).collect()
 }
 
 /// The Java client writes a topic's dots as underscores in its metrics, and newer ones write both.
@@ -76,10 +77,10 @@ pub fn without_dots(topic: &str) -> String {
 }
 
 /// The default id is `consumer-GROUP-N`, or for a static member `consumer-GROUP-INSTANCE`.
-fn claim_of_client_id(id: &str, group: &str) -> Claim {
-    match pattern!(r"^consumer-(.+)-\d+$").captures(id) {
-        Some(found) if &found[1] == group => Claim::NamesIt,
-        Some(_) if !id.starts_with(&format!("consumer-{group}-")) => Claim::OfAnother,
+fn claim_of_client_id(series: &Series, group: &str) -> Claim {
+    match group_in_client_id(series) {
+        Some(named) if named == group => Claim::NamesIt,
+        Some(_) if !client_id(series).starts_with(&format!("consumer-{group}-")) => Claim::OfAnother,
         _ => Claim::None,
     }
 }
@@ -132,7 +133,11 @@ pub fn listeners<'a>(store: &'a Store, subject: &Subject) -> Vec<Thread<'a>> {
         let by_name = if family == subject.group { Claim::NamesIt } else { Claim::None };
         Thread { target, name, family, claim: by_name.max(claim_of_tags(&series, subject.group)), series, done, failed }
     };
-    by_thread(store, [metrics::CALLS], &LISTENER_LABELS).into_iter().map(listener).collect()
+    by_thread(store, [metrics::CALLS], listener_name).into_iter().map(listener).collect()
+}
+
+fn listener_name(series: &Series) -> &str {
+    first_label(series, &["spring_kafka_listener_id", "name"]).unwrap_or_default()
 }
 
 /// The plain timer has `result`, and an observation has `error`.
@@ -143,7 +148,6 @@ pub fn is_a_failure(series: &Series) -> bool {
 /// The series of another part of the same timers.
 pub fn parts_of<'a>(store: &'a Store, metric: &str, listeners: &[Thread]) -> Vec<&'a Series> {
     let known: BTreeSet<_> = listeners.iter().map(|one| (one.target, one.name)).collect();
-    let is_known =
-        |one: &Series| known.contains(&(Target::of(one), first_label(one, &LISTENER_LABELS).unwrap_or_default()));
+    let is_known = |one: &Series| known.contains(&(Target::of(one), listener_name(one)));
     store.series(metric).filter(|one| is_known(one) && !is_a_failure(one)).collect()
 }
