@@ -8,6 +8,9 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
+use trace::Time;
+
+use crate::clock::wall_clock;
 use crate::{Error, Watcher};
 
 /// A process in a group of its own, so that Ctrl-C reaches the lab alone. Dropping it kills the group.
@@ -31,7 +34,7 @@ impl Child {
     pub fn run(command: &mut Command, what: &str, log: &Path, watcher: &dyn Watcher) -> Result<String, Error> {
         let file = File::create(log)?;
         let mut child = Self::spawn(command.stdout(file.try_clone()?).stderr(file))?;
-        if child.finish(watcher)?.success() {
+        if child.finish(Time::NEVER, watcher)?.is_some_and(|status| status.success()) {
             Ok(String::from_utf8_lossy(&fs::read(log)?).into_owned())
         } else {
             Err(Error::Failed { what: format!("could not {what}"), log: tail(log) })
@@ -56,11 +59,13 @@ impl Child {
         os::freeze(&self.process, frozen)
     }
 
-    /// Closes its input and waits for it to end.
-    pub fn finish(&mut self, watcher: &dyn Watcher) -> Result<ExitStatus, Error> {
+    /// Closes its input and waits for it to end. None if it still runs once the `patience` is over.
+    pub fn finish(&mut self, patience: Time, watcher: &dyn Watcher) -> Result<Option<ExitStatus>, Error> {
         self.input = None;
+        let since = wall_clock();
         while !watcher.interrupted() {
-            if let Some(status) = self.process.try_wait()? {
+            let status = self.process.try_wait()?;
+            if status.is_some() || wall_clock() - since > patience {
                 return Ok(status);
             }
             thread::sleep(Duration::from_millis(10));
@@ -147,5 +152,28 @@ mod os {
 
     pub fn allow_many_sockets() -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    struct Nobody;
+
+    impl Watcher for Nobody {
+        fn step(&self, _: &str) {}
+        fn playing(&self, _: Time, _: Time) {}
+        fn interrupted(&self) -> bool {
+            false
+        }
+    }
+
+    #[test]
+    fn the_wait_for_a_process_that_ignores_the_end_of_its_input_has_a_limit() {
+        let finish =
+            |command: &mut Command, patience| Child::spawn(command).unwrap().finish(patience, &Nobody).unwrap();
+        assert_eq!(finish(Command::new("sleep").arg("60"), Time::from_ms(50)), None);
+        assert!(finish(&mut Command::new("cat"), Time::NEVER).unwrap().success());
     }
 }

@@ -25,6 +25,7 @@ use crate::{Error, PlayedRun, Runs, Watcher};
 /// Scenarios tend to have events at round times, so their starts are this far apart.
 const STAGGER: Time = Time::from_ms(430);
 const STARTUP_TIMEOUT: Time = Time::from_secs(240);
+const ENDING_TIMEOUT: Time = Time::from_secs(20);
 /// How long the driver waits after the end for the last reports.
 const REPORTING_TIME: Time = Time::from_ms(200);
 const TICK: Time = Time::from_ms(20);
@@ -200,9 +201,14 @@ impl Driver<'_> {
 
     fn finish(mut self) -> Result<(), Error> {
         self.watcher.step("stopping Kafka");
-        for host in self.testbed.hosts.iter_mut().filter(|host| !host.has_failed) {
-            host.thaw()?;
-            host.child.finish(self.watcher)?;
+        for index in 0..self.testbed.hosts.len() {
+            let host = &mut self.testbed.hosts[index];
+            if !host.has_failed {
+                host.thaw()?;
+                if host.child.finish(ENDING_TIMEOUT, self.watcher)?.is_none() {
+                    self.host_failed(index, &format!("was stuck, and did not end within {ENDING_TIMEOUT}"));
+                }
+            }
         }
         drop(self.testbed.cluster);
         for host in self.testbed.hosts.iter().filter(|host| !host.has_failed) {

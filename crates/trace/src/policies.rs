@@ -37,6 +37,8 @@ pub struct MembershipPolicy {
     pub revokes_nothing_first: bool,
     /// A JoinGroup has the plain request timeout, though the coordinator may hold it for a rebalance timeout.
     pub join_has_request_timeout: bool,
+    /// A SyncGroup waits a session longer than other requests.
+    pub sync_waits_a_session: bool,
     pub waits_for_app: WaitsForApp,
     pub poll_limit: PollLimit,
     /// How often the background thread looks at the poll timer, if not every `retry.backoff.ms`.
@@ -103,6 +105,8 @@ pub struct FetchPolicy {
     pub blocks_on_lookup: bool,
     /// Nor does it during a rebalance, even from kept partitions or when its time is up.
     pub blocks_on_join: bool,
+    /// A `poll()` that waits for records sleeps through a refused heartbeat, until a fetch comes back.
+    pub only_fetches_wake_poll: bool,
     /// `poll()` asks for missing positions only once the rebalance is over.
     pub positions_await_rebalance: bool,
     /// Fetches go on whatever the application does, until one shared queue is full.
@@ -193,6 +197,7 @@ impl Policies {
             has_lost_callback: true,
             revokes_nothing_first: false,
             join_has_request_timeout: false,
+            sync_waits_a_session: false,
             waits_for_app: WaitsForApp::Join,
             poll_limit: PollLimit::Leave,
             poll_timer_tick: None,
@@ -228,6 +233,7 @@ impl Policies {
             awaits_poll_event: false,
             blocks_on_lookup: true,
             blocks_on_join: false,
+            only_fetches_wake_poll: false,
             positions_await_rebalance: true,
             prefetches: false,
             refills_singly: false,

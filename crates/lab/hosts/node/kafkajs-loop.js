@@ -17,6 +17,15 @@ const { errorCodes } = load("kafkajs/src/protocol/error.js");
 /** @type {string} */
 export const VERSION = load("kafkajs/package.json").version;
 
+// A consumer that is stopped just as it loses a broker starts its fetchers again, and they spin without ever giving the
+// event loop a turn. That would halt every consumer of this process. No other stop comes to such a fetch.
+const runner = load("kafkajs/src/consumer/runner.js").prototype;
+const fetchFrom = runner.fetch;
+runner.fetch = function (/** @type {number} */ broker) {
+  if (!this.running) this.fetchManager.stop();
+  return fetchFrom.call(this, broker);
+};
+
 export class KafkajsLoop extends Member {
   #options = options(this.app.config);
   #consumer = this.#makeConsumer();

@@ -133,6 +133,9 @@ impl Core {
                 let backoff = self.config.policies.membership.lookup_backoff;
                 let attempt = Attempt::Due(now + backoff.unwrap_or_else(|| self.backoff(blocking.failures)));
                 let blocking = self.after_setback(now, blocking, error);
+                // Each try goes to the same broker, whatever a heartbeat finds out meanwhile.
+                let is_in_vain = self.config.policies.commit.retries_blindly && error == ErrorCode::NotCoordinator;
+                let attempt = if is_in_vain { Attempt::Due(blocking.gives_up) } else { attempt };
                 self.commits.blocking = Some(Blocking { attempt, failures: blocking.failures + 1, ..blocking });
             }
             Some(blocking) => self.commit_failed(error, blocking.reason != Reason::Revoking),

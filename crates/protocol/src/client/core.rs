@@ -164,6 +164,9 @@ impl Core {
         if request.api() == Api::JoinGroup && !self.config.policies.membership.join_has_request_timeout {
             timeout = timeout.max(self.config.rebalance_timeout() + JOIN_TIMEOUT_MARGIN);
         }
+        if request.api() == Api::SyncGroup && self.config.policies.membership.sync_waits_a_session {
+            timeout += self.config.session_timeout;
+        }
         let correlation = self.link.send(request.api(), self.generation(), now + timeout);
         self.out.push_back(Output::Send { correlation, request });
     }

@@ -24,6 +24,12 @@ impl Client {
         steady && self.closing.is_none() && self.core.link.is_known() && self.core.callback.is_none()
     }
 
+    /// Whether a classic member knows that it has to join again, and has yet to begin.
+    pub fn awaits_poll_to_rejoin(&self) -> bool {
+        let Membership::Classic(classic) = &self.membership else { return false };
+        self.closing.is_none() && !classic.is_steady() && !classic.is_in_round()
+    }
+
     /// Whether it joins again because it has seen new partitions.
     pub fn rejoins_for_metadata(&self) -> bool {
         let Membership::Classic(classic) = &self.membership else { return false };
@@ -78,6 +84,11 @@ impl Client {
 
     pub fn next_heartbeat(&self) -> Time {
         self.core.next_heartbeat
+    }
+
+    /// The next heartbeat cannot be sent before that time. The later ones keep step with it.
+    pub fn hold_heartbeat(&mut self, until: Time) {
+        self.core.next_heartbeat = self.core.next_heartbeat.max(until);
     }
 
     /// Takes the heartbeats before `now` as sent and answered. Returns when the last one was sent, if any was.

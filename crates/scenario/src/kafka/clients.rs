@@ -122,6 +122,7 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             // A listener cannot wait for the thread that it runs on.
             it.commit.in_revoke_callback = false;
             (it.fetch.blocks_on_join, it.fetch.refills_singly) = (true, true);
+            it.fetch.only_fetches_wake_poll = true;
             (it.fetch.follows_leader_hints, it.close.awaits_fetches) = (false, false);
             it
         },
@@ -135,13 +136,16 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             ("max.poll.interval.ms", "60000"),
             ("max.poll.records", ""),
             ("auto.offset.reset", "earliest"),
-            ("fetch.max.wait.ms", "5000"),
             ("request.timeout.ms", "10000"),
             ("retry.backoff.ms", "250"),
             ("retry.backoff.max.ms", "5000"),
         ],
         lacks: &["default.api.timeout.ms"],
-        own: &[property("auto.commit.interval.ms", Whole(100, INT), "5000")],
+        own: &[
+            property("auto.commit.interval.ms", Whole(100, INT), "5000"),
+            property("fetch.max.wait.ms", Whole(10, INT), "5000"),
+            property("metadata.max.age.ms", Whole(10, 3_600_000), "300000"),
+        ],
         policies: {
             let mut it = GO.rebalancing_in_background(WaitsForApp::Nothing);
             it.membership.heartbeat_after_join = HeartbeatAfterJoin::Early(Time::from_ms(500));
@@ -164,14 +168,17 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             ("partition.assignment.strategy", "range"),
             ("session.timeout.ms", "10000"),
             ("max.poll.interval.ms", "60000"),
-            ("auto.commit.interval.ms", "1000"),
             ("metadata.max.age.ms", "600000"),
             ("retry.backoff.ms", "2000"),
         ],
         lacks: &["max.poll.records", "default.api.timeout.ms", "retry.backoff.max.ms"],
         own: &[
             property("auto.offset.reset", Word(LOG_ENDS), "latest"),
+            property("auto.commit.interval.ms", Whole(1, INT), "1000"),
             property("fetch.min.bytes", Whole(1, INT), "1"),
+            property("fetch.max.wait.ms", Whole(1, INT), "500"),
+            property("fetch.max.bytes", Whole(1, INT), "52428800"),
+            property("max.partition.fetch.bytes", Whole(1, INT), "1048576"),
         ],
         assignors: CLASSIC,
         policies: {
@@ -264,7 +271,7 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             (it.commit.committable, it.commit.mid_join) = (Committable::Delivered, CommitMidJoin::Waits);
             (it.membership.session_clock, it.membership.rejoins_after_failures) = (SessionClock::None, Some(1));
             (it.membership.learns_from_commits, it.membership.has_lost_callback) = (false, false);
-            it.membership.seeks_missing_topics = false;
+            (it.membership.seeks_missing_topics, it.membership.sync_waits_a_session) = (false, true);
             (it.membership.timers_keep_step, it.membership.dialect) = (true, Dialect::KafkaGo);
             // `commitOffsetsWithRetry` waits 100 ms and 400 ms.
             (it.commit.retries_blindly, it.commit.retries_for) = (true, Some(Time::from_ms(500)));

@@ -22,6 +22,7 @@ const HEARTBEAT: &str = "heartbeat.interval.ms";
 const POLL_INTERVAL: &str = "max.poll.interval.ms";
 const AUTO_COMMIT: &str = "enable.auto.commit";
 const BACKOFF_MAX: &str = "retry.backoff.max.ms";
+const FETCH_BYTES: &str = "fetch.max.bytes";
 const INSTANCE_ID: &str = "group.instance.id";
 
 /// The `CommitInterval` in kafka-go's README, for asynchronous commits that name none.
@@ -162,7 +163,7 @@ impl Settings {
             fetch_min_bytes: bytes("fetch.min.bytes"),
             fetch_max_wait: time("fetch.max.wait.ms"),
             max_partition_fetch_bytes: bytes("max.partition.fetch.bytes"),
-            fetch_max_bytes: bytes("fetch.max.bytes"),
+            fetch_max_bytes: bytes(FETCH_BYTES),
             request_timeout: time("request.timeout.ms"),
             default_api_timeout: values.time("default.api.timeout.ms").unwrap_or(java.default_api_timeout),
             retry_backoff: time("retry.backoff.ms"),
@@ -231,6 +232,13 @@ impl Settings {
         if let OffsetReset::ByDuration(_) = config.auto_offset_reset {
             let at = self.origin(&["auto.offset.reset"]);
             faults.extend(Side::Client.lacks(version, "`by_duration`", Version(4, 0), at));
+        }
+        let lacks = |what, since, name| Side::Client.lacks(self.usage.sarama, what, since, self.origin(&[name]));
+        if config.assignors.contains(&Assignor::CooperativeSticky) {
+            faults.extend(lacks("`cooperative-sticky`", Version(1, 60), STRATEGY));
+        }
+        if self.values.given.contains_key(FETCH_BYTES) {
+            faults.extend(lacks("`Consumer.Fetch.MaxBytes`", Version(1, 49), FETCH_BYTES));
         }
         faults
     }
@@ -348,6 +356,7 @@ impl Settings {
                 fault.help("use 1 to 249 letters, digits, dots, dashes and underscores; {member} is the member's name"),
             );
         }
+        faults.extend(self.fetch_refusal(config));
         match config.protocol {
             Protocol::Classic => self.classic_refusals(config, broker, &mut faults),
             Protocol::Consumer => {
@@ -362,6 +371,21 @@ impl Settings {
             }
         }
         faults
+    }
+
+    /// Two settings that the client holds against each other when it starts.
+    fn fetch_refusal(&self, config: &ConsumerConfig) -> Option<Fault> {
+        let (names, relation) = match self.client {
+            Client::KafkaGo if config.fetch_min_bytes > config.max_partition_fetch_bytes => {
+                (["fetch.min.bytes", "max.partition.fetch.bytes"], "above")
+            }
+            Client::KafkaPython if config.fetch_max_wait >= config.request_timeout => {
+                (["fetch.max.wait.ms", "request.timeout.ms"], "not below")
+            }
+            _ => return None,
+        };
+        let message = format!("{} refuses a `{}` that is {relation} `{}`", self.client, names[0], names[1]);
+        Some(self.origin(&names).fault(message).help("lower the first, or raise the second"))
     }
 
     fn classic_refusals(&self, config: &ConsumerConfig, broker: &Broker, faults: &mut Vec<Fault>) {

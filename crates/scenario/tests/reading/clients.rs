@@ -81,6 +81,10 @@ fn each_client_has_its_own_refusals() {
         ("librdkafka", "fetch.min.bytes = 0", "100000000"),
         ("librdkafka", "fetch.min.bytes = 100000001", "100000000"),
         ("kafka-python", "partition.assignment.strategy = 'cooperative-sticky,range'", "mixes eager and cooperative"),
+        ("kafka-python", "fetch.max.wait.ms = 30000", "not below `request.timeout.ms`"),
+        ("kafka-go", "fetch.min.bytes = 1000001", "above `max.partition.fetch.bytes`"),
+        ("sarama", "auto.commit.interval.ms = 0", "2147483647"),
+        ("franz-go", "metadata.max.age.ms = 3600001", "3600000"),
         ("franz-go", "heartbeat.interval.ms = 45001", "above `session.timeout.ms`"),
         ("java", "heartbeat.interval.ms = 45000", "not below `session.timeout.ms`"),
         ("java", "share.acknowledgement.mode = 'explicit'", "share group"),
@@ -99,6 +103,18 @@ fn each_client_has_its_own_refusals() {
     pool("librdkafka", "config.heartbeat.interval.ms = 60000");
     pool("franz-go", "config.heartbeat.interval.ms = 45000");
     pool("kafka-python", "config.partition.assignment.strategy = 'cooperative-sticky'");
+}
+
+#[test]
+fn an_old_sarama_lacks_what_came_later() {
+    for (version, property, since) in [
+        ("1.50", "partition.assignment.strategy = 'cooperative-sticky'", "1.60"),
+        ("1.48", "fetch.max.bytes = 9000", "1.49"),
+    ] {
+        let old = parse(&format!("client = 'sarama'\nclient_version = '{version}'\nconfig.{property}"));
+        assert_says(&complaint(old), &[&format!("which came in {since}")]);
+        pool("sarama", &format!("client_version = '{since}'\nconfig.{property}"));
+    }
 }
 
 #[test]

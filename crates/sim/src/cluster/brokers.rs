@@ -82,6 +82,16 @@ impl Brokers<'_> {
         (sent + self.latency + self.longest_wait()).next_on_grid(self.longest_wait() + self.latency * 2, at)
     }
 
+    /// When the fetch for these partitions that is open `at` that time is answered, for a consumer that keeps up: with
+    /// their next record, or at the end of a long poll of this length.
+    pub fn next_answer(&self, partitions: impl Iterator<Item = PartitionId>, long_poll: Time, at: Time) -> Time {
+        let (last, next) = partitions.fold((Time::ZERO, Time::NEVER), |(last, next), partition| {
+            let produced = |place| self.logs.produced_at(partition, self.visible_end(partition, at) + place);
+            (last.max(produced(-1)), next.min(self.visible_at(partition, produced(0))))
+        });
+        next.min(last.min(at).next_on_grid(long_poll, at + Time(1))).max(at)
+    }
+
     pub fn record_size(&self, partition: PartitionId) -> u64 {
         self.logs.plan(self.logs.topic_of(partition)).record_size.max(1)
     }

@@ -19,7 +19,7 @@ use super::retries::Outcome;
 use super::steps::Step;
 
 /// How many records may wait for a partition's own handler: sarama's `ChannelBufferSize`.
-const PARTITION_QUEUE: i64 = 256;
+pub const PARTITION_QUEUE: i64 = 256;
 
 pub struct Application<'a> {
     pub pool: &'a Pool,
@@ -433,7 +433,11 @@ impl<'a> Application<'a> {
         if Self::drops_batch(consumer) {
             self.handlers.interrupt(cx.now, cx);
         }
-        if consumer.client.wakes_poll() {
+        if let State::Waiting(until) = self.state
+            && let Some(at) = consumer.notices_rebalance_at(cx)
+        {
+            self.state = State::Waiting(until.min(at));
+        } else if consumer.client.wakes_poll() {
             consumer.poll.woken_early = consumer.client.polls_asynchronously() && self.is_waiting();
             self.wake_poll();
         } else if let State::Waiting(until) = self.state {

@@ -231,13 +231,24 @@ impl Consumer {
         let long_poll = (wait - FETCH_MARGIN.min(wait / 4)).max(Time::from_ms(1));
         let end = |one: &AssignedPartition| brokers.visible_end(one.id, cx.now);
         let is_full = self.fetcher.assigned.iter().map(|one| end(one) - one.position).sum::<i64>() > SHARED_QUEUE;
-        let comes_back = |one: &AssignedPartition| {
-            let [last, next] = [-1, 0].map(|place| brokers.logs.produced_at(one.id, end(one) + place));
-            let times_out = last.clamp(Time::ZERO, cx.now).next_on_grid(long_poll, cx.now);
-            brokers.visible_at(one.id, next).min(times_out)
-        };
+        let comes_back = |one: &AssignedPartition| brokers.next_answer([one.id].into_iter(), long_poll, cx.now);
         let fetching = self.fetcher.assigned.iter().filter(|one| !is_full || end(one) <= one.position);
         fetching.map(comes_back).fold(cx.now, Time::max)
+    }
+
+    /// When a waiting `poll()` notices that it has to rejoin, if only a fetch can wake it. None if it does at once.
+    pub fn notices_rebalance_at(&self, cx: &Context) -> Option<Time> {
+        if !self.config.policies.fetch.only_fetches_wake_poll || !self.client.awaits_poll_to_rejoin() {
+            return None;
+        }
+        let brokers = cx.cluster.brokers(&self.config);
+        let answer = |broker| {
+            let asked = self.fetcher.assigned.iter().map(|one| one.id);
+            let asked = asked.filter(|&partition| cx.cluster.config.leader_of(partition) == broker);
+            brokers.next_answer(asked, brokers.longest_wait(), cx.now) + brokers.latency
+        };
+        let first = self.brokers_of(self.client.assigned(), cx).into_iter().map(answer).min()?;
+        Some(first.min(self.times_out(cx.now)))
     }
 
     pub fn has_fetch_loops(&self) -> bool {

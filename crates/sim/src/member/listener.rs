@@ -93,7 +93,7 @@ impl RunningCallback {
                     consumer.end_of_fetches_for(&self.partitions, cx)
                 }
                 Callback::Assign if policies.fetch.shares_connections && !self.partitions.is_empty() => {
-                    consumer.after_metadata(cx)
+                    consumer.ready_for(&self.partitions, cx)
                 }
                 _ => now,
             };

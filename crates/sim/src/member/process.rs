@@ -191,6 +191,9 @@ impl<'a> Member<'a> {
             cx.trace(Event::FaultEnded { consumer: cx.id, fault: Fault::Paused });
             self.consumer.fetcher.time_out(cx.now, &self.consumer.config);
             self.consumer.loops.resume(since, cx.now, cx.cluster.brokers(&self.consumer.config));
+            if self.consumer.config.policies.fetch.shares_connections {
+                self.consumer.hold_overdue_heartbeat(cx);
+            }
             self.note_waiting_poll(cx.now);
             self.application.resume(since, cx.now);
         }
@@ -271,6 +274,9 @@ impl<'a> Member<'a> {
             Output::Assign(partitions) if consumer.fetcher.has_exactly(&partitions) => {}
             Output::Assign(partitions) => {
                 consumer.fetcher.sleep_through_resume(cx.now, consumer.client.next_heartbeat(), &consumer.config);
+                if consumer.config.policies.fetch.shares_connections {
+                    consumer.share_heartbeats_connection(&partitions, cx);
+                }
                 consumer.assign(&partitions, cx);
                 application.forget_paused();
                 application.handlers.retries.keep_only(&partitions, cx);

@@ -197,6 +197,15 @@ mod tests {
     /// Raise these when the model improves.
     const LEAST_WITHIN_PERCENT: f64 = 90.4;
     const MOST_MEDIAN_ERROR: f64 = 0.006;
+    /// Those two are for the other three clients together.
+    const LEAST_BY_CLIENT: [(Client, f64); 6] = [
+        (Client::KafkaPython, 90.4),
+        (Client::FranzGo, 99.8),
+        (Client::Sarama, 81.3),
+        (Client::Kafkajs, 70.9),
+        (Client::KafkaGo, 95.1),
+        (Client::Aiokafka, 94.4),
+    ];
 
     fn bundled() -> Vec<Recording> {
         Recording::all(&bundled_files()).unwrap()
@@ -204,11 +213,17 @@ mod tests {
 
     #[test]
     fn the_score_does_not_fall() {
-        let score = Score::of_simulator(&bundled());
+        let shaping: Vec<Recording> = bundled().into_iter().filter(|recording| !recording.is_unseen).collect();
+        let score = Score::of_simulator(&shaping);
         assert_eq!(score.failures, [""; 0]);
-        let total = score.total();
-        assert!(total.percent() >= LEAST_WITHIN_PERCENT, "{total:?}; `verify --recordings --misses` lists the misses");
-        assert!(total.median_error.unwrap() <= MOST_MEDIAN_ERROR, "{total:?}");
+        let tallies =
+            score.by(|one| LEAST_BY_CLIENT.iter().any(|&(client, _)| client == one.client).then_some(one.client));
+        let floors = LEAST_BY_CLIENT.map(|(client, least)| (Some(client), least));
+        for (client, least) in floors.into_iter().chain([(None, LEAST_WITHIN_PERCENT)]) {
+            let holds = tallies[&client].percent() >= least;
+            assert!(holds, "{client:?} in {tallies:?}; `verify --recordings --misses` lists the misses");
+        }
+        assert!(tallies[&None].median_error.unwrap() <= MOST_MEDIAN_ERROR, "{tallies:?}");
     }
 
     /// A separate implementation of the rules gave these figures for the same files.

@@ -248,6 +248,10 @@ impl Change {
             Self::Number(Knob::MetadataAge, _) if pool.client == Client::KafkaGo => {
                 Some("WatchPartitionChanges and PartitionWatchInterval")
             }
+            // `async for` ignores it, and `getmany()` returns buffered records without giving the event loop a turn.
+            Self::Number(Knob::BatchSize, _) if pool.client == Client::Aiokafka => {
+                Some("in a getmany() loop that yields after each batch")
+            }
             Self::Number(knob, _) => pool.client.option(knob.place(pool).1),
             _ => None,
         };

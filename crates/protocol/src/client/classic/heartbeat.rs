@@ -89,7 +89,8 @@ impl ClassicMembership {
         // A client with no clock for its session waits for each answer.
         let is_waiting =
             core.config.policies.membership.session_clock == SessionClock::None && core.link.awaits(Api::Heartbeat);
-        // A clock that a join does not reset is not looked at until the sync is answered.
+        // A clock that a join does not reset is not looked at until the sync is answered. So it is in librdkafka,
+        // and in cooperative sarama, whose join holds the lock that a heartbeat needs.
         let is_syncing = core.mid_join && keeps_heartbeat_clock(core);
         if core.link.is_known() && !is_waiting && !is_syncing { core.next_heartbeat } else { Time::NEVER }
     }

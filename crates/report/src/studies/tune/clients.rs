@@ -40,6 +40,9 @@ pub(super) fn write(client: Client, settings: &[Setting], yaml: &mut Yaml) -> Ve
             spring(name, value, yaml);
             None
         }
+        Client::Aiokafka if name == "max.poll.records" && value.is_some() => {
+            Some(kafka_python(name, value) + "  # Read with getmany(), and let other tasks run after each batch")
+        }
         Client::KafkaPython | Client::Aiokafka => Some(kafka_python(name, value)),
         Client::FranzGo => franz_go(name, value, settings),
         Client::Sarama => Some(sarama(name, value)),
@@ -80,13 +83,10 @@ fn kafka_python(name: &str, value: Option<&str>) -> String {
 }
 
 fn franz_go(name: &str, value: Option<&str>, all: &[Setting]) -> Option<String> {
-    let opt_in = "\"opt_in_kafka_next_gen_balancer_beta\"";
     let chooses_again = all.iter().any(|(name, value)| is_strategy(name) && value.is_some());
     Some(match (name, value) {
-        ("group.protocol", Some("consumer")) => {
-            format!("kgo.WithContext(context.WithValue(context.Background(), {opt_in}, true)),")
-        }
-        ("group.protocol", _) => format!("// Remove {opt_in} from the client's context"),
+        ("group.protocol", Some("consumer")) => "kgo.ServerSideBalancer(),".to_owned(),
+        ("group.protocol", _) => "// Remove kgo.ServerSideBalancer()".to_owned(),
         // Under KIP-848 the first balancer chooses the broker's assignor.
         ("group.remote.assignor", Some("range")) => "kgo.Balancers(kgo.RangeBalancer()),".to_owned(),
         ("group.remote.assignor", Some(_)) => "kgo.Balancers(kgo.CooperativeStickyBalancer()),".to_owned(),
@@ -101,9 +101,12 @@ fn franz_go(name: &str, value: Option<&str>, all: &[Setting]) -> Option<String> 
 
 fn sarama(name: &str, value: Option<&str>) -> String {
     let strategy = |assignor| format!("sarama.NewBalanceStrategy{assignor:?}()");
-    in_code(name, value, Client::Sarama, |field, value| match is_strategy(name) {
-        true => format!("config.{field} = []sarama.BalanceStrategy{{{}}}", assignors(value, strategy)),
-        false => format!("config.{field} = {}", go_value(name, value)),
+    in_code(name, value, Client::Sarama, |field, value| match name {
+        _ if is_strategy(name) => {
+            format!("config.{field} = []sarama.BalanceStrategy{{{}}}", assignors(value, strategy))
+        }
+        "group.instance.id" => format!("config.{field} = {} // With a config.Version of 2.3 or later", literal(value)),
+        _ => format!("config.{field} = {}", go_value(name, value)),
     })
 }
 
@@ -175,6 +178,15 @@ mod tests {
     fn kafka_go_has_to_be_told_to_watch_its_partitions() {
         let watching = written(Client::KafkaGo, &[("metadata.max.age.ms", Some("30000"))]);
         assert_eq!(watching, "WatchPartitionChanges: true, PartitionWatchInterval: 30 * time.Second,");
+    }
+
+    #[test]
+    fn a_line_says_what_else_its_client_needs() {
+        assert_eq!(written(Client::FranzGo, &[("group.protocol", Some("consumer"))]), "kgo.ServerSideBalancer(),");
+        assert!(
+            written(Client::Aiokafka, &[("max.poll.records", Some("500"))]).contains("=500,  # Read with getmany()")
+        );
+        assert!(written(Client::Sarama, &[("group.instance.id", Some("{member}"))]).contains("config.Version of 2.3"));
     }
 
     #[test]
