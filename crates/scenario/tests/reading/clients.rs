@@ -226,7 +226,7 @@ fn a_group_that_kafkajs_cannot_form_has_a_note() {
             consumers.one = {{ count = 1, process_time = '1ms', client = 'kafkajs' }}
             consumers.two = {{ count = 1, process_time = '1ms', {second} }}"
         );
-        parse(&text).notes.join(" ")
+        parse(&text).unwrap().notes.join(" ")
     };
     assert_says(&notes("client = 'java'"), &["KafkaJS", "refuses either it or java"]);
     assert_says(&notes("client = 'kafkajs', topics = ['a']"), &["one and two", "go unread"]);
