@@ -1,5 +1,6 @@
 //! The names. A Kafka client's metric is spelt as by Micrometer, by the JMX exporter with no rules, and by its rules
-//! for Kafka Connect, which are widely copied; some of these coincide.
+//! for Kafka Connect, which are widely copied; some of these coincide. From 1.0 the exporter drops `_total` from
+//! what it does not know for a counter.
 
 /// Spring's timer of a listener's calls, whether plain or from observations.
 pub const CALLS: &str = "spring_kafka_listener_seconds_count";
@@ -10,11 +11,17 @@ pub const QUANTILES: &str = "spring_kafka_listener_seconds";
 pub const CONSUMED: &[&str] = &[
     "kafka_consumer_fetch_manager_records_consumed_total",
     "kafka_consumer_consumer_fetch_manager_metrics_records_consumed_total",
+    "kafka_consumer_fetch_manager_records_consumed",
+    "kafka_consumer_consumer_fetch_manager_metrics_records_consumed",
 ];
 pub const POLL_IDLE: &[&str] =
     &["kafka_consumer_poll_idle_ratio_avg", "kafka_consumer_consumer_metrics_poll_idle_ratio_avg"];
-pub const IO_WAIT: &[&str] =
-    &["kafka_consumer_io_wait_time_ns_total", "kafka_consumer_consumer_metrics_io_wait_time_ns_total"];
+pub const IO_WAIT: &[&str] = &[
+    "kafka_consumer_io_wait_time_ns_total",
+    "kafka_consumer_consumer_metrics_io_wait_time_ns_total",
+    "kafka_consumer_io_wait_time_ns",
+    "kafka_consumer_consumer_metrics_io_wait_time_ns",
+];
 /// Only a consumer under KIP-848 has it.
 pub const NETWORK_THREAD: &[&str] = &[
     "kafka_consumer_time_between_network_thread_poll_avg",

@@ -175,7 +175,7 @@ fn a_test_environment_with_the_same_group_is_told_by_its_count() {
 
 #[test]
 fn clients_with_ids_of_their_own_are_found_by_topic_in_the_jmx_exporters_spellings() {
-    for (spelling, label) in [(0, "clientId"), (1, "client_id")] {
+    for (spelling, label) in [(0, "clientId"), (1, "client_id"), (2, "clientId"), (3, "client_id")] {
         let mut scraped = Scraped::default();
         for host in ["a", "b"] {
             let client = format!("job=jmx instance={host}:9404 {label}=reader-{host}1f3");
@@ -184,7 +184,7 @@ fn clients_with_ids_of_their_own_are_found_by_topic_in_the_jmx_exporters_spellin
                 scraped.add(CONSUMED[spelling], &format!("{client} topic={topic}"), |t| steady(t) / 2.0);
             }
             // Half of the time in `poll()`.
-            scraped.add(POLL_IDLE[spelling], &client, |_| 1.0 / 3.0);
+            scraped.add(POLL_IDLE[spelling % 2], &client, |_| 1.0 / 3.0);
         }
         let read = scraped.read();
         assert!(read.costs(10.0).cost().is_rough && !read.application.is_spring);
