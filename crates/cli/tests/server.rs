@@ -200,6 +200,19 @@ fn an_answer_may_be_compressed_or_partial() {
 }
 
 #[test]
+fn a_refusal_of_the_applications_metrics_leaves_the_offsets() {
+    let mock = Mock::new(|request| match request.query().starts_with("spring") {
+        true => response("422 No", "", r#"{"status":"error","error":"too many samples"}"#),
+        false => response("200 OK", "", exporter(&["orders"], request)),
+    });
+    let Printed { stdout, stderr } = mock.import(0, "--prometheus HOST --since 2m", &[]);
+    assert!(
+        stdout.contains("partitions = 3") && stderr.contains("left out: http") && stderr.contains("too many samples"),
+        "{stderr}"
+    );
+}
+
+#[test]
 fn each_failure_names_the_query_and_no_secret() {
     let cases: [(fn(&Request) -> Vec<u8>, &str); 9] = [
         (
@@ -291,7 +304,7 @@ fn check_and_a_scenarios_import_take_measurements_too() {
     assert!(sandbox.exits(2, "check both.json").stderr.contains("--selector 'cluster=\"eu\"'"));
     sandbox.ok("check both.json --selector 'cluster=\"eu\"'");
     sandbox.write("mine.toml", "[import]\nfiles = [\"both.json\"]\n");
-    assert!(sandbox.exits(2, "describe mine.toml").stderr.contains("choose with selector = "));
+    assert!(sandbox.exits(2, "describe mine.toml --at 5s").stderr.contains("choose with selector = "));
     sandbox.write("mine.toml", "[import]\nfiles = [\"both.json\"]\nselector = 'cluster=\"eu\"'\n");
-    assert!(sandbox.ok("describe mine.toml").contains("invoices"));
+    assert!(sandbox.ok("describe mine.toml --at 5s").contains("invoices"));
 }

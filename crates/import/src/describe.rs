@@ -73,6 +73,8 @@ struct Table {
     members: BTreeSet<String>,
     static_members: u32,
     partitions_held: u32,
+    /// It is within `--since` and `--until`, so no table outside them takes its place.
+    is_admitted: bool,
     /// What its last row showed.
     rows: Vec<Row>,
 }
@@ -115,18 +117,20 @@ impl Tables {
         };
         if !header.fits(cells) || self.tables.len() > MOST_GROUPS {
             return false;
-        } else if !admits() {
-            return true;
         }
+        let is_admitted = admits();
         let fresh = || {
             let mut table = Table { header_line: header.origin.line, first_row: origin.clone(), ..Table::default() };
             header.columns.iter().for_each(|column| enter_column(column, &header.origin, &mut table.evidence));
             table
         };
         let table = self.tables.entry(group.clone()).or_default().entry(header.form).or_insert_with(fresh);
-        if table.header_line != header.origin.line {
+        if table.is_admitted && !is_admitted {
+            return true;
+        } else if table.header_line != header.origin.line {
             *table = fresh();
         }
+        table.is_admitted = is_admitted;
         if header.form == Form::Offsets && table.first_row == *origin {
             table.rows.push(Row::First);
         }
@@ -141,7 +145,7 @@ impl Tables {
             }
         };
         let sighting = |row| Sighting { group: group.clone(), row, origin: origin.clone() };
-        self.sightings.extend(table.rows.drain(..).map(sighting));
+        self.sightings.extend(table.rows.drain(..).filter(|_| is_admitted).map(sighting));
         true
     }
 

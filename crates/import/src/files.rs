@@ -36,7 +36,7 @@ struct Scanned {
     text: Option<String>,
     /// Whatever logs and tables are in it.
     observed: Vec<Evidence>,
-    /// It has answers, scrapes, or tables that `--since` and `--until` leave out.
+    /// It has answers or scrapes.
     is_measured: bool,
 }
 
@@ -185,13 +185,8 @@ impl<'a> Files<'a> {
             }
             let lines = str::from_utf8(&bytes).map_or_else(|_| String::from_utf8_lossy(&bytes), Into::into);
             for line in log::uncoloured(lines.trim_end_matches(['\r', '\n'])).split('\r') {
-                let admits = || {
-                    let is_admitted = measured.admits(intake);
-                    is_measured |= !is_admitted;
-                    is_admitted
-                };
                 let is_known = log.read(line, &origin)
-                    | tables.read(line, &origin, admits)
+                    | tables.read(line, &origin, || measured.admits(intake))
                     | measured.read(intake, line, &origin)?;
                 tables.sightings.drain(..).try_for_each(|sighting| measured.take(intake, sighting))?;
                 let head = &line[..line.floor_char_boundary(200)];
@@ -207,7 +202,7 @@ impl<'a> Files<'a> {
             }
             bytes.clear();
         }
-        is_measured |= measured.finish(intake, file)?;
+        is_measured |= measured.finish(intake, file, is_measured)?;
         let logged: Vec<Evidence> = log.finish().into_iter().collect();
         self.has_log |= !logged.is_empty();
         Ok(Scanned { text, observed: logged.into_iter().chain(tables.finish()).collect(), is_measured })

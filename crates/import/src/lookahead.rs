@@ -7,17 +7,19 @@ pub(crate) struct Lookahead<R> {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    /// A terminal would wait again after its end.
+    is_over: bool,
 }
 
 impl<R: Read> Lookahead<R> {
     pub fn new(inner: R) -> Self {
-        Self { inner, buffer: vec![0; 1 << 16], start: 0, end: 0 }
+        Self { inner, buffer: vec![0; 1 << 16], start: 0, end: 0, is_over: false }
     }
 
     /// The next bytes: at least `least`, which is small, unless the input ends first.
     #[inline]
     pub fn peek(&mut self, least: usize) -> io::Result<&[u8]> {
-        if self.end - self.start < least {
+        if self.end - self.start < least && !self.is_over {
             self.refill(least)?;
         }
         Ok(&self.buffer[self.start..self.end])
@@ -27,9 +29,9 @@ impl<R: Read> Lookahead<R> {
     fn refill(&mut self, least: usize) -> io::Result<()> {
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
-        while self.end < least {
+        while self.end < least && !self.is_over {
             match self.inner.read(&mut self.buffer[self.end..]) {
-                Ok(0) => break,
+                Ok(0) => self.is_over = true,
                 Ok(count) => self.end += count,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),

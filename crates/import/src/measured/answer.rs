@@ -34,7 +34,7 @@ pub(super) struct Answer {
     last_line: u64,
 }
 
-/// Whether an answer starts on the next line. If so, a `[` or `,` before it, as `jq -s` writes them, is consumed.
+/// Whether an answer starts on the next line. If so, what `jq -s` or `cat` may put before it is consumed.
 pub(crate) fn is_next(input: &mut Lookahead<impl Read>) -> io::Result<bool> {
     static START: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
         let start = r#"(?x-u) ^\{ \s* (?: "\w+" \s*:\s* (?: "(?:[^"\\]|\\.)*" | \w+ | \[[^\]]*\] ) \s*,\s* )* (?:
@@ -44,7 +44,7 @@ pub(crate) fn is_next(input: &mut Lookahead<impl Read>) -> io::Result<bool> {
     });
     let head = input.peek(4_096)?;
     let head = &head[..head.len().min(4_096)];
-    let skipped = head.iter().take_while(|byte| b" \t[,".contains(byte)).count();
+    let skipped = head.iter().take_while(|byte| " \t[,\u{feff}".as_bytes().contains(byte)).count();
     let is_next = head.get(skipped) == Some(&b'{') && START.is_match(&head[skipped..]);
     input.consume(if is_next { skipped } else { 0 });
     Ok(is_next)

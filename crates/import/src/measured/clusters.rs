@@ -93,7 +93,9 @@ fn disagree(one: &Series, other: &Series) -> bool {
         let (from, to) = (index.saturating_sub(reach), (index + reach).min(times.len() - 1));
         if let (Some(theirs), Some(ours), Some(before), Some(after)) = (theirs, ours[index], ours[from], ours[to]) {
             compared += 1;
-            outside += usize::from((theirs - ours).abs() > (ours - before).abs().max((after - ours).abs()));
+            // A replica that lived for less than a scrape shows no traffic, and two clusters are seldom so close.
+            let tolerance = (ours - before).abs().max((after - ours).abs()).max(ours / 1_000);
+            outside += usize::from((theirs - ours).abs() > tolerance);
         }
     }
     outside * 2 > compared

@@ -166,7 +166,7 @@ fn found(store: &mut Store, group: Option<&str>) -> Found {
     }
     // A single `--describe` is read by its table.
     let is_series = |(metric, all): &(Metric, Vec<Series>)| {
-        metric.tool == Tool::Describe && metric.role == Role::End && all.iter().any(|series| series.len() > 1)
+        metric.tool == Tool::Describe && metric.role == Role::End && all.iter().any(Series::has_several_times)
     };
     if !found.iter().any(is_series) {
         found.retain(|(metric, _)| metric.tool != Tool::Describe);

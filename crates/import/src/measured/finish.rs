@@ -8,9 +8,10 @@ use super::application::{self, Subject};
 use super::date::shown;
 use super::feeds::Feeds;
 use super::intake::Intake;
-use super::metrics::{Metric, Role, Tool, group_in_client_id};
+use super::metrics::{METRICS, Metric, Role, Tool, group_in_client_id};
 use super::queries::Asking;
 use super::selector::equal;
+use super::series::Series;
 use super::{Measured, Server, clusters, group};
 use crate::evidence::{Evidence, Key, Severity, short_list};
 use crate::{Error, Fate, Origin};
@@ -37,7 +38,11 @@ impl Measurements<'_> {
         if groups.is_empty() && !is_named && intake.options.group.is_none() {
             groups = intake.groups_of_clients();
             if let Some(server) = self.server.as_deref_mut() {
-                groups.extend(Asking::new(server, intake)?.groups()?);
+                let mut asking = Asking::new(server, intake)?;
+                groups.extend(asking.groups()?);
+                if groups.is_empty() {
+                    return Err(asking.nothing(None));
+                }
             }
         }
         Ok(groups.into_iter().map(|group| Evidence { group: Some(group), ..Evidence::default() }).collect())
@@ -63,10 +68,11 @@ impl Measurements<'_> {
         let mut tables = Vec::from_iter(observed.iter_mut().filter(is_ours));
         let has_table = tables.iter().flat_map(|one| one.topics.values()).any(|topic| topic.lag.is_some());
         let names = BTreeSet::from_iter(feeds.topics.keys().cloned());
-        let is_elsewhere = feeds.tool.is_none() && !intake.groups.is_empty();
+        let tool = feeds.tool;
+        let is_elsewhere = tool.is_none() && !intake.groups.is_empty();
         if is_elsewhere {
             // The ends of topics alone would pass for measurements of this group.
-        } else if feeds.leading().any(|series| series.len() > 1) {
+        } else if feeds.leading().any(Series::has_several_times) {
             evidence.measured = group::series(feeds, &mut evidence)?;
         } else if first.is_some() && !names.is_empty() {
             group::snapshot(&feeds, &mut evidence);
@@ -78,10 +84,12 @@ impl Measurements<'_> {
         }
         if let Some(mut measured) = evidence.measured.take() {
             for table in &mut tables {
-                table.topics.retain(|name, _| !names.contains(name));
                 table.facts.retain(|fact| fact.key != Key::Members || measured.members.is_none());
+                if !matches!(tool, None | Some(Tool::Client)) {
+                    give_way(table, &names, &evidence, tool == Some(Tool::Describe));
+                }
             }
-            read_application(&mut measured, intake, asking.as_mut(), wanted, &mut evidence)?;
+            read_application(&mut measured, intake, asking.as_mut(), wanted, &mut evidence);
             evidence.measured = Some(measured);
         }
         self.intake.close(wanted, evidence)
@@ -94,7 +102,7 @@ fn read_application(
     asking: Option<&mut Asking>,
     wanted: &Wanted,
     remarks: &mut Evidence,
-) -> Result<(), Error> {
+) {
     let start = Time(measured.start.as_microsecond());
     let committed = measured.topics.values().flat_map(|topic| &topic.value.logs).map(|log| {
         let mut commits = log.readings().filter_map(|reading| reading.committed);
@@ -108,13 +116,25 @@ fn read_application(
         end: start + measured.times.last().copied().unwrap_or_default(),
         records: committed.sum(),
     };
-    if let Some(asking) = asking {
-        asking.application(intake, &subject)?;
+    if asking.is_some_and(|asking| !asking.application(intake, &subject)) {
+        return;
     }
     let (application, lives) = application::read(&intake.store, &subject, remarks);
     measured.application = application;
     measured.lives = measured.lives.take().or(lives);
-    Ok(())
+}
+
+/// Leaves of a table's `names` only the partitions that the series cannot count.
+fn give_way(table: &mut Evidence, names: &BTreeSet<String>, series: &Evidence, is_of_series: bool) {
+    table.topics.retain(|name, _| !names.contains(name) || series.topics.get(name).is_some_and(|it| !it.complete));
+    for (_, topic) in table.topics.iter_mut().filter(|(name, _)| names.contains(*name)) {
+        (topic.lag, topic.never_committed, topic.abandoned) = Default::default();
+    }
+    for item in table.account.items(|_, _| Fate::Taken).iter().filter(|_| is_of_series) {
+        if METRICS.iter().any(|metric| metric.name == item.key) {
+            table.account.take(&(&item.origin, &*item.key));
+        }
+    }
 }
 
 impl Intake<'_> {
@@ -140,7 +160,7 @@ and kminion_kafka_consumer_group_members"
 
     /// Says why the measurements gave nothing. That is no error if there were none, or if a table gives the offsets.
     fn check_lack(&mut self, wanted: &Wanted, has_table: bool, has_topics: bool) -> Result<(), Error> {
-        if let Some((first, last)) = self.span.filter(|_| !self.has_admitted) {
+        if let Some((first, last)) = self.span.filter(|_| self.has_times() && !self.has_admitted) {
             let (first, last) = (shown(first), shown(last));
             let message =
                 format!("nothing was measured within --since and --until; the readings are from {first} to {last}");

@@ -17,6 +17,7 @@ use crate::{Error, MOST_GROUPS, Options, Origin};
 
 /// So many of a file's unknown metrics are named in the account.
 const UNKNOWN_NAMED: usize = 5;
+const LONGEST_GROUP: usize = 1_000;
 
 /// The measurements read so far, of all groups.
 pub(crate) struct Intake<'a> {
@@ -67,8 +68,9 @@ impl<'a> Intake<'a> {
         self.first_file.is_some()
     }
 
+    /// The date before a single `--describe` does not count.
     pub fn has_times(&self) -> bool {
-        self.span.is_some()
+        self.span.is_some_and(|(first, last)| first < last || self.has_metrics())
     }
 
     pub(super) fn is_known(name: &str) -> bool {
@@ -94,7 +96,8 @@ impl<'a> Intake<'a> {
         self.has_unselected |= !is_kept && metric.is_some();
         if let Some(group) = metric.and_then(|metric| labels.get(metric.group_label()?)).filter(|_| is_kept) {
             is_kept = self.is_wanted(group);
-            if metric.is_some_and(|metric| metric.role.is_progress()) && self.groups.len() < MOST_GROUPS {
+            let can_be_listed = group.len() <= LONGEST_GROUP && self.groups.len() < MOST_GROUPS;
+            if metric.is_some_and(|metric| metric.role.is_progress()) && can_be_listed {
                 self.groups.entry(group.clone()).or_insert_with(|| origin.clone());
             }
         }

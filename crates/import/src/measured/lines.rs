@@ -20,6 +20,8 @@ pub(crate) struct Lines {
     outputs: BTreeMap<Option<String>, Output>,
     /// An earlier date had tables too.
     is_series: bool,
+    /// The first line that starts other JSON or a web page, or has an error of curl.
+    stray: Option<Origin>,
 }
 
 #[derive(Default)]
@@ -36,6 +38,9 @@ struct Output {
 impl Lines {
     /// Whether the line is a sample.
     pub fn read(&mut self, intake: &mut Intake, line: &str, origin: &Origin) -> Result<bool, Error> {
+        if self.stray.is_none() && (line.starts_with(['{', '<']) || line.starts_with("curl:")) {
+            self.stray = Some(origin.clone());
+        }
         let Some(date) = Date::parse(line) else { return self.scrapes.read(intake, line, self.date.as_ref(), origin) };
         self.end_outputs(intake)?;
         self.date = Some((date, origin.clone()));
@@ -76,9 +81,13 @@ impl Lines {
     }
 
     /// Whether the file is a scrape.
-    pub fn finish(mut self, intake: &mut Intake, file: &Origin) -> Result<bool, Error> {
+    pub fn finish(mut self, intake: &mut Intake, file: &Origin, has_answers: bool) -> Result<bool, Error> {
         self.end_outputs(intake)?;
-        Ok(self.scrapes.finish(intake, file))
+        let is_scrape = self.scrapes.finish(intake, file);
+        if let Some(origin) = self.stray.filter(|_| is_scrape || has_answers) {
+            intake.remarks.warn(&origin, "this is no answer or scrape, and is left out with any others like it");
+        }
+        Ok(is_scrape)
     }
 
     fn end_outputs(&mut self, intake: &mut Intake) -> Result<(), Error> {

@@ -14,7 +14,7 @@ use super::intake::{Intake, must_have};
 use super::metrics::{CLIENT_IDS, METRICS, Metric, Role, Tool};
 use super::selector::{equal, like};
 use super::store::Store;
-use crate::evidence::short_list;
+use crate::evidence::{Severity, short_list};
 use crate::moment::window;
 use crate::{Error, Options, Origin};
 
@@ -86,11 +86,11 @@ impl<'s> Asking<'s> {
         Ok(Self { server, origin, options: intake.options.clone(), start, end, first: None })
     }
 
-    /// The groups that it knows, from a few points of the metrics with the fewest series.
+    /// The groups that it knows, from one page of the metrics with the fewest series.
     pub fn groups(&mut self) -> Result<BTreeMap<String, Origin>, Error> {
         let options = Options { group: None, since: None, until: None, ..self.options.clone() };
         let mut scratch = Intake::new(&options);
-        let step = self.coarse_step(20);
+        let step = self.coarse_step();
         for role in [Role::LagSum, Role::CommittedSum, Role::Committed, Role::Lag, Role::Consumed] {
             for metric in METRICS.iter().filter(|metric| metric.role == role && metric.tool != Tool::Describe) {
                 self.ask(&mut scratch, metric.name, Vec::new(), step)?;
@@ -142,11 +142,18 @@ impl<'s> Asking<'s> {
         self.of_group(intake, tool, Role::Readers, group).map(drop)
     }
 
+    /// Whether all its answers came. The offsets give a scenario by themselves, so a failure here is only a warning.
+    pub fn application(&mut self, intake: &mut Intake, subject: &Subject) -> bool {
+        let Err(error) = self.rounds(intake, subject) else { return true };
+        intake.remarks.note(Severity::Warning, None, format!("the application's own metrics are left out: {error}"));
+        false
+    }
+
     /// Each round is narrowed by what the last one found.
-    pub fn application(&mut self, intake: &mut Intake, subject: &Subject) -> Result<(), Error> {
+    fn rounds(&mut self, intake: &mut Intake, subject: &Subject) -> Result<(), Error> {
         for round in 0..application::ROUNDS {
             for query in application::queries(round, &intake.store, subject) {
-                let step = if query.is_coarse { self.coarse_step(200) } else { self.step() };
+                let step = if query.is_coarse { self.coarse_step() } else { self.step() };
                 let matchers = Vec::from_iter(query.matchers.iter().map(|(label, regex)| like(label, regex)));
                 for metric in query.metrics {
                     self.ask(intake, metric, matchers.clone(), step)?;
@@ -225,9 +232,9 @@ impl<'s> Asking<'s> {
         fine.unwrap_or(Time::from_secs(30) * ((range.0 - Time::from_secs(60).0) / WEEK.0 + 1))
     }
 
-    /// For about so many points, all of which the usual step has too.
-    fn coarse_step(&self, points: i64) -> Time {
-        self.step() * ((self.end - self.start).0 / self.step().0 / points).max(1)
+    /// For one page of points, all of which the usual step has too.
+    fn coarse_step(&self) -> Time {
+        self.step() * ((self.end - self.start).0 / self.step().0 / FIRST_POINTS + 1)
     }
 
     /// Whether any series came.
@@ -239,7 +246,9 @@ impl<'s> Asking<'s> {
         }
         let text = if matchers.is_empty() { name.to_owned() } else { format!("{name}{{{}}}", matchers.join(",")) };
         self.first.get_or_insert_with(|| text.clone());
-        let [start, end, step] = [self.start, self.end, step].map(|time| time.0 / 1_000_000);
+        let [start, end, usual, step] = [self.start, self.end, self.step(), step].map(|time| time.0 / 1_000_000);
+        // A coarse query has the last point too, as a new service may have no other.
+        let start = start + (end - start) / usual * usual % step;
         let (points, mut done, mut page, mut is_found) = ((end - start) / step + 1, 0, FIRST_POINTS, false);
         while done < points {
             let (from, to) = (start + done * step, start + ((done + page).min(points) - 1) * step);
@@ -282,11 +291,9 @@ impl<'s> Asking<'s> {
         Ok(answer)
     }
 
-    fn nothing(&mut self, group: Option<&str>) -> Error {
-        let known = match self.groups() {
-            Ok(groups) => groups,
-            Err(error) => return error,
-        };
+    pub fn nothing(&mut self, group: Option<&str>) -> Error {
+        // The list is only a help, so a failure to get it does not hide what went wrong.
+        let known = group.and_then(|_| self.groups().ok()).unwrap_or_default();
         let (first, from, to) = (self.first.clone().unwrap_or_default(), shown(self.start), shown(self.end));
         let whose = group.map_or("any group".to_owned(), |group| format!("the group `{group}`"));
         let message = format!(

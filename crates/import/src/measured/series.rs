@@ -50,6 +50,10 @@ impl Series {
         self.len
     }
 
+    pub(super) fn has_several_times(&self) -> bool {
+        self.times().filter(|&at| at != UNDATED).nth(1).is_some()
+    }
+
     /// The first and the last time.
     pub(super) fn span(&self) -> Option<(Time, Time)> {
         Some((self.times().next()?, Time::from_ms(self.millis.last())))

@@ -44,10 +44,10 @@ pub(super) fn write(items: &[Item], wanted: impl Fn(&Fate) -> bool, sheet: &mut 
         };
         sheet.comment(heading);
         for (file, items) in files {
-            let mut line = format!("  {file}");
+            let mut line = format!("  {file}{}", if items[0].origin.line == Origin::WHOLE { " " } else { "" });
             let more = (items.len() > most).then(|| format!("and {} more", items.len() - most));
             let names = items.iter().take(most).map(|item| match item.origin.line {
-                Origin::WHOLE => format!(" {}", item.key),
+                Origin::WHOLE => item.key.clone(),
                 line => format!(":{line} {}", item.key),
             });
             for (index, name) in names.chain(more).enumerate() {

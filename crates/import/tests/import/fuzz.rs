@@ -39,6 +39,7 @@ fn samples() -> Vec<(String, String)> {
     for folder in [
         "samples",
         "real",
+        "measurements",
         "cases/listeners",
         "cases/compose",
         "cases/quarkus",

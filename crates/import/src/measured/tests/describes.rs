@@ -73,3 +73,20 @@ fn describes_beside_an_answer_still_give_the_lives() {
     let read = attempt(&[ANSWER, DESCRIBES], &Options::default()).unwrap();
     assert_eq!((read.series().lives.as_ref().unwrap().value.len(), read.logs()), (5, evidence(DESCRIBES).logs()));
 }
+
+#[test]
+fn one_dated_table_counts_whenever_it_was_taken() {
+    let log = "[2026-03-24 02:00:01,000] INFO [GroupCoordinator 1]: Stabilized group g generation 2 with 1 members";
+    let (table, until) = (dated(&["@\ng a 0 5 10 5 m /h c"]), Some("2026-03-24 02:30".parse().unwrap()));
+    let options = Options { until, ..Options::default() };
+    assert!(attempt(&[log, &table], &options).unwrap().topics["a"].complete);
+    assert!(refusal(&table, &options).contains("--until would have no effect"));
+}
+
+#[test]
+fn a_table_counts_the_partitions_that_sums_do_not() {
+    let sum = |name| series(&format!("kafka_consumergroup_{name}_sum"), "consumergroup=g topic=a", [5, 9]);
+    let texts = [answer(&[sum("lag"), sum("current_offset")]), format!("{HEADER}\ng a 2 5 10 5 m /h c")];
+    let topic = &attempt(&texts, &Options::default()).unwrap().topics["a"];
+    assert_eq!((topic.partitions, topic.complete, topic.lag.is_some()), (3, true, false));
+}

@@ -53,6 +53,7 @@ fn answers_are_read_however_they_were_saved() {
         format!("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n{whole}"),
         whole.replace(END, &END.to_uppercase()),
         whole.repeat(2),
+        format!("\u{feff}{}\u{feff}{}", parts[0], parts[1]),
     ];
     for form in forms {
         assert_eq!(evidence(&form).logs(), expected(), "{form}");
@@ -191,4 +192,22 @@ fn too_many_samples_are_thinned_and_too_many_series_refused() {
     let refused =
         (1..).find(|number: &usize| store.open(END, [("n".into(), number.to_string())].into(), &origin).is_err());
     assert_eq!(refused, Some(MOST_SERIES));
+}
+
+#[test]
+fn what_came_in_place_of_an_answer_is_told_of() {
+    evidence(&(answer(&three_readings()) + "\n<html>502</html>\n")).says("file1:2: this is no answer or scrape");
+}
+
+#[test]
+fn a_label_stays_text_in_the_scenario() {
+    let odd = series(COMMITTED, "consumergroup=ODD topic=a partition=0", [1, 2, 3]);
+    let text = answer(&[three_readings(), vec![odd]].concat()).replace("ODD", r#"h\"\nseed = 7\n\u001b[1m"#);
+    for group in ["g", "h\"\nseed = 7\n\u{1b}[1m"] {
+        let options = Options { group: Some(group.into()).filter(|_| group != "g"), ..Options::default() };
+        let mut files = Files::new(&options);
+        files.read("answer", text.as_bytes()).and_then(|()| files.read("settings", &b"group.id=g"[..])).unwrap();
+        let imported = files.import().unwrap();
+        assert!(!imported.text.contains("\nseed = 7\n") && !imported.text.contains('\u{1b}'), "{}", imported.text);
+    }
 }
