@@ -38,7 +38,7 @@ pub(super) struct Answer {
 pub(crate) fn is_next(input: &mut Lookahead<impl Read>) -> io::Result<bool> {
     static START: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
         let start = r#"(?x-u) ^\{ \s* (?: "\w+" \s*:\s* (?: "(?:[^"\\]|\\.)*" | \w+ | \[[^\]]*\] ) \s*,\s* )* (?:
-            "data" \s*:\s* \{ \s* (?: "resultType" \s*: | "result" \s*:\s* \[ \s* (?: \] \s*,\s* "resultType" | \{ \s* "metric" ) )
+            "data" \s*:\s* \{ \s* (?: "resultType" \s*: | "result" \s*:\s* \[ \s* (?: \] \s*,\s* "resultType" | \{ \s* "(?:metric|values?)" ) )
             | "errorType" \s*:\s* "(?:bad_data|timeout|canceled|execution|internal|unavailable|not_\w+|too_\w+|server_error|\d+)" )"#;
         regex::bytes::Regex::new(start).expect("the pattern is valid")
     });

@@ -14,7 +14,7 @@ pub(super) type Column = Vec<Option<i64>>;
 
 /// No log is so long, and sums of such offsets cannot overflow.
 pub(super) const MOST_OFFSET: i64 = 1 << 46;
-/// Prometheus' own documentation gives this as the longest interval that is safe to scrape at.
+/// Nobody scrapes more seldom: a query looks back only five minutes, so one failed scrape would leave a gap.
 const LONGEST_SCRAPE: Time = Time::from_secs(120);
 /// Traffic that brings so many records at a time does not pause by chance.
 const BUSY: i64 = 5;

@@ -83,6 +83,9 @@ pub(super) const METRICS: &[Metric] = &[
     metric("kafka_consumer_fetch_manager_records_consumed_total", Client, Consumed),
     metric("kafka_consumer_fetch_manager_metrics_records_consumed_total", Client, Consumed),
     metric("kafka_consumer_consumer_fetch_manager_metrics_records_consumed_total", Client, Consumed),
+    // From 1.0 the JMX exporter drops `_total` from what it does not know for a counter.
+    metric("kafka_consumer_fetch_manager_records_consumed", Client, Consumed),
+    metric("kafka_consumer_consumer_fetch_manager_metrics_records_consumed", Client, Consumed),
     metric("kafka_consumer_fetch_manager_records_lag", Client, Behind),
     metric("kafka_consumer_fetch_manager_metrics_records_lag", Client, Behind),
     metric("kafka_consumer_consumer_fetch_manager_metrics_records_lag", Client, Behind),

@@ -86,11 +86,16 @@ impl<'s> Asking<'s> {
         Ok(Self { server, origin, options: intake.options.clone(), start, end, first: None })
     }
 
-    /// The groups that it knows, from one page of the metrics with the fewest series.
+    /// The groups that it knows. One page mostly shows them, but may step over a group that ran only briefly.
     pub fn groups(&mut self) -> Result<BTreeMap<String, Origin>, Error> {
+        let groups = self.groups_at(self.coarse_step())?;
+        if groups.is_empty() && self.coarse_step() > self.step() { self.groups_at(self.step()) } else { Ok(groups) }
+    }
+
+    /// The metrics with the fewest series are asked first.
+    fn groups_at(&mut self, step: Time) -> Result<BTreeMap<String, Origin>, Error> {
         let options = Options { group: None, since: None, until: None, ..self.options.clone() };
         let mut scratch = Intake::new(&options);
-        let step = self.coarse_step();
         for role in [Role::LagSum, Role::CommittedSum, Role::Committed, Role::Lag, Role::Consumed] {
             for metric in METRICS.iter().filter(|metric| metric.role == role && metric.tool != Tool::Describe) {
                 self.ask(&mut scratch, metric.name, Vec::new(), step)?;
@@ -170,11 +175,11 @@ impl<'s> Asking<'s> {
         let by_topic = any_of(topics.iter().flat_map(|topic| [topic.clone(), topic.replace('.', "_")]));
         let by_id = CLIENT_IDS.iter().map(|label| like(label, &id));
         for matcher in by_id.chain((!topics.is_empty()).then(|| like("topic", &by_topic))) {
-            for (consumed, behind) in
-                Metric::all(Tool::Client, Role::Consumed).zip(Metric::all(Tool::Client, Role::Behind))
-            {
+            for consumed in Metric::all(Tool::Client, Role::Consumed) {
                 if self.ask(intake, consumed.name, vec![matcher.clone()], self.step())? {
-                    self.ask(intake, behind.name, vec![matcher], self.step())?;
+                    for behind in Metric::all(Tool::Client, Role::Behind) {
+                        self.ask(intake, behind.name, vec![matcher.clone()], self.step())?;
+                    }
                     topics.extend(topics_of(&intake.store, consumed, None));
                     return Ok(true);
                 }

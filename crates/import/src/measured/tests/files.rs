@@ -45,6 +45,7 @@ fn answers_are_read_however_they_were_saved() {
     let all = three_readings();
     let (whole, parts) = (answer(&all), [answer(&all[..1]), answer(&all[1..])]);
     let pretty = |text: &str| format!("{:#}", text.parse::<Value>().unwrap());
+    let values_first = |it: &Value| format!(r#"{{"values":{},"metric":{}}}"#, it["values"], it["metric"]);
     let forms = [
         pretty(&whole).replace('\n', "\r\n"),
         parts.concat(),
@@ -53,6 +54,7 @@ fn answers_are_read_however_they_were_saved() {
         format!("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n{whole}"),
         whole.replace(END, &END.to_uppercase()),
         whole.repeat(2),
+        format!(r#"{{"data":{{"result":[{}]}}}}"#, all.iter().map(values_first).collect::<Vec<_>>().join(",")),
         format!("\u{feff}{}\u{feff}{}", parts[0], parts[1]),
     ];
     for form in forms {

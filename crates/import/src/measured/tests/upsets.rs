@@ -33,8 +33,8 @@ fn offsets_that_an_operator_moved_are_told_of() {
 
 #[test]
 fn gaps_are_bridged_for_the_end_and_left_for_the_commit() {
-    let read = evidence(&answer(&log("", &["100", "NaN", "-1", "400", "500"], &["-1", "+Inf", "290", "410", "490"])));
-    assert_eq!(read.logs(), [(vec![100, 200, 300, 400, 500], vec![-1, -1, 10, 0, 10])]);
+    let read = evidence(&answer(&log("", &["100", "NaN", "-1", "400", "500"], &["-1", "190", "-1", "410", "490"])));
+    assert_eq!(read.logs(), [(vec![100, 200, 300, 400, 500], vec![-1, 10, -1, 0, 10])]);
     let apart = |name, labels| series_at(name, labels, [0, 10, 20, 620, 630].map(|at| (at, at)));
     let read = evidence(&answer(&[
         apart(END, "topic=a partition=0"),
