@@ -214,7 +214,8 @@ fn a_refusal_of_the_applications_metrics_leaves_the_offsets() {
 
 #[test]
 fn each_failure_names_the_query_and_no_secret() {
-    let cases: [(fn(&Request) -> Vec<u8>, &str); 9] = [
+    type Answer = fn(&Request) -> Vec<u8>;
+    let cases: [(Answer, &str); 9] = [
         (
             |it| response("401 Unauthorized", "", format!("me:{SECRET} {}", it.head.replace("query=", ""))),
             "PROMETHEUS_TOKEN",

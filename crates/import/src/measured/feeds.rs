@@ -1,6 +1,7 @@
 //! Sorts the series of one group by topic and by what they tell, and picks one metric where several tell the same.
 
 use std::cmp::Reverse;
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Told;
@@ -77,9 +78,8 @@ impl Feeds {
         for name in names {
             let spelt = || Some(name.replace('.', "_")).filter(|_| metric.tool == Tool::Client);
             let Some(all) = by_topic.remove(name).or_else(|| by_topic.remove(&spelt()?)) else { continue };
-            let topic = self.topics.entry(name.clone()).or_default();
-            if !topic.0.contains_key(&metric.role) {
-                topic.0.insert(metric.role, Feed::new(metric, all)?);
+            if let Entry::Vacant(entry) = self.topics.entry(name.clone()).or_default().0.entry(metric.role) {
+                entry.insert(Feed::new(metric, all)?);
             }
         }
         Ok(())
