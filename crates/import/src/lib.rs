@@ -21,6 +21,7 @@ mod describe;
 mod error;
 mod evidence;
 mod files;
+mod fit;
 mod history;
 mod listener;
 mod log;

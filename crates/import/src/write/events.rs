@@ -3,6 +3,7 @@
 use scenario::{format_micros, parse_time};
 use trace::Time;
 
+use super::measured::{self, time as text};
 use super::sheet::Sheet;
 use super::size::Size;
 use super::writer::Writer;
@@ -14,11 +15,6 @@ const FIRST_EVENT: Time = Time::from_secs(30);
 const USUAL_DURATION: Time = Time::from_secs(600);
 /// The time left to recover after the last event and a session timeout.
 const RECOVERY: Time = Time::from_secs(60);
-
-/// Writes a time to the millisecond, as logs have it.
-fn text(time: Time) -> String {
-    format!("{}s", time.ms() as f64 / 1e3)
-}
 
 fn whole_minutes(time: Time) -> String {
     format_micros((time.secs_f64() / 60.0).ceil() * 60e6)
@@ -67,6 +63,11 @@ pub(super) fn replay(writer: &mut Writer) -> Option<Replay> {
 }
 
 pub(super) fn write_duration(writer: &Writer, size: &Size, replay: Option<&Replay>, sheet: &mut Sheet) {
+    if let Some(measured) = &writer.model.replay {
+        sheet.set("duration", text(measured.duration.value), &measured.duration);
+        measured.seed.iter().for_each(|seed| sheet.set("seed", seed.value as i64, seed.how.as_str()));
+        return;
+    }
     if let Some(replay) = replay {
         let duration = whole_minutes(replay_duration(writer, replay));
         sheet.set("duration", duration, "the log's events, and time to recover");
@@ -94,6 +95,10 @@ fn replay_duration(writer: &Writer, replay: &Replay) -> Time {
 }
 
 pub(super) fn write_events(writer: &Writer, size: &Size, replay: Option<&Replay>, sheet: &mut Sheet) {
+    if let Some(replay) = &writer.model.replay {
+        measured::write_events(writer, size, replay, sheet);
+        return measured::write_observed(replay, sheet);
+    }
     let Some(replay) = replay else { return write_example(writer, size, sheet) };
     let cold_start = if size.unnamed == 0 { replay.initial_members() - replay.first } else { 0 };
     let events = &replay.events[cold_start as usize..];

@@ -34,7 +34,7 @@ pub(super) fn write_guests(writer: &Writer, size: &Size, load: &Load, sheet: &mu
         let basis = concurrency_basis(listener, shared);
         sheet.set("count", all - in_host, if in_host > 0 { basis.and(", less the one above") } else { basis });
         sheet.set("topics", listener.topics.clone(), "");
-        sheet.set("process_time", format_micros(load.process_time.0), load.process_time.1.clone());
+        sheet.set("process_time", load.process_time.0.clone(), load.process_time.1.clone());
         if let Some(micros) = writer.options.shutdown_time {
             sheet.set("shutdown_time", format_micros(micros), Basis::flag("--shutdown-time"));
         }

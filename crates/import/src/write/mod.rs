@@ -4,30 +4,51 @@ mod account;
 mod events;
 mod infer;
 mod listeners;
+mod measured;
 mod pools;
 mod sheet;
 mod size;
 mod topics;
 mod writer;
 
-use scenario::Scenario;
+use scenario::{Client, Scenario};
 
 use self::sheet::Sheet;
 use self::writer::Writer;
 use crate::evidence::{Evidence, Fact, Key, Note, Severity, Trust};
-use crate::{Error, Fate, Imported, Item, Options, Source};
+use crate::fit::model::Model;
+use crate::{Error, Fate, Imported, Item, Options, Source, fit};
 
-/// The scenario's own checks find what the real client or broker would refuse. Each such fact is set aside with the
-/// reason, and the scenario is written again without it.
+const NAME: &str = "imported.toml";
+
 pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Imported, Error> {
+    let measured = evidence.measured.take();
+    measured.iter().for_each(|measured| fit::take_facts(measured, &mut evidence));
     let client = infer::client(&evidence, options);
     infer::settings(&mut evidence, client);
     crate::config::cloud_stream::cap_concurrency(&mut evidence, |topic| topics::flag_for(&options.partitions, topic));
+    if measured.is_some() && !std::mem::take(&mut evidence.history).is_empty() {
+        evidence.note(Severity::Info, None, "the events are those of the measurements; the logs give only settings");
+    }
+    let imported = checked(&mut evidence, options, client, &Model::default())?;
+    let Some(measured) = measured else { return Ok(imported) };
+    let render = |evidence: &Evidence, model: &Model| {
+        let (mut sheet, body) = tables(&mut Writer::new(evidence, options, client, model)).ok()?;
+        sheet.append(body);
+        Scenario::parse(NAME, &sheet.text()).ok()
+    };
+    let model = fit::model(&measured, &imported.scenario, &mut evidence, options, &render);
+    checked(&mut evidence, options, client, &model)
+}
+
+/// The scenario's own checks find what the real client or broker would refuse. Each such fact is set aside with the
+/// reason, and the scenario is written again without it.
+fn checked(evidence: &mut Evidence, options: &Options, client: Client, model: &Model) -> Result<Imported, Error> {
     loop {
-        let mut writer = Writer::new(&evidence, options, client);
+        let mut writer = Writer::new(evidence, options, client, model);
         let (sheet, notes, account) = write(&mut writer)?;
         let (text, assumed) = (sheet.text(), writer.assumed);
-        let error = match Scenario::parse("imported.toml", &text) {
+        let error = match Scenario::parse(NAME, &text) {
             Ok(scenario) => return Ok(Imported { text, scenario, notes, assumed, account, values: sheet.values }),
             Err(error) => error,
         };
@@ -50,11 +71,13 @@ pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Impo
     }
 }
 
-fn write(writer: &mut Writer) -> Result<(Sheet, Vec<Note>, Vec<Item>), Error> {
+/// The keys at the top, and the tables.
+fn tables(writer: &mut Writer) -> Result<(Sheet, Sheet), Error> {
     let replay = events::replay(writer);
     let size = size::size(writer, replay.as_ref());
     let replay = replay.filter(|_| size.replays);
-    if replay.is_none() && !writer.options.no_replay && writer.options.since.or(writer.options.until).is_some() {
+    let has_range = writer.options.since.or(writer.options.until).is_some();
+    if !size.replays && !writer.options.no_replay && has_range {
         writer.note(Severity::Warning, "the logs have nothing to replay within --since and --until");
     }
     let (mut top, mut body) = (Sheet::default(), Sheet::default());
@@ -69,7 +92,11 @@ fn write(writer: &mut Writer) -> Result<(Sheet, Vec<Note>, Vec<Item>), Error> {
     pools::write_config(writer, &size, &mut body);
     body.state_table("[broker]", writer.evidence, |key| matches!(key, Key::Broker(_)));
     events::write_events(writer, &size, replay.as_ref(), &mut body);
+    Ok((top, body))
+}
 
+fn write(writer: &mut Writer) -> Result<(Sheet, Vec<Note>, Vec<Item>), Error> {
+    let (mut top, body) = tables(writer)?;
     let mut notes = infer::notes(writer.evidence, writer.client);
     notes.append(&mut writer.remarks.notes);
     notes.sort_by(|one, other| (one.severity, &one.origin).cmp(&(other.severity, &other.origin)));

@@ -6,6 +6,7 @@ use trace::Protocol;
 
 use super::infer::client_of;
 use super::listeners::write_own;
+use super::measured;
 use super::sheet::{Basis, Sheet, source};
 use super::size::Size;
 use super::topics::Load;
@@ -50,7 +51,7 @@ pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: 
         } else if let Some(topics) = &load.topics {
             sheet.set("topics", topics.clone(), "no member reads the others");
         }
-        sheet.set("process_time", format_micros(*process_time), time_source.clone().before("for each record; "));
+        sheet.set("process_time", process_time.clone(), time_source.clone().before("for each record; "));
         write_start_and_stop(writer, size, sheet);
         write_own(&name, writer.evidence, first, sheet);
         if let Some(fact) = writer.evidence.fact(Key::Config(INSTANCE_ID)).filter(|_| size.dynamic > 0 && name == pool)
@@ -61,7 +62,12 @@ pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: 
     }
 
     let is_pods = |key| matches!(key, Key::Kubernetes(_));
-    sheet.state_table(format_args!("[consumers.{pool}.kubernetes]"), writer.evidence, is_pods);
+    let has_pods = writer.evidence.facts.iter().any(|fact| fact.value.is_ok() && is_pods(fact.key));
+    if has_pods || writer.model.pace.is_some() {
+        sheet.table(format_args!("[consumers.{pool}.kubernetes]"), "");
+        sheet.state_all(writer.evidence, is_pods);
+        writer.model.pace.iter().for_each(|pace| measured::write_pace(pace, has_pods, sheet));
+    }
     if let Some((per_pod, source)) = &size.per_pod {
         sheet.set("consumers_per_pod", *per_pod, source.clone());
     }
@@ -69,18 +75,20 @@ pub(super) fn write_pools(writer: &mut Writer, size: &Size, load: &Load, sheet: 
     if !size.replays {
         sheet.state_table(format_args!("[consumers.{pool}.autoscale]"), writer.evidence, is_scaler);
     } else if writer.evidence.facts.iter().any(|fact| is_scaler(fact.key)) {
-        let text = "the autoscaler is left out, since the log says when pods came and went; --no-replay keeps it";
+        let text = "the autoscaler is left out, since the replay has when pods came and went; --no-replay keeps it";
         writer.note(Severity::Info, text);
     }
 }
 
 fn write_start_and_stop(writer: &mut Writer, size: &Size, sheet: &mut Sheet) {
+    let replays = size.replays && writer.model.replay.is_none();
     let basis = match writer.options.startup_time {
+        None if let Some(startup) = &writer.model.startup => writer.basis_of(startup, "--startup-time"),
         Some(_) => Basis::flag("--startup-time"),
-        None if size.replays => writer.assume("--startup-time").before("a replay's events are the joins themselves; "),
+        None if replays => writer.assume("--startup-time").before("a replay's events are the joins themselves; "),
         None => writer.assume("--startup-time").before("from the start of the process to its first poll; "),
     };
-    sheet.set("startup_time", format_micros(writer.startup_time(size.replays)), basis);
+    sheet.set("startup_time", measured::length(writer.startup_time(replays)), basis);
     if let Some(micros) = writer.options.shutdown_time {
         sheet.set("shutdown_time", format_micros(micros), Basis::flag("--shutdown-time"));
     }
@@ -102,6 +110,9 @@ pub(super) fn write_config(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
             (Some(_), _) if name == INSTANCE_ID && size.dynamic > 0 => {}
             (Some(fact), _) if name == INSTANCE_ID => write_instance_id(writer, fact, size, sheet),
             (Some(fact), _) => sheet.state(name, fact),
+            (None, _) if let Some(session) = writer.model.session.as_ref().filter(|_| name == "session.timeout.ms") => {
+                sheet.set(name, session.value.ms(), session);
+            }
             (None, _) if name == "auto.offset.reset" && size.cold => {
                 sheet.set(name, "earliest", Basis::assumed("assumed, so that the cold start skips no records"));
             }

@@ -6,10 +6,12 @@ use std::fmt::{Display, Write};
 use toml::Value;
 
 use crate::evidence::{Evidence, Fact, Key, Trust};
+use crate::fit::model::Worked;
 use crate::{Origin, Source, Written};
 
 /// Comments line up, unless a line is longer than this.
 const WIDEST: usize = 56;
+const LIST_WIDTH: usize = 116;
 
 #[derive(Default)]
 pub(super) struct Sheet {
@@ -65,6 +67,16 @@ impl From<&Origin> for Basis {
     }
 }
 
+impl<T> From<&Worked<T>> for Basis {
+    fn from(Worked { origin, how, .. }: &Worked<T>) -> Self {
+        match origin {
+            Some(origin) if how.is_empty() => origin.into(),
+            Some(origin) => Self::from(origin).and(format_args!(", {how}")),
+            None => Self::assumed(format_args!("assumed: {how}")),
+        }
+    }
+}
+
 impl Display for Basis {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.comment)
@@ -103,6 +115,19 @@ impl Sheet {
         // `--set` takes a broker's properties, like a consumer's, by their own names.
         let prefix = if self.prefix == "broker." && key.contains('.') { "" } else { &self.prefix };
         self.values.extend(source.map(|source| Written { path: format!("{prefix}{key}"), source }));
+    }
+
+    /// A long list goes on over several lines.
+    pub fn set_list(&mut self, key: &str, items: Vec<Value>, basis: impl Into<Basis>) {
+        let texts: Vec<String> = items.iter().map(Value::to_string).collect();
+        self.set(key, items, basis);
+        let Some(row) = self.rows.last_mut().filter(|row| row.code.len() > WIDEST) else { return };
+        row.code = format!("{} = [", toml_edit::Key::new(key));
+        let widest = texts.iter().map(String::len).max().unwrap_or(0);
+        for line in texts.chunks((LIST_WIDTH / (widest + 2)).max(1)) {
+            self.push(format!("  {},", line.join(", ")), "");
+        }
+        self.push("]".into(), "");
     }
 
     /// A line that is shown and has no effect.

@@ -14,6 +14,8 @@ pub(super) struct Size {
     /// Of `count`, the members with no instance id in a group where others have one.
     pub dynamic: u32,
     pub pods: u32,
+    /// The members for each of `count`.
+    pub unit: u32,
     /// Members at t = 0, and the most that the files provide for.
     pub members: u32,
     pub most: u32,
@@ -27,7 +29,7 @@ pub(super) struct Size {
 }
 
 pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
-    let evidence = writer.evidence;
+    let (evidence, model) = (writer.evidence, writer.model);
     let told = |key| {
         let number = evidence.number(key)?.clamp(0, scenario::limits::MEMBERS.into());
         Some((number as u32, source(evidence.fact(key)?)))
@@ -40,7 +42,9 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
     let logged = replay
         .filter(|replay| replay.peak > 0)
         .map(|replay| (replay.peak, Basis::from(&replay.origin).and(", the most in the log")));
-    let running = told(Key::Members).or(logged.clone().filter(|_| replay.is_some_and(|replay| replay.counted)));
+    let measured = model.members.as_ref().map(|members| (members.value, writer.basis_of(members, "--consumers")));
+    let running =
+        measured.or(told(Key::Members)).or(logged.clone().filter(|_| replay.is_some_and(|replay| replay.counted)));
 
     let listeners = &evidence.listeners;
     let of_listeners = listeners.first().map(|first| {
@@ -83,10 +87,11 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
         per_pod: (on_kubernetes && each > 1).then_some((each, each_source)),
         dynamic: 0,
         pods: members.div_ceil(each),
+        unit: if on_kubernetes { each.max(1) } else { 1 },
         members,
         most: members,
         has_guests: false,
-        replays: replay.is_some(),
+        replays: replay.is_some() || model.replay.is_some(),
         cold: false,
         unnamed: 0,
     };
@@ -115,10 +120,10 @@ pub(super) fn size(writer: &mut Writer, replay: Option<&Replay>) -> Size {
         size.dynamic = members.saturating_sub(with_ids);
     }
     if let Some(first) = listeners.first() {
-        if size.replays || size.dynamic > 0 {
+        if replay.is_some() || size.dynamic > 0 {
             writer.note(Severity::Warning, "the listeners are played as one pool that reads all their topics");
         } else {
-            (size.has_guests, size.count) = (true, size.pods);
+            (size.has_guests, size.count, size.unit) = (true, size.pods, each.max(1));
             let each = first.concurrency(evidence);
             size.per_pod = size.per_pod.filter(|_| each > 1).map(|(_, basis)| (each, basis));
         }

@@ -1,12 +1,15 @@
 //! The topics, and the load that no file tells.
 
+use scenario::format_micros;
 use toml::Value;
 
+use super::measured;
 use super::sheet::{Basis, Sheet, source};
 use super::size::Size;
 use super::writer::Writer;
 use crate::Error;
 use crate::evidence::{Key, Severity, Topic, short_list};
+use crate::fit::model::rounded;
 
 /// An assumed load keeps the members this busy, so that it causes no trouble of its own.
 const LIGHT_LOAD: f64 = 0.2;
@@ -17,8 +20,8 @@ const LEAST_PARTITIONS: u32 = 12;
 pub(super) struct Load {
     /// The topics that the pool reads, if not all.
     pub topics: Option<Vec<String>>,
-    /// The time for a record in microseconds, and where that is from.
-    pub process_time: (f64, Basis),
+    /// The time for a record, and where that is from.
+    pub process_time: (Value, Basis),
 }
 
 /// The last flag for this topic, or else the last for all.
@@ -27,14 +30,12 @@ pub(super) fn flag_for<T: Copy>(flags: &[(Option<String>, T)], topic: &str) -> O
     find(Some(topic)).or(find(None))
 }
 
-/// Rounds to two significant digits.
 fn rough(number: f64) -> f64 {
-    let exact: f64 = format!("{number:.1e}").parse().unwrap_or(number);
-    exact.min(scenario::limits::RATE)
+    rounded(number, 2).min(scenario::limits::RATE)
 }
 
 pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) -> Result<Load, Error> {
-    let options = writer.options;
+    let (options, model) = (writer.options, writer.model);
     let mut topics: Vec<(&str, Option<&Topic>)> =
         writer.evidence.topics.iter().map(|(name, topic)| (name.as_str(), Some(topic))).collect();
     let flagged = options.rates.iter().map(|flag| &flag.0).chain(options.partitions.iter().map(|flag| &flag.0));
@@ -61,16 +62,17 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
     let listeners = writer.evidence.listeners.iter().filter(|_| size.has_guests);
     let fewest = listeners.map(|listener| listener.concurrency(writer.evidence).saturating_mul(size.pods)).min();
     let working = f64::from(fewest.unwrap_or(size.members).min(widest).max(1));
-    let given: f64 = read().filter_map(|((name, _), _)| flag_for(&options.rates, name)).sum();
-    let process_time = match options.process_time {
-        Some(micros) => (micros, Basis::flag("--process-time")),
-        None => (
-            rough(USUAL_PROCESS_MICROS.min(LIGHT_LOAD * working * 1e6 / given.max(1.0))),
-            writer.assume("--process-time"),
-        ),
+    let measured = |name: &str| model.topics.get(name)?.rate.value.iter().map(|step| step.1).reduce(f64::max);
+    let given: f64 = read().filter_map(|((name, _), _)| flag_for(&options.rates, name).or(measured(name))).sum();
+    let light = rough(USUAL_PROCESS_MICROS.min(LIGHT_LOAD * working * 1e6 / given.max(1.0)));
+    let process_time = match (options.process_time, &model.cost) {
+        (Some(micros), _) => (format_micros(micros).into(), Basis::flag("--process-time")),
+        (_, Some(cost)) => (measured::cost(cost.value), writer.basis_of(cost, "--process-time")),
+        _ => (format_micros(light).into(), writer.assume("--process-time")),
     };
     let consumed: Vec<String> = read().map(|((name, _), _)| (*name).to_owned()).collect();
-    let light_rate = LIGHT_LOAD * 1e6 / process_time.0.max(USUAL_PROCESS_MICROS) / consumed.len().max(1) as f64;
+    let light_rate =
+        LIGHT_LOAD * 1e6 / options.process_time.unwrap_or(0.0).max(USUAL_PROCESS_MICROS) / consumed.len().max(1) as f64;
 
     for (&(name, topic), (partitions, partitions_source)) in topics.iter().zip(&partitions) {
         let named_by =
@@ -82,12 +84,17 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
         if !is_read(topic) {
             continue;
         }
-        let (rate, rate_source) = match flag_for(&options.rates, name) {
-            Some(rate) => (rate, Basis::flag("--rate")),
-            None => (rough(light_rate * working.min(f64::from(*partitions))), writer.assume("--rate")),
-        };
-        let rate = if rate.fract() == 0.0 { Value::Integer(rate as i64) } else { Value::Float(rate) };
-        sheet.set("rate", rate, rate_source.before("records a second; "));
+        let mut write_rate =
+            |rate, basis: Basis| sheet.set("rate", measured::number(rate), basis.before("records a second; "));
+        match (flag_for(&options.rates, name), model.topics.get(name)) {
+            (Some(rate), _) => write_rate(rate, Basis::flag("--rate")),
+            (_, Some(traffic)) => measured::write_rate(traffic, sheet),
+            _ => write_rate(rough(light_rate * working.min(f64::from(*partitions))), writer.assume("--rate")),
+        }
+        if let Some(traffic) = model.topics.get(name) {
+            measured::write_spread(traffic, *partitions, sheet);
+            continue;
+        }
         let Some(topic) = topic else { continue };
         if let Some((lag, origin)) = topic.lag.as_ref().filter(|(lag, _)| lag.total > 0 && !size.replays) {
             sheet.set("backlog", lag.backlog(*partitions), Basis::from(origin).and(", the lag at that moment"));

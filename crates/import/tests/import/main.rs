@@ -1,5 +1,6 @@
 mod account;
 mod cases;
+mod fitting;
 mod frameworks;
 mod fuzz;
 mod layouts;
