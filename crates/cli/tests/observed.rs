@@ -127,7 +127,7 @@ fn readings_with_no_episode_do_not_confirm_the_cost() {
     let (calm, flat) = (GROUP.split("events").next().unwrap(), [(0, 12), (60, 9), (75, 14), (90, 30), (240, 11)]);
     let sandbox = observing(calm, flat, "");
     assert_eq!((&fit(&sandbox, "")["fit"], &fit(&sandbox, "")["episode"]), (&json!("unconfirmed"), &Value::Null));
-    assert!(told(&sandbox, "run group.toml").contains("confirm the usual lag alone, and not the cost"));
+    assert!(told(&sandbox, "run group.toml").contains("can confirm only the usual lag, and not the cost"));
     assert_eq!(fit(&observing(calm, flat.map(|(at, lag)| (at, lag + 5000)), ""), "")["fit"], "poor");
 
     let text = told(&observing(GROUP, flat, ""), "run group.toml");

@@ -29,6 +29,9 @@ pub fn fit(scenario: &Scenario) -> Result<Fitted, Error> {
     if !std::mem::take(&mut fitted.scenario.pins).is_empty() {
         fitted.changes.push("[members] is left out, since each real run brings its own starting state".to_owned());
     }
+    if fitted.scenario.observed.take().is_some() {
+        fitted.changes.push("[observed] is left out, since the simulator is held against this real run".to_owned());
+    }
     let moves = scenario.events.iter().any(|event| event.action == Action::CoordinatorOutage);
     let brokers = scenario.broker.count.clamp(if moves { 3 } else { 1 }, BROKERS);
     if std::mem::replace(&mut fitted.scenario.broker.count, brokers) != brokers {

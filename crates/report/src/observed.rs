@@ -64,7 +64,7 @@ fn told(fit: &Fit) -> String {
         Grade::Rough => "Rough fit to what was observed.".to_owned(),
         Grade::Poor => return warning("The model", fit).unwrap_or_default(),
         Grade::Unconfirmed if fit.usual_lag.is_some() => {
-            "The readings have no episode, so they confirm the usual lag alone, and not the cost of a record."
+            "The readings have no episode, so they can confirm only the usual lag, and not the cost of a record."
                 .to_owned()
         }
         Grade::Unconfirmed => "No lag was observed in this time, so nothing confirms the cost of a record.".to_owned(),

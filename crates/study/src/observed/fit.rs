@@ -85,8 +85,8 @@ impl Grade {
 
     pub(super) fn of(error_percent: i64) -> Self {
         match error_percent.saturating_abs() {
-            ..=Self::CLOSE_PERCENT => Self::Close,
-            ..=Self::ROUGH_PERCENT => Self::Rough,
+            error if error <= Self::CLOSE_PERCENT => Self::Close,
+            error if error <= Self::ROUGH_PERCENT => Self::Rough,
             _ => Self::Poor,
         }
     }
