@@ -66,13 +66,13 @@ impl<'a> Files<'a> {
     }
 
     /// `name` is for comments and messages, and tells a Spring profile's file. Of two equal files, the later wins.
-    pub fn read(&mut self, name: &str, reader: impl Read) -> Result<(), Error> {
-        self.read_with(name, reader, GiveUp { bytes: u64::MAX, lines: u64::MAX })
+    pub fn read(&mut self, name: &str, mut reader: impl Read) -> Result<(), Error> {
+        self.read_with(name, &mut reader, GiveUp { bytes: u64::MAX, lines: u64::MAX })
     }
 
     /// As [`Files::read`], for a pipe or a device, which may never end.
-    pub fn read_stream(&mut self, name: &str, reader: impl Read) -> Result<(), Error> {
-        self.read_with(name, reader, STREAM_LIMIT)
+    pub fn read_stream(&mut self, name: &str, mut reader: impl Read) -> Result<(), Error> {
+        self.read_with(name, &mut reader, STREAM_LIMIT)
     }
 
     /// [`Files::import`] will ask this server for the group's measurements.
@@ -80,7 +80,7 @@ impl<'a> Files<'a> {
         self.measurements.server = Some(Box::new(server));
     }
 
-    fn read_with(&mut self, name: &str, reader: impl Read, give_up: GiveUp) -> Result<(), Error> {
+    fn read_with(&mut self, name: &str, reader: &mut dyn Read, give_up: GiveUp) -> Result<(), Error> {
         let file = Origin { file: name.replace(char::is_control, " ").into(), line: 1 };
         let Scanned { text, observed, is_measured } = self.scan(reader, &file, give_up)?;
         if let Some(text) = text.as_ref().filter(|text| !text.contains('\0')) {
@@ -162,7 +162,7 @@ impl<'a> Files<'a> {
         self.observed.push_mut(Evidence::default()).note(Severity::Warning, None, text);
     }
 
-    fn scan(&mut self, reader: impl Read, file: &Origin, give_up: GiveUp) -> Result<Scanned, Error> {
+    fn scan(&mut self, reader: &mut dyn Read, file: &Origin, give_up: GiveUp) -> Result<Scanned, Error> {
         let failure = |error: io::Error| Error::Io(file.file.clone(), error);
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
         let mut reader = Lookahead::new(decoded).take(give_up.bytes);

@@ -141,7 +141,7 @@ fn lives(feed: &Feed, times: &[Time]) -> Option<Told<Vec<Life>>> {
     let life = |series: &Series| {
         let (first, last) = series.span().filter(|&(first, last)| first <= end && last >= start)?;
         let (first_seen, last_seen) = (first.max(start) - start, last.min(end) - start);
-        Some(Life { place: series.label("host")?.to_owned(), started: None, first_seen, last_seen, consumers: 1 })
+        Some(Life { started: None, first_seen, last_seen, consumers: 1 })
     };
     let mut lives = Vec::from_iter(feed.all().filter_map(life));
     lives.sort_by_key(|life| (life.first_seen, life.last_seen));

@@ -55,7 +55,7 @@ pub(super) const METRICS: &[Metric] = &[
     metric("CURRENT-OFFSET", Describe, Committed),
     metric("LOG-END-OFFSET", Describe, End),
     metric("CONSUMER-ID", Describe, Member),
-    metric("#MEMBERS", Describe, Members),
+    metric("CONSUMER-ID or #MEMBERS", Describe, Members),
     metric("TOPIC", Describe, Readers),
     metric("kafka_consumergroup_current_offset", KafkaExporter, Committed),
     metric("kafka_consumergroup_lag", KafkaExporter, Lag),

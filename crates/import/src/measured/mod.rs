@@ -105,8 +105,6 @@ impl LogOffsets {
 /// One member id, or one run of a process.
 #[derive(Clone, Debug)]
 pub(crate) struct Life {
-    /// What stays the same through a restart, such as a pod's name, a host or an instance id. It is never printed.
-    pub place: String,
     /// When the process started, if a metric tells. It may be before zero.
     pub started: Option<Time>,
     pub first_seen: Time,

@@ -16,6 +16,7 @@ startup_time = "30s"
 shutdown_time = "2s"
 consumers = 4
 client = "spring"
+selector = 'cluster="eu"'
 since = "2026-03-24 02:00"
 until = "2026-03-24 03:00"
 no_replay = true

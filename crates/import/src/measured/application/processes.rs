@@ -147,7 +147,6 @@ pub fn lives(subject: &Subject, members: &[Thread], processes: &[Process]) -> Op
         let spans = || process.consumers.values();
         let at_once = |one: &Span| spans().filter(|other| (other.first..=other.last).contains(&one.first)).count();
         Life {
-            place: process.target.place.to_owned(),
             started: process.started.map(|started| started - subject.start),
             first_seen: process.seen.first - subject.start,
             last_seen: process.seen.last - subject.start,
