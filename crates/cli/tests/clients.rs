@@ -60,6 +60,7 @@ fn a_hang_with_a_join_kills_saramas_healthy_members() {
 fn franz_gos_revoke_before_a_rejoin_gets_it_evicted_though_it_reads_on() {
     let answer = answer(SLOW_REVOKE, "");
     assert_has(&answer, "were evicted at 90.0 s: a rebalance waited for a callback until the rebalance timeout");
+    assert!(answer.starts_with("2 consumers exited on a client error and did not come back"), "{answer}");
     assert_eq!(summary(SLOW_REVOKE, "")["evictions"], 2);
     assert_eq!(summary(SLOW_REVOKE, "--set on_revoke=20s")["evictions"], 0);
 }
@@ -95,6 +96,21 @@ fn after_a_pause_franz_go_and_kafka_go_hand_the_eviction_to_the_loop() {
         assert_has(&goes_on, "app-0 got UNKNOWN_MEMBER_ID from the client");
         assert!(!goes_on.contains("died"), "{goes_on}");
     }
+}
+
+#[test]
+fn kafkajs_waits_for_its_fetches_and_not_for_a_callback() {
+    let answer = answer(&group("kafkajs", "{ at = '10s', action = 'stop', target = 'app-0' }"), "");
+    assert_has(&answer, "fetch.max.wait.ms=500");
+    assert!(!answer.contains("callback"), "{answer}");
+}
+
+#[test]
+fn aiokafkas_event_loop_is_not_blamed_for_heartbeats_that_are_too_rare() {
+    let answer =
+        answer(&group("aiokafka", ""), "--set heartbeat.interval.ms=20000 --set auto.commit.interval.ms=60000");
+    assert_has(&answer, "no heartbeat arrived for session.timeout.ms");
+    assert!(!answer.contains("kept the event loop"), "{answer}");
 }
 
 #[test]

@@ -201,7 +201,8 @@ fn a_shorter_timer_is_priced_first_under_an_incident_that_the_old_one_survives()
 
 #[test]
 fn a_change_that_helped_and_was_dropped_is_not_said_to_be_of_no_help() {
-    let blocked = "events = [{ at = '5s', action = 'block', target = 'app-0' }]";
+    // With one broker, no idle fetcher keeps the hung member in the group.
+    let blocked = "broker.count = 1\nevents = [{ at = '5s', action = 'block', target = 'app-0' }]";
     let pool = "count = 3, client = 'kafkajs', process_time = '30ms'";
     let unsteady = group("1m", "partitions = 1, rate = 40, record_size = 100", pool, blocked);
     let poisoned = "events = [{ at = '5s', action = 'poison', partition = 0, cost = '6m' }]";

@@ -115,7 +115,7 @@ fn an_outage_with_no_length_lasts_to_the_end() {
 fn a_flapping_autoscaler_is_told_by_the_extremes_that_are_news() {
     let app = "count = 4, process_time = '8ms', startup_time = '20s', autoscale = { min = 1, max = 24, lag_threshold = 5000 }";
     let story = story(&group("1h", 400, app, "").replace("partitions = 12", "partitions = 24"));
-    assert_tells(&story, &["up and down from 4 pods, to as few as 1 at 309.4 s, and last to 2 at"]);
+    assert_tells(&story, &["up and down from 4 pods, to as few as 1 at 309.4 s, and last to 4 at"]);
 }
 
 #[test]

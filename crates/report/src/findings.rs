@@ -124,6 +124,7 @@ impl Help<'_> {
         let value = match knob {
             _ if setting.ends_with("bytes") => Unit::Bytes.show(value as f64),
             _ if knob.is_time() => length(Time::from_ms(value)),
+            Knob::BatchSize if value >= i32::MAX.into() => "no limit".to_owned(),
             Knob::BatchSize => number::count(value),
             // More members or workers make up for a limit. They are not what sets it.
             _ => return None,

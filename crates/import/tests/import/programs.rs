@@ -114,6 +114,42 @@ fn franz_gos_options_are_read() {
 }
 
 #[test]
+fn franz_gos_first_balancer_decides_about_kip_848() {
+    let under = |first: &str| {
+        let options = format!("kgo.ServerSideBalancer(),\n\t\tkgo.Balancers(kgo.{first}Balancer(),");
+        edited("franz-go", "client.go", "kgo.Balancers(kgo.CooperativeStickyBalancer(),", &options)
+    };
+    for (first, assignors) in [("Sticky", "uniform"), ("Range", "server-range"), ("RoundRobin", "roundrobin,range")] {
+        let run = under(first);
+        assert_eq!((run.assignors().as_str(), run.notes(Severity::Refused).len()), (assignors, 0));
+    }
+}
+
+#[test]
+fn franz_gos_polls_are_read_and_its_producers_are_not() {
+    let more = "func more() {\n\tp, _ := kgo.NewClient(kgo.SeedBrokers(s...), kgo.RequestTimeoutOverhead(2*time.Second))\n\
+                \tcl.PollRecords(ctx, 100)\n}\n\nfunc connect";
+    let run = edited("franz-go", "client.go", "func connect", more);
+    assert_eq!((run.config().request_timeout, run.config().max_poll_records), (secs(10), 100));
+    assert!(run.line("on_client_error = ").contains("assumed"));
+}
+
+#[test]
+fn terms_are_added_and_an_unknown_commit_interval_leaves_the_commits_assumed() {
+    assert_eq!(kafka_go("        session,", "time.Minute + 30*time.Second,").limits()[0], 90_000);
+    let unknown = kafka_go("QueueCapacity:         1000", "CommitInterval: cfg.Interval");
+    assert!(unknown.line("commit = \"").contains("assumed"));
+}
+
+#[test]
+fn another_librarys_subscribe_is_not_the_consumers() {
+    let code = "from kafka import KafkaConsumer\nc = KafkaConsumer(group_id='g')\nc.subscribe(['orders'])\n\
+                ps = redis.Redis().pubsub()\nps.subscribe('cache')\ndf = df.assign(total=1)\n";
+    let run = import("app.py", code);
+    assert_eq!((run.topic_names(), run.unmodelled()), (vec!["orders"], vec![]));
+}
+
+#[test]
 fn aiokafkas_arguments_are_read_through_modules_and_variables() {
     let run = case("aiokafka", "worker.py settings.py");
     assert_eq!((run.pool().client, run.group(), run.topic_names()), (Client::Aiokafka, "scoring", vec!["orders"]));

@@ -184,7 +184,8 @@ fn an_always_eager_client_stops_everything_once_whatever_its_assignor() {
     assert_eq!(group.start("c", config).at(1.5).delivers("a").len(), 0);
     group.at(9.0).assert_settled(&[2, 2, 2]);
     assert_eq!(group.generation(), 2);
-    assert!(group.holds("a").iter().all(|partition| held.contains(partition)));
+    // The assignor is told only what each member owns, which by then is nothing.
+    assert!(group.holds("a").iter().any(|partition| !held.contains(partition)));
 }
 
 #[test]

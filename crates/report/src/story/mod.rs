@@ -90,6 +90,7 @@ impl Story {
             reason: ending::reason(outcome, run.and_then(Run::pool_at_zero), &loose_ends),
             all_clear: outcome.summary.verdict == Verdict::Healthy
                 && loose_ends.is_empty()
+                && run.is_none_or(|run| worst::gone_for_good(run.history).is_none())
                 && missed.is_empty()
                 && outcome.summary.lost == 0
                 && outcome.summary.given_up == 0,

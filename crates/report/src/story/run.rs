@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use measure::{History, HoldUp, MemberState, Rebalance, Stall, Wait};
-use scenario::{Action, Pool, Ready, Scenario};
+use scenario::{Action, Client, Pool, Ready, Scenario};
 use trace::{ConsumerId, PoolId, Time};
 
 use super::NOTICEABLE;
@@ -26,6 +26,16 @@ impl<'a> Run<'a> {
 
     pub fn pool(self, consumer: ConsumerId) -> &'a Pool {
         self.scenario.pool(self.history.lives[consumer.index()].pool)
+    }
+
+    /// Whether its revoke is only the wait for its fetches, as its client has no callback and the scenario gives it none.
+    pub fn revokes_without_callback(self, consumer: ConsumerId) -> bool {
+        let pool = self.pool(consumer);
+        let callbacks =
+            [&pool.on_revoke, &pool.on_revoke_per_partition, &pool.on_assign, &pool.on_assign_per_partition];
+        matches!(pool.client, Client::KafkaGo | Client::Kafkajs)
+            && pool.workers == 0
+            && callbacks.iter().all(|length| length.mean() == 0.0)
     }
 
     /// The pool that has its process or pod, and the number of that, which is in its name.

@@ -40,7 +40,25 @@ pub fn harm(scenario: &Scenario, outcome: &Outcome, run: Option<Run>, loose_ends
     } else {
         (stall >= NOTICEABLE).then(|| format!("partitions stalled for up to {}", length(stall)))
     };
-    lost.into_iter().chain(failures::given_up(scenario, summary)).chain(crash_loop).chain(lasting).chain(wait).collect()
+    let gone = run.filter(|_| crash_loop.is_none()).and_then(|run| gone_for_good(run.history));
+    let records = lost.into_iter().chain(failures::given_up(scenario, summary));
+    records.chain(crash_loop).chain(gone).chain(lasting).chain(wait).collect()
+}
+
+/// The members whose loop exited on a client error, and that nothing has started again.
+pub fn gone_for_good(history: &History) -> Option<String> {
+    let has_successor = |place: usize| history.lives[place + 1..].iter().any(|it| it.name == history.lives[place].name);
+    let told = history.events.iter().filter_map(|(_, event)| match *event {
+        Event::ClientError { consumer, error } => Some((consumer.index(), error)),
+        _ => None,
+    });
+    let died = told.filter(|&(place, error)| history.lives[place].exit.is_some_and(|it| it.1 == Exit::Fatal(error)));
+    let who = match died.map(|(place, _)| place).unique().filter(|&place| !has_successor(place)).collect_vec()[..] {
+        [] => return None,
+        [place] => history.lives[place].name.clone(),
+        ref several => counted(several.len(), "consumer"),
+    };
+    Some(format!("{who} exited on a client error and did not come back"))
 }
 
 /// The application ended by itself, so a restart may well end in the same way.

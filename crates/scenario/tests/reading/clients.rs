@@ -1,4 +1,4 @@
-use rebalance_sim_scenario::{Client, OnCommitFailure, Pool};
+use rebalance_sim_scenario::{Client, OnCommitFailure, Pool, Scenario};
 use trace::{Assignor, CommitMode, Committable, OffsetReset, PollLimit, Time, Version, WaitsForApp};
 
 use crate::{assert_repeats, assert_says, complaint, parse, secs, small};
@@ -226,7 +226,7 @@ fn a_group_that_kafkajs_cannot_form_has_a_note() {
             consumers.one = {{ count = 1, process_time = '1ms', client = 'kafkajs' }}
             consumers.two = {{ count = 1, process_time = '1ms', {second} }}"
         );
-        parse(&text).unwrap().notes.join(" ")
+        Scenario::parse("test.toml", &text).unwrap().notes.join(" ")
     };
     assert_says(&notes("client = 'java'"), &["KafkaJS", "refuses either it or java"]);
     assert_says(&notes("client = 'kafkajs', topics = ['a']"), &["one and two", "go unread"]);

@@ -84,7 +84,7 @@ fn incidents(seed: u64) -> String {
         network.latency = '10us'
         topics.orders = {{ partitions = 12, rate = 0 }}
         broker.'group.consumer.assignment.interval.ms' = {interval}
-        config = {{ 'fetch.max.wait.ms' = 1, 'retry.backoff.ms' = 1 }}
+        config = {{ 'fetch.max.wait.ms' = 10, 'retry.backoff.ms' = 1 }}
         events = [{}]
         [consumers.w]
         count = 9

@@ -2,7 +2,7 @@
 
 use measure::{Detail, Measure, Summary, Verdict};
 use rebalance_sim_sim::{Description, Simulation};
-use scenario::{Action, OnCommitFailure, Scenario};
+use scenario::{Action, Client, OnCommitFailure, Scenario};
 use trace::{Assignor, CommitMode, Committable, ConsumerConfig, GroupState, Logs, OffsetReset, Protocol, Time};
 
 use crate::checker::{Book, Checker};
@@ -102,7 +102,10 @@ fn check_recovery(scenario: &Scenario, group: &Description, summary: &Summary) -
     let unheld = group.partitions.iter().find(|partition| partition.member.is_none());
     require(unheld.is_none(), || format!("nobody has {unheld:?}"))?;
     let loads = || group.members.iter().map(|member| member.assignment.len());
-    let by_topic = matches!(group.assignor, Some(Assignor::Range | Assignor::ServerRange));
+    // kafka-go's `roundrobin` starts each topic at the first member.
+    let has_kafka_go = scenario.pools.iter().any(|pool| pool.client == Client::KafkaGo);
+    let by_topic = matches!(group.assignor, Some(Assignor::Range | Assignor::ServerRange))
+        || has_kafka_go && group.assignor == Some(Assignor::RoundRobin);
     let spread = loads().max().unwrap_or(0) - loads().min().unwrap_or(0);
     require(spread <= if by_topic { scenario.topics.len() } else { 1 }, || format!("loads differ by {spread}"))?;
     // With little to spare, a burst's backlog can outlast the run.

@@ -10,8 +10,9 @@ use crate::generator::{self, Style};
 
 /// The scenarios in which these figures differ, and why. One that agrees after all fails too.
 const EXCEPTIONS: &[(&str, &[Figure], &str)] = &[
+    ("drawn-1", &[MaxDelay, P99Delay], "after a pause, a record in hand makes the next fetch lose to the heartbeat"),
     ("drawn-4", &[MaxDelay], "a slowdown begins within the 5 ms of a `batch_time`, and multiplies them by 30"),
-    ("drawn-19", &[CaughtUpAt], NEARLY_ON_TIME),
+    ("drawn-40", &[GroupPause, MaxDelay], "a session runs from a skipped commit, and those are spread evenly"),
     ("drawn-49", &[GroupPause, AlertAt], "a record in a worker's hand decides which commit is the first to fail"),
     ("random timeout-below-every-cost.toml", &[PeakLagAt], EQUAL_PEAKS),
     ("migration.toml", &[CaughtUpAt], NEARLY_ON_TIME),

@@ -68,7 +68,9 @@ impl Choice {
         let (config, spring) = (&pool.config, pool.client == Client::Spring);
         let pods = |test: fn(&scenario::Kubernetes) -> bool| super::own_pods(pool).is_some_and(test);
         let retries = pool.errors.attempts > 1 || can_fail(scenario, pool);
-        let retries_between_polls = retries && pool.workers == 0 && !config.policies.fetch.handler_per_partition;
+        // kafka-go's `Reader` can neither pause nor, in a group, seek.
+        let can_steer = pool.client != Client::KafkaGo && !config.policies.fetch.handler_per_partition;
+        let retries_between_polls = retries && pool.workers == 0 && can_steer;
         // Spring's container commits for the application, unless auto-commit is on.
         let acks = spring && (config.commit != CommitMode::Auto || pool.usage.ack_mode == AckMode::Time);
         let commits_first = config.policies.commit.before_handover;

@@ -1,5 +1,6 @@
 //! Finds what the code hands to each library, in the forms that the library takes.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use scenario::Client;
@@ -93,6 +94,7 @@ impl<'a> Found<'a> {
             }
             Client::FranzGo => {
                 let options = pattern!(r"(?m)(?:^|[,{]|Client\(|=)\s*kgo\.([A-Z]\w+)\(");
+                let producers = franz_go_producers(&code.text);
                 for found in pattern!(r"kgo\.([A-Z]\w+)\(").captures_iter(&code.text).take(MOST) {
                     let (Some(name), open) = (found.get(1), found.get_match().end()) else { continue };
                     let line = code.text[..open].rsplit('\n').next().unwrap_or_default();
@@ -100,13 +102,21 @@ impl<'a> Found<'a> {
                         options.captures_iter(line).last().is_some_and(|it| it.get_match().end() == line.len());
                     let is_value = pattern!(r"^New|Balancer$|Record$|Logger$").is_match(name.as_str());
                     if is_option && (!is_value || name.as_str() == "ServerSideBalancer") {
-                        let end = split(&code.text[open..], ',').last().map_or(0, |(at, last)| at + last.len());
-                        let mut option = plain(name.as_str(), &code.text[open..open + end], code.origin(open));
+                        let mut option =
+                            plain(name.as_str(), &code.text[arguments(&code.text, open)], code.origin(open));
                         if line.contains("append(") && program.indent(open) > 1 {
                             option.standing = Standing::Conditional;
                         }
+                        if producers.iter().any(|call| call.contains(&open)) {
+                            option.standing = Standing::Producers;
+                        }
                         self.shared.push(option);
                     }
+                }
+                for call in code.calls(pattern!(r"\.(PollRecords)\s*\(")).take(MOST) {
+                    // A number below 1 is no limit.
+                    let most = call.arguments.get(1).filter(|(text, _)| *text != "0" && !text.starts_with('-'));
+                    self.shared.extend(most.map(|(text, _)| plain(call.name, text, call.origin)));
                 }
             }
             Client::Aiokafka | Client::KafkaPython => {
@@ -117,7 +127,8 @@ impl<'a> Found<'a> {
                 for call in code.calls(constructor).take(MOST) {
                     self.consumers.push(keywords(call.arguments, "topics", program, all));
                 }
-                for call in code.calls(pattern!(r"\.(subscribe|assign)\s*\(")).take(MOST) {
+                let calls = code.calls(pattern!(r"\.(subscribe|assign)\s*\(")).take(MOST);
+                for call in calls.filter(|call| !is_of_another_library(program, call.name)) {
                     let unnamed = if call.name == "assign" { call.name } else { "topics" };
                     self.shared.extend(keywords(call.arguments, unnamed, program, all));
                 }
@@ -135,6 +146,32 @@ impl<'a> Argument<'a> {
     fn new(name: &'a str, text: &'a str, origin: Origin, program: &'a Program) -> Self {
         Self { name, text, origin, program, standing: Standing::Plain }
     }
+}
+
+/// Where the arguments of a call are, if they begin at `open`.
+fn arguments(text: &str, open: usize) -> Range<usize> {
+    open..open + split(&text[open..], ',').last().map_or(0, |(at, last)| at + last.len())
+}
+
+/// The arguments of each `kgo.NewClient` that has all its options in sight, and none of a consumer's.
+fn franz_go_producers(text: &str) -> Vec<Range<usize>> {
+    let calls = pattern!(r"kgo\.NewClient\(").find_iter(text).take(MOST).map(|call| arguments(text, call.end()));
+    calls.filter(|call| !pattern!(r"Consume|\.\.\.,?\s*$").is_match(&text[call.clone()])).collect()
+}
+
+/// Whether a Python method, which is a slice of the program's text, is called on a variable that holds no consumer.
+/// Redis has a `subscribe` too, and pandas an `assign`.
+fn is_of_another_library(program: &Program, method: &str) -> bool {
+    let (text, consumer) = (&program.code.text, pattern!(r"(?i)consumer|kafka"));
+    let before = &text[..method.as_ptr().addr() - text.as_ptr().addr() - 1];
+    let variable = before.rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap_or_default();
+    let given = Vec::from_iter(program.definitions.get(variable).into_iter().flatten().flatten().take(MOST));
+    // A method of something else made it. A plain function may well be the program's own factory.
+    let is_foreign = |&&offset: &&usize| {
+        let statement = program.statement(offset);
+        pattern!(r"^\w+\.\w+\(").is_match(statement) && !consumer.is_match(statement)
+    };
+    !consumer.is_match(variable) && !given.is_empty() && given.iter().all(is_foreign)
 }
 
 /// `Name: value`, `name=value` or `"name": value`.

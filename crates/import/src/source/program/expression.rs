@@ -34,8 +34,10 @@ impl Evaluator<'_, '_> {
         let mut each = |text, separator| -> Result<Vec<String>, String> {
             split(text, separator).into_iter().map(|(_, part)| self.step(program, part, steps)).collect()
         };
-        if split(text, '+').len() > 1 && text.contains('"') {
-            return Ok(each(text, '+')?.concat());
+        if split(text, '+').len() > 1 {
+            let (has_text, terms) = (split(text, '+').iter().any(|(_, term)| term.starts_with('"')), each(text, '+')?);
+            let sum: Result<f64, _> = terms.iter().map(|term| term.parse::<f64>()).sum();
+            return Ok(sum.ok().filter(|_| !has_text).map_or_else(|| terms.concat(), |sum| sum.to_string()));
         }
         if split(text, '*').len() > 1 && !text.contains("**") {
             let product: Result<f64, _> = each(text, '*')?.iter().map(|factor| factor.parse::<f64>()).product();

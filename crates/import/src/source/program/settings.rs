@@ -32,6 +32,7 @@ enum Meaning {
 const WATCH_INTERVAL: &str = "PartitionWatchInterval";
 /// kafka-go's `defaultPartitionWatchTime`.
 const USUAL_WATCH_INTERVAL_MS: i64 = 5_000;
+const SERVER_SIDE: &str = "ServerSideBalancer";
 const METADATA_AGE: &str = "metadata.max.age.ms";
 
 /// The Go clients' names do not clash, so one table has them all: kafka-go's, then sarama's, then franz-go's.
@@ -53,7 +54,9 @@ fn meaning(client: Client, name: &str) -> Option<Meaning> {
         | "Consumer.Group.Rebalance.GroupStrategies"
         | "Consumer.Group.Rebalance.Strategy"
         | "Balancers" => Property("partition.assignment.strategy"),
-        "StartOffset" | "Consumer.Offsets.Initial" | "ConsumeResetOffset" => Property(property::RESET),
+        "StartOffset" | "Consumer.Offsets.Initial" | "ConsumeResetOffset" | "ConsumeStartOffset" => {
+            Property(property::RESET)
+        }
         "IsolationLevel" | "Consumer.IsolationLevel" | "FetchIsolationLevel" => Property("isolation.level"),
         "MinBytes" | "Consumer.Fetch.Min" | "FetchMinBytes" => Property("fetch.min.bytes"),
         "MaxBytes" | "Consumer.Fetch.Default" | "FetchMaxPartitionBytes" => Property("max.partition.fetch.bytes"),
@@ -61,9 +64,9 @@ fn meaning(client: Client, name: &str) -> Option<Meaning> {
         "Consumer.Group.InstanceId" | "InstanceID" => Property(property::INSTANCE_ID),
         "Consumer.Offsets.AutoCommit.Enable" => Property("enable.auto.commit"),
         "DisableAutoCommit" => Switch("enable.auto.commit", "false"),
-        "ServerSideBalancer" => Switch("group.protocol", "consumer"),
+        SERVER_SIDE => Switch("group.protocol", "consumer"),
         "BlockRebalanceOnPoll" => Pool("block_rebalance_on_poll"),
-        "max_records" => Property("max.poll.records"),
+        "max_records" | "PollRecords" => Property("max.poll.records"),
         // The Python clients have Java's names.
         _ => Property(property::named(client.property(&name.replace('_', "."))?.name)?),
     })
@@ -156,6 +159,7 @@ impl<'a> Reader<'a, '_> {
         }
         self.evidence.set(Key::Client, self.client.to_string(), import, Trust::File).remark("by its import");
         let watch = self.read_watch(&all);
+        let remote_assignor = self.remote_assignor(&all);
         for &argument in all.iter().filter(|one| one.name != "WatchPartitionChanges") {
             let Some(meaning) = meaning(self.client, argument.name) else {
                 self.evidence.look_for_unmodelled(&argument.entry(Err(String::new())));
@@ -179,6 +183,16 @@ impl<'a> Reader<'a, '_> {
                 _ if argument.name == WATCH_INTERVAL && watch.is_none() => {
                     self.evidence.account.not_modelled(argument, WATCH_UNKNOWN);
                 }
+                _ if argument.name == SERVER_SIDE && remote_assignor.is_none() => {
+                    self.evidence.account.no_effect(argument, "the broker has no assignor like the first balancer");
+                }
+                Duration("session.timeout.ms" | "heartbeat.interval.ms") if remote_assignor.is_some() => {
+                    self.evidence.account.no_effect(argument, "under KIP-848 the broker sets it");
+                }
+                Property("partition.assignment.strategy") if let Some(name) = &remote_assignor => {
+                    let (entry, value) = (argument.entry(name.clone()), name.clone());
+                    self.evidence.take_property("group.remote.assignor", &entry, value, Spelling::Loose, self.trust);
+                }
                 Property("max.poll.records") if self.client == Client::Aiokafka && self.call("getmany").is_none() => {
                     self.evidence.account.no_effect(argument, "only getmany() heeds it");
                 }
@@ -188,7 +202,29 @@ impl<'a> Reader<'a, '_> {
         if self.client == Client::KafkaGo {
             self.read_commits();
         }
+        self.assume_loop(import);
         true
+    }
+
+    /// What the loop does is not read, and can decide the answer.
+    fn assume_loop(&mut self, import: &Origin) {
+        let (key, value, remark): (_, toml::Value, _) = match self.client {
+            Client::Aiokafka => ("blocks_event_loop", true.into(), "assumed: false if the handler awaits its work"),
+            Client::KafkaPython => return,
+            _ => ("on_client_error", "exit".into(), "assumed: continue if the loop goes on after an error"),
+        };
+        self.evidence.set(Key::Pool(key), value, import, Trust::Guess).remark(remark);
+    }
+
+    /// The broker's assignor, if franz-go speaks KIP-848. Its first balancer decides both (`should848`).
+    fn remote_assignor(&mut self, all: &[&Argument]) -> Option<Result<String, String>> {
+        all.iter().find(|one| one.name == SERVER_SIDE && one.standing == Standing::Plain)?;
+        let balancers = all.iter().rfind(|one| one.name == "Balancers");
+        let list = balancers.map(|one| self.evaluator.value(one.program, &format!("[{}]", one.text)));
+        match list.unwrap_or(Ok("cooperative-sticky".into())) {
+            Ok(list) if list.starts_with("roundrobin") => None,
+            list => Some(list.map(|list| if list.starts_with("range") { "range" } else { "uniform" }.to_owned())),
+        }
     }
 
     fn take(&mut self, argument: &Argument, meaning: Meaning) {
@@ -237,8 +273,16 @@ impl<'a> Reader<'a, '_> {
             let how = "the code does not show one way to commit, so ReadMessage's is played; set `commit`";
             return self.evidence.account.not_modelled(&place, how);
         }
-        let has_interval = self.evidence.facts.iter().any(|fact| fact.key == Key::Config("auto.commit.interval.ms"));
-        self.evidence.set(Key::Pool("commit"), if has_interval { "async" } else { "sync" }, &fetch, self.trust);
+        let interval = self.evidence.facts.iter().find(|fact| fact.key == Key::Config("auto.commit.interval.ms"));
+        match interval.map(|fact| fact.value.is_ok()) {
+            None => self.evidence.set(Key::Pool("commit"), "sync", &fetch, self.trust),
+            Some(true) => self.evidence.set(Key::Pool("commit"), "async", &fetch, self.trust),
+            Some(false) => {
+                let fact = self.evidence.set(Key::Pool("commit"), "async", &fetch, Trust::Guess);
+                fact.remark("assumed: sync if its CommitInterval is 0");
+                fact
+            }
+        };
         self.evidence.account.take_as(&place, Key::Pool("commit"));
     }
 

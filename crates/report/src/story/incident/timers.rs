@@ -160,8 +160,10 @@ impl<'a> Finder<'a> {
         let config = self.facts[consumer.index()].config;
         self.incidents[index].fate.skips_polls =
             config.protocol == Protocol::Consumer && config.policies.fetch.asynchronous_poll;
-        self.incidents[index].fate.shares_event_loop =
-            config.policies.membership.heartbeats == Heartbeats::BetweenBatches;
+        // Heartbeats that are rarer than the session come too late with no batch to blame.
+        self.incidents[index].fate.shares_event_loop = config.policies.membership.heartbeats
+            == Heartbeats::BetweenBatches
+            && config.heartbeat_interval < config.session_timeout;
         index
     }
 

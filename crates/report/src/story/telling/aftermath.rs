@@ -86,6 +86,7 @@ fn awaited(run: Run, hold_up: &HoldUp) -> String {
         Wait::Retrying => format!("{name} to finish its retries"),
         Wait::Heartbeat => format!("{name}'s next heartbeat"),
         Wait::Batch => format!("{name} to finish its batch"),
+        Wait::Callback if run.revokes_without_callback(hold_up.consumer) => format!("{name}'s fetches to come back"),
         Wait::Callback => format!("{name}'s callback"),
         Wait::InitialDelay => "the initial delay".to_owned(),
         Wait::Paused => format!("the frozen {name}"),

@@ -50,6 +50,9 @@ pub fn tell(run: Run, series: &[Incident]) -> String {
                 outcome(series, is_one)
             )
         }
+        Kind::Callback if series.iter().filter_map(|it| it.consumer).all(|it| run.revokes_without_callback(it)) => {
+            fault(&format!("held {} up in a wait for fetches", partition.unwrap_or_default()))
+        }
         Kind::Callback => fault(&format!("held {} up in a rebalance callback", partition.unwrap_or_default())),
         Kind::Startup => fault(&format!("kept {} waiting in its startup_time", partition.unwrap_or_default())),
         Kind::Undiscovered | Kind::Unmatched => undiscovered(run, series),

@@ -103,7 +103,8 @@ fn evidence(tuning: &Tuning) -> Option<String> {
             " or the number of partitions"
         };
         return Some(format!(
-            "It tried {tried}. The cure may need more changes at once, or lie in the handler, the figures{spread}."
+            "It tried {tried}. The cure may need more changes at once, or lie in the handler, `commit`, \
+             `on_client_error`, the figures{spread}."
         ));
     };
     let has_numbers = cure.changes.iter().any(|change| matches!(change, Change::Number(..)));

@@ -129,7 +129,8 @@ impl Suspects<'_> {
                 if config.policies.fetch.handler_per_partition && self.has_stuck_handlers() {
                     self.call_timeout(pool, length);
                 }
-                if config.policies.fetch.revoke_awaits_fetches {
+                let has_fetch_loops = config.policies.membership.heartbeats == Heartbeats::BetweenRecords;
+                if config.policies.fetch.revoke_awaits_fetches || has_fetch_loops {
                     self.lower(Knob::FetchWait, pool, [500]);
                 }
                 self.cooperative();
