@@ -28,7 +28,7 @@ pub(super) fn read(
     topic.0.values().for_each(|feed| feed.take(remarks));
     let mut logs = Vec::new();
     if roles.iter().all(|role| matches!(role, Role::End | Role::Committed | Role::Lag)) {
-        let mut missing = Vec::new();
+        let (mut missing, mut unread) = (Vec::new(), Vec::new());
         for partition in 0..partitions? {
             let raw = combined(|role| Some(topic.get(role)?.column(partition, times)), times.len());
             topic.0.values_mut().for_each(|feed| drop(feed.series.remove(&partition)));
@@ -36,7 +36,13 @@ pub(super) fn read(
                 missing.push(partition);
                 vec![Reading { end: 0, committed: None }; times.len()]
             });
+            let has_traffic = readings[0].end < readings[times.len() - 1].end;
+            unread.extend((has_traffic && readings.iter().all(|it| it.committed.is_none())).then_some(partition));
             logs.push(LogOffsets::new(Some(partition), readings));
+        }
+        if !unread.is_empty() && roles != [Role::End] {
+            let unread = short_list(unread, 10);
+            remarks.warn(&origin, format!("partition {unread} of {name}: no commit is known, so its lag is left out"));
         }
         if missing.len() == logs.len() {
             return None;

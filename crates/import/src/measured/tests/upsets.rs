@@ -53,6 +53,14 @@ fn a_partition_that_is_added_is_quiet_until_then() {
 }
 
 #[test]
+fn a_partition_that_lacks_its_end_or_its_commit_is_told_of() {
+    let lone = vec![series(END, "topic=a partition=2", [5, 9])];
+    let read = evidence(&answer(&[log("", &[1, 2], &[1, 2]), lone].concat()));
+    read.says("partition 1 of a: no end offset is known");
+    read.says("partition 2 of a: no commit is known");
+}
+
+#[test]
 fn series_on_other_times_are_brought_to_the_groups_where_both_were_read() {
     let committed = series(COMMITTED, "consumergroup=g topic=a partition=0", [0, 100, 200, 300, 400, 500]);
     let end = |times: [i64; 3]| series_at(END, "topic=a partition=0", times.map(|at| (at, at * 10 + 7)));
