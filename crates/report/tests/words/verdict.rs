@@ -70,6 +70,10 @@ fn the_load_says_how_much_traffic_the_group_can_take() {
         for pool in &mut scenario.pools {
             (pool.autoscale, pool.process_time) = (None, Distribution::Constant(pool.process_time.mean()));
             pool.kubernetes.iter_mut().for_each(|pods| pods.liveness = None);
+            // Its session is such a timer, as it sends no heartbeat during a batch.
+            if pool.client == scenario::Client::Aiokafka {
+                pool.config.session_timeout = scenario.broker.max_session_timeout;
+            }
         }
         let load = study::run(&scenario, scenario.seed, Detail::Summary).unwrap().summary.max_load_percent;
         // One decimal says too little of a light load.

@@ -195,8 +195,8 @@ mod tests {
     use crate::accuracy::bundled_files;
 
     /// Raise these when the model improves.
-    const LEAST_WITHIN_PERCENT: f64 = 90.4;
-    const MOST_MEDIAN_ERROR: f64 = 0.006;
+    const LEAST_WITHIN_PERCENT: f64 = 91.5;
+    const MOST_MEDIAN_ERROR: f64 = 0.0055;
     /// Those two are for the other three clients together.
     const LEAST_BY_CLIENT: [(Client, f64); 6] = [
         (Client::KafkaPython, 90.4),
