@@ -78,9 +78,12 @@ impl<'a> Run<'a> {
     }
 
     /// A member that knows of a rebalance and does not join is at a batch. But a short wait is the client's own turn or
-    /// its gap between two joins, and after an outage it backs off.
+    /// its gap or back-off between two joins, and after an outage it backs off.
     fn is_at_a_batch(self, consumer: ConsumerId, rebalance: &Rebalance) -> bool {
-        let least = (NOTICEABLE * 5).max(self.pool(consumer).config.policies.membership.join_gap + NOTICEABLE);
+        let config = &self.pool(consumer).config;
+        let policy = config.policies.membership;
+        let backoff = if policy.backs_off_between_rounds { config.retry_backoff } else { Time::ZERO };
+        let least = (NOTICEABLE * 5).max(policy.join_gap.max(backoff) + NOTICEABLE);
         let states = &self.history.lives[consumer.index()].states;
         let since = states[states.partition_point(|span| span.end <= rebalance.start)..].iter();
         since.take_while(|span| span.start < rebalance.end).any(|span| {

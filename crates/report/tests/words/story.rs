@@ -404,7 +404,7 @@ fn check_numbers(text: &str, books: &Books) -> Option<bool> {
         let mut startups = books.startups().filter(|(who, _)| books.name(*who) == found[1]);
         Some(startups.any(|(_, it)| it.start <= start + ROUNDING && end - ROUNDING <= it.end))
     } else {
-        let found = find(r"^WHO held \S+ up in a rebalance callback WHEN(?: for LENGTH)?", text)?;
+        let found = find(r"^WHO held \S+ up in a (?:rebalance callback|wait for fetches) WHEN(?: for LENGTH)?", text)?;
         let claim = Claim::new(&found[1], &found[2]);
         let (start, end) = span(&found[2], &found[3]);
         let is_in_callback = |at: Time| {
