@@ -62,7 +62,7 @@ these kinds of file are read:
   Kubernetes Deployments, StatefulSets, ConfigMaps, budgets, HPAs and KEDA ScaledObjects, and Compose files
   the output of kafka-consumer-groups.sh --describe, kafka-topics.sh --describe and rpk group describe
   Prometheus' answers and exporters' scrapes, and scrapes or --describe outputs that each follow a line from `date`
-  logs of a client, with its `ConsumerConfig values:` block, and of a broker
+  logs at INFO: of a client, with Java's `ConsumerConfig values:` block, and of a broker
   a broker's server.properties";
 
 impl Error {
