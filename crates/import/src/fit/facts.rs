@@ -6,6 +6,7 @@ use trace::Time;
 use super::model::{Cost, Model, Worked, rounded};
 use super::survey::{Survey, quantile};
 use super::words::length;
+use crate::config::property::INSTANCE_ID;
 use crate::evidence::{Evidence, Key, Trust};
 use crate::measured::{self, Measured, Told};
 
@@ -27,6 +28,22 @@ pub(crate) fn take_facts(measured: &Measured, evidence: &mut Evidence) {
         if let Some(&(_, replicas)) = workload.replicas.first() {
             evidence.set(Key::Replicas, replicas, origin, Trust::Observed);
         }
+    }
+    if let Some(Told { value: lives, origin, .. }) = &measured.lives {
+        let each = quantile(lives.iter().map(|life| life.consumers.into()).collect(), 0.5) as u32;
+        if each > 1 {
+            evidence.set(Key::Concurrency, each.min(1_000), origin, Trust::Guess).remark("the consumers of a process");
+        }
+    }
+    // Only in a pod do several members of a pool crash and restart together.
+    if let Some(each) = evidence.fact(Key::Concurrency).filter(|_| evidence.workload.is_none()).cloned()
+        && evidence.number(Key::Concurrency) > Some(1)
+    {
+        evidence.workload = Some(String::new());
+        let kind = if evidence.fact(Key::Config(INSTANCE_ID)).is_some() { "statefulset" } else { "deployment" };
+        evidence
+            .set(Key::Kubernetes("kind"), kind, &each.origin, Trust::Guess)
+            .remark("each process is played as a pod");
     }
 }
 

@@ -33,7 +33,7 @@ use crate::measured::Measured;
 /// With more, only the stretch around the worst is replayed, so that the scenario can be read.
 const MOST_INCIDENTS: usize = 30;
 /// The simulated steps of all trials together. They take some seconds.
-const STEPS: u64 = 60_000_000;
+const STEPS: u64 = 40_000_000;
 /// The incidents, worst first, that are asked what a record costs.
 const STAGES_FOR_COST: usize = 3;
 /// Added to each distance before it is doubted, so that of two perfect fits the likelier wins.
@@ -189,7 +189,8 @@ impl Fit<'_> {
             let most = unknowns.close_span(COST, close(&trials, 2.0), &trials);
             unknowns.spans[COST] = unknowns.spans[COST].zip(most).map(|(span, most)| Span { high: most.high, ..span });
         }
-        let passes = |rank: usize| if rank < STAGES_FOR_COST { 2 } else { 1 };
+        let fits_cost = unknowns.spans[COST].is_some();
+        let passes = |rank: usize| if rank == 0 || fits_cost && rank < STAGES_FOR_COST { 2 } else { 1 };
         let steps = STEPS * 7 / 10 / (0..incidents).map(passes).sum::<u64>().max(1);
         for (rank, stage) in stages[..incidents].iter().enumerate() {
             if rank == STAGES_FOR_COST {

@@ -39,6 +39,8 @@ pub(crate) struct Worked<T> {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Traffic {
+    /// The metrics or columns that it is from.
+    pub metric: String,
     /// From when it is how many records a second.
     pub rate: Worked<Vec<(Time, f64)>>,
     /// These three are by partition, and leave out those that have the default.

@@ -136,7 +136,14 @@ impl Signs<'_> {
                 (last > first).then(|| (chain[last].1 - began, first, last))
             };
             while let Some((_, first, last)) = (0..chain.len()).filter_map(|first| all_from(chain, first)).min() {
-                let (begin, mut end) = (survey.index(chain[first].1 + Time(1)), survey.index(chain[last].1 + Time(1)));
+                // The last member leaves a little after it was last seen, and its successor may come later still.
+                let lives = survey.measured.lives.iter().flat_map(|lives| &lives.value);
+                let mut born: Vec<Time> = lives.map(|life| life.first_seen - survey.from).collect();
+                born.retain(|&at| at >= chain[first].1 - survey.step && at <= chain[last].1 + DEPLOY_GAP);
+                born.sort();
+                let successor = born.get(last - first).copied().unwrap_or_default();
+                let over = (chain[last].1 + survey.step).max(successor) + survey.step;
+                let (begin, mut end) = (survey.index(chain[first].1 + Time(1)), survey.index(over));
                 let is_whole = |&index: &usize| survey.members[index] == size;
                 let limit = survey.index(survey.times[end] + DEPLOY_GAP);
                 end = (end..=limit).find(is_whole).unwrap_or(end);

@@ -10,7 +10,7 @@ use super::survey::{Survey, quantile};
 /// Steps in all topics' rates together, beyond one for each and those around incidents.
 const MOST_STEPS: usize = 120;
 /// A partition with this many times the traffic of the median one is taken to have a hot key.
-const HOT: f64 = 2.0;
+const HOT: f64 = 1.5;
 const MOST_HOT_KEYS: usize = 8;
 /// A partition is like the others if its traffic is this near theirs.
 const EVEN: f64 = 0.1;
@@ -24,9 +24,10 @@ pub(super) fn traffic(survey: &Survey, marks: &[usize]) -> BTreeMap<String, Traf
     for (((name, told), curve), knots) in survey.measured.topics.iter().zip(&curves).zip(knots(&curves, marks)) {
         let steps: Vec<(Time, f64)> = knots.windows(2).map(|pair| (survey.times[pair[0]], curve.rate(pair))).collect();
         let records = curve.records[curve.records.len() - 1];
-        let shape = if steps.len() > 1 { "the mean within each step" } else { "steady" };
-        let how = format!("{}: {records} records in all, {shape}", told.metric);
-        let mut traffic = Traffic { rate: Worked::from(&told.origin, steps, how), ..Traffic::default() };
+        let shape = if steps.len() > 1 { "each step's mean" } else { "steady" };
+        let how = format!("{shape}, over {records} records");
+        let mut traffic =
+            Traffic { metric: told.metric.clone(), rate: Worked::from(&told.origin, steps, how), ..Traffic::default() };
 
         let (mut counts, mut backlog) = (BTreeMap::new(), BTreeMap::new());
         let first = survey.lag.iter().position(Option::is_some).unwrap_or(0);

@@ -203,5 +203,5 @@ fn cut(traffic: &Traffic, from: Time, duration: Time) -> Traffic {
     let steps = steps[first..].iter().map(|&(at, rate)| ((at - from).max(Time::ZERO), rate));
     let rate = Worked::bare(steps.take_while(|&(at, _)| at < duration).collect());
     let backlog = if from == Time::ZERO { traffic.backlog.clone() } else { Worked::default() };
-    Traffic { rate, backlog, hot_keys: traffic.hot_keys.clone(), weights: traffic.weights.clone() }
+    Traffic { rate, backlog, ..traffic.clone() }
 }

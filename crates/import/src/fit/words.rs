@@ -20,8 +20,7 @@ const TOLD: f64 = 2.5;
 const LEAST_DOUBT: f64 = 10.0;
 /// A cost that is only bounded is taken as this share of its bound, so that it causes no trouble of its own.
 const SHARE_OF_BOUND: f64 = 0.2;
-const COST_METRIC: &str =
-    "spring_kafka_listener_seconds, or any timer of the handler, would tell it; set it with --process-time";
+const COST_METRIC: &str = "spring_kafka_listener_seconds would tell it, or set --process-time";
 
 /// What the fit says beside its values.
 pub(super) struct Findings {
@@ -124,7 +123,7 @@ pub(super) fn model(
     evidence.note(Severity::Info, None, summary(survey, &events));
 
     let was_behind = findings.has_floor(COST) || !survey.episodes().is_empty();
-    let basis = if was_behind { "how fast the lag fell" } else { "a group that was never behind" };
+    let basis = if was_behind { "how fast the lag fell" } else { "a lag that never rose" };
     let cost = unknowns
         .shared(COST, values)
         .map(|cost| findings.fitted(survey, COST, Cost::Constant(cost), basis, COST_METRIC));
@@ -136,7 +135,7 @@ pub(super) fn model(
 
     let fitted =
         |index, what, remedy| Some(findings.fitted(survey, index, unknowns.time(index, values)?, what, remedy));
-    let remedy = "application_ready_time_seconds would tell it; set it with --startup-time";
+    let remedy = "application_ready_time_seconds would tell it, or set --startup-time";
     let joins = || Worked::assumed(Time::ZERO, format!("the events are the joins themselves; {remedy}"));
     let startup = fitted(STARTUP, "the deploy", remedy).or(known.startup.clone());
     let has_session =
@@ -198,12 +197,13 @@ fn replay(survey: &Survey, events: Vec<Worked<Event>>, seed: Option<u64>, shown:
 }
 
 fn summary(survey: &Survey, events: &[Worked<Event>]) -> String {
-    let nouns: BTreeSet<&str> = events.iter().map(|event| event.value.action.noun()).collect();
+    let mut seen = BTreeSet::new();
+    let nouns = events.iter().map(|event| event.value.action.noun()).filter(|&noun| seen.insert(noun));
     let counted = |noun: &str| match events.iter().filter(|event| event.value.action.noun() == noun).count() {
         1 => format!("a {noun}"),
         times => format!("a {noun} {times} times"),
     };
-    let what = match Vec::from_iter(nouns.into_iter().map(counted)) {
+    let what = match Vec::from_iter(nouns.map(counted)) {
         all if all.is_empty() => "no incident; `drill` plays the usual ones".to_owned(),
         all => all.join(", "),
     };

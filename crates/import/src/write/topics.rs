@@ -79,6 +79,8 @@ pub(super) fn write_topics(writer: &mut Writer, size: &Size, sheet: &mut Sheet) 
             topic.map_or(if is_unnamed { "assumed: the files name no topic" } else { "" }.to_owned(), |topic| {
                 if topic.origin.line == 0 { "assumed".to_owned() } else { topic.origin.to_string() }
             });
+        let named_by =
+            model.topics.get(name).iter().fold(named_by, |file, traffic| format!("{file}, {}", traffic.metric));
         sheet.table(format_args!("[topics.{}]", toml_edit::Key::new(name)), named_by);
         sheet.set("partitions", *partitions, partitions_source.clone());
         if !is_read(topic) {
