@@ -69,8 +69,10 @@ pub(super) fn from_metric<T, V>(told: &Told<T>, value: V, how: impl std::fmt::Di
 fn members(survey: &Survey, base: &Scenario) -> Option<Worked<u32>> {
     let measured = survey.measured;
     match (survey.members.first(), &measured.members, &measured.lives) {
-        (Some(&members), Some(told), _) => Some(from_metric(told, members, ", at the start")),
-        (Some(&members), _, Some(told)) => Some(from_metric(told, members, ": the consumers at the start")),
+        (Some(&members), Some(told), _) => Some(from_metric(told, members, format_args!(": {members} at the start"))),
+        (Some(&members), _, Some(told)) => {
+            Some(from_metric(told, members, format_args!(": {members} consumers at the start")))
+        }
         _ if !base.assumed.iter().any(|path| path.ends_with(".count")) => None,
         _ => {
             let partitions = survey.logs().count() as u32;

@@ -69,8 +69,11 @@ pub(super) fn suspects(survey: &Survey, group: Group) -> (Vec<Suspect>, usize) {
     let mut signs = Signs { survey, group, changes, stalls: survey.stalls.clone(), suspects: Vec::new() };
     signs.told_deploys();
     signs.replaced_lives();
+    // A crash stalls its partitions for a session, and a member that stops hands them over.
+    let long = (group.session[0] / 2).max(survey.usual * 3);
+    signs.absences(|stall| stall.is_some_and(|stall| stall.end - stall.begin >= long));
     signs.churn();
-    signs.absences();
+    signs.absences(|_| true);
     signs.sizes();
     let left_out = signs.lone_episodes();
     signs.suspects.sort_by_key(|suspect| suspect.seen.start);
@@ -173,14 +176,11 @@ impl Signs<'_> {
             let (first, last) = (chain[0], chain[chain.len() - 1]);
             let (size, came) = (self.members_before(first.seen), chain.iter().map(|it| it.by.max(0)).sum::<i64>());
             let is_near = |stall: &&Stall| stall.seen + 1 >= first.seen && stall.seen <= last.seen + 1;
-            // A crash stalls its partitions for a session, and a member that stops hands them over.
-            let is_long =
-                |stall: &&Stall| stall.end + survey.step - stall.begin >= self.group.session[0].max(survey.usual * 3);
-            let crashes = self.stalls.iter().filter(is_near).filter(is_long).count() as i64;
+            let has_stall = self.stalls.iter().filter(is_near).any(|stall| stall.end - stall.begin >= survey.usual * 2);
             let turns = chain.windows(2).filter(|pair| pair[0].by.signum() != pair[1].by.signum()).count();
             let is_brief = survey.times[last.seen] - survey.times[first.seen] <= DEPLOY_GAP;
-            let is_surge = first.by > 0 && is_brief && crashes == 0;
-            let is_turnover = turns >= 3 && crashes * 2 < came || came >= i64::from(size) && size > 1;
+            let is_surge = first.by > 0 && is_brief && !has_stall;
+            let is_turnover = turns >= 3 || came >= i64::from(size) && size > 1;
             if survey.members[last.seen] == size && (is_surge || is_turnover) {
                 self.deploy(first.seen..last.seen + 1, None);
             }
@@ -200,7 +200,7 @@ impl Signs<'_> {
     }
 
     /// Members that went, either after their partitions had stalled or to come back soon.
-    fn absences(&mut self) {
+    fn absences(&mut self, is_wanted: impl Fn(Option<&Stall>) -> bool) {
         let (survey, Group { session, heartbeat, poll, .. }) = (self.survey, self.group);
         for drop in self.changes.clone().into_iter().filter(|change| change.by < 0) {
             let [before, gone] = self.between(drop.seen);
@@ -208,7 +208,12 @@ impl Signs<'_> {
                 let lasted = stall.begin + survey.usual * 2 <= gone.max(stall.end);
                 lasted && stall.begin < gone && stall.end + survey.step + survey.usual >= before
             };
-            let stall = self.stalls.iter().position(ends_here).map(|index| self.stalls.remove(index));
+            let place = self.stalls.iter().position(ends_here);
+            // A group that empties may be a deploy that recreates it.
+            if !is_wanted(place.map(|place| &self.stalls[place]).filter(|_| survey.members[drop.seen] > 0)) {
+                continue;
+            }
+            let stall = place.map(|place| self.stalls.remove(place));
             // Its successor may have joined while its session ran out.
             let earliest = stall.as_ref().map_or(gone, |stall| stall.begin);
             let latest = if stall.is_some() { Time::NEVER } else { gone + DEPLOY_GAP };
