@@ -77,6 +77,7 @@ fn kafka_go_finds_new_partitions_only_if_it_watches_for_them() {
 fn a_large_batch_ends_aiokafkas_session_and_500_records_a_poll_cure_it() {
     let (answer, findings) = replayed(&case(LARGE_BATCHES), "");
     assert_has(&answer, "a batch kept the event loop, so no heartbeat arrived for session.timeout.ms (60 s)");
+    assert_has(&answer, "Behind, and not recovering");
     assert_eq!(flags(&findings[0]), "--set 'max.poll.records=500'");
     assert_has(&answer, "(in a getmany() loop that yields after each batch)");
     for cure in ["max.poll.records=500", "blocks_event_loop=false"] {

@@ -160,6 +160,8 @@ fn import_takes_each_flag_of_the_command() {
     let keys = sandbox.json("schema")["properties"]["import"]["properties"].take();
     let help = sandbox.ok("import -h");
     let flags = help.lines().filter_map(|line| line.trim_start().strip_prefix("--")?.split(' ').next());
+    // A scenario may come from anyone, so it names no server for a token to be sent to.
+    let flags = flags.filter(|flag| !["prometheus", "header"].contains(flag));
     let mut flags: Vec<_> = flags.chain(["files", "accept"]).map(|flag| flag.replace('-', "_")).collect();
     let mut keys: Vec<_> = keys.as_object().unwrap().keys().cloned().collect();
     [&mut flags, &mut keys].into_iter().for_each(|names| names.sort());

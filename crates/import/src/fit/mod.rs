@@ -4,6 +4,7 @@
 //! `stage` with the `unknowns` that `search` tries, to find what did and what a record costs.
 
 mod facts;
+mod findings;
 pub(crate) mod model;
 mod search;
 mod stage;
@@ -19,25 +20,17 @@ use scenario::{Client, Kind, Scenario};
 use trace::{CommitMode, Protocol, Time};
 
 pub(crate) use self::facts::take_facts;
+use self::findings::Fit;
 use self::model::{Action, Model, Strategy};
-use self::search::{Budget, Trial, close, search};
-use self::stage::{Stage, Stretch};
 use self::survey::Survey;
 use self::suspects::{Group, LONGEST_START, Suspect};
 use self::unknowns::{COST, MIN_READY, SESSION, STARTUP, STRATEGY, Span, Unknowns};
-use self::words::Findings;
 use crate::Options;
 use crate::evidence::{Evidence, Key, Severity, Trust};
 use crate::measured::Measured;
 
 /// With more, only the stretch around the worst is replayed, so that the scenario can be read.
 const MOST_INCIDENTS: usize = 30;
-/// The simulated steps of all trials together. They take some seconds.
-const STEPS: u64 = 40_000_000;
-/// The incidents, worst first, that are asked what a record costs.
-const STAGES_FOR_COST: usize = 3;
-/// Added to each distance before it is doubted, so that of two perfect fits the likelier wins.
-const LEAST_DISTANCE: f64 = 1.0;
 /// The sessions that are tried if no settings are given.
 const SESSIONS: [Time; 2] = [Time::from_secs(6), Time::from_secs(120)];
 /// Kubernetes' default comes first.
@@ -98,7 +91,11 @@ pub(crate) fn model(
     let marks: Vec<usize> = stretches.iter().flat_map(|it| [it.readings.start, it.readings.end - 1]).collect();
     let known = Model { topics: traffic::traffic(&survey, &marks), ..facts::told(&survey, base) };
     let mut unknowns = unknowns(known, suspects, &survey, base, evidence, options);
-    unknowns.spans[SESSION] = fits_session.then(|| Span::of_times(SESSIONS[0], SESSIONS[1]));
+    if fits_session {
+        // The search starts at the default.
+        unknowns.fix(SESSION, Some(config.session_timeout.micros_f64()));
+        unknowns.set_span(SESSION, Span::of_times(SESSIONS[0], SESSIONS[1]));
+    }
     let shown = stage::shown(&survey, &stretches);
     let findings = Fit { survey: &survey, evidence, render }.run(&mut unknowns, stretches);
     words::model(&survey, unknowns, findings, &shown, evidence, options)
@@ -163,74 +160,4 @@ fn unknowns(
         unknowns.spans[MIN_READY] = Some(Span::of_times(Time::from_secs(1), longest / 2));
     }
     unknowns
-}
-
-struct Fit<'a> {
-    survey: &'a Survey<'a>,
-    evidence: &'a Evidence,
-    render: Render<'a>,
-}
-
-impl Fit<'_> {
-    /// Leaves one value for each of the unknowns.
-    fn run(&self, unknowns: &mut Unknowns, mut stretches: Vec<Stretch>) -> Findings {
-        let survey = self.survey;
-        let mut findings = Findings::new(unknowns);
-        let calm = stage::busiest_calm(survey, &stretches).filter(|_| unknowns.spans[COST].is_some());
-        let whole = Stretch::whole(survey, &stretches, unknowns.suspects.len());
-        stretches
-            .sort_by(|one, other| survey.peak(other.readings.clone()).total_cmp(&survey.peak(one.readings.clone())));
-        let (incidents, has_calm) = (stretches.len(), calm.is_some());
-        let stages = stage::stages(survey, stretches.into_iter().chain([whole]).chain(calm).collect());
-
-        if has_calm {
-            let trials = self.search(unknowns, &stages[incidents + 1], Budget { trials: 96, steps: STEPS / 10 });
-            // That a group kept up rules out no low cost.
-            let most = unknowns.close_span(COST, close(&trials, 2.0), &trials);
-            unknowns.spans[COST] = unknowns.spans[COST].zip(most).map(|(span, most)| Span { high: most.high, ..span });
-        }
-        let fits_cost = unknowns.spans[COST].is_some();
-        let passes = |rank: usize| if rank == 0 || fits_cost && rank < STAGES_FOR_COST { 2 } else { 1 };
-        let steps = STEPS * 7 / 10 / (0..incidents).map(passes).sum::<u64>().max(1);
-        for (rank, stage) in stages[..incidents].iter().enumerate() {
-            if rank == STAGES_FOR_COST {
-                findings.settle_cost(unknowns);
-            }
-            for pass in (0..passes(rank)).rev() {
-                let trials = self.search(unknowns, stage, Budget { trials: 600, steps });
-                let is_explained = stage.is_explained(trials[0].distance);
-                unknowns.values.clone_from(&trials[0].values);
-                // The first pass has few trials at each cost, so it rules out less.
-                let fitting = close(&trials, if pass == 0 { 1.0 } else { 3.0 });
-                if is_explained && let Some(span) = unknowns.close_span(COST, fitting, &trials) {
-                    unknowns.narrow(COST, span);
-                }
-                if pass == 0 {
-                    findings.settle(unknowns, stage, &trials, is_explained);
-                }
-            }
-        }
-        findings.settle_cost(unknowns);
-        // The timers' phases at an incident follow from all that came before, so the seed is chosen on the whole run.
-        if incidents > 0 {
-            let trials = self.search(unknowns, &stages[incidents], Budget { trials: 400, steps: STEPS / 5 });
-            if trials.len() > 1 && trials[0].distance.is_finite() {
-                unknowns.values.clone_from(&trials[0].values);
-                findings.seed = Some(trials[0].seed);
-            }
-        }
-        findings
-    }
-
-    fn search(&self, unknowns: &Unknowns, stage: &Stage, budget: Budget) -> Vec<Trial> {
-        let first = Trial { values: unknowns.values.clone(), seed: 1, distance: 0.0 };
-        let budget = if stage.is_blind() { Budget { trials: 0, ..budget } } else { budget };
-        search(first, &unknowns.free(stage), budget, |trial| {
-            let Some(scenario) = (self.render)(self.evidence, &unknowns.trial(self.survey, stage, trial)) else {
-                return (f64::INFINITY, 1);
-            };
-            let (distance, steps) = stage.distance(&scenario, budget.steps / 4);
-            ((distance + LEAST_DISTANCE) * unknowns.doubt(stage, &trial.values) - LEAST_DISTANCE, steps)
-        })
-    }
 }

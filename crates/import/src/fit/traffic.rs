@@ -39,7 +39,7 @@ pub(super) fn traffic(survey: &Survey, marks: &[usize]) -> BTreeMap<String, Traf
         }
         traffic.backlog = Worked::from(&told.origin, backlog, "the lag at the start, beyond what commits leave");
         let (hot_keys, weights) = skew(&counts);
-        let share = |number: &u32| format!("{number} has {:.0}%", 100.0 * counts[number] as f64 / records as f64);
+        let share = |number: &u32| format!("{number} has {:.1}%", 100.0 * counts[number] as f64 / records as f64);
         let shares: Vec<String> = hot_keys.keys().map(share).collect();
         let how = format!("of the traffic, partition {}; taken to be one key each", shares.join(", "));
         traffic.hot_keys = Worked::from(&told.origin, hot_keys, how);

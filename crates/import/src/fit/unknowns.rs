@@ -181,7 +181,7 @@ impl Unknowns {
     }
 
     /// The best value so far stays what it is.
-    pub fn narrow(&mut self, index: usize, to: Span) {
+    pub fn set_span(&mut self, index: usize, to: Span) {
         if let Some(value) = self.shared(index, &self.values).filter(|_| to.low < to.high) {
             self.values[index] = (libm::log(value / to.low) / libm::log(to.high / to.low)).clamp(0.0, 1.0);
             self.spans[index] = Some(to);

@@ -6,78 +6,20 @@ use jiff::SignedDuration;
 use trace::Time;
 
 use super::facts::{self, from_metric};
+use super::findings::{Findings, Verdict};
 use super::model::{Action, Cost, Event, Model, Replay, Worked, rounded};
-use super::search::{Trial, close};
-use super::stage::Stage;
 use super::survey::Survey;
-use super::unknowns::{COST, MIN_READY, SESSION, STARTUP, STRATEGY, Span, Unknowns};
+use super::unknowns::{COST, SESSION, STARTUP, Span, Unknowns};
 use crate::Options;
-use crate::evidence::{Evidence, Severity};
+use crate::evidence::{Evidence, Severity, short_list};
 
 /// A value whose range is wider than this ratio is a guess.
 const TOLD: f64 = 2.5;
 /// In percent. A fitted value is rounded by about this much, and no real group is just like its model.
 const LEAST_DOUBT: f64 = 10.0;
-/// A cost that is only bounded is taken as this share of its bound, so that it causes no trouble of its own.
-const SHARE_OF_BOUND: f64 = 0.2;
 const COST_METRIC: &str = "spring_kafka_listener_seconds would tell it, or set --process-time";
 
-/// What the fit says beside its values.
-pub(super) struct Findings {
-    /// By the index of the value: all that was tried, and what fits about as well as the best.
-    tried: [Option<Span>; STRATEGY],
-    fitting: [Option<Span>; STRATEGY],
-    verdicts: Vec<Verdict>,
-    pub seed: Option<u64>,
-}
-
-#[derive(Clone, Default)]
-struct Verdict {
-    is_explained: bool,
-    /// What else would look about the same.
-    others: BTreeSet<&'static str>,
-}
-
 impl Findings {
-    pub fn new(unknowns: &Unknowns) -> Self {
-        let verdicts = vec![Verdict::default(); unknowns.suspects.len()];
-        Self { tried: unknowns.spans, fitting: [None; STRATEGY], verdicts, seed: None }
-    }
-
-    /// Takes the closest trial's word on all but the cost. Its values hang together, so no other mix of them would do.
-    pub fn settle(&mut self, unknowns: &mut Unknowns, stage: &Stage, trials: &[Trial], is_explained: bool) {
-        let (best, fitting, free) = (&trials[0].values, close(trials, 1.0), unknowns.free(stage));
-        for number in stage.suspects.clone() {
-            let noun = |values: &[f64]| unknowns.event(number, values).map(|event| event.action.noun());
-            let others =
-                fitting.iter().filter_map(|trial| noun(&trial.values)).filter(|&other| Some(other) != noun(best));
-            self.verdicts[number] = Verdict { is_explained, others: others.collect() };
-            let chosen = unknowns.explanation(number, best);
-            let explanations = &mut unknowns.suspects[number].explanations;
-            *explanations = vec![explanations.swap_remove(chosen)];
-        }
-        let still_free = unknowns.free(stage);
-        for index in [STARTUP, SESSION, MIN_READY].into_iter().filter(|index| still_free.contains(index)) {
-            self.fitting[index] = unknowns.close_span(index, fitting, trials).filter(|_| is_explained);
-            unknowns.fix(index, unknowns.shared(index, best));
-        }
-        if free.contains(&STRATEGY) {
-            unknowns.strategies = Vec::from_iter(unknowns.pace(best).map(|pace| pace.strategy));
-        }
-    }
-
-    pub fn settle_cost(&mut self, unknowns: &mut Unknowns) {
-        if let (Some(span), None) = (unknowns.spans[COST], self.fitting[COST]) {
-            self.fitting[COST] = Some(span);
-            let cost = if self.has_floor(COST) { span.at(0.5) } else { SHARE_OF_BOUND * span.high };
-            unknowns.fix(COST, Some(rounded(cost, 2)));
-        }
-    }
-
-    fn has_floor(&self, index: usize) -> bool {
-        self.tried[index].zip(self.fitting[index]).is_some_and(|(tried, fitting)| fitting.low > 1.5 * tried.low)
-    }
-
     /// A value that was fitted to `what`.
     fn fitted<T>(&self, survey: &Survey, index: usize, value: T, what: &str, remedy: &str) -> Worked<T> {
         match self.fitting[index] {
@@ -105,25 +47,28 @@ pub(super) fn model(
     options: &Options,
 ) -> Model {
     let (values, known) = (&unknowns.values, &unknowns.model);
-    let mut events = Vec::new();
+    let (mut events, mut unexplained) = (Vec::new(), Vec::new());
     for (number, verdict) in findings.verdicts.iter().enumerate() {
         let event = unknowns.event(number, values);
         let at = event.as_ref().map_or(survey.times[unknowns.suspects[number].seen.start], |event| event.at);
         let has_lag = survey.peak(unknowns.suspects[number].seen.clone()) > 0.0;
         if !verdict.is_explained && has_lag {
-            let nearest =
-                event.as_ref().map_or("the traffic alone".to_owned(), |event| format!("a {}", event.action.noun()));
-            let text =
-                format!("nothing that was tried explains the lag after {}; {nearest} comes nearest", clock(survey, at));
-            evidence.note(Severity::Warning, None, text);
+            unexplained.push(clock(survey, at));
         }
         events.extend(event.map(|event| explained(survey, event, verdict)));
+    }
+    if !unexplained.is_empty() {
+        let text = format!("nothing that was tried explains the lag after {}", short_list(unexplained, 3));
+        evidence.note(Severity::Warning, None, text + "; what came nearest is played");
     }
     events.sort_by_key(|event| event.value.at);
     evidence.note(Severity::Info, None, summary(survey, &events));
 
-    let was_behind = findings.has_floor(COST) || !survey.episodes().is_empty();
-    let basis = if was_behind { "how fast the lag fell" } else { "a lag that never rose" };
+    let basis = match findings.has_floor(COST) {
+        true => "how fast the lag fell",
+        false if survey.episodes().is_empty() => "a lag that never rose",
+        false => "what the group got through",
+    };
     let cost = unknowns
         .shared(COST, values)
         .map(|cost| findings.fitted(survey, COST, Cost::Constant(cost), basis, COST_METRIC));

@@ -56,7 +56,11 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
 }
 
 /// The verdict in a few words. A group that was hurt and has recovered says when.
-pub fn title(scenario: &Scenario, summary: &Summary, loose_ends: &[String]) -> String {
+pub fn title(scenario: &Scenario, Outcome { summary, diagnosis, .. }: &Outcome, loose_ends: &[String]) -> String {
+    if matches!(diagnosis, Diagnosis::CatchingUp { outlook: Some(Outlook::Behind { lag, .. }), .. } if *lag > summary.final_lag)
+    {
+        return "Behind, and not recovering".to_owned();
+    }
     let since = if scenario.start == Start::Cold { "from" } else { "again at" };
     let verdict = capitalised(&summary.verdict.to_string());
     match summary.caught_up_at_ms {

@@ -86,7 +86,7 @@ impl Story {
         let opening = [if starts_with_name { harm } else { capitalised(&harm) }, missed.join("; ")];
         let opening: String = opening.iter().filter(|part| !part.is_empty()).map(|part| format!("{part}. ")).collect();
         Self {
-            title: opening + &ending::title(scenario, &outcome.summary, &loose_ends),
+            title: opening + &ending::title(scenario, outcome, &loose_ends),
             reason: ending::reason(outcome, run.and_then(Run::pool_at_zero), &loose_ends),
             all_clear: outcome.summary.verdict == Verdict::Healthy
                 && loose_ends.is_empty()
