@@ -39,7 +39,7 @@ pub fn file_names(kind: &str) -> Vec<String> {
 impl Request<'_> {
     /// Keeps the history that the plots need, if there will be any.
     pub(crate) fn runs(&self, first_seed: u64) -> Runs<'_> {
-        let detail = if self.page.is_some() { Detail::Plots } else { Detail::Summary };
+        let detail = if self.page.is_some() || self.format == Format::Page { Detail::Plots } else { Detail::Summary };
         Runs { first_seed, seeds: self.seeds.into(), detail, progress: self.progress }
     }
 }
@@ -84,9 +84,12 @@ impl<'a> ComparisonJson<'a> {
     /// `data` is the command's whole JSON, which has this comparison in it.
     pub fn reply(&self, kind: &'static str, answer: &Answer, data: &impl Serialize, request: &Request) -> Reply<()> {
         let ((comparison, all_seeds), mut reply) = (self.source, Reply::new((), request.text(answer, data)));
-        if request.format == Format::Json {
-            reply.remarks = answer.warnings().iter().map(warning).collect();
+        match request.format {
+            Format::Json => reply.remarks = answer.warnings().iter().map(warning).collect(),
+            Format::Page => reply.text = answer.comparison_page(kind, comparison, &request.command).html(),
+            Format::Styled | Format::Markdown => {}
         }
+        reply.offers = answer.offers.clone();
         if request.page.is_some() {
             reply.files = answer.comparison_files(kind, comparison, &request.command);
             reply.files.extend(

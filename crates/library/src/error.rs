@@ -91,7 +91,7 @@ impl Error {
         format!("Failed: nothing was played.\n\n{list}")
     }
 
-    pub(crate) fn reasons(self) -> Vec<String> {
+    pub fn reasons(self) -> Vec<String> {
         self.reasons
     }
 

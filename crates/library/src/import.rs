@@ -8,6 +8,13 @@ const MOST_NAMED: usize = 12;
 
 pub fn import(files: Files) -> Result<Reply<Imported>> {
     let imported = files.import()?;
+    let (remarks, text) =
+        (remarks(&imported) + &assumptions(&imported).map(note).unwrap_or_default(), imported.text.clone());
+    Ok(Reply { remarks, ..Reply::new(imported, text) })
+}
+
+/// The notes and warnings, with a terminal's styles.
+pub fn remarks(imported: &Imported) -> String {
     let remarks = imported.notes.iter().map(|remark| match remark.severity {
         Severity::Refused => warning(format_args!("refused: {remark}")),
         Severity::Warning => warning(remark),
@@ -20,8 +27,7 @@ pub fn import(files: Files) -> Result<Reply<Imported>> {
         let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
         warning(format_args!("not modelled, as the top of the scenario explains: {}{more}", first.join(", ")))
     }));
-    let (remarks, text) = (remarks.chain(assumptions(&imported).map(note)).collect(), imported.text.clone());
-    Ok(Reply { remarks, ..Reply::new(imported, text) })
+    remarks.collect()
 }
 
 pub(crate) fn assumptions(Imported { assumed, .. }: &Imported) -> Option<String> {

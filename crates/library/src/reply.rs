@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use report::Offer;
 use report::page::Files;
 use report::studies::Answer;
 use report::style::{STRONG, WARNING, paint};
@@ -27,6 +28,8 @@ pub enum Format {
     Styled,
     Markdown,
     Json,
+    /// `report.html` alone, from the commands that play runs to compare or to show.
+    Page,
 }
 
 pub struct Reply<T> {
@@ -36,17 +39,26 @@ pub struct Reply<T> {
     /// Notes and warnings with a terminal's styles, for standard error.
     pub remarks: String,
     pub files: Files,
+    /// The changes that the answer advises, the best first.
+    pub offers: Vec<Offer>,
     /// An error if the work was done but an expectation or a goal was missed, or a setting refused.
     pub status: Result,
 }
 
 impl<T> Reply<T> {
     pub(crate) fn new(result: T, text: String) -> Self {
-        Self { result, text, remarks: String::new(), files: Files::new(), status: Ok(()) }
+        Self { result, text, remarks: String::new(), files: Files::new(), offers: Vec::new(), status: Ok(()) }
     }
 
     pub(crate) fn with<U>(self, result: U) -> Reply<U> {
-        Reply { result, text: self.text, remarks: self.remarks, files: self.files, status: self.status }
+        Reply {
+            result,
+            text: self.text,
+            remarks: self.remarks,
+            files: self.files,
+            offers: self.offers,
+            status: self.status,
+        }
     }
 }
 
@@ -54,7 +66,7 @@ impl Request<'_> {
     /// A study's answer in the format that was asked for.
     pub(crate) fn text(&self, answer: &Answer, data: &impl Serialize) -> String {
         match self.format {
-            Format::Styled => answer.text(self.page.as_deref()),
+            Format::Styled | Format::Page => answer.text(self.page.as_deref()),
             Format::Markdown => answer.markdown(&self.command),
             Format::Json => json(data),
         }

@@ -59,7 +59,7 @@ pub fn run(Input { scenario, draft }: &Input, request: &Request, reached: impl F
     let summary = || asked_for.map_or_else(|| json(&sample.runs[0]), json);
 
     let mut text = if format == Format::Json { summary() } else { String::new() };
-    let (mut files, mut remarks) = (Files::new(), String::new());
+    let (mut files, mut remarks, mut offers) = (Files::new(), String::new(), Vec::new());
     if let Some(first) = first.as_ref().filter(|_| explains) {
         let (findings, outcome) = (&Findings::of(draft, scenario, first), &first.outcome);
         let review = &Review::of(draft, scenario).held_against(scenario, &outcome.summary);
@@ -82,10 +82,12 @@ pub fn run(Input { scenario, draft }: &Input, request: &Request, reached: impl F
         match format {
             Format::Styled => text = answer.text(page.as_deref()),
             Format::Markdown => text = answer.markdown(command),
+            Format::Page => text = answer.html(command),
             Format::Json => {}
         }
+        offers = answer.offers();
         if let Some(history) = outcome.history.as_ref().filter(|_| page.is_some()) {
-            files = answer.page_files(asked_for, command);
+            files = answer.page_files(command);
             let documents = [summary(), json(findings), scenario.to_toml()].map(Vec::from);
             files.extend(DOCUMENTS.map(String::from).into_iter().zip(documents));
             files.extend(TABLES.map(|(name, render)| (name.into(), render(history))));
@@ -96,7 +98,25 @@ pub fn run(Input { scenario, draft }: &Input, request: &Request, reached: impl F
             }
         }
     }
-    Ok(Reply { result: sample, text, remarks, files, status: check(&misses, seeds) })
+    Ok(Reply { result: sample, text, remarks, files, offers, status: check(&misses, seeds) })
+}
+
+/// The page of one seed, with no further runs for advice: quick enough to follow a slider.
+pub fn glance(Input { scenario, .. }: &Input, command: &str) -> Result<String> {
+    let run = study::Run::new(scenario, scenario.seed, Detail::Plots)?;
+    let sample = &Sample::after(&run, scenario, Seeds::Exactly(1), &())?;
+    let answer = Answer {
+        scenario,
+        outcome: &run.outcome,
+        sample,
+        judged: &sample.runs,
+        misses: &sample.misses(&scenario.expect),
+        findings: &Findings::default(),
+        review: &Review::default(),
+        false_alert: None,
+        check: &Check::of_run(sample, None),
+    };
+    Ok(answer.html(command))
 }
 
 fn check(misses: &[Miss], seeds: Option<u32>) -> Result {

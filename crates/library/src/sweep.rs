@@ -97,7 +97,7 @@ pub fn conclude(
         command += &format!(" --figure {}", figures.iter().join(","));
     }
     let answer = report::studies::sweep(&grid, &plan, &goals);
-    let files = request.page.as_ref().map(|_| answer.sweep_files(&grid, &goals, plan.first_seed, &command));
+    let files = request.page.as_ref().map(|_| report::studies::sweep_files(&answer, &grid, &plan, &goals, &command));
     Ok(Reply { files: files.unwrap_or_default(), ..Reply::new(grid, request.text(&answer, &data)) })
 }
 

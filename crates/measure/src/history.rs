@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use trace::{ConsumerId, Event, Exit, GroupState, Message, PartitionId, PoolId, Setup, Time, Timeout, Trigger};
 
-use crate::{DuplicateCause, Holdings, MemberState, Stalls, Wait};
+use crate::{DuplicateCause, Holdings, MemberState, PartitionLags, Stalls, Wait};
 
 #[derive(Clone, Debug)]
 pub struct History {
@@ -32,6 +32,7 @@ pub struct History {
     pub actions: Vec<Action>,
     /// From t = 0 to the end, in a few thousand points at most. They are not evenly spaced: every peak and dip is kept.
     pub timeline: Vec<Point>,
+    pub partition_lags: PartitionLags,
     /// The partition of the record that waited longest, finished or not. `None` if no record stood out.
     pub most_delayed: Option<PartitionId>,
     /// The trace, those events before t = 0 too. Its messages are with the rebalances.

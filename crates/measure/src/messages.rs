@@ -8,7 +8,8 @@ use crate::Rebalance;
 
 /// The request that starts a rebalance, and those that lead to it, come a little before it.
 const LEAD_IN: Time = Time::from_secs(1);
-const DIAGRAMS: usize = 40;
+/// As many as the page lists.
+const DIAGRAMS: usize = 200;
 /// A diagram with more than this is cut down to the members that matter, and then to its two ends.
 const MESSAGES_EACH: usize = 400;
 /// A rebalance that goes on and on keeps no more than this while it lasts.

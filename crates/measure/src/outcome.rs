@@ -123,6 +123,7 @@ impl Measure {
             episode: None,
             actions: std::mem::take(&mut self.actions),
             timeline: Vec::new(),
+            partition_lags: self.records.take_lags(end),
             most_delayed: None,
             is_cut: false,
             events: std::mem::take(&mut self.events),

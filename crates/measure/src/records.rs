@@ -14,7 +14,7 @@ use crate::ownership::Ownership;
 use crate::punctual::Finished;
 use crate::throughput::{Amounts, Throughput};
 use crate::timeline::Line;
-use crate::{DuplicateCause, LossCause, Repeat};
+use crate::{DuplicateCause, LossCause, PartitionLags, Repeat};
 
 /// Duplicates of one consumer that are no further apart than this are told as one stretch.
 const SAME_REPEAT: Time = Time::from_secs(5);
@@ -38,6 +38,7 @@ pub struct Records {
     pub repeats: Option<Vec<Repeat>>,
     /// For each consumer, its latest entry in `repeats`.
     latest_repeat: Vec<Option<usize>>,
+    lags: Option<PartitionLags>,
 }
 
 /// What one piece of work came to.
@@ -70,7 +71,14 @@ impl Records {
             skipped_at: Time::ZERO,
             repeats: full.then(Vec::new),
             latest_repeat: Vec::new(),
+            lags: full.then(|| PartitionLags::new(logs.partitions().len(), setup.duration)),
         }
+    }
+
+    pub fn take_lags(&mut self, end: Time) -> PartitionLags {
+        let Some(mut lags) = self.lags.take() else { return PartitionLags::default() };
+        self.ledgers.iter().for_each(|ledger| lags.note_until(ledger, &self.logs, end));
+        lags
     }
 
     pub fn extend(&mut self, until: Time) {
@@ -94,6 +102,10 @@ impl Records {
             if let Some(late_from) = late_from {
                 let (start, each) = if in_turn { (clock, each) } else { (start, length / range.records() as f64) };
                 self.late += finished_from(late_from, start, each, range.records());
+            }
+            if let Some(lags) = &mut self.lags {
+                let since = if in_turn { Time(clock as i64) } else { work.start };
+                lags.note_until(&self.ledgers[range.partition.index()], &self.logs, since);
             }
             let mut from = range.from;
             while from < range.to {
@@ -148,6 +160,10 @@ impl Records {
                 }
                 clock += each * records;
                 from = to;
+            }
+            if let Some(lags) = &mut self.lags {
+                let until = if in_turn { Time(clock as i64) } else { work.end };
+                lags.note(&self.ledgers[range.partition.index()], &self.logs, until);
             }
         }
         if let Order::AsProduced(delays) = &work.order
@@ -259,6 +275,7 @@ impl Records {
 
     pub fn position(&mut self, at: Time, partition: PartitionId, offset: Offset, reset: bool) {
         let ledger = &mut self.ledgers[partition.index()];
+        self.lags.iter_mut().for_each(|lags| lags.note_until(ledger, &self.logs, at));
         ledger.reset = reset;
         for gap in ledger.gaps.iter_mut().filter(|gap| gap.lost.is_none() && gap.to <= offset) {
             gap.lost = Some((LossCause::CommittedEarly, at));
@@ -267,6 +284,7 @@ impl Records {
             self.throughput.add(at, at, Amounts::waiting((gap.from - gap.to) as f64, ledger.record_size));
         }
         self.skip(partition, offset, at, reset);
+        self.lags.iter_mut().for_each(|lags| lags.note(&self.ledgers[partition.index()], &self.logs, at));
     }
 
     /// A consumer went on from `to`, so all that waits below it is lost.
@@ -293,6 +311,7 @@ impl Records {
         if to <= from {
             return;
         }
+        self.lags.iter_mut().for_each(|lags| lags.note_until(ledger, &self.logs, at));
         self.lost[LossCause::Retention as usize] += to - from;
         ledger.pass(to, Some((LossCause::Retention, at)));
         while from < to {

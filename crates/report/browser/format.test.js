@@ -15,6 +15,7 @@ test("numbers read as they do in the plots", async () => {
   // The formats take their constants from a real page's data.
   const [, textContent] = readFileSync(report("run", IDLE), "utf8").match(/application\/json">(.*)<\/script>/);
   Object.assign(globalThis, { document: { getElementById: () => ({ textContent }) }, matchMedia: () => ({}) });
+  (await import("../src/page/data.js")).readData();
   const formats = await import("../src/page/format.js");
 
   for (const [format, inputs, wanted] of JSON.parse(readFileSync(new URL("../src/formats.json", import.meta.url)))) {

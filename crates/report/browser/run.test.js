@@ -104,10 +104,10 @@ test("the keyboard reaches stalls, zoom, the cursor and rebalances", async (t) =
   assert.deepEqual(await shown(page), [7.5, 37.5]);
   await page.keyboard.press("0");
   assert.deepEqual(await shown(page), [0, 60]);
-  for (let presses = 0; presses < 6 && !(await page.isVisible(".list button:focus")); presses++) {
+  for (let presses = 0; presses < 12 && !(await page.isVisible(".list td button:focus")); presses++) {
     await page.keyboard.press("Tab");
   }
-  assert.ok(await page.isVisible(".list button:focus"));
+  assert.ok(await page.isVisible(".list td button:focus"));
 });
 
 test("what was observed is drawn over the run, also when zoomed, and a poor fit comes first", async (t) => {

@@ -1,7 +1,7 @@
 // Makes pages with the real binary and opens them in headless Chromium.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
@@ -13,13 +13,13 @@ import { chromium } from "playwright-core";
 import { watchLabels } from "./labels.js";
 
 const target = process.env.CARGO_TARGET_DIR ?? fileURLToPath(new URL("../../../target", import.meta.url));
-const binary = resolve(process.env.REBALANCE_SIM ?? join(target, "debug/rebalance-sim"));
+export const binary = resolve(process.env.REBALANCE_SIM ?? join(target, "debug/rebalance-sim"));
 const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
 const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
 assert.ok(executablePath, "put chromium on PATH, or its path in CHROMIUM");
 
 const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-const scratch = mkdtempSync(join(tmpdir(), "rebalance-sim-page-"));
+export const scratch = mkdtempSync(join(tmpdir(), "rebalance-sim-page-"));
 after(async () => {
   await browser.close();
   rmSync(scratch, { recursive: true });
@@ -29,7 +29,9 @@ after(async () => {
 export function report(command, scenario, options = [], name = "test") {
   const cwd = mkdtempSync(join(scratch, "run-"));
   writeFileSync(join(cwd, `${name}.toml`), scenario);
-  execFileSync(binary, [command, `${name}.toml`, ...options, "--out", "out"], { cwd, stdio: "pipe" });
+  const { status, stderr } = spawnSync(binary, [command, `${name}.toml`, ...options, "--out", "out"], { cwd });
+  // A limit that is missed still gives a page.
+  assert.ok(status === 0 || status === 1, String(stderr));
   return join(cwd, "out/report.html");
 }
 
@@ -37,26 +39,26 @@ export function report(command, scenario, options = [], name = "test") {
  * Opens a page for one test, which fails if the page logs anything, throws, asks for anything but itself, or draws a
  * label that cannot be read.
  */
-export async function open(test, path, options = {}) {
+export async function open(test, path, { fragment = "", ...options } = {}) {
   const page = await browser.newPage({ viewport: { width: 1280, height: 1600 }, offline: true, ...options });
   const url = pathToFileURL(path).href;
   const faults = [];
   page.on("console", (message) => faults.push(`console: ${message.text()}`));
   page.on("pageerror", (error) => faults.push(`error: ${error.stack}`));
-  page.on("request", (request) => request.url() === url || faults.push(`request: ${request.url()}`));
+  page.on("request", (request) => [url, "blob:"].some((own) => request.url().startsWith(own)) || faults.push(`request: ${request.url()}`));
   test.after(async () => {
     faults.push(...(await page.evaluate(() => window.labelFaults)));
     await page.close();
     assert.deepEqual(faults, []);
   });
   await page.addInitScript(watchLabels);
-  await page.goto(url);
+  await page.goto(url + fragment);
   return page;
 }
 
 /** The stretch of time in view, in seconds. */
 export async function shown(page) {
-  return (await page.textContent("#range")).match(/[\d.]+/g).map(Number);
+  return [parseFloat(await page.inputValue("#from")), parseFloat(await page.inputValue("#to"))];
 }
 
 /** The point of the window that lies at a moment on a panel, some share of the way down. */
@@ -92,6 +94,13 @@ export function assertNear(actual, expected, within) {
 
 export async function assertFitsItsWindow(page) {
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= document.documentElement.clientWidth));
+}
+
+/** Keeps a picture of the window, or with `pdf` of the paper, if SCREENSHOTS names a folder. */
+export async function keepPicture(page, name, pdf) {
+  const path = join(process.env.SCREENSHOTS ?? scratch, name);
+  if (pdf) writeFileSync(`${path}.pdf`, pdf);
+  else if (process.env.SCREENSHOTS) await page.screenshot({ path: `${path}.png` });
 }
 
 /** Three members on six partitions. worker-1 hangs from 5 s to 8 s, and worker-2 crashes at 20 s. */

@@ -9,14 +9,14 @@ use trace::{Figure, Protocol, Unit, Version};
 
 use crate::findings::Help;
 use crate::layout::Shown;
-use crate::number::{self, Show, Spread, counted, length};
+use crate::number::{self, Show, counted, length, over_seeds};
 use crate::observed::Check;
 use crate::page::{Block, Files, Page};
 use crate::story::{Line, Story};
 use crate::studies;
 use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH, paint, wrap};
 use crate::table::Table;
-use crate::{assumptions, escape};
+use crate::{Offer, assumptions, escape};
 
 /// A screen of 24 lines, less one for the prompt.
 const HEIGHT: usize = 23;
@@ -96,9 +96,7 @@ impl<'a> Answer<'a> {
     /// All of it, with nothing left out for room. `command` repeats the run.
     pub fn markdown(&self, command: &str) -> String {
         let story = self.story();
-        let mut answer =
-            studies::Answer::new(subject(self.scenario), story.verdict() + &self.dissent(Style::new()), Style::new())
-                .checked(self.check.clone());
+        let mut answer = self.opening(subject(self.scenario), &story);
         answer.notes("", story.sentences());
         self.add_findings(&mut answer);
         let mut table = Table::new(["Figure", "Value"]);
@@ -108,16 +106,47 @@ impl<'a> Answer<'a> {
         answer.markdown(command)
     }
 
-    /// The page and the plots. `sample` is given if the page is to show the spread over seeds.
-    pub fn page_files(&self, sample: Option<&Sample>, command: &str) -> Files {
+    /// The page and the plots.
+    pub fn page_files(&self, command: &str) -> Files {
+        self.with_page(command, |page| page.files(&self.scenario.description))
+    }
+
+    pub fn html(&self, command: &str) -> String {
+        self.with_page(command, |page| page.html())
+    }
+
+    pub fn offers(&self) -> Vec<Offer> {
+        self.help().offers()
+    }
+
+    fn with_page<T>(&self, command: &str, render: impl FnOnce(Page) -> T) -> T {
         let (story, label) = (self.story(), format!("{}, seed {}", protocols(self.scenario), self.scenario.seed));
-        let run = Shown { label: &label, scenario: self.scenario, outcome: self.outcome, sample };
-        let mut answer =
-            studies::Answer::new(self.scenario.name.clone(), story.verdict(), Style::new()).checked(self.check.clone());
+        let run = Shown { label: &label, scenario: self.scenario, outcome: self.outcome, sample: Some(self.sample) };
+        let mut answer = self.opening(self.scenario.name.clone(), &story);
         self.add_findings(&mut answer);
         self.add_remarks(&mut answer);
         let (description, page) = (self.scenario.description.clone(), answer.page("run", self.scenario.seed, command));
-        Page { description, story: story.sentences(), runs: vec![run], ..page }.files(&self.scenario.description)
+        render(Page { description, story: story.sentences(), runs: vec![run], ..page })
+    }
+
+    /// A page or Markdown is read apart from the exit status, so it says itself what was missed.
+    fn opening(&self, title: String, story: &Story) -> studies::Answer {
+        let missed = self.misses.iter().map(|miss| miss.expected(self.judged.len())).join("; ");
+        let (failure, style) = match self.misses {
+            [] => (String::new(), self.style(story)),
+            _ => (format!("Failed: {missed}. "), BAD),
+        };
+        let dissent = self.dissent(Style::new());
+        let style = if style == GOOD && !dissent.is_empty() { WARNING } else { style };
+        studies::Answer::new(title, failure + &story.verdict() + &dissent, style).checked(self.check.clone())
+    }
+
+    fn style(&self, story: &Story) -> Style {
+        match self.outcome.summary.verdict {
+            _ if story.all_clear => GOOD,
+            Verdict::Healthy | Verdict::CatchingUp => WARNING,
+            _ => BAD,
+        }
     }
 
     fn story(&self) -> Story {
@@ -153,12 +182,7 @@ impl<'a> Answer<'a> {
 
     fn lay_out(&self, contents: &Contents, figures: &[(u8, String, String)], report: Option<&str>) -> String {
         let Contents { story, untold, remarks, unshown, .. } = contents;
-        let style = match self.outcome.summary.verdict {
-            _ if story.all_clear => GOOD,
-            Verdict::Healthy | Verdict::CatchingUp => WARNING,
-            _ => BAD,
-        };
-        let title = paint(style, format_args!("{}:", story.title));
+        let title = paint(self.style(story), format_args!("{}:", story.title));
         let mut text = self.check.styled_warnings();
         text += &wrap("", &format!("{title} {}{}", escape::line(&story.reason), self.dissent(WARNING)));
         text += &format!("{}\n", paint(FAINT, clipped(&escape::line(&subject(self.scenario)), WIDTH)));
@@ -223,7 +247,7 @@ impl<'a> Answer<'a> {
             };
             let (name, spread) =
                 if figure == Figure::PodSeconds { ("Pod-hours", in_hours(spread)) } else { (figure.label(), spread) };
-            (!silent).then(|| (rank, name.to_owned(), over_seeds(figure, spread)))
+            (!silent).then(|| (rank, name.to_owned(), over_seeds(figure.unit(), spread)))
         });
         figures.collect()
     }
@@ -354,17 +378,6 @@ pub(crate) fn ending(verdict: Verdict) -> String {
 fn in_hours(seconds: study::Spread) -> study::Spread {
     let [median, min, max] = [seconds.median, seconds.min, seconds.max].map(|value| Some(value? / 3_600.0));
     study::Spread { median, min, max }
-}
-
-/// A figure over seeds, where `null` reads as "never".
-fn over_seeds(figure: Figure, spread: study::Spread) -> String {
-    let unit = figure.unit();
-    let show = |value: Option<f64>| value.map_or("never".to_owned(), |value| unit.show(value));
-    match (spread.median, spread.min, spread.max) {
-        (Some(median), Some(min), Some(max)) => Spread { unit, median, min, max }.to_string(),
-        (median, min @ Some(_), _) => format!("{} ({} to never)", show(median), show(min)),
-        _ => show(None),
-    }
 }
 
 /// The group and what it reads at t = 0: "crash: 4 consumers, 12 partitions, 1,000 records/s, range (eager), for 70 s".

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use measure::Verdict;
 use scenario::{Given, Scenario};
+use serde::Serialize;
 use study::{BUSY_PERCENT, Change, Cost, Finding, Findings, Found, Knob, Played, Stress};
 use trace::{Figure, Time, Unit};
 
@@ -14,6 +15,21 @@ use crate::table::Table;
 
 /// The terminal names no more changes or costs than this in a row, and counts the rest.
 const MOST_NAMED: usize = 3;
+
+/// A change that was played and is advised, for a shell that can make it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Offer {
+    /// Each `KEY=VALUE` to set.
+    pub set: Vec<String>,
+    pub gain: String,
+    pub worse: Option<String>,
+}
+
+impl Offer {
+    pub(crate) fn new(flags: &[String], gain: String, worse: Option<String>) -> Self {
+        Self { set: flags.iter().filter(|&word| word != "--set").cloned().collect(), gain: capitalised(&gain), worse }
+    }
+}
 
 /// A run's findings beside its scenario.
 #[derive(Clone, Copy)]
@@ -57,6 +73,11 @@ impl Help<'_> {
             text += &wrap(&format!("  {place}. "), &line);
         }
         text
+    }
+
+    pub fn offers(self) -> Vec<Offer> {
+        let offer = |finding: &Finding| Offer::new(&finding.flags, gain(finding), self.worse(finding, MOST_NAMED));
+        self.findings.findings.iter().map(offer).collect()
     }
 
     /// A row for each finding.

@@ -19,5 +19,7 @@ pub mod style;
 pub mod table;
 pub mod transcript;
 
+pub use findings::Offer;
+
 #[cfg(test)]
 mod churn;

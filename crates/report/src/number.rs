@@ -102,6 +102,16 @@ impl std::fmt::Display for Spread {
     }
 }
 
+/// A figure over seeds, where `null` reads as "never".
+pub(crate) fn over_seeds(unit: Unit, spread: study::Spread) -> String {
+    let show = |value: Option<f64>| value.map_or("never".to_owned(), |value| unit.show(value));
+    match (spread.median, spread.min, spread.max) {
+        (Some(median), Some(min), Some(max)) => Spread { unit, median, min, max }.to_string(),
+        (median, min @ Some(_), _) => format!("{} ({} to never)", show(median), show(min)),
+        _ => show(None),
+    }
+}
+
 /// Two values as they are shown, with a unit that they share said once: `42 to 45 s`, `12 ms to 3 s`.
 pub(crate) fn span(low: &str, high: &str) -> String {
     let unit = |text: &str| text.trim_start_matches(|letter| "0123456789.,-".contains(letter)).to_owned();

@@ -75,6 +75,17 @@ fn has_secret(key: &str, node: &Node) -> bool {
     }
 }
 
+/// The value less each secret.
+pub(crate) fn read_part(key: &str, node: &Node) -> Option<Node> {
+    let parts = || children(key, node).filter_map(|(key, child)| read_part(&key, child)).collect();
+    let value = match &node.value {
+        Value::Scalar(_) => is_read(key).then(|| node.value.clone())?,
+        Value::List(items) => Value::List(Some(parts()).filter(|kept: &Vec<_>| kept.len() == items.len())?),
+        Value::Table(_) => Value::Table(parts()),
+    };
+    Some(Node::new(&node.key, &node.at, value))
+}
+
 /// The value, with `mask` in place of each secret.
 fn masked(key: &str, node: &Node, mask: &str) -> toml_edit::Value {
     let parts = children(key, node).map(|(key, child)| (&child.key, masked(&key, child, mask)));

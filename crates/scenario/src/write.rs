@@ -16,6 +16,12 @@ pub(crate) fn number(number: f64) -> Value {
     number.to_string().parse::<i64>().map_or(number.into(), Value::from)
 }
 
+/// Text that is a whole number or a flag needs no quotes.
+pub(crate) fn scalar(text: &str) -> Value {
+    let whole = text.parse::<i64>().ok().filter(|whole| whole.to_string() == text).map(Value::from);
+    whole.or(text.parse::<bool>().ok().map(Value::from)).unwrap_or_else(|| text.into())
+}
+
 pub(crate) fn time(time: Time) -> Value {
     format_micros(time.micros_f64()).into()
 }
@@ -32,8 +38,7 @@ pub(crate) fn properties(properties: &[Property]) -> impl Iterator<Item = (Key, 
     properties.iter().map(|Property { name, value, given }| {
         let mut key = Key::new(*name);
         key.leaf_decor_mut().set_prefix(if *given { "" } else { "# " });
-        let whole = value.parse::<i64>().ok().filter(|whole| whole.to_string() == *value).map(Value::from);
-        (key, whole.or(value.parse::<bool>().ok().map(Value::from)).unwrap_or_else(|| Value::from(&**value)))
+        (key, scalar(value))
     })
 }
 

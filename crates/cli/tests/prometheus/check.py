@@ -21,7 +21,7 @@ from play import HOT_PARTITION, Part, Played, play
 from rig import GROUP, HERE, MEMBERS, PARTITIONS, SCRAPE_SECONDS, TOPIC, Rig
 
 ACTIONS = {"crash": "crash", "deploy": "rollout", "hang": "block"}
-SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0}
+SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0}
 SEEDS = 15
 # The goal for a prediction is 15%. A busy machine changes the real cost between two incidents, so only one that is out
 # by this factor fails. A deploy's is only shown: it follows the start-up time, which a busy machine can treble.
@@ -57,7 +57,7 @@ def output(*command: object) -> str:
 
 
 def seconds(text: str) -> float:
-    found = re.fullmatch(r"([\d.]+)(us|ms|s)", text)
+    found = re.fullmatch(r"([\d.]+)(us|ms|s|m)", text)
     assert found, text
     return float(found[1]) * SECONDS[found[2]]
 
@@ -67,6 +67,13 @@ def mean_cost(cost: str | dict[str, str]) -> float:
         return seconds(cost)
     sigma = math.log(seconds(cost["p99"]) / seconds(cost["p50"])) / statistics.NormalDist().inv_cdf(0.99)
     return seconds(cost["p50"]) * math.exp(sigma**2 / 2)
+
+
+def mean_rate(rate: float | list[tuple[str, float]], duration: float) -> float:
+    if not isinstance(rate, list):
+        return rate
+    ends = [seconds(start) for start, _ in rate[1:]] + [duration]
+    return sum(value * (end - seconds(start)) for (start, value), end in zip(rate, ends, strict=True)) / duration
 
 
 def shares(topic: dict[str, Any]) -> list[float]:
@@ -79,6 +86,11 @@ def shares(topic: dict[str, Any]) -> list[float]:
     return [own + (1 - sum(hot)) * weight / sum(weights) for own, weight in zip(hot, weights, strict=True)]
 
 
+def for_each(pool: dict[str, Any], pools: dict[str, Any]) -> int:
+    """The members that each of a pool's `count` stands for."""
+    return int(pools[pool["runs_in"]]["count"] if "runs_in" in pool else pool.get("kubernetes", {}).get("consumers_per_pod", 1))
+
+
 def near(what: str, found: float, true: float, tolerance: float) -> Finding:
     return what, abs(found / true - 1) <= tolerance, f"{found:.4g} for {true:.4g} ({found / true - 1:+.1%})"
 
@@ -87,13 +99,13 @@ def recovered(imported: Imported, part: Part, played: Played) -> Iterator[Findin
     records = [one for one in played.records if part.since <= one.at < part.until]
     topic, pools = imported.scenario["topics"][TOPIC], imported.scenario["consumers"]
     pool = next(iter(pools.values()))
-    yield near("rate", topic["rate"], len(records) / (part.until - part.since), 0.03)
+    yield near("rate", mean_rate(topic["rate"], seconds(imported.scenario["duration"])), len(records) / (part.until - part.since), 0.03)
     spread = shares(topic)
     hottest = spread.index(max(spread))
     yield "hot partition", (hottest, topic["partitions"]) == (HOT_PARTITION, PARTITIONS), f"{hottest}"
     yield near("its share", max(spread), statistics.mean(one.partition == HOT_PARTITION for one in records), 0.1)
     yield near("cost, s", mean_cost(pool["process_time"]), statistics.mean(one.cost for one in records), 0.15)
-    members = sum(one["count"] * (pools[one["runs_in"]]["count"] if "runs_in" in one else 1) for one in pools.values())
+    members = sum(one["count"] * for_each(one, pools) for one in pools.values())
     yield "members", members == MEMBERS, f"{members}"
     if part.startups:
         yield near("start-up, s", seconds(pool["startup_time"]), statistics.median(part.startups), 0.25)

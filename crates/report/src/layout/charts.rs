@@ -1,13 +1,15 @@
 //! The lines under the rows: throughput, lag, and where they apply, stalled partitions, replicas and what
 //! was observed.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use measure::{History, Point, Replicas};
-use scenario::Observed;
+use scenario::Scenario;
 use serde::Serialize;
-use trace::Time;
+use trace::{Figure, Time};
 
+use super::goals;
 use super::palette::*;
 
 const LAG: &str = "Lag";
@@ -20,20 +22,28 @@ pub struct Chart {
     pub ceiling: f64,
     /// In the order of drawing.
     pub lines: Vec<Line>,
+    /// It has a line for each partition or member, and this says which are drawn.
+    pub breakdown: Option<String>,
 }
 
 #[derive(Serialize)]
 pub struct Line {
-    pub name: &'static str,
+    pub name: Cow<'static, str>,
     pub colour: Colour,
     /// The area beneath it is shaded.
     pub filled: bool,
     /// Each point is a reading, with nothing known between two.
     pub dotted: bool,
     pub points: Vec<(i64, f64)>,
+    /// The limit that the scenario sets on its peak.
+    pub goal: Option<f64>,
 }
 
 impl Line {
+    pub fn new(name: impl Into<Cow<'static, str>>, colour: Colour, filled: bool, points: Vec<(i64, f64)>) -> Self {
+        Self { name: name.into(), colour, filled, dotted: false, points, goal: None }
+    }
+
     pub fn peak(&self) -> f64 {
         self.points.iter().fold(0.0, |peak, point| point.1.max(peak))
     }
@@ -47,13 +57,13 @@ impl Line {
         };
         let inner = self.points.iter().copied().filter(|point| (from..=to).contains(&point.0));
         let points = edge(from).into_iter().chain(inner).chain(edge(to));
-        Self { points: points.map(|(at, value)| (at - from, value)).collect(), ..*self }
+        Self { points: points.map(|(at, value)| (at - from, value)).collect(), name: self.name.clone(), ..*self }
     }
 }
 
 impl Chart {
-    fn new(title: &'static str, lines: Vec<Line>) -> Self {
-        Self { title, ceiling: lines.iter().map(Line::peak).fold(0.0, f64::max), lines }
+    pub fn new(title: &'static str, lines: Vec<Line>) -> Self {
+        Self { title, ceiling: lines.iter().map(Line::peak).fold(0.0, f64::max), lines, breakdown: None }
     }
 
     pub fn has_readings(&self) -> bool {
@@ -66,15 +76,10 @@ impl Chart {
 }
 
 /// Each line has at most about `most` points. `grouped` rows do not show how many partitions stall, so a line does.
-pub fn all(history: &History, observed: Option<&Observed>, grouped: bool, most: usize) -> Vec<Chart> {
-    let duration = history.setup.duration.ms();
-    let line = |name, colour, filled, points| Line {
-        name,
-        colour,
-        filled,
-        dotted: false,
-        points: thin(points, duration, most),
-    };
+pub fn all(history: &History, scenario: &Scenario, grouped: bool, most: usize) -> Vec<Chart> {
+    let (duration, observed) = (history.setup.duration.ms(), scenario.observed.as_ref());
+    let line =
+        |name: &'static str, colour, filled, points| Line::new(name, colour, filled, thin(points, duration, most));
     let timeline = |value: fn(&Point) -> f64| -> Vec<_> {
         history.timeline.iter().map(|point| (point.at.ms(), (value(point) * 100.0).round() / 100.0)).collect()
     };
@@ -87,13 +92,19 @@ pub fn all(history: &History, observed: Option<&Observed>, grouped: bool, most: 
         throughput.ceiling = usual;
     }
     let committed = timeline(|point| point.committed_lag as f64);
-    let real = line("true", RED, true, timeline(|point| point.lag as f64));
+    let [goal, committed_goal] = [Figure::PeakLag, Figure::PeakCommittedLag].map(|it| goals::ceiling(scenario, it));
+    let real = Line { goal, ..line("true", RED, true, timeline(|point| point.lag as f64)) };
     let mut charts = vec![throughput];
     match observed.map_or(Vec::new(), |observed| within(&observed.committed_lag, history.setup.duration)) {
-        readings if readings.is_empty() => {
-            charts.push(Chart::new(LAG, vec![line("committed", FAINT, false, committed), real]))
+        readings if readings.is_empty() => charts.push(Chart::new(
+            LAG,
+            vec![Line { goal: committed_goal, ..line("committed", FAINT, false, committed) }, real],
+        )),
+        readings => {
+            let mut beside = beside_readings(committed, readings, duration, most);
+            beside.lines[0].goal = committed_goal;
+            charts.extend([Chart::new(LAG, vec![real]), beside]);
         }
-        readings => charts.extend([Chart::new(LAG, vec![real]), beside_readings(committed, readings, duration, most)]),
     }
     if let Some(observed) = observed
         && let counts @ [_, ..] = &within(&observed.members, history.setup.duration)[..]
@@ -137,8 +148,8 @@ fn beside_readings(simulated: Vec<(i64, f64)>, readings: Vec<(i64, f64)>, durati
     let stretch = stretch(simulated.len(), duration, most);
     let simulated = extremes(&simulated, |at| (at / stretch, gap(at)));
     let lines = vec![
-        Line { name: "simulated", colour: BLUE, filled: true, dotted: false, points: simulated },
-        Line { name: "observed", colour: INK, filled: false, dotted: true, points: readings },
+        Line::new("simulated", BLUE, true, simulated),
+        Line { dotted: true, ..Line::new("observed", INK, false, readings) },
     ];
     Chart::new(COMMITTED_LAG, lines)
 }
@@ -196,7 +207,7 @@ fn steps(changes: impl Iterator<Item = (i64, i64)>, duration: i64) -> Vec<(i64, 
     points
 }
 
-fn thin(points: Vec<(i64, f64)>, duration: i64, most: usize) -> Vec<(i64, f64)> {
+pub fn thin(points: Vec<(i64, f64)>, duration: i64, most: usize) -> Vec<(i64, f64)> {
     let stretch = stretch(points.len(), duration, most);
     extremes(&points, |at| at / stretch)
 }

@@ -3,8 +3,10 @@
 //! The static plots draw a [`Layout`] and the page gets it as JSON, so both show the same thing. Times are in
 //! milliseconds.
 
+mod breakdown;
 mod charts;
 mod drawing;
+pub(crate) mod goals;
 mod holders;
 mod marks;
 pub(crate) mod palette;
@@ -20,9 +22,11 @@ use study::{Comparison, Sample};
 use trace::Figure;
 
 pub(crate) use self::charts::{Chart, Line};
+use self::goals::Overdue;
 use self::holders::Holders;
 pub(crate) use self::marks::{Key, Mark, Track};
 use self::rebalances::Rebalance;
+use self::tracks::States;
 pub(crate) use drawing::{DRAWING, Drawing};
 
 /// More runs than this cannot be told apart on one picture.
@@ -86,8 +90,11 @@ pub(crate) struct Layout {
     pub names: BTreeMap<u32, String>,
     pub events: Vec<Event>,
     pub stalls: Track,
+    pub overdue: Option<Overdue>,
     pub holders: Holders,
     pub members: Track,
+    /// For the page, as are the rebalances.
+    pub states: States,
     pub coordinator: Track,
     pub charts: Vec<Chart>,
     /// The observed episode, if it is too short to be seen on the whole axis.
@@ -141,6 +148,21 @@ impl Layout {
         layouts
     }
 
+    /// The same with what only the page shows.
+    pub fn for_page(runs: &[Shown], budget: usize) -> Vec<Self> {
+        let mut layouts = Self::all(runs, budget);
+        for (layout, run) in layouts.iter_mut().zip(runs) {
+            let (history, members) = (run.history(), &run.outcome.summary.members);
+            layout.charts.extend(breakdown::charts(run, (budget / 16).min(12_000)));
+            layout.rebalances = rebalances::longest(history, budget / 4);
+            layout.states = tracks::states(history, budget / 3);
+            for member in layout.rebalances.iter().flat_map(Rebalance::members).chain(layout.states.members()) {
+                layout.names.entry(member).or_insert_with(|| shortened(&members[member as usize].name));
+            }
+        }
+        layouts
+    }
+
     /// The spans in which the coordinator is rebalancing.
     pub fn rebalancing(&self) -> impl Iterator<Item = &Mark> {
         let track = &self.coordinator;
@@ -159,11 +181,8 @@ impl Layout {
         let holders = Holders::new(history, &row_of, budget);
         let stalls = tracks::stalls(history, rows, &row_of, budget / 4);
         let states = tracks::members(history, members.len(), name, budget / 8);
-        let rebalances = rebalances::longest(history, budget / 8);
 
-        let named = (stalls.marks.iter().chain(&states.marks).filter_map(|mark| mark.member))
-            .chain(holders.members())
-            .chain(rebalances.iter().flat_map(Rebalance::members));
+        let named = (stalls.marks.iter().chain(&states.marks).filter_map(|mark| mark.member)).chain(holders.members());
         let mut names = BTreeMap::new();
         for member in named {
             names.entry(member).or_insert_with(|| name(member));
@@ -174,18 +193,15 @@ impl Layout {
             axis: duration,
             names,
             events: events(run.scenario, history, (budget / 50).clamp(50, 1_000)),
-            charts: charts::all(
-                history,
-                run.scenario.observed.as_ref(),
-                stalls.rows.per_row > 1,
-                (budget / 16).clamp(400, 4_000),
-            ),
+            charts: charts::all(history, run.scenario, stalls.rows.per_row > 1, (budget / 16).clamp(400, 4_000)),
             episode: Episode::of(history),
             stalls,
+            overdue: goals::overdue(run.scenario, history, &row_of, budget / 32),
             holders,
             members: states,
+            states: States::default(),
             coordinator: tracks::coordinator(history, (budget / 32).max(200)),
-            rebalances,
+            rebalances: Vec::new(),
             rebalance_count: history.rebalances.len(),
         }
     }

@@ -14,6 +14,7 @@ use crate::{number, transcript};
 const MOST_LISTED: usize = 200;
 /// A longer diagram keeps only the leader, the trigger and the slowest member, and then only its two ends.
 const MOST_ARROWS: usize = 400;
+const FEWEST_ARROWS: usize = 40;
 /// A listed rebalance takes as much room as this many arrows.
 const WEIGHT: usize = 12;
 
@@ -84,18 +85,18 @@ impl Rebalance {
     }
 }
 
-/// The longest rebalances, in order of start. The longest of those get the diagrams.
+/// The longest rebalances, in order of start. They share the room for diagrams, which goes to the longest first.
 pub fn longest(history: &History, budget: usize) -> Vec<Rebalance> {
     let mut order: Vec<usize> = (0..history.rebalances.len()).collect();
     order.sort_by_key(|&index| Reverse(history.rebalances[index].length()));
     order.truncate((budget / 2 / WEIGHT).clamp(1, MOST_LISTED));
     let mut listed: Vec<_> = order.into_iter().map(|index| Rebalance::new(history, index)).collect();
     let mut left = budget.saturating_sub(listed.len() * WEIGHT);
-    for rebalance in &mut listed {
-        if left < 40 {
+    for (waiting, rebalance) in (1..=listed.len()).rev().zip(&mut listed) {
+        if left < FEWEST_ARROWS {
             break;
         }
-        rebalance.draw(history, left.min(MOST_ARROWS));
+        rebalance.draw(history, (left / waiting).clamp(FEWEST_ARROWS, MOST_ARROWS));
         left -= rebalance.arrows.len();
     }
     listed.sort_by_key(|rebalance| rebalance.number);

@@ -1,11 +1,14 @@
 //! The three tracks of a run: stalls, members and the coordinator.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
-use measure::{History, MemberState, StallCause};
+use measure::{History, MemberState, Span, StallCause};
+use serde::Serialize;
 use trace::GroupState;
 
 use super::holders::RowOf;
-use super::marks::{Key, Mark, Rows, Track};
+use super::marks::{Key, Mark, Rows, Track, widening};
 use super::member_of;
 use super::palette::*;
 
@@ -15,6 +18,39 @@ pub const OUTAGE: u8 = 6;
 const ABSENCE: u8 = OUTAGE + 1;
 /// More brokers than this that go away share one row.
 const MOST_BROKER_ROWS: usize = 9;
+/// A member's name takes as much room as this many changes of state.
+const NAME_WEIGHT: usize = 2;
+
+/// A state has the colour of the stall that it causes.
+const MEMBER_STATES: [(MemberState, Colour, bool); MemberState::ALL.len()] = [
+    (MemberState::Down, FAINT, true),
+    (MemberState::Starting, TINTS[4], true),
+    (MemberState::Polling, TINTS[0], true),
+    (MemberState::Joining, SALMON, false),
+    (MemberState::Callback, AMBER, false),
+    (MemberState::Paused, BLUE, false),
+    (MemberState::Blocked, PLUM, false),
+    (MemberState::Poisoned, GREEN, false),
+    (MemberState::Disconnected, LILAC, false),
+    (MemberState::AwaitingCoordinator, CYAN, false),
+    (MemberState::Retrying, PINK, false),
+    (MemberState::Closing, INK, false),
+];
+
+/// What each member was doing when. The members' track cannot say, where its marks are joined.
+#[derive(Default, Serialize)]
+pub struct States {
+    /// By member: from when it was in which of the track's states.
+    changes: BTreeMap<u32, Vec<(i64, u8)>>,
+    /// States of fewer milliseconds than this are left out.
+    shortest: i64,
+}
+
+impl States {
+    pub fn members(&self) -> impl Iterator<Item = u32> {
+        self.changes.keys().copied()
+    }
+}
 
 pub fn stalls(history: &History, rows: Rows, row_of: &RowOf, most: usize) -> Track {
     let key = |cause: StallCause| {
@@ -51,22 +87,7 @@ pub fn stalls(history: &History, rows: Rows, row_of: &RowOf, most: usize) -> Tra
     Track::new(rows, StallCause::ALL.map(key).into(), marks, most)
 }
 
-/// A state has the colour of the stall that it causes.
 pub fn members(history: &History, count: usize, name: impl Fn(u32) -> String, most: usize) -> Track {
-    const STATES: [(MemberState, Colour, bool); MemberState::ALL.len()] = [
-        (MemberState::Down, FAINT, true),
-        (MemberState::Starting, TINTS[4], true),
-        (MemberState::Polling, TINTS[0], true),
-        (MemberState::Joining, SALMON, false),
-        (MemberState::Callback, AMBER, false),
-        (MemberState::Paused, BLUE, false),
-        (MemberState::Blocked, PLUM, false),
-        (MemberState::Poisoned, GREEN, false),
-        (MemberState::Disconnected, LILAC, false),
-        (MemberState::AwaitingCoordinator, CYAN, false),
-        (MemberState::Retrying, PINK, false),
-        (MemberState::Closing, INK, false),
-    ];
     let rows = Rows::new("member", count, MOST_MEMBER_ROWS, |member| name(member as u32));
     let mut on_row = vec![Vec::new(); rows.names.len()];
     history.lives.iter().for_each(|life| on_row[life.member / rows.per_row].push(life));
@@ -74,12 +95,41 @@ pub fn members(history: &History, count: usize, name: impl Fn(u32) -> String, mo
         let marks = lives.into_iter().flat_map(|life| {
             life.states.iter().map(move |span| Mark {
                 member: Some(life.member as u32),
-                ..Mark::new(row, place(&STATES, span.state), span.start, span.end)
+                ..Mark::new(row, place(&MEMBER_STATES, span.state), span.start, span.end)
             })
         });
         marks.collect()
     });
-    Track::new(rows, keys(&STATES, MemberState::to_string), marks, most)
+    Track::new(rows, keys(&MEMBER_STATES, MemberState::to_string), marks, most)
+}
+
+/// Has about `most` changes, or none if the members alone are too many for that.
+pub fn states(history: &History, most: usize) -> States {
+    let within = |shortest: i64| {
+        let (mut changes, mut count) = (BTreeMap::<u32, Vec<_>>::new(), 0);
+        for life in &history.lives {
+            // The last is how it ends.
+            let is_kept = |&(index, span): &(usize, &Span<_>)| {
+                (span.end - span.start).ms() >= shortest || index + 1 == life.states.len()
+            };
+            let own = changes.entry(life.member as u32).or_insert_with(|| {
+                count += NAME_WEIGHT;
+                Vec::new()
+            });
+            for (_, span) in life.states.iter().enumerate().filter(is_kept) {
+                let key = place(&MEMBER_STATES, span.state);
+                if own.last().is_none_or(|&(_, last)| last != key) {
+                    own.push((span.start.ms(), key));
+                    count += 1;
+                }
+            }
+            if count > most {
+                return None;
+            }
+        }
+        Some(States { changes, shortest })
+    };
+    widening(history.setup.duration.ms()).find_map(within).unwrap_or_default()
 }
 
 /// The group's states and the coordinator's outages, and below them a row for each broker that went away.

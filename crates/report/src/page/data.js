@@ -1,11 +1,16 @@
-const packed = JSON.parse(document.getElementById("data")?.textContent ?? "");
-for (const { stalls, members, coordinator } of packed.runs) {
-  for (const track of [stalls, members, coordinator]) track.marks = track.marks.map(unpack);
-}
+/** Those of the report that is shown. @type {Data} */
+export let data;
+/** @type {Drawing} */
+export let drawing;
 
-/** @type {Data} */
-export const data = packed;
-export const { drawing } = data;
+export function readData() {
+  const packed = JSON.parse(document.getElementById("data")?.textContent ?? "");
+  for (const { stalls, members, coordinator } of packed.runs) {
+    for (const track of [stalls, members, coordinator]) track.marks = track.marks.map(unpack);
+  }
+  data = packed;
+  drawing = data.drawing;
+}
 
 /** @param {number[]} fields @returns {Mark} */
 function unpack([row, key, from, to, count, length, member, partition, rows, percent]) {
@@ -15,8 +20,8 @@ function unpack([row, key, from, to, count, length, member, partition, rows, per
 export const systemDark = matchMedia("(prefers-color-scheme: dark)");
 
 export function isDark() {
-  const chosen = document.documentElement.style.colorScheme;
-  return chosen ? chosen === "dark" : systemDark.matches;
+  const { style, classList } = document.documentElement;
+  return !classList.contains("printing") && (style.colorScheme ? style.colorScheme === "dark" : systemDark.matches);
 }
 
 /** @param {number} rgb */

@@ -22,7 +22,7 @@ export function diagram(run, rebalance, members, room) {
   /** @param {number} member */
   const xOf = (member) => COORDINATOR_X + pitch * (members.indexOf(member) + 1);
 
-  const actors = svg("svg", { class: "actors", width, height: 38 });
+  const actors = svg("svg", { class: "actors", width, height: 38, viewBox: `0 0 ${width} 38` });
   /** @param {number} x @param {string} name @param {string} roles */
   const actor = (x, name, roles) =>
     actors.append(
@@ -70,6 +70,6 @@ export function diagram(run, rebalance, members, room) {
   }
   const height = y + STEP / 2;
   const lives = [COORDINATOR_X, ...members.map(xOf)].map((x) => svg("path", { class: "life", d: `M${x} 0V${height}` }));
-  const body = svg("svg", { width, height }, ...lives, ...rows);
+  const body = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, ...lives, ...rows);
   return html("div", { class: "diagram", tabindex: 0, role: "group", "aria-label": "Sequence diagram" }, actors, body);
 }

@@ -38,6 +38,30 @@ export function find(parent, selector, kind) {
   throw new Error(`the page lacks ${selector}`);
 }
 
+/** @param {string} id */
+export const button = (id) => find(document, `#${id}`, HTMLButtonElement);
+
+/** @param {string} id */
+export const input = (id) => find(document, `#${id}`, HTMLInputElement);
+
+/** Makes a button copy some text, and say so. @param {HTMLButtonElement} element @param {() => string | Promise<string | undefined>} text */
+export function copies(element, text) {
+  const label = element.textContent;
+  element.addEventListener("click", async () => {
+    const copied = await text();
+    if (copied === undefined) return;
+    try {
+      await navigator.clipboard.writeText(copied);
+      element.textContent = "Copied";
+      setTimeout(() => (element.textContent = label), 1500);
+    } catch {
+      // A page that is served without TLS has no clipboard.
+      prompt("Copy this:", copied);
+    }
+  });
+  return element;
+}
+
 /** One entry of a legend. @param {{ name: string, colour: Colour }} key */
 export function swatch({ name, colour }) {
   return html("span", { class: "key" }, html("i", { style: `background: ${cssColour(colour)}` }), name);

@@ -1,10 +1,11 @@
 //! The figures at the top of the page: tiles for one run, and bars over the seeds for several.
 
+use scenario::{Expectation, Wanted};
 use serde::Serialize;
 use trace::Figure;
 
-use crate::layout::{MOST_RUNS, Shown, headline};
-use crate::number::{Show, Spread};
+use crate::layout::{MOST_RUNS, Shown, goals, headline};
+use crate::number::{self, Show, Spread};
 
 #[derive(Serialize)]
 pub struct Tile {
@@ -13,6 +14,8 @@ pub struct Tile {
     /// Over the seeds, if they differ.
     range: Option<String>,
     zero: bool,
+    /// What the scenario wants of it, and whether this run gives that.
+    goals: Vec<(String, bool)>,
 }
 
 /// One figure of every run, on one scale.
@@ -39,9 +42,23 @@ pub fn tiles(run: &Shown) -> Vec<Tile> {
         // As exact as the value, which could otherwise seem to lie outside it.
         let ends = spread(run, figure).map(|spread| [spread.min, spread.max].map(|end| spread.unit.show(end)));
         let range = ends.filter(|[min, max]| min != max).map(|ends| ends.join(" to "));
-        Tile { name: figure.label().to_owned(), value: figure.unit().show(value), range, zero: value == 0.0 }
+        let goal = |line: &Expectation| (wanted(line), line.holds(run.outcome.summary.number(figure)));
+        let goals = goals::lines(run.scenario, figure).map(goal).collect();
+        Tile { name: figure.label().to_owned(), value: figure.unit().show(value), range, zero: value == 0.0, goals }
     };
     headline(&[*run]).into_iter().map(tile).collect()
+}
+
+/// `at most 20 s`.
+fn wanted(line: &Expectation) -> String {
+    let show = |value| line.figure.unit().show(value);
+    match line.wanted {
+        Wanted::Between { min: Some(min), max: Some(max) } if min == max => show(min),
+        Wanted::Between { min: Some(min), max: Some(max) } => number::span(&show(min), &show(max)),
+        Wanted::Between { min: Some(min), .. } => format!("at least {}", show(min)),
+        Wanted::Between { max: Some(max), .. } => format!("at most {}", show(max)),
+        ref other => other.to_string(),
+    }
 }
 
 /// The figures that are not zero everywhere, if there are several runs and each has a sample.

@@ -54,10 +54,25 @@ export function moment(ms, width) {
   return `${(ms / 1000).toFixed(width > 1e6 ? 0 : width > 1e4 ? 1 : width > 1e3 ? 2 : 3)} s`;
 }
 
-/** Sorted numbers as `0–7, 12`, where every `step`-th is known. @param {number[]} numbers @param {number} step */
-export function ranges(numbers, step) {
-  const starts = numbers.filter((number, index) => numbers[index - 1] !== number - step);
-  const ends = numbers.filter((number, index) => numbers[index + 1] !== number + step);
+/** Sorted numbers as `0–7, 12`. @param {number[]} numbers */
+export function ranges(numbers) {
+  const starts = numbers.filter((number, index) => numbers[index - 1] !== number - 1);
+  const ends = numbers.filter((number, index) => numbers[index + 1] !== number + 1);
   const all = starts.map((start, index) => (start === ends[index] ? start : `${start}–${ends[index]}`));
   return all.length > 40 ? `${all.slice(0, 40).join(", ")}, … (${count(numbers.length)} in all)` : all.join(", ");
+}
+
+/** In milliseconds. @type {Record<string, number>} */
+export const TIMES = { µs: 1e-3, us: 1e-3, ms: 1, s: 1e3, m: 6e4, min: 6e4, h: 3.6e6, d: 8.64e7 };
+
+/**
+ * What `1 h 49 min` or `1,250` comes to, or NaN.
+ * @param {string} text @param {Record<string, number>} units in lower case; "" is that of a bare number
+ */
+export function amount(text, units) {
+  // A comma before one or two digits is a decimal one.
+  const plain = text.toLowerCase().replaceAll(/,(?=\d{3})/g, "").replace(",", ".");
+  const part = /\s*(\d+\.?\d*|\.\d+)\s*([^\d\s.]*)\s*/g;
+  const parts = [...plain.matchAll(part)].map(([, number, unit]) => Number(number) * units[unit]);
+  return parts.length && !plain.replaceAll(part, "") ? parts.reduce((sum, one) => sum + one) : NaN;
 }

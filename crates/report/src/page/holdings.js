@@ -2,7 +2,7 @@
 
 import { cssColour, tintOf } from "./data.js";
 import { find, html, swatch } from "./dom.js";
-import { count, moment, ranges } from "./format.js";
+import { count, lasting, moment, ranges } from "./format.js";
 import { view } from "./view.js";
 
 const MOST_MEMBERS = 100;
@@ -40,8 +40,9 @@ function holdingsAt(run, at, filter) {
   const held = partitionsByHolder(run, now, at);
   /** @type {Map<number, Track["keys"][number]>} */
   const states = new Map();
-  for (const { key, from, to, count: joined, member } of run.members.marks) {
-    if (member !== null && joined === 1 && now(from, to)) states.set(member, run.members.keys[key]);
+  for (const [member, changes] of Object.entries(run.states.changes)) {
+    const latest = changes.findLast(([from]) => from <= at);
+    if (latest) states.set(Number(member), run.members.keys[latest[1]]);
   }
   const idle = [...states].filter(([, state]) => state.name !== "down").map(([member]) => member);
   /** @param {number} member */
@@ -55,17 +56,18 @@ function holdingsAt(run, at, filter) {
   const { stride } = run.holders;
   const entries = all.slice(0, MOST_MEMBERS).map((member) => {
     const state = states.get(member);
-    const lists = [...(held.get(member) ?? [])].map(([topic, numbers]) => `${topic}: ${ranges(numbers, stride)}`);
+    const lists = [...(held.get(member) ?? [])].map(([topic, numbers]) => `${topic}: ${ranges(numbers)}`);
     return html(
       "div",
       { style: `border-left-color: ${member === NOBODY ? "var(--red)" : cssColour(tintOf(member))}` },
       html("dt", {}, html("span", {}, nameOf(member)), ...(state ? [swatch(state)] : [])),
-      html("dd", {}, lists.join("; ") || (stride === 1 ? "nothing" : "")),
+      html("dd", {}, lists.join("; ") || (stride === 1 ? "nothing" : stride ? "none of those listed" : "")),
     );
   });
   const notes = [
     stride > 1 && `The run is large, so one partition in ${count(stride)} is listed.`,
     stride === 0 && "Partitions change hands too often to list.",
+    run.states.shortest > 0 && `States of under ${lasting(run.states.shortest)} are left out.`,
     all.length > MOST_MEMBERS && `${MOST_MEMBERS} of ${count(all.length)} members are listed.`,
   ].flatMap((note) => (note ? [html("p", { class: "aside" }, note)] : []));
   return [...notes, html("dl", {}, ...entries)];

@@ -1,12 +1,14 @@
 // The panels that have lines: throughput, lag, stalled partitions, replicas and what was observed.
 
-import { canvasColour, data, drawing } from "./data.js";
+import { canvasColour, cssColour, data, drawing } from "./data.js";
 import { heading, html } from "./dom.js";
 import { brief, count, moment, roundTop } from "./format.js";
 import { view } from "./view.js";
 
 /** Room for half a label above the top and below zero. */
 const MARGIN = 7;
+/** A legend or a tooltip names no more lines than this. */
+const MOST_NAMED = 6;
 
 /** @param {Point[]} points @param {number} at */
 function valueAt(points, at) {
@@ -30,25 +32,33 @@ function sharedTop(title) {
   const charts = data.runs.flatMap((run) => run.charts.filter((chart) => chart.title === title));
   const shown = charts.flatMap(({ lines }) => lines.flatMap(({ points }) => within(points, view.span())));
   const highest = shown.reduce((highest, [, value]) => Math.max(highest, value), 0);
-  return roundTop(Math.min(highest, Math.max(...charts.map(({ ceiling }) => ceiling))));
+  const top = Math.min(highest, Math.max(...charts.map(({ ceiling }) => ceiling)));
+  // A goal far above the lines would flatten them.
+  const goals = charts.flatMap(({ lines }) => lines.map(({ goal }) => (goal && goal <= 4 * top ? goal : 0)));
+  return roundTop(Math.max(top, ...goals));
 }
-
-/** @type {Map<string, number>} */
-const topsInView = new Map();
-view.addEventListener("zoom", () => topsInView.clear());
 
 /** @param {Layout} run @param {Chart} chart @param {boolean} small @returns {Panel} */
 export function linesPanel(run, chart, small) {
   const height = (small ? 70 : 96) * (chart.lines.some(({ dotted }) => dotted) ? 2 : 1);
   const listed = chart.lines.toReversed();
+  const isBreakdown = chart.breakdown !== null;
+  const named = listed.length > 1 || listed[0]?.filled || isBreakdown ? listed.slice(0, MOST_NAMED) : [];
+  const title = heading(chart.title + (chart.breakdown ? `, ${chart.breakdown}` : ""), named);
+  for (const { goal, colour } of listed) {
+    if (goal === null) continue;
+    const dashes = html("i", { class: "dashes", style: `color: ${cssColour(colour)}` });
+    title.append(html("span", { class: "key" }, dashes, `goal: at most ${count(goal)}`));
+  }
+  title.classList.toggle("breakdown", isBreakdown);
   return {
-    kind: `${chart.title.toLowerCase().replaceAll(" ", "-")}-chart`,
-    heading: heading(chart.title, listed.length > 1 || listed[0].filled ? listed : []),
+    kind: `${chart.title.toLowerCase().replaceAll(" ", "-")}-chart${isBreakdown ? " breakdown" : ""}`,
+    heading: title,
     height,
     draw(surface) {
       const { context, left, right } = surface;
-      const top = topsInView.get(chart.title) ?? sharedTop(chart.title);
-      topsInView.set(chart.title, top);
+      const top = view.tops.get(chart.title) ?? sharedTop(chart.title);
+      view.tops.set(chart.title, top);
       /** @param {number} value */
       const y = (value) => height - MARGIN - (value / top) * (height - 2 * MARGIN);
       for (const value of [0, top / 2, top]) {
@@ -63,7 +73,7 @@ export function linesPanel(run, chart, small) {
       context.lineWidth = 1.5;
       context.lineJoin = "round";
       let peak = 0;
-      for (const { points, colour, filled, dotted } of chart.lines) {
+      for (const { points, colour, filled, dotted, goal } of chart.lines) {
         const shown = within(points, [surface.from, surface.to]);
         const path = new Path2D();
         for (const [at, value] of shown) {
@@ -72,6 +82,9 @@ export function linesPanel(run, chart, small) {
         }
         context.strokeStyle = context.fillStyle = canvasColour(colour);
         context.stroke(path);
+        for (let x = left; goal !== null && x < right; x += 10) {
+          context.fillRect(x, Math.round(y(goal)) - 1, 6, 2);
+        }
         const readings = dotted ? points.filter(([at]) => surface.shows(at, at)) : [];
         for (const [at, value] of readings.length * drawing.dot_room <= right - left ? readings : []) {
           context.beginPath();
@@ -95,7 +108,8 @@ export function linesPanel(run, chart, small) {
       if (at > run.duration) return undefined;
       const width = surface.to - surface.from;
       const known = listed.filter(({ points }) => within(points, [at, at]).length);
-      const values = known.map(({ name, points, dotted }) => {
+      if (isBreakdown) known.sort((one, other) => valueAt(other.points, at) - valueAt(one.points, at));
+      const values = known.slice(0, MOST_NAMED).map(({ name, points, dotted }) => {
         if (!dotted) return `${name}: ${count(valueAt(points, at))}`;
         const [read, value] = points.reduce((best, one) =>
           Math.abs(one[0] - at) < Math.abs(best[0] - at) ? one : best,

@@ -11,12 +11,11 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use scenario::Scenario;
 use serde::Serialize;
-use study::Grid;
 
 use crate::layout::palette::{self, Colour};
 use crate::layout::{DRAWING, Drawing, Layout, MOST_RUNS, Shown};
 use crate::observed::Check;
-use crate::plot::{self, sweep_panels};
+use crate::plot::{self, Swept, sweep_panels};
 use crate::story::Story;
 use crate::style::{self, Style};
 use crate::table::Table;
@@ -25,14 +24,16 @@ use crate::table::Table;
 const MOST_DATA: usize = 4_000_000;
 /// About the bytes of one mark, holding, point or message.
 const ITEM: usize = 30;
-const MOST_TABLE_ROWS: usize = 500;
+pub(crate) const MOST_TABLE_ROWS: usize = 500;
 
 /// In the order of their imports. They are joined into one script, so their top-level names must differ.
-const SCRIPTS: [&str; 13] = [
+const SCRIPTS: [&str; 18] = [
     include_str!("data.js"),
     include_str!("dom.js"),
     include_str!("format.js"),
     include_str!("view.js"),
+    include_str!("tip.js"),
+    include_str!("tables.js"),
     include_str!("surface.js"),
     include_str!("rows.js"),
     include_str!("lines.js"),
@@ -41,7 +42,10 @@ const SCRIPTS: [&str; 13] = [
     include_str!("rebalances.js"),
     include_str!("holdings.js"),
     include_str!("timeline.js"),
-    include_str!("main.js"),
+    include_str!("address.js"),
+    include_str!("toolbar.js"),
+    include_str!("print.js"),
+    include_str!("report.js"),
 ];
 
 /// Rendered files, each with its name.
@@ -61,13 +65,17 @@ pub struct Page<'a> {
     pub description: String,
     /// The answer, in one line.
     pub verdict: String,
+    /// Its style in the terminal.
+    pub tone: Style,
     pub check: Check,
     pub story: Vec<String>,
     pub blocks: Vec<Block>,
     pub runs: Vec<Shown<'a>>,
-    pub grid: Option<&'a Grid>,
+    pub swept: Option<Swept<'a>>,
     /// For the settings at the foot, besides those of the runs.
     pub scenarios: Vec<&'a Scenario>,
+    /// If there are any, the settings are of these, each with its label.
+    pub variants: Vec<(&'a str, &'a Scenario)>,
     pub seed: u64,
     /// The command line that repeats it.
     pub command: String,
@@ -85,8 +93,8 @@ pub enum Block {
 impl Page<'_> {
     /// The page, and its plot as SVG and PNG. `subtitle` is for a plot of runs.
     pub fn files(&self, subtitle: &str) -> Files {
-        let (names, picture) = match self.grid {
-            Some(grid) => (GRID_FILES, plot::sweep(grid)),
+        let (names, picture) = match &self.swept {
+            Some(swept) => (GRID_FILES, plot::sweep(swept)),
             None => (RUN_FILES, plot::stall_windows(&self.title, &self.check.before(subtitle), &self.runs)),
         };
         let (html, png) = rayon::join(|| self.html(), || picture.png());
@@ -103,13 +111,13 @@ impl Page<'_> {
             context! { label => run.label, verdict => story.verdict(), story => story.sentences(), tone => tone(story) }
         };
         let alone = (self.runs.len() == 1).then(|| &self.runs[0]);
-        let panels = self.grid.map(sweep_panels).unwrap_or_default();
+        let panels = self.swept.as_ref().map(sweep_panels).unwrap_or_default();
         let panel =
             |(title, picture): &(String, plot::Picture)| context! { title => title.as_str(), svg => picture.svg() };
-        let colours = palette::NAMED.map(|(name, Colour { light, dark })| (name, hex(light), hex(dark)));
         let scenarios: Vec<_> = (self.runs.iter().take(MOST_RUNS).map(|run| (run.label, run.scenario)))
             .chain(self.scenarios.iter().map(|scenario| (scenario.name.as_str(), *scenario)))
             .collect();
+        let set = if self.variants.is_empty() { &scenarios } else { &self.variants };
 
         let page = context! {
             kind => self.kind,
@@ -118,7 +126,7 @@ impl Page<'_> {
             verdict => self.verdict.as_str(),
             warnings => Serde(&self.check.warnings),
             fit => self.check.remark.as_deref(),
-            tone => alone.map_or("", |_| tone(&stories[0])),
+            tone => look(self.tone),
             story => Serde(&self.story),
             tiles => Serde(alone.map(figures::tiles).unwrap_or_default()),
             spreads => Serde(figures::spreads(&self.runs)),
@@ -127,16 +135,15 @@ impl Page<'_> {
             runs => self.runs.iter().zip(&stories).map(run).collect::<Vec<_>>(),
             undrawn => self.runs.len() - stories.len(),
             panels => panels.iter().map(panel).collect::<Vec<_>>(),
-            settings => Serde(settings::sections(&scenarios, self.grid.map_or(&[], |grid| &grid.axes))),
+            settings => Serde(settings::sections(set, self.swept.as_ref().map_or(&[], |swept| &swept.grid.axes))),
             files => Serde(settings::files(&scenarios)),
             accuracy => settings::accuracy(&scenarios),
             seed => self.seed,
             command => self.command.as_str(),
             version => env!("CARGO_PKG_VERSION"),
-            colours => Serde(colours),
-            style => concat!(include_str!("timeline.css"), include_str!("page.css")),
+            style => style(),
             data => data(&self.runs),
-            script => script(),
+            script => script(&["showReport();"]),
         };
         let mut environment = Environment::new();
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -152,13 +159,10 @@ impl Block {
             Self::Notes(caption, notes) => context! { caption => caption.as_str(), notes => Serde(notes) },
             Self::Table(caption, table, _) => {
                 let cell = |(column, (text, style)): (usize, &(String, Style))| {
-                    let tones = [(style::GOOD, "good"), (style::WARNING, "warning"), (style::BAD, "bad")];
-                    let weights = [(style::STRONG, "strong"), (style::FAINT, "faint")];
-                    let look = tones.iter().chain(&weights).find(|look| look.0 == *style).map_or("", |look| look.1);
                     let side = if table.aligns_right(column) { "right" } else { "left" };
                     // A figure's range goes under it, which keeps the table narrow.
                     let range = text.find(" (").filter(|_| table.aligns_right(column)).unwrap_or(text.len());
-                    (text[..range].to_owned(), text[range..].to_owned(), format!("{side} {look}"))
+                    (text[..range].to_owned(), text[range..].to_owned(), format!("{side} {}", look(*style)))
                 };
                 let shown = table.rows().iter().take(1 + MOST_TABLE_ROWS);
                 let rows: Vec<Vec<_>> = shown.map(|row| row.iter().enumerate().map(cell).collect()).collect();
@@ -166,6 +170,13 @@ impl Block {
             }
         }
     }
+}
+
+/// The class that stands for a terminal's style.
+fn look(style: Style) -> &'static str {
+    let tones = [(style::GOOD, "good"), (style::WARNING, "warning"), (style::BAD, "bad")];
+    let weights = [(style::STRONG, "strong"), (style::FAINT, "faint")];
+    tones.iter().chain(&weights).find(|look| look.0 == style).map_or("", |look| look.1)
 }
 
 /// The runs' layouts as JSON, in as much detail as fits.
@@ -179,7 +190,7 @@ fn data(runs: &[Shown]) -> String {
     }
     let mut budget = MOST_DATA / ITEM / runs.len().clamp(1, MOST_RUNS);
     loop {
-        let runs = Layout::all(runs, budget);
+        let runs = Layout::for_page(runs, budget);
         let data = Data { runs, colours: palette::NAMED.into(), tints: &palette::TINTS, drawing: DRAWING };
         // Only a `<` could end the element that holds it.
         let json = serde_json::to_string(&data).expect("a layout is plain data").replace('<', "\\u003c");
@@ -190,15 +201,24 @@ fn data(runs: &[Shown]) -> String {
     }
 }
 
-/// Joins the modules, which needs no bundler as long as each import is one line.
-fn script() -> String {
-    let lines = SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import "));
+/// The page's modules and then `more`, as one. That needs no bundler as long as each import is one line.
+pub fn script(more: &[&str]) -> String {
+    let lines =
+        SCRIPTS.iter().chain(more).flat_map(|script| script.lines()).filter(|line| !line.starts_with("import "));
     lines.flat_map(|line| [line.strip_prefix("export ").unwrap_or(line), "\n"]).collect()
 }
 
-/// As plotters writes it, since the style sheet finds an embedded plot's colours by their text.
-fn hex(rgb: u32) -> String {
-    format!("#{rgb:06X}")
+pub fn style() -> String {
+    // An embedded plot's colours are found by their text, as plotters writes it.
+    let colour = |(name, Colour { light, dark })| {
+        format!(
+            ":root {{ --{name}: light-dark(#{light:06X}, #{dark:06X}); }}\n\
+             .plot [fill=\"#{light:06X}\"] {{ fill: var(--{name}); }}\n\
+             .plot [stroke=\"#{light:06X}\"] {{ stroke: var(--{name}); }}\n"
+        )
+    };
+    palette::NAMED.map(colour).concat()
+        + concat!(include_str!("timeline.css"), include_str!("page.css"), include_str!("print.css"))
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ import { cssColour } from "./data.js";
 import { diagram } from "./diagram.js";
 import { find, html, swatch } from "./dom.js";
 import { count, counted, lasting, moment } from "./format.js";
+import { sortable } from "./tables.js";
 import { view } from "./view.js";
 
 /** Up to this many members are all in a diagram from the start. */
@@ -46,7 +47,7 @@ export function showRebalances(run, section) {
   const columns = ["Choose", "Start", "Length", "Trigger", "Waited for", "Moved"];
   const header = html("tr", {}, ...columns.map((name, column) => html("th", aligned(column), name)));
   const table = html("table", {}, html("thead", {}, header), html("tbody", {}, ...rows));
-  body.append(html("div", { class: "list" }, table), chosen);
+  body.append(html("div", { class: "list" }, sortable(table)), chosen);
   choose(rebalances.reduce((longest, one) => (one.to - one.from > longest.to - longest.from ? one : longest)));
 
   return (at, reach) => {

@@ -1,7 +1,7 @@
 // The panels that have rows: partitions, members and the coordinator.
 
 import { data, drawing, partitionName, tintOf } from "./data.js";
-import { heading } from "./dom.js";
+import { heading, html } from "./dom.js";
 import { count, counted, lasting, moment } from "./format.js";
 import { LINE_HEIGHT, textWidth } from "./surface.js";
 import { clamp } from "./view.js";
@@ -173,9 +173,14 @@ export function partitionsPanel(run, small) {
     }
   }
 
+  const title = heading(run.stalls.rows.title, [{ name: "served", colour: tintOf(0) }, ...rows.usedKeys()]);
+  if (run.overdue?.marks.length) {
+    const words = `where a stall passes the goal of ${lasting(run.overdue.limit)}`;
+    title.append(html("span", { class: "key" }, html("i", { class: "overdue" }), words));
+  }
   return {
     kind: "partitions",
-    heading: heading(run.stalls.rows.title, [{ name: "served", colour: tintOf(0) }, ...rows.usedKeys()]),
+    heading: title,
     height: rows.height,
     middleOf: (row) => rows.down(row + 0.5)[0],
     draw(surface) {
@@ -186,6 +191,12 @@ export function partitionsPanel(run, small) {
         if (run.stalls.rows.per_row > 1)
           surface.fill([surface.left, surface.right], [0, rows.height], data.colours.paper, drawing.veil);
       });
+      for (const [row, at] of run.overdue?.marks ?? []) {
+        if (!surface.shows(at, at)) continue;
+        const x = Math.round(surface.x(at));
+        surface.fill([x - 2, x + 2], rows.down(row), data.colours.paper);
+        surface.fill([x - 1, x + 1], rows.down(row), data.colours.red);
+      }
       nameHolders(surface);
       nameCauses(surface);
     },

@@ -1,34 +1,27 @@
 // One run's panels on one time axis, and how the pointer and the keyboard work on them.
 
 import { data } from "./data.js";
-import { find, html } from "./dom.js";
+import { html } from "./dom.js";
 import { linesPanel } from "./lines.js";
 import { describeStall, partitionsPanel, statesPanel } from "./rows.js";
 import { axisPanel, eventsPanel } from "./ruler.js";
 import { Surface, textWidth } from "./surface.js";
+import { tell } from "./tip.js";
 import { clamp, view } from "./view.js";
 
 /** A shorter drag is a click. */
 const SHORTEST_DRAG = 6;
 
-const widestLabel = data.runs
-  .flatMap((run) => [...run.stalls.rows.labels, ...run.members.rows.labels])
-  .reduce((widest, { text }) => Math.max(widest, textWidth(text)), 40);
-
-/** Shows the tooltip near a point of the window, or hides it. @param {string[]} [lines] */
-function tell(lines, x = 0, y = 0) {
-  const tip = find(document, "#tip", HTMLElement);
-  tip.hidden = !lines;
-  if (!lines) return;
-  tip.replaceChildren(...lines.map((line) => html("div", {}, line)));
-  const { clientWidth, clientHeight } = document.documentElement;
-  tip.style.left = `${clamp(x + 14, 4, clientWidth - tip.offsetWidth - 4)}px`;
-  tip.style.top = `${clamp(y + 16, 4, clientHeight - tip.offsetHeight - 4)}px`;
-}
+const widestLabel = () =>
+  data.runs
+    .flatMap((run) => [...run.stalls.rows.labels, ...run.members.rows.labels])
+    .reduce((widest, { text }) => Math.max(widest, textWidth(text)), 40);
 
 export class Timeline {
   /** Where each panel was last drawn. @type {Surface[]} */
   surfaces = [];
+  widestLabel = widestLabel();
+  crosshair = html("div", { class: "crosshair", hidden: "" });
 
   /** @param {Layout} run @param {HTMLElement} element @param {(at: number, reach: number) => void} chooseRebalance */
   constructor(run, element, chooseRebalance) {
@@ -58,19 +51,15 @@ export class Timeline {
 
     view.addEventListener("zoom", () => this.draw());
     view.addEventListener("cursor", () => this.placeCursor());
-    this.draw();
-    let width = element.clientWidth;
-    new ResizeObserver(() => {
-      if (width !== (width = element.clientWidth)) requestAnimationFrame(() => this.draw());
-    }).observe(element);
+    view.addEventListener("crosshair", () => this.placeCrosshair());
+    element.append(this.crosshair);
     this.followPointer();
     element.addEventListener("keydown", (event) => this.press(event));
     element.addEventListener("blur", () => tell());
   }
 
-  draw() {
-    const width = this.element.clientWidth;
-    const gutter = Math.round(Math.min(widestLabel + 8, 150, width * 0.24));
+  draw(width = this.element.clientWidth) {
+    const gutter = Math.round(Math.min(this.widestLabel + 8, 150, width * 0.24));
     const span = view.span(this.run);
     this.surfaces = this.panels.map((panel, index) => {
       const surface = new Surface(this.canvases[index], width, panel.height, gutter, span);
@@ -85,6 +74,12 @@ export class Timeline {
     const shown = surface.shows(view.cursor, view.cursor);
     this.element.style.setProperty("--cursor", shown ? `${surface.x(view.cursor) - 0.5}px` : "0");
     this.element.style.setProperty("--cursor-width", shown ? "1px" : "0");
+  }
+
+  placeCrosshair() {
+    const [[surface], at = -1] = [this.surfaces, view.crosshair];
+    this.crosshair.hidden = !surface.shows(at, at);
+    this.crosshair.style.left = `${Math.round(surface.x(at))}px`;
   }
 
   followPointer() {
@@ -106,8 +101,9 @@ export class Timeline {
       element.setPointerCapture(event.pointerId);
     });
     element.addEventListener("pointermove", (event) => {
-      if (start === undefined) return this.hover(event);
       const x = xOf(event);
+      view.cross(this.surfaces[0].time(x));
+      if (start === undefined) return this.hover(event);
       brush.hidden = Math.abs(x - start) < SHORTEST_DRAG;
       brush.style.left = `${Math.min(start, x)}px`;
       brush.style.width = `${Math.abs(x - start)}px`;
@@ -118,6 +114,7 @@ export class Timeline {
       const [surface, from, to] = [this.surfaces[0], start, xOf(event)];
       stop();
       if (Math.abs(to - from) >= SHORTEST_DRAG) {
+        view.cross();
         return view.zoom(surface.time(Math.min(from, to)), surface.time(Math.max(from, to)));
       }
       view.point(surface.time(to));
@@ -128,10 +125,11 @@ export class Timeline {
     });
     element.addEventListener("pointercancel", stop);
     // A finger leaves as soon as it has tapped, and its tooltip should stay.
-    element.addEventListener("pointerleave", ({ pointerType }) => pointerType === "touch" || tell());
+    element.addEventListener("pointerleave", ({ pointerType }) => {
+      view.cross();
+      if (pointerType !== "touch") tell();
+    });
     element.addEventListener("dblclick", () => view.reset());
-    addEventListener("wheel", () => tell(), { passive: true });
-    addEventListener("touchmove", () => tell(), { passive: true });
   }
 
   /** @param {PointerEvent} event */
@@ -161,8 +159,8 @@ export class Timeline {
     const actions = {
       arrowleft: () => move(-1),
       arrowright: () => move(1),
-      "+": () => view.scale(0.5),
-      "=": () => view.scale(0.5),
+      "+": () => view.scale(0.5, this.run),
+      "=": () => view.scale(0.5, this.run),
       "-": () => view.scale(2),
       0: () => view.reset(),
       escape: () => view.reset(),

@@ -7,7 +7,7 @@ interface Colour {
 
 interface Data {
   runs: Layout[];
-  colours: Record<"paper" | "panel" | "grid" | "faint" | "muted" | "ink", Colour>;
+  colours: Record<"paper" | "panel" | "grid" | "faint" | "muted" | "ink" | "red", Colour>;
   tints: Colour[];
   drawing: Drawing;
 }
@@ -33,8 +33,10 @@ interface Layout {
   names: Record<number, string>;
   events: { from: number; to: number; label: string; count: number }[];
   stalls: Track;
+  overdue: { limit: number; marks: [row: number, at: number][] } | null;
   holders: Holders;
   members: Track;
+  states: { changes: Record<number, [from: number, key: number][]>; shortest: number };
   coordinator: Track;
   charts: Chart[];
   episode: { start: number; from: number; to: number } | null;
@@ -75,7 +77,8 @@ interface Holders {
 interface Chart {
   title: string;
   ceiling: number;
-  lines: { name: string; colour: Colour; filled: boolean; dotted: boolean; points: Point[] }[];
+  lines: { name: string; colour: Colour; filled: boolean; dotted: boolean; points: Point[]; goal: number | null }[];
+  breakdown: string | null;
 }
 
 type Point = [at: number, value: number];

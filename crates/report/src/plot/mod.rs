@@ -13,8 +13,8 @@ mod windows;
 pub use font::FONT_NOTICE;
 pub use picture::Picture;
 pub use scatter::scatter;
-pub use sweep::sweep;
 pub(crate) use sweep::sweep_panels;
+pub use sweep::{Swept, sweep};
 pub use windows::stall_windows;
 
 use self::font::Pen;

@@ -1,5 +1,6 @@
 //! A finished drawing, and its two formats.
 
+use itertools::Itertools;
 use plotters::prelude::{BitMapBackend, Color, DrawingBackend, RGBAColor, RGBColor, SVGBackend};
 use plotters_backend::DrawingErrorKind;
 
@@ -25,6 +26,8 @@ pub(super) enum Shape {
     Shade(Vec<Point>, f64, Colour),
     Dot(Point, Colour, f64),
     Text(Point, String, Pen),
+    /// What pointing at an area says. Only an SVG has it.
+    Tip(Area, String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,23 +92,29 @@ impl Picture {
     }
 
     pub(super) fn text(&mut self, at: Point, text: &str, pen: Pen) {
-        // XML has no way to write most control characters.
-        let text = text.replace(|letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'), " ");
-        self.shapes.push(Shape::Text(at, text, pen));
+        self.shapes.push(Shape::Text(at, writable(text), pen));
+    }
+
+    pub(super) fn tip(&mut self, area: Area, lines: &[String]) {
+        self.shapes.push(Shape::Tip(area, lines.iter().map(|line| writable(line)).join("\n")));
+    }
+
+    pub(super) fn frame(&mut self, Area { left, top, right, bottom }: Area, colour: Colour) {
+        self.line(vec![(left, top), (right, top), (right, bottom), (left, bottom), (left, top)], colour);
     }
 
     /// Adds another picture's drawing, with its top left corner at that point.
     pub(super) fn place(&mut self, other: Self, (right, down): Point) {
         let moved = |(x, y): Point| (x + right, y + down);
+        let shifted = |area: Area| Area::new(area.left + right, area.top + down, area.width(), area.height());
         let all = |points: Vec<Point>| points.into_iter().map(moved).collect();
         self.shapes.extend(other.shapes.into_iter().map(|shape| match shape {
-            Shape::Box(area, colour, opacity) => {
-                Shape::Box(Area::new(area.left + right, area.top + down, area.width(), area.height()), colour, opacity)
-            }
+            Shape::Box(area, colour, opacity) => Shape::Box(shifted(area), colour, opacity),
             Shape::Line(points, colour) => Shape::Line(all(points), colour),
             Shape::Shade(points, floor, colour) => Shape::Shade(all(points), floor + down, colour),
             Shape::Dot(at, colour, opacity) => Shape::Dot(moved(at), colour, opacity),
             Shape::Text(at, text, pen) => Shape::Text(moved(at), text, pen),
+            Shape::Tip(area, text) => Shape::Tip(shifted(area), text),
         }));
     }
 
@@ -115,6 +124,17 @@ impl Picture {
         self.draw(backend, 3, &[(0, 0)]).expect("a string takes any drawing");
         let natural =
             format!(r#"width="{}" height="{}" stroke-linejoin="round""#, self.width.round(), self.height.round());
+        let tips = self.shapes.iter().filter_map(|shape| {
+            let Shape::Tip(area, text) = shape else { return None };
+            let [x, y, across, down] =
+                [area.left, area.top, area.width(), area.height()].map(|it| (it * SCALE).round());
+            let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            Some(format!("<path d=\"M{x} {y}h{across}v{down}H{x}z\"><title>{text}</title></path>"))
+        });
+        if let tips @ [_, ..] = &tips.collect_vec()[..] {
+            let end = svg.rfind("</svg>").expect("the drawing was finished");
+            svg.insert_str(end, &format!("<g class=\"tips\" fill-opacity=\"0\">{}</g>\n", tips.concat()));
+        }
         svg.replacen(&format!(r#"width="{width}" height="{height}""#), &natural, 1)
     }
 
@@ -172,10 +192,16 @@ impl Picture {
                 Shape::Text(at, ref text, pen) => {
                     backend.draw_text(text, &Pen { size: pen.size * SCALE, ..pen }, pixel(at))?;
                 }
+                Shape::Tip(..) => {}
             }
         }
         backend.present()
     }
+}
+
+/// XML has no way to write most control characters.
+fn writable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'), " ")
 }
 
 fn paint(colour: Colour, opacity: f64) -> RGBAColor {

@@ -1,29 +1,44 @@
 //! A sweep: a line plot of each figure over one key, or a heat map of each over several.
 
+use itertools::Itertools;
 use measure::Verdict;
 use study::{Cell, Grid, Spread};
-use trace::Unit;
+use trace::{Figure, Unit};
 
 use super::axes::{brief, round_top};
 use super::picture::{Area, Picture};
 use super::{HEADING, MARGIN, SMALL};
 use crate::layout::palette::*;
-use crate::number::{self, counted};
+use crate::number::{self, Show, counted, over_seeds};
 
 const WIDTH: f64 = 540.0;
+const FRAMED: &str = "Framed: the best cell.";
 const MOST_PANELS: usize = 8;
 /// A heat map with more rows or columns than this shows the worst of neighbouring cells.
 const MOST_CELLS: usize = 48;
+/// With more cells than this, a cell's tip leaves out the keys' names, which would fill the page.
+const MOST_KEYED_TIPS: usize = 600;
+
+/// A finished sweep, and what to mark on it.
+#[derive(Clone)]
+pub struct Swept<'a> {
+    pub grid: &'a Grid,
+    /// The cell that the answer names.
+    pub best: Option<&'a Cell>,
+    /// The limits that hold for all cells.
+    pub ceilings: Vec<(Figure, f64)>,
+}
 
 /// All of a sweep's panels on one picture.
-pub fn sweep(grid: &Grid) -> Picture {
+pub fn sweep(swept: &Swept) -> Picture {
+    let grid = swept.grid;
     let mut picture = Picture::new(2.0 * (MARGIN + WIDTH) + 24.0);
     let keys: Vec<_> = grid.axes.iter().map(|axis| axis.key.as_str()).collect();
     let varied = if keys.is_empty() { String::new() } else { format!(" over {}", keys.join(" and ")) };
     let subtitle = format!("The median of {} for each setting.", counted(grid.seeds, "seed"));
     let mut y = picture.head(&format!("{}{varied}", grid.files.join(", ")), &subtitle);
     let mut top = y;
-    for (index, (_, panel)) in sweep_panels(grid).into_iter().enumerate() {
+    for (index, (_, panel)) in sweep_panels(swept).into_iter().enumerate() {
         if index % 2 == 0 {
             top = y + 14.0;
         }
@@ -35,8 +50,8 @@ pub fn sweep(grid: &Grid) -> Picture {
 }
 
 /// Each panel with its title. A figure that is zero in every cell gets none.
-pub(crate) fn sweep_panels(grid: &Grid) -> Vec<(String, Picture)> {
-    let table = Table::new(grid);
+pub(crate) fn sweep_panels(swept: &Swept) -> Vec<(String, Picture)> {
+    let (grid, table) = (swept.grid, Table::new(swept));
     let results = || grid.cells.iter().filter_map(|cell| cell.result.as_ref().ok());
     let telling = |&index: &usize| results().any(|result| result.spreads[index].max.is_some_and(|max| max > 0.0));
     let mut panels = Vec::new();
@@ -59,7 +74,8 @@ pub(crate) fn sweep_panels(grid: &Grid) -> Vec<(String, Picture)> {
         let (title, unit, per) = number::headed(grid.figures[index]);
         let spread = |cell: &Cell| cell.result.as_ref().ok().map(|result| result.spreads[index].over(per));
         if grid.axes.len() <= 1 && table.rows.len() <= SERIES.len() {
-            add(title, &|picture| table.lines(picture, spread, unit));
+            let goal = swept.ceilings.iter().find(|ceiling| ceiling.0 == grid.figures[index]).map(|it| it.1 / per);
+            add(title, &|picture| table.lines(picture, spread, unit, goal));
         } else {
             add(title, &|picture| table.heat(picture, spread, unit));
         }
@@ -74,17 +90,42 @@ struct Table<'a> {
     columns: &'a [String],
     rows: Vec<&'a [Cell]>,
     grid: &'a Grid,
+    best: Option<&'a Cell>,
 }
 
 impl<'a> Table<'a> {
-    fn new(grid: &'a Grid) -> Self {
+    fn new(&Swept { grid, best, .. }: &Swept<'a>) -> Self {
         let (across, columns, others) = match grid.axes.split_last() {
             Some((last, others)) => (last.key.as_str(), last.values.as_slice(), others),
             None => ("scenario", grid.files.as_slice(), [].as_slice()),
         };
         let file = (grid.files.len() > 1 && !grid.axes.is_empty()).then_some("scenario");
         let down: Vec<_> = file.into_iter().chain(others.iter().map(|axis| axis.key.as_str())).collect();
-        Self { across, down: down.join(", "), columns, rows: grid.cells.chunks(columns.len().max(1)).collect(), grid }
+        Self {
+            across,
+            down: down.join(", "),
+            columns,
+            rows: grid.cells.chunks(columns.len().max(1)).collect(),
+            grid,
+            best,
+        }
+    }
+
+    fn is_best(&self, cell: &Cell) -> bool {
+        self.best.is_some_and(|best| std::ptr::eq(best, cell))
+    }
+
+    /// A cell's value, and then its settings.
+    fn tip(&self, cell: &Cell, value: String) -> Vec<String> {
+        let settings = crate::studies::cell_labels(self.grid, cell).into_iter();
+        let settings = settings.map(|(key, value)| (key, SMALL.clip(value, 160.0)));
+        let value = value + if self.is_best(cell) { ", the best cell" } else { "" };
+        match self.grid.cells.len() {
+            ..=MOST_KEYED_TIPS => {
+                [value].into_iter().chain(settings.map(|(key, it)| format!("{key} = {it}"))).collect()
+            }
+            _ => vec![value, settings.map(|(_, value)| value).join(", ")],
+        }
     }
 
     fn row_name(&self, row: usize) -> String {
@@ -150,7 +191,13 @@ impl<'a> Table<'a> {
         (shares.collect(), format!("{}{}", self.across, if logarithmic { " (logarithmic)" } else { "" }))
     }
 
-    fn lines(&self, picture: &mut Picture, spread: impl Fn(&Cell) -> Option<Spread> + Copy, unit: Unit) {
+    fn lines(
+        &self,
+        picture: &mut Picture,
+        spread: impl Fn(&Cell) -> Option<Spread> + Copy,
+        unit: Unit,
+        goal: Option<f64>,
+    ) {
         let mut entries: Vec<_> = (0..self.rows.len()).map(|row| (self.row_name(row), vec![SERIES[row]])).collect();
         entries.retain(|(name, _)| !name.is_empty());
         if self.grid.seeds > 1 {
@@ -160,13 +207,20 @@ impl<'a> Table<'a> {
         if spreads().any(|spread| spread.median.is_none()) {
             entries.push(("No point: it never happened.".to_owned(), Vec::new()));
         }
+        entries.extend(goal.map(|goal| (format!("Dashed: the goal, {}.", unit.show(goal)), Vec::new())));
+        entries.extend(self.best.map(|_| (FRAMED.to_owned(), Vec::new())));
         let area = Area::new(58.0, picture.legend((0.0, 18.0), WIDTH, &entries) + 12.0, WIDTH - 76.0, 170.0);
         let highest =
             spreads().flat_map(|spread| [spread.min, spread.median, spread.max]).flatten().fold(0.0, f64::max);
+        // A goal far above all cells would flatten them.
+        let highest = goal.filter(|&goal| goal <= 4.0 * highest).map_or(highest, |goal| goal.max(highest));
         // A long time is round in whole minutes or hours, which also keeps its label short.
         let clock = [(36e5, 36e5), (6e5, 6e4)].into_iter().find(|&(from, _)| unit == Unit::Millis && highest > from);
         let top = clock.map_or_else(|| round_top(highest), |(_, step)| round_top(highest / step) * step);
         picture.value_axis(area, top, unit);
+        for (goal, dash) in goal.filter(|&goal| goal <= top).into_iter().cartesian_product(0..40) {
+            picture.line([0.0, 0.6].map(|end| area.at((f64::from(dash) + end) / 40.0, goal / top)).into(), INK);
+        }
         let (sparse, numeric) = (self.columns.len() <= MOST_CELLS, self.numbers().is_some());
         let (shares, name) = self.scale();
         let mut order: Vec<_> = (0..shares.len()).collect();
@@ -185,7 +239,17 @@ impl<'a> Table<'a> {
                     let ((x, bottom), (_, top)) = (at(column, min), at(column, max.unwrap_or(top)));
                     picture.wash(Area { left: x - 1.5, right: x + 1.5, top, bottom }, SERIES[row], 0.35);
                 }
-                points.push(spread.and_then(|spread| spread.median).map(|median| at(column, median)));
+                let point = spread.and_then(|spread| spread.median).map(|median| at(column, median));
+                if let Some(((x, y), spread)) = point.zip(spread) {
+                    let around = Area::new(x - 7.0, y - 7.0, 14.0, 14.0);
+                    if self.is_best(&cells[column]) {
+                        picture.frame(around, BLUE);
+                    }
+                    if self.grid.cells.len() <= MOST_CELLS * MOST_CELLS {
+                        picture.tip(around, &self.tip(&cells[column], over_seeds(unit, spread)));
+                    }
+                }
+                points.push(point);
             }
             for unbroken in points.split(Option::is_none) {
                 let points: Vec<_> = unbroken.iter().flatten().copied().collect();
@@ -211,7 +275,7 @@ impl<'a> Table<'a> {
         let mut entries: Vec<_> = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| look((top * share).round())).into();
         entries.dedup();
         entries.extend(self.grid.cells.iter().filter_map(median).find(|value| value.is_infinite()).map(look));
-        self.map(picture, entries, median, look);
+        self.map(picture, entries, median, look, |cell| Some(over_seeds(unit, spread(cell)?)));
     }
 
     fn verdicts(&self, picture: &mut Picture) {
@@ -240,7 +304,8 @@ impl<'a> Table<'a> {
     fn kinds(&self, picture: &mut Picture, looks: &[(String, Colour)], rank: impl Fn(&Cell) -> Option<f64>) {
         let look = |rank: f64| looks[rank as usize].clone();
         let seen = |&one: &f64| self.grid.cells.iter().any(|cell| rank(cell) == Some(one));
-        self.map(picture, (0..looks.len()).map(|rank| rank as f64).filter(seen).map(look).collect(), &rank, look);
+        let legend = (0..looks.len()).map(|rank| rank as f64).filter(seen).map(look).collect();
+        self.map(picture, legend, &rank, look, |cell| Some(look(rank(cell)?).0));
     }
 
     /// Colours each cell by the `look` of its `value`. Settings that were refused have none.
@@ -250,6 +315,7 @@ impl<'a> Table<'a> {
         legend: Vec<(String, Colour)>,
         value: impl Fn(&Cell) -> Option<f64>,
         look: impl Fn(f64) -> (String, Colour),
+        in_full: impl Fn(&Cell) -> Option<String>,
     ) {
         let (down, across) = (self.rows.len().div_ceil(MOST_CELLS), self.columns.len().div_ceil(MOST_CELLS));
         let (down, across) = (down.max(1), across.max(1));
@@ -260,7 +326,8 @@ impl<'a> Table<'a> {
         if down * across > 1 {
             entries.push((format!("Each cell is the highest of {}.", down * across), Vec::new()));
         }
-        let mut top = picture.legend((0.0, 18.0), WIDTH, &entries) + 4.0;
+        entries.extend(self.best.map(|_| (FRAMED.to_owned(), Vec::new())));
+        let (mut top, mut framed) = (picture.legend((0.0, 18.0), WIDTH, &entries) + 4.0, None);
         if !self.down.is_empty() {
             picture.text((0.0, top + 8.0), &SMALL.clip(&self.down, WIDTH), SMALL.coloured(INK));
             top += 18.0;
@@ -277,10 +344,13 @@ impl<'a> Table<'a> {
             }
             for (column, first) in (0..self.columns.len()).step_by(across).enumerate() {
                 let cells = rows.iter().flat_map(|cells| cells.iter().skip(first).take(across));
-                let worst = cells.filter_map(&value).reduce(f64::max);
-                let (text, colour) = worst.map_or_else(|| ("refused".to_owned(), GRID), &look);
+                let worst = cells.clone().max_by(|one, other| value(one).partial_cmp(&value(other)).expect("no NaN"));
+                let worst = worst.expect("each square has a cell");
+                let (text, colour) = value(worst).map_or_else(|| ("refused".to_owned(), GRID), &look);
                 let cell = Area::new(area.left + column as f64 * width, top, width - 1.0, height - 1.0);
                 picture.fill(cell, colour);
+                picture.tip(cell, &self.tip(worst, in_full(worst).unwrap_or_else(|| text.clone())));
+                framed = framed.or(cells.clone().any(|one| self.is_best(one)).then_some(cell));
                 if SMALL.width(&text) + 3.0 <= cell.width() && height >= 14.0 {
                     let ink = match colour {
                         GRID => MUTED,
@@ -291,6 +361,7 @@ impl<'a> Table<'a> {
                 }
             }
         }
+        framed.into_iter().for_each(|cell| picture.frame(cell, BLUE));
         self.foot(picture, area, across, &evenly(self.columns.len().div_ceil(across)), self.across);
     }
 }

@@ -131,6 +131,10 @@ fn grid(files: usize, axes: &[&[&str]]) -> Grid {
     }
 }
 
+fn sweep(grid: &Grid) -> Picture {
+    super::sweep(&Swept { grid, best: grid.cells.first(), ceilings: vec![(Figure::LongestStall, 2_500.0)] })
+}
+
 #[test]
 fn sweeps_of_any_shape_are_legible() {
     let (few, names) = (["6000", "10000", "45000"], ["range", "roundrobin", "sticky", "cooperative-sticky", "uniform"]);

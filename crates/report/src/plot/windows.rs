@@ -231,7 +231,7 @@ fn lines(picture: &mut Picture, title: &str, chart: &Chart, grid: Grid, top: f64
     picture.text((left, area.top - 16.0), title, HEADING);
     let entry = |line: &Line| match line.peak() {
         peak if peak > top => (format!("{} (peak {})", line.name, count(peak.round() as i64)), vec![line.colour]),
-        _ => (line.name.to_owned(), vec![line.colour]),
+        _ => (line.name.to_string(), vec![line.colour]),
     };
     let named = |line: &&Line| chart.lines.len() > 1 || line.filled;
     let entries: Vec<_> = chart.lines.iter().rev().filter(named).map(entry).collect();

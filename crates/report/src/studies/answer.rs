@@ -1,24 +1,25 @@
 use itertools::Itertools;
 use scenario::Scenario;
-use study::{Comparison, Goals, Grid, Miss, Variant};
+use study::{Comparison, Miss, Variant};
 
-use crate::escape;
 use crate::layout::Shown;
 use crate::observed::Check;
 use crate::page::{Block, Files, Page};
 use crate::style::{FAINT, STRONG, Style, paint, wrap};
+use crate::{Offer, escape};
 
 /// A study's answer, to be written for the terminal, as Markdown or into a page. It holds plain text.
 pub struct Answer {
     pub(crate) title: String,
     pub(crate) verdict: (String, Style),
     pub(crate) parts: Vec<Block>,
+    pub offers: Vec<Offer>,
     check: Check,
 }
 
 impl Answer {
     pub(crate) fn new(title: String, verdict: String, style: Style) -> Self {
-        Self { title, verdict: (verdict, style), parts: Vec::new(), check: Check::default() }
+        Self { title, verdict: (verdict, style), parts: Vec::new(), offers: Vec::new(), check: Check::default() }
     }
 
     /// Adds how the model compares with what was observed.
@@ -95,24 +96,23 @@ impl Answer {
 
     /// The page and the plots of a comparison. `kind` is the command's name.
     pub fn comparison_files(&self, kind: &'static str, comparison: &Comparison, command: &str) -> Files {
+        let page = self.comparison_page(kind, comparison, command);
+        let stop = if page.description.is_empty() { "" } else { ". " };
+        page.files(&format!("{}{stop}Each panel shows seed {}.", page.description, page.seed))
+    }
+
+    pub fn comparison_page<'a>(&self, kind: &'static str, comparison: &'a Comparison, command: &str) -> Page<'a> {
         let Variant { scenario: first, sample, .. } = &comparison.variants[0];
         let is_shared = comparison.variants.iter().all(|variant| variant.scenario.description == first.description);
         let description = if is_shared { first.description.trim_end_matches('.') } else { "" }.to_owned();
-        let (seed, stop) = (sample.runs[0].seed, if description.is_empty() { "" } else { ". " });
-        let subtitle = format!("{description}{stop}Each panel shows seed {seed}.");
-        Page { description, runs: Shown::all(comparison), ..self.page(kind, seed, command) }.files(&subtitle)
-    }
-
-    /// The page and the plots of a sweep whose first seed is `seed`.
-    pub fn sweep_files(&self, grid: &Grid, goals: &Goals, seed: u64, command: &str) -> Files {
-        Page { grid: Some(grid), scenarios: goals.scenarios().collect(), ..self.page("sweep", seed, command) }.files("")
+        Page { description, runs: Shown::all(comparison), ..self.page(kind, sample.runs[0].seed, command) }
     }
 
     /// A page with this answer on top, for the caller to add runs or a grid to.
     pub(crate) fn page<'a>(&self, kind: &'static str, seed: u64, command: &str) -> Page<'a> {
-        let (title, verdict, command) = (self.title.clone(), self.verdict.0.clone(), command.to_owned());
+        let (title, (verdict, tone), command) = (self.title.clone(), self.verdict.clone(), command.to_owned());
         let (check, blocks) = (self.check.clone(), self.parts.clone());
-        Page { kind, title, verdict, check, blocks, seed, command, ..Page::default() }
+        Page { kind, title, verdict, tone, check, blocks, seed, command, ..Page::default() }
     }
 }
 

@@ -53,10 +53,15 @@ pub fn compare(name: &str, comparison: &Comparison) -> Answer {
     let variants = &comparison.variants;
     let best = variants.iter().map(worst_verdict).min().unwrap_or(Verdict::Healthy);
     let contenders: Vec<_> = variants.iter().filter(|variant| worst_verdict(variant) == best).collect();
-    let sentences =
-        [endings(variants), giving_up(variants), hot_partitions(variants), least_stalled(&contenders, variants.len())];
+    let misses_goal = |one: &Variant| !one.sample.misses(one.scenario.own_goal()).is_empty();
+    let (failure, style) = match variants.iter().all(misses_goal) {
+        true => ("None meets the [goal].".to_owned(), BAD),
+        false => (String::new(), verdict_style(best)),
+    };
+    let least_stalled = least_stalled(&contenders, variants.len());
+    let sentences = [failure, endings(variants), giving_up(variants), hot_partitions(variants), least_stalled];
     let verdict = sentences.iter().filter(|sentence| !sentence.is_empty()).join(" ");
-    let mut answer = Answer::new(format!("Comparison: {name}"), verdict, STRONG);
+    let mut answer = Answer::new(format!("Comparison: {name}"), verdict, style.bold());
     answer.parts.push(table(name, "", variants, COMPARED, true));
 
     answer.notes("", cut_short(variants).into_iter().chain(goal(variants)).chain(left_out(comparison)));

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use study::{Gate, Incident, Miss, Remedy};
 
 use super::answer::{Answer, listed};
-use crate::findings::{flags, given, in_place_of, movement};
+use crate::findings::{Offer, flags, given, in_place_of, movement};
 use crate::number::{capitalised, counted};
 
 /// The answer's first sentence.
@@ -35,6 +35,7 @@ pub(super) fn add(answer: &mut Answer, gate: &Gate) {
         let gain = format!("{} ({})", movement(remedy.figure, remedy.from, remedy.to), remedy.incident);
         let (change, in_place, then) = (flags(&remedy.flags), in_place_of(&remedy.replaces), outcome(remedy));
         lines.push(format!("{change}{in_place}: {gain}. The drill then {then}."));
+        answer.offers.push(Offer::new(&remedy.flags, format!("{gain}. The drill then {then}"), None));
     }
     let blamed = gate.remedies.iter().filter(|remedy| remedy.passes()).filter_map(|remedy| given(&remedy.replaces));
     answer.notes("Behind the miss", blamed.map(|old| format!("{old}: the drill passes once this is changed.")));

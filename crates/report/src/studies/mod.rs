@@ -13,5 +13,6 @@ pub(crate) use answer::listed;
 pub use compare::{compare, drill, runs_csv};
 pub use gate::missed;
 pub use headroom::{headroom, set_flag};
-pub use sweep::{SweepCsv, sweep};
+pub(crate) use sweep::cell_labels;
+pub use sweep::{SweepCsv, sweep, sweep_files};
 pub use tune::{Snippet, properties, snippets, tune};

@@ -8,10 +8,13 @@ use study::{Cell, CellRuns, Goals, Grid, Plan, Record, Standing};
 use trace::{Figure, Worse};
 
 use super::answer::{Answer, listed};
-use super::figures::{FigureTable, Row, median};
+use super::figures::{FigureTable, Row, median, verdict_style};
+use crate::layout;
 use crate::number::{count, counted};
+use crate::page::{Files, MOST_TABLE_ROWS};
+use crate::plot::Swept;
 use crate::records::{csv_number, run_header};
-use crate::style::STRONG;
+use crate::style::BAD;
 use crate::table::Csv;
 
 /// A larger sweep shows only its best and worst cells.
@@ -23,7 +26,11 @@ pub fn sweep(grid: &Grid, plan: &Plan, goals: &Goals) -> Answer {
     let ranked = ranked(grid, &goal);
     let sentences = [goal_tally(grid), Some(endings(grid)), best(grid, &ranked)];
     let names = grid.files.join(", ");
-    let mut answer = Answer::new(format!("Sweep: {names}"), sentences.into_iter().flatten().join(" "), STRONG);
+    let style = match ranked.first() {
+        Some(best) if best.standing.is_none_or(Standing::is_met) => best.worst_verdict().map_or(BAD, verdict_style),
+        _ => BAD,
+    };
+    let mut answer = Answer::new(format!("Sweep: {names}"), sentences.into_iter().flatten().join(" "), style.bold());
 
     let (caption, shown): (_, Vec<_>) = if grid.cells.len() > MOST_ROWS && ranked.len() > MOST_ROWS / 2 {
         let end = MOST_ROWS / 4;
@@ -34,6 +41,39 @@ pub fn sweep(grid: &Grid, plan: &Plan, goals: &Goals) -> Answer {
     } else {
         (names, grid.cells.iter().collect())
     };
+    answer.parts.push(table(grid, &goal, shown).part(&caption));
+
+    answer.notes("Refused", refusals(grid));
+    let lines: Vec<_> = goal.iter().map(ToString::to_string).unique().collect();
+    let wanted =
+        if goals.is_shared() { format!("Goal: {}", listed(&lines)) } else { "Each cell has its own goal".into() };
+    let wanted = goal.first().map(|_| format!("{wanted}. A cell meets it if every seed does."));
+    answer.notes("", wanted.into_iter().chain(plan.notes.iter().cloned()));
+    answer
+}
+
+/// The page and the plots. The page has room for more cells than the terminal.
+pub fn sweep_files(answer: &Answer, grid: &Grid, plan: &Plan, goals: &Goals, command: &str) -> Files {
+    let (goal, protocols) = (goals.lines(), goals.under_each_assignor());
+    let (ranked, mut page) = (ranked(grid, &goal), answer.page("sweep", plan.first_seed, command));
+    if grid.cells.len() > MOST_ROWS && !ranked.is_empty() {
+        let shown = &ranked[..ranked.len().min(MOST_TABLE_ROWS)];
+        let caption = match ranked.len() - shown.len() {
+            0 => "The cells that ran, the best first".to_owned(),
+            _ => format!("The best {} cells (cells.csv has all)", count(shown.len() as i64)),
+        };
+        page.blocks[0] = table(grid, &goal, shown.to_vec()).part(&caption);
+    }
+    let first = goals.scenarios().next().filter(|_| goals.is_shared());
+    let ceiling = |&figure: &Figure| Some((figure, layout::goals::ceiling(first?, figure)?));
+    let ceilings = grid.figures.iter().filter_map(ceiling).collect();
+    page.swept = Some(Swept { grid, best: best(grid, &ranked).map(|_| ranked[0]), ceilings });
+    page.scenarios = goals.scenarios().collect();
+    page.variants = protocols.iter().map(|(label, scenario)| (label.as_str(), scenario)).collect();
+    page.files("")
+}
+
+fn table(grid: &Grid, goal: &[Expectation], shown: Vec<&Cell>) -> FigureTable {
     let row = |cell: &Cell| {
         let (verdicts, spreads) =
             cell.result.clone().map(|result| (result.verdicts, result.spreads)).unwrap_or_default();
@@ -43,26 +83,17 @@ pub fn sweep(grid: &Grid, plan: &Plan, goals: &Goals) -> Answer {
             Some(seeds) if seeds == grid.seeds as usize => "missed".to_owned(),
             Some(seeds) => format!("missed on {seeds}"),
         });
-        let labels = labels(grid, cell).into_iter().map(|(_, value)| value.to_owned()).chain(standing).collect();
+        let labels = cell_labels(grid, cell).into_iter().map(|(_, value)| value.to_owned()).chain(standing).collect();
         Row { labels, verdicts, spreads, worst_seed: None }
     };
-    let headers = labels(grid, &grid.cells[0]).into_iter().map(|(header, _)| header);
-    let table = FigureTable {
+    let headers = cell_labels(grid, &grid.cells[0]).into_iter().map(|(header, _)| header);
+    FigureTable {
         labels: headers.chain(goal.first().map(|_| "Goal")).map(str::to_owned).collect(),
         figures: grid.figures.clone(),
         rows: shown.into_iter().map(row).collect(),
         seeds: grid.seeds as usize,
         marks_lowest: false,
-    };
-    answer.parts.push(table.part(&caption));
-
-    answer.notes("Refused", refusals(grid));
-    let lines: Vec<_> = goal.iter().map(ToString::to_string).unique().collect();
-    let wanted =
-        if goals.is_shared() { format!("Goal: {}", listed(&lines)) } else { "Each cell has its own goal".into() };
-    let wanted = goal.first().map(|_| format!("{wanted}. A cell meets it if every seed does."));
-    answer.notes("", wanted.into_iter().chain(plan.notes.iter().cloned()));
-    answer
+    }
 }
 
 /// The cells that ran: those that meet the goal, those nearest to it, and then by verdict and the first figure.
@@ -143,14 +174,14 @@ fn refusals(grid: &Grid) -> Vec<String> {
 }
 
 /// What sets a cell apart, as headers and values.
-fn labels<'a>(grid: &'a Grid, cell: &Cell) -> Vec<(&'a str, &'a str)> {
+pub(crate) fn cell_labels<'a>(grid: &'a Grid, cell: &Cell) -> Vec<(&'a str, &'a str)> {
     let file = (grid.files.len() > 1 || grid.axes.is_empty()).then(|| ("file", grid.files[cell.file].as_str()));
     let axes = grid.axes.iter().zip(&cell.place).map(|(axis, &index)| (axis.key.as_str(), axis.values[index].as_str()));
     file.into_iter().chain(axes).collect()
 }
 
 fn describe(grid: &Grid, cell: &Cell) -> String {
-    labels(grid, cell).iter().map(|(figure, value)| format!("{figure}={value}")).collect::<Vec<_>>().join(", ")
+    cell_labels(grid, cell).iter().map(|(figure, value)| format!("{figure}={value}")).collect::<Vec<_>>().join(", ")
 }
 
 /// `sweep.csv`, with a row for each run, and `cells.csv`, with one for each cell. They come piece by piece, in that

@@ -1,4 +1,5 @@
 mod overlay;
+mod text;
 mod what_if;
 
 use std::io;

@@ -7,6 +7,7 @@ mod incidents;
 mod keys;
 mod observed;
 mod overlay;
+mod text;
 mod timetable;
 mod traffic;
 mod versions;

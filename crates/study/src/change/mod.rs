@@ -134,7 +134,7 @@ impl Change {
     }
 
     /// This change, and after it any other without which a client would refuse it or it would be unwise.
-    pub(crate) fn with_needs(self, scenario: &Scenario) -> Vec<Self> {
+    pub fn with_needs(self, scenario: &Scenario) -> Vec<Self> {
         let need = |pool: &Pool| {
             let now = |knob: Knob| knob.value(scenario, pool);
             // librdkafka refuses a poll interval below the session.

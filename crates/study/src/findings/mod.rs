@@ -18,7 +18,7 @@ pub(crate) use suspects::{capacity, follow_up};
 use crate::{Assumptions, Change, Found, Run};
 
 /// It serializes as `findings.json`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Findings {
     format_version: u32,
     pub seed: u64,

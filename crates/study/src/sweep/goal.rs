@@ -3,7 +3,7 @@
 use scenario::{Draft, Expectation, Scenario};
 use trace::Figure;
 
-use super::{CellRuns, Plan, Record};
+use super::{Axis, CellRuns, Plan, Record};
 use crate::Found;
 use crate::check::{MET, shortfall};
 
@@ -38,6 +38,18 @@ impl<'a> Goals<'a> {
 
     pub fn scenarios(&self) -> impl Iterator<Item = &Scenario> {
         self.files.iter().map(|(_, scenario)| scenario)
+    }
+
+    /// The files under each assignor that is varied, with labels. The assignor decides which settings there are.
+    pub fn under_each_assignor(&self) -> Vec<(String, Scenario)> {
+        let names = self.plan.axes.iter().filter(|axis| axis.key == Axis::ASSIGNOR).flat_map(|axis| &axis.values);
+        let under = |name: &String, (draft, scenario): &(Draft, Scenario)| {
+            let mut draft = draft.clone();
+            draft.set_assignor(scenario::parse_assignor(name).ok()?);
+            let label = if self.files.len() > 1 { format!("{}: {name}", scenario.name) } else { name.clone() };
+            Some((label, draft.check().ok()?))
+        };
+        names.flat_map(|name| self.files.iter().filter_map(move |file| under(name, file))).collect()
     }
 
     /// Each file's goal, in its first cell.

@@ -9,7 +9,7 @@ mod yaml;
 use std::cmp::Ordering;
 
 use itertools::Itertools;
-use study::{Change, Cure, Price, TunedFile, Tuning};
+use study::{Change, Cure, Edit, Price, TunedFile, Tuning};
 use trace::Figure;
 
 pub use paste::{Snippet, properties, snippets};
@@ -18,6 +18,7 @@ use self::caution::caution;
 use super::answer::{Answer, found, listed};
 use super::compare::{DRILLED, left_out, table};
 use super::figures::{median, with_range};
+use crate::Offer;
 use crate::number::counted;
 use crate::page::Block;
 use crate::style::{BAD, GOOD, Style, WARNING};
@@ -48,6 +49,12 @@ pub fn tune(tuning: &Tuning) -> Answer {
         let but = disruptions(cure).map(|adds| format!(", but it {adds}")).unwrap_or_default();
         format!("{}{margin}{but}", changes(tuning, &cure.changes))
     };
+    let offer = |cure: &Cure| {
+        let edits: Vec<_> = cure.changes.iter().flat_map(|change| change.edits(&tuning.files[0].before)).collect();
+        let gain = if cure.has_margin { "meets the goal" } else { "meets the goal, with little margin" };
+        Offer::new(&Edit::flags(&edits), gain.to_owned(), disruptions(cure).map(|adds| format!("it {adds}")))
+    };
+    answer.offers = tuning.cures.iter().filter(|cure| !cure.changes.is_empty()).map(offer).collect();
     answer.notes("These also meet the goal", tuning.cures.iter().skip(1).map(alternative));
     answer.with_notes_of(tuning.files.iter().map(|file| &file.before))
 }
