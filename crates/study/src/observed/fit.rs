@@ -1,4 +1,4 @@
-//! `observed` in a run's summary. `docs/results.md` defines each key.
+//! `observed` in a run's summary. `docs/observed.md` defines each key.
 
 use std::ops::Range;
 
