@@ -55,7 +55,7 @@ impl PartitionLags {
 
     pub(crate) fn note(&mut self, ledger: &Ledger, logs: &Logs, at: Time) {
         let at = at.max(Time::ZERO);
-        let expired = (logs.start(ledger.partition, at) - ledger.next).max(0);
+        let expired = logs.start(ledger.partition, at).max(ledger.next) - ledger.next;
         let line = &mut self.lines[ledger.partition.index()];
         self.points += usize::from(line.push(at, (ledger.waiting(logs, at) - expired) as f64, self.tolerance));
         while self.points > MOST_POINTS + 4 * self.lines.len() {

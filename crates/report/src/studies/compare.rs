@@ -14,7 +14,7 @@ use crate::number::{self, capitalised, counted};
 use crate::page::Block;
 use crate::records::{run_header, run_row};
 use crate::story::hot_partition;
-use crate::style::{BAD};
+use crate::style::BAD;
 use crate::table::{Csv, Table};
 
 const COMPARED: &[Figure] = &[

@@ -1,4 +1,4 @@
-use trace::{CommitMode, PoolId, Time};
+use trace::{CommitMode, OnClose, PoolId, Protocol, Time};
 
 use crate::document::Node;
 use crate::error::{Checked, quote};
@@ -57,6 +57,16 @@ pub(super) fn read(
                  fetch.max.wait.ms. That is not modelled: a handler that commits each record is far slower than here.",
                 pool.client
             ));
+        }
+        if pool.config.on_close == OnClose::RemainInGroup
+            && pool.config.protocol == Protocol::Consumer
+            && pool.config.instance_id.is_none()
+        {
+            diagnostics.note(
+                "Under KIP-848, a dynamic member that closed with remain_in_group handed its partitions over within \
+                 seconds on Kafka 4.4. That is not modelled: here they wait for its session to end."
+                    .to_owned(),
+            );
         }
         settings.note_preview(broker, diagnostics);
         all_settings.push(settings);

@@ -1,6 +1,8 @@
 //! sarama has one connection to each broker, which carries one request at a time. So whatever it asks of a broker waits
 //! for the long poll in flight there, and then for another: the fetch loop takes Go's mutex again before the waiter has
 //! woken, and only then is it handed over. Those waits are worked out from the logs.
+//!
+//! The partitions of one handover are taken to start together.
 
 use protocol::wire::Request;
 use trace::{PartitionId, Time};

@@ -202,10 +202,12 @@ mod tests {
         (Client::KafkaPython, 90.4),
         (Client::FranzGo, 99.8),
         (Client::Sarama, 81.3),
-        (Client::Kafkajs, 70.9),
+        (Client::Kafkajs, 85.3),
         (Client::KafkaGo, 95.1),
         (Client::Aiokafka, 94.4),
     ];
+
+    const LEAST_UNSEEN_PERCENT: f64 = 78.2;
 
     fn bundled() -> Vec<Recording> {
         Recording::all(&bundled_files()).unwrap()
@@ -224,6 +226,13 @@ mod tests {
             assert!(holds, "{client:?} in {tallies:?}; `verify --recordings --misses` lists the misses");
         }
         assert!(tallies[&None].median_error.unwrap() <= MOST_MEDIAN_ERROR, "{tallies:?}");
+    }
+
+    #[test]
+    fn the_score_on_unseen_scenarios_does_not_fall() {
+        let unseen: Vec<Recording> = bundled().into_iter().filter(|recording| recording.is_unseen).collect();
+        let total = Score::of_simulator(&unseen).total();
+        assert!(unseen.len() >= 60 && total.percent() >= LEAST_UNSEEN_PERCENT, "{total:?}");
     }
 
     /// A separate implementation of the rules gave these figures for the same files.

@@ -1,5 +1,7 @@
 //! What a classic member does when it cannot join or cannot reach its coordinator, and which of those errors reach the
 //! application's loop.
+//!
+//! kafka-go's error after three failed joins also reaches a busy loop here, where the real client drops it.
 
 use trace::{Api, ErrorCode, Event, Time, Trigger};
 
