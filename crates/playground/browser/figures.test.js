@@ -38,7 +38,11 @@ test("each incident of the form can be added to a plain group, and played", asyn
   const actions = await page.$$eval("#add-event option", (options) => options.slice(1).map(({ value }) => value));
   assert.ok(actions.length >= 8);
   for (const action of actions) {
-    const { text, events } = await ask({ kind: "edit", source: { name: "a", text: INCIDENTS }, change: { add_event: action } });
+    const { text, events } = await ask({
+      kind: "edit",
+      source: { name: "a", text: INCIDENTS },
+      change: { add_event: action },
+    });
     assert.deepEqual(events.at(-1)[1], ["action", action]);
     assert.equal((await ask({ kind: "summary", source: { name: "a", text } })).problems, undefined, action);
   }

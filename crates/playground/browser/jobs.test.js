@@ -94,8 +94,8 @@ test("a newcomer fills in the form, pins the run, and sees what a change does", 
 
   await page.click("#pin");
   await type(page.getByRole("group", { name: "GC pause" }).getByLabel("for"), "2s");
-  assert.deepEqual(await labels(page), ["pinned", "now"]);
-  assert.match(await page.innerText("#spreads"), /Longest stall\s+pinned\s+7 s\s+now\s+2 s/);
+  assert.deepEqual(await labels(page), ["the pinned run", "this run"]);
+  assert.match(await page.innerText("#spreads"), /Longest stall\s+the pinned run\s+7 s\s+this run\s+2 s/);
 });
 
 test("a finding is applied with a click, and gives the figure that it promised", async (t) => {
@@ -104,7 +104,7 @@ test("a finding is applied with a click, and gives the figure that it promised",
   await keepPicture(page, "playground-run");
   await page.getByRole("button", { name: "Apply" }).first().click();
   await settled(page);
-  assert.deepEqual(await labels(page), ["pinned", "now"]);
+  assert.deepEqual(await labels(page), ["the pinned run", "this run"]);
   await keepPicture(page, "playground-applied");
   await page.selectOption("#beside", "");
   await settled(page);
@@ -154,7 +154,10 @@ test("files that leave a choice ask, and a file of no known kind changes nothing
   await drop(page, { "notes.txt": "Buy milk" });
   assert.match(await page.innerText("#notice.bad"), /notes.txt is of no known kind/);
   assert.equal(await page.inputValue("#text"), before);
-  await drop(page, { "a.properties": "group.id=alpha\nmax.poll.records=1", "b.properties": "group.id=beta\nmax.poll.records=2" });
+  await drop(page, {
+    "a.properties": "group.id=alpha\nmax.poll.records=1",
+    "b.properties": "group.id=beta\nmax.poll.records=2",
+  });
   await command(page, "beta");
   await page.getByText("Imported a.properties").waitFor();
   assert.match(await page.inputValue("#text"), /"max.poll.records" = 2/);
@@ -175,14 +178,14 @@ test("compare and tune are there, and tune's answer can be applied", async (t) =
   await command(page, "Tune");
   await settled(page);
   assert.match(await page.textContent("#failure"), /needs a goal/);
-  await page.getByLabel("Longest stall, at most").fill("20s");
+  await page.getByLabel("Longest stall, at most").fill("20");
   await page.keyboard.press("Enter");
   await settled(page);
   assert.match(await page.textContent(".verdict"), /meets? the goal/);
   await keepPicture(page, "playground-tuned");
   await page.getByRole("button", { name: "Apply" }).first().click();
   await settled(page);
-  assert.match(await page.innerText("#report"), /The \[goal\] is met.* by now\./);
+  assert.match(await page.innerText("#report"), /The \[goal\] is met.* by this run\./);
 });
 
 test("long work shows its progress, leaves the page alive, and can be stopped", async (t) => {
@@ -214,8 +217,12 @@ test("the scenario and the report are saved, and users' text stays text", async 
 test("at 390 px the sliders stand above the picture, and on paper there is only the report", async (t) => {
   const page = await openPlayground(t, { viewport: { width: 390, height: 844 }, hasTouch: true, colorScheme: "dark" });
   await assertFitsItsWindow(page);
-  const [sliders, picture] = await Promise.all(["#dials", ".partitions"].map((one) => page.locator(one).first().boundingBox()));
-  assert.ok(picture.y > sliders.y && picture.y + 100 - sliders.y < 844);
+  await keepPicture(page, "playground-phone-top");
+  await page.$eval(".partitions", (picture) => picture.scrollIntoView({ block: "end" }));
+  const [sliders, picture] = await Promise.all(
+    ["#dials", ".partitions"].map((one) => page.locator(one).first().boundingBox()),
+  );
+  assert.ok(0 < sliders.y && sliders.y + sliders.height < picture.y && picture.y + picture.height <= 845);
   await keepPicture(page, "playground-phone");
   await keepPicture(page, "playground-print", await page.pdf({ format: "A4", margin: { left: "1cm", right: "1cm" } }));
   await page.emulateMedia({ media: "print" });

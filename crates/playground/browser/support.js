@@ -15,7 +15,11 @@ export async function settled(page) {
 
 export async function openPlayground(test, options = {}) {
   const viewport = { width: 1440, height: 900 };
-  const page = await open(test, playground, { viewport, permissions: ["clipboard-read", "clipboard-write"], ...options });
+  const page = await open(test, playground, {
+    viewport,
+    permissions: ["clipboard-read", "clipboard-write"],
+    ...options,
+  });
   await page.waitForSelector("#report .verdict");
   await settled(page);
   return page;
@@ -55,7 +59,8 @@ export async function engineOf(page) {
   const ask = (job) =>
     new Promise((answered) => {
       const began = performance.now();
-      window.bare.onmessage = ({ data }) => data.finished ?? answered({ ...data.answer, ms: performance.now() - began });
+      window.bare.onmessage = ({ data }) =>
+        data.finished ?? answered({ ...data.answer, ms: performance.now() - began });
       window.bare.postMessage({ job, files: [] });
     });
   return (job) => page.evaluate(ask, job);

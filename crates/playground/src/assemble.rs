@@ -59,7 +59,7 @@ fn compile(root: &Path) -> Result<PathBuf> {
     // Without rustup the target may be there anyway, and if not, cargo says so.
     _ = Command::new("rustup").args(["--quiet", "target", "add", TARGET]).current_dir(root).status();
     let built = Command::new(env!("CARGO"))
-        .args(["rustc", "--locked", "--release", "--lib", "--crate-type", "cdylib", "--target", TARGET])
+        .args(["rustc", "--locked", "--profile", "playground", "--lib", "--crate-type", "cdylib", "--target", TARGET])
         .args(["--package", env!("CARGO_PKG_NAME"), "--message-format", "json-render-diagnostics"])
         // As much stack as a native main thread has.
         .args(["--", "-C", "link-arg=-zstack-size=8388608"])

@@ -146,7 +146,7 @@ fn group(scenario: &Scenario) -> Value {
             field("Time for a record", format!("consumers.{}.process_time", pool.name), cost, "varies"),
             field("Length of the run", "duration".into(), Some(format_micros(scenario.duration.micros_f64())), ""),
         ],
-        "goals": [goal("Longest stall, at most", Figure::LongestStall, "such as 5s"), goal("Peak lag, at most", Figure::PeakLag, "records")],
+        "goals": [goal("Longest stall, at most", Figure::LongestStall, "seconds"), goal("Peak lag, at most", Figure::PeakLag, "records")],
     })
 }
 
@@ -159,6 +159,10 @@ impl Change {
                         // A line of the goal needs some bound.
                         "" => {
                             draft.unset(key.strip_suffix(".max").filter(|_| key.starts_with("goal.")).unwrap_or(key))?
+                        }
+                        // A bare number in a scenario's goal is in milliseconds.
+                        value if key.ends_with("_ms.max") && value.parse::<f64>().is_ok() => {
+                            draft.set(key, &format!("{value}s"))?
                         }
                         value => draft.set(key, value)?,
                     }

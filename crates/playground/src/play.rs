@@ -55,7 +55,8 @@ impl Play {
                 compare(together(vec![(own, draft.clone()), (name, other)]), words)
             }
             Command::After(pinned) => {
-                let drafts = vec![("pinned".to_owned(), pinned.draft()?), ("now".to_owned(), draft.clone())];
+                let drafts =
+                    vec![("the pinned run".to_owned(), pinned.draft()?), ("this run".to_owned(), draft.clone())];
                 compare(together(drafts), "compare pinned.toml now.toml".to_owned())
             }
             Command::Compare => compare(alone, format!("compare {file}")),

@@ -45,7 +45,11 @@ export async function open(test, path, { fragment = "", ...options } = {}) {
   const faults = [];
   page.on("console", (message) => faults.push(`console: ${message.text()}`));
   page.on("pageerror", (error) => faults.push(`error: ${error.stack}`));
-  page.on("request", (request) => [url, "blob:"].some((own) => request.url().startsWith(own)) || faults.push(`request: ${request.url()}`));
+  page.on(
+    "request",
+    (request) =>
+      [url, "blob:"].some((own) => request.url().startsWith(own)) || faults.push(`request: ${request.url()}`),
+  );
   test.after(async () => {
     faults.push(...(await page.evaluate(() => window.labelFaults)));
     await page.close();

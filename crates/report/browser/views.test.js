@@ -17,7 +17,9 @@ test("on a desktop, the holdings stop above the rebalances however far the page 
   const page = await open(t, fortyPods, DESKTOP);
   for (const selector of [".lag-chart", ".rebalances", ".diagram"]) {
     await page.$eval(selector, (element) => element.scrollIntoView());
-    const [holdings, list] = await Promise.all([".holdings", ".rebalances"].map((one) => page.locator(one).boundingBox()));
+    const [holdings, list] = await Promise.all(
+      [".holdings", ".rebalances"].map((one) => page.locator(one).boundingBox()),
+    );
     assert.ok(holdings.x > 1000 && holdings.y + holdings.height <= list.y, selector);
     await keepPicture(page, `scrolled-to-${selector.slice(1)}`);
   }
@@ -33,14 +35,20 @@ test("each of forty pods' eighty rebalances has its messages", async (t) => {
 
 test("a run that misses a limit says so first, in red, and has its spread and its goal lines", async (t) => {
   const page = await open(t, missed, DESKTOP);
-  assert.match(await page.textContent(".verdict.bad"), /^Failed: expected longest_stall_ms at most 5000, but seed 1 gave/);
-  assert.match(await page.innerText(".tiles"), /^Longest stall\s+[\d.]+ s\s+[\d.]+ s to [\d.]+ s\s+Missed: at most 5 s/);
+  assert.match(
+    await page.textContent(".verdict.bad"),
+    /^Failed\. .*\[expect\] missed \(longest_stall_ms at most 5 s\)/,
+  );
+  assert.match(
+    await page.innerText(".tiles"),
+    /^Longest stall\s+[\d.]+ s\s+[\d.]+ s to [\d.]+ s\s+Missed: at most 5 s/,
+  );
   assert.match(await page.innerText(".timeline"), /passes the goal of 5 s.*goal: at most 1,500/s);
   await keepPicture(page, "missed");
 });
 
 test("a study that fails does not look like one that passes", async (t) => {
-  const [hard, easy] = [1, 99_000].map((ms) => `longest_stall_ms = { max = ${ms} }\n`);
+  const [hard, easy] = [1, 999_000].map((ms) => `longest_stall_ms = { max = ${ms} }\n`);
   const studies = [["tune"], ["compare"], ["sweep", "--vary", "count=3,4"], ["drill"]];
   for (const [command, ...options] of studies) {
     const table = command === "drill" ? "[drill]\n" : "[goal]\n";
@@ -90,7 +98,10 @@ test("a typed range zooms, a wrong one is refused, and a copied link shows the s
 test("lag by partition and by member points at the one that crashed", async (t) => {
   const page = await open(t, missed, DESKTOP);
   await page.mouse.move(...(await pointAt(page.locator(".lag-by-partition-chart"), 25)));
-  assert.match(await page.innerText("#tip"), /^Lag by partition at .*\norders-[45]: (49|50)\d\norders-[45]: (49|50)\d\n/);
+  assert.match(
+    await page.innerText("#tip"),
+    /^Lag by partition at .*\norders-[45]: (49|50)\d\norders-[45]: (49|50)\d\n/,
+  );
   await page.mouse.move(...(await pointAt(page.locator(".lag-by-member-chart"), 25)));
   assert.match(await page.innerText("#tip"), /\nworker-2: (9[89]\d|1,0[01]\d)\n/);
   await keepPicture(page, "breakdowns");
@@ -122,7 +133,10 @@ test("a large sweep gives every cell's value, and marks the best", async (t) => 
   assert.equal(await page.locator(".scroll tbody tr").count(), 400);
   const [session, heartbeat] = await page.locator(".scroll tbody tr:first-child td").allTextContents();
   const plot = page.getByRole("img", { name: "Longest stall" });
-  await plot.locator(".tips path").nth((session / 1000 - 6) * 20 + heartbeat / 100 - 1).hover();
+  await plot
+    .locator(".tips path")
+    .nth((session / 1000 - 6) * 20 + heartbeat / 100 - 1)
+    .hover();
   assert.match(await page.innerText("#tip"), RegExp(`^\\d.* s.*, the best cell\nsession.timeout.ms = ${session}\n`));
   assert.match(await plot.textContent(), /Framed: the best cell/);
   await keepPicture(page, "sweep-large");
@@ -178,7 +192,8 @@ test("on paper nothing is cut, and a dark page is light with its legends' colour
       const canvas = document.querySelector(".partitions canvas").getContext("2d");
       const [red, green, blue] = canvas.getImageData(canvas.canvas.width - 8, 5, 1, 1).data;
       return {
-        scrolling: all.filter((one) => one.checkVisibility() && /auto|scroll/.test(getComputedStyle(one).overflow)).length,
+        scrolling: all.filter((one) => one.checkVisibility() && /auto|scroll/.test(getComputedStyle(one).overflow))
+          .length,
         paper: getComputedStyle(document.documentElement).backgroundColor,
         legend: getComputedStyle(document.querySelector(".key i")).printColorAdjust,
         isPale: red + green + blue > 500,

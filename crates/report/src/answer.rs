@@ -131,14 +131,13 @@ impl<'a> Answer<'a> {
 
     /// A page or Markdown is read apart from the exit status, so it says itself what was missed.
     fn opening(&self, title: String, story: &Story) -> studies::Answer {
-        let missed = self.misses.iter().map(|miss| miss.expected(self.judged.len())).join("; ");
-        let (failure, style) = match self.misses {
-            [] => (String::new(), self.style(story)),
-            _ => (format!("Failed: {missed}. "), BAD),
-        };
+        let (failure, style) = if self.misses.is_empty() { ("", self.style(story)) } else { ("Failed. ", BAD) };
         let dissent = self.dissent(Style::new());
         let style = if style == GOOD && !dissent.is_empty() { WARNING } else { style };
-        studies::Answer::new(title, failure + &story.verdict() + &dissent, style).checked(self.check.clone())
+        let mut answer = studies::Answer::new(title, format!("{failure}{}{dissent}", story.verdict()), style);
+        let missed = |miss: &Miss| number::capitalised(&miss.expected(self.judged.len())) + ".";
+        answer.notes("Missed", self.misses.iter().map(missed));
+        answer.checked(self.check.clone())
     }
 
     fn style(&self, story: &Story) -> Style {

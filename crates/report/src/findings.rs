@@ -193,8 +193,17 @@ impl Help<'_> {
             };
             movement(cost.figure, cost.from, cost.to) + &place + why
         };
-        let (grave, lesser): (Vec<_>, Vec<_>) =
-            finding.worse.iter().sorted_by_key(|cost| cost.is_idle).partition(|cost| cost.is_grave());
+        // An incident that is the scenario's own would repeat its cost.
+        let is_repeat = |one: &Cost| {
+            let moved = |cost: &Cost| movement(cost.figure, cost.from, cost.to);
+            one.incident.is_some() && finding.worse.iter().any(|own| own.incident.is_none() && moved(own) == moved(one))
+        };
+        let (grave, lesser): (Vec<_>, Vec<_>) = finding
+            .worse
+            .iter()
+            .filter(|cost| !is_repeat(cost))
+            .sorted_by_key(|cost| cost.is_idle)
+            .partition(|cost| cost.is_grave());
         let growth = finding.changes.iter().filter_map(|&change| self.growth(change));
         let all = grave.into_iter().map(cost).chain(growth).chain(lesser.into_iter().map(cost)).collect_vec();
         let more = (all.len() > most).then(|| format!("and {} more", all.len() - most));

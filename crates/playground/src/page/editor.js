@@ -18,7 +18,8 @@ function goToLine(line) {
 /** @param {number} line */
 function scrollToLine(line) {
   const top = (line - 1) * parseFloat(getComputedStyle(area).lineHeight);
-  if (top < area.scrollTop || top > area.scrollTop + area.clientHeight - 40) area.scrollTop = top - area.clientHeight / 2;
+  if (top < area.scrollTop || top > area.scrollTop + area.clientHeight - 40)
+    area.scrollTop = top - area.clientHeight / 2;
 }
 
 /** @param {Problem[]} problems */
@@ -45,6 +46,7 @@ export function connectEditor() {
   area.addEventListener("input", () => step({ text: area.value }, "text"));
   area.addEventListener("scroll", () => (gutter.scrollTop = area.scrollTop));
   news.addEventListener("changed", () => {
+    find(document, "#name", HTMLElement).textContent = work.name;
     if (area.value === work.text) return;
     // The line that a control has changed comes into view.
     const [before, top] = [area.value.split("\n"), area.scrollTop];

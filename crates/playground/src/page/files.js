@@ -17,7 +17,14 @@ let chosen = {};
 /** @param {boolean} isBad @param {(Node | string)[]} parts */
 function notify(isBad, ...parts) {
   const notice = find(document, "#notice", HTMLElement);
-  notice.replaceChildren(...parts, html("div", {}, action("Close", () => (notice.hidden = true))));
+  notice.replaceChildren(
+    ...parts,
+    html(
+      "div",
+      {},
+      action("Close", () => (notice.hidden = true)),
+    ),
+  );
   notice.className = isBad ? "bad" : "";
   notice.hidden = false;
 }
@@ -30,7 +37,8 @@ function action(label, act) {
 }
 
 /** @param {Answer} answer */
-const reasons = ({ problems = [] }) => problems.map(({ line, text }) => (line ? `Line ${line}: ` : "") + text).join("\n");
+const reasons = ({ problems = [] }) =>
+  problems.map(({ line, text }) => (line ? `Line ${line}: ` : "") + text).join("\n");
 
 /** Another scenario takes the place of this one. @param {Source & Partial<Work>} other */
 export function openScenario(other) {
@@ -50,7 +58,10 @@ async function importFiles(added) {
   if (added.some(({ name }) => name.endsWith(".toml"))) forgetFiles();
   const files = [...new Map([...dropped, ...added.map((file) => /** @type {const} */ ([file.name, file]))]).values()];
   if (files.reduce((sum, { size }) => sum + size, 0) > MOST_DROPPED_BYTES) {
-    return notify(true, "That is more than the playground's limit of 500 MB. The command line reads files of any size.");
+    return notify(
+      true,
+      "That is more than the playground's limit of 500 MB. The command line reads files of any size.",
+    );
   }
   player.stop();
   const answer = await played({ kind: "import", files: files.map(({ name, size }) => [name, size]), ...chosen }, files);

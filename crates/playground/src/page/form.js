@@ -34,7 +34,9 @@ function keep(parent, wanted) {
     return child;
   });
   for (const child of existing.values()) if (!children.includes(child)) child.remove();
-  children.forEach((child, index) => parent.children[index] === child || parent.insertBefore(child, parent.children[index]));
+  children.forEach(
+    (child, index) => parent.children[index] === child || parent.insertBefore(child, parent.children[index]),
+  );
   return children;
 }
 
@@ -61,7 +63,8 @@ const keyField = ({ label, key, value, hint }) => ({
 /** @param {Dial} dial */
 function slider({ label, knob, key, min, max }) {
   /** @param {number} value @param {string} control */
-  const turn = (value, control) => edit(knob === null ? { set: [`${key}=${value}`] } : { knob: [knob, value] }, control);
+  const turn = (value, control) =>
+    edit(knob === null ? { set: [`${key}=${value}`] } : { knob: [knob, value] }, control);
   const range = html("input", { type: "range", min: 0, max: PLACES, "aria-label": `${label} slider` });
   const row = textField(label, "", (typed) => {
     const value = Number(typed.replaceAll(/[_\s]|,(?=\d{3})/g, "") || NaN);

@@ -26,7 +26,6 @@ let glancing;
 /** Shows that work is going on, until it gives its answer. @param {object} job @param {File[]} files */
 export async function played(job, files = []) {
   const [bar, words] = [find(busy, "progress", HTMLProgressElement), find(busy, "output", HTMLElement)];
-  const own = round;
   busy.classList.add("working");
   bar.removeAttribute("value");
   words.textContent = "";
@@ -36,7 +35,6 @@ export async function played(job, files = []) {
     else bar.removeAttribute("value");
     words.textContent = `${count(finished)} runs`;
   });
-  if (own === round && files.length) busy.classList.remove("working");
   return answer;
 }
 
@@ -58,6 +56,7 @@ function mount({ html: page, problems }) {
   // The page would jump while the canvases have no height yet.
   report.style.minHeight = `${report.offsetHeight}px`;
   report.replaceChildren(...body.childNodes);
+  report.classList.toggle("live", work.command === "run");
   showReport();
   report.style.minHeight = "";
 }
@@ -69,7 +68,9 @@ function showOffers(advised) {
     const after = work.command === "drill" ? {} : { command: "run", beside: "pinned", pinned: sourceOf() };
     apply.addEventListener("click", () => edit({ set }, "", after));
     const price = worse ? html("p", { class: "aside" }, `Worse: ${worse}.`) : "";
-    const settings = set.map((setting) => html("code", {}, setting.replace(/=null$/, " taken out")));
+    const settings = set.map((setting) =>
+      html("code", {}, setting.replace(/=null$/, " taken out").replace("=", " = ")),
+    );
     return html("div", { class: "offer" }, apply, ...settings, html("p", {}, `${gain}.`), price);
   });
   offers.replaceChildren(...(cards.length ? [html("h2", {}, "What would help"), ...cards] : []));
@@ -135,6 +136,7 @@ export function connectResults() {
   });
   news.addEventListener("changed", () => {
     reportHtml = undefined;
+    busy.classList.add("working");
     offers.classList.add("stale");
     offers.inert = true;
     for (const one of commands) one.ariaPressed = String(one.getAttribute("value") === work.command);

@@ -71,7 +71,10 @@ export const TIMES = { µs: 1e-3, us: 1e-3, ms: 1, s: 1e3, m: 6e4, min: 6e4, h: 
  */
 export function amount(text, units) {
   // A comma before one or two digits is a decimal one.
-  const plain = text.toLowerCase().replaceAll(/,(?=\d{3})/g, "").replace(",", ".");
+  const plain = text
+    .toLowerCase()
+    .replaceAll(/,(?=\d{3})/g, "")
+    .replace(",", ".");
   const part = /\s*(\d+\.?\d*|\.\d+)\s*([^\d\s.]*)\s*/g;
   const parts = [...plain.matchAll(part)].map(([, number, unit]) => Number(number) * units[unit]);
   return parts.length && !plain.replaceAll(part, "") ? parts.reduce((sum, one) => sum + one) : NaN;

@@ -110,7 +110,7 @@ export function linesPanel(run, chart, small) {
       const known = listed.filter(({ points }) => within(points, [at, at]).length);
       if (isBreakdown) known.sort((one, other) => valueAt(other.points, at) - valueAt(one.points, at));
       const values = known.slice(0, MOST_NAMED).map(({ name, points, dotted }) => {
-        if (!dotted) return `${name}: ${count(valueAt(points, at))}`;
+        if (!dotted) return `${name}: ${count(isBreakdown ? Math.round(valueAt(points, at)) : valueAt(points, at))}`;
         const [read, value] = points.reduce((best, one) =>
           Math.abs(one[0] - at) < Math.abs(best[0] - at) ? one : best,
         );

@@ -1,6 +1,6 @@
 // What print.css cannot do: a canvas has to be drawn again for paper, and a wide table measured.
 
-/** A4 and Letter both have this much between their margins. */
+/** A4 and Letter both have this much between print.css's margins. */
 const PAPER_WIDTH = 700;
 
 /** @param {(width?: number) => void} redraw */

@@ -30,7 +30,10 @@ export function showReport() {
   for (const code of document.querySelectorAll(":is(main, footer) pre")) {
     const box = html("div", { class: "code" });
     code.replaceWith(box);
-    box.append(code, copies(html("button", { type: "button" }, "Copy"), () => code.textContent ?? ""));
+    box.append(
+      code,
+      copies(html("button", { type: "button" }, "Copy"), () => code.textContent ?? ""),
+    );
   }
   timelines = [...document.querySelectorAll(".run")].map((article, index) => {
     const run = data.runs[index];

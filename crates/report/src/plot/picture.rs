@@ -99,8 +99,13 @@ impl Picture {
         self.shapes.push(Shape::Tip(area, lines.iter().map(|line| writable(line)).join("\n")));
     }
 
-    pub(super) fn frame(&mut self, Area { left, top, right, bottom }: Area, colour: Colour) {
-        self.line(vec![(left, top), (right, top), (right, bottom), (left, bottom), (left, top)], colour);
+    /// It is lined with white, to show on any colour.
+    pub(super) fn frame(&mut self, area: Area, colour: Colour) {
+        for (inset, colour) in [(1.0, palette::PAPER), (-0.5, colour)] {
+            let (left, top, right, bottom) =
+                (area.left + inset, area.top + inset, area.right - inset, area.bottom - inset);
+            self.line(vec![(left, top), (right, top), (right, bottom), (left, bottom), (left, top)], colour);
+        }
     }
 
     /// Adds another picture's drawing, with its top left corner at that point.

@@ -351,7 +351,8 @@ impl<'a> Table<'a> {
                 picture.fill(cell, colour);
                 picture.tip(cell, &self.tip(worst, in_full(worst).unwrap_or_else(|| text.clone())));
                 framed = framed.or(cells.clone().any(|one| self.is_best(one)).then_some(cell));
-                if SMALL.width(&text) + 3.0 <= cell.width() && height >= 14.0 {
+                // In narrow cells only a stray value would fit.
+                if (SMALL.width(&text) + 3.0).max(30.0) <= cell.width() && height >= 14.0 {
                     let ink = match colour {
                         GRID => MUTED,
                         MUTED => PAPER,
