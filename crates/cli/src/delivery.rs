@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use library::{Reply, Request, Result};
+use library::{Destination, Reply, Request, Result};
 use report::page::PAGE;
 
 use crate::arguments;
@@ -53,7 +53,7 @@ impl Format {
             Self { markdown: true, .. } => library::Format::Markdown,
             _ => library::Format::Styled,
         };
-        let page = folder.as_ref().map(|folder| folder.path().join(PAGE).display().to_string());
+        let page = folder.as_ref().map(|folder| Destination::new(folder.path().join(PAGE).display().to_string()));
         let command = arguments::command_line();
         let mut reply = work(&Request { seeds, format, page, command, progress: &Progress::new(0, "runs") })?;
         terminal::tell(&reply.remarks);

@@ -90,8 +90,8 @@ impl<'a> ComparisonJson<'a> {
             Format::Styled | Format::Markdown => {}
         }
         reply.offers = answer.offers.clone();
-        if request.page.is_some() {
-            reply.files = answer.comparison_files(kind, comparison, &request.command);
+        if let Some(page) = &request.page {
+            reply.files = answer.comparison_files(kind, comparison, &request.command, page.render);
             reply.files.extend(
                 file_names(kind).into_iter().zip([json(data).into(), studies::runs_csv(comparison, all_seeds)]),
             );

@@ -22,4 +22,4 @@ pub use error::{Error, Result};
 pub use ignored::{Command, ignored};
 pub use input::{Changes, Input, Scenarios};
 pub use overlay::Loaded;
-pub use reply::{Format, Reply, Request, json, note, warning};
+pub use reply::{Destination, Format, Reply, Request, json, note, warning};

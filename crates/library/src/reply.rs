@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use report::Offer;
-use report::page::Files;
+use report::page::{Files, Page, Render};
 use report::studies::Answer;
 use report::style::{STRONG, WARNING, paint};
 use serde::Serialize;
@@ -16,10 +16,22 @@ pub struct Request<'a> {
     pub seeds: Option<u32>,
     pub format: Format,
     /// Where the shell will put `report.html`. With `None`, no files are rendered.
-    pub page: Option<String>,
+    pub page: Option<Destination>,
     /// The command line that repeats this request.
     pub command: String,
     pub progress: &'a dyn study::Progress,
+}
+
+/// The path of `report.html`. It brings the code that draws the plots, which the playground has no room for.
+pub struct Destination {
+    path: String,
+    pub(crate) render: Render,
+}
+
+impl Destination {
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into(), render: |page: &Page, subtitle| page.files(subtitle) }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,10 +75,14 @@ impl<T> Reply<T> {
 }
 
 impl Request<'_> {
+    pub(crate) fn page_path(&self) -> Option<&str> {
+        self.page.as_ref().map(|page| page.path.as_str())
+    }
+
     /// A study's answer in the format that was asked for.
     pub(crate) fn text(&self, answer: &Answer, data: &impl Serialize) -> String {
         match self.format {
-            Format::Styled | Format::Page => answer.text(self.page.as_deref()),
+            Format::Styled | Format::Page => answer.text(self.page_path()),
             Format::Markdown => answer.markdown(&self.command),
             Format::Json => json(data),
         }

@@ -80,14 +80,14 @@ pub fn run(Input { scenario, draft }: &Input, request: &Request, reached: impl F
             check,
         };
         match format {
-            Format::Styled => text = answer.text(page.as_deref()),
+            Format::Styled => text = answer.text(request.page_path()),
             Format::Markdown => text = answer.markdown(command),
             Format::Page => text = answer.html(command),
             Format::Json => {}
         }
         offers = answer.offers();
-        if let Some(history) = outcome.history.as_ref().filter(|_| page.is_some()) {
-            files = answer.page_files(command);
+        if let Some((history, page)) = outcome.history.as_ref().zip(page.as_ref()) {
+            files = answer.page_files(command, page.render);
             let documents = [summary(), json(findings), scenario.to_toml()].map(Vec::from);
             files.extend(DOCUMENTS.map(String::from).into_iter().zip(documents));
             files.extend(TABLES.map(|(name, render)| (name.into(), render(history))));

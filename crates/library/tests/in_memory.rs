@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use measure::Detail;
-use rebalance_sim_library::{Changes, Format, Input, Reply, Request, Scenarios, compare, run, sweep};
+use rebalance_sim_library::{Changes, Destination, Format, Input, Reply, Request, Scenarios, compare, run, sweep};
 use report::layout::Shown;
 use report::page::Page;
 use scenario::Draft;
@@ -25,7 +25,7 @@ fn request(page: Option<&str>) -> Request<'static> {
     Request {
         seeds: Some(2),
         format: Format::Styled,
-        page: page.map(String::from),
+        page: page.map(Destination::new),
         command: "it".into(),
         progress: &(),
     }

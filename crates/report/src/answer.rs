@@ -11,7 +11,7 @@ use crate::findings::Help;
 use crate::layout::Shown;
 use crate::number::{self, Show, counted, length, over_seeds};
 use crate::observed::Check;
-use crate::page::{Block, Files, Page};
+use crate::page::{Block, Files, Page, Render};
 use crate::story::{Line, Story};
 use crate::studies;
 use crate::style::{BAD, FAINT, GOOD, STRONG, Style, WARNING, WIDTH, paint, wrap};
@@ -107,8 +107,8 @@ impl<'a> Answer<'a> {
     }
 
     /// The page and the plots.
-    pub fn page_files(&self, command: &str) -> Files {
-        self.with_page(command, |page| page.files(&self.scenario.description))
+    pub fn page_files(&self, command: &str, render: Render) -> Files {
+        self.with_page(command, |page| render(&page, &self.scenario.description))
     }
 
     pub fn html(&self, command: &str) -> String {

@@ -11,11 +11,12 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context};
 use scenario::Scenario;
 use serde::Serialize;
+use study::Axis;
 
 use crate::layout::palette::{self, Colour};
 use crate::layout::{DRAWING, Drawing, Layout, MOST_RUNS, Shown};
 use crate::observed::Check;
-use crate::plot::{self, Swept, sweep_panels};
+use crate::plot;
 use crate::story::Story;
 use crate::style::{self, Style};
 use crate::table::Table;
@@ -51,6 +52,9 @@ const SCRIPTS: [&str; 18] = [
 /// Rendered files, each with its name.
 pub type Files = Vec<(String, Vec<u8>)>;
 
+/// [`Page::files`], as a value. A program that names it nowhere is built without the fonts.
+pub type Render = fn(&Page, &str) -> Files;
+
 /// The names of the files that show runs, and of those that show a sweep's grid.
 pub const RUN_FILES: [&str; 3] = ["stall-windows.svg", "stall-windows.png", PAGE];
 pub const GRID_FILES: [&str; 3] = ["sweep.svg", "sweep.png", PAGE];
@@ -71,7 +75,9 @@ pub struct Page<'a> {
     pub story: Vec<String>,
     pub blocks: Vec<Block>,
     pub runs: Vec<Shown<'a>>,
-    pub swept: Option<Swept<'a>>,
+    /// A sweep's plots, each a title and its SVG, and what it varied.
+    pub panels: Vec<(String, String)>,
+    pub varied: &'a [Axis],
     /// For the settings at the foot, besides those of the runs.
     pub scenarios: Vec<&'a Scenario>,
     /// If there are any, the settings are of these, each with its label.
@@ -91,12 +97,12 @@ pub enum Block {
 }
 
 impl Page<'_> {
-    /// The page, and its plot as SVG and PNG. `subtitle` is for a plot of runs.
+    /// The page, and the plot of its runs as SVG and PNG.
     pub fn files(&self, subtitle: &str) -> Files {
-        let (names, picture) = match &self.swept {
-            Some(swept) => (GRID_FILES, plot::sweep(swept)),
-            None => (RUN_FILES, plot::stall_windows(&self.title, &self.check.before(subtitle), &self.runs)),
-        };
+        self.files_with(RUN_FILES, &plot::stall_windows(&self.title, &self.check.before(subtitle), &self.runs))
+    }
+
+    pub(crate) fn files_with(&self, names: [&str; 3], picture: &plot::Picture) -> Files {
         let (html, png) = rayon::join(|| self.html(), || picture.png());
         names.map(String::from).into_iter().zip([picture.svg().into(), png, html.into()]).collect()
     }
@@ -111,9 +117,6 @@ impl Page<'_> {
             context! { label => run.label, verdict => story.verdict(), story => story.sentences(), tone => tone(story) }
         };
         let alone = (self.runs.len() == 1).then(|| &self.runs[0]);
-        let panels = self.swept.as_ref().map(sweep_panels).unwrap_or_default();
-        let panel =
-            |(title, picture): &(String, plot::Picture)| context! { title => title.as_str(), svg => picture.svg() };
         let scenarios: Vec<_> = (self.runs.iter().take(MOST_RUNS).map(|run| (run.label, run.scenario)))
             .chain(self.scenarios.iter().map(|scenario| (scenario.name.as_str(), *scenario)))
             .collect();
@@ -134,8 +137,8 @@ impl Page<'_> {
             blocks => self.blocks.iter().map(Block::context).collect::<Vec<_>>(),
             runs => self.runs.iter().zip(&stories).map(run).collect::<Vec<_>>(),
             undrawn => self.runs.len() - stories.len(),
-            panels => panels.iter().map(panel).collect::<Vec<_>>(),
-            settings => Serde(settings::sections(set, self.swept.as_ref().map_or(&[], |swept| &swept.grid.axes))),
+            panels => Serde(&self.panels),
+            settings => Serde(settings::sections(set, self.varied)),
             files => Serde(settings::files(&scenarios)),
             accuracy => settings::accuracy(&scenarios),
             seed => self.seed,

@@ -4,7 +4,7 @@ use study::{Comparison, Miss, Variant};
 
 use crate::layout::Shown;
 use crate::observed::Check;
-use crate::page::{Block, Files, Page};
+use crate::page::{Block, Files, Page, Render};
 use crate::style::{FAINT, STRONG, Style, paint, wrap};
 use crate::{Offer, escape};
 
@@ -95,10 +95,16 @@ impl Answer {
     }
 
     /// The page and the plots of a comparison. `kind` is the command's name.
-    pub fn comparison_files(&self, kind: &'static str, comparison: &Comparison, command: &str) -> Files {
+    pub fn comparison_files(
+        &self,
+        kind: &'static str,
+        comparison: &Comparison,
+        command: &str,
+        render: Render,
+    ) -> Files {
         let page = self.comparison_page(kind, comparison, command);
         let stop = if page.description.is_empty() { "" } else { ". " };
-        page.files(&format!("{}{stop}Each panel shows seed {}.", page.description, page.seed))
+        render(&page, &format!("{}{stop}Each panel shows seed {}.", page.description, page.seed))
     }
 
     pub fn comparison_page<'a>(&self, kind: &'static str, comparison: &'a Comparison, command: &str) -> Page<'a> {

@@ -11,8 +11,8 @@ use super::answer::{Answer, listed};
 use super::figures::{FigureTable, Row, median, verdict_style};
 use crate::layout;
 use crate::number::{count, counted};
-use crate::page::{Files, MOST_TABLE_ROWS};
-use crate::plot::Swept;
+use crate::page::{Files, GRID_FILES, MOST_TABLE_ROWS};
+use crate::plot::{self, Swept};
 use crate::records::{csv_number, run_header};
 use crate::style::BAD;
 use crate::table::Csv;
@@ -67,10 +67,12 @@ pub fn sweep_files(answer: &Answer, grid: &Grid, plan: &Plan, goals: &Goals, com
     let first = goals.scenarios().next().filter(|_| goals.is_shared());
     let ceiling = |&figure: &Figure| Some((figure, layout::goals::ceiling(first?, figure)?));
     let ceilings = grid.figures.iter().filter_map(ceiling).collect();
-    page.swept = Some(Swept { grid, best: best(grid, &ranked).map(|_| ranked[0]), ceilings });
+    let swept = Swept { grid, best: best(grid, &ranked).map(|_| ranked[0]), ceilings };
+    page.panels = plot::sweep_panels(&swept).into_iter().map(|(title, picture)| (title, picture.svg())).collect();
+    page.varied = &grid.axes;
     page.scenarios = goals.scenarios().collect();
     page.variants = protocols.iter().map(|(label, scenario)| (label.as_str(), scenario)).collect();
-    page.files("")
+    page.files_with(GRID_FILES, &plot::sweep(&swept))
 }
 
 fn table(grid: &Grid, goal: &[Expectation], shown: Vec<&Cell>) -> FigureTable {
