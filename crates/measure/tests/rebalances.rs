@@ -128,18 +128,18 @@ fn epochs_without_the_coordinators_states_end_at_the_last_assignment() {
 
 #[test]
 fn only_the_longest_rebalances_keep_messages() {
-    let mut script = Script::new(10_000.0, topic(1, 0.0));
+    let mut script = Script::new(30_000.0, topic(1, 0.0));
     let [consumer] = script.stable(PACE, [&[0]]);
     let send = |script: &mut Script, at, api| {
         let message = Message { consumer, api, leg: Leg::Request, generation: None, arrives: secs(at) };
         script.event(at, Event::Message(message));
     };
-    for round in 1..=60 {
+    for round in 1..=220 {
         let at = f64::from(round) * 100.0;
         send(&mut script, at - 0.5, Api::Heartbeat);
         send(&mut script, at - 0.001, Api::JoinGroup);
         script.trigger(at, Trigger::Rejoin, consumer);
-        let end = at + f64::from(round);
+        let end = at + 1.0 + f64::from(round) / 4.0;
         script.generation(end - 0.5, round + 1, 1, None);
         send(&mut script, end - 0.5, Api::SyncGroup);
         script.assign(end, consumer, &[]);
@@ -148,8 +148,8 @@ fn only_the_longest_rebalances_keep_messages() {
     let (_, history) = script.finish();
 
     let apis = |place: usize| history.rebalances[place].messages.iter().map(|sent| sent.1.api).collect::<Vec<_>>();
-    assert_eq!((apis(0), apis(59)), (vec![], vec![Api::JoinGroup, Api::SyncGroup]));
-    assert_eq!((0..60).filter(|&place| !apis(place).is_empty()).count(), 40);
+    assert_eq!((apis(0), apis(219)), (vec![], vec![Api::JoinGroup, Api::SyncGroup]));
+    assert_eq!((0..220).filter(|&place| !apis(place).is_empty()).count(), 200);
     assert!(!history.events.iter().any(|(_, event)| matches!(event, Event::Message(_))));
 }
 

@@ -65,6 +65,35 @@ test("dragging a timeout redraws the stalls as it moves, and Undo takes the whol
   assert.equal(await page.inputValue("#text"), before);
 });
 
+test("a slider mends the error that it made, and its box follows it after a change of mind", async (t) => {
+  const page = await openAlone(t, "crash");
+  const [box, slider] = ["Members", "Members slider"].map((label) => page.getByLabel(label, { exact: true }));
+  await box.pressSequentially("0");
+  await box.press("Backspace");
+  await slider.press("Home");
+  await page.getByLabel("Records a second slider").press("ArrowRight");
+  await settled(page);
+  assert.match(await page.textContent("#failure"), /worker-2/);
+  await slider.press("End");
+  await settled(page);
+  assert.deepEqual([await box.inputValue(), await page.isHidden("#failure")], ["200", true]);
+});
+
+test("Undo keeps a pin and can be redone, and an assignor that the client lacks is told of at the top", async (t) => {
+  const page = await openPlayground(t);
+  await page.selectOption("#client", "aiokafka");
+  await settled(page);
+  assert.match(await page.innerText("#remark"), /not shown beside cooperative-sticky/);
+  await page.click("#pin");
+  await page.selectOption("#client", "kafka-python");
+  await settled(page);
+  await page.click("#undo");
+  assert.match(await page.inputValue("#text"), /aiokafka/);
+  assert.equal(await page.inputValue("#beside"), "pinned");
+  await page.click("#redo");
+  assert.match(await page.inputValue("#text"), /kafka-python/);
+});
+
 test("a protocol that refuses a setting drops it only while it is chosen", async (t) => {
   const page = await openPlayground(t);
   await page.selectOption("#assignor", "uniform");

@@ -43,20 +43,24 @@ const INCIDENTS: [(&str, &str, &[Pair]); 10] = [
 pub(crate) enum Change {
     /// Each `KEY=VALUE`, where no value takes the key out.
     Set(Vec<String>),
-    /// A place in [`KNOBS`], and its value.
-    Knob(usize, f64),
+    /// A place in [`KNOBS`], and the key that it stands for.
+    Knob {
+        index: usize,
+        key: String,
+        value: f64,
+    },
     Assignor(String),
     Static(bool),
     AddEvent(String),
     RemoveEvent(usize),
 }
 
-/// A slider. It changes a knob, or else a key.
+/// A slider. It changes a knob, if it has one, or else its key alone.
 #[derive(Serialize)]
 struct Dial {
     label: String,
     knob: Option<usize>,
-    key: Option<String>,
+    key: String,
     value: f64,
     min: f64,
     max: f64,
@@ -113,15 +117,16 @@ fn group(scenario: &Scenario) -> Value {
         let label = match knob {
             Knob::Replicas(_) if pool.kubernetes.is_some() => of("Pods", &pool.name, scenario.pools.len()),
             Knob::Replicas(_) => of("Members", &pool.name, scenario.pools.len()),
-            _ => knob.place(pool).1.to_owned(),
+            _ => of(knob.place(pool).1, "all pools", scenario.pools.len()),
         };
-        Some(Dial { label, knob: Some(index), key: None, value: value as f64, min, max })
+        let key = study::Change::Number(knob, value).edits(scenario).into_iter().next()?.key;
+        Some(Dial { label, knob: Some(index), key, value: value as f64, min, max })
     };
     let mut dials: Vec<_> = KNOBS.iter().enumerate().filter_map(dial).collect();
     if let [(_, value)] = topic.rates[..] {
         let (label, key) =
             (of("Records a second", &topic.name, scenario.topics.len()), format!("topics.{}.rate", topic.name));
-        dials.insert(0, Dial { label, knob: None, key: Some(key), value, min: 1.0, max: 1e6 });
+        dials.insert(0, Dial { label, knob: None, key, value, min: 1.0, max: 1e6 });
     }
 
     let field =
@@ -168,12 +173,14 @@ impl Change {
                     }
                 }
             }
-            Self::Knob(index, value) => {
-                let (scenario, (knob, ..)) =
-                    (draft.check()?, KNOBS.get(index).ok_or_else(|| Problems::of("no such slider"))?);
-                let changes = study::Change::Number(*knob, value as i64).with_needs(&scenario);
-                draft = study::Change::apply(&changes, &draft, &scenario)?.0;
-            }
+            Self::Knob { index, key, value } => match (draft.check(), KNOBS.get(index)) {
+                (Ok(scenario), Some(&(knob, least, _))) if value >= least => {
+                    let changes = study::Change::Number(knob, value as i64).with_needs(&scenario);
+                    draft = study::Change::apply(&changes, &draft, &scenario)?.0;
+                }
+                // The slider may be what mends the scenario, and a value below its end brings no other change.
+                _ => draft.set(&key, &(value as i64).to_string())?,
+            },
             Self::Assignor(name) => draft.set_assignor(scenario::parse_assignor(&name).map_err(Problems::of)?),
             Self::Static(true) => draft.make_static(),
             Self::Static(false) => draft.unset("group.instance.id")?,

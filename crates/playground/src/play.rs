@@ -43,24 +43,41 @@ impl Play {
         let together = |drafts| Scenarios { drafts, seed: scenario.seed, name: scenario.name.clone() };
         let alone = together(vec![(scenario.name.clone(), draft.clone())]);
         let compare = |scenarios, words| page(library::compare::compare(&scenarios, &[], false, &request(words)));
-        match self.command {
+        match &self.command {
             Command::Run if self.quick => {
                 Ok(json!({ "html": library::run::glance(&input, &format!("rebalance-sim run {file} --seeds 1"))? }))
             }
             Command::Run => page(library::run::run(&input, &request(format!("run {file}")), |_| {})),
             Command::Beside(name) => {
                 let (own, mut other) = (form::assignor(scenario).to_string(), draft.clone());
-                other.set_assignor(scenario::parse_assignor(&name).map_err(Problems::of)?);
+                other.set_assignor(scenario::parse_assignor(name).map_err(Problems::of)?);
+                if let Err(error) = other.check() {
+                    let mut alone =
+                        Self { command: Command::Run, source: self.source.clone(), ..self }.answer(progress)?;
+                    alone["remark"] = json!(format!("It is not shown beside {name}: {}.", error.problems()[0].message));
+                    return Ok(alone);
+                }
                 let words = format!("compare {file} --assignors {own},{name}");
-                compare(together(vec![(own, draft.clone()), (name, other)]), words)
+                compare(together(vec![(own, draft.clone()), (name.clone(), other)]), words)
             }
             Command::After(pinned) => {
-                let drafts =
-                    vec![("the pinned run".to_owned(), pinned.draft()?), ("this run".to_owned(), draft.clone())];
+                let (pinned, seed) = (pinned.draft()?, scenario.seed);
+                let label = match pinned.check()?.seed == seed {
+                    true => "the pinned run".to_owned(),
+                    false => format!("the pinned scenario, on seed {seed}"),
+                };
+                let drafts = vec![(label, pinned), ("this run".to_owned(), draft.clone())];
                 compare(together(drafts), "compare pinned.toml now.toml".to_owned())
             }
             Command::Compare => compare(alone, format!("compare {file}")),
-            Command::Drill => page(library::drill::drill(&input, None, &request(format!("drill {file}")))),
+            Command::Drill => {
+                let mut drilled = page(library::drill::drill(&input, None, &request(format!("drill {file}"))))?;
+                if !scenario.own_goal().is_empty() {
+                    drilled["remark"] =
+                        json!("A drill is not held to the goal. Give it limits of its own under [drill].");
+                }
+                Ok(drilled)
+            }
             Command::Tune if scenario.goal.is_empty() => {
                 Err(Problems::of("Tuning needs a goal: give one in the form, such as a longest stall of 5s."))
             }

@@ -64,7 +64,7 @@ fn told(fit: &Fit) -> String {
         Grade::Rough => "Rough fit to what was observed.".to_owned(),
         Grade::Poor => return warning("The model", fit).unwrap_or_default(),
         Grade::Unconfirmed if fit.usual_lag.is_some() => {
-            "The readings have no episode, so they can confirm only the usual lag, and not the cost of a record."
+            "At this traffic the readings have no episode, so they can confirm only the usual lag, and not the cost of a record."
                 .to_owned()
         }
         Grade::Unconfirmed => "No lag was observed in this time, so nothing confirms the cost of a record.".to_owned(),
@@ -76,7 +76,7 @@ fn told(fit: &Fit) -> String {
 fn facts(fit: &Fit) -> String {
     let usual = |lag: Pair<i64>| {
         let calm = if fit.grade >= Grade::Rough {
-            "The readings have no episode, so they do not confirm the cost of a record. "
+            "At this traffic the readings have no episode, so they do not confirm the cost of a record. "
         } else {
             ""
         };

@@ -141,7 +141,7 @@ impl Findings {
         if let (Some(span), None) = (unknowns.spans[COST], self.fitting[COST]) {
             self.fitting[COST] = Some(span);
             let cost = if self.has_floor(COST) { span.at(0.5) } else { SHARE_OF_BOUND * span.high };
-            unknowns.fix(COST, Some(rounded(cost, 2)));
+            unknowns.fix(COST, Some(rounded(cost, if self.has_floor(COST) { 3 } else { 2 })));
         }
     }
 

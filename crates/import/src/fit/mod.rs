@@ -22,7 +22,7 @@ use trace::{CommitMode, Protocol, Time};
 pub(crate) use self::facts::take_facts;
 use self::findings::Fit;
 use self::model::{Action, Model, Strategy};
-use self::survey::Survey;
+use self::survey::{Commits, Survey};
 use self::suspects::{Group, LONGEST_START, Suspect};
 use self::unknowns::{COST, MIN_READY, SESSION, STARTUP, STRATEGY, Span, Unknowns};
 use crate::Options;
@@ -31,6 +31,9 @@ use crate::measured::Measured;
 
 /// With more, only the stretch around the worst is replayed, so that the scenario can be read.
 const MOST_INCIDENTS: usize = 30;
+/// What a batch may add to a known commit timer, and the longest that any other group is taken to leave records uncommitted.
+const BEYOND_TIMER: Time = Time::from_secs(5);
+const LONGEST_COMMIT_WAIT: Time = Time::from_secs(60);
 /// The sessions that are tried if no settings are given.
 const SESSIONS: [Time; 2] = [Time::from_secs(6), Time::from_secs(120)];
 /// Kubernetes' default comes first.
@@ -60,13 +63,15 @@ pub(crate) fn model(
         .iter()
         .any(|fact| matches!(fact.key, Key::Config(name) if name != "group.protocol") && fact.trust > Trust::Guess);
     let commits_by_timer = config.commit == CommitMode::Auto && config.auto_commit_interval < Time::NEVER;
-    let mut interval = if commits_by_timer { config.auto_commit_interval } else { Time::ZERO };
-    let mut survey = Survey::new(measured, all.clone(), interval);
+    let interval = if commits_by_timer { config.auto_commit_interval } else { Time::ZERO };
+    let longest = if has_settings && commits_by_timer { interval * 2 + BEYOND_TIMER } else { LONGEST_COMMIT_WAIT };
+    let mut commits = Commits { interval, longest };
+    let mut survey = Survey::new(measured, all.clone(), commits);
     if !has_settings && survey.median_wait.is_some_and(|wait| wait < interval / 10) {
         let fact = evidence.set(Key::Pool("commit"), "sync", survey.origin(), Trust::Guess);
         fact.remark("committed offsets follow the log too closely for a timer");
-        interval = Time::ZERO;
-        survey = Survey::new(measured, all, interval);
+        commits.interval = Time::ZERO;
+        survey = Survey::new(measured, all, commits);
     }
 
     let (session, heartbeat) = match config.protocol {
@@ -78,7 +83,7 @@ pub(crate) fn model(
     let group = Group { members: base.members(), session, heartbeat, poll: config.max_poll_interval };
     let (mut suspects, mut left_out) = suspects::suspects(&survey, group);
     if suspects.len() > MOST_INCIDENTS {
-        let narrower = Survey::new(measured, around_the_worst(&survey, &suspects), interval);
+        let narrower = Survey::new(measured, around_the_worst(&survey, &suspects), commits);
         evidence.note(Severity::Warning, None, words::narrowed(suspects.len(), &narrower));
         survey = narrower;
         (suspects, left_out) = suspects::suspects(&survey, group);

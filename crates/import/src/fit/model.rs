@@ -26,6 +26,8 @@ pub(crate) struct Replay {
     pub events: Vec<Worked<Event>>,
     pub lag: Worked<Vec<(Time, i64)>>,
     pub members: Worked<Vec<(Time, i64)>>,
+    /// Flags have made another group of it than the one that was read.
+    pub is_what_if: bool,
 }
 
 /// A value, with words on how it was found and how sure it is.

@@ -10,8 +10,6 @@ use crate::measured::{LogOffsets, Measured, Reading};
 
 /// A total lag counts if this share of the partitions has a committed offset.
 const ENOUGH_KNOWN: f64 = 0.9;
-/// Records that have waited for longer than this are behind, however long it has been so.
-const MOST_USUAL: Time = Time::from_secs(60);
 /// Fewer records than this beyond the usual lag make no episode.
 const LEAST_EXCESS: f64 = 10.0;
 
@@ -38,6 +36,15 @@ pub(super) struct Survey<'a> {
     pub stalls: Vec<Stall<'a>>,
 }
 
+/// How long records wait for their commits, by the settings.
+#[derive(Clone, Copy)]
+pub(super) struct Commits {
+    /// Zero for a group that commits as it goes.
+    pub interval: Time,
+    /// Records that have waited for longer than this are behind, however long it has been so.
+    pub longest: Time,
+}
+
 /// Partitions that fell behind together.
 #[derive(Clone, Debug)]
 pub(super) struct Stall<'a> {
@@ -54,8 +61,7 @@ pub(super) struct Stall<'a> {
 }
 
 impl<'a> Survey<'a> {
-    /// `commit_interval` is zero for a group that commits as it goes.
-    pub fn new(measured: &'a Measured, range: Range<usize>, commit_interval: Time) -> Self {
+    pub fn new(measured: &'a Measured, range: Range<usize>, commits: Commits) -> Self {
         let from = measured.times[range.start];
         let times: Vec<Time> = measured.times[range.clone()].iter().map(|&at| at - from).collect();
         let step = quantile(times.windows(2).map(|pair| (pair[1] - pair[0]).micros_f64()).collect(), 0.5);
@@ -74,7 +80,7 @@ impl<'a> Survey<'a> {
             times,
         };
         survey.add_up();
-        survey.find_usual(commit_interval);
+        survey.find_usual(commits);
         survey.find_stalls();
         survey
     }
@@ -163,7 +169,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Commits leave a sawtooth, whose mean over the members is about half its height.
-    fn find_usual(&mut self, commit_interval: Time) {
+    fn find_usual(&mut self, Commits { interval, longest }: Commits) {
         let last = self.times.len() - 1;
         let wait = |index: usize| {
             let rate = self.rate(index.saturating_sub(2), (index + 2).min(last));
@@ -171,13 +177,13 @@ impl<'a> Survey<'a> {
         };
         let waits: Vec<f64> = (0..=last).filter_map(wait).collect();
         let [low, middle] = [0.1, 0.5].map(|share| quantile(waits.clone(), share));
-        let usual = match commit_interval.secs_f64() {
-            interval if low <= interval => interval,
+        let usual = match interval.secs_f64() {
+            // A group that is behind throughout shows nothing of what is usual.
+            interval if low <= interval || low > longest.secs_f64() => interval,
             _ => 2.0 * middle.min(2.0 * low),
         };
         self.median_wait = (!waits.is_empty()).then(|| Time::from_micros_f64(middle * 1e6));
-        self.usual =
-            Time::from_micros_f64((usual * 1.05 + 0.5).max(1.0) * 1e6).min(MOST_USUAL.max(commit_interval * 2));
+        self.usual = Time::from_micros_f64((usual * 1.05 + 0.5).max(1.0) * 1e6).min(longest);
     }
 
     fn find_stalls(&mut self) {

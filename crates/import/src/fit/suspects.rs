@@ -180,7 +180,11 @@ impl Signs<'_> {
             let turns = chain.windows(2).filter(|pair| pair[0].by.signum() != pair[1].by.signum()).count();
             let is_brief = survey.times[last.seen] - survey.times[first.seen] <= DEPLOY_GAP;
             let is_surge = first.by > 0 && is_brief && !has_stall;
-            let is_turnover = turns >= 3 || came >= i64::from(size) && size > 1;
+            // Between coarse readings, a stall may have lasted for a step longer than it was seen.
+            let may_be_crash =
+                |stall: &&Stall| stall.end + survey.step - stall.begin >= self.group.session[0].max(survey.usual * 3);
+            let crashes = self.stalls.iter().filter(is_near).filter(may_be_crash).count() as i64;
+            let is_turnover = turns >= 3 && crashes * 2 < came || came >= i64::from(size) && size > 1;
             if survey.members[last.seen] == size && (is_surge || is_turnover) {
                 self.deploy(first.seen..last.seen + 1, None);
             }
@@ -340,13 +344,19 @@ impl Signs<'_> {
 
         let mut explanations = vec![Explanation { action: None, at, until: None }];
         let restarted = self.restarted(at[0], stall.end);
-        explanations.extend((restarted != Some(true)).then(|| explanation(Action::Hang(whom.clone()), resumed)));
+        let top = episode.clone().max_by(|&one, &other| survey.excess[one].total_cmp(&survey.excess[other]));
+        // Commits may have stood still between two readings, but that explains no lag which was there at the start,
+        // or which rises to the end.
+        let rises = episode.end == survey.times.len() && top >= Some(episode.end - episode.len().div_ceil(10));
+        let stood = stall.end > survey.times[stall.seen] || stall.seen > 0 && !rises;
+        explanations
+            .extend((stood && restarted != Some(true)).then(|| explanation(Action::Hang(whom.clone()), resumed)));
         // A successor that comes between two readings, or a static one, leaves the size as it was.
         let back = Some([at[1], stall.end + survey.step]).filter(|_| is_over);
-        explanations.extend((restarted != Some(false)).then(|| explanation(Action::Crash(whom), back)));
-        explanations
-            .extend((stall.partitions * 4 > partitions * 3).then(|| explanation(Action::CoordinatorOutage, resumed)));
-        let top = episode.clone().max_by(|&one, &other| survey.excess[one].total_cmp(&survey.excess[other]));
+        explanations.extend((stood && restarted != Some(false)).then(|| explanation(Action::Crash(whom), back)));
+        // It alone leaves the records processed, so only commits that come back with no backlog can show it.
+        let may_be_outage = stood && is_over && stall.partitions * 4 > partitions * 3;
+        explanations.extend(may_be_outage.then(|| explanation(Action::CoordinatorOutage, resumed)));
         let eased = top
             .filter(|&top| top + 1 < survey.times.len())
             .map(|top| [survey.times[top] - survey.step - survey.usual, survey.times[top] + survey.step]);

@@ -15,8 +15,8 @@ use crate::evidence::{Evidence, Severity, short_list};
 
 /// A value whose range is wider than this ratio is a guess.
 const TOLD: f64 = 2.5;
-/// In percent. A fitted value is rounded by about this much, and no real group is just like its model.
-const LEAST_DOUBT: f64 = 10.0;
+/// In percent. No real group is just like its model, and the moments of the readings alone move a fit by this much.
+const LEAST_DOUBT: f64 = 20.0;
 const COST_METRIC: &str = "spring_kafka_listener_seconds would tell it, or set --process-time";
 
 impl Findings {
@@ -65,7 +65,7 @@ pub(super) fn model(
     evidence.note(Severity::Info, None, summary(survey, &events));
 
     let basis = match findings.has_floor(COST) {
-        true => "how fast the lag fell",
+        true => "how fast the lag changed",
         false if survey.episodes().is_empty() => "a lag that never rose",
         false => "what the group got through",
     };
@@ -138,6 +138,7 @@ fn replay(survey: &Survey, events: Vec<Worked<Event>>, seed: Option<u64>, shown:
         lag: Worked::from(origin, lag, how),
         members: survey.measured.members.as_ref().map(|told| from_metric(told, sizes, "")).unwrap_or_default(),
         events,
+        is_what_if: false,
     }
 }
 
@@ -149,6 +150,8 @@ fn summary(survey: &Survey, events: &[Worked<Event>]) -> String {
         times => format!("a {noun} {times} times"),
     };
     let what = match Vec::from_iter(nouns.map(counted)) {
+        all if all.is_empty() && survey.members.iter().max() == Some(&0) => "a group with no members".to_owned(),
+        all if all.is_empty() && !survey.episodes().is_empty() => "a group that was behind, and no fault".to_owned(),
         all if all.is_empty() => "no incident; `drill` plays the usual ones".to_owned(),
         all => all.join(", "),
     };

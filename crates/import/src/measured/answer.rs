@@ -174,7 +174,12 @@ impl<'de> Visitor<'de> for Seed<'_, '_, '_> {
                     reader.answer.error = map.next_value::<Option<String>>()?.filter(|text| !text.is_empty());
                 }
                 (Part::Answer, "warnings") => {
-                    reader.answer.warnings = map.next_value::<Option<_>>()?.unwrap_or_default();
+                    reader.answer.warnings.extend(map.next_value::<Option<Vec<String>>>()?.unwrap_or_default());
+                }
+                // VictoriaMetrics says so when one of its nodes is away.
+                (Part::Answer, "isPartial") => {
+                    let is_partial = map.next_value::<Option<bool>>()? == Some(true);
+                    reader.answer.warnings.extend(is_partial.then(|| "the answer is partial".to_owned()));
                 }
                 (Part::Data, "result") => {
                     reader.answer.has_result = true;

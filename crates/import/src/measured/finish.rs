@@ -217,7 +217,7 @@ and kminion_kafka_consumer_group_members"
         if let Some((count @ 2.., origin)) = tables.filter(|_| evidence.measured.is_none()) {
             let text = format!(
                 "of {count} tables of offsets the last is read; a line from `date` before each would give the traffic and \
-                the incidents"
+                the incidents (in English, or from `date -u +%FT%TZ`)"
             );
             self.remarks.note(Severity::Info, Some(origin), text);
         }

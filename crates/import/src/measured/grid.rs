@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use trace::Time;
 
-use super::feeds::{Feed, Feeds};
+use super::feeds::{Feed, Feeds, Topic};
 use super::metrics::{Role, Tool};
 use super::series::{Series, UNDATED, median, usual_step};
 use super::store::MOST_SAMPLES_EACH;
@@ -16,6 +16,9 @@ pub(super) type Column = Vec<Option<i64>>;
 pub(super) const MOST_OFFSET: i64 = 1 << 46;
 /// Nobody scrapes more seldom: a query looks back only five minutes, so one failed scrape would leave a gap.
 const LONGEST_SCRAPE: Time = Time::from_secs(120);
+const LOOKBACK: Time = Time::from_secs(300);
+/// Each look at one goes through all series, and no server is down more often than this.
+const MOST_STILL_SPELLS: usize = 10;
 /// Traffic that brings so many records at a time does not pause by chance.
 const BUSY: i64 = 5;
 
@@ -63,12 +66,43 @@ pub(super) fn without_repeats(feeds: &Feeds, times: Vec<Time>) -> Vec<Time> {
             }
         }
     }
-    let changes = Vec::from_iter((0..times.len()).filter(|&index| moves[index] > 0));
+    let kept = scrapes(&moves, step).unwrap_or_else(|| (0..times.len()).collect());
+    let (times, moves): (Vec<_>, Vec<_>) = kept.into_iter().map(|index| (times[index], moves[index])).unzip();
+    without_stale(feeds, times, &moves)
+}
+
+/// While Prometheus is down, a query repeats the last scrape. Then busy offsets stop dead with records waiting, where a
+/// topic that goes quiet would be read to its end.
+fn without_stale(feeds: &Feeds, times: Vec<Time>, moves: &[i64]) -> Vec<Time> {
+    let lag_at = |at: Time| {
+        let lag = |topic: &Topic| {
+            let total = |roles: [Role; 2]| roles.iter().find_map(|&role| topic.get(role)?.total(&[at, at])[0]);
+            let between = || Some(total([Role::End, Role::EndSum])? - total([Role::Committed, Role::CommittedSum])?);
+            total([Role::Lag, Role::LagSum]).or_else(between)
+        };
+        feeds.topics.values().filter_map(lag).sum::<i64>()
+    };
+    let (mut kept, mut looks) = (Vec::new(), 0..MOST_STILL_SPELLS);
+    for spell in Vec::from_iter(0..times.len()).chunk_by(|&one, &next| moves[one] == 0 && moves[next] == 0) {
+        let is_stale = match *spell {
+            [first, .., last] if first >= 3 && moves[first - 1].min(moves[first - 2]) >= BUSY => {
+                times[last] - times[first] <= LOOKBACK && looks.next().is_some() && lag_at(times[last]) >= BUSY
+            }
+            _ => false,
+        };
+        kept.extend(spell.iter().filter(|_| !is_stale).map(|&index| times[index]));
+    }
+    kept
+}
+
+/// One reading for each scrape, if the offsets move at regular steps.
+fn scrapes(moves: &[i64], step: Time) -> Option<Vec<usize>> {
+    let changes = Vec::from_iter((0..moves.len()).filter(|&index| moves[index] > 0));
     let gaps = || changes.windows(2).map(|pair| pair[1] - pair[0]);
-    let Some(period) = median(gaps()).filter(|&period| step * period as i64 <= LONGEST_SCRAPE) else { return times };
+    let period = median(gaps()).filter(|&period| step * period as i64 <= LONGEST_SCRAPE)?;
     let is_regular = gaps().filter(|gap| gap.abs_diff(period) <= 1).count() * 5 >= gaps().count() * 4;
     if !is_regular || changes.len() < 3 || median(changes.iter().map(|&index| moves[index])) < Some(BUSY) {
-        return times;
+        return None;
     }
     // Where nothing moves for longer, the topic is quiet, and one reading stands for each scrape.
     let mut kept = Vec::from_iter((changes[0] % period..changes[0]).step_by(period));
@@ -76,11 +110,11 @@ pub(super) fn without_repeats(feeds: &Feeds, times: Vec<Time>) -> Vec<Time> {
         let end = match changes.get(index + 1) {
             Some(&next) if next - change > period + 1 => next - period + 1,
             Some(_) => change + 1,
-            None => times.len(),
+            None => moves.len(),
         };
         kept.extend((change..end).step_by(period));
     }
-    kept.into_iter().map(|index| times[index]).collect()
+    Some(kept)
 }
 
 /// Between two samples in a row a count of members holds, and all else moves in a straight line. An offset that falls

@@ -148,6 +148,9 @@ pub(super) fn write_observed(replay: &Replay, sheet: &mut Sheet) {
     let curves = [("committed_lag", &replay.lag), ("members", &replay.members)];
     if curves.iter().any(|(_, curve)| !curve.value.is_empty()) {
         sheet.table("[observed]", "`run` draws these over its own, and says how close it comes");
+        if replay.is_what_if {
+            sheet.set("what_if", true, "the flags describe another group than the one that was measured");
+        }
     }
     for (key, curve) in curves.into_iter().filter(|(_, curve)| !curve.value.is_empty()) {
         sheet.set_list(key, steps(curve.value.iter().map(|&(at, level)| (at, level.into()))), curve);

@@ -11,7 +11,7 @@ mod size;
 mod topics;
 mod writer;
 
-use scenario::{Client, Scenario};
+use scenario::{Client, Scenario, Topic};
 
 use self::sheet::Sheet;
 use self::writer::Writer;
@@ -20,6 +20,8 @@ use crate::fit::model::Model;
 use crate::{Error, Fate, Imported, Item, Options, Source, fit};
 
 const NAME: &str = "imported.toml";
+/// A rate that is given is the measured one, rounded, if it is within this share of it.
+const SAME_RATE: f64 = 0.05;
 
 pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Imported, Error> {
     let measured = evidence.measured.take();
@@ -32,13 +34,50 @@ pub(crate) fn scenario(mut evidence: Evidence, options: &Options) -> Result<Impo
     }
     let imported = checked(&mut evidence, options, client, &Model::default())?;
     let Some(measured) = measured else { return Ok(imported) };
-    let render = |evidence: &Evidence, model: &Model| {
+    // The readings are of the group as it was, whatever the flags make of it.
+    let as_measured = &Options {
+        rates: Vec::new(),
+        consumers: options.consumers.filter(|_| measured.members.is_none()),
+        partitions: if evidence.topics.values().all(|it| it.complete) {
+            Vec::new()
+        } else {
+            options.partitions.clone()
+        },
+        ..options.clone()
+    };
+    let render_with = |options, evidence: &Evidence, model: &Model| {
         let (mut sheet, body) = tables(&mut Writer::new(evidence, options, client, model)).ok()?;
         sheet.append(body);
         Scenario::parse(NAME, &sheet.text()).ok()
     };
-    let model = fit::model(&measured, &imported.scenario, &mut evidence, options, &render);
+    let render = |evidence: &Evidence, model: &Model| render_with(as_measured, evidence, model);
+    let base = render(&evidence, &Model::default()).unwrap_or(imported.scenario);
+    let mut model = fit::model(&measured, &base, &mut evidence, as_measured, &render);
+    let both = render(&evidence, &model).zip(render_with(options, &evidence, &model));
+    if let Some((replay, what)) =
+        model.replay.as_mut().zip(both.and_then(|(read, flagged)| difference(&read, &flagged)))
+    {
+        replay.is_what_if = true;
+        evidence.note(
+            Severity::Warning,
+            None,
+            format!("the flags give another {what} than was measured, so this is a what-if"),
+        );
+    }
     checked(&mut evidence, options, client, &model)
+}
+
+fn difference(read: &Scenario, flagged: &Scenario) -> Option<&'static str> {
+    let is_alike = |(one, other): (&Topic, &Topic)| {
+        one.rates.len() == other.rates.len()
+            && (one.peak_rate() - other.peak_rate()).abs() <= SAME_RATE * one.peak_rate()
+    };
+    let differences = [
+        (!read.topics.iter().zip(&flagged.topics).all(is_alike), "rate"),
+        (read.partitions() != flagged.partitions(), "number of partitions"),
+        (read.members() != flagged.members(), "number of members"),
+    ];
+    differences.into_iter().find_map(|(differs, what)| differs.then_some(what))
 }
 
 /// The scenario's own checks find what the real client or broker would refuse. Each such fact is set aside with the

@@ -188,6 +188,43 @@ fn flags_win_and_no_replay_keeps_only_the_group() {
 }
 
 #[test]
+fn a_flag_that_gives_another_group_makes_a_what_if_and_leaves_the_fit_alone() {
+    let truth = group("{ at = '60s', action = 'crash', target = 'worker-1', for = '90s' }");
+    let with = |rate| Options { rates: vec![(None, rate)], ..Options::default() };
+    let [same, other] =
+        [221.0, 1_000.0].map(|rate| found_with(&truth, Tool::Exporter, 5, "session.timeout.ms=20000", &with(rate)));
+    assert_eq!((actions(&other), cost(&other)), (vec!["crash"], cost(&same)));
+    assert_eq!([same, other].map(|imported| imported.text.contains("what_if = true")), [false, true]);
+}
+
+#[test]
+fn a_backlog_or_an_overload_is_no_fault() {
+    for (backlog, cost_ms) in [(150_000, 15.0), (9_000, 18.0), (0, 21.0)] {
+        let truth = group("").replace("rate = 220", &format!("rate = 220, backlog = {backlog}"));
+        let truth = truth
+            .replace("'10ms'", &format!("'{cost_ms}ms'"))
+            .replace("\nconfig", "\nconfig.'max.poll.records' = 50\nconfig");
+        let imported = found_with(
+            &truth,
+            Tool::Exporter,
+            15,
+            "session.timeout.ms=20000\nmax.poll.records=50",
+            &Options::default(),
+        );
+        assert_eq!(actions(&imported), [""; 0]);
+        assert_near(imported.scenario.topics[0].backlog as f64, f64::from(backlog), 0.15);
+        assert_near(cost(&imported), cost_ms * 1e3, 0.05);
+        assert!(imported.text.contains("a group that was behind"));
+    }
+}
+
+#[test]
+fn commits_that_never_come_back_are_not_put_down_to_the_coordinator() {
+    let imported = found("{ at = '30s', action = 'block', target = 'worker' }", Tool::Exporter);
+    assert_eq!(actions(&imported), ["block"]);
+}
+
+#[test]
 fn of_too_many_incidents_those_around_the_worst_are_replayed() {
     let events = "{ at = '5m', action = 'stop', target = 'worker-1', for = '60s', every = '10m' }, \
                   { at = '7h', action = 'crash', target = 'worker-2', for = '2m' }";

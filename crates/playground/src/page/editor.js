@@ -1,7 +1,10 @@
 // The scenario's text, with its problems at their lines.
 
 import { find, html } from "../../../report/src/page/dom.js";
-import { news, reading, step, work } from "./work.js";
+import { endGesture, news, reading, step, work } from "./work.js";
+
+/** Typing that goes on after a longer pause is another step for Undo. */
+const PAUSE_MS = 1500;
 
 const area = find(document, "#text", HTMLTextAreaElement);
 const gutter = find(document, "#gutter", HTMLElement);
@@ -43,7 +46,12 @@ function showProblems(problems) {
 }
 
 export function connectEditor() {
-  area.addEventListener("input", () => step({ text: area.value }, "text"));
+  let typedAt = 0;
+  area.addEventListener("input", ({ timeStamp }) => {
+    if (timeStamp - typedAt > PAUSE_MS) endGesture();
+    typedAt = timeStamp;
+    step({ text: area.value }, "text");
+  });
   area.addEventListener("scroll", () => (gutter.scrollTop = area.scrollTop));
   news.addEventListener("changed", () => {
     find(document, "#name", HTMLElement).textContent = work.name;

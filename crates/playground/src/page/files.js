@@ -13,6 +13,8 @@ const MOST_DROPPED_BYTES = 500e6;
 const dropped = new Map();
 /** The user's answers where the files leave a choice. @type {Record<string, string>} */
 let chosen = {};
+/** The text that they last gave. @type {string | undefined} */
+let imported;
 
 /** @param {boolean} isBad @param {(Node | string)[]} parts */
 function notify(isBad, ...parts) {
@@ -50,13 +52,20 @@ export function openScenario(other) {
 function forgetFiles() {
   dropped.clear();
   chosen = {};
+  imported = undefined;
   find(document, "#notice", HTMLElement).hidden = true;
 }
 
 /** @param {File[]} added */
 async function importFiles(added) {
   if (added.some(({ name }) => name.endsWith(".toml"))) forgetFiles();
-  const files = [...new Map([...dropped, ...added.map((file) => /** @type {const} */ ([file.name, file]))]).values()];
+  const all = new Map(dropped);
+  for (const [index, file] of added.entries()) {
+    // A file that is dropped again is a newer one, but two in one drop are from different folders.
+    const twins = added.slice(0, index).filter(({ name }) => name === file.name).length;
+    all.set(twins ? `${twins + 1}/${file.name}` : file.name, file);
+  }
+  const files = [...all.values()];
   if (files.reduce((sum, { size }) => sum + size, 0) > MOST_DROPPED_BYTES) {
     return notify(
       true,
@@ -64,11 +73,14 @@ async function importFiles(added) {
     );
   }
   player.stop();
-  const answer = await played({ kind: "import", files: files.map(({ name, size }) => [name, size]), ...chosen }, files);
+  const answer = await played(
+    { kind: "import", files: [...all].map(([name, { size }]) => [name, size]), ...chosen },
+    files,
+  );
   if (!answer) return notify(true, "The import was stopped.");
   const { text, name = "", remarks, assumed = [], is_scenario, choice } = answer;
   if (text !== undefined && is_scenario) return openScenario({ name, text });
-  if (!answer.problems) for (const file of files) dropped.set(file.name, file);
+  if (!answer.problems) all.forEach((file, name) => dropped.set(name, file));
   const names = [...dropped.keys()].join(", ");
   const forget = action("Forget these files", forgetFiles);
   if (text === undefined) {
@@ -83,8 +95,11 @@ async function importFiles(added) {
     // The import may have taken the place of a run.
     return show({});
   }
+  const lost = imported !== undefined && imported !== work.text ? "This replaced your changes; Undo has them. " : "";
+  const more = `${lost}Drop any other files before you change the scenario: they are read with these until you reload.`;
+  imported = text;
   const guessed = assumed.length ? `The files do not tell these, so set them yourself: ${assumed.join(", ")}.\n` : "";
-  notify(false, html("strong", {}, `Imported ${names}.`), ` More files add to these.\n${guessed}${remarks}`, forget);
+  notify(false, html("strong", {}, `Imported ${names}.`), ` ${more}\n${guessed}${remarks}`, forget);
   history.replaceState(null, "", "#");
   // Files with no incident in them have nothing to show in a plain run.
   const command = /^\[\[events\]\]|^\[observed\]/m.test(text) ? "run" : "drill";
@@ -128,6 +143,7 @@ export async function openLink() {
     await step({ name, text, command, beside, pinned });
     return true;
   } catch {
+    history.replaceState(null, "", "#");
     notify(true, "This link is damaged, or was cut short on its way.");
     return false;
   }

@@ -1,6 +1,7 @@
 // The sliders and fields. The text is the scenario: they show what the engine read in it, and ask for changes to it.
 
 import { find, html, input } from "../../../report/src/page/dom.js";
+import { amount, TIMES } from "../../../report/src/page/format.js";
 import { bundle } from "./engine.js";
 import { edit, news, reading } from "./work.js";
 
@@ -48,7 +49,7 @@ function textField(label, hint, changed) {
   // What is being typed stays.
   let isTyped = false;
   box.addEventListener("input", () => (isTyped = true));
-  box.addEventListener("change", () => (isTyped = false));
+  for (const kind of ["change", "blur"]) box.addEventListener(kind, () => (isTyped = false));
   setters.set(row, (value) => isTyped || (box.value = value));
   return row;
 }
@@ -57,19 +58,19 @@ function textField(label, hint, changed) {
 const keyField = ({ label, key, value, hint }) => ({
   key,
   value,
-  make: () => textField(label, hint, (typed) => edit({ set: [`${key}=${typed}`] })),
+  make: () => textField(label, hint, (typed) => edit({ set: [`${key}=${amount(typed, { "": 1 }) || typed}`] })),
 });
 
 /** @param {Dial} dial */
 function slider({ label, knob, key, min, max }) {
   /** @param {number} value @param {string} control */
   const turn = (value, control) =>
-    edit(knob === null ? { set: [`${key}=${value}`] } : { knob: [knob, value] }, control);
+    edit(knob === null ? { set: [`${key}=${value}`] } : { knob: { index: knob, key, value } }, control);
   const range = html("input", { type: "range", min: 0, max: PLACES, "aria-label": `${label} slider` });
   const row = textField(label, "", (typed) => {
-    const value = Number(typed.replaceAll(/[_\s]|,(?=\d{3})/g, "") || NaN);
+    const value = amount(typed.replaceAll("_", ""), label.includes(".ms") ? { ...TIMES, "": 1 } : { "": 1, k: 1e3 });
     const box = find(row, "input", HTMLInputElement);
-    box.setCustomValidity(value >= 0 ? "" : `Write a number${label.endsWith(".ms") ? " of milliseconds" : ""}.`);
+    box.setCustomValidity(value >= 0 ? "" : "Write a number.");
     if (box.reportValidity()) turn(value, label);
   });
   const valueAt = () => Math.round(Number((min * (max / min) ** (range.valueAsNumber / PLACES)).toPrecision(2)));
@@ -77,6 +78,15 @@ function slider({ label, knob, key, min, max }) {
   range.addEventListener("input", () => {
     isHeld = true;
     turn(valueAt(), label);
+  });
+  // Near the low end, several places have the same whole number.
+  range.addEventListener("keydown", ({ key }) => {
+    const [sign, now] = [{ ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 }[key], valueAt()];
+    if (!sign) return;
+    const isInside = () => range.valueAsNumber + sign >= 0 && range.valueAsNumber + sign <= PLACES;
+    while (valueAt() === now && isInside()) range.valueAsNumber += sign;
+    // The browser takes the last step.
+    range.valueAsNumber -= sign;
   });
   range.addEventListener("blur", () => (isHeld = false));
   const dial = html("div", { class: "dial" }, row, range);

@@ -4,7 +4,7 @@ import { bundle } from "./engine.js";
 import { connectFiles, openLink, openScenario } from "./files.js";
 import { addOptions, connectForm, select } from "./form.js";
 import { connectResults } from "./results.js";
-import { announce, news, past, restore, undo } from "./work.js";
+import { announce, news, past, restore, travel, undone } from "./work.js";
 
 const BLANK = `duration = "3m"
 
@@ -40,7 +40,11 @@ connectForm();
 connectResults();
 connectFiles();
 connectExamples();
-button("undo").addEventListener("click", undo);
-news.addEventListener("changed", () => (button("undo").disabled = !past.length));
+button("undo").addEventListener("click", () => travel(past, undone));
+button("redo").addEventListener("click", () => travel(undone, past));
+news.addEventListener("changed", () => {
+  button("undo").disabled = !past.length;
+  button("redo").disabled = !undone.length;
+});
 restore();
 if (!(await openLink())) announce();

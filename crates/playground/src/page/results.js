@@ -47,7 +47,8 @@ function fail(text) {
 }
 
 /** @param {Answer} answer */
-function mount({ html: page, problems }) {
+function mount({ html: page, problems, remark = "" }) {
+  Object.assign(find(document, "#remark", HTMLElement), { textContent: remark, hidden: !remark });
   fail(problems?.map(({ text }) => text).join("\n") ?? "");
   if (!page) return;
   // A parsed document runs no script, and this one's are here already.
@@ -66,7 +67,12 @@ function showOffers(advised) {
   const cards = advised.map(({ set, gain, worse }) => {
     const apply = html("button", { type: "button" }, "Apply");
     const after = work.command === "drill" ? {} : { command: "run", beside: "pinned", pinned: sourceOf() };
-    apply.addEventListener("click", () => edit({ set }, "", after));
+    apply.addEventListener("click", () => {
+      // This button is about to go.
+      button("undo").disabled = false;
+      button("undo").focus({ preventScroll: true });
+      edit({ set }, "", after);
+    });
     const price = worse ? html("p", { class: "aside" }, `Worse: ${worse}.`) : "";
     const settings = set.map((setting) =>
       html("code", {}, setting.replace(/=null$/, " taken out").replace("=", " = ")),

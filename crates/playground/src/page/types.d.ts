@@ -18,6 +18,7 @@ interface Answer {
   group?: Group;
   html?: string;
   offers?: Offer[];
+  remark?: string;
   name?: string;
   remarks?: string;
   assumed?: string[];
@@ -37,7 +38,7 @@ interface Group {
 interface Dial {
   label: string;
   knob: number | null;
-  key: string | null;
+  key: string;
   value: number;
   min: number;
   max: number;
@@ -58,7 +59,7 @@ interface Offer {
 
 type Change =
   | { set: string[] }
-  | { knob: [number, number] }
+  | { knob: { index: number; key: string; value: number } }
   | { assignor: string }
   | { static: boolean }
   | { add_event: string }

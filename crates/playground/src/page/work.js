@@ -10,6 +10,8 @@ const opening = bundle.examples.find(([name]) => name === "12x96-article") ?? bu
 export const work = { name: opening[0], text: opening[2], command: "run", beside: "cooperative-sticky", pinned: null };
 /** @type {Work[]} */
 export const past = [];
+/** What Undo took back, until the next step. @type {Work[]} */
+export const undone = [];
 /** Tells when the work has `changed`, and when its text has been `read`. */
 export const news = new EventTarget();
 /** What the engine made of the text. @type {Answer} */
@@ -54,7 +56,11 @@ function begin(control) {
   if (!control || control !== gesture) past.push({ ...work });
   past.splice(0, past.length - MOST_UNDONE);
   gesture = control;
+  undone.length = 0;
 }
+
+/** The next change is a step of its own, even by the same control. */
+export const endGesture = () => (gesture = "");
 
 /** @param {Answer} [answer] what the engine made of the text, if that is known */
 export async function announce(answer) {
@@ -76,13 +82,16 @@ export function step(changes, control = "") {
 
 /** Changes what is shown, which is no step. @param {Partial<Work>} changes */
 export function show(changes) {
+  // So that Undo goes back to this, with its pin.
+  endGesture();
   Object.assign(work, changes);
   return announce();
 }
 
-export function undo() {
-  gesture = "";
-  return show(past.pop() ?? {});
+/** Goes back to the last of `from`, and keeps the present in `to`. @param {Work[]} from @param {Work[]} to */
+export function travel(from, to) {
+  to.push({ ...work });
+  return show(from.pop() ?? {});
 }
 
 /** The changes that wait for the engine. @type {[Change, string, Partial<Work>][]} */

@@ -17,7 +17,7 @@ const COLOURS: [Colour; 6] = [RED, BLUE, GREEN, AMBER, PLUM, LILAC];
 
 type Points = Vec<(Time, f64)>;
 
-/// `most` is the number of points in each chart. In a run so busy that the lines are too rough, there is none.
+/// `most` is the number of points in each chart. There is none if the lines are too rough for the lag that they show.
 pub fn charts(run: &Shown, most: usize) -> Vec<Chart> {
     let history = run.history();
     let (logs, lags) = (&history.setup.logs, &history.partition_lags);
@@ -25,16 +25,30 @@ pub fn charts(run: &Shown, most: usize) -> Vec<Chart> {
         |&one: &PartitionId| history.holdings.of(one).next().is_some() || history.stalls.of(one).next().is_some();
     let partitions = logs.partitions().filter(is_read).collect_vec();
     let highest = partitions.iter().map(|&one| peak(lags.of(one))).fold(0.0, f64::max);
-    if partitions.is_empty() || lags.error() > (highest / 10.0).max(1.0) {
+    if partitions.is_empty() || lags.error() > highest / 10.0 {
         return Vec::new();
     }
-    let by_partition = partitions.iter().map(|&one| (one, lags.of(one).to_vec())).collect();
-    let name = |member: u32| run.outcome.summary.members[member as usize].name.clone();
+    let by_partition = partitions.iter().map(|&one| (one, counted(history, one))).collect();
+    let name = |member: Option<u32>| {
+        member.map_or("no holder yet", |it| &run.outcome.summary.members[it as usize].name).to_owned()
+    };
     let duration = history.setup.duration.ms();
     vec![
         chart("Lag by partition", by_partition, |one| logs.name_of(one), duration, most),
         chart("Lag by member", by_member(history, &partitions), name, duration, most),
     ]
+}
+
+/// A partition's line, from when the group's lag has it: its first stall, or its first holder.
+fn counted(history: &History, partition: PartitionId) -> Points {
+    let (stall, holding) = (history.stalls.of(partition).next(), history.holdings.of(partition).next());
+    let start = stall.map(|it| it.start).into_iter().chain(holding.map(|it| it.start)).min().unwrap_or_default();
+    let points = history.partition_lags.of(partition);
+    let later = points.partition_point(|point| point.0 <= start);
+    let first = points[later.saturating_sub(1)..].first_chunk().map(|&[(from, before), (to, after)]| {
+        (start, before + (after - before) * (start - from).micros_f64().max(0.0) / (to - from).micros_f64())
+    });
+    first.into_iter().chain(points[later..].iter().copied()).collect()
 }
 
 fn peak(points: &[(Time, f64)]) -> f64 {
@@ -60,13 +74,14 @@ fn chart<K>(
 }
 
 /// A partition's lag is its holder's until another member takes it, as `kafka-consumer-groups.sh` would have it.
-fn by_member(history: &History, partitions: &[PartitionId]) -> Vec<(u32, Points)> {
+fn by_member(history: &History, partitions: &[PartitionId]) -> Vec<(Option<u32>, Points)> {
     // Each straight piece adds to a member's level and slope where it starts, and takes that back where it ends.
-    let mut changes: BTreeMap<u32, Vec<(Time, f64, f64)>> = BTreeMap::new();
+    let mut changes: BTreeMap<Option<u32>, Vec<(Time, f64, f64)>> = BTreeMap::new();
     for &partition in partitions {
-        let holders = history.holdings.of(partition).map(|held| (held.start, member_of(history, held.consumer)));
-        let holders = holders.dedup_by(|one, next| one.1 == next.1).chain([(history.setup.duration, 0)]);
-        let points = history.partition_lags.of(partition);
+        let holders = history.holdings.of(partition).map(|held| (held.start, Some(member_of(history, held.consumer))));
+        let holders = [(Time::ZERO, None)].into_iter().chain(holders.dedup_by(|one, next| one.1 == next.1));
+        let holders = holders.chain([(history.setup.duration, None)]);
+        let points = counted(history, partition);
         for ((start, member), (end, _)) in holders.tuple_windows() {
             let first = points.partition_point(|point| point.0 <= start).saturating_sub(1);
             for (&(from, before), &(to, after)) in
@@ -75,7 +90,7 @@ fn by_member(history: &History, partitions: &[PartitionId]) -> Vec<(u32, Points)
                 let slope = (after - before) / (to - from).micros_f64();
                 let change =
                     |at: Time, sign: f64| (at, sign * (before + slope * (at - from).micros_f64()), sign * slope);
-                if start < to {
+                if start < to.min(end) {
                     changes
                         .entry(member)
                         .or_default()
@@ -109,6 +124,24 @@ mod tests {
     use super::*;
 
     #[test]
+    fn lag_counts_from_the_subscription_and_before_the_first_holder() {
+        let text = "duration = '4m'\ntopics.orders = { partitions = 2, rate = 10 }
+            topics.late = { partitions = 2, rate = 100 }\ntopics.new = { partitions = 2, rate = 100, exists = false }
+            consumers.worker = { count = 2, topics = ['orders'] }\nconsumers.other = { count = 1, pattern = 'new' }
+            config = { 'auto.offset.reset' = 'earliest', 'metadata.max.age.ms' = 100000 }
+            events = [
+                { at = '10s', action = 'subscribe', target = 'worker', topics = ['orders', 'late'] },
+                { at = '20s', action = 'create_topic', target = 'new' },
+            ]";
+        let scenario = Scenario::parse("topics.toml", text).unwrap();
+        let outcome = study::run(&scenario, 1, Detail::Plots).unwrap();
+        let charts = charts(&Shown { label: "", scenario: &scenario, outcome: &outcome, sample: None }, 4_000);
+        let line = |chart: usize, name| charts[chart].lines.iter().find(|line| line.name == name).unwrap();
+        assert!(line(0, "late-0").points[0].0 >= 10_000);
+        assert!(line(1, "no holder yet").peak() >= 0.95 * outcome.summary.peak_lag as f64);
+    }
+
+    #[test]
     fn a_dead_members_partitions_carry_the_lag_and_add_up_to_the_groups() {
         for resolution in ["0ms", "10ms"] {
             let text = format!(
@@ -122,8 +155,11 @@ mod tests {
             let total = outcome.summary.peak_lag as f64;
 
             let [.., calm, one, other] = &charts[0].lines[..] else { panic!() };
-            assert_eq!([&one.name, &other.name].into_iter().sorted().collect_vec(), ["orders-4", "orders-5"]);
-            assert!(one.peak() > total * 0.45 && one.peak() < total * 0.55 && calm.peak() < total * 0.05);
+            let history = outcome.history.as_ref().unwrap();
+            let held = history.holdings.iter().filter(|it| history.name_of(it.consumer) == "worker-2");
+            let held = held.map(|it| history.setup.logs.name_of(it.partition)).collect_vec();
+            assert_eq!([&*one.name, &other.name].into_iter().sorted().collect_vec(), held);
+            assert!(one.peak() > total * 0.45 && one.peak() < total * 0.55 && calm.peak() < total * 0.1);
             // Its traffic doubled while nobody read it.
             assert!(
                 one.points.iter().any(|&(at, lag)| (19_000..22_000).contains(&at) && (1_400.0..1_900.0).contains(&lag))

@@ -68,7 +68,7 @@ function holdingsAt(run, at, filter) {
     stride > 1 && `The run is large, so one partition in ${count(stride)} is listed.`,
     stride === 0 && "Partitions change hands too often to list.",
     run.states.shortest > 0 && `States of under ${lasting(run.states.shortest)} are left out.`,
-    all.length > MOST_MEMBERS && `${MOST_MEMBERS} of ${count(all.length)} members are listed.`,
+    all.length > MOST_MEMBERS && `${count(all.length - MOST_MEMBERS)} more members are not listed.`,
   ].flatMap((note) => (note ? [html("p", { class: "aside" }, note)] : []));
   return [...notes, html("dl", {}, ...entries)];
 }

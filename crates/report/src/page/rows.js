@@ -1,6 +1,6 @@
 // The panels that have rows: partitions, members and the coordinator.
 
-import { data, drawing, partitionName, tintOf } from "./data.js";
+import { canvasColour, data, drawing, partitionName, tintOf } from "./data.js";
 import { heading, html } from "./dom.js";
 import { count, counted, lasting, moment } from "./format.js";
 import { LINE_HEIGHT, textWidth } from "./surface.js";
@@ -194,8 +194,14 @@ export function partitionsPanel(run, small) {
       for (const [row, at] of run.overdue?.marks ?? []) {
         if (!surface.shows(at, at)) continue;
         const x = Math.round(surface.x(at));
-        surface.fill([x - 2, x + 2], rows.down(row), data.colours.paper);
-        surface.fill([x - 1, x + 1], rows.down(row), data.colours.red);
+        // A dot, since any bar would read as a stall.
+        const { context } = surface;
+        context.beginPath();
+        context.arc(x, rows.down(row + 0.5)[0], clamp(rows.pitch / 2, 2, 4), 0, 2 * Math.PI);
+        context.fillStyle = canvasColour(data.colours.paper);
+        context.fill();
+        context.strokeStyle = canvasColour(data.colours.ink);
+        context.stroke();
       }
       nameHolders(surface);
       nameCauses(surface);

@@ -7,7 +7,7 @@ interface Colour {
 
 interface Data {
   runs: Layout[];
-  colours: Record<"paper" | "panel" | "grid" | "faint" | "muted" | "ink" | "red", Colour>;
+  colours: Record<"paper" | "panel" | "grid" | "faint" | "muted" | "ink", Colour>;
   tints: Colour[];
   drawing: Drawing;
 }

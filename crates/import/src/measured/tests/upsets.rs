@@ -13,6 +13,15 @@ fn a_recreated_topic_goes_on_from_the_old_end() {
 }
 
 #[test]
+fn the_repeats_of_a_server_that_was_down_are_a_gap_and_a_quiet_topic_is_none() {
+    let ends = [100, 200, 300, 400, 400, 400, 400, 400, 400, 1_000, 1_100, 1_200, 1_300];
+    let stale = evidence(&answer(&log("", &ends, &ends.map(|end| end - 50))));
+    assert_eq!(stale.seconds(), [0, 10, 20, 30, 90, 100, 110, 120]);
+    stale.says("nothing was measured for");
+    assert_eq!(evidence(&answer(&log("", &ends, &ends))).seconds().len(), ends.len());
+}
+
+#[test]
 fn an_end_that_falls_and_comes_back_is_no_reset() {
     let ends = [9_000, 0, 0, 0, 0, 0, 9_600, 9_590, 9_800];
     let read = evidence(&answer(&log("", &ends, &[9_000; 9])));
