@@ -162,8 +162,11 @@ test("dropped files are imported and drilled, and no secret reaches the text, th
   await drop(page, { "deployment.yaml": readFileSync(inProject("docs/examples/deployment.yaml"), "utf8") });
   assert.match(await page.innerText("#notice"), /^Imported application.yml, deployment.yaml\..*set them yourself/s);
   assert.match(await page.inputValue("#text"), /kubernetes.*"max.poll.records" = 123/s);
-  assert.ok((await labels(page)).includes("rollout"));
   await keepPicture(page, "playground-imported");
+  await command(page, "Drill");
+  await settled(page);
+  assert.ok((await labels(page)).includes("rollout"));
+  await keepPicture(page, "playground-drilled");
   assert.doesNotMatch(await page.evaluate(() => JSON.stringify(localStorage) + document.body.innerText), /hunter2/);
 
   await write(page, `${INCIDENTS.replace("[config]", '[config]\n"sasl.password" = "hunter2" # hunter2')}`);

@@ -21,11 +21,7 @@ function notify(isBad, ...parts) {
   const notice = find(document, "#notice", HTMLElement);
   notice.replaceChildren(
     ...parts,
-    html(
-      "div",
-      {},
-      action("Close", () => (notice.hidden = true)),
-    ),
+    action("Close", () => (notice.hidden = true)),
   );
   notice.className = isBad ? "bad" : "";
   notice.hidden = false;
@@ -101,9 +97,7 @@ async function importFiles(added) {
   const guessed = assumed.length ? `The files do not tell these, so set them yourself: ${assumed.join(", ")}.\n` : "";
   notify(false, html("strong", {}, `Imported ${names}.`), ` ${more}\n${guessed}${remarks}`, forget);
   history.replaceState(null, "", "#");
-  // Files with no incident in them have nothing to show in a plain run.
-  const command = /^\[\[events\]\]|^\[observed\]/m.test(text) ? "run" : "drill";
-  return step({ name, text, command, beside: "" });
+  return step({ name, text, command: "run", beside: "" });
 }
 
 /** @param {string} name @param {string} text */
