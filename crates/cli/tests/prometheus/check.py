@@ -88,7 +88,9 @@ def shares(topic: dict[str, Any]) -> list[float]:
 
 def for_each(pool: dict[str, Any], pools: dict[str, Any]) -> int:
     """The members that each of a pool's `count` stands for."""
-    return int(pools[pool["runs_in"]]["count"] if "runs_in" in pool else pool.get("kubernetes", {}).get("consumers_per_pod", 1))
+    if "runs_in" in pool:
+        return int(pools[pool["runs_in"]]["count"])
+    return int(pool.get("kubernetes", {}).get("consumers_per_pod", 1))
 
 
 def near(what: str, found: float, true: float, tolerance: float) -> Finding:
@@ -99,7 +101,8 @@ def recovered(imported: Imported, part: Part, played: Played) -> Iterator[Findin
     records = [one for one in played.records if part.since <= one.at < part.until]
     topic, pools = imported.scenario["topics"][TOPIC], imported.scenario["consumers"]
     pool = next(iter(pools.values()))
-    yield near("rate", mean_rate(topic["rate"], seconds(imported.scenario["duration"])), len(records) / (part.until - part.since), 0.03)
+    rate = mean_rate(topic["rate"], seconds(imported.scenario["duration"]))
+    yield near("rate", rate, len(records) / (part.until - part.since), 0.03)
     spread = shares(topic)
     hottest = spread.index(max(spread))
     yield "hot partition", (hottest, topic["partitions"]) == (HOT_PARTITION, PARTITIONS), f"{hottest}"
