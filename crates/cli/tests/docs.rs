@@ -57,7 +57,7 @@ fn follow(page: &Path) -> (usize, Vec<String>) {
     for folder in ["crates", "docs", "scenarios"].into_iter().filter(|_| !steps.is_empty()) {
         copy(&Path::new(ROOT).join(folder), &sandbox.path(folder));
     }
-    let binaries = Path::new(env!("CARGO_BIN_EXE_rebalance-sim")).parent().unwrap().to_owned();
+    let binaries = Path::new(crate::support::binary()).parent().unwrap().to_owned();
     let path = env::join_paths([binaries].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     let (mut ran, mut failures) = (0, Vec::new());
     for step in steps {

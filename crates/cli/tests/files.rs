@@ -111,7 +111,7 @@ fn a_write_that_fails_half_way_leaves_the_last_results_whole() {
     for folder in ["out", "new"] {
         let script = format!("trap '' XFSZ; ulimit -f 64; exec \"$0\" run crash.toml --seed 2 --out {folder}");
         let mut shell = std::process::Command::new("bash");
-        shell.args(["-c", &script, env!("CARGO_BIN_EXE_rebalance-sim")]).current_dir(sandbox.path(""));
+        shell.args(["-c", &script, crate::support::binary()]).current_dir(sandbox.path(""));
         let output = shell.output().unwrap();
         assert_eq!(output.status.code(), Some(3));
         assert!(String::from_utf8_lossy(&output.stderr).contains(&format!("cannot write to {folder}")));
@@ -134,7 +134,7 @@ fn the_next_run_clears_what_a_killed_one_left_and_nothing_else() {
     };
     let mut shell = std::process::Command::new("bash");
     let script = "ulimit -c 0 -f 64; exec \"$0\" drill crash.toml --seeds 1 --out out";
-    shell.args(["-c", script, env!("CARGO_BIN_EXE_rebalance-sim")]).current_dir(sandbox.path(""));
+    shell.args(["-c", script, crate::support::binary()]).current_dir(sandbox.path(""));
     assert_eq!(shell.output().unwrap().status.code(), None);
     assert_eq!(hidden().len(), 1);
 

@@ -63,7 +63,7 @@ fn a_closed_pipe_ends_a_command_quietly() {
     {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rebalance-sim"));
+        let mut command = Command::new(crate::support::binary());
         command.args(arguments.split(' ')).current_dir(sandbox.path("")).stdout(writer).stderr(Stdio::piped());
         let output = command.output().unwrap();
         assert_eq!((output.status.code(), &*output.stderr), (Some(0), &b""[..]), "{arguments}");

@@ -74,7 +74,7 @@ impl Sandbox {
 
     /// The binary with these arguments, split as a shell would.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rebalance-sim"));
+        let mut command = Command::new(binary());
         command.current_dir(self.0.path()).env_remove("CLICOLOR_FORCE").args(shlex::split(arguments).unwrap());
         command
     }
@@ -98,4 +98,11 @@ impl Sandbox {
     pub fn json(&self, arguments: &str) -> serde_json::Value {
         serde_json::from_str(&self.ok(arguments)).unwrap()
     }
+}
+
+/// The tests' own, unless `REBALANCE_SIM` names a faster build, as it does in CI.
+pub fn binary() -> &'static str {
+    static NAMED: std::sync::LazyLock<Option<String>> =
+        std::sync::LazyLock::new(|| std::env::var("REBALANCE_SIM").ok());
+    NAMED.as_deref().unwrap_or(env!("CARGO_BIN_EXE_rebalance-sim"))
 }

@@ -148,8 +148,14 @@ fn unknowns(
         let members = members.unwrap_or(base.members()) * pool.workers.max(1);
         let handlers = if pool.client == Client::Sarama { base.partitions() } else { members.max(1) };
         // No group finishes more than its handlers have time for.
-        let high = 1.2e6 * f64::from(handlers) / finished;
-        unknowns.spans[COST] = Some(Span { low: high / 100.0, high });
+        let fully_busy = 1e6 * f64::from(handlers) / finished;
+        let span = Span { low: 1.2 * fully_busy / 100.0, high: 1.2 * fully_busy };
+        unknowns.spans[COST] = Some(span);
+        // A group that ends behind may have been that busy throughout, which fits only within a percent or two.
+        if survey.excess[last] > 0.0 {
+            unknowns.fix(COST, Some(fully_busy));
+            unknowns.set_span(COST, span);
+        }
     }
 
     let deploys = unknowns.suspects.iter().filter(|it| it.explanations[0].action == Some(Action::Deploy));

@@ -234,7 +234,7 @@ fn of_too_many_incidents_those_around_the_worst_are_replayed() {
     assert!(imported.notes.iter().any(|note| note.text.contains("49 incidents") && note.text.contains("--since")));
 }
 
-/// The figures of docs/measurements.md. `CASES=0..200` chooses the seeds.
+/// The figures of docs/metrics.md. `CASES=0..200` chooses the seeds.
 #[test]
 #[ignore = "it takes minutes"]
 fn random_groups_are_found_again() {
