@@ -76,6 +76,8 @@ pub enum Dialect {
     KafkaGo,
     /// franz-go's sticky assignors pick other partitions. Where subscriptions differ, Kafka's stand in for them.
     FranzGo,
+    /// sarama's `roundrobin` sorts partitions as text, so 10 comes before 2, and members by id alone.
+    Sarama,
 }
 
 impl Assignor {
@@ -117,7 +119,7 @@ impl Assignor {
         let holders = match self {
             Self::Range | Self::RoundRobin if dialect == Dialect::KafkaGo => kafka_go::assign(self, &group),
             Self::Range | Self::ServerRange => return range::assign(&group),
-            Self::RoundRobin => round_robin::assign(&group),
+            Self::RoundRobin => round_robin::assign(&group, dialect),
             Self::Sticky => sticky::assign(&group, dialect, sticky::Handover::AtOnce),
             Self::CooperativeSticky => sticky::assign(&group, dialect, sticky::Handover::AfterRevoke),
             Self::Uniform => uniform::assign(&group),

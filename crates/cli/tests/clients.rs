@@ -131,3 +131,15 @@ fn the_cure_for_a_record_lost_in_a_crash_is_one_that_the_client_has() {
         assert!(!advice.contains("enable.auto.offset.store"), "{advice}");
     }
 }
+
+#[test]
+fn sarama_stays_behind_if_it_commits_each_record() {
+    let scenario = "duration = '2m'
+        topics.orders = { partitions = 6, rate = 300 }
+        consumers.app = { count = 3, client = 'sarama', process_time = '2ms', commit = 'sync' }
+        events = [{ at = '10s', action = 'gc_pause', target = 'app-0', for = '5s' }]";
+    let (answer, findings) = replayed(&case(scenario), "");
+    assert_has(&answer, "Behind, and not recovering");
+    assert_has(&answer, "commit=auto (MarkMessage alone, as each Commit waits behind a fetch)");
+    assert_eq!([&findings[0]["from"], &findings[0]["to"]], ["catching_up", "healthy"]);
+}

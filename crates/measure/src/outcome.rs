@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use trace::{Event, GroupState, PartitionId, Setup, Time};
 
+use crate::Outlook;
 use crate::members::percent;
 use crate::{
     Detail, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Span, StallCause, Summary, Verdict,
@@ -17,6 +18,14 @@ pub struct Outcome {
     pub diagnosis: Diagnosis,
     /// `None` under [`Detail::Summary`](crate::Detail).
     pub history: Option<History>,
+}
+
+impl Outcome {
+    /// It is `catching_up`, but its lag had not fallen when it was played on. Level lag swings by a few percent.
+    pub fn stays_behind(&self) -> bool {
+        let is_level = |lag: i64| lag as f64 > 0.95 * self.summary.final_lag as f64;
+        matches!(self.diagnosis, Diagnosis::CatchingUp { outlook: Some(Outlook::Behind { lag, .. }), .. } if is_level(lag))
+    }
 }
 
 impl Measure {

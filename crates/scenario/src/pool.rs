@@ -33,7 +33,7 @@ table! {
         /// The same settings under the client's own names.
         properties: Vec<Property> = Vec::new(),
         usage: Usage = Usage::default(),
-        /// Spring's `RECORD` ack mode: [`CommitMode::Sync`] after each record rather than each batch.
+        /// [`CommitMode::Sync`] after each record rather than each batch, as in Spring's `RECORD` ack mode and in sarama.
         commit_each_record: bool = false,
     }
     static POOL: Table<Pool, [Topic]> {
@@ -186,8 +186,12 @@ static CLIENTS: LazyLock<Vec<(&str, Client)>> =
 const COMMITS: Words<CommitMode> =
     &[("auto", CommitMode::Auto), ("sync", CommitMode::Sync), ("async", CommitMode::Async)];
 const MATCHERS: Words<Matcher> = &[("client", Matcher::Client), ("broker", Matcher::Broker)];
-const CLOSES: Words<OnClose> =
-    &[("default", OnClose::Default), ("leave_group", OnClose::LeaveGroup), ("remain_in_group", OnClose::RemainInGroup)];
+const CLOSES: Words<OnClose> = &[
+    ("default", OnClose::Default),
+    ("leave_group", OnClose::LeaveGroup),
+    ("remain_in_group", OnClose::RemainInGroup),
+    ("no_leave", OnClose::NoLeave),
+];
 
 /// How the application uses its client, beyond properties. [`Pool::config`] already reflects all this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -56,10 +56,15 @@ pub struct MembershipPolicy {
     pub dialect: Dialect,
     /// It tells the sticky assignor only what it still owns, which after an eager revoke is nothing.
     pub forgets_revoked: bool,
+    /// Its JoinGroup names its generation and partitions under any assignor, and not only a sticky one. Without
+    /// those, a follower that joins again has no news for the coordinator, and starts no rebalance.
+    pub tells_generation: bool,
     /// Every rebalance stops all partitions, whatever the assignor.
     pub always_eager: bool,
     /// Every member rejoins when it sees new partitions, and not only the leader.
     pub all_watch_metadata: bool,
+    /// One timer refreshes its metadata, and another of the same period looks there for new partitions.
+    pub watches_cached_metadata: bool,
     /// While a topic that it names does not exist, it asks again after each back-off.
     pub seeks_missing_topics: bool,
     /// The leader asks for metadata before it assigns.
@@ -152,6 +157,7 @@ pub struct ClosePolicy {
     pub finishes_in_close: bool,
     /// The application gives its partitions up before its own shutdown, and leaves after that.
     pub revokes_first: bool,
+    pub runs_revoke_callback: bool,
 }
 
 /// The errors that the library hands to the application's loop, and from which it recovers if the loop goes on.
@@ -208,8 +214,10 @@ impl Policies {
             timers_keep_step: false,
             dialect: Dialect::Kafka,
             forgets_revoked: false,
+            tells_generation: true,
             always_eager: false,
             all_watch_metadata: false,
+            watches_cached_metadata: false,
             seeks_missing_topics: true,
             leader_refreshes_metadata: false,
             static_leader_leads_on: true,
@@ -256,6 +264,7 @@ impl Policies {
             finishes_join: false,
             finishes_in_close: false,
             revokes_first: false,
+            runs_revoke_callback: true,
         },
         errors: ErrorPolicy::NONE,
     };

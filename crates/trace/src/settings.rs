@@ -143,6 +143,8 @@ pub enum OnClose {
     Default,
     LeaveGroup,
     RemainInGroup,
+    /// Not one of Java's. It stands for a member whose instance id is new at every start.
+    NoLeave,
 }
 
 #[derive(Clone, Debug, PartialEq)]

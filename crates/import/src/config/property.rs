@@ -72,7 +72,7 @@ impl Evidence {
                 Ok(id) => drop(self.set_checked(key, instance_id(id), origin, trust)),
                 // Such a member sends no LeaveGroup, like any static one, and comes back as a new member.
                 Err(RANDOM) => {
-                    self.set(Key::Pool("on_close"), "remain_in_group", origin, trust).remark("a random instance id");
+                    self.set(Key::Pool("on_close"), "no_leave", origin, trust).remark("a random instance id");
                     let text = "group.instance.id is new at every start, so each restart waits out the old member's \
                         session; give an id that lasts, or none";
                     self.warn(origin, text);

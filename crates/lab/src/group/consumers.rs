@@ -129,6 +129,10 @@ impl<'a> Consumers<'a> {
         app.config.extend(instance_id.clone().map(|id| ("group.instance.id", id)));
         (app.name, app.work_from) = (legal_name(&name), self.zero);
         app.commit_patience += Time::from_micros_f64(scenario.latency.mean()) * 2;
+        if config.policies.fetch.shares_connections {
+            // It waits behind its own fetches, and not for the coordinator.
+            app.commit_patience += config.fetch_max_wait * 2;
+        }
         app.topics = settings.topics.iter().map(|&topic| self.traffic.name(topic)).collect();
         if let Some(records) = settings.errors.failing_records(seed) {
             app.errors.records = self.traffic.failing_offsets(records, scenario.duration);

@@ -1,11 +1,17 @@
 //! The hosts that are compiled against Kafka's jars.
 
 use scenario::{AckMode, Client};
-use trace::{Matcher, Time, Version};
+use trace::{Matcher, OnClose, Protocol, Time, Version};
 
 use super::runtime::{Launcher, Site};
 use super::{Host, Limit, StandIn};
 use crate::Error;
+
+const NO_LEAVE: Limit = Limit {
+    applies: |pool| pool.config.on_close == OnClose::NoLeave && pool.config.protocol == Protocol::Consumer,
+    why: "under KIP-848 the Java client cannot be kept from leaving, and `{pool}` has on_close = \"no_leave\"",
+    help: "add --set consumers.{pool}.on_close=default",
+};
 
 const JAVA: Host = Host {
     client: Client::Java,
@@ -30,7 +36,7 @@ const JAVA: Host = Host {
         },
         description: "the Java client that Spring wraps, committing as Spring does, since it has workers",
     }],
-    limits: &[],
+    limits: &[NO_LEAVE],
 };
 
 pub const HOSTS: &[Host] = &[
@@ -41,6 +47,7 @@ pub const HOSTS: &[Host] = &[
         files: &[("SpringListener.java", include_str!("../../hosts/SpringListener.java"))],
         stands_in: &[],
         limits: &[
+            NO_LEAVE,
             Limit {
                 applies: |pool| pool.workers > 0,
                 why: "verify's Spring listeners work in the container's thread, and `{pool}` has workers",

@@ -130,7 +130,7 @@ impl App {
             on_close: match settings.on_close {
                 OnClose::Default => "DEFAULT",
                 OnClose::LeaveGroup => "LEAVE_GROUP",
-                OnClose::RemainInGroup => "REMAIN_IN_GROUP",
+                OnClose::RemainInGroup | OnClose::NoLeave => "REMAIN_IN_GROUP",
             },
             commits_on_delivery: settings.policies.commit.committable == Committable::Delivered,
             store_offsets: turned_off.is_some(),

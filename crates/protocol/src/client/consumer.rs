@@ -269,8 +269,11 @@ impl ConsumerMembership {
             State::Stale { since, left, .. } => (!left, Some(since)),
             _ => (false, None),
         };
-        if member && (core.instance_id.is_some() || core.config.on_close != OnClose::RemainInGroup) {
-            self.send_leave(core, now, core.leaves_on_close(), last_poll);
+        // Java means to send nothing for a dynamic member that remains, but `shouldHeartbeatNow` holds while it leaves.
+        let leaves_anyway = core.config.on_close == OnClose::RemainInGroup && self.async_poll.is_some();
+        let for_good = core.leaves_on_close() || leaves_anyway && core.instance_id.is_none();
+        if member && (for_good || core.instance_id.is_some()) {
+            self.send_leave(core, now, for_good, last_poll);
         }
         !core.link.awaits(Api::ConsumerGroupHeartbeat)
     }

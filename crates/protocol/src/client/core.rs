@@ -135,6 +135,9 @@ impl Core {
 
     /// Returns whether the subscription has changed.
     pub fn refresh_metadata(&mut self, now: Time) -> bool {
+        if self.config.policies.membership.watches_cached_metadata {
+            self.metadata.cache_refreshed.get_or_insert(now);
+        }
         let has_changed = self.metadata.refresh(now, &self.topics).map(|topics| self.topics = topics).is_some();
         if self.config.pattern == Some(Matcher::ClientAtStart) {
             self.metadata.drop_pattern();
@@ -266,7 +269,7 @@ impl Core {
         match self.config.on_close {
             OnClose::Default => self.instance_id.is_none(),
             OnClose::LeaveGroup => true,
-            OnClose::RemainInGroup => false,
+            OnClose::RemainInGroup | OnClose::NoLeave => false,
         }
     }
 }

@@ -10,6 +10,8 @@ pub struct Metadata {
     pub logs: Arc<Logs>,
     /// The time of any one refresh.
     pub refreshed: Time,
+    /// The same for the timer that fills the cache, where `refreshed` is that of one which only reads it.
+    pub cache_refreshed: Option<Time>,
     max_age: Time,
     /// When topics grew since the metadata that the present assignment was made from.
     growths: Vec<(Time, TopicId)>,
@@ -25,6 +27,7 @@ impl Metadata {
         Self {
             logs,
             refreshed: Time::ZERO,
+            cache_refreshed: None,
             max_age: max_age.max(Time::from_ms(1)),
             growths: Vec::new(),
             group_topics: Topics::default(),
@@ -79,8 +82,11 @@ impl Metadata {
     /// client asks again after each `backoff`.
     pub fn outdated_at(&self, own: &[TopicId], backoff: Time) -> Time {
         let watched = self.growths.iter().filter(|(_, topic)| own.contains(topic) || self.group_topics.contains(topic));
-        let every = |growth| if self.is_creation(growth) { backoff.min(self.max_age) } else { self.max_age };
-        watched.map(|growth| self.refreshed.next_on_grid(every(growth), growth.0)).min().unwrap_or(Time::NEVER)
+        let every = |growth: &_| if self.is_creation(growth) { backoff.min(self.max_age) } else { self.max_age };
+        let cached = |growth: &(Time, TopicId)| {
+            self.cache_refreshed.unwrap_or(self.refreshed).next_on_grid(every(growth), growth.0)
+        };
+        watched.map(|growth| self.refreshed.next_on_grid(every(growth), cached(growth))).min().unwrap_or(Time::NEVER)
     }
 
     /// The moment that the cache shows now, from which an assignment is being made. It is refreshed if it lacks a topic.

@@ -1,5 +1,6 @@
 //! A client that joined long ago, for a stable start.
 
+use rand::RngExt;
 use trace::Time;
 
 use super::{Client, Membership};
@@ -47,6 +48,10 @@ impl Client {
         self.started = true;
         core.link.set_known();
         core.refresh_metadata(-state.metadata_age);
+        if core.config.policies.membership.watches_cached_metadata && state.leader {
+            // The timer that reads the cache began with the last rebalance.
+            core.metadata.refreshed = -Time(core.chance.random_range(0..=core.config.metadata_max_age.0));
+        }
         (core.assigned, core.next_heartbeat) = (held, state.first_heartbeat);
         core.member = Some((identity.clone(), generation));
         if core.commits_automatically() && core.config.auto_commit_interval < Time::NEVER {

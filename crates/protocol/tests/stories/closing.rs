@@ -33,10 +33,11 @@ fn close_options_decide_who_leaves() {
         assert_eq!(group.close("b").at(0.5).when("b has closed"), 0.0);
         !group.rebalances().is_empty()
     };
-    for config in [eager(), kip848()] {
-        let options = [OnClose::Default, OnClose::LeaveGroup, OnClose::RemainInGroup];
-        assert_eq!(options.map(|option| leaves(config.clone(), option)), [true, true, false]);
-        assert_eq!(options.map(|option| leaves(made_static(config.clone()), option)), [false, true, false]);
+    // As in the recording `seen-5031-java-uniform`.
+    for (config, leaves_anyway) in [(eager(), false), (kip848(), true)] {
+        let options = [OnClose::Default, OnClose::LeaveGroup, OnClose::RemainInGroup, OnClose::NoLeave];
+        assert_eq!(options.map(|option| leaves(config.clone(), option)), [true, true, leaves_anyway, false]);
+        assert_eq!(options.map(|option| leaves(made_static(config.clone()), option)), [false, true, false, false]);
     }
 }
 

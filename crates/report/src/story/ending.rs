@@ -56,9 +56,9 @@ pub fn loose_ends(run: Run, all: &[Series]) -> Vec<String> {
 }
 
 /// The verdict in a few words. A group that was hurt and has recovered says when.
-pub fn title(scenario: &Scenario, Outcome { summary, diagnosis, .. }: &Outcome, loose_ends: &[String]) -> String {
-    if matches!(diagnosis, Diagnosis::CatchingUp { outlook: Some(Outlook::Behind { lag, .. }), .. } if *lag > summary.final_lag)
-    {
+pub fn title(scenario: &Scenario, outcome: &Outcome, loose_ends: &[String]) -> String {
+    let summary = &outcome.summary;
+    if outcome.stays_behind() {
         return "Behind, and not recovering".to_owned();
     }
     let since = if scenario.start == Start::Cold { "from" } else { "again at" };

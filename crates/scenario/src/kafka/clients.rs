@@ -190,6 +190,7 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             (it.membership.learns_from_commits, it.membership.has_lost_callback) = (false, false);
             (it.membership.join_has_request_timeout, it.membership.backs_off_between_rounds) = (true, true);
             (it.membership.leader_refreshes_metadata, it.membership.static_leader_leads_on) = (true, false);
+            (it.membership.watches_cached_metadata, it.membership.dialect) = (true, Dialect::Sarama);
             (it.commit.committable, it.commit.mid_join) = (Committable::Processed, CommitMidJoin::Waits);
             // `Offsets.Retry`, likewise.
             it.commit.retries_for = Some(Time::from_ms(750));
@@ -227,7 +228,7 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             // `isRebalancing` is also true of NOT_COORDINATOR.
             (it.membership.rejoins_after_failures, it.commit.retries_for) = (Some(1), Some(Time::ZERO));
             (it.membership.doubles_join_backoff, it.membership.backs_off_between_rounds) = (true, true);
-            it.membership.always_eager = true;
+            (it.membership.always_eager, it.membership.tells_generation) = (true, false);
             (it.membership.all_watch_metadata, it.membership.leader_refreshes_metadata) = (true, true);
             it.commit.committable = Committable::Processed;
             it.commit.in_revoke_callback = false;
@@ -273,6 +274,7 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             (it.membership.learns_from_commits, it.membership.has_lost_callback) = (false, false);
             (it.membership.seeks_missing_topics, it.membership.sync_waits_a_session) = (false, true);
             (it.membership.timers_keep_step, it.membership.dialect) = (true, Dialect::KafkaGo);
+            it.membership.tells_generation = false;
             // `commitOffsetsWithRetry` waits 100 ms and 400 ms.
             (it.commit.retries_blindly, it.commit.retries_for) = (true, Some(Time::from_ms(500)));
             (it.commit.assignment_restarts_timer, it.commit.in_revoke_callback) = (true, false);
@@ -306,7 +308,8 @@ static PROFILES: [Profile; Client::ALL.len()] = [
             (it.membership.heartbeats, it.membership.session_clock) =
                 (Heartbeats::BetweenBatches, SessionClock::FromFirstTry);
             (it.membership.static_leader_leads_on, it.membership.has_lost_callback) = (false, false);
-            it.membership.join_has_request_timeout = true;
+            (it.membership.join_has_request_timeout, it.membership.tells_generation) = (true, false);
+            it.close.runs_revoke_callback = false;
             (it.close.finishes_join, it.close.awaits_fetches) = (true, false);
             (it.commit.committable, it.commit.mid_join) = (Committable::Delivered, CommitMidJoin::Queues);
             (it.commit.failure_advances_timer, it.commit.in_revoke_callback) = (true, false);

@@ -197,7 +197,7 @@ impl Settings {
     /// What the pool's own keys in `table` ask for, and the client's or the broker's release does not have.
     pub fn lacking_in_usage(&self, table: &Node, broker: &Broker) -> Vec<Fault> {
         let (at, mut faults) = (|key| &table.get(key).unwrap_or(table).at, Vec::new());
-        if self.usage.on_close != OnClose::Default {
+        if matches!(self.usage.on_close, OnClose::LeaveGroup | OnClose::RemainInGroup) {
             faults.extend(Side::Client.lacks(self.usage.version, "`CloseOptions`", Version(4, 1), at("on_close")));
         }
         if self.usage.has_pattern && self.matcher() == Matcher::Broker {

@@ -51,22 +51,14 @@ pub(super) fn read(
         (pool.config, pool.properties) = (settings.config(), settings.properties());
         diagnostics.faults.extend(settings.refusals(&pool.config, broker, &pool.name));
         diagnostics.faults.extend(settings.lacking_in_usage(table, broker));
-        if pool.config.policies.fetch.shares_connections && pool.config.commit != CommitMode::Auto {
-            diagnostics.note(format!(
-                "Each of {}'s commits waits behind its fetch from the coordinator's broker, for up to \
-                 fetch.max.wait.ms. That is not modelled: a handler that commits each record is far slower than here.",
-                pool.client
-            ));
-        }
         if pool.config.on_close == OnClose::RemainInGroup
+            && pool.client.is_java()
             && pool.config.protocol == Protocol::Consumer
             && pool.config.instance_id.is_none()
         {
-            diagnostics.note(
-                "Under KIP-848, a dynamic member that closed with remain_in_group handed its partitions over within \
-                 seconds on Kafka 4.4. That is not modelled: here they wait for its session to end."
-                    .to_owned(),
-            );
+            let text = "Under KIP-848 a dynamic Java member leaves the group in spite of remain_in_group. For one \
+                        that sends no leave, set on_close = \"no_leave\".";
+            diagnostics.note(text.to_owned());
         }
         settings.note_preview(broker, diagnostics);
         all_settings.push(settings);
@@ -85,7 +77,8 @@ pub(super) fn read(
         pool.poll_timeout = pool.poll_timeout.max(Time::from_ms(1));
         pool.queue = pool.queue.max(pool.workers.min(1));
         pool.commit_each_record = pool.config.commit == CommitMode::Sync
-            && matches!(pool.usage.ack_mode, AckMode::Record | AckMode::ManualImmediate);
+            && (matches!(pool.usage.ack_mode, AckMode::Record | AckMode::ManualImmediate)
+                || pool.config.policies.fetch.handler_per_partition && pool.workers == 0);
     }
     for (guest, host) in hosts.into_iter().enumerate().filter_map(|(guest, host)| Some((guest, host?))) {
         let Pool { name, count, .. } = &pools[host];

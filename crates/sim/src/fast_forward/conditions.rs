@@ -68,6 +68,9 @@ impl Conditions {
         }
         let mut load = pace.utilisation(rate);
         if member.application.handlers.layout() == Layout::PerPartition {
+            if member.application.handlers.awaits_commits {
+                pace.per_record += member.consumer.commit_wait(cx);
+            }
             (load, pace.handlers) = (pace.utilisation(busiest), (rate / busiest).ceil().max(1.0) as u32);
         }
         let (is_random, refuses_commits) = (costs.model.usual > 0.0, commit_refusal(member).is_some());

@@ -253,16 +253,19 @@ impl<'a> Application<'a> {
             && !consumer.config.policies.commit.before_handover;
         self.commits += i64::from(worth_committing);
         match consumer.config.commit {
-            CommitMode::Sync if worth_committing => consumer.client.commit_sync(now),
-            CommitMode::Async if worth_committing => consumer.client.commit_async(now),
-            _ => {}
+            _ if !worth_committing => {}
+            // A partition's own handler does the waiting, and tries once.
+            CommitMode::Sync if !self.handlers.awaits_commits => consumer.client.commit_sync(now),
+            CommitMode::Sync | CommitMode::Async => consumer.client.commit_async(now),
+            CommitMode::Auto => {}
         }
         State::Committing
     }
 
-    pub fn finish_handlers(&mut self, consumer: &Consumer, cx: &mut Context) {
+    pub fn finish_handlers(&mut self, consumer: &mut Consumer, cx: &mut Context) {
         let was_full = self.queue_is_full() || !self.paused.is_empty();
         self.handlers.finish(cx);
+        self.handlers.time_commits(|| consumer.commit_returns(cx));
         if self.handlers.setback == Some(Outcome::Exit) {
             self.stop(Exit::GaveUp);
         }

@@ -11,6 +11,7 @@ use super::connection::Connection;
 use super::effects::{Context, Effect};
 use super::fetch_loops::FetchLoops;
 use super::fetcher::{AssignedPartition, Fetcher};
+use super::shared_connections::CommitTurns;
 
 /// kafka-go's `QueueCapacity`, and by how much less than `MaxWait` it has the broker wait.
 const SHARED_QUEUE: i64 = 100;
@@ -22,6 +23,7 @@ pub struct Consumer {
     pub fetcher: Fetcher,
     pub loops: FetchLoops,
     pub connection: Connection,
+    pub commit_turns: CommitTurns,
     pub poll: Poll,
     /// Somebody else makes the routine polls, or commits, so nothing has to wake for them.
     pub polls_are_skipped: bool,
@@ -52,8 +54,20 @@ pub struct Poll {
 
 impl Consumer {
     pub fn new(config: Rc<ConsumerConfig>, client: Client, poll_timeout: Time) -> Self {
-        let (fetcher, loops, connection, poll, polls_are_skipped, commits_are_skipped) = Default::default();
-        Self { config, client, fetcher, loops, connection, poll, polls_are_skipped, commits_are_skipped, poll_timeout }
+        let (fetcher, loops, connection, commit_turns, poll, polls_are_skipped, commits_are_skipped) =
+            Default::default();
+        Self {
+            config,
+            client,
+            fetcher,
+            loops,
+            connection,
+            commit_turns,
+            poll,
+            polls_are_skipped,
+            commits_are_skipped,
+            poll_timeout,
+        }
     }
 
     pub fn begin_poll(&mut self, subscription: Option<Topics>, cx: &mut Context) {

@@ -28,6 +28,10 @@ pub struct Handlers<'a> {
     tasks: VecDeque<Task>,
     /// Under [`Layout::PerPartition`], the partitions whose handler is at work.
     busy: BTreeSet<PartitionId>,
+    /// Whether each of those handlers waits for a commit after each record.
+    pub awaits_commits: bool,
+    /// Those that wait, in order of when their commits come back. That is `NEVER` until it has been worked out.
+    committing: VecDeque<(Time, PartitionId)>,
     /// The lists of tasks that have ended, to be used again.
     spare: Vec<Vec<OffsetRange>>,
     /// The length of a `block` that starts with the next record.
@@ -134,6 +138,8 @@ impl<'a> Handlers<'a> {
             waiting,
             tasks,
             busy,
+            awaits_commits: false,
+            committing: VecDeque::new(),
             spare,
             block,
             hung_until,
@@ -146,7 +152,16 @@ impl<'a> Handlers<'a> {
 
     pub fn push(&mut self, batch: &[OffsetRange]) {
         self.waiting += batch.iter().map(OffsetRange::records).sum::<i64>();
-        self.queue.extend(batch);
+        if !self.awaits_commits {
+            return self.queue.extend(batch);
+        }
+        // Their queues stay long, and are looked through for each record.
+        for &range in batch {
+            match self.queue.iter_mut().rfind(|queued| queued.partition == range.partition) {
+                Some(last) if last.to == range.from => last.to = range.to,
+                _ => self.queue.push_back(range),
+            }
+        }
     }
 
     pub fn is_running(&self) -> bool {
@@ -170,7 +185,12 @@ impl<'a> Handlers<'a> {
 
     /// When a handler next finishes.
     pub fn deadline(&self) -> Time {
-        self.tasks.front().map_or(Time::NEVER, |task| task.end).min(self.hung_until.unwrap_or(Time::NEVER))
+        let committed = self.committing.front().map_or(Time::NEVER, |&(at, _)| at);
+        self.tasks
+            .front()
+            .map_or(Time::NEVER, |task| task.end)
+            .min(self.hung_until.unwrap_or(Time::NEVER))
+            .min(committed)
     }
 
     /// The first moment from `at` on at which the handler has finished a record.
@@ -277,6 +297,7 @@ impl<'a> Handlers<'a> {
         match self.layout {
             Layout::Inline => self.waiting,
             Layout::Workers(workers) => quick().min((self.waiting - 1) / (workers - self.tasks.len()) as i64 + 1),
+            Layout::PerPartition if self.awaits_commits => 1,
             Layout::PerPartition => quick().min(self.queue[0].records()),
         }
     }
@@ -316,6 +337,9 @@ impl<'a> Handlers<'a> {
         if self.hung_until.take_if(|until| *until <= cx.now).is_some() {
             cx.trace(Event::FaultEnded { consumer, fault: Fault::Blocked });
         }
+        while let Some((_, partition)) = self.committing.pop_front_if(|(at, _)| *at <= cx.now) {
+            self.busy.remove(&partition);
+        }
         while let Some(mut task) = self.tasks.pop_front_if(|task| task.end <= cx.now) {
             task.report(&mut self.counts, cx);
             let partition = task.ranges[0].partition;
@@ -335,12 +359,20 @@ impl<'a> Handlers<'a> {
             if task.hung {
                 cx.trace(Event::HandlerHung { consumer, partition, hung: false });
             }
-            if self.layout == Layout::PerPartition {
+            if self.awaits_commits && matches!(task.outcome, Outcome::Done | Outcome::Skip) {
+                self.committing.push_back((Time::NEVER, partition));
+            } else if self.layout == Layout::PerPartition {
                 self.busy.remove(&partition);
             }
             task.ranges.clear();
             self.spare.push(task.ranges);
         }
+    }
+
+    /// Has the handlers that have just finished a record wait until their commits come back.
+    pub fn time_commits(&mut self, mut comes_back: impl FnMut() -> Time) {
+        let untimed = self.committing.partition_point(|&(at, _)| at < Time::NEVER);
+        self.committing.range_mut(untimed..).for_each(|(at, _)| *at = comes_back());
     }
 
     /// Reports the records that were done by `at`. Each handler keeps at least the one in hand.

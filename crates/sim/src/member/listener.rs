@@ -97,7 +97,8 @@ impl RunningCallback {
                 }
                 _ => now,
             };
-            self.stage = Stage::Working(start + self.draw_length(pool, chance));
+            let is_run = policies.close.runs_revoke_callback || !consumer.client.is_closing();
+            self.stage = Stage::Working(start + if is_run { self.draw_length(pool, chance) } else { Time::ZERO });
         }
         if let Stage::Working(until) = self.stage {
             if until > now {

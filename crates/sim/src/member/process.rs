@@ -69,8 +69,9 @@ impl<'a> Member<'a> {
         let commit = if config.commit == CommitMode::Sync { scenario.broker.log_write } else { Time::NEVER };
         let at_once = scenario.resolution.min(commit / 2);
         let retries = Retries::new(pool, layout, template.seed, chance(Purpose::Failure));
-        let (handlers, acks) =
+        let (mut handlers, acks) =
             (Handlers::new(layout, pool.call_timeout, at_once, costs, retries), Acks::new(pool.counted_acks(&config)));
+        handlers.awaits_commits = layout == Layout::PerPartition && config.commit == CommitMode::Sync;
         let client = Client::new(ClientSpec {
             consumer: id,
             name,

@@ -17,7 +17,34 @@ const COORDINATOR: u32 = 0;
 /// `partitionConsumersBatchTimeout`: how long it collects new partitions before it fetches any.
 const COLLECTING: Time = Time::from_ms(100);
 
+/// The commits for which handlers wait.
+#[derive(Debug, Default)]
+pub struct CommitTurns {
+    /// When those that wait now get the connection.
+    turn: Time,
+    loses_race: bool,
+}
+
 impl Consumer {
+    /// When a handler's commit comes back. Those that wait together get the connection together. They lose the race
+    /// with the fetch loop about as often as they win it.
+    pub fn commit_returns(&mut self, cx: &Context) -> Time {
+        if self.commit_turns.turn <= cx.now {
+            self.commit_turns.loses_race ^= true;
+            let fetches = std::iter::repeat_n(COORDINATOR, 1 + usize::from(self.commit_turns.loses_race));
+            let cut_off = self.connection.down_until.map(|until| until.min(cx.now + self.config.request_timeout));
+            self.commit_turns.turn = cut_off.unwrap_or_else(|| self.after_turns(fetches, cx.now, cx));
+        }
+        self.commit_turns.turn + cx.cluster.latency * 2 + cx.cluster.config.log_write
+    }
+
+    /// What such a commit waits on average, in microseconds: half a fetch, and every other time a whole one too.
+    pub fn commit_wait(&self, cx: &Context) -> f64 {
+        let there = self.fetcher.assigned.iter().filter(|one| cx.cluster.config.leader_of(one.id) == COORDINATOR);
+        let rate = there.map(|one| cx.cluster.logs.rate(one.id, cx.now)).reduce(|sum, rate| sum + rate);
+        rate.map_or(0.0, |rate| (1e6 / rate).min(self.config.fetch_max_wait.micros_f64()))
+    }
+
     /// When the request gets its turn. A heartbeat's wait is in its timer, and a commit takes its offsets only when it
     /// has the connection, so both go at once.
     pub fn turn_of(&self, request: &Request, cx: &Context) -> Time {

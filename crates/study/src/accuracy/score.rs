@@ -207,7 +207,14 @@ mod tests {
         (Client::Aiokafka, 94.4),
     ];
 
-    const LEAST_UNSEEN_PERCENT: f64 = 78.2;
+    const LEAST_UNSEEN_PERCENT: f64 = 83.9;
+
+    /// For drawn scenarios whose misses were then studied.
+    const LEAST_SEEN_PERCENT: f64 = 85.0;
+
+    fn was_drawn(recording: &Recording) -> bool {
+        recording.scenario.name.starts_with("seen-")
+    }
 
     fn bundled() -> Vec<Recording> {
         Recording::all(&bundled_files()).unwrap()
@@ -215,8 +222,8 @@ mod tests {
 
     #[test]
     fn the_score_does_not_fall() {
-        let shaping: Vec<Recording> = bundled().into_iter().filter(|recording| !recording.is_unseen).collect();
-        let score = Score::of_simulator(&shaping);
+        let chosen = bundled().into_iter().filter(|recording| !recording.is_unseen && !was_drawn(recording));
+        let score = Score::of_simulator(&Vec::from_iter(chosen));
         assert_eq!(score.failures, [""; 0]);
         let tallies =
             score.by(|one| LEAST_BY_CLIENT.iter().any(|&(client, _)| client == one.client).then_some(one.client));
@@ -233,6 +240,12 @@ mod tests {
         let unseen: Vec<Recording> = bundled().into_iter().filter(|recording| recording.is_unseen).collect();
         let total = Score::of_simulator(&unseen).total();
         assert!(unseen.len() >= 60 && total.percent() >= LEAST_UNSEEN_PERCENT, "{total:?}");
+    }
+
+    #[test]
+    fn the_score_on_scenarios_that_were_once_unseen_does_not_fall() {
+        let total = Score::of_simulator(&Vec::from_iter(bundled().into_iter().filter(was_drawn))).total();
+        assert!(total.percent() >= LEAST_SEEN_PERCENT, "{total:?}");
     }
 
     /// A separate implementation of the rules gave these figures for the same files.

@@ -77,7 +77,7 @@ impl Choice {
         match self {
             Self::CommitAuto => !spring && config.commit != CommitMode::Auto && !commits_first,
             Self::CommitAsync => config.commit == CommitMode::Sync && pool.client != Client::Sarama,
-            // What a commit costs on a shared connection is not modelled.
+            // On a shared connection, each record would wait for a fetch.
             Self::CommitSync if config.policies.fetch.shares_connections => false,
             Self::CommitSync => config.commit != CommitMode::Sync || commits_first,
             Self::AckBatch => acks && pool.usage.ack_mode != AckMode::Batch,
@@ -95,7 +95,7 @@ impl Choice {
             Self::LeaveOnClose => match config.on_close {
                 _ if pool.client != Client::Java => false,
                 OnClose::Default => config.instance_id.is_some(),
-                other => other == OnClose::RemainInGroup,
+                other => other != OnClose::LeaveGroup,
             },
             Self::BlockRebalanceOnPoll => pool.client == Client::FranzGo && !pool.usage.block_rebalance_on_poll,
             Self::ReadyWhenAssigned => pods(|pods| pods.ready != Ready::Assigned),
@@ -124,6 +124,7 @@ impl Choice {
     pub(super) fn in_code(self, client: Client) -> Option<&'static str> {
         match (self, client) {
             (Self::CommitAuto, Client::KafkaGo) => Some("ReadMessage"),
+            (Self::CommitAuto, Client::Sarama) => Some("MarkMessage alone, as each Commit waits behind a fetch"),
             (Self::CommitSync, Client::KafkaGo) => Some("FetchMessage, then CommitMessages"),
             (Self::CommitAsync, Client::KafkaGo) => Some("CommitMessages with a CommitInterval"),
             _ => None,

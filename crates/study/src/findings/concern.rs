@@ -16,10 +16,10 @@ const ENOUGH: f64 = 0.6;
 /// A member that needs this much of its time has none to spare.
 pub const BUSY_PERCENT: f64 = 90.0;
 
-/// A figure that should be lower.
 /// What has happened this often is no accident.
 const REPEATED: i64 = 3;
 
+/// A figure that should be lower.
 #[derive(Clone, Debug)]
 pub(super) struct Concern {
     pub figure: Figure,
@@ -46,7 +46,9 @@ pub(super) fn concerns(scenario: &Scenario, outcome: &Outcome) -> Vec<Concern> {
     let grave = [
         (
             Figure::Verdict,
-            summary.verdict > Verdict::CatchingUp || summary.verdict == Verdict::CatchingUp && is_busy(summary),
+            summary.verdict > Verdict::CatchingUp
+                || outcome.stays_behind()
+                || summary.verdict == Verdict::CatchingUp && is_busy(summary),
         ),
         (Figure::Lost, summary.lost > 0),
         // To give up a record that can never succeed is what an error handler is for.

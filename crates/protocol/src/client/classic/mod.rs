@@ -182,8 +182,12 @@ impl ClassicMembership {
     }
 
     pub fn join_request(&self, core: &Core) -> JoinGroup {
-        let (last_assignment, generation) = self.last_assignment.clone();
-        let forgets = core.config.policies.membership.forgets_revoked;
+        let policy = core.config.policies.membership;
+        let (owned, (last_assignment, generation)) =
+            match policy.tells_generation || self.assignors.contains(&Assignor::Sticky) {
+                true => (core.assigned.clone(), self.last_assignment.clone()),
+                false => (sets::none(), (sets::none(), NO_GENERATION)),
+            };
         JoinGroup {
             id: self.id.clone(),
             instance_id: core.instance_id.clone(),
@@ -193,8 +197,8 @@ impl ClassicMembership {
             assignors: self.assignors.clone(),
             subscription: Subscription {
                 topics: core.topics.clone(),
-                owned: core.assigned.clone(),
-                last_assignment: if forgets { core.assigned.clone() } else { last_assignment },
+                last_assignment: if policy.forgets_revoked { owned.clone() } else { last_assignment },
+                owned,
                 generation,
             },
             reason: self.rejoin.unwrap_or(Trigger::Rejoin),

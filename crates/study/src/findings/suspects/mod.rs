@@ -38,6 +38,11 @@ pub(super) fn suspects(scenario: &Scenario, outcome: &Outcome, concerns: &[Conce
     let Some(history) = outcome.history.as_ref().filter(|_| !concerns.is_empty()) else { return Vec::new() };
     list.exits_on_failure(history);
     list.exits_on_client_error(history);
+    // Each such commit waits for a fetch, which no member's load shows.
+    let waits = |pool: &Pool| pool.commit_each_record && pool.config.policies.fetch.shares_connections;
+    if summary.verdict > Verdict::Healthy && scenario.pools.iter().any(waits) {
+        list.choose([Choice::CommitAuto]);
+    }
     for concern in concerns {
         match concern.figure {
             Figure::Verdict if summary.verdict == Verdict::Livelock => list.removals(history),
