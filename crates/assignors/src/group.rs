@@ -74,10 +74,15 @@ impl<'a> Group<'a> {
         members.sort_unstable_by(|&a, &b| self.members[a].id.cmp(self.members[b].id).then(a.cmp(&b)));
     }
 
-    /// Static members first, by instance id, so that their places survive a restart; then the rest by member id.
-    pub fn static_order(&self) -> Vec<usize> {
+    pub fn id_order(&self) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.members.len()).collect();
         self.sort_by_id(&mut order);
+        order
+    }
+
+    /// Static members first, by instance id, so that their places survive a restart; then the rest by member id.
+    pub fn static_order(&self) -> Vec<usize> {
+        let mut order = self.id_order();
         if self.members.iter().any(|member| member.instance_id.is_some()) {
             order.sort_by_key(|&member| {
                 let instance_id = self.members[member].instance_id;

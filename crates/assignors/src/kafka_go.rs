@@ -5,8 +5,7 @@ use crate::group::Group;
 use crate::holders::Holders;
 
 pub(crate) fn assign(assignor: Assignor, group: &Group) -> Holders {
-    let mut order: Vec<usize> = (0..group.members.len()).collect();
-    group.sort_by_id(&mut order);
+    let order = group.id_order();
     let mut holders = Holders::vacant(group);
     for (topic, places) in group.subscribers(order.iter().copied()).iter().enumerate() {
         let (slots, takers) = (holders.slots_of(topic), places.len());

@@ -119,7 +119,8 @@ impl Assignor {
         let holders = match self {
             Self::Range | Self::RoundRobin if dialect == Dialect::KafkaGo => kafka_go::assign(self, &group),
             Self::Range | Self::ServerRange => return range::assign(&group),
-            Self::RoundRobin => round_robin::assign(&group, dialect),
+            Self::RoundRobin if dialect == Dialect::Sarama => round_robin::assign_as_sarama(&group),
+            Self::RoundRobin => round_robin::assign(&group),
             Self::Sticky => sticky::assign(&group, dialect, sticky::Handover::AtOnce),
             Self::CooperativeSticky => sticky::assign(&group, dialect, sticky::Handover::AfterRevoke),
             Self::Uniform => uniform::assign(&group),

@@ -1,29 +1,36 @@
 //! `roundrobin`: one cursor circles the members in static order, passing over those that do not subscribe.
 
-use crate::Dialect;
+use std::ops::Range;
+
 use crate::group::Group;
 use crate::holders::Holders;
 
-pub(crate) fn assign(group: &Group, dialect: Dialect) -> Holders {
-    let mut holders = Holders::vacant(group);
-    let mut order = group.static_order();
-    if dialect == Dialect::Sarama {
-        group.sort_by_id(&mut order);
-    } else if group.same_subscriptions {
-        for (slot, &member) in holders.slots().zip(order.iter().cycle()) {
-            holders.set(slot, member);
-        }
-        return holders;
+pub(crate) fn assign(group: &Group) -> Holders {
+    let order = group.static_order();
+    if !group.same_subscriptions {
+        return deal(group, &order, |slots| slots);
     }
+    let mut holders = Holders::vacant(group);
+    for (slot, &member) in holders.slots().zip(order.iter().cycle()) {
+        holders.set(slot, member);
+    }
+    holders
+}
 
-    let mut cursor = 0;
+pub(crate) fn assign_as_sarama(group: &Group) -> Holders {
+    deal(group, &group.id_order(), |slots| {
+        let mut as_text = Vec::from_iter(slots.clone());
+        as_text.sort_by_cached_key(|slot| (slot - slots.start).to_string());
+        as_text
+    })
+}
+
+/// `in_turn` puts one topic's slots in the order in which they are dealt.
+fn deal<S: IntoIterator<Item = usize>>(group: &Group, order: &[usize], in_turn: impl Fn(Range<usize>) -> S) -> Holders {
+    let (mut holders, mut cursor) = (Holders::vacant(group), 0);
     for (topic, places) in group.subscribers(order.iter().copied()).iter().enumerate() {
         let (passed, ahead) = places.split_at(places.partition_point(|&place| place < cursor));
-        let (first, mut slots) = (holders.slots_of(topic).start, Vec::from_iter(holders.slots_of(topic)));
-        if dialect == Dialect::Sarama {
-            slots.sort_by_cached_key(|slot| (slot - first).to_string());
-        }
-        for (slot, &place) in slots.into_iter().zip(ahead.iter().chain(passed).cycle()) {
+        for (slot, &place) in in_turn(holders.slots_of(topic)).into_iter().zip(ahead.iter().chain(passed).cycle()) {
             holders.set(slot, order[place as usize]);
             cursor = place + 1;
         }

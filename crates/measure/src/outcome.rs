@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use trace::{Event, GroupState, PartitionId, Setup, Time};
 
-use crate::Outlook;
 use crate::members::percent;
 use crate::{
-    Detail, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Span, StallCause, Summary, Verdict,
-    timeline,
+    Detail, Diagnosis, DuplicateCause, FORMAT_VERSION, History, LossCause, Measure, Outlook, Span, StallCause, Summary,
+    Verdict, timeline,
 };
 
 #[derive(Clone, Debug)]

@@ -21,8 +21,7 @@ pub(super) struct Balance {
 
 impl Balance {
     pub fn new(group: &Group, holders: Holders) -> Self {
-        let mut by_id: Vec<usize> = (0..group.members.len()).collect();
-        group.sort_by_id(&mut by_id);
+        let by_id = group.id_order();
         let mut ranks = vec![0; by_id.len()];
         for (rank, &member) in (0..).zip(&by_id) {
             ranks[member] = rank;

@@ -3,6 +3,7 @@
 mod broker;
 mod clients;
 mod consumer;
+mod consumer_properties;
 mod diagnostics;
 mod options;
 mod other_groups;

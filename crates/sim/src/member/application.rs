@@ -264,8 +264,7 @@ impl<'a> Application<'a> {
 
     pub fn finish_handlers(&mut self, consumer: &mut Consumer, cx: &mut Context) {
         let was_full = self.queue_is_full() || !self.paused.is_empty();
-        self.handlers.finish(cx);
-        self.handlers.time_commits(|| consumer.commit_returns(cx));
+        self.handlers.finish(|cx| consumer.commit_returns(cx), cx);
         if self.handlers.setback == Some(Outcome::Exit) {
             self.stop(Exit::GaveUp);
         }

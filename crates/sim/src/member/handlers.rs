@@ -30,7 +30,7 @@ pub struct Handlers<'a> {
     busy: BTreeSet<PartitionId>,
     /// Whether each of those handlers waits for a commit after each record.
     pub awaits_commits: bool,
-    /// Those that wait, in order of when their commits come back. That is `NEVER` until it has been worked out.
+    /// Those that wait, in order of when their commits come back.
     committing: VecDeque<(Time, PartitionId)>,
     /// The lists of tasks that have ended, to be used again.
     spare: Vec<Vec<OffsetRange>>,
@@ -331,8 +331,8 @@ impl<'a> Handlers<'a> {
         }
     }
 
-    /// Ends what is due.
-    pub fn finish(&mut self, cx: &mut Context) {
+    /// Ends what is due. `commit_returns` says until when a handler waits that commits now.
+    pub fn finish(&mut self, mut commit_returns: impl FnMut(&Context) -> Time, cx: &mut Context) {
         let consumer = cx.id;
         if self.hung_until.take_if(|until| *until <= cx.now).is_some() {
             cx.trace(Event::FaultEnded { consumer, fault: Fault::Blocked });
@@ -360,19 +360,13 @@ impl<'a> Handlers<'a> {
                 cx.trace(Event::HandlerHung { consumer, partition, hung: false });
             }
             if self.awaits_commits && matches!(task.outcome, Outcome::Done | Outcome::Skip) {
-                self.committing.push_back((Time::NEVER, partition));
+                self.committing.push_back((commit_returns(cx), partition));
             } else if self.layout == Layout::PerPartition {
                 self.busy.remove(&partition);
             }
             task.ranges.clear();
             self.spare.push(task.ranges);
         }
-    }
-
-    /// Has the handlers that have just finished a record wait until their commits come back.
-    pub fn time_commits(&mut self, mut comes_back: impl FnMut() -> Time) {
-        let untimed = self.committing.partition_point(|&(at, _)| at < Time::NEVER);
-        self.committing.range_mut(untimed..).for_each(|(at, _)| *at = comes_back());
     }
 
     /// Reports the records that were done by `at`. Each handler keeps at least the one in hand.
